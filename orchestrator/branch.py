@@ -1,0 +1,202 @@
+"""The integration branch: its name, the trailers that mark the tool's commits, and appending to it."""
+
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from orchestrator.errors import UsageError
+from orchestrator.git import GitError, Repository, Snapshot
+from orchestrator.git.changeset import Changeset
+
+PREFIX = "integrate/onnx-"
+STEP_TRAILER = "Onnx-Integrate"
+COMMIT_TRAILER = "Onnx-Commit"
+
+_UNFINISHED = {
+    "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ToolCommit:
+    """A commit that carries the tool's trailers."""
+
+    id: str
+    step: str
+    onnx_commit: str | None
+    message: str
+
+
+def trailers(step: str, release: str, onnx_commit: str) -> str:
+    """The last paragraph of every commit message that the tool writes."""
+    return f"{STEP_TRAILER}: {step} {release}\n{COMMIT_TRAILER}: {onnx_commit}\n"
+
+
+def release_of(branch_name: str | None) -> str | None:
+    return branch_name.removeprefix(PREFIX) if branch_name and branch_name.startswith(PREFIX) else None
+
+
+def default_branch(repository: Repository, remote: str) -> str | None:
+    """The remote's default branch, as far as this clone knows."""
+    prefix = f"refs/remotes/{remote}/"
+    if named := repository.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD").text:
+        return named.removeprefix(prefix)
+    places = ((name, f"{folder}{name}") for folder in (prefix, "refs/heads/") for name in ("main", "master"))
+    return next((name for name, ref in places if repository.commit_of(ref)), None)
+
+
+def require_clean(repository: Repository) -> None:
+    git_folder = repository.path / repository.run("rev-parse", "--git-dir")
+    for marker, operation in _UNFINISHED.items():
+        if (git_folder / marker).exists():
+            raise UsageError(
+                f"A git {operation} is under way in {repository.path}.", "Finish or abort it first."
+            )
+    if modified := repository.modified_paths():
+        more = f" and {len(modified) - 5} more" if len(modified) > 5 else ""
+        raise UsageError(
+            f"Tracked files are modified: {', '.join(modified[:5])}{more}.",
+            "Commit or stash them, then run again.",
+        )
+
+
+@dataclass(frozen=True)
+class IntegrationBranch:
+    repository: Repository
+    release: str
+    remote: str = "origin"
+    configured_base: str | None = None
+
+    @property
+    def name(self) -> str:
+        return PREFIX + self.release
+
+    @property
+    def base(self) -> str | None:
+        """The branch that the integration is to be merged into."""
+        return self.configured_base or default_branch(self.repository, self.remote)
+
+    def local_tip(self) -> str | None:
+        return self.repository.commit_of(f"refs/heads/{self.name}")
+
+    def pushed_tip(self) -> str | None:
+        """Where the remote's branch stood at the last fetch or push."""
+        return self.repository.commit_of(f"refs/remotes/{self.remote}/{self.name}")
+
+    def tip(self) -> str | None:
+        """The branch's newest commit, here or on the remote."""
+        local, pushed = self.local_tip(), self.pushed_tip()
+        if local is None or pushed is None or self.repository.is_ancestor(pushed, local):
+            return local or pushed
+        # Commits of the tool that were never pushed are made again on top of a colleague's.
+        unpushed = self.repository.run("rev-list", f"{pushed}..{local}").split()
+        if all(self._is_remade_at_will(commit) for commit in unpushed):
+            return pushed
+        raise UsageError(
+            f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
+            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}`, then run again.",
+        )
+
+    def _is_remade_at_will(self, commit: str) -> bool:
+        """True only for a commit that the tool wrote in this clone. Amending changes the id."""
+        return self.repository.commit_of(self._witness(commit)) is not None
+
+    def _witness(self, commit: str) -> str:
+        return f"refs/integrate/generated/{commit}"
+
+    def start(self) -> Snapshot:
+        """What the next commit builds on: the branch's tip, or HEAD if there is no branch yet."""
+        return Snapshot(self.repository, self.tip() or self.repository.head())
+
+    def tool_commits(self, tip: str) -> list[ToolCommit]:
+        """The tool's commits for this release up to `tip`, oldest first."""
+        listing = self.repository.run(
+            "log", "-z", "--reverse", "--format=%H%n%B", "--fixed-strings", f"--grep={STEP_TRAILER}: ",
+            tip, *(f"^{commit}" for commit in self._base_tips()), "--",
+        )  # fmt: skip
+        commits = []
+        for record in listing.split("\0")[:-1]:
+            id_, _, message = record.partition("\n")
+            if step := re.search(rf"^{STEP_TRAILER}: (\S+) {re.escape(self.release)}\r?$", message, re.M):
+                onnx = re.search(rf"^{COMMIT_TRAILER}: ([0-9a-f]{{40}})", message, re.M)
+                commits.append(ToolCommit(id_, step[1], onnx[1] if onnx else None, message))
+        return commits
+
+    def fork_point(self, tip: str) -> str:
+        """The project's last commit before this integration."""
+        if (commits := self.tool_commits(tip)) and (parent := self.repository.commit_of(f"{commits[0].id}^")):
+            return parent
+        if self.local_tip() is None and self.pushed_tip() is None:
+            return tip
+        return next(filter(None, (self.repository.merge_base(tip, base) for base in self._base_tips())), tip)
+
+    def _base_tips(self) -> list[str]:
+        base = self.base
+        refs = [f"refs/remotes/{self.remote}/{base}", f"refs/heads/{base}"] if base else []
+        return [commit for ref in refs if (commit := self.repository.commit_of(ref))]
+
+    def require_writable(self) -> None:
+        if self.name in (self.configured_base, default_branch(self.repository, self.remote)):
+            raise UsageError(
+                f"{self.name} is the default or base branch, and the tool never commits there.",
+                f"If that is wrong, correct `base` or run `git remote set-head {self.remote} --auto`.",
+            )
+        require_clean(self.repository)
+
+    def append(self, changeset: Changeset, *, generated: bool = True) -> str:
+        """Commits on the branch and checks it out, wholly or not at all. Returns the new tip.
+
+        An empty changeset only checks the branch out. Pass `generated=False` for one that holds a
+        person's work, so that it is never dropped in favour of a colleague's commit.
+        """
+        self.require_writable()
+        if changeset.parent.commit != self.start().commit:
+            raise UsageError(
+                f"{self.name} moved while the change was being planned.", "Run the command again."
+            )
+        commit = changeset.write() if changeset.paths else changeset.parent.commit
+        with _ctrl_c_deferred():
+            self.check_out(commit)
+            if changeset.paths and generated:
+                self.repository.run("update-ref", self._witness(commit), commit)
+        return commit
+
+    def check_out(self, commit: str) -> None:
+        repository = self.repository
+        if repository.current_branch() == self.name and repository.head() == commit:
+            return
+        if elsewhere := self._other_work_tree():
+            raise UsageError(f"{self.name} is checked out in {elsewhere}.", "Run the command there.")
+        switched = repository.attempt(
+            "switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore", "--no-track",
+            "--force-create", self.name, commit, detached=True,
+        )  # fmt: skip
+        # A failing post-checkout hook sets the status, though the switch has happened.
+        if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
+            raise GitError(f"Cannot check out {self.name}: {switched.complaint}", "Mend that and run again.")
+
+    def _other_work_tree(self) -> str | None:
+        if self.repository.current_branch() == self.name:
+            return None
+        return (
+            self.repository.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}") or None
+        )
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed = []
+    previous = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if pressed:
+        raise KeyboardInterrupt

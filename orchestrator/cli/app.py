@@ -1,0 +1,84 @@
+"""The `integrate` command and its one error handler."""
+
+import importlib
+import logging
+import pkgutil
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from orchestrator import __version__
+from orchestrator.cli import commands, output
+from orchestrator.errors import ExitCode, IntegrateError
+
+log = logging.getLogger(__name__)
+
+_OWN_OPTIONS = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+
+
+class _Integrate(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Makes `integrate REF` short for `integrate run REF`."""
+        if args and args[0] not in self.commands and not args[0].startswith(_OWN_OPTIONS):
+            named = next((word for word in args if word in self.commands), None)
+            if named and args[0].startswith("-"):
+                ctx.fail(f"Options go after the command: integrate {named} {args[0]} ...")
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        output.start(json_wanted="--json" in ctx.args)
+        try:
+            return super().invoke(ctx)
+        except IntegrateError as error:
+            log.debug("The error in detail", exc_info=True)
+            output.fail(error.cause, error.next_step, error.exit_code)
+        except KeyboardInterrupt:
+            output.fail("Interrupted.", "Run the same command again to resume.", ExitCode.INTERRUPTED)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            log.debug("The error in detail", exc_info=True)
+            output.fail(
+                f"{error}.", "Check the path, its permissions and the free space.", ExitCode.BAD_INPUT
+            )
+
+
+app = typer.Typer(
+    cls=_Integrate,
+    no_args_is_help=True,
+    # A traceback's local variables can hold tokens.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    subcommand_metavar="REF | COMMAND [ARGS]...",
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"integrate {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _integrate(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    """Bring a new ONNX release into ONNX Runtime or onnx-mlir.
+
+    `integrate rel-1.22.0` does the whole job, and resumes when run again.
+    `integrate demo` shows it on a sample.
+    """
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    importlib.import_module(f"{commands.__name__}.{_module.name}").register(app)
+
+
+def main() -> None:
+    app(prog_name="integrate")

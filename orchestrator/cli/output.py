@@ -1,0 +1,91 @@
+"""The two streams. Results go to standard output, and progress, which is logging, to standard error."""
+
+import io
+import json
+import logging
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from orchestrator.errors import ExitCode
+from orchestrator.redaction import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_json_wanted = False
+
+
+class _ProgressHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = {logging.DEBUG: "debug: ", logging.WARNING: "warning: "}.get(record.levelno, "")
+        # Looked up each time, because a live table swaps the stream.
+        print(prefix + printable(self.format(record)), file=sys.stderr, flush=True)
+
+
+def start(*, json_wanted: bool) -> None:
+    global _json_wanted  # noqa: PLW0603
+    _json_wanted = json_wanted
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a legacy Windows code page lacks most characters
+    logger = logging.getLogger("orchestrator")
+    logger.handlers = [_ProgressHandler()]
+    logger.setLevel(logging.INFO)
+    # Keeps the SDKs' own log lines, which are not redacted, off the terminal.
+    logging.getLogger().addHandler(logging.NullHandler())
+
+
+def set_verbose(wanted: bool) -> bool:
+    if wanted:
+        logging.getLogger("orchestrator").setLevel(logging.DEBUG)
+    return wanted
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """For tables. Brackets in text are not markup, and with --json everything goes to standard error."""
+    from rich.console import Console
+
+    return Console(stderr=stderr or _json_wanted, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    """A line for people, never wrapped, so that paths and commands can be copied."""
+    console().print(printable(text), style=style, soft_wrap=True)
+
+
+def say_next(step: str) -> None:
+    """The line that every command ends with."""
+    say(f"Next: {step}", "bold")
+
+
+def print_document(text: str) -> None:
+    """A diff or Markdown that users redirect into a file: UTF-8, with tabs and line ends as they are."""
+    stream = sys.stderr if _json_wanted else sys.stdout
+    if stream.isatty():
+        stream.write(printable(text))
+    else:
+        stream.flush()
+        stream.buffer.write(text.encode("utf-8", "surrogateescape"))
+    stream.flush()
+
+
+def print_json(payload: Mapping[str, Any]) -> None:
+    print(json.dumps(payload, indent=2, allow_nan=False), flush=True)
+
+
+def finish(*, failed: bool) -> NoReturn:
+    raise typer.Exit(ExitCode.NEEDS_A_PERSON if failed else ExitCode.DONE)
+
+
+def fail(cause: str, next_step: str, code: ExitCode) -> NoReturn:
+    cause, next_step = printable(cause), printable(next_step)
+    errors = console(stderr=True)
+    errors.print(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", style="red", soft_wrap=True)
+    if next_step:
+        errors.print(next_step, soft_wrap=True)
+    if _json_wanted:
+        print_json({"error": {"cause": cause, "next_step": next_step, "exit_code": int(code)}})
+    raise typer.Exit(code)

@@ -1,0 +1,191 @@
+"""`pipelines.toml`: which pipelines to run, and where the report goes."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.settings import Section, read_toml, validate
+
+CONFIG_NAME = "pipelines.toml"
+
+
+def name_key(name: str) -> str:
+    """Pipeline names are compared without regard to letter case and spacing."""
+    return " ".join(name.split()).casefold()
+
+
+def is_safe_for_tokens(url: str) -> bool:
+    """True for https, and for http on loopback."""
+    parts = urlsplit(url)
+    if not parts.hostname or "\\" in parts.netloc or parts.scheme not in ("https", "http"):
+        return False
+    if parts.scheme == "https" or parts.hostname == "localhost":
+        return True
+    try:
+        return ipaddress.ip_address(parts.hostname).is_loopback
+    except ValueError:
+        return False
+
+
+def _service_url(url: str) -> str:
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("the address must not hold a user name or token")
+    if not is_safe_for_tokens(url):
+        raise ValueError(
+            "tokens go only to https or loopback addresses, so the address must start with https://"
+        )
+    return url.rstrip("/")
+
+
+def _organization_url(value: str) -> str:
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9-]*", value):
+        return f"https://dev.azure.com/{value}"
+    if hosted := re.fullmatch(
+        r"(?:https://)?(?:(?:[\w-]+@)?dev\.azure\.com/([\w-]+)|([\w-]+)\.visualstudio\.com)(?:/.*)?",
+        value,
+        re.I,
+    ):
+        return f"https://dev.azure.com/{hosted[1] or hosted[2]}"
+    return _service_url(value)
+
+
+def _repository_name(value: str) -> str:
+    name = re.sub(r"^(?:https://[^/]+/|git@[^:]+:|github\.com/)|(?:\.git)?/*$", "", value)
+    if not re.fullmatch(r"[\w-]+/[\w.-]+", name) or name.endswith(("/.", "/..")):
+        raise ValueError("write it as owner/name, such as microsoft/onnxruntime")
+    return name
+
+
+def _no_option(value: str) -> str:
+    if value.startswith("-"):
+        raise ValueError("a name must not start with a dash")
+    return value
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
+Name = Annotated[Text, StringConstraints(max_length=260), AfterValidator(lambda name: " ".join(name.split()))]
+GitName = Annotated[Text, AfterValidator(_no_option)]
+RepositoryName = Annotated[Text, AfterValidator(_repository_name)]
+
+
+class AzureConfig(Section):
+    organization: Annotated[Text, AfterValidator(_organization_url)]
+    project: Annotated[Text, AfterValidator(unquote)]
+    discover: Texts = ()
+    repository: Text | None = None
+    """The repository whose pipelines count, as Azure DevOps names it. Default: that of `[github]`."""
+
+
+class GitHubConfig(Section):
+    repository: RepositoryName
+    api_url: Annotated[Text, AfterValidator(_service_url)] = "https://api.github.com"
+    actions: bool = False
+    issue: Annotated[int, Field(gt=0)] | None = None
+
+
+class PipelineConfig(Section):
+    name: Name
+    after: Name | None = None
+
+    id: Annotated[int, Field(gt=0)] | None = None
+    yaml: Text | None = None
+    parameters: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    resource: Text = "build"
+    """The alias under which the pipeline's YAML declares the producer that `after` names."""
+
+    command: Text | None = None
+    junit: Texts = ()
+    timeout_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+    conformance: bool = False
+    python: Text | None = None
+    match: Text | None = None
+    changed: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return self.command is not None or self.conformance
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        if self.conformance:
+            kind, keys = "a conformance pipeline", {"python", "match", "changed", "timeout_minutes"}
+        elif self.command:
+            kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
+        else:
+            kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource"}
+        if stray := sorted(self.model_fields_set - keys - {"name", "after", "conformance"}):
+            raise ValueError(f"'{self.name}' is {kind}, so '{stray[0]}' does not apply to it")
+        return self
+
+
+class Config(Section):
+    poll_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30
+    max_requeues: Annotated[int, Field(ge=0)] = 2
+    trigger_polls: Annotated[int, Field(ge=0)] = 10
+    """How many poll intervals a consumer's own trigger gets, before a run is queued for it."""
+    remote: GitName = "origin"
+    base: GitName | None = None
+    kernels: bool = True
+    azure: AzureConfig | None = None
+    github: GitHubConfig | None = None
+    pipelines: tuple[PipelineConfig, ...] = Field(default=(), alias="pipeline", max_length=1000)
+
+    @property
+    def pushes(self) -> bool:
+        """Only a service needs the branch on the remote."""
+        return self.azure is not None or self.github is not None
+
+    @model_validator(mode="after")
+    def _pipelines_fit_together(self) -> Self:
+        by_name: dict[str, PipelineConfig] = {}
+        for pipeline in self.pipelines:
+            if by_name.setdefault(name_key(pipeline.name), pipeline) is not pipeline:
+                raise ValueError(f"two pipelines are named '{pipeline.name}'")
+            if not pipeline.is_local and self.azure is None:
+                raise ValueError(
+                    f"'{pipeline.name}' has no command, and there is no [azure] table to find it in"
+                )
+        for pipeline in self.pipelines:
+            self._check_producers(pipeline, by_name)
+        return self
+
+    def _check_producers(self, pipeline: PipelineConfig, by_name: dict[str, PipelineConfig]) -> None:
+        seen = {pipeline.name}
+        while pipeline.after is not None:
+            producer = by_name.get(name_key(pipeline.after))
+            if producer is None:
+                if self.azure and self.azure.discover:
+                    return  # the producer may be among the discovered ones
+                hint = did_you_mean(pipeline.after, (other.name for other in self.pipelines), 1)
+                raise ValueError(
+                    f"'{pipeline.name}' comes after '{pipeline.after}', which is not here. {hint}".strip()
+                )
+            if producer.name in seen:
+                raise ValueError(f"the 'after' keys form a circle through '{producer.name}'")
+            seen.add(producer.name)
+            pipeline = producer
+
+
+def find_config(root: Path, given: Path | None) -> Path | None:
+    if given is None:
+        return root / CONFIG_NAME if (root / CONFIG_NAME).exists() else None
+    if not given.exists():
+        raise UsageError(
+            f"There is no config file {given}.", "Check --config, or write one with `integrate init`."
+        )
+    return given
+
+
+def load_config(path: Path | None) -> Config:
+    return validate(Config, read_toml(path), path) if path else Config()

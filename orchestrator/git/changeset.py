@@ -1,0 +1,78 @@
+"""A planned commit: shown as a diff, or written without touching the index or the work tree."""
+
+import difflib
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.errors import UsageError
+from orchestrator.files import Document
+from orchestrator.git.snapshot import FILE_MODE, GITLINK_MODE, Snapshot
+
+
+@dataclass(frozen=True)
+class Changeset:
+    parent: Snapshot
+    message: str = ""
+    files: Mapping[str, bytes | None] = field(default_factory=dict)
+    """The new content of each file that changes. `None` deletes it."""
+    gitlinks: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.files, *self.gitlinks})
+
+    @property
+    def result(self) -> Snapshot:
+        """The files as they will be. Its gitlinks are still the parent's."""
+        return self.parent.with_changes(self.files)
+
+    def diff(self) -> str:
+        before = self.parent.read_many(self.files)
+        sides: dict[str, tuple[bytes | None, bytes | None]] = {
+            path: (before.get(path), content) for path, content in self.files.items()
+        }
+        for path, commit in self.gitlinks.items():
+            old, new = (f"Subproject commit {id_}\n".encode() for id_ in (self.parent.gitlink(path), commit))
+            sides[path] = (old, new)
+        return "".join(_file_diff(path, *sides[path]) for path in self.paths)
+
+    def write(self) -> str:
+        """Stores the commit and returns its id. No ref points at it yet."""
+        repository = self.parent.repository
+        if repository.attempt("var", "GIT_COMMITTER_IDENT").status:
+            raise UsageError(
+                "git does not know who you are, so it cannot commit.",
+                "Set `git config user.name` and `git config user.email`.",
+            )
+        lines = [f"{GITLINK_MODE} {commit}\t{path}" for path, commit in self.gitlinks.items()]
+        for path, content in self.files.items():
+            if content is None:
+                lines.append(f"0 {'0' * len(self.parent.commit)}\t{path}")
+            else:
+                blob = repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+                entry = self.parent.entries.get(path)
+                lines.append(f"{entry.mode if entry else FILE_MODE} {blob}\t{path}")
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+            repository.run("read-tree", self.parent.commit, env=env)
+            updates = "".join(f"{line}\0" for line in lines).encode("utf-8", "surrogateescape")
+            repository.run("update-index", "-z", "--index-info", stdin=updates, env=env)
+            tree = repository.run("write-tree", "--missing-ok", env=env)
+        signs = repository.attempt("config", "--type=bool", "commit.gpgSign").text == "true"
+        options = ["-p", self.parent.commit, *(["-S"] if signs else [])]
+        return repository.run("commit-tree", *options, tree, stdin=self.message.encode("utf-8", "replace"))
+
+
+def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:
+    def lines(content: bytes | None) -> list[str]:
+        *whole, rest = Document.decode(content or b"").text.split("\n")
+        return [f"{line}\n" for line in whole] + ([f"{rest}\n\\ No newline at end of file\n"] if rest else [])
+
+    old_name, new_name = (
+        "/dev/null" if side is None else f"{tag}/{path}" for tag, side in (("a", old), ("b", new))
+    )
+    return f"diff --git a/{path} b/{path}\n" + "".join(
+        difflib.unified_diff(lines(old), lines(new), old_name, new_name)
+    )

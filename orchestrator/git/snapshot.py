@@ -1,0 +1,131 @@
+"""The files of one commit, read from git objects, so that no work tree is needed."""
+
+import re
+from collections.abc import Iterable, Mapping
+from copy import copy
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from orchestrator.errors import UsageError
+from orchestrator.files import Document
+from orchestrator.git.repository import GitError, Repository
+
+GITLINK_MODE = "160000"
+SYMLINK_MODE = "120000"
+FILE_MODE = "100644"
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+
+@cache
+def _glob_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    patterns = (
+        "".join(wildcards.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", glob))
+        for glob in globs
+    )
+    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.DOTALL)
+
+
+def glob_matches(path: str, globs: Iterable[str]) -> bool:
+    """Matches a whole path from the root. `*` stays within a folder, and `**` crosses folders."""
+    return _glob_pattern(tuple(globs)).fullmatch(path) is not None
+
+
+class Snapshot:
+    """A commit's files, with optional changes laid over them (`None` is a deleted file)."""
+
+    def __init__(self, repository: Repository, commit: str) -> None:
+        self.repository = repository
+        self.commit = commit
+        self.changes: Mapping[str, bytes | None] = {}
+
+    @classmethod
+    def of_work_tree(cls, repository: Repository) -> "Snapshot":
+        """HEAD, with the uncommitted edits of tracked files."""
+        edited = {path: repository.path / path for path in repository.modified_paths()}
+        return cls(repository, repository.head()).with_changes(
+            {
+                path: file.read_bytes() if file.is_file() else None
+                for path, file in edited.items()
+                if not file.is_dir()
+            }
+        )
+
+    def with_changes(self, changes: Mapping[str, bytes | None]) -> "Snapshot":
+        changed = copy(self)
+        changed.changes = {**self.changes, **changes}
+        return changed
+
+    @cached_property
+    def entries(self) -> Mapping[str, Entry]:
+        """Every file and submodule of the commit, without the changes."""
+        return self._list("-r", self.commit)
+
+    def _list(self, *arguments: str) -> dict[str, Entry]:
+        listing = self.repository.run("ls-tree", "-z", "--full-tree", *arguments)
+        entries = {}
+        for line in listing.split("\0")[:-1]:
+            details, _, path = line.partition("\t")
+            mode, _, id_ = details.split(" ")
+            entries[path] = Entry(mode, id_)
+        return entries
+
+    def gitlink(self, path: str) -> str | None:
+        """The commit at which a submodule is pinned."""
+        entry = self._list(self.commit, "--", f":(literal){path}").get(path)
+        return entry.id if entry and entry.mode == GITLINK_MODE else None
+
+    def exists(self, path: str) -> bool:
+        """True for a regular file. Links and submodules are not files, so nothing is read through them."""
+        if path in self.changes:
+            return self.changes[path] is not None
+        return path in self.entries and self.entries[path].mode not in (GITLINK_MODE, SYMLINK_MODE)
+
+    def glob(self, *globs: str) -> list[str]:
+        matching = filter(_glob_pattern(globs).fullmatch, {*self.entries, *self.changes})
+        return sorted(filter(self.exists, matching))
+
+    def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Paths that are no file of this snapshot are left out."""
+        present = [path for path in paths if self.exists(path)]
+        objects = self.repository.read_objects(self.entries[p].id for p in present if p not in self.changes)
+        contents = {}
+        for path in present:
+            content = self.changes[path] if path in self.changes else objects.get(self.entries[path].id)
+            if content is None:
+                raise UsageError(
+                    f"The clone in {self.repository.path} lacks the content of {path} at {self.commit[:10]}.",
+                    "Fetch it, or use a full clone.",
+                )
+            contents[path] = content
+        return contents
+
+    def read(self, path: str) -> bytes | None:
+        return self.read_many([path]).get(path)
+
+    def text(self, path: str) -> str | None:
+        content = self.read(path)
+        return None if content is None else Document.decode(content).text
+
+    def containing(self, words: Iterable[str], *globs: str) -> list[str]:
+        """The files among `globs` that hold one of these literal words, in ASCII or UTF-8."""
+        words = list(words)
+        if not words or not globs:
+            return []
+        found = self.repository.attempt(
+            "grep", "-z", "-l", "-F", "--no-color", "--no-recurse-submodules", "-f", "-", self.commit, "--",
+            *(f":(top,glob){glob}" for glob in globs), stdin="\n".join(words).encode(),
+        )  # fmt: skip
+        if found.status > 1:
+            raise GitError(f"`git grep` failed in {self.repository.path}: {found.complaint}")
+        committed = {line.partition(":")[2] for line in found.text.split("\0")[:-1]} - self.changes.keys()
+        changed = {
+            path
+            for path, content in self.changes.items()
+            if content and glob_matches(path, globs) and any(word.encode() in content for word in words)
+        }
+        return sorted(committed | changed)

@@ -1,0 +1,71 @@
+"""Pipelines and their runs, the same for every runner."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from orchestrator.config import PipelineConfig
+from orchestrator.values import Value
+
+
+class RunState(StrEnum):
+    WAITING = "waiting"
+    QUEUED = "queued"
+    RUNNING = "running"
+    PASSED = "passed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_active(self) -> bool:
+        return self in (RunState.QUEUED, RunState.RUNNING)
+
+    @property
+    def is_finished(self) -> bool:
+        return self in (RunState.PASSED, RunState.FAILED, RunState.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Revision:
+    branch: str
+    """Without `refs/heads/`."""
+    commit: str
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    key: str
+    """Unique across runners and stable over renames, such as `azure:841`."""
+    config: PipelineConfig | None = None
+    """None for one that was discovered."""
+    after: str | None = None
+    """The `name` of the producer."""
+    starts_itself: bool = False
+    """A workflow that a push starts. The tool follows it and can re-run it, but never starts it."""
+    has_trigger: bool = False
+    """Its producer may start it, so a run is queued only when none appears."""
+
+
+class Run(Value):
+    id: str
+    """Unique within its runner. A retry in place keeps it."""
+    pipeline_key: str
+    commit: str
+    state: RunState
+    url: str
+    name: str = ""
+    """The service's own label, such as a build number."""
+    note: str = ""
+    """What the state alone does not say: "partly succeeded", "cancelling", "never started"."""
+    attempt: int | None = None
+    """Counts retries in place from 1. None where the list of runs does not tell."""
+    finished_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the retries in place of one run have come."""
+
+    attempt: int
+    finished: bool

@@ -1,0 +1,56 @@
+"""What a CI service must offer to the scheduler."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from orchestrator.pipelines.evidence import Evidence
+from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run
+
+
+class Runner(Protocol):
+    """Safe to call from several threads. Failures are `ServiceError`s, after the retry policy gave up."""
+
+    def pipelines(self, revision: Revision | None) -> list[Pipeline]:
+        """This runner's pipelines. Raises one `UsageError` for all that cannot be found or run.
+
+        Called at every poll, so what does not change is read once. `revision` is None before the push.
+        """
+
+    def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
+        """The runs of these pipelines on the branch, at any commit and whoever started them, oldest first.
+
+        This is the poll: one request, however many pipelines there are.
+        """
+
+    def find_run(self, run: Run) -> Run | None:
+        """A known run that the list lacks. None means that it was deleted."""
+
+    def start(
+        self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
+    ) -> Run:
+        """Queues one run, pinned to `producer` if given, and exactly one also when the reply is lost.
+
+        `known` holds the ids of this pipeline's earlier runs, which a look-up must not take for the new one.
+        """
+
+    def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
+        """Whether the service says that `run` takes its input from `producer`. None if it does not say."""
+
+    def retry(self, run: Run) -> int | None:
+        """Retries a finished run's failed parts in place, exactly once, and returns the new attempt's number.
+
+        None means that it cannot, and that nothing was started.
+        """
+
+    def progress(self, run: Run) -> Progress:
+        """Asked when a run still reads as finished after a retry."""
+
+    def cancel(self, run: Run) -> None:
+        """Does nothing to a run that has finished or gone."""
+
+    def evidence(self, run: Run, folder: Path) -> Evidence:
+        """Of a failed or cancelled run's latest attempt. Logs go in `folder`, which the caller removes."""
+
+    def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
+        """Each pipeline's newest run on another branch that passed or failed, where it has one."""

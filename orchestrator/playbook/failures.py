@@ -1,0 +1,5 @@
+from orchestrator.settings import Section
+
+
+class KnownFailure(Section):
+    pass

@@ -1,0 +1,98 @@
+"""Finds a playbook, and lays it over those that it extends."""
+
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.files import shipped_file
+from orchestrator.git import Snapshot
+from orchestrator.playbook.model import Playbook
+from orchestrator.settings import read_toml, validate
+
+FORMAT = 1
+MAX_EXTENDS = 8
+
+
+def built_in_playbooks() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped_file("playbooks").glob("*.toml"))}
+
+
+def load_playbook(name_or_file: str) -> Playbook:
+    path = _locate(name_or_file, Path())
+    return validate(Playbook, {"name": path.stem, **_read(path, ())}, path)
+
+
+def recognise(snapshot: Snapshot) -> Playbook:
+    """The built-in playbook that fits a checkout."""
+    for name, path in built_in_playbooks().items():
+        table = read_toml(path)
+        if snapshot.gitlink(table["submodule"]) and all(map(snapshot.glob, table.get("recognise", ()))):
+            return load_playbook(name)
+    raise UsageError(
+        f"{snapshot.repository.path} is no known project ({', '.join(built_in_playbooks())}).",
+        "Run this in a checkout of one, pass --repo DIR, or describe the project with --playbook FILE.",
+    )
+
+
+def _locate(name_or_file: str, folder: Path) -> Path:
+    built_in = built_in_playbooks()
+    name = name_or_file.strip()
+    if name.casefold() in built_in:
+        return built_in[name.casefold()]
+    if (folder / name).is_file():
+        return folder / name
+    raise UsageError(
+        f"'{name}' is neither a built-in playbook nor a file.",
+        did_you_mean(name, built_in, 1) or f"Give a path, or one of: {', '.join(built_in)}.",
+    )
+
+
+def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in extended_by or len(extended_by) > MAX_EXTENDS:
+        raise UsageError(
+            f"{path} extends itself, or more than {MAX_EXTENDS} levels of playbooks.", "Correct 'extends'."
+        )
+    table = read_toml(path)
+    if (version := table.pop("format", FORMAT)) != FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads {FORMAT}.", "Upgrade integrate."
+        )
+    inherited: dict[str, Any] = {}
+    for parent in _pop_names(table, "extends", path):
+        inherited = _merge(inherited, _read(_locate(parent, path.parent), (*extended_by, path.resolve())))
+    for key in _pop_names(table, "replace", path):
+        _forget(inherited, key, path)
+    return _merge(inherited, table)
+
+
+def _pop_names(table: dict[str, Any], key: str, path: Path) -> list[str]:
+    value = table.pop(key, [])
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{path}: '{key}' must be a name or a list of names.", "Correct it.")
+    return names
+
+
+def _forget(inherited: dict[str, Any], dotted_key: str, path: Path) -> None:
+    table: Any = inherited
+    for key in dotted_key.split("."):
+        if not isinstance(table, dict) or key not in table:
+            hint = did_you_mean(key, table, 1) if isinstance(table, dict) else ""
+            raise UsageError(
+                f"{path}: 'replace' names '{dotted_key}', which is not inherited.", hint or "Remove it."
+            )
+        holder, table = table, table[key]
+    del holder[key]
+
+
+def _merge(base: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge, lists grow, and any other value is replaced."""
+    merged = dict(base)
+    for key, value in overlay.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+        elif isinstance(value, list) and isinstance(base.get(key), list):
+            merged[key] = base[key] + [item for item in value if item not in base[key]]
+        else:
+            merged[key] = value
+    return merged

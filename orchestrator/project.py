@@ -1,0 +1,156 @@
+"""A checkout together with its playbook, its config and the onnx that it reads."""
+
+import logging
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urljoin
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from orchestrator.branch import IntegrationBranch, default_branch, release_of
+from orchestrator.config import Config, find_config, load_config
+from orchestrator.errors import UsageError
+from orchestrator.git import Repository, Snapshot
+from orchestrator.playbook import Playbook, load_playbook, recognise
+from orchestrator.upstream.refs import OnnxCommit, describe, resolve
+from orchestrator.upstream.source import ONNX_URL, Upstream
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Project:
+    repository: Repository
+    playbook: Playbook
+    config: Config
+    config_path: Path | None = None
+    upstream_location: str | None = None
+
+    @cached_property
+    def upstream(self) -> Upstream:
+        return Upstream(self.upstream_location or self._submodule_url())
+
+    @property
+    def state_folder(self) -> Path:
+        return self.repository.common_folder / "integrate"
+
+    def branch(self, release: str) -> IntegrationBranch:
+        return IntegrationBranch(self.repository, release, self.config.remote, self.config.base)
+
+    def current_integration(self) -> IntegrationBranch | None:
+        release = release_of(self.repository.current_branch())
+        return self.branch(release) if release else None
+
+    def pinned_commit(self, commit: str = "HEAD") -> str:
+        """The onnx commit that the submodule names at a commit of the project."""
+        if pinned := Snapshot(self.repository, commit).gitlink(self.playbook.submodule):
+            return pinned
+        raise UsageError(
+            f"{self.repository.path} has no submodule at {self.playbook.submodule}.",
+            f"Check that the playbook '{self.playbook.name}' is the one for this checkout.",
+        )
+
+    def onnx_at(self, ref: str | None) -> OnnxCommit:
+        """What an optional REF means: the pinned commit, if it is left out."""
+        return describe(self.upstream, self.pinned_commit()) if ref is None else resolve(self.upstream, ref)
+
+    def onnx_before(self, ref: str | None = None) -> OnnxCommit:
+        """What `--from` means: the commit pinned before the current integration, if it is left out."""
+        if ref is not None:
+            return resolve(self.upstream, ref)
+        return describe(self.upstream, self.pinned_commit(self.fork_point()))
+
+    def fork_point(self) -> str:
+        """The project's commit that the work on the current branch started from."""
+        head = self.repository.head()
+        if branch := self.current_integration():
+            return branch.fork_point(head)
+        base = self.config.base or default_branch(self.repository, self.config.remote)
+        if base is None or base == self.repository.current_branch():
+            return head
+        return self.repository.merge_base(head, f"refs/remotes/{self.config.remote}/{base}") or head
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out of this clone. Re-entrant, and released when the process dies."""
+        try:
+            self._lock.acquire(timeout=1)
+        except Timeout:
+            log.info("Waiting for another run of integrate in this checkout")
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @cached_property
+    def _lock(self) -> BaseFileLock:
+        self.state_folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.state_folder / "lock")
+
+    def _submodule_url(self) -> str:
+        listing = self.repository.attempt("config", "-z", "--blob", "HEAD:.gitmodules", "--list").text
+        settings = dict(entry.partition("\n")[::2] for entry in listing.split("\0"))
+        for key, value in settings.items():
+            if key.endswith(".path") and value == self.playbook.submodule:
+                url_key = key.removesuffix("path") + "url"
+                url = self.repository.setting(url_key) or settings.get(url_key, ONNX_URL)
+                return self._beside_the_remote(url) if url.startswith(("./", "../")) else url
+        return ONNX_URL
+
+    def _beside_the_remote(self, relative_url: str) -> str:
+        remote = (
+            self.repository.setting(f"remote.{self.config.remote}.url") or self.repository.path.as_posix()
+        )
+        if "://" in remote:
+            return urljoin(f"{remote.rstrip('/')}/", relative_url)
+        return posixpath.normpath(posixpath.join(remote.replace("\\", "/"), relative_url))
+
+
+def open_project(
+    repo: Path | None = None,
+    playbook: str | None = None,
+    upstream: str | None = None,
+    config: Path | None = None,
+) -> Project:
+    repository = Repository.containing(repo or Path.cwd())
+    head = Snapshot(repository, repository.head())
+    config_path = find_config(repository.path, config)
+    project = Project(
+        repository,
+        load_playbook(playbook) if playbook else recognise(head),
+        load_config(config_path),
+        config_path,
+        upstream,
+    )
+    project.pinned_commit()
+    return project
+
+
+def open_upstream(
+    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
+) -> Upstream:
+    """onnx for a command that needs no checkout: the checkout's if there is one, else onnx's own."""
+    if upstream:
+        return Upstream(upstream)
+    project = find_project(repo, playbook)
+    return project.upstream if project else Upstream(ONNX_URL)
+
+
+def find_project(
+    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
+) -> Project | None:
+    """The project that the user named or stands in. Its config is not read."""
+    try:
+        repository = Repository.containing(repo or Path.cwd())
+        head = Snapshot(repository, repository.head())
+        recognised = None if playbook else recognise(head)
+    except UsageError:
+        if repo:
+            raise
+        return None
+    return Project(repository, recognised or load_playbook(str(playbook)), Config(), None, upstream)

@@ -1,0 +1,1 @@
+"""Azure DevOps and GitHub. Each SDK is imported in one module, lazily, and its types stop there."""

@@ -1,0 +1,1 @@
+"""onnx at a commit: refs, versions, schemas, archives and test cases."""

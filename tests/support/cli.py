@@ -1,0 +1,30 @@
+"""Runs `integrate` in this process."""
+
+import json
+from dataclasses import dataclass
+
+from typer.testing import CliRunner
+
+from orchestrator.cli.app import app
+
+
+@dataclass
+class Outcome:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
+def integrate(*arguments, expect=None):
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    outcome = Outcome(result.exit_code, result.stdout, result.stderr)
+    assert expect is None or outcome.code == expect, f"exit code {outcome.code}\n{outcome.text}"
+    return outcome
