@@ -1,0 +1,1 @@
+"""Registers kernels again for ops whose new version only gained types."""
