@@ -1,0 +1,1 @@
+"""From logs to failures, and from failures to causes with an owner, a verdict and a next step."""

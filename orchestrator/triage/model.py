@@ -1,0 +1,121 @@
+"""Failures, their groups, and what changed between two commits. All text in them is redacted."""
+
+from enum import StrEnum
+
+from orchestrator.pipelines.model import RunState
+from orchestrator.values import Value
+
+
+class Category(StrEnum):
+    """The symptom that a log shows."""
+
+    MISSING_KERNEL = "missing-kernel"
+    UNSUPPORTED_OPSET = "unsupported-opset"
+    NUMERIC_MISMATCH = "numeric-mismatch"
+    SHAPE_MISMATCH = "shape-mismatch"
+    TEST_DATA = "test-data"
+    BUILD_ERROR = "build-error"
+    DEPENDENCY = "dependency"
+    STALE_DOCS = "stale-docs"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    INFRASTRUCTURE = "infrastructure"
+    UNKNOWN = "unknown"
+
+
+class Owner(StrEnum):
+    ONNX = "onnx"
+    RUNTIME = "runtime"
+    INFRASTRUCTURE = "infrastructure"
+    BOTH = "both"
+
+
+class Verdict(StrEnum):
+    NEW = "new"
+    ALSO_ON_BASE = "also-on-base"
+    FLAKY = "flaky"
+    INFRASTRUCTURE = "infrastructure"
+    UNKNOWN = "unknown"
+
+
+class Failure(Value):
+    log: str = ""
+    """The file's name for `integrate triage`, and the step's for a pipeline."""
+    test: str | None = None
+    op: str | None = None
+    category: Category = Category.UNKNOWN
+    transient: bool = False
+    message: str = ""
+    """One line."""
+    numbers: dict[str, float | str] = {}
+    """What the log printed, such as `max_abs_diff`. Shapes, `inf` and `nan` are text."""
+    excerpt: str = ""
+    """A few lines, kept because builds get deleted."""
+    line: int | None = None
+    step: str = ""
+    url: str = ""
+    rule: str = ""
+    """The name of the rule that gave the category, such as `hash-mismatch`."""
+    signature: str = ""
+    """What tells this cause from others of its category, without paths, times and addresses."""
+    known: str = ""
+    """The name of the playbook's known failure that matched."""
+    advice: str = ""
+    """That known failure's advice."""
+    owner: Owner | None = None
+    """The owner that the known failure names."""
+    cause: str | None = None
+    """The diagnosis of `integrate conformance`, such as `onnx-test-data`."""
+
+
+class Group(Value):
+    id: str
+    """The same for the same cause, on every run and machine."""
+    title: str
+    category: Category
+    owner: Owner
+    tests: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+    """Schema names without a domain, as the op diff spells them."""
+    pipelines: tuple[str, ...] = ()
+    """Where it still fails. Once it fails nowhere, where it did."""
+    next_step: str = ""
+    verdict: Verdict = Verdict.UNKNOWN
+    evidence: str = ""
+    """Why the verdict holds, as one sentence."""
+    evidence_url: str = ""
+    message: str = ""
+    excerpt: str = ""
+    numbers: dict[str, float | str] = {}
+    """Those of the failure that the excerpt shows."""
+    step: str = ""
+    url: str = ""
+    """The step or run that the excerpt is from."""
+    causes: tuple[str, ...] = ()
+    """The diagnoses of `integrate conformance` for its tests."""
+    transient: bool = False
+    still_failing: bool = True
+    """False when it failed only in an earlier attempt, and a later one got past it."""
+
+
+class AttemptFindings(Value):
+    state: RunState
+    url: str = ""
+    failures: tuple[Failure, ...] = ()
+
+
+class PipelineFindings(Value):
+    name: str
+    attempts: tuple[AttemptFindings, ...] = ()
+    """On one commit, oldest first. The last may be unfinished."""
+    base: AttemptFindings | None = None
+    """The base branch's newest run."""
+
+
+class Changes(Value):
+    """Since the previous commit. `fixed` and `not_known_yet` hold that commit's groups."""
+
+    fixed: tuple[Group, ...] = ()
+    new: tuple[Group, ...] = ()
+    still_failing: tuple[Group, ...] = ()
+    not_known_yet: tuple[Group, ...] = ()
