@@ -1,5 +1,78 @@
+"""Where a project says which ops it serves."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from orchestrator.playbook.paths import RepoPath
 from orchestrator.settings import Section
+
+ProviderName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]+$")]
+
+
+class Provider(Section):
+    """An execution provider of a runtime, or a target of a compiler."""
+
+    tables: tuple[RepoPath, ...] = ()
+    """C++ kernel tables. Without the first the provider is not scanned, and the others may be absent."""
+    builders: tuple[RepoPath, ...] = ()
+    """Globs of the files that register kernels outside a table, with `SetName` and `SinceVersion`."""
+    layout_domain: str | None = None
+    """A domain constant whose kernels serve the ONNX ops of the same name, after a change of layout."""
+    doc_section: str | None = None
+    """Its name in `kernel_doc`, which gives its types and, if it has no `tables`, its versions."""
+    directives: RepoPath | None = None
+    """For a compiler: the file with the `==OP==` comments, under an `==ARCH==` of the provider's name."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.tables or self.doc_section) == bool(self.directives):
+            raise ValueError("give 'tables' or 'doc_section' for a runtime, or 'directives' for a compiler")
+        return self
+
+
+class Discovery(Section):
+    """Finds the providers that the playbook does not name."""
+
+    tables: tuple[RepoPath, ...] = ()
+    """Globs in which a folder called `{name}` stands for the provider. The first must match."""
+    skip: tuple[ProviderName, ...] = ()
+    """Providers whose table holds only some of their kernels."""
+
+    @model_validator(mode="after")
+    def _names_a_folder(self) -> Self:
+        if self.tables and "{name}" not in self.tables[0].partition("*")[0].split("/"):
+            raise ValueError("the first of 'tables' needs a folder called {name}, before any wildcard")
+        return self
 
 
 class OpsRules(Section):
-    pass
+    providers: dict[ProviderName, Provider] = Field(default_factory=dict, alias="provider")
+    discover: Discovery = Field(default_factory=Discovery)
+    fallback: ProviderName | None = None
+    """The provider that runs what the others cannot. Default: the first."""
+    domains: dict[str, str] = Field(default_factory=dict)
+    """The domain that each C++ constant stands for."""
+    needs_no_kernel: tuple[str, ...] = ("Constant",)
+    kernel_doc: RepoPath | None = None
+    optimizers: tuple[RepoPath, ...] = ()
+    """Globs of the C++ files whose version lists decide whether a fusion or layout change applies."""
+    version_dict: RepoPath | None = None
+    """For a compiler: the Python file whose `version_dict` lists the versions that it imports."""
+    deps_file: RepoPath | None = None
+    """A file whose `onnx;URL` line pins onnx a second time."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.fallback and self.fallback not in self.providers:
+            raise ValueError(f"'fallback' names '{self.fallback}', which is no provider")
+        for name, provider in self.providers.items():
+            if provider.directives and not self.version_dict:
+                raise ValueError(f"the provider '{name}' has 'directives', so 'version_dict' is needed")
+            if provider.doc_section and not self.kernel_doc:
+                raise ValueError(f"the provider '{name}' has 'doc_section', so 'kernel_doc' is needed")
+        return self
+
+    @property
+    def fallback_provider(self) -> str | None:
+        return self.fallback or next(iter(self.providers), None)

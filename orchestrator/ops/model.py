@@ -1,0 +1,181 @@
+"""The op report. It goes into a shared issue, so every path in it is relative to the checkout."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import Field
+
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.operators import op_label
+from orchestrator.values import Value
+
+Change = Literal["new", "updated", "deprecated", "edited"]
+Support = Literal["kernel", "function", "missing", "not-needed"]
+ImportState = Literal["supported", "imported", "behind", "absent"]
+
+
+class Action(StrEnum):
+    """What an op asks of the project, most urgent first."""
+
+    REGRESSION = "regression"
+    """It ran before, and a model at the new opset would not load."""
+    REREGISTER = "re-register"
+    """Only types were added, and models still load: by a function body, or on another provider."""
+    CHANGED_BEHAVIOUR = "changed-behaviour"
+    NEW_KERNEL = "new-kernel"
+    NONE = "none"
+
+    @property
+    def urgency(self) -> int:
+        """0 is the most urgent."""
+        return list(Action).index(self)
+
+    @property
+    def heading(self) -> str:
+        return _HEADINGS[self]
+
+
+_HEADINGS = {
+    Action.REGRESSION: "Regressions: ran before, and would not load at the new opset",
+    Action.REREGISTER: "Re-register: only types were added",
+    Action.CHANGED_BEHAVIOUR: "Changed behaviour",
+    Action.NEW_KERNEL: "New kernels",
+    Action.NONE: "Nothing to do",
+}
+
+
+class Location(Value):
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+class Members(Value):
+    """How a schema's attributes, inputs or outputs differ."""
+
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    changed: dict[str, str] = Field(default_factory=dict)
+    """By name, such as `{"axis": "default 1 -> default -1"}`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
+
+
+class SchemaChange(Value):
+    """One version of one op, compared with `previous_version` (with itself, if it was edited)."""
+
+    domain: str
+    name: str
+    version: int
+    change: Change
+    types_only: bool = False
+    function: bool = False
+    previous_version: int | None = None
+    deprecated: bool = False
+    """Also true for a version that was deprecated in place, whose `change` is `edited`."""
+    attributes: Members = Field(default_factory=Members)
+    inputs: Members = Field(default_factory=Members)
+    outputs: Members = Field(default_factory=Members)
+    types_added: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By type variable."""
+    types_removed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    description_changed: bool = False
+    summary: str = ""
+    """All of the above in one line of plain text."""
+
+    @property
+    def label(self) -> str:
+        """Such as `Cast-21` or `ai.onnx.ml.LabelEncoder-4`."""
+        return op_label(self.domain, self.name, self.version)
+
+
+class Coverage(Value):
+    """How one provider serves one version of an op."""
+
+    support: Support
+    before: Support | None = None
+    """How it serves the previous version."""
+    action: Action = Action.NONE
+    registered: str | None = None
+    """The versions of the newest registration, such as `13+` or `11-12`."""
+    location: Location | None = None
+    """Where the newest registration is."""
+    lacking_types: dict[str, tuple[str, ...]] | None = None
+    """The schema's types that the kernel lacks, by type variable. `None` when they are not known."""
+    state: ImportState | None = None
+    """Only for a compiler, which can import an op without lowering it."""
+    limitations: tuple[str, ...] = ()
+    todo: tuple[str, ...] = ()
+
+
+class OpEntry(SchemaChange):
+    support: dict[str, Support] = Field(default_factory=dict)
+    """By provider. Those that were not scanned are left out."""
+    coverage: dict[str, Coverage] = Field(default_factory=dict)
+    action: Action = Action.NONE
+    advice: str = ""
+    """The action as a short sentence that names the providers. Empty when there is nothing to do."""
+    spec_url: str = ""
+
+
+class StaleList(Value):
+    """A list of versions in an optimizer, which no longer matches an op's newer versions."""
+
+    domain: str
+    name: str
+    versions: tuple[int, ...]
+    lacks: tuple[int, ...]
+    location: Location
+
+
+class NotScanned(Value):
+    provider: str
+    reason: str
+
+
+class UnknownOp(Value):
+    """A name in a support table that is no ONNX op."""
+
+    name: str
+    suggestion: str | None = None
+    location: Location
+
+
+class VersionStep(Value):
+    old: int | None
+    new: int | None
+
+
+class OpsReport(Value):
+    old: OnnxCommit
+    new: OnnxCommit
+    providers: tuple[str, ...] = ()
+    """Those that were scanned, in the playbook's order: the keys of every `support`."""
+    not_scanned: tuple[NotScanned, ...] = ()
+    ops: tuple[OpEntry, ...] = ()
+    """What this bump changes, most urgent first."""
+    backlog: tuple[OpEntry, ...] = ()
+    """Gaps that were there before this bump."""
+    optimizers: tuple[StaleList, ...] = ()
+    """Lists that stop matching because of this bump."""
+    optimizer_backlog: tuple[StaleList, ...] = ()
+    opsets: dict[str, VersionStep] = Field(default_factory=dict)
+    """The newest opset of each domain."""
+    ir_version: VersionStep | None = None
+    new_data_types: tuple[str, ...] = ()
+    reworded: tuple[str, ...] = ()
+    """Labels of the schemas in which only the description was edited."""
+    unknown_ops: tuple[UnknownOp, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """Sentences for the reader, such as that two pins disagree."""
+
+    def needing(self, action: Action) -> list[OpEntry]:
+        return [op for op in self.ops if op.action is action]
+
+    def as_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields = self.model_dump(mode="json")
+        return {"from": fields.pop("old"), "to": fields.pop("new"), **fields}

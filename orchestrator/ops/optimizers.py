@@ -1,0 +1,182 @@
+"""Version lists in fusions and layout code. One that lacks an op's version fails silently, as a slowdown."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from orchestrator.git import Snapshot
+from orchestrator.ops.cpp import Source, read_sources
+from orchestrator.ops.model import Location, StaleList
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schemas
+
+# No version is 0, which tells these lists from lists of input positions.
+_NUMBERS = r"\{\s*+([1-9]\d{0,8}(?:\s*+,\s*+[1-9]\d{0,8})*+)[\s,]*+\}"
+_LIST = re.compile(_NUMBERS)
+_DOMAIN_AFTER = re.compile(r'\s*,\s*(?:(?:\w+::)*(\w*Domain\w*)|"([\w.]*)")')
+_OP_BEFORE = re.compile(r'(?:"(\w+)"|\b(\w+))\s*,\s*\{?\s*\Z')
+_CHECKED_NODE = re.compile(r'IsSupportedOptypeVersionAndDomain\(\s*\*?(\w+),\s*"(\w+)"')
+_BRANCH_BEFORE = re.compile(r"MatchesOpSinceVersion\(\s*\*?(\w+),\s*\Z")
+_ROW = re.compile(r'\{\s*(\w*Domain\w*)\s*,\s*"(\w+)"\s*,\s*(\d{1,9})\s*\}')
+_STRING_CONSTANT = re.compile(r'const(?:expr)?\b[^;=(){}]{1,80}?(\w+)(?:\[\])?\s*=\s*"(\w+)"\s*;')
+_LIST_CONSTANT_BEFORE = re.compile(r"(?:OperatorSetVersion>|VERSION_LIST)\s+(\w+)\s*=?\s*\Z")
+_LAST_OP_NAMED = re.compile(r'"(\w+)"[^";]*\Z')
+_LOOK_BEHIND = 120
+
+
+@dataclass(frozen=True)
+class VersionList:
+    domain: str
+    name: str
+    versions: tuple[int, ...]
+    path: str
+    line: int
+    spans: tuple[tuple[int, int], ...]
+    """The offsets in `Source.text` of the braces: one pair, or for `rows` one for each version."""
+    form: Literal["list", "branch", "rows", "shared"] = "list"
+    """
+    - `list`: `"Add", {7, 13}`, which decides whether the code applies.
+    - `branch`: `MatchesOpSinceVersion(node, {1, 11})`, which chooses between old and new behaviour.
+    - `rows`: `{kOnnxDomain, "Squeeze", 13}`, once for each version.
+    - `shared`: a named list that other ops may use too. Its span is the name, where it is used.
+    """
+
+    @property
+    def location(self) -> Location:
+        return Location(path=self.path, line=self.line)
+
+
+def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) -> list[VersionList]:
+    """The lists that name a version of an ONNX op, by path and line."""
+    sources = read_sources(snapshot, snapshot.glob(*rules.optimizers) if rules.optimizers else ())
+    op_names = {name for _, name in schemas.ops}
+    constants = {
+        constant: name
+        for source in sources
+        for constant, name in _STRING_CONSTANT.findall(source.text)
+        if name in op_names
+    }
+    listing = [source for source in sources if _LIST.search(source.text) or _ROW.search(source.text)]
+    found = [
+        *(each for source in listing for each in _lists(source, rules.domains, constants, op_names)),
+        *(each for source in listing for each in _rows(source, rules.domains)),
+        *_shared_lists(sources, listing, rules.domains),
+    ]
+    known = (each for each in found if any(schemas.get(each.domain, each.name, v) for v in each.versions))
+    return sorted(known, key=lambda each: (each.path, each.spans))
+
+
+def stale_lists(
+    lists: Iterable[VersionList], old: Schemas, new: Schemas
+) -> tuple[list[StaleList], list[StaleList]]:
+    """Those that stop matching because of this bump, and those that lagged before it."""
+    broken: list[StaleList] = []
+    lagging: list[StaleList] = []
+    for found in lists:
+        newer = (s for s in new.history(found.domain, found.name) if s.version > max(found.versions))
+        lacks = tuple(schema.version for schema in newer if not schema.deprecated)
+        if not lacks:
+            continue
+        stale = StaleList(
+            domain=found.domain,
+            name=found.name,
+            versions=found.versions,
+            lacks=lacks,
+            location=found.location,
+        )
+        if not any(old.get(found.domain, found.name, version) for version in lacks):
+            broken.append(stale)
+        elif found.form != "branch":  # a branch for the old versions is meant to stay behind
+            lagging.append(stale)
+    return broken, lagging
+
+
+def _lists(
+    source: Source, domains: Mapping[str, str], constants: Mapping[str, str], op_names: set[str]
+) -> Iterator[VersionList]:
+    code = source.code
+    for numbers in _LIST.finditer(code):
+        before = _code_before(code, numbers.start())
+        if branch := _BRANCH_BEFORE.search(before):
+            name = _op_of_variable(branch[1], code, op_names)
+        elif named := _OP_BEFORE.search(before):
+            name = named[1] or constants.get(named[2])
+        else:
+            continue
+        if name:
+            yield VersionList(
+                _domain_after(code, numbers.end(), domains),
+                name,
+                _versions(numbers),
+                source.path,
+                source.line_at(numbers.start()),
+                (numbers.span(),),
+                "branch" if branch else "list",
+            )
+
+
+def _code_before(code: str, offset: int) -> str:
+    """With runs of blanks shortened, since a call can be wrapped at any indentation."""
+    return " ".join(code[max(0, offset - 8 * _LOOK_BEHIND) : offset].split())[-_LOOK_BEHIND:]
+
+
+def _versions(numbers: re.Match[str]) -> tuple[int, ...]:
+    return tuple(int(number) for number in numbers[1].split(","))
+
+
+def _domain_after(code: str, offset: int, domains: Mapping[str, str]) -> str:
+    given = _DOMAIN_AFTER.match(code, offset)
+    if given and given[1]:
+        return domains.get(given[1], given[1])
+    return given[2] if given and given[2] else DEFAULT_DOMAIN
+
+
+def _op_of_variable(variable: str, code: str, op_names: set[str]) -> str | None:
+    """The one op that the file checks this node against, or else the op that the variable is named after."""
+    checked = {name for node, name in _CHECKED_NODE.findall(code) if node == variable}
+    if len(checked) == 1:
+        return checked.pop()
+    spelt = variable.removesuffix("node").replace("_", "").casefold()
+    return next((name for name in op_names if name.casefold() == spelt), None)
+
+
+def _rows(source: Source, domains: Mapping[str, str]) -> Iterable[VersionList]:
+    by_op: dict[tuple[str, str], VersionList] = {}
+    for row in _ROW.finditer(source.code):
+        op = domains.get(row[1], row[1]), row[2]
+        so_far = by_op.get(op) or VersionList(*op, (), source.path, 0, (), "rows")
+        by_op[op] = replace(
+            so_far,
+            versions=(*so_far.versions, int(row[3])),
+            line=source.line_at(row.start()),
+            spans=(*so_far.spans, row.span()),
+        )
+    return by_op.values()
+
+
+def _shared_lists(
+    sources: list[Source], listing: list[Source], domains: Mapping[str, str]
+) -> Iterator[VersionList]:
+    shared = {
+        constant[1]: _versions(numbers)
+        for source in listing
+        for numbers in _LIST.finditer(source.code)
+        if (constant := _LIST_CONSTANT_BEFORE.search(_code_before(source.code, numbers.start())))
+    }
+    uses = re.compile(rf"(?:{'|'.join(shared)})\b(?=\s*[,)}}])")
+    for source in (source for source in sources if shared and uses.search(source.text)):
+        code = source.code
+        for use in uses.finditer(code):
+            if op := _LAST_OP_NAMED.search(code, max(0, use.start() - 4 * _LOOK_BEHIND), use.start()):
+                places = op.end(1) + 1, use.end()
+                given = next((place for place in places if _DOMAIN_AFTER.match(code, place)), use.end())
+                yield VersionList(
+                    _domain_after(code, given, domains),
+                    op[1],
+                    shared[use[0]],
+                    source.path,
+                    source.line_at(use.start()),
+                    (use.span(),),
+                    "shared",
+                )

@@ -1,0 +1,118 @@
+"""ONNX's operator schemas as values."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+DEFAULT_DOMAIN = "ai.onnx"
+ML_DOMAIN = "ai.onnx.ml"
+
+
+class SchemaKey(NamedTuple):
+    domain: str
+    name: str
+    version: int
+
+
+@dataclass(frozen=True)
+class Attribute:
+    type: str
+    """Such as `int` or `ints`."""
+    required: bool = False
+    default: str | None = None
+    """As the docs print it, which rounds floats."""
+    description: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    """A type variable, or a type such as `tensor(int64)`."""
+    option: Literal["single", "optional", "variadic"] = "single"
+    heterogeneous: bool = False
+    description: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One version of an op. The docs give a deprecated one no attributes, inputs, outputs or types."""
+
+    domain: str
+    name: str
+    version: int
+    deprecated: bool = False
+    function: bool | None = None
+    """`None` when it is not known: the docs tell only for an op's newest version."""
+    description: str = ""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    inputs: tuple[Parameter, ...] = ()
+    outputs: tuple[Parameter, ...] = ()
+    types: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What each type variable allows."""
+
+    @property
+    def key(self) -> SchemaKey:
+        return SchemaKey(self.domain, self.name, self.version)
+
+    @property
+    def label(self) -> str:
+        return op_label(*self.key)
+
+    @property
+    def prose(self) -> str:
+        """The description, followed by those of the attributes, inputs and outputs."""
+        members = [*self.attributes.items(), *((p.name, p) for p in (*self.inputs, *self.outputs))]
+        return "\n".join([self.description, *(f"{name}: {member.description}" for name, member in members)])
+
+
+def op_label(domain: str, name: str, version: int) -> str:
+    """The name that onnx's docs give a schema, which is also its anchor there."""
+    return f"{name}-{version}" if domain == DEFAULT_DOMAIN else f"{domain}.{name}-{version}"
+
+
+class Schemas:
+    """Every version of every op. Iterates in the order of domain, name and version."""
+
+    def __init__(self, schemas: Iterable[Schema]) -> None:
+        self._by_key = {schema.key: schema for schema in sorted(schemas, key=lambda schema: schema.key)}
+        self._by_op: dict[tuple[str, str], list[Schema]] = {}
+        for schema in self:
+            self._by_op.setdefault((schema.domain, schema.name), []).append(schema)
+
+    def __iter__(self) -> Iterator[Schema]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def get(self, domain: str, name: str, version: int) -> Schema | None:
+        return self._by_key.get(SchemaKey(domain, name, version))
+
+    @property
+    def ops(self) -> list[tuple[str, str]]:
+        """The domain and name of each op."""
+        return list(self._by_op)
+
+    def history(self, domain: str, name: str) -> list[Schema]:
+        """An op's versions, oldest first."""
+        return self._by_op.get((domain, name), [])
+
+    def newest(self, domain: str, name: str, opset: int | None = None) -> Schema | None:
+        """An op's newest version, or the one that a model at `opset` uses."""
+        versions = reversed(self.history(domain, name))
+        return next((schema for schema in versions if opset is None or schema.version <= opset), None)
+
+    @property
+    def opsets(self) -> dict[str, int]:
+        """The newest opset of each domain."""
+        return {s.domain: s.version for s in sorted(self, key=lambda schema: (schema.domain, schema.version))}
+
+    def knowing_functions(self, flags: Mapping[SchemaKey, bool]) -> "Schemas":
+        """With `function` filled in where it was not known."""
+        return Schemas(
+            replace(schema, function=flags[schema.key])
+            if schema.function is None and schema.key in flags
+            else schema
+            for schema in self
+        )

@@ -1,0 +1,100 @@
+"""Operator schemas at a commit of onnx, from its generated docs: a release branch has no wheel."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from packaging.version import Version
+
+from orchestrator.errors import UsageError
+from orchestrator.files import MEGABYTE, Document
+from orchestrator.upstream.changelog import Page, parse_changelog, parse_index
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, ML_DOMAIN, Schema, SchemaKey, Schemas, op_label
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.source import Upstream
+
+__all__ = ["DEFAULT_DOMAIN", "ML_DOMAIN", "Schema", "SchemaKey", "Schemas", "read_schemas"]
+
+CHANGELOG, INDEX = "docs/Changelog.md", "docs/Operators.md"
+ML_CHANGELOG, ML_INDEX = "docs/Changelog-ml.md", "docs/Operators-ml.md"
+MAX_PAGE_BYTES = 32 * MEGABYTE
+
+
+def read_schemas(upstream: Upstream, commit: str) -> Schemas:
+    """Raises `UsageError`, with the file and line, rather than return part of them."""
+    snapshot = upstream.snapshot(commit)
+    contents = snapshot.read_many([CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    pages = {path: _page(path, snapshot.commit, content) for path, content in contents.items()}
+    for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
+        if path not in pages:
+            raise missing_page(path, snapshot.commit)
+    documented = _documented(pages[CHANGELOG], pages[INDEX], may_be_empty=False)
+    if ML_CHANGELOG in pages:
+        documented += _documented(pages[ML_CHANGELOG], pages.get(ML_INDEX), may_be_empty=True)
+    return Schemas(documented)
+
+
+def missing_page(path: str, commit: str) -> UsageError:
+    return UsageError(
+        f"onnx has no {path} at {commit[:10]}, so its operators cannot be read.",
+        "Check that --upstream is a clone of onnx. If onnx moved the file, upgrade integrate.",
+    )
+
+
+def _page(path: str, commit: str, content: bytes) -> Page:
+    name = f"{path} of onnx {commit[:10]}"
+    if len(content) > MAX_PAGE_BYTES:
+        raise UsageError(
+            f"{name} is larger than the limit of {MAX_PAGE_BYTES // MEGABYTE} MB.", "Check --upstream."
+        )
+    return Page(name, Document.decode(content).text.replace("\r\n", "\n"))
+
+
+def _documented(changelog: Page, index: Page | None, *, may_be_empty: bool) -> list[Schema]:
+    schemas = Schemas(parse_changelog(changelog))
+    if not schemas and not (may_be_empty and "Changelog" in changelog.text):
+        raise changelog.error(0, "no operator is listed in a form that the reader knows")
+    if index is None:
+        return list(schemas)
+    rows = parse_index(index)
+    if schemas and not rows:
+        raise index.error(0, "there is no table of operators in a form that the reader knows")
+    for row in rows:
+        # The two are generated together, so this finds a Changelog that was cut short.
+        if schemas.get(*row.newest) is None:
+            raise index.error(row.offset, f"{op_label(*row.newest)} is not in {changelog.name}")
+    return list(schemas.knowing_functions({row.newest: row.function for row in rows}))
+
+
+def with_older_functions(
+    upstream: Upstream, onnx: OnnxCommit, schemas: Schemas, wanted: Iterable[SchemaKey]
+) -> Schemas:
+    """Learns whether superseded versions are functions, from the last release in which each was newest."""
+    unknown = {key for key in wanted if (schema := schemas.get(*key)) and schema.function is None}
+    flags: dict[SchemaKey, bool] = {}
+    for tag in _releases_before(upstream, onnx) if unknown else ():
+        content = upstream.repository.attempt("cat-file", "blob", f"refs/tags/{tag}:{INDEX}").output
+        with suppress(UsageError):  # an early release, with another form of index, leaves them unknown
+            flags = {row.newest: row.function for row in parse_index(_page(INDEX, tag, content))} | flags
+        if all(_is_settled(key, flags) for key in unknown):
+            break
+    return schemas.knowing_functions(flags) if flags else schemas
+
+
+def _is_settled(key: SchemaKey, flags: dict[SchemaKey, bool]) -> bool:
+    """True once the walk has reached this version or gone past it. The ML ops have no functions."""
+    versions = [known.version for known in flags if known[:2] == key[:2]]
+    return bool(flags) and (not versions or min(versions) <= key.version)
+
+
+def _releases_before(upstream: Upstream, onnx: OnnxCommit) -> list[str]:
+    """Newest first, and one tag for each minor release."""
+    tags = upstream.repository.run("tag", "--list", "v*").split()
+    releases = sorted((tag for tag in tags if re.fullmatch(r"v\d{1,6}(\.\d{1,6}){2}", tag)), key=Version)
+    by_minor = {Version(tag).release[:2]: tag for tag in releases if Version(tag) <= Version(onnx.version)}
+    return list(reversed(by_minor.values()))
+
+
+def spec_url(upstream: Upstream, commit: str, key: SchemaKey) -> str:
+    page = ML_CHANGELOG if key.domain == ML_DOMAIN else CHANGELOG
+    return f"{upstream.web_url}/blob/{commit}/{page}#{op_label(*key)}"
