@@ -98,7 +98,7 @@ class IntegrationBranch:
             return pushed
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
-            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}`, then run again.",
+            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}` first.",
         )
 
     def _is_remade_at_will(self, commit: str) -> bool:
@@ -133,6 +133,10 @@ class IntegrationBranch:
         if self.local_tip() is None and self.pushed_tip() is None:
             return tip
         return next(filter(None, (self.repository.merge_base(tip, base) for base in self._base_tips())), tip)
+
+    def commits_beyond_base(self, commit: str) -> int:
+        bases = self._base_tips()
+        return int(self.repository.run("rev-list", "--count", f"{bases[0]}..{commit}")) if bases else 0
 
     def _base_tips(self) -> list[str]:
         base = self.base

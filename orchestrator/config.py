@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.playbook.paths import RepoPath
 from orchestrator.settings import Section, read_toml, validate
 
 CONFIG_NAME = "pipelines.toml"
@@ -104,7 +105,7 @@ class PipelineConfig(Section):
     """The alias under which the pipeline's YAML declares the producer that `after` names."""
 
     command: Text | None = None
-    junit: Texts = ()
+    junit: Annotated[tuple[RepoPath, ...], BeforeValidator(_one_or_many)] = ()
     timeout_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     conformance: bool = False
@@ -132,14 +133,19 @@ class PipelineConfig(Section):
 class Config(Section):
     poll_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30
     max_requeues: Annotated[int, Field(ge=0)] = 2
-    trigger_polls: Annotated[int, Field(ge=0)] = 10
-    """How many poll intervals a consumer's own trigger gets, before a run is queued for it."""
+    trigger_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
     remote: GitName = "origin"
     base: GitName | None = None
     kernels: bool = True
     azure: AzureConfig | None = None
     github: GitHubConfig | None = None
     pipelines: tuple[PipelineConfig, ...] = Field(default=(), alias="pipeline", max_length=1000)
+
+    @property
+    def trigger_wait(self) -> float:
+        """How long a run that starts by itself gets to appear."""
+        given = self.trigger_wait_seconds
+        return max(10 * self.poll_seconds, 3) if given is None else given
 
     @property
     def pushes(self) -> bool:

@@ -39,6 +39,10 @@ class ServiceError(IntegrateError):
     exit_code = ExitCode.SERVICE_FAILED
 
 
+class OutageError(ServiceError):
+    """A fault that may pass by itself, so a watch sits it out."""
+
+
 class CredentialError(ServiceError):
     """A token is missing or refused. Waiting does not help."""
 

@@ -15,7 +15,7 @@ from orchestrator.branch import IntegrationBranch, default_branch, release_of
 from orchestrator.config import Config, find_config, load_config
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
-from orchestrator.playbook import Playbook, load_playbook, recognise
+from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook, recognise
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.source import ONNX_URL, Upstream
 
@@ -29,6 +29,8 @@ class Project:
     config: Config
     config_path: Path | None = None
     upstream_location: str | None = None
+    """As given with --upstream, and absolute if it is a path. Likewise `playbook_location`."""
+    playbook_location: str | None = None
 
     @cached_property
     def upstream(self) -> Upstream:
@@ -124,11 +126,24 @@ def open_project(
         repository,
         load_playbook(playbook) if playbook else recognise(head),
         load_config(config_path),
-        config_path,
-        upstream,
+        config_path and config_path.resolve(),
+        _anchored(upstream),
+        _anchored(playbook),
     )
     project.pinned_commit()
     return project
+
+
+def _anchored(location: str | None) -> str | None:
+    """Keeps a relative path valid for a later command in another folder."""
+    if (
+        location
+        and "://" not in location
+        and location not in built_in_playbooks()
+        and Path(location).exists()
+    ):
+        return str(Path(location).resolve())
+    return location
 
 
 def open_upstream(

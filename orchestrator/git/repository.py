@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from orchestrator.errors import ServiceError, UsageError
+from orchestrator.errors import OutageError, UsageError
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class Repository:
             output, complaint = handle.proc.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             handle.proc.kill()
-            raise ServiceError(
+            raise OutageError(
                 f"`git {arguments[0]}` did not finish in {timeout:g} s.", "Check the network and run again."
             ) from None
         return GitResult(handle.proc.returncode, output, complaint.decode("utf-8", "replace").strip())

@@ -7,6 +7,9 @@ from enum import StrEnum
 from orchestrator.config import PipelineConfig
 from orchestrator.values import Value
 
+CANCELLING = "cancelling"
+"""The note of an active run that has been told to stop."""
+
 
 class RunState(StrEnum):
     WAITING = "waiting"

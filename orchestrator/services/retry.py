@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
 
-from orchestrator.errors import ServiceError, UsageError
+from orchestrator.errors import OutageError, ServiceError, UsageError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -20,7 +20,7 @@ LOOK_UPS = 3
 LONGEST_WAIT_SECONDS = 600
 
 
-class UnavailableError(ServiceError):
+class UnavailableError(OutageError):
     """A fault that may pass: no reply, a cut one, a 5xx or a rate limit."""
 
     def __init__(self, cause: str, *, retry_after: float | None = None, rate_limited: bool = False) -> None:

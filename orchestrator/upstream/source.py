@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from orchestrator.errors import ServiceError, UsageError
+from orchestrator.errors import OutageError, UsageError
 from orchestrator.files import cache_folder
 from orchestrator.git import Repository, Snapshot
 
@@ -80,8 +80,8 @@ class Upstream:
             )
         return (result.complaint or "git fetch failed") if result.status else None
 
-    def _unreachable(self, complaint: str) -> ServiceError:
-        return ServiceError(
+    def _unreachable(self, complaint: str) -> OutageError:
+        return OutageError(
             f"Cannot fetch onnx from {self.location}: {complaint.splitlines()[0]}",
             "Check the network and run again, or pass a local clone of onnx as --upstream.",
         )

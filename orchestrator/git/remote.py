@@ -1,0 +1,113 @@
+"""Fetching and pushing one branch. Nothing here can force a push."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
+from orchestrator.git.repository import GitResult, Repository
+
+_LISTING_SECONDS = 120
+_TRANSFER_SECONDS = 30 * 60
+_REFUSED_LOGIN = re.compile(
+    r"authentication failed|could not read (username|password)|permission (to \S+ )?denied|error: 40[13]",
+    re.I,
+)
+
+
+class RemoteMovedError(ServiceError):
+    """Someone pushed to the branch first."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    repository: Repository
+    name: str
+
+    @property
+    def url(self) -> str:
+        found = self.repository.attempt("remote", "get-url", "--push", "--", self.name)
+        if found.status:
+            hint = did_you_mean(self.name, self.repository.run("remote").split(), 1)
+            raise UsageError(
+                f"This checkout has no remote named '{self.name}'.",
+                hint or "Add it, or set `remote` in the config.",
+            )
+        return found.text
+
+    @property
+    def hosted_name(self) -> str | None:
+        """`owner/name`, for a remote on GitHub or a GitHub Enterprise host."""
+        url = self.repository.setting(f"remote.{self.name}.pushurl") or self.repository.setting(
+            f"remote.{self.name}.url"
+        )
+        found = re.fullmatch(
+            r"(?:(?:https?|ssh)://[^/]+/|[\w.-]+@[\w.-]+:)([\w-]+/[\w.-]+?)(?:\.git)?/*", url or ""
+        )
+        return found[1] if found else None
+
+    def default_branch(self) -> str | None:
+        listing = self._talk("ls-remote", "--symref", self.name, "HEAD", seconds=_LISTING_SECONDS).text
+        found = re.match(r"ref: refs/heads/(\S+)", listing)
+        return found[1] if found else None
+
+    def fetch(self, branch: str) -> str | None:
+        """Brings the remote-tracking branch up to date, and returns its commit."""
+        ref, tracking = f"refs/heads/{branch}", self._tracking(branch)
+        listing = self._talk("ls-remote", self.name, ref, seconds=_LISTING_SECONDS).text
+        tip = next((line.split()[0] for line in listing.splitlines() if line.endswith(f"\t{ref}")), None)
+        known = self.repository.commit_of(tracking)
+        if tip == known:
+            return tip
+        if tip is None:
+            self.repository.run("update-ref", "-d", tracking)
+        else:
+            options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
+            self._talk("fetch", *options, self.name, f"+{ref}:{tracking}", seconds=_TRANSFER_SECONDS)
+        return self.repository.commit_of(tracking)
+
+    def push(self, commit: str, branch: str) -> None:
+        self._push(commit, branch)
+        # A single-branch clone does not track the branch by itself.
+        self.repository.run("update-ref", self._tracking(branch), commit)
+        if not self.repository.setting(f"branch.{branch}.remote"):
+            self.repository.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
+            self.repository.run("config", f"branch.{branch}.remote", self.name)
+
+    def check_push(self, commit: str, branch: str) -> None:
+        """Goes as far as the server's check of write access, and sends nothing."""
+        self._push(commit, branch, "--dry-run", "--no-verify")
+
+    def _push(self, commit: str, branch: str, *options: str) -> None:
+        result = self.repository.attempt(
+            "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *options,
+            self.name, f"{commit}:refs/heads/{branch}", timeout=_TRANSFER_SECONDS,
+        )  # fmt: skip
+        if not result.status:
+            return
+        said = f"{result.complaint}\n{result.text}"
+        if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|reference already exists", said):
+            raise RemoteMovedError(f"Someone pushed to {branch} meanwhile.", "Run the same command again.")
+        if "[remote rejected]" in said and not _REFUSED_LOGIN.search(said):
+            raise ServiceError(
+                f"{self.name} refused the push of {branch}: {' '.join(said.split())}",
+                "Mend that and run again.",
+            )
+        raise self._failure(result)
+
+    def _tracking(self, branch: str) -> str:
+        return f"refs/remotes/{self.name}/{branch}"
+
+    def _talk(self, *arguments: str, seconds: float) -> GitResult:
+        result = self.repository.attempt(*arguments, timeout=seconds)
+        if result.status:
+            raise self._failure(result)
+        return result
+
+    def _failure(self, result: GitResult) -> ServiceError:
+        said = " ".join(result.complaint.splitlines()[:3])
+        if _REFUSED_LOGIN.search(said):
+            return CredentialError(
+                f"git has no access to {self.url}: {said}",
+                "Set up git's login for it (`gh auth setup-git`, or an SSH key) with the right to push.",
+            )
+        return OutageError(f"git failed to talk to {self.url}: {said}", "Check the network and run again.")

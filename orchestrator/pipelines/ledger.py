@@ -1,0 +1,133 @@
+"""The record of runs and intents. It is a cache: the services can fill it again."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from orchestrator.pipelines.model import Run, RunState
+from orchestrator.values import Value
+
+
+class Finding(Value):
+    """What reading a failed attempt gave. Whoever read it keeps the failures under `id`."""
+
+    id: str
+    transient: bool
+
+
+class Attempt(BaseModel):
+    run: Run
+    number: int = 1
+    """Counts the retries in place within `run`."""
+    started_here: bool = False
+    retried_at: datetime | None = None
+    """Set from a retry in place until the service shows it. Till then the run reads as finished."""
+    seen_active_at: datetime | None = None
+    first_seen_at: datetime
+    finding: Finding | None = None
+
+    @property
+    def state(self) -> RunState:
+        return self.run.state
+
+    @property
+    def ended_at(self) -> datetime:
+        """The service's clock can be off, but a run ended after it was last seen active."""
+        return max(filter(None, (self.run.finished_at or self.first_seen_at, self.seen_active_at)))
+
+
+class Track(BaseModel):
+    """One pipeline at one commit."""
+
+    attempts: list[Attempt] = Field(default_factory=list)
+    sending_since: datetime | None = None
+    """Saved before a run is queued or retried. Left behind, it means that the outcome is in doubt."""
+    requested: bool = False
+    """A person asked for another attempt, which has not started yet."""
+    requeued_by_hand: int = 0
+    held: bool = False
+    """A person cancelled the round, so nothing is queued until they ask."""
+    refusal: str | None = None
+    unverified: list[str] = Field(default_factory=list)
+    """A consumer's runs of which the service does not say whose packages they tested."""
+    base: Attempt | None = None
+    base_looked_up: bool = False
+
+    @property
+    def current(self) -> Attempt | None:
+        """The attempt that gives the pipeline its state."""
+        if active := [attempt for attempt in self.attempts if attempt.state.is_active]:
+            return active[0]
+        latest = list({attempt.run.id: attempt for attempt in self.attempts}.values())
+        # A cancelled duplicate takes nothing from a pass.
+        if any(attempt.state is RunState.PASSED for attempt in latest):
+            latest = [attempt for attempt in latest if attempt.state is not RunState.CANCELLED]
+        return max(reversed(latest), key=lambda attempt: attempt.ended_at, default=None)
+
+    @property
+    def state(self) -> RunState:
+        current = self.current
+        if current and current.state.is_active:
+            return current.state
+        if self.refusal:
+            return RunState.FAILED
+        if self.requested or self.sending_since:
+            return RunState.WAITING
+        if current:
+            return current.state
+        return RunState.CANCELLED if self.held else RunState.WAITING
+
+    @property
+    def attempt_count(self) -> int:
+        """Includes retries in place that ended before this clone first looked."""
+        return sum({attempt.run.id: attempt.number for attempt in self.attempts}.values())
+
+    @property
+    def history(self) -> list[Attempt]:
+        """Oldest first, ending with the current attempt."""
+        current = self.current
+        return [attempt for attempt in self.attempts if attempt is not current] + (
+            [current] if current else []
+        )
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        return {attempt.run.id: attempt.run for attempt in self.attempts}
+
+    def last_of(self, run_id: str) -> Attempt | None:
+        return next((attempt for attempt in reversed(self.attempts) if attempt.run.id == run_id), None)
+
+    def add(self, attempt: Attempt) -> None:
+        """A new attempt fulfils whatever was asked for or in doubt."""
+        self.attempts.append(attempt)
+        self.requeued_by_hand += self.requested and len(self.attempts) > 1
+        self.sending_since, self.requested, self.held, self.refusal = None, False, False, None
+
+
+class Round(BaseModel):
+    """All pipelines at one commit, by pipeline key."""
+
+    started_at: datetime
+    tracks: dict[str, Track] = Field(default_factory=dict)
+    overridden: bool = False
+    """A person chose to queue although the bump is known not to build."""
+
+    def track(self, key: str) -> Track:
+        return self.tracks.setdefault(key, Track())
+
+    @property
+    def has_results(self) -> bool:
+        return any(track.state in (RunState.PASSED, RunState.FAILED) for track in self.tracks.values())
+
+
+class Ledger(BaseModel):
+    rounds: dict[str, Round] = Field(default_factory=dict)
+    """By commit, oldest first."""
+
+    def round(self, commit: str, now: datetime) -> Round:
+        return self.rounds.setdefault(commit, Round(started_at=now))
+
+    def before(self, commit: str) -> Round | None:
+        """The newest earlier round in which anything passed or failed."""
+        earlier = (round_ for other, round_ in reversed(self.rounds.items()) if other != commit)
+        return next((round_ for round_ in earlier if round_.has_results), None)

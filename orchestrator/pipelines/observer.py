@@ -1,0 +1,128 @@
+"""Brings the ledger up to date with what the services list. It writes to none of them."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+
+from orchestrator.pipelines.ledger import Attempt, Ledger, Round, Track
+from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
+from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.runner import Runner
+
+RETRY_MUST_SHOW_WITHIN = timedelta(minutes=15)
+_DELETED = "deleted before it finished"
+
+
+class Observer:
+    def __init__(self, is_earlier: Callable[[str, str], bool]) -> None:
+        """`is_earlier(a, b)` says whether commit b was built on commit a."""
+        self._is_earlier = is_earlier
+        self._answers: dict[tuple[str, str], bool | None] = {}
+
+    def observe(self, ledger: Ledger, roster: Roster, revision: Revision, now: datetime) -> list[Run]:
+        """Returns the listed runs of this commit and of those that it supersedes, oldest first."""
+        listed = [
+            run for runner, pipelines in roster.by_runner for run in runner.list_runs(pipelines, revision)
+        ]
+        # A commit that this clone does not know may be a colleague's newer one, and is left alone.
+        for commit in dict.fromkeys(run.commit for run in listed):
+            if (
+                commit not in ledger.rounds
+                and commit != revision.commit
+                and self._is_earlier(commit, revision.commit)
+            ):
+                ledger.round(commit, now)
+        ledger.rounds[revision.commit] = ledger.rounds.pop(revision.commit, None) or Round(started_at=now)
+
+        by_track: dict[tuple[str, str], list[Run]] = {}
+        for run in listed:
+            by_track.setdefault((run.commit, run.pipeline_key), []).append(run)
+        for commit, round_ in ledger.rounds.items():
+            for pipeline in sorted(roster, key=lambda pipeline: _depth(pipeline, roster)):
+                runs = by_track.get((commit, pipeline.key), [])
+                if roster.takes_packages(pipeline):
+                    runs = self._of_our_packages(pipeline, runs, roster, round_)
+                _update(round_.track(pipeline.key), runs, roster.runner_of(pipeline.key), now)
+        return [run for run in listed if run.commit in ledger.rounds]
+
+    def _of_our_packages(
+        self, pipeline: Pipeline, runs: Sequence[Run], roster: Roster, round_: Round
+    ) -> list[Run]:
+        """A consumer queued by hand at our commit takes main's packages, so its result says nothing."""
+        track, runner, producer = (
+            round_.track(pipeline.key),
+            roster.runner_of(pipeline.key),
+            roster.producer_of(pipeline),
+        )
+        produced = round_.track(producer.key).runs.values() if producer else ()
+        ours, track.unverified = [], []
+        for run in runs:
+            if run.id in track.runs:
+                ours.append(run)
+                continue
+            answers = [self._consumes(runner, pipeline, run, made) for made in produced]
+            if any(answers):
+                ours.append(run)
+            elif None in answers:
+                track.unverified.append(run.id)
+        return ours
+
+    def _consumes(self, runner: Runner, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
+        key = (run.id, producer.id)
+        # A run that is still queued may not have resolved its resources yet.
+        if key not in self._answers or (self._answers[key] is None and run.state.is_active):
+            self._answers[key] = runner.consumes(pipeline, run, producer)
+        return self._answers[key]
+
+
+def _depth(pipeline: Pipeline, roster: Roster) -> int:
+    producer = roster.producer_of(pipeline)
+    return 1 + _depth(producer, roster) if producer else 0
+
+
+def _update(track: Track, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
+    listed_ids = {run.id for run in listed}
+    unlisted = [run for run in track.runs.values() if run.state.is_active and run.id not in listed_ids]
+    for run in (*listed, *(runner.find_run(run) or _deleted(run) for run in unlisted)):
+        _record(track, run, runner, now)
+        if run.state.is_active and (attempt := track.last_of(run.id)):
+            attempt.seen_active_at = now
+
+
+def _deleted(run: Run) -> Run:
+    return run.model_copy(update={"state": RunState.CANCELLED, "note": _DELETED})
+
+
+def _record(track: Track, run: Run, runner: Runner, now: datetime) -> None:
+    last = track.last_of(run.id)
+    if last is None:
+        track.add(Attempt(run=run, number=run.attempt or 1, first_seen_at=now))
+    elif last.retried_at:
+        _await_retry(last, run, runner, now - last.retried_at > RETRY_MUST_SHOW_WITHIN)
+    elif (number := _attempt_number(last, run, runner)) > last.number:
+        track.add(Attempt(run=run, number=number, first_seen_at=now))
+    else:
+        last.run = run
+
+
+def _attempt_number(last: Attempt, run: Run, runner: Runner) -> int:
+    """Notices a retry in place by someone else, or by a run of ours that was killed."""
+    if run.attempt is not None:
+        return run.attempt
+    if last.state.is_active:
+        return last.number
+    if run.state is not last.state:
+        return last.number + 1
+    ended_again = run.finished_at != last.run.finished_at and run.state is not RunState.PASSED
+    return runner.progress(run).attempt if ended_again else last.number
+
+
+def _await_retry(attempt: Attempt, run: Run, runner: Runner, overdue: bool) -> None:
+    if run.state.is_finished and run.state is not RunState.PASSED and run.note != _DELETED:
+        progress = runner.progress(run)
+        if progress.attempt >= attempt.number and progress.finished:
+            run = runner.find_run(run) or run  # the list was read before the attempt was seen to end
+        elif overdue:
+            run = run.model_copy(update={"note": "its retry never started"})
+        else:
+            return
+    attempt.run, attempt.retried_at = run, None

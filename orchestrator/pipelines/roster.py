@@ -1,0 +1,60 @@
+"""All pipelines of an integration, each with its runner and its producer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from orchestrator.config import name_key
+from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.pipelines.model import Pipeline, Revision
+from orchestrator.pipelines.runner import Runner
+
+
+class Roster:
+    def __init__(self, runners: Sequence[Runner], revision: Revision | None) -> None:
+        self.by_runner: list[tuple[Runner, list[Pipeline]]] = []
+        self._by_name: dict[str, Pipeline] = {}
+        self._runners: dict[str, Runner] = {}
+        for runner in runners:
+            pipelines = [self._enter(pipeline, runner) for pipeline in runner.pipelines(revision)]
+            if pipelines:
+                self.by_runner.append((runner, pipelines))
+        for pipeline in self:
+            self._check_producers(pipeline)
+
+    def __iter__(self) -> Iterator[Pipeline]:
+        return iter(self._by_name.values())
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def runner_of(self, key: str) -> Runner:
+        return self._runners[key]
+
+    def producer_of(self, pipeline: Pipeline) -> Pipeline | None:
+        return self._by_name[name_key(pipeline.after)] if pipeline.after else None
+
+    def takes_packages(self, pipeline: Pipeline) -> bool:
+        """Across runners, `after` only sets the order."""
+        producer = self.producer_of(pipeline)
+        return producer is not None and self.runner_of(producer.key) is self.runner_of(pipeline.key)
+
+    def named(self, name: str) -> Pipeline:
+        if pipeline := self._by_name.get(name_key(name)):
+            return pipeline
+        hint = did_you_mean(name, (pipeline.name for pipeline in self))
+        raise UsageError(f"No pipeline is named '{name}'.", hint or "`integrate status` lists the pipelines.")
+
+    def _enter(self, pipeline: Pipeline, runner: Runner) -> Pipeline:
+        if name_key(pipeline.name) in self._by_name:
+            pipeline = replace(pipeline, name=f"{pipeline.name} ({pipeline.key})")
+        self._by_name[name_key(pipeline.name)] = pipeline
+        self._runners[pipeline.key] = runner
+        return pipeline
+
+    def _check_producers(self, pipeline: Pipeline) -> None:
+        seen = {pipeline.key}
+        while pipeline.after:
+            pipeline = self.named(pipeline.after)
+            if pipeline.key in seen:
+                raise UsageError(f"'{pipeline.name}' waits for itself.", "Correct the 'after' keys.")
+            seen.add(pipeline.key)
