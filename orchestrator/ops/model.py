@@ -109,6 +109,8 @@ class Coverage(Value):
     """Only for a compiler, which can import an op without lowering it."""
     limitations: tuple[str, ...] = ()
     todo: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    """The hardware generations that an accelerator needs."""
 
 
 class OpEntry(SchemaChange):
@@ -154,6 +156,8 @@ class OpsReport(Value):
     new: OnnxCommit
     providers: tuple[str, ...] = ()
     """Those that were scanned, in the playbook's order: the keys of every `support`."""
+    primary: tuple[str, ...] = ()
+    """Those that should serve every op. For the others, only an op that they used to serve is a gap."""
     not_scanned: tuple[NotScanned, ...] = ()
     ops: tuple[OpEntry, ...] = ()
     """What this bump changes, most urgent first."""

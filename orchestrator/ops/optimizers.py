@@ -74,8 +74,13 @@ def stale_lists(
     broken: list[StaleList] = []
     lagging: list[StaleList] = []
     for found in lists:
-        newer = (s for s in new.history(found.domain, found.name) if s.version > max(found.versions))
-        lacks = tuple(schema.version for schema in newer if not schema.deprecated)
+        listed_before = [version for version in found.versions if old.get(found.domain, found.name, version)]
+        reached = max(listed_before, default=min(found.versions))
+        lacks = tuple(
+            schema.version
+            for schema in new.history(found.domain, found.name)
+            if schema.version > reached and schema.version not in found.versions and not schema.deprecated
+        )
         if not lacks:
             continue
         stale = StaleList(

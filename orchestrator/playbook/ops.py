@@ -21,6 +21,8 @@ class Provider(Section):
     """A domain constant whose kernels serve the ONNX ops of the same name, after a change of layout."""
     doc_section: str | None = None
     """Its name in `kernel_doc`, which gives its types and, if it has no `tables`, its versions."""
+    casts_float16: bool = False
+    """It runs a float16 node on a float kernel, between casts."""
     directives: RepoPath | None = None
     """For a compiler: the file with the `==OP==` comments, under an `==ARCH==` of the provider's name."""
 
@@ -53,7 +55,7 @@ class OpsRules(Section):
     """The provider that runs what the others cannot. Default: the first."""
     domains: dict[str, str] = Field(default_factory=dict)
     """The domain that each C++ constant stands for."""
-    needs_no_kernel: tuple[str, ...] = ("Constant",)
+    needs_no_kernel: tuple[str, ...] = ()
     kernel_doc: RepoPath | None = None
     optimizers: tuple[RepoPath, ...] = ()
     """Globs of the C++ files whose version lists decide whether a fusion or layout change applies."""

@@ -1,0 +1,161 @@
+"""Puts the op report together from onnx at two commits and one state of the checkout."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from orchestrator.git import Snapshot
+from orchestrator.ops.diff import compare, diff_schemas, reworded
+from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
+from orchestrator.ops.optimizers import find_version_lists, stale_lists
+from orchestrator.ops.providers import Providers, scan_providers
+from orchestrator.ops.second_pin import pin_disagreement
+from orchestrator.ops.worklist import Judge, most_urgent_first
+from orchestrator.playbook import Playbook
+from orchestrator.upstream.ir import read_ir
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import (
+    ML_CHANGELOG,
+    ML_DOMAIN,
+    SchemaKey,
+    Schemas,
+    missing_page,
+    read_schemas,
+    spec_url,
+    with_older_functions,
+)
+from orchestrator.upstream.source import Upstream
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What was read, from which the op report, the whole table and a model's check are all made."""
+
+    playbook: Playbook
+    snapshot: Snapshot
+    upstream: Upstream
+    old: OnnxCommit
+    new: OnnxCommit
+    old_schemas: Schemas
+    new_schemas: Schemas
+    providers: Providers
+
+    def schemas_knowing(self, wanted: Iterable[SchemaKey]) -> Schemas:
+        """The new schemas, in which the wanted versions know whether they are functions."""
+        known = {schema.key: schema.function for schema in self.old_schemas if schema.function is not None}
+        return with_older_functions(
+            self.upstream, self.new, self.new_schemas.knowing_functions(known), wanted
+        )
+
+
+def analyse_ops(
+    playbook: Playbook,
+    snapshot: Snapshot,
+    upstream: Upstream,
+    old: OnnxCommit,
+    new: OnnxCommit,
+    providers: Iterable[str] = (),
+) -> OpsReport:
+    """`providers` are the names to scan. With none, all are scanned."""
+    return report_on(take_survey(playbook, snapshot, upstream, old, new, providers))
+
+
+def take_survey(
+    playbook: Playbook,
+    snapshot: Snapshot,
+    upstream: Upstream,
+    old: OnnxCommit,
+    new: OnnxCommit,
+    providers: Iterable[str] = (),
+) -> Survey:
+    new_schemas = read_schemas(upstream, new.commit)
+    old_schemas = new_schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
+    if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
+        raise missing_page(ML_CHANGELOG, new.commit)
+    op_names = {name for schemas in (old_schemas, new_schemas) for _, name in schemas.ops}
+    scanned = scan_providers(snapshot, playbook.ops, op_names, providers)
+    return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
+
+
+def report_on(survey: Survey) -> OpsReport:
+    old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
+    ops, backlog = _entries(survey)
+    broken, lagging = stale_lists(find_version_lists(survey.snapshot, survey.playbook.ops, new), old, new)
+    old_ir, new_ir = (read_ir(survey.upstream, onnx.commit) for onnx in (survey.old, survey.new))
+    return OpsReport(
+        old=_bare(survey.old),
+        new=_bare(survey.new),
+        providers=tuple(providers.registries),
+        primary=providers.primary,
+        not_scanned=tuple(providers.not_scanned),
+        ops=ops,
+        backlog=backlog,
+        optimizers=tuple(broken),
+        optimizer_backlog=tuple(lagging),
+        opsets={
+            domain: VersionStep(old=old.opsets.get(domain), new=top) for domain, top in new.opsets.items()
+        },
+        ir_version=VersionStep(old=old_ir.version, new=new_ir.version) if new_ir.version else None,
+        new_data_types=tuple(
+            name for name in new_ir.data_types if old_ir.data_types and name not in old_ir.data_types
+        ),
+        reworded=tuple(schema.label for schema in reworded(old, new)),
+        unknown_ops=tuple(providers.unknown_ops),
+        warnings=(*_warnings(survey), *providers.warnings),
+    )
+
+
+def _bare(onnx: OnnxCommit) -> OnnxCommit:
+    """Without what a `Target` adds, so that a report equals itself after it is saved and read."""
+    return OnnxCommit(commit=onnx.commit, version=onnx.version, tag=onnx.tag)
+
+
+def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
+    old = survey.old_schemas
+    gaps = {schema.key for schema in Judge(survey.new_schemas, survey.providers).old_gaps(old)}
+    added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
+    new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
+    changes = {
+        SchemaKey(change.domain, change.name, change.version): change for change in diff_schemas(old, new)
+    }
+    judge = Judge(new, survey.providers)
+    ops, backlog = [], []
+    for schema in new:
+        if change := changes.get(schema.key):
+            entry = judge.entry(schema, change, old.newest(*schema.key), is_old=False)
+            ops.append(_linked(entry, survey))
+        elif schema.key in gaps:
+            previous = new.newest(schema.domain, schema.name, schema.version - 1)
+            backlog.append(
+                _linked(judge.entry(schema, compare(previous, schema), previous, is_old=True), survey)
+            )
+    return tuple(sorted(ops, key=most_urgent_first)), tuple(sorted(backlog, key=most_urgent_first))
+
+
+def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:
+    """A version that no release had as its newest is a function if those on both sides of it are."""
+    flags = {}
+    for key in added:
+        known = [schema for schema in schemas.history(key.domain, key.name) if schema.function is not None]
+        below = [schema.function for schema in known if schema.version < key.version]
+        above = [schema.function for schema in known if schema.version > key.version]
+        if below[-1:] == above[:1] == [True]:
+            flags[key] = True
+    return schemas.knowing_functions(flags)
+
+
+def _linked(entry: OpEntry, survey: Survey) -> OpEntry:
+    key = SchemaKey(entry.domain, entry.name, entry.version)
+    return entry.model_copy(update={"spec_url": spec_url(survey.upstream, survey.new.commit, key)})
+
+
+def _warnings(survey: Survey) -> Iterator[str]:
+    if disagreement := pin_disagreement(survey.playbook, survey.snapshot, survey.upstream):
+        yield f"The pins disagree: {disagreement}. The build uses the latter."
+    if gone := [schema.label for schema in survey.old_schemas if survey.new_schemas.get(*schema.key) is None]:
+        older = (
+            ", which is the older one," if Version(survey.new.version) < Version(survey.old.version) else ""
+        )
+        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
+        yield f"onnx {survey.new.label}{older} lacks {', '.join(gone[:5])}{more}, which {survey.old.label} has."

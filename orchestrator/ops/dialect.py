@@ -1,0 +1,178 @@
+"""onnx-mlir's support table: the versions that its dialect imports, and the ops that each target lowers."""
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.errors import UsageError
+from orchestrator.ops.model import Coverage, ImportState, Location
+from orchestrator.ops.registry import Registry
+from orchestrator.upstream.operators import Schema
+
+_DIRECTIVE = re.compile(r"==(ARCH|OP|MIN|UNSUPPORTED|LIM|TODO|LEVEL)==[ \t]*(.*)")
+_FIRST_WORD = re.compile(r"\w+")
+_FIRST_NUMBER = re.compile(r"\d{1,9}\b")
+
+
+@dataclass(frozen=True)
+class Imported:
+    """An entry of `version_dict`, which names ops without their domain."""
+
+    versions: tuple[int, ...]
+    location: Location
+
+
+@dataclass
+class Claim:
+    """An `==OP==` comment, with those that follow it."""
+
+    location: Location
+    min_opset: int | None = None
+    unsupported_from: int | None = None
+    limitations: list[str] = field(default_factory=list)
+    todo: list[str] = field(default_factory=list)
+    levels: list[str] = field(default_factory=list)
+
+
+def parse_version_dict(path: str, text: str) -> dict[str, Imported]:
+    """The script is parsed and never run."""
+    assigned = _last_assignment(path, text, "version_dict")
+    if not isinstance(assigned, ast.Dict) or not assigned.keys:
+        where = f"{path}:{assigned.lineno}" if assigned else path
+        raise _unreadable(where, "there is no version_dict that lists ops as a plain literal")
+    entries = {}
+    for key, value in zip(assigned.keys, assigned.values, strict=True):
+        location = Location(path=path, line=(key or value).lineno)
+        items = value.elts if isinstance(value, ast.List | ast.Tuple) else []
+        versions = [
+            item.value for item in items if isinstance(item, ast.Constant) and type(item.value) is int
+        ]
+        if not (
+            isinstance(key, ast.Constant) and isinstance(key.value, str) and 0 < len(versions) == len(items)
+        ):
+            raise _unreadable(
+                str(location), "this entry of version_dict is not a name with a list of numbers"
+            )
+        entries[key.value] = Imported(tuple(versions), location)
+    return entries
+
+
+def _last_assignment(path: str, text: str, name: str) -> ast.expr | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of the script's own style, such as bad escapes
+            module = ast.parse(text.encode("utf-8", "replace").decode())
+    except SyntaxError as error:
+        raise _unreadable(f"{path}:{error.lineno or 1}", f"this is not valid Python ({error.msg})") from error
+    except (RecursionError, MemoryError, ValueError) as error:
+        raise _unreadable(path, "this is nested too deeply, or is not Python") from error
+    for statement in reversed(module.body):
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            if any(isinstance(target, ast.Name) and target.id == name for target in targets):
+                return statement.value
+    return None
+
+
+def parse_directives(path: str, text: str, target: str) -> dict[str, Claim] | None:
+    """`None` if no `==ARCH==` names the target."""
+    claims: dict[str, Claim] = {}
+    named = active = False
+    claim = None
+    for number, line in enumerate(text.split("\n"), 1):
+        if directive := _DIRECTIVE.search(line):
+            kind, argument = directive[1], directive[2].strip()
+            location = Location(path=path, line=number)
+            if kind == "ARCH":
+                active, claim = _argument(_FIRST_WORD, argument, location).casefold() == target, None
+                named |= active
+            elif active and kind == "OP":
+                claim = claims.setdefault(_argument(_FIRST_WORD, argument, location), Claim(location))
+            elif claim:
+                _attach(claim, kind, argument, location)
+    if named and not claims:
+        raise _unreadable(path, f"no ==OP== comment follows '==ARCH== {target}'")
+    return claims or None
+
+
+def _attach(claim: Claim, kind: str, argument: str, location: Location) -> None:
+    if kind == "MIN":
+        claim.min_opset = int(_argument(_FIRST_NUMBER, argument, location))
+    elif kind == "UNSUPPORTED":
+        claim.unsupported_from = int(_argument(_FIRST_NUMBER, argument, location))
+    elif kind == "LEVEL":
+        claim.levels += _FIRST_WORD.findall(argument)
+    else:
+        # A limitation can be a list, written as one line of HTML and Markdown.
+        items = (item.strip().removeprefix("- ") for item in re.split(r"<br ?/?>", argument))
+        (claim.limitations if kind == "LIM" else claim.todo).extend(filter(None, items))
+
+
+def _argument(shape: re.Pattern[str], argument: str, location: Location) -> str:
+    if match := shape.match(argument):
+        return match[0]
+    raise _unreadable(str(location), "this directive lacks its name or number")
+
+
+def _unreadable(where: str, problem: str) -> UsageError:
+    return UsageError(f"{where}: {problem}.", "Correct it, or the [ops] table of the playbook.")
+
+
+class DialectRegistry(Registry):
+    def __init__(
+        self, imported: Mapping[str, Imported], claims: Mapping[str, Claim], needs_no_kernel: Collection[str]
+    ) -> None:
+        super().__init__(needs_no_kernel)
+        self._imported = imported
+        # Since the project has had ==MIN==, an ==OP== without one only marks the place of an op's tests.
+        needs_min = any(claim.min_opset is not None for claim in claims.values())
+        self._claims = claims
+        self._lowered = {
+            name for name, claim in claims.items() if claim.min_opset is not None or not needs_min
+        }
+
+    def serves(self, schema: Schema, opset: int | None = None) -> bool:
+        return self._state(schema, opset) == "supported"
+
+    def expands(self, schema: Schema) -> bool:
+        """The importer takes a newer version for its newest entry, so it expands only ops that it lacks."""
+        return super().expands(schema) and schema.name not in self._imported
+
+    def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
+        entry, claim = self._imported.get(schema.name), self._claims.get(schema.name)
+        return Coverage(
+            support=self.support(schema, opset),
+            state=self._state(schema, opset),
+            registered=str(max(entry.versions)) if entry else None,
+            location=entry.location if entry else None,
+            limitations=tuple(claim.limitations) if claim else (),
+            todo=tuple(claim.todo) if claim else (),
+            levels=tuple(claim.levels) if claim else (),
+        )
+
+    def why_not(self, schema: Schema, opset: int) -> str:
+        state = self._state(schema, opset)
+        if state == "absent":
+            return "it is not in version_dict"
+        if state == "behind":
+            return f"it is imported as version {max(self._imported[schema.name].versions)}, without a warning"
+        if schema.name not in self._lowered:
+            return "it is imported, but no ==OP== comment says that it is supported"
+        claim = self._claims[schema.name]
+        if opset < (claim.min_opset or 0):
+            return f"it is supported only from opset {claim.min_opset}"
+        return f"it is unsupported from opset {claim.unsupported_from}"
+
+    def _state(self, schema: Schema, opset: int | None) -> ImportState:
+        entry = self._imported.get(schema.name)
+        if entry is None:
+            return "absent"
+        if max(entry.versions) < schema.version:
+            return "behind"
+        if schema.name not in self._lowered:
+            return "imported"
+        claim = self._claims[schema.name]
+        too_old = opset is not None and opset < (claim.min_opset or 0)
+        too_new = claim.unsupported_from is not None and claim.unsupported_from <= (opset or schema.version)
+        return "imported" if too_old or too_new else "supported"

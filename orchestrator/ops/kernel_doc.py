@@ -1,0 +1,50 @@
+"""ONNX Runtime's generated table of kernels, which alone lists their types."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.errors import UsageError
+from orchestrator.ops.tables import Kernel
+from orchestrator.upstream.changelog import split_types
+
+_SECTION = "## Operators implemented by "
+_DOMAIN_ROW = re.compile(r"\|\s*\*\*Operator Domain:\*\* \*([\w.]+)\*")
+_VERSIONS = re.compile(r"(\d{1,9})(\+?)|\[(\d{1,9}), *(\d{1,9})\]")
+_CONSTRAINT = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
+
+
+@dataclass(frozen=True)
+class DocumentedKernel:
+    kernel: Kernel
+    type_cell: str
+
+    @property
+    def types(self) -> dict[str, frozenset[str]]:
+        """By type variable, in onnx's spelling."""
+        cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", self.type_cell)
+        return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
+
+
+def parse_kernel_doc(path: str, text: str, section: str) -> list[DocumentedKernel] | None:
+    """`None` if the doc has no section for this provider."""
+    heading = re.search(rf"{_SECTION}{re.escape(section)}\s*?\n", text)
+    if heading is None:
+        return None
+    body = text[heading.end() :].partition(_SECTION)[0]
+    rows, domain, name = [], None, None
+    for number, line in enumerate(body.split("\n"), text.count("\n", 0, heading.end()) + 1):
+        if marker := _DOMAIN_ROW.match(line):
+            domain, name = marker[1], None
+        elif domain and line.startswith("|") and line.strip("| \r"):
+            cells = [cell.strip() for cell in line.split("|")[1:]]
+            name = cells[0] or name  # a blank name continues the row above
+            versions = _VERSIONS.fullmatch(cells[2]) if len(cells) > 3 else None
+            if versions is None or name is None:
+                raise UsageError(
+                    f"{path}:{number}: this row is in a form that the reader does not know.",
+                    "Regenerate the file. If its form has changed, upgrade integrate.",
+                )
+            start = int(versions[1] or versions[3])
+            end = None if versions[2] else int(versions[4] or start)
+            rows.append(DocumentedKernel(Kernel(domain, name, start, end, path, number), cells[3]))
+    return rows

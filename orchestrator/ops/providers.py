@@ -1,0 +1,181 @@
+"""Finds a checkout's providers and reads what each one serves."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from orchestrator.errors import UsageError, did_you_mean, nearest
+from orchestrator.git import Snapshot
+from orchestrator.ops.cpp import Source, read_sources
+from orchestrator.ops.dialect import Claim, DialectRegistry, Imported, parse_directives, parse_version_dict
+from orchestrator.ops.kernel_doc import DocumentedKernel, parse_kernel_doc
+from orchestrator.ops.model import NotScanned, UnknownOp
+from orchestrator.ops.registry import KernelRegistry, Registry
+from orchestrator.ops.tables import nothing_registered, parse_table, read_kernels
+from orchestrator.ops.wording import count
+from orchestrator.playbook.ops import OpsRules, Provider
+
+
+@dataclass
+class Providers:
+    registries: dict[str, Registry] = field(default_factory=dict)
+    """Those that were asked for and could be read."""
+    primary: tuple[str, ...] = ()
+    """Those that should serve every op: the ones that the user named, or else the fallback."""
+    fallback: Registry | None = None
+    """Read even when it was not asked for, since it decides whether a model loads."""
+    not_scanned: list[NotScanned] = field(default_factory=list)
+    unknown_ops: list[UnknownOp] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def scan_providers(
+    snapshot: Snapshot, rules: OpsRules, op_names: set[str], asked: Iterable[str]
+) -> Providers:
+    scanner = _Scanner(snapshot, rules, op_names)
+    known = [*rules.providers, *scanner.discovered]
+    chosen = _choose(asked, known)
+    found = scanner.found
+    for name in known:
+        if not chosen or name in chosen:
+            outcome = scanner.scan(name)
+            if isinstance(outcome, str):
+                found.not_scanned.append(NotScanned(provider=name, reason=outcome))
+            else:
+                found.registries[name] = outcome
+    fallback = rules.fallback_provider
+    found.primary = tuple(name for name in found.registries if chosen or name == fallback)
+    found.fallback = found.registries.get(fallback or "")
+    if fallback and chosen and fallback not in chosen:
+        outcome = _Scanner(snapshot, rules, op_names).scan(fallback)
+        found.fallback = None if isinstance(outcome, str) else outcome
+    return found
+
+
+def _choose(asked: Iterable[str], known: list[str]) -> set[str]:
+    chosen = set()
+    for typed in (part.strip() for names in asked for part in names.split(",")):
+        name = typed.casefold().removesuffix("executionprovider")
+        if name not in known:
+            choices = f"It has: {', '.join(known)}." if known else "Its playbook has no [ops.provider] table."
+            raise UsageError(
+                f"This checkout has no provider '{typed}'.",
+                f"{did_you_mean(name, known, 1)} {choices}".strip(),
+            )
+        chosen.add(name)
+    return chosen
+
+
+class _Scanner:
+    """Each way of scanning gives a registry, or the reason why the provider was not scanned."""
+
+    def __init__(self, snapshot: Snapshot, rules: OpsRules, op_names: set[str]) -> None:
+        self.snapshot = snapshot
+        self.rules = rules
+        self.op_names = op_names
+        self.found = Providers()
+
+    def scan(self, name: str) -> Registry | str:
+        provider = self.rules.providers.get(name)
+        if provider is None:
+            return self._discovered_tables(name)
+        if provider.directives:
+            return self._directives(name, provider.directives)
+        return self._tables(name, provider) if provider.tables else self._doc_alone(provider)
+
+    def _tables(self, name: str, provider: Provider) -> Registry | str:
+        table = read_kernels(self.snapshot, self.rules, provider)
+        if table is None:
+            return "its files are not in this checkout"
+        if table.unreadable:
+            self.found.warnings.append(
+                f"{count(len(table.unreadable), 'line')} of {name}'s kernel table cannot be read, so an op that "
+                f"is shown as missing may be registered there. The first is {table.unreadable[0]}."
+            )
+        try:
+            documented = self._documented(provider) or []
+        except UsageError as error:
+            self.found.warnings.append(f"The types of {name}'s kernels are not all known: {error.cause}")
+            documented = []
+        return KernelRegistry(table.kernels, documented, self.rules.needs_no_kernel)
+
+    def _doc_alone(self, provider: Provider) -> Registry | str:
+        documented = self._documented(provider)
+        if documented is None:
+            return f"it is not described in {self.rules.kernel_doc}"
+        if not documented:
+            raise nothing_registered(f"{self.rules.kernel_doc}, section {provider.doc_section}")
+        return KernelRegistry((row.kernel for row in documented), documented, self.rules.needs_no_kernel)
+
+    def _documented(self, provider: Provider) -> list[DocumentedKernel] | None:
+        if provider.doc_section is None or self._kernel_doc is None:
+            return None
+        return parse_kernel_doc(self._kernel_doc.path, self._kernel_doc.text, provider.doc_section)
+
+    @cached_property
+    def _kernel_doc(self) -> Source | None:
+        return self._read(self.rules.kernel_doc)
+
+    def _read(self, path: str | None) -> Source | None:
+        return next(iter(read_sources(self.snapshot, [path] if path else [])), None)
+
+    @cached_property
+    def discovered(self) -> dict[str, list[str]]:
+        """The tables of each provider that the playbook does not name."""
+        if not self.rules.discover.tables:
+            return {}
+        first, *others = self.rules.discover.tables
+        tables: dict[str, list[str]] = {}
+        for path in self.snapshot.glob(first.replace("{name}", "*")):
+            folder = path[first.index("{name}") :].partition("/")[0]
+            if folder.casefold() not in self.rules.providers:
+                further = [other.replace("{name}", folder) for other in others]
+                tables.setdefault(folder.casefold(), further).insert(0, path)
+        return tables
+
+    @cached_property
+    def _discovered_sources(self) -> dict[str, Source]:
+        paths = (path for tables in self.discovered.values() for path in tables)
+        return {source.path: source for source in read_sources(self.snapshot, paths)}
+
+    def _discovered_tables(self, name: str) -> Registry | str:
+        sources = filter(None, map(self._discovered_sources.get, self.discovered[name]))
+        tables = [
+            parse_table(source, self.rules.domains) for source in sources if "CreateInfo" in source.text
+        ]
+        kernels = [kernel for table in tables for kernel in table.kernels]
+        if name in self.rules.discover.skip or any(table.unreadable for table in tables):
+            return "only part of its kernel table can be read"
+        if not any(kernel.name in self.op_names for kernel in kernels):
+            return "it has no table of ONNX kernels"
+        return KernelRegistry(kernels, (), self.rules.needs_no_kernel)
+
+    def _directives(self, name: str, path: str) -> Registry | str:
+        source = self._read(path)
+        if source is None or self._imported is None:
+            return "its files are not in this checkout"
+        claims = parse_directives(path, source.text, name)
+        if claims is None:
+            return f"{path} has no ==ARCH== comment for it"
+        self._note_unknown(claims)
+        return DialectRegistry(self._imported, claims, self.rules.needs_no_kernel)
+
+    @cached_property
+    def _imported(self) -> dict[str, Imported] | None:
+        source = self._read(self.rules.version_dict)
+        if source is None:
+            return None
+        imported = parse_version_dict(source.path, source.text)
+        self._note_unknown(imported)
+        return imported
+
+    def _note_unknown(self, entries: Mapping[str, Imported | Claim]) -> None:
+        self.found.unknown_ops += (
+            UnknownOp(
+                name=name,
+                suggestion=next(iter(nearest(name, self.op_names, 1)), None),
+                location=entry.location,
+            )
+            for name, entry in entries.items()
+            if name not in self.op_names
+        )
