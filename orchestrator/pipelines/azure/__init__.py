@@ -1,0 +1,1 @@
+"""Pipelines on Azure DevOps: finding them, running them, and reading their failures."""

@@ -1,0 +1,62 @@
+"""Tells whether a consumer's build takes its packages from a given run of the producer."""
+
+import logging
+
+from orchestrator.errors import ServiceError
+from orchestrator.pipelines.azure.selection import definition_id_in
+from orchestrator.pipelines.model import Run
+from orchestrator.services.azure.client import AzureClient
+from orchestrator.services.azure.model import Build, PipelineResource, PipelineRun
+from orchestrator.services.retry import RefusedError
+
+log = logging.getLogger(__name__)
+
+_TRIGGERED = ("resourceTrigger", "buildCompletion")
+
+
+def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bool | None:
+    """None if the service does not say. The list of builds answers for most, with no further request."""
+    trigger = build.trigger_info
+    if producer.id in (str(build.triggered_by), trigger.get("pipelineId")) or _tag(producer) in build.tags:
+        return True
+    try:
+        run = client.pipeline_run(build.definition_id, build.id)
+    except RefusedError:
+        run = None
+    if run and (answer := told_by(client, run, alias, producer)) is not None:
+        return answer
+    if "version" in trigger:
+        return trigger["version"] in (producer.name, producer.id)
+    if build.triggered_by is not None:
+        return False
+    # A trigger hands its own commit on, so whichever run it was, it built the same sources.
+    return True if build.reason in _TRIGGERED and build.source_version == producer.commit else None
+
+
+def told_by(client: AzureClient, run: PipelineRun, alias: str, producer: Run) -> bool | None:
+    resources = [run.consumed[alias]] if alias in run.consumed else list(run.consumed.values())
+    resolved = [resource for resource in resources if resource.version]
+    return any(_is_run(client, resource, producer) for resource in resolved) if resolved else None
+
+
+def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> bool:
+    if resource.version not in (producer.name, producer.id):
+        # A build can rename itself after a consumer has taken it.
+        return resource.id == int(producer.id) != definition_id_in(producer.pipeline_key)
+    definition_id = definition_id_in(producer.pipeline_key)
+    if resource.id is None or resource.id in (int(producer.id), definition_id):
+        return True
+    namesake = client.build(resource.id)  # build numbers need not be unique
+    return namesake is None or namesake.definition_id != definition_id
+
+
+def record_pin(client: AzureClient, build_id: int, producer: Run) -> None:
+    """For a service that does not repeat the pin, so that another clone does not doubt the run."""
+    try:
+        client.tag(build_id, _tag(producer))
+    except ServiceError as error:
+        log.debug("%s", error.cause)
+
+
+def _tag(producer: Run) -> str:
+    return f"integrate-pinned-to-{producer.id}"

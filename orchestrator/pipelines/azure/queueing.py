@@ -1,0 +1,136 @@
+"""Starts and stops builds, each exactly once, and checks that what started is what was asked for."""
+
+from collections.abc import Collection
+from typing import NoReturn
+
+from orchestrator.pipelines.azure import provenance
+from orchestrator.pipelines.model import Run
+from orchestrator.services import retry
+from orchestrator.services.azure.client import AzureClient, Order
+from orchestrator.services.azure.model import Build, PipelineRun
+from orchestrator.services.retry import RefusedError
+
+_CONFLICT = 409
+
+
+def queue(client: AzureClient, order: Order, known: Collection[str]) -> Build:
+    def send() -> Build:
+        try:
+            return client.queue_build(order)
+        except RefusedError as refusal:
+            raise explained(refusal, order) from None
+
+    build = retry.write_once(send, lambda: next(iter(_new_builds(client, order, known)), None))
+    return _checked(client, order, build)
+
+
+def queue_pinned(
+    client: AzureClient, order: Order, known: Collection[str], alias: str, producer: Run
+) -> Build:
+    def send() -> PipelineRun | Build:
+        # The specification does not say whether a version is the run's name or its id.
+        refusals = []
+        for version in dict.fromkeys(filter(None, (producer.name, producer.id))):
+            try:
+                return client.run_pinned(order, alias, version)
+            except RefusedError as refusal:
+                refusals.append(refusal)
+        raise explained(refusals[0], order)
+
+    def look_up() -> Build | None:
+        builds = _new_builds(client, order, known)
+        return next((b for b in builds if provenance.consumes(client, b, alias, producer) is not False), None)
+
+    reply = retry.write_once(send, look_up)
+    if isinstance(reply, Build):
+        build, pinned = reply, None
+    else:
+        build, pinned = (
+            _build_of(client, order, known, reply),
+            provenance.told_by(client, reply, alias, producer),
+        )
+    build = _checked(client, order, build)
+    if pinned is None:
+        pinned = provenance.consumes(client, build, alias, producer)
+    if pinned is None:
+        provenance.record_pin(client, build.id, producer)
+    elif not pinned:
+        _withdraw(
+            client,
+            build,
+            f"Azure DevOps started '{order.name}' with other packages than those of {producer.url}",
+            f"Check that its YAML declares that producer as '{alias}', or set `resource` to its alias.",
+        )
+    return build
+
+
+def cancel(client: AzureClient, build_id: int) -> None:
+    def has_stopped() -> bool | None:
+        build = client.build(build_id)
+        return True if build is None or build.status in ("completed", "cancelling") else None
+
+    def send() -> bool:
+        client.cancel(build_id)
+        return True
+
+    if has_stopped():  # what "cancelling" does to a finished build is not documented
+        return
+    try:
+        retry.write_once(send, has_stopped)
+    except RefusedError:
+        if not has_stopped():
+            raise
+
+
+def _new_builds(client: AzureClient, order: Order, known: Collection[str]) -> list[Build]:
+    return [
+        build
+        for build in client.builds([order.definition_id], order.branch)
+        if str(build.id) not in known and build.source_version in (order.commit, "")
+    ]
+
+
+def _build_of(client: AzureClient, order: Order, known: Collection[str], run: PipelineRun) -> Build:
+    """That a run's id is its build's id is not documented, so the list has the last word."""
+    builds = [
+        build for build in client.builds([order.definition_id], order.branch) if str(build.id) not in known
+    ]
+    same = [build for build in builds if build.id == run.id]
+    same = same or [build for build in builds if run.name and build.build_number == run.name]
+    return (
+        same[-1]
+        if same
+        else Build.model_validate({"id": run.id, "buildNumber": run.name, "sourceVersion": run.commit})
+    )
+
+
+def _checked(client: AzureClient, order: Order, build: Build) -> Build:
+    if build.source_version not in (order.commit, ""):
+        _withdraw(
+            client,
+            build,
+            f"Azure DevOps started '{order.name}' at {build.source_version[:10]} in place of "
+            f"{str(order.commit)[:10]}",
+            "Check that the pipeline builds the repository that the branch was pushed to.",
+        )
+    return build.model_copy(update={"definition_id": order.definition_id, "source_version": order.commit})
+
+
+def _withdraw(client: AzureClient, build: Build, cause: str, next_step: str) -> NoReturn:
+    try:
+        cancel(client, build.id)
+        outcome = "was cancelled"
+    except RefusedError:
+        outcome = "does not count, and could not be cancelled"
+    raise RefusedError(f"{cause}, so build {build.id} {outcome}.", next_step, status=_CONFLICT)
+
+
+def explained(refusal: RefusedError, order: Order) -> RefusedError:
+    """The same refusal, with a next step."""
+    if "parameter" in refusal.cause.lower():
+        advice = "Correct its `parameters` in the config."
+    elif order.branch in refusal.cause:
+        advice = "The pipeline must see the branch: push it to the repository that it builds, not to a fork."
+    else:
+        advice = "Mend the pipeline, or remove it from the config."
+    return RefusedError(refusal.cause, refusal.next_step or advice, status=refusal.status)

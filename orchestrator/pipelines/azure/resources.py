@@ -1,0 +1,107 @@
+"""Reads from a pipeline's YAML whose output it consumes."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import yaml
+
+from orchestrator.files import MEGABYTE
+from orchestrator.git.snapshot import Snapshot
+
+_MOST_EXTENDS = 5
+_MOST_CONDITIONS = 5
+_DECLARATION = re.compile(r"\bpipelines[\"']?\s*:")
+
+
+class UnreadableError(Exception):
+    """The file may declare a producer, and which one cannot be told."""
+
+
+@dataclass(frozen=True)
+class Resource:
+    """An entry of `resources.pipelines`."""
+
+    alias: str
+    source: str
+    project: str
+    has_trigger: bool
+
+    @property
+    def is_computed(self) -> bool:
+        return "$" in self.source
+
+
+def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
+    """Those of the file and of the templates that it extends. None, for a file that is not there."""
+    found: dict[str, Resource] = {}
+    for _ in range(_MOST_EXTENDS):
+        document = _load(snapshot, path)
+        for resources in _values(document, "resources"):
+            for entry in (
+                entry for entries in _values(resources, "pipelines") for entry in _entries(entries)
+            ):
+                resource = _resource(entry)
+                if found.setdefault(resource.alias, resource).source != resource.source:
+                    raise UnreadableError(f"{path} chooses the source of '{resource.alias}' by a condition")
+        template = next(
+            (name for table in _values(document, "extends") for name in _values(table, "template")), ""
+        )
+        name, _, repository = str(template).partition("@")
+        if not name or repository not in ("", "self"):
+            break
+        path = posixpath.normpath(posixpath.join("/", posixpath.dirname(path), name)).lstrip("/")
+    return list(found.values())
+
+
+def _load(snapshot: Snapshot, path: str) -> object:
+    text = snapshot.text(path) or ""
+    declares = _DECLARATION.search(text)
+    if not declares and "extends" not in text:
+        return None
+    if len(text) > MEGABYTE:
+        raise UnreadableError(f"{path} is larger than 1 MB")
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # builds only strings, lists and dicts
+    except (yaml.YAMLError, RecursionError):
+        if declares:
+            raise UnreadableError(f"{path} is not valid YAML") from None
+        return None
+
+
+def _branches(node: object) -> list[object]:
+    """The node, and what its `${{ if }}` keys insert. Anchors may repeat a node or make it hold itself."""
+    nodes, level = {id(node): node}, [node]
+    for _ in range(_MOST_CONDITIONS):
+        inner = {
+            id(child): child for parent in level for child in _children(parent) if id(child) not in nodes
+        }
+        nodes |= inner
+        level = list(inner.values())
+    return list(nodes.values())
+
+
+def _children(node: object) -> list[object]:
+    if isinstance(node, dict):
+        return [value for key, value in node.items() if key.startswith("${{")]
+    return node if isinstance(node, list) else []
+
+
+def _values(node: object, key: str) -> Iterator[object]:
+    return (table[key] for table in _branches(node) if isinstance(table, dict) and key in table)
+
+
+def _entries(node: object) -> Iterator[object]:
+    return (table for table in _branches(node) if isinstance(table, dict) and "pipeline" in table)
+
+
+def _resource(entry: object) -> Resource:
+    def text(key: str) -> str:
+        values = {value.strip() if isinstance(value, str) else "$" for value in _values(entry, key)}
+        return "$" if len(values) > 1 else "".join(values)
+
+    trigger = next(_values(entry, "trigger"), "none")
+    switch = trigger.get("enabled", "true") if isinstance(trigger, dict) else trigger
+    has_trigger = not (isinstance(switch, str) and switch.lower() in ("none", "false"))
+    return Resource(text("pipeline"), text("source"), text("project"), has_trigger)

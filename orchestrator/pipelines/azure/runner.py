@@ -1,0 +1,191 @@
+"""The scheduler's view of Azure DevOps."""
+
+import logging
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from orchestrator.config import Config
+from orchestrator.errors import UsageError
+from orchestrator.git.snapshot import Snapshot
+from orchestrator.pipelines.azure import provenance, queueing
+from orchestrator.pipelines.azure.attempts import Attempts
+from orchestrator.pipelines.azure.catalog import Catalog
+from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
+from orchestrator.pipelines.azure.resources import consumed_by
+from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
+from orchestrator.pipelines.azure.states import run_of
+from orchestrator.pipelines.evidence import Evidence, FailedStep
+from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.parallel import for_each
+from orchestrator.services.azure.client import AzureClient, Order
+from orchestrator.services.azure.credentials import find_credential
+from orchestrator.services.azure.model import Build, Definition
+from orchestrator.services.retry import RefusedError
+
+log = logging.getLogger(__name__)
+
+_NO_SUCH_CALL = (404, 405, 501)
+
+
+class AzureRunner:
+    """Implements `Runner`. Making one sends nothing."""
+
+    def __init__(self, config: Config, *, repository: str | None, snapshot: Snapshot | None = None) -> None:
+        if config.azure is None:
+            raise UsageError(
+                "The config has no [azure] table.", "Add one, with `organization` and `project`."
+            )
+        self._config = config
+        self._azure = config.azure
+        self._repository = (
+            config.azure.repository or repository or (config.github and config.github.repository)
+        )
+        self._snapshot = snapshot
+        self._credential = find_credential()
+        self._client = AzureClient(config.azure, self._credential)
+        self._attempts = Attempts(self._client)
+        self._definitions: list[Definition] | None = None
+        self._listed: dict[str, Build] = {}
+
+    def check_access(self) -> str:
+        """Proves the token with a real request, and says where it came from."""
+        self._definitions = self._list_definitions()
+        return self._credential.source
+
+    def check_pipeline(self, pipeline: Pipeline, branch: str) -> bool:
+        """Has the service expand the pipeline's YAML with its parameters, which starts nothing.
+
+        Raises `RefusedError` if it would not run. False means that no preview is to be had.
+        """
+        if not self._targets[pipeline.key].definition.yaml:
+            return False
+        order = _order(pipeline, branch, None)
+        try:
+            self._client.preview(order)
+        except RefusedError as error:
+            if error.status in _NO_SUCH_CALL:
+                return False
+            raise queueing.explained(error, order) from None
+        return True
+
+    def pipelines(self, revision: Revision | None) -> list[Pipeline]:
+        return [target.pipeline for target in self._targets.values()]
+
+    def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
+        builds = self._client.builds(_definition_ids(pipelines), revision.branch)
+        self._listed = {str(build.id): build for build in builds}
+        return [run_of(build, self._client, revision.commit) for build in builds]
+
+    def find_run(self, run: Run) -> Run | None:
+        build = self._client.build(int(run.id))
+        if build is None:
+            return None
+        if note := _other_commit(build, run):
+            return run.model_copy(update={"state": RunState.FAILED, "note": note})
+        found = run_of(build, self._client, run.commit)
+        return found.model_copy(update={"pipeline_key": run.pipeline_key, "commit": run.commit})
+
+    def start(
+        self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
+    ) -> Run:
+        order = _order(pipeline, revision.branch, revision.commit)
+        if producer and producer.pipeline_key in self._targets:
+            build = queueing.queue_pinned(
+                self._client, order, known, self._targets[pipeline.key].alias, producer
+            )
+        else:
+            build = queueing.queue(self._client, order, known)
+        return run_of(build, self._client, revision.commit)
+
+    def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
+        build = self._listed.get(run.id) or self._client.build(int(run.id))
+        return build and provenance.consumes(self._client, build, self._targets[pipeline.key].alias, producer)
+
+    def retry(self, run: Run) -> int | None:
+        build = self._client.build(int(run.id))
+        return None if build is None or _other_commit(build, run) else self._attempts.retry(build)
+
+    def progress(self, run: Run) -> Progress:
+        return self._attempts.progress(int(run.id), self._attempts.timeline(int(run.id)))
+
+    def cancel(self, run: Run) -> None:
+        queueing.cancel(self._client, int(run.id))
+
+    def evidence(self, run: Run, folder: Path) -> Evidence:
+        build = self._listed.get(run.id) or self._client.build(int(run.id))
+        if build is None:
+            return _only("The build was deleted before its logs were read.", run)
+        if note := _other_commit(build, run):
+            return _only(f"Azure DevOps {note}.", run)
+        timeline = self._attempts.timeline(build.id)
+        steps = failed_steps(self._client, build, timeline, folder, run.url)
+        tests = () if build.validation_errors else failed_tests(self._client, build, timeline)
+        if not steps and not tests:
+            return _only(
+                f"The build's result is '{build.result}', and its timeline shows no failed step.", run
+            )
+        return Evidence(steps, tests, attempt=self._attempts.progress(build.id, timeline).attempt)
+
+    def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
+        builds = self._client.recently_finished(_definition_ids(pipelines), branch)
+        runs = (run_of(build, self._client, "") for build in builds)
+        decided = (run for run in runs if run.state in (RunState.PASSED, RunState.FAILED))
+        return list({run.pipeline_key: run for run in decided}.values())
+
+    @cached_property
+    def _targets(self) -> dict[str, Target]:
+        definitions = self._list_definitions() if self._definitions is None else self._definitions
+        catalog = Catalog(self._with_files(definitions), self._repository)
+        resources_of = cache(lambda path: consumed_by(self._snapshot, path) if self._snapshot else [])
+        return {
+            target.pipeline.key: target for target in select(self._config, self._azure, catalog, resources_of)
+        }
+
+    def _list_definitions(self) -> list[Definition]:
+        try:
+            return self._client.definitions()
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            raise UsageError(
+                f"There is no project {self._azure.project} at {self._azure.organization}, or the token from "
+                f"{self._credential.source} cannot see it.",
+                "Check `organization` and `project` under [azure].",
+            ) from None
+
+    def _with_files(self, definitions: list[Definition]) -> list[Definition]:
+        """Where the list does not name the YAML files, each definition that may matter is read."""
+        by_id = {definition.id: definition for definition in definitions}
+        wanted = [entry for entry in self._config.pipelines if not entry.is_local]
+        if self._azure.discover or any(entry.yaml and not entry.id for entry in wanted):
+            relevant = set(by_id)
+        else:
+            named = Catalog(definitions, self._repository).named
+            relevant = {entry.id or match.id for entry in wanted for match in named(entry.name)}
+            relevant |= {entry.id for entry in wanted if entry.id}
+
+        def complete(definition: Definition) -> None:
+            by_id[definition.id] = self._client.definition(definition.id) or definition
+
+        for_each(complete, [found for found in definitions if found.process is None and found.id in relevant])
+        return list(by_id.values())
+
+
+def _definition_ids(pipelines: Sequence[Pipeline]) -> set[int]:
+    return {definition_id_in(pipeline.key) for pipeline in pipelines}
+
+
+def _order(pipeline: Pipeline, branch: str, commit: str | None) -> Order:
+    parameters = pipeline.config.parameters if pipeline.config else {}
+    return Order(definition_id_in(pipeline.key), pipeline.name, branch, commit, parameters)
+
+
+def _other_commit(build: Build, run: Run) -> str:
+    """A queue reply may lack the commit, so a wrong one can come to light later."""
+    differs = build.source_version not in (run.commit, "")
+    return f"built {build.source_version[:10]} in place of {run.commit[:10]}" if differs else ""
+
+
+def _only(message: str, run: Run) -> Evidence:
+    return Evidence((FailedStep("Build", (message,), url=run.url),))

@@ -1,0 +1,48 @@
+"""A build's true state."""
+
+from orchestrator.pipelines.azure.selection import key_of
+from orchestrator.pipelines.model import CANCELLING, Run, RunState
+from orchestrator.services.azure.client import AzureClient
+from orchestrator.services.azure.model import Build
+
+
+def run_of(build: Build, client: AzureClient, head: str) -> Run:
+    """A build that has yet to resolve its commit will take the branch's `head`."""
+    state, note = state_of(build)
+    return Run(
+        id=str(build.id),
+        pipeline_key=key_of(build.definition_id),
+        commit=build.source_version or (head if state.is_active else ""),
+        state=state,
+        url=build.web_url
+        if build.web_url.startswith(("https://", "http://"))
+        else client.build_url(build.id),
+        name=build.build_number,
+        note=note,
+        finished_at=build.finish_time if state.is_finished else None,
+    )
+
+
+def state_of(build: Build) -> tuple[RunState, str]:
+    match build.status, build.result:
+        case "completed", "succeeded":
+            return RunState.PASSED, ""
+        case "completed", "partiallySucceeded":
+            return RunState.FAILED, "partly succeeded"
+        case "completed", "failed":
+            return RunState.FAILED, "never started" if build.validation_errors else ""
+        case "completed", "canceled":
+            return RunState.CANCELLED, "" if build.start_time else "never started"
+        case "completed", _:
+            return RunState.FAILED, "ended without a result"
+        case "cancelling", _:
+            return RunState.RUNNING, CANCELLING
+        case "inProgress", _:
+            return RunState.RUNNING, ""
+        case "postponed", _:
+            return RunState.QUEUED, "postponed"
+        case _:
+            return (
+                RunState.QUEUED,
+                "" if build.queue_status == "enabled" else f"pipeline is {build.queue_status}",
+            )

@@ -1,0 +1,69 @@
+"""A build's timeline as a tree, and how often the build was retried in place."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+
+from orchestrator.services.azure.model import Record
+
+BROKEN = ("failed", "canceled", "abandoned")
+
+
+class Timeline:
+    """The latest attempt of everything. Records come in no set order, and may include earlier attempts."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        by_id = {record.id: record for record in sorted(records, key=lambda record: record.order)}
+        siblings: dict[str, list[Record]] = {}
+        for record in by_id.values():
+            siblings.setdefault(record.parent_id if record.parent_id in by_id else "", []).append(record)
+        self._children = {parent: _latest(records) for parent, records in siblings.items()}
+        self.roots = self._children.get("", [])
+        self.records = [record for root in self.roots for record in self.subtree(root)]
+        self.stages = [record for record in self.records if record.type == "Stage"]
+
+    def children(self, record: Record) -> list[Record]:
+        return self._children.get(record.id, []) if record.id else []
+
+    def subtree(self, record: Record) -> Iterator[Record]:
+        yield record
+        for child in self.children(record):
+            yield from self.subtree(child)
+
+    def attempt_of(self, record: Record) -> int:
+        """A stage's own count may stand still when only some of its jobs are retried."""
+        return max(inner.attempt for inner in self.subtree(record) if inner.type != "Task" or inner is record)
+
+    def stage(self, identifier: str) -> Record | None:
+        return next((stage for stage in self.stages if stage.identifier == identifier), None)
+
+    @property
+    def is_finished(self) -> bool:
+        return all(record.state == "completed" for record in self.stages or self.roots)
+
+    @property
+    def retryable_stages(self) -> list[Record]:
+        """Failed ones first, since retrying one also starts the cancelled ones that depend on it."""
+        broken = [stage for stage in self.stages if stage.identifier and stage.result in BROKEN]
+        return sorted(broken, key=lambda stage: stage.result != "failed")
+
+    def attempt(self, first_attempt_of: Callable[[Record], Record | None]) -> int:
+        """Counts the build's retries from 1. The service counts only each stage's own.
+
+        A stage that first ran after another's retry has that retry behind it, on top of its own.
+        """
+        retried = [stage for stage in self.stages if stage.attempt > 1]
+        counted: list[tuple[datetime, int]] = []
+        highest = max(map(self.attempt_of, self.roots), default=1)
+        firsts = [(first_attempt_of(stage), stage) for stage in retried] if len(retried) > 1 else []
+        ran = [(f.start_time, stage) for f, stage in firsts if f and f.start_time and f.result != "skipped"]
+        for first_start, stage in sorted(ran, key=lambda pair: pair[0]):
+            before = max((number for start, number in counted if start < first_start), default=1)
+            highest = max(highest, before + stage.attempt - 1)
+            if stage.start_time and stage.start_time > first_start:
+                counted.append((stage.start_time, before + stage.attempt - 1))
+        return highest
+
+
+def _latest(siblings: list[Record]) -> list[Record]:
+    newest = {record.identifier: record.attempt for record in sorted(siblings, key=lambda r: r.attempt)}
+    return [r for r in siblings if not r.identifier or r.attempt == newest[r.identifier]]

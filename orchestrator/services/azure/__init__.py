@@ -1,0 +1,1 @@
+"""Azure DevOps: credentials, the calls that are made, and their replies."""
