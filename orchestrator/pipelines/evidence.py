@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class FailedStep:
     name: str
-    """Such as `Linux_CPU / Build and test`."""
+    """The job, then ` / `, then the step: `Linux_CPU / Build and test`."""
     errors: tuple[str, ...] = ()
     """The service's own error messages. A lost agent leaves these and no log."""
     log: Path | None = None

@@ -8,7 +8,14 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from orchestrator.errors import OutageError, ServiceError, UsageError
 
@@ -108,7 +115,7 @@ def _look_until_listed(look_up: Callable[[], T | None]) -> T | None:
 
 def _policy() -> Retrying:
     pause = first_pause_seconds()
-    back_off = wait_exponential_jitter(pause, max=30, jitter=pause)
+    back_off = wait_exponential(multiplier=pause, max=30) + wait_random(0, pause)
 
     def wait(state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None

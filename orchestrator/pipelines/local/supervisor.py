@@ -60,21 +60,22 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> tuple[RunState, str, st
 
 
 def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> tuple[RunState, str, str]:
-    deadline = time.monotonic() + (job.timeout_minutes or float("inf")) * 60
+    seconds = (job.timeout_minutes or float("inf")) * 60
+    deadline = time.monotonic() + seconds
     while process.poll() is None:
         if folder.cancel_request.exists():
             _kill_tree(process.pid)
             return RunState.CANCELLED, "", ""
         if time.monotonic() > deadline:
             _kill_tree(process.pid)
-            limit = f"The job ran longer than the maximum time of {job.timeout_minutes:g} minutes."
+            limit = f"The command timed out after {seconds:g} seconds."
             return RunState.FAILED, "timed out", limit
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_TICK_SECONDS)
     if Repository(job.checkout).commit_of("HEAD") != job.commit:
         return RunState.CANCELLED, "the checkout moved to another commit while it ran", ""
     if process.returncode:
-        return RunState.FAILED, "", f"Process completed with exit code {process.returncode}."
+        return RunState.FAILED, "", f"The command exited with code {process.returncode}."
     return RunState.PASSED, "", ""
 
 
