@@ -1,0 +1,196 @@
+"""GitHub Actions as a runner. A push starts its workflows; the tool follows, re-runs and cancels them."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+
+from orchestrator.config import name_key
+from orchestrator.errors import CredentialError
+from orchestrator.pipelines.actions_evidence import collect_evidence
+from orchestrator.pipelines.evidence import Evidence
+from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.model import WorkflowRun
+from orchestrator.services.retry import RefusedError, write_once
+
+log = logging.getLogger(__name__)
+
+SKIPPED = "skipped"
+"""The note of a run that did nothing. Its state is `cancelled`, since it is no evidence."""
+AWAITING_APPROVAL = "awaiting approval"
+BASE_PAGES = 5
+
+_BY_CONCLUSION = {
+    "success": (RunState.PASSED, ""),
+    "failure": (RunState.FAILED, ""),
+    "timed_out": (RunState.FAILED, "timed out"),
+    "startup_failure": (RunState.FAILED, "never started"),
+    "cancelled": (RunState.CANCELLED, ""),
+    "skipped": (RunState.CANCELLED, SKIPPED),
+    "action_required": (RunState.QUEUED, AWAITING_APPROVAL),
+}
+
+
+class ActionsRunner:
+    """A pipeline is a workflow and an event: a green `push` run does not mend a red `pull_request` run."""
+
+    def __init__(self, client: GitHubClient) -> None:
+        self._workflows = client.workflows
+
+    def pipelines(self, revision: Revision | None) -> list[Pipeline]:
+        if revision is None:
+            return []
+        listed = chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
+        newest = {_key(run): run for run in _of_branch(listed, revision) if run.head_sha == revision.commit}
+        pipelines = [Pipeline(name, key, starts_itself=True) for key, name in _names(newest).items()]
+        return sorted(pipelines, key=lambda pipeline: name_key(pipeline.name))
+
+    def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
+        keys = {pipeline.key for pipeline in pipelines}
+        if not keys:
+            return []
+        listed: list[WorkflowRun] = []
+        for page in self._workflows.runs(branch=revision.branch):
+            listed += page
+            if _reaches_history(listed, revision, keys):
+                break
+        runs = [_as_run(run) for run in _of_branch(listed, revision) if _key(run) in keys]
+        # A label or a comment can start a run that skips itself. That must not hide a real result.
+        real = {(run.pipeline_key, run.commit) for run in runs if run.note != SKIPPED}
+        return [run for run in runs if run.note != SKIPPED or (run.pipeline_key, run.commit) not in real]
+
+    def find_run(self, run: Run) -> Run | None:
+        found = self._workflows.run(int(run.id))
+        return _as_run(found) if found else None
+
+    def start(
+        self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
+    ) -> Run:
+        raise RefusedError(
+            f"GitHub will not run '{pipeline.name}' again.",
+            f"Push a commit to {revision.branch}: only that starts a workflow anew.",
+            status=409,
+        )
+
+    def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
+        return None
+
+    def retry(self, run: Run) -> int | None:
+        if (before := self._workflows.run(int(run.id))) is None:
+            return None
+        if before.status != "completed" or before.run_attempt > (run.attempt or before.run_attempt):
+            return before.run_attempt  # somebody else has re-run it
+
+        def send() -> int:
+            has_failed_jobs = before.conclusion in ("failure", "timed_out", "cancelled")
+            self._workflows.rerun(before.id, failed_only=has_failed_jobs)
+            return before.run_attempt + 1
+
+        def look_up() -> int | None:
+            now = self._workflows.run(before.id)
+            started = now and (now.run_attempt > before.run_attempt or now.status != "completed")
+            return before.run_attempt + 1 if started else None
+
+        try:
+            return write_once(send, look_up)
+        except RefusedError as error:
+            if (attempt := look_up()) is not None:
+                return attempt
+            if isinstance(error, CredentialError):  # no other pipeline would fare better
+                raise CredentialError(error.cause, error.next_step) from error
+            log.warning("%s cannot be re-run. %s", before.name, error.cause)
+            return None
+
+    def progress(self, run: Run) -> Progress:
+        now = self.find_run(run) or run
+        return Progress(now.attempt or 1, now.state.is_finished)
+
+    def cancel(self, run: Run) -> None:
+        self._workflows.cancel(int(run.id))
+
+    def evidence(self, run: Run, folder: Path) -> Evidence:
+        return collect_evidence(self._workflows, run, folder)
+
+    def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
+        found: dict[str, Run] = {}
+        pages = self._workflows.runs(branch=branch, status="completed")
+        for listed in chain.from_iterable(islice(pages, BASE_PAGES if pipelines else 0)):
+            run = _as_run(listed)
+            # A pull request from a fork's `main` is listed under that name too.
+            is_base = listed.head_branch == branch and not listed.event.startswith("pull_request")
+            if is_base and run.state in (RunState.PASSED, RunState.FAILED):
+                for key in (it.key for it in pipelines if it.key.startswith(_workflow_key(listed))):
+                    found.setdefault(key, run.model_copy(update={"pipeline_key": key}))
+            if len(found) == len(pipelines):
+                break
+        return list(found.values())
+
+
+def _workflow_key(run: WorkflowRun) -> str:
+    return f"actions:{run.workflow_id or run.path or run.name}:"
+
+
+def _key(run: WorkflowRun) -> str:
+    return _workflow_key(run) + run.event
+
+
+def _as_run(run: WorkflowRun) -> Run:
+    if run.status == "completed":
+        ending = f"ended {run.conclusion or 'without a result'}"
+        state, note = _BY_CONCLUSION.get(run.conclusion, (RunState.CANCELLED, ending))
+    elif run.status in ("waiting", "action_required"):
+        state, note = RunState.QUEUED, AWAITING_APPROVAL
+    else:
+        state, note = RunState.RUNNING if run.status == "in_progress" else RunState.QUEUED, ""
+    return Run(
+        id=str(run.id),
+        pipeline_key=_key(run),
+        commit=run.head_sha,
+        state=state,
+        url=run.html_url,
+        name=f"#{run.run_number}" if run.run_number else "",
+        note=note,
+        attempt=run.run_attempt,
+        finished_at=run.updated_at if state.is_finished else None,
+    )
+
+
+def _of_branch(listed: Iterable[WorkflowRun], revision: Revision) -> list[WorkflowRun]:
+    """Oldest first. Any fork can have a branch of this name; the commit's first run tells which is ours."""
+    by_id = {run.id: run for run in listed if run.head_branch in ("", revision.branch)}
+    own = {_workflow_key(run) for run in by_id.values() if _is_this_tool(run)}
+    runs = [by_id[key] for key in sorted(by_id) if _workflow_key(by_id[key]) not in own]
+    home = next((run.head_repository for run in runs if run.head_sha == revision.commit), None)
+    return [run for run in runs if home and run.head_repository.full_name == home.full_name]
+
+
+def _is_this_tool(run: WorkflowRun) -> bool:
+    """Waiting for the workflow that the tool runs in would never end."""
+    own_file = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].split("/", 2)[-1]
+    return str(run.id) == os.environ.get("GITHUB_RUN_ID") or (own_file != "" and own_file == _file(run))
+
+
+def _file(run: WorkflowRun) -> str:
+    return run.path.partition("@")[0]
+
+
+def _reaches_history(listed: list[WorkflowRun], revision: Revision, keys: set[str]) -> bool:
+    """Whether the pages so far hold the commit's runs, and end in a finished run of an older commit."""
+    seen = {_key(run) for run in listed if run.head_sha == revision.commit}
+    return keys <= seen and listed[-1].head_sha != revision.commit and listed[-1].status == "completed"
+
+
+def _names(runs: dict[str, WorkflowRun]) -> dict[str, str]:
+    """By key. Where two share a name, the event or else the file tells them apart."""
+    names = {key: " ".join(run.name.split()) or _file(run) or key for key, run in runs.items()}
+    uses = Counter(map(name_key, names.values()))
+    with_event = Counter((name_key(names[key]), run.event) for key, run in runs.items())
+    for key, run in runs.items():
+        if with_event[name_key(names[key]), run.event] > 1:
+            names[key] += f" ({PurePosixPath(_file(run)).name or run.workflow_id}, {run.event})"
+        elif uses[name_key(names[key])] > 1:
+            names[key] += f" ({run.event})"
+    return names

@@ -1,0 +1,67 @@
+"""What a failed workflow run leaves behind: its jobs' errors, and the failed steps' part of their logs."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from orchestrator.files import MEGABYTE
+from orchestrator.pipelines.evidence import Evidence, FailedStep
+from orchestrator.pipelines.model import Run
+from orchestrator.services.github.model import Job, Step
+from orchestrator.services.github.workflows import Workflows
+
+_FAILED = ("failure", "timed_out")
+_TIME_LIMIT = re.compile(r"exceeded the maximum execution time", re.I)
+_TIMESTAMP = re.compile(rb"(?:\xef\xbb\xbf)?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)[.\d]*Z ")
+
+
+def collect_evidence(workflows: Workflows, run: Run, folder: Path) -> Evidence:
+    steps = []
+    for job in workflows.jobs(int(run.id)):
+        if job.conclusion not in (*_FAILED, "cancelled"):
+            continue
+        errors = workflows.errors(job)
+        # A job that ran out of time reads as cancelled, as do the innocent siblings of a failed matrix job.
+        if job.conclusion in _FAILED or any(map(_TIME_LIMIT.search, errors)):
+            steps.append(_failed_step(workflows, job, errors, folder))
+    return Evidence(steps=tuple(steps), attempt=run.attempt)
+
+
+def _failed_step(workflows: Workflows, job: Job, errors: list[str], folder: Path) -> FailedStep:
+    failed = [step for step in job.steps if step.conclusion in (*_FAILED, "cancelled")]
+    folder.mkdir(parents=True, exist_ok=True)
+    whole = folder / f"job-{job.id}.log"
+    return FailedStep(
+        name=f"{job.name} / {failed[0].name}" if failed else job.name,
+        errors=tuple(errors),
+        log=_part_of_steps(whole, failed) if workflows.save_log(job, whole) else None,
+        url=job.html_url,
+    )
+
+
+def _part_of_steps(whole: Path, steps: Sequence[Step]) -> Path:
+    """GitHub has one log per job, and an error that an earlier step got over is not why the job failed.
+
+    The whole log stands where the steps' times do not frame an error.
+    """
+    spans = [
+        (_stamp(it.started_at), _stamp(it.completed_at)) for it in steps if it.started_at and it.completed_at
+    ]
+    if not spans or len(spans) < len(steps):
+        return whole
+    part = whole.with_suffix(".failed.log")
+    inside = has_error = False
+    with whole.open("rb") as source, part.open("wb") as target:
+        for line in iter(partial(source.readline, MEGABYTE), b""):
+            if stamp := _TIMESTAMP.match(line):
+                inside = any(start <= stamp[1] <= end for start, end in spans)
+            if inside:
+                target.write(line)
+                has_error = has_error or b"##[error]" in line
+    return part if has_error else whole
+
+
+def _stamp(moment: datetime) -> bytes:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S").encode()

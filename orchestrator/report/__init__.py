@@ -1,0 +1,1 @@
+"""The report as text, and its homes: a GitHub issue or a file."""

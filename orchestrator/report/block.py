@@ -1,0 +1,106 @@
+"""The tool's block within a text that people also edit: an issue, a comment or a file."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+
+from orchestrator.files import Document
+from orchestrator.report.boxes import read_boxes
+from orchestrator.report.markdown import code
+from orchestrator.report.markers import find_marker, find_markers, marker
+
+_PRINT_LENGTH = 4
+_FENCE = re.compile(r"`{3,}(?=\w*$)")
+_OPENING_NOTE = "<!-- integrate rewrites what follows. Tick its boxes, and write above or below it. -->"
+
+
+@dataclass(frozen=True)
+class Body:
+    """`before` and `after` are people's, byte for byte."""
+
+    release: str
+    before: str = ""
+    block: str = ""
+    """With its markers, and with plain newlines. Empty if there is none yet."""
+    after: str = ""
+    newline: str = "\n"
+    ticks: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
+    """Lines that people wrote or changed inside the block."""
+
+    @classmethod
+    def parse(cls, text: str, release: str) -> "Body":
+        newline = Document(text).newline
+        if (opening := find_marker(text, "report", release)) is None:
+            return cls(release, before=text, newline=newline)
+        opening.require_known_format()
+        closing = next((it for it in find_markers(text, "end", release) if it.start > opening.start), None)
+        # Without its end, nobody can tell where the block stops, so all that follows counts as people's.
+        end = (closing or opening).end
+        inside = _plain(text[opening.end : closing.start if closing else None])
+        hidden = closing.fields.get("ticked", "").split(",") if closing else []
+        boxes = dict.fromkeys(filter(None, hidden), True) | read_boxes(inside)
+        return cls(
+            release,
+            before=text[: opening.start],
+            block=_plain(text[opening.start : end]),
+            after=text[end:],
+            newline=newline,
+            ticks=frozenset(box_id for box_id, ticked in boxes.items() if ticked),
+            notes=tuple(_notes(inside, closing.fields.get("lines", ""))) if closing else (),
+        )
+
+    @property
+    def is_only_block(self) -> bool:
+        return not (self.before.strip() or self.after.strip() or self.notes)
+
+    def with_report(self, markdown: str, ticks: Set[str]) -> "Body":
+        """The closing marker records each line, and the ticks whose boxes are not shown."""
+        inside = f"{_OPENING_NOTE}\n\n{markdown}"
+        prints = "".join(dict.fromkeys(_print(line) for line in inside.split("\n")))
+        hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
+        closing = marker("end", self.release, ticked=hidden, lines=prints)
+        return self.with_block(f"{marker('report', self.release)}\n{inside}\n\n{closing}")
+
+    def with_block(self, block: str) -> "Body":
+        return replace(self, block=block)
+
+    @property
+    def text(self) -> str:
+        """People's notes move to just below the block, where they are safe."""
+        gap = self.newline * 2
+        ours = self.block + ("\n\n" + "\n".join(self.notes) if self.notes else "")
+        lead = gap if self.before and not self.before.endswith("\n") else ""
+        tail = gap if self.after and not self.after.startswith(("\r", "\n")) else ""
+        return self.before + lead + ours.replace("\n", self.newline) + tail + self.after
+
+    def says_the_same_as(self, other: "Body") -> bool:
+        return self.block.replace("- [X]", "- [x]") == other.block.replace("- [X]", "- [x]")
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\r+\n", "\n", text)
+
+
+def _print(line: str) -> str:
+    """Blind to ticks and to spacing, which editors change."""
+    words = re.sub(r"^[-*+] \[[ xX]\]", "", " ".join(line.split()))
+    return base64.b64encode(hashlib.sha256(words.encode(errors="replace")).digest()).decode()[:_PRINT_LENGTH]
+
+
+def _notes(inside: str, prints: str) -> Iterator[str]:
+    written = {prints[at : at + _PRINT_LENGTH] for at in range(0, len(prints), _PRINT_LENGTH)}
+    open_fence, in_their_fence = "", False
+    for line in inside.split("\n") if prints else ():
+        was_fenced = bool(open_fence)
+        is_theirs = _print(line) not in written
+        if (bar := _FENCE.match(line)) and (not open_fence or line == open_fence):
+            in_their_fence = in_their_fence if open_fence else is_theirs or line == "```"
+            open_fence = "" if open_fence else bar[0]
+        if in_their_fence and (open_fence or was_fenced):
+            yield line
+        elif is_theirs:
+            # An edited line of a log must not come alive, and an edited box must not be read twice.
+            yield code(line, len(line)) if was_fenced else re.sub(r" ?<!-- (todo|requeue):\w+ -->", "", line)

@@ -1,0 +1,44 @@
+"""The boxes that people tick. Each carries a hidden id, so its wording can change and its tick stays."""
+
+import re
+from collections.abc import Set
+
+from orchestrator.bump.model import Todo
+from orchestrator.report.markdown import is_linkable
+from orchestrator.report.markers import digest
+from orchestrator.report.model import PipelineRow, Report
+
+_TODO = "todo:"
+_BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?<!-- ((?:todo|requeue):\w+) -->", re.MULTILINE)
+_MOST_REMEMBERED = 100
+
+
+def todo_id(todo: Todo) -> str:
+    return _TODO + digest(todo.id)
+
+
+def requeue_id(report: Report, row: PipelineRow) -> str:
+    """Names one failed attempt, so a tick is spent as soon as the next attempt exists."""
+    return "requeue:" + digest(report.commit, row.key, row.attempts, row.url if is_linkable(row.url) else "")
+
+
+def box(box_id: str, label: str, ticks: Set[str]) -> str:
+    return f"- [{'x' if box_id in ticks else ' '}] {label} <!-- {box_id} -->"
+
+
+def read_boxes(text: str) -> dict[str, bool]:
+    """Whether each is ticked, by id."""
+    return {box_id: mark != " " for mark, box_id in _BOX.findall(text)}
+
+
+def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
+    return [
+        row for row in report.pipelines if row.can_be_requeued and ticks and requeue_id(report, row) in ticks
+    ]
+
+
+def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
+    """Drops spent re-queues. A to-do that has left the list may come back, and is then still done."""
+    current = {todo_id(todo) for todo in report.bump.todo} & ticks
+    former = sorted(tick for tick in ticks - current if tick.startswith(_TODO))[:_MOST_REMEMBERED]
+    return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

@@ -1,0 +1,33 @@
+"""The full report as a Markdown file, in which people can tick boxes and write, as in the issue."""
+
+from pathlib import Path
+
+from orchestrator.errors import UsageError
+from orchestrator.files import MEGABYTE, Document, read_document, write_atomically
+from orchestrator.report.block import Body
+from orchestrator.report.boxes import ticked_rows
+from orchestrator.report.model import Report
+from orchestrator.report.render import fill
+
+LARGEST_FILE = 256 * MEGABYTE
+
+
+def write_report(report: Report, path: Path) -> None:
+    document = _read(path)
+    body = Body.parse(document.text, report.release)
+    filled = fill(body, report)
+    if not filled.says_the_same_as(body):
+        text = filled.text if filled.after else filled.text + filled.newline
+        try:
+            write_atomically(path, document.encode(text))
+        except OSError as error:
+            raise UsageError(f"Cannot write {path}: {error.strerror}.", "Check the path.") from error
+
+
+def requested_requeues(report: Report, path: Path) -> list[str]:
+    """The names of the pipelines whose box is ticked for the attempt that is failing now."""
+    return [row.name for row in ticked_rows(report, Body.parse(_read(path).text, report.release).ticks)]
+
+
+def _read(path: Path) -> Document:
+    return read_document(path, LARGEST_FILE) if path.exists() else Document("")

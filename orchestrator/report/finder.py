@@ -1,0 +1,152 @@
+"""Finds where a release's report is kept. It only reads."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from orchestrator.errors import UsageError
+from orchestrator.report.markers import find_marker, marker
+from orchestrator.report.model import title_of
+from orchestrator.report.trust import Trust
+from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.model import Comment, Issue, Post, Pull
+from orchestrator.services.retry import RefusedError
+from orchestrator.values import Value
+
+log = logging.getLogger(__name__)
+
+PAGES = 3
+"""How far each list is read that is not known to hold the issue."""
+ACTIONS_BOT = "github-actions[bot]"
+_LONGEST_CHAIN = 5
+
+
+class Location(Value):
+    issue: int
+    comment: int | None = None
+    url: str = ""
+    adopted: bool = False
+    """The issue is somebody else's, and the report is a comment there."""
+
+
+@dataclass(frozen=True)
+class Home:
+    issue: Issue
+    comment: Comment | None = None
+    """None in an adopted issue until the first report."""
+    adopted: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.comment.body if self.comment else "" if self.adopted else self.issue.body
+
+    @property
+    def location(self) -> Location:
+        url = (self.comment.html_url if self.comment else "") or self.issue.html_url
+        comment = self.comment.id if self.comment else None
+        return Location(issue=self.issue.number, comment=comment, url=url, adopted=self.adopted)
+
+
+def link_to(home: Home, release: str) -> str:
+    return marker("link", release, issue=home.issue.number, adopted="yes" if home.adopted else "")
+
+
+def in_order(homes: Iterable[Home]) -> list[Home]:
+    """The one to keep comes first, and every clone picks the same: adopted, else open, else oldest."""
+    distinct = {(home.issue.number, home.location.comment): home for home in homes}.values()
+    return sorted(
+        distinct, key=lambda it: (0, 0) if it.adopted else (1 + it.issue.is_closed, it.issue.number)
+    )
+
+
+class Finder:
+    def __init__(self, client: GitHubClient, release: str, trust: Trust) -> None:
+        self._client = client
+        self._issues = client.issues
+        self._release = release
+        self._trust = trust
+
+    def named(self, number: int) -> list[Home]:
+        """The issue that a person named. One with the report in its body is kept that way."""
+        issue = self._issues.get(number)
+        if issue is None or issue.is_pull:
+            what = f"#{number} is a pull request" if issue else f"There is no issue #{number}"
+            raise UsageError(f"{what} in {self._client.config.repository}.", "Check the number of the issue.")
+        if self._has_report(issue) and self._trust.covers(issue):
+            return [Home(issue)]
+        return self.comments_in(issue)
+
+    def remembered(self, known: Location) -> list[Home]:
+        issue = self._issues.get(known.issue)
+        # The number may be from another repository, if the config has changed.
+        if issue is None or not (known.url.partition("#")[0] == issue.html_url or self._has_report(issue)):
+            return []
+        return self.comments_in(issue) if known.adopted or known.comment else self._at(issue, _LONGEST_CHAIN)
+
+    def linked_from(self, post: Post, hops: int = _LONGEST_CHAIN) -> list[Home]:
+        """Follows the link in the pull request, or in an issue that the report has left."""
+        link = find_marker(post.body, "link", self._release)
+        number = link.fields.get("issue", "") if link else ""
+        if not (link and hops and number.isdecimal() and len(number) < 12 and self._trust.covers(post)):
+            return []
+        issue = self._issues.get(int(number))
+        if issue is None or issue.is_pull:
+            return []
+        return self.comments_in(issue) if "adopted" in link.fields else self._at(issue, hops - 1)
+
+    def comments_in(self, issue: Issue) -> list[Home]:
+        comments = self._issues.comments(issue.number)
+        ours = [it for it in comments if self._has_report(it) and self._trust.covers(it)]
+        return [Home(issue, comment, adopted=True) for comment in ours] or [Home(issue, adopted=True)]
+
+    def newest(self) -> list[Home]:
+        return self._among(next(self._issues.pages()))
+
+    def search(self, pull: Pull | None, *, to_the_end: bool) -> list[Home]:
+        """The issue is opened after the pull request, so the list is read back to that, and a little further.
+
+        With no pull request, `to_the_end` reads all of it before giving up.
+        """
+        pages = self._issues.pages()
+        spare = PAGES
+        for page in pages:
+            if found := self._among(page):
+                return found
+            spare -= pull is None or any(issue.number <= pull.number for issue in page)
+            if not spare:
+                break
+        else:
+            return []
+        rest: Iterable[list[Issue]] = _announced(pages) if to_the_end and pull is None else ()
+        return next(filter(None, map(self._among, chain(self._likely_pages(), rest))), [])
+
+    def _likely_pages(self) -> Iterator[list[Issue]]:
+        """For an issue that is older than this pull request, as when a colleague works from another fork."""
+        yield self._issues.search(title_of(self._release))
+        yield from islice(self._issues.pages(sort="updated"), PAGES)
+        for creator in filter(None, (self._client.login, ACTIONS_BOT)):
+            try:
+                yield from islice(self._issues.pages(creator=creator), PAGES)
+            except RefusedError as error:  # a server without Actions has no such user
+                log.debug("Going on without the issues of %s: %s", creator, error.cause)
+
+    def _among(self, issues: Iterable[Issue]) -> list[Home]:
+        homes = []
+        for issue in issues:
+            if issue.is_pull or not self._has_report(issue):
+                homes += self.linked_from(issue)
+            elif self._trust.covers(issue):
+                homes.append(Home(issue))
+        return homes
+
+    def _at(self, issue: Issue, hops: int) -> list[Home]:
+        return ([] if self._has_report(issue) else self.linked_from(issue, hops)) or [Home(issue)]
+
+    def _has_report(self, post: Post) -> bool:
+        return find_marker(post.body, "report", self._release) is not None
+
+
+def _announced(pages: Iterator[list[Issue]]) -> Iterator[list[Issue]]:
+    log.info("There is no pull request to go by, so all issues are read, once")
+    yield from pages

@@ -1,0 +1,146 @@
+"""The one tracking issue of a release."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from orchestrator.branch import PREFIX
+from orchestrator.report.block import Body
+from orchestrator.report.boxes import ticked_rows
+from orchestrator.report.finder import Finder, Home, Location, in_order
+from orchestrator.report.model import Report
+from orchestrator.report.page import Page
+from orchestrator.report.pull import find_pull
+from orchestrator.report.status import announce, result_of
+from orchestrator.report.trust import Trust
+from orchestrator.report.writer import Writer
+from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.model import Pull
+from orchestrator.services.retry import RefusedError
+
+__all__ = ["Location", "TrackingIssue"]
+
+log = logging.getLogger(__name__)
+
+
+class TrackingIssue:
+    """Keep one for a whole watch: it remembers what it has found."""
+
+    def __init__(
+        self,
+        client: GitHubClient,
+        release: str,
+        *,
+        adopt: int | None = None,
+        known: Location | None = None,
+        head: str | None = None,
+    ) -> None:
+        """`head` is the pull request's `owner:branch`, for a branch that lives in a fork."""
+        self._client = client
+        self._release = release
+        self._adopt = adopt
+        self._known = known
+        self._head = head or f"{client.owner}:{PREFIX}{release}"
+        self._trust = Trust(client)
+        self._finder = Finder(client, release, self._trust)
+        self._writer = Writer(client, release, self._finder, self._trust)
+        self._pull: Pull | None = None
+        self._homes: list[Home] = []
+        """The report's home, then any copies of it that are still to be retired."""
+        self._linked: tuple[int, int] | None = None
+        self._announced: tuple[int, str] | None = None
+
+    def find(self) -> Location | None:
+        """Only reads."""
+        self._homes = self._homes or self._locate()
+        return self._homes[0].location if self._homes else None
+
+    def requested_requeues(self, report: Report) -> list[str]:
+        """The names of the pipelines whose box is ticked for the attempt that is failing now."""
+        if not any(row.can_be_requeued for row in report.pipelines):
+            return []
+        self._refresh(report)
+        return [row.name for row in ticked_rows(report, self._ticks())]
+
+    def publish(self, report: Report) -> Location:
+        """Writes only what differs. Every step can be cut short, and the next call completes it."""
+        self._refresh(report, about_to_create=True)
+        if not self._homes:
+            self._homes = self._writer.create_issue(report)
+        # The link goes first: nothing else leads a colleague to an adopted issue.
+        self._link(report)
+        if self._homes[0].adopted and self._homes[0].comment is None:
+            self._homes[:1] = self._writer.create_comment(self._homes[0], report)
+        home = self._homes[0] = self._writer.rewrite(self._homes[0], report, self._ticks(skip=1))
+        for copy in self._homes[1:]:
+            with _optional(f"retire the copy of the report in {copy.location.url}"):
+                self._writer.retire(copy, home)
+        del self._homes[1:]
+        self._known = home.location
+        if report.state != "running":
+            self._announce(home, report)
+        return home.location
+
+    def _refresh(self, report: Report, *, about_to_create: bool = False) -> None:
+        """One read, unless the report has moved or is gone."""
+        if self._homes and (home := self._writer.reread(self._homes[0])) is not None:
+            self._homes[0] = home
+        else:
+            self._homes = self._locate(report, about_to_create=about_to_create)
+
+    def _locate(self, report: Report | None = None, *, about_to_create: bool = False) -> list[Home]:
+        finder, pull = self._finder, self._find_pull(report)
+        leads = (finder.linked_from(pull) if pull else []) + (
+            finder.remembered(self._known) if self._known else []
+        )
+        if self._adopt:
+            named = finder.named(self._adopt)
+            return named + [home for home in in_order(leads) if home.issue.number != self._adopt]
+        if not leads:
+            return in_order(finder.search(pull, to_the_end=about_to_create))
+        # A run that was killed just after it opened a second issue remembers nothing.
+        return in_order(leads if self._known else leads + finder.newest())
+
+    def _find_pull(self, report: Report | None) -> Pull | None:
+        if report and (found := re.search(r"/pull/(\d+)$", report.pull_url)):
+            if self._pull is None or self._pull.number != int(found[1]):
+                pull = self._client.pulls.get(int(found[1]))
+                self._pull = pull if pull and pull.head.ref in ("", report.branch) else None
+        elif self._pull is None:
+            self._pull = find_pull(self._client, self._head)
+        if self._pull:
+            self._trust.vouch_for(self._pull)
+        return self._pull
+
+    def _ticks(self, skip: int = 0) -> frozenset[str]:
+        return frozenset().union(*(Body.parse(home.text, self._release).ticks for home in self._homes[skip:]))
+
+    def _link(self, report: Report) -> None:
+        if self._pull is None and not report.pull_url:
+            return
+        home, pull = self._homes[0], self._find_pull(report)
+        if pull and self._linked != (pull.number, home.issue.number):
+            advice = f" Colleagues must pass --issue {home.issue.number}." if home.adopted else ""
+            with _optional("link the pull request to the tracking issue", advice):
+                self._pull = self._writer.link(pull, home)
+            self._linked = (pull.number, home.issue.number)
+
+    def _announce(self, home: Home, report: Report) -> None:
+        news = (home.issue.number, result_of(report))
+        if news == self._announced:
+            return
+        issue = self._client.issues.get(home.issue.number) if home.adopted else home.issue
+        if issue and not issue.is_closed:
+            with _optional("post the status comment"):
+                announce(self._client.issues, self._trust, home, Page(report, self._ticks()))
+        self._announced = news
+
+
+@contextmanager
+def _optional(what: str, advice: str = "") -> Iterator[None]:
+    """The report matters more than its trimmings, so a refusal of one is only a warning."""
+    try:
+        yield
+    except RefusedError as error:
+        log.warning("Cannot %s. %s%s", what, error.cause, advice)

@@ -1,0 +1,70 @@
+"""All that a report says. It holds no time and no local path, so every clone renders the same text."""
+
+from typing import Literal
+
+from orchestrator.bump.model import BumpSummary
+from orchestrator.kernels.model import KernelsSummary
+from orchestrator.ops.model import OpsReport
+from orchestrator.pipelines.model import RunState
+from orchestrator.testdata.model import DataSummary
+from orchestrator.triage.model import Changes, Group
+from orchestrator.values import Value
+
+State = Literal["running", "green", "failed", "blocked"]
+
+
+class EarlierAttempt(Value):
+    state: RunState
+    url: str = ""
+
+
+class PipelineRow(Value):
+    name: str
+    key: str
+    state: RunState
+    note: str = ""
+    url: str = ""
+    """Only a web address is shown."""
+    attempts: int = 0
+    """On this commit, the current one included."""
+    earlier: tuple[EarlierAttempt, ...] = ()
+    """Oldest first."""
+
+    @property
+    def can_be_requeued(self) -> bool:
+        return self.state in (RunState.FAILED, RunState.CANCELLED)
+
+
+class Report(Value):
+    release: str
+    project: str
+    """The playbook's title."""
+    ref: str
+    branch: str
+    commit: str
+    state: State
+    reason: str = ""
+    """Why it is blocked, and how to go further."""
+    pull_url: str = ""
+    pipelines: tuple[PipelineRow, ...] = ()
+    bump: BumpSummary
+    ops: OpsReport
+    kernels: KernelsSummary | None = None
+    testdata: DataSummary | None = None
+    groups: tuple[Group, ...] = ()
+    changes: Changes | None = None
+
+    @property
+    def title(self) -> str:
+        return title_of(self.release)
+
+    @property
+    def failing_groups(self) -> list[Group]:
+        return [group for group in self.groups if group.still_failing]
+
+    def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
+        return [row for row in self.pipelines if row.state in states]
+
+
+def title_of(release: str) -> str:
+    return f"Integrate ONNX {release}"

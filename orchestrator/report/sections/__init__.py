@@ -1,0 +1,1 @@
+"""One module per part of the report. Each turns a `Page` into blocks of Markdown."""

@@ -1,0 +1,126 @@
+"""Failures, one entry per cause."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from orchestrator.report.markdown import (
+    bullets,
+    code,
+    count,
+    excerpt,
+    folded,
+    is_linkable,
+    link,
+    names,
+    prose,
+    series,
+    table,
+)
+from orchestrator.report.page import Page
+from orchestrator.report.sections.ops import link_to_row
+from orchestrator.triage.model import Group, Verdict
+
+# In the order of urgency.
+VERDICTS = {
+    Verdict.NEW: "new",
+    Verdict.UNKNOWN: "unknown whether new",
+    Verdict.INFRASTRUCTURE: "infrastructure",
+    Verdict.FLAKY: "flaky",
+    Verdict.ALSO_ON_BASE: "also failing on the base branch",
+}
+_NAMED_IN_THE_OPEN = 5
+
+
+def render(page: Page) -> Iterator[str]:
+    report = page.report
+    groups = by_urgency(report.failing_groups)
+    past = [group for group in report.groups if not group.still_failing]
+    changes = list(_changes(page))
+    if groups or past or changes:
+        yield "## Failures"
+    explained = groups[: page.detail.explained]
+    for number, group in enumerate(explained, 1):
+        yield from _explain(page, number, group)
+    if rest := groups[len(explained) :]:
+        yield folded(
+            count(len(rest), "more cause"), _rows(page, page.take(rest, page.detail.listed, "cause"))
+        )
+    shown = page.extras(past, "earlier failure")
+    yield folded(f"{count(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
+    yield folded("Since the previous commit", bullets(changes))
+
+
+def by_urgency(groups: Iterable[Group]) -> list[Group]:
+    order = list(VERDICTS)
+    return sorted(groups, key=lambda it: (order.index(it.verdict), -len(it.pipelines), -len(it.tests), it.id))
+
+
+def reach(group: Group) -> str:
+    counts = {"test": len(group.tests), "pipeline": len(group.pipelines)}
+    return " in ".join(count(number, noun) for noun, number in counts.items() if number) or group.category
+
+
+def sample(page: Page, group: Group) -> Iterator[str]:
+    """The numbers and the lines of one of a cause's failures."""
+    numbers = [
+        f"{name} = {it:g}" if isinstance(it, float) else f"{name} = {it}"
+        for name, it in sorted(group.numbers.items())
+    ]
+    yield names(numbers, 12)
+    if text := group.excerpt or group.message:
+        page.take(text.strip("\n").split("\n"), page.detail.lines, "log line")
+        yield excerpt(text, page.detail.lines)
+
+
+def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
+    yield f"### {number}. {prose(group.title, 200)}"
+    evidence = f" ({link('evidence', group.evidence_url)})" if is_linkable(group.evidence_url) else ""
+    facts = {
+        f"Next step for {prose(page.owner_name(group.owner))}": prose(group.next_step),
+        "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,
+        "Tests": names(group.tests, _NAMED_IN_THE_OPEN),
+        "Pipelines": names(group.pipelines, _NAMED_IN_THE_OPEN),
+        "Ops": series([link_to_row(page, op) for op in group.ops[:_NAMED_IN_THE_OPEN]], len(group.ops)),
+    }
+    yield bullets(f"**{label}:** {text}" for label, text in facts.items() if text)
+    source = link(code(group.step) or "log", group.url) if group.step or is_linkable(group.url) else ""
+    origin = [source, f"category {code(group.category)}", names(group.causes), f"id {code(group.id)}"]
+    yield folded(
+        "Log and details",
+        " · ".join(filter(None, origin)),
+        *sample(page, group),
+        _remaining(page, group.tests, "test"),
+        _remaining(page, group.pipelines, "affected pipeline"),
+        _remaining(page, group.ops, "affected op"),
+    )
+
+
+def _remaining(page: Page, items: Sequence[str], noun: str) -> str:
+    rest = items[_NAMED_IN_THE_OPEN:]
+    shown = page.take(rest, page.detail.tests, noun)
+    return f"Other {noun}s: {names(rest, len(shown))}" if shown else ""
+
+
+def _rows(page: Page, groups: Sequence[Group]) -> str:
+    def row(group: Group) -> list[str]:
+        tests = page.take(group.tests, page.detail.tests, "test")
+        return [
+            prose(group.title, 200),
+            prose(page.owner_name(group.owner)),
+            link(VERDICTS[group.verdict], group.evidence_url),
+            names(group.tests, len(tests)),
+            names(group.pipelines, 3),
+            prose(group.next_step, 240),
+        ]
+
+    return table(("Cause", "Owner", "Verdict", "Tests", "Pipelines", "Next step"), map(row, groups))
+
+
+def _changes(page: Page) -> Iterator[str]:
+    if changes := page.report.changes:
+        for label, groups in (
+            ("Fixed", changes.fixed),
+            ("New", changes.new),
+            ("Still failing", changes.still_failing),
+            ("Not known yet", changes.not_known_yet),
+        ):
+            yield from (f"**{label}:** {prose(it.title, 200)}" for it in page.extras(groups, "change"))

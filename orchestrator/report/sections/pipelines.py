@@ -1,0 +1,52 @@
+"""Each pipeline with its link, and the boxes that re-queue."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.config import name_key
+from orchestrator.pipelines.actions import SKIPPED
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.boxes import box, requeue_id
+from orchestrator.report.markdown import code, count, folded, link, prose, table
+from orchestrator.report.model import PipelineRow
+from orchestrator.report.page import Page
+
+# In the order of the table.
+_SIGNS = {
+    RunState.FAILED: "❌",
+    RunState.CANCELLED: "🚫",
+    RunState.RUNNING: "⏳",
+    RunState.QUEUED: "🕓",
+    RunState.WAITING: "🕓",
+    RunState.PASSED: "✅",
+}
+_EARLIER_ATTEMPTS = 10
+
+
+def render(page: Page) -> Iterator[str]:
+    report, order = page.report, list(_SIGNS)
+    if not report.pipelines:
+        return
+    rows = sorted(report.pipelines, key=lambda row: (order.index(row.state), name_key(row.name)))
+    shown = page.take(rows, page.detail.pipelines, "pipeline")
+    yield "## Pipelines"
+    yield _table([row for row in shown if row.state is not RunState.PASSED])
+    yield folded(
+        f"{count(len(report.pipelines_in(RunState.PASSED)), 'pipeline')} passed",
+        _table([row for row in shown if row.state is RunState.PASSED]),
+    )
+    if boxed := page.take([row for row in rows if row.can_be_requeued], page.detail.boxes, "re-queue button"):
+        yield "Tick a box to re-queue that pipeline, at the next poll or run of `integrate`:"
+        yield "\n".join(box(requeue_id(report, row), code(row.name), page.ticks) for row in boxed)
+
+
+def _table(rows: Sequence[PipelineRow]) -> str:
+    return table(("Pipeline", "State", "Attempts", "Note"), map(_row, rows))
+
+
+def _row(row: PipelineRow) -> list[str]:
+    earlier = ", ".join(link(attempt.state, attempt.url) for attempt in row.earlier[-_EARLIER_ATTEMPTS:])
+    attempts = (
+        f"{row.attempts} (before: {earlier})" if earlier else str(row.attempts) if row.attempts > 1 else ""
+    )
+    state, note = (SKIPPED, "") if row.note == SKIPPED else (row.state, row.note)
+    return [link(code(row.name), row.url), f"{_SIGNS[row.state]} {state}", attempts, prose(note, 300)]

@@ -1,0 +1,144 @@
+"""The first screen: can we merge, and if not, who does what."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from orchestrator.ops.model import Action
+from orchestrator.pipelines.actions import AWAITING_APPROVAL
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.markdown import code, count, link, names, prose, series, table
+from orchestrator.report.model import Report
+from orchestrator.report.page import Page
+from orchestrator.report.sections.failures import VERDICTS, by_urgency, reach
+from orchestrator.triage.model import Group
+
+_MANAGER = "Release manager"
+
+
+class Task(NamedTuple):
+    """In Markdown."""
+
+    who: str
+    problem: str
+    next_step: str
+
+
+def render(page: Page) -> Iterator[str]:
+    report = page.report
+    yield f"## {headline(page)}"
+    yield _subject(report)
+    yield prose(report.reason)
+    if page.detail.actions:
+        yield table(("Who", "Problem", "Next step"), tasks(page))
+    yield progress(report)
+
+
+def headline(page: Page) -> str:
+    report = page.report
+    total = count(len(report.pipelines), "pipeline")
+    failed = len(report.pipelines_in(RunState.FAILED))
+    if report.state == "blocked":
+        return "⛔ Not ready to merge: blocked"
+    if report.state == "running":
+        finished = sum(row.state.is_finished for row in report.pipelines)
+        so_far = f", {failed:,} failed" if failed else ""
+        counts = (
+            f"{finished:,} of {total} finished{so_far}" if report.pipelines else "no pipeline has started"
+        )
+        return f"⏳ Not ready to merge yet: {counts}"
+    if report.state == "failed":
+        unpassed = sum(row.state is not RunState.PASSED for row in report.pipelines)
+        outcome = f"{failed:,} of {total} failed" if failed else f"{unpassed:,} of {total} did not pass"
+        return f"❌ Not ready to merge: {outcome}"
+    if open_work := _open_work(page):
+        return f"⚠️ Green, but not done: {series(open_work)}"
+    return f"✅ Ready to merge: {'all ' if len(report.pipelines) > 1 else ''}{total} passed"
+
+
+def progress(report: Report) -> str:
+    """The pipelines by state, and what changed since the previous commit."""
+    states = [f"{number:,} {state}" for state in RunState if (number := len(report.pipelines_in(state)))]
+    sentences = [f"**Pipelines:** {', '.join(reversed(states))}."] if states else []
+    if changes := report.changes:
+        kinds = {
+            "fixed": changes.fixed,
+            "new": changes.new,
+            "still failing": changes.still_failing,
+            "not known yet": changes.not_known_yet,
+        }
+        if counts := [f"{len(groups):,} {kind}" for kind, groups in kinds.items() if groups]:
+            sentences.append(f"**Causes since the previous commit:** {', '.join(counts)}.")
+    return " ".join(sentences)
+
+
+def tasks(page: Page) -> list[Task]:
+    """Most pressing first. Failures give way, so that the other kinds of work are always named."""
+    first, last = list(_patch_tasks(page.report)), [*_pipeline_tasks(page.report), *_other_tasks(page)]
+    groups = by_urgency(page.report.failing_groups)
+    room = max(page.detail.actions - len(first) - len(last), 3)
+    shown = groups if len(groups) <= room else groups[: room - 1]
+    failures = [_failure_task(page, group) for group in shown]
+    if rest := groups[len(shown) :]:
+        owners = sorted({page.owner_name(group.owner) for group in rest})
+        failures.append(
+            Task(prose(", ".join(owners)), count(len(rest), "more cause"), "See Failures, below.")
+        )
+    return first + failures + last
+
+
+def _subject(report: Report) -> str:
+    old, new = report.bump.old, report.bump.new
+    parts = [
+        f"ONNX {prose(old.version)} → **{prose(new.version)}** in {prose(report.project)}",
+        f"{code(report.branch)} at {code(report.commit[:10])}",
+        link("pull request", report.pull_url) if report.pull_url else "",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def _open_work(page: Page) -> list[str]:
+    report = page.report
+    counts = {
+        "op regression": len(report.ops.needing(Action.REGRESSION)),
+        "open checklist item": len(page.open_todos),
+        "manual kernel edit": len(report.kernels.manual) if report.kernels else 0,
+        "patch conflict": sum(patch.status == "conflict" for patch in report.bump.patches),
+    }
+    return [count(number, noun) for noun, number in counts.items() if number]
+
+
+def _failure_task(page: Page, group: Group) -> Task:
+    problem = f"**{prose(group.title, 120)}**<br>{reach(group)} · {VERDICTS[group.verdict]}"
+    return Task(prose(page.owner_name(group.owner)), problem, prose(group.next_step, 240))
+
+
+def _patch_tasks(report: Report) -> Iterator[Task]:
+    if conflicts := [patch for patch in report.bump.patches if patch.status == "conflict"]:
+        command = next((patch.carry_on for patch in conflicts if patch.carry_on), None)
+        step = f"Run {code(command)} and resolve it." if command else "Rebase the patch, and commit it."
+        yield Task(_MANAGER, f"**Patch conflict** in {names([patch.path for patch in conflicts], 2)}", step)
+
+
+def _pipeline_tasks(report: Report) -> Iterator[Task]:
+    explained = {name for group in report.failing_groups for name in group.pipelines}
+    for state, problem, step in (
+        (RunState.FAILED, "Failed, with no cause read", "See the note under Pipelines, or open the run."),
+        (RunState.CANCELLED, "Ended without a result", "Re-queue, with the boxes under Pipelines."),
+    ):
+        if rows := [row.name for row in report.pipelines_in(state) if row.name not in explained]:
+            yield Task(_MANAGER, f"**{problem}:** {names(rows, 3)}", step)
+    if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
+        yield Task("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
+
+
+def _other_tasks(page: Page) -> Iterator[Task]:
+    report, project = page.report, prose(page.report.project)
+    if regressions := [op.label for op in report.ops.needing(Action.REGRESSION)]:
+        problem = f"**{count(len(regressions), 'op regression')}:** {names(regressions, 4)}"
+        yield Task(project, problem, "Serve the new versions, or models at the new opset will not load.")
+    if report.kernels and (manual := report.kernels.manual):
+        problem = f"**{count(len(manual), 'manual kernel edit')}:** {names([it.name for it in manual], 4)}"
+        yield Task(project, problem, "Register them at the lines given under Kernels.")
+    if todos := page.open_todos:
+        problem = f"**{count(len(todos), 'open checklist item')}**"
+        yield Task(_MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}")

@@ -1,0 +1,69 @@
+"""The short comment that tells people of a changed result, since an edit notifies nobody."""
+
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.finder import Home
+from orchestrator.report.markdown import bullets, code, count, join, link, prose
+from orchestrator.report.markers import digest, find_marker, marker
+from orchestrator.report.model import Report
+from orchestrator.report.page import Page
+from orchestrator.report.sections.failures import by_urgency
+from orchestrator.report.sections.summary import headline, progress
+from orchestrator.report.trust import Trust
+from orchestrator.services import retry
+from orchestrator.services.github.endpoint import GONE
+from orchestrator.services.github.issues import Issues
+from orchestrator.services.github.model import Comment
+
+_CAUSES = 3
+
+
+def result_of(report: Report) -> str:
+    """The same failures on a new commit or attempt are no news."""
+    unpassed = sorted(row.key for row in report.pipelines if row.state is not RunState.PASSED)
+    causes = sorted(group.id for group in report.failing_groups)
+    return digest(report.state, unpassed, causes, report.bump.blocked_reason)
+
+
+def status_text(page: Page, url: str) -> str:
+    report = page.report
+    groups = by_urgency(report.failing_groups)
+    causes = [f"{prose(page.owner_name(it.owner))}: {prose(it.title, 120)}" for it in groups[:_CAUSES]]
+    return join(
+        [
+            f"**{headline(page)}** at {code(report.commit[:10])}. {prose(report.reason, 400)}".rstrip(),
+            bullets(causes + ([count(len(groups) - _CAUSES, "more cause")] if groups[_CAUSES:] else [])),
+            f"{progress(report)} See {link('the report', url)}.".lstrip(),
+            marker("status", report.release, result=result_of(report)),
+        ]
+    )
+
+
+def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
+    """The last status comment is the record of what people were told, so any clone can tell what is news."""
+    number, result = home.issue.number, result_of(page.report)
+
+    def told() -> list[Comment]:
+        """The comments at the end of the record that give this result, oldest first."""
+        run: list[Comment] = []
+        for comment in issues.comments(number):
+            status = find_marker(comment.body, "status", page.report.release)
+            if status and trust.covers(comment):
+                run = [*run, comment] if status.fields.get("result") == result else []
+        return run
+
+    if not (comments := told()):
+        text = status_text(page, home.location.url)
+        trust.vouch_for(
+            retry.write_once(lambda: issues.comment(number, text), lambda: next(iter(told()), None))
+        )
+        comments = told()  # a colleague may have posted at the same moment
+    for repeat in comments[1:]:
+        delete_comment(issues, repeat.id)
+
+
+def delete_comment(issues: Issues, comment_id: int) -> None:
+    try:
+        retry.read(lambda: issues.delete_comment(comment_id))
+    except retry.RefusedError as error:
+        if error.status not in GONE:
+            raise

@@ -1,0 +1,137 @@
+"""The writes that keep the report on GitHub, each safe against a lost reply and against people's edits."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from orchestrator.report.block import Body
+from orchestrator.report.finder import Finder, Home, in_order, link_to
+from orchestrator.report.markers import find_marker
+from orchestrator.report.model import Report
+from orchestrator.report.render import fit
+from orchestrator.report.status import delete_comment
+from orchestrator.report.trust import Trust
+from orchestrator.services import retry
+from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.issues import BODY_LIMIT
+from orchestrator.services.github.model import Pull
+
+log = logging.getLogger(__name__)
+
+
+class Writer:
+    def __init__(self, client: GitHubClient, release: str, finder: Finder, trust: Trust) -> None:
+        self._issues = client.issues
+        self._pulls = client.pulls
+        self._release = release
+        self._finder = finder
+        self._trust = trust
+
+    def create_issue(self, report: Report) -> list[Home]:
+        """Returns the issue to keep, then those that a colleague or this call opened a moment later."""
+        text = self._first_text(report)
+
+        def send() -> list[Home]:
+            issue = self._issues.create(report.title, text)
+            self._trust.vouch_for(issue)
+            return [Home(issue)]
+
+        made = retry.write_once(send, lambda: self._finder.newest() or None)
+        return in_order(made + self._finder.newest())
+
+    def create_comment(self, home: Home, report: Report) -> list[Home]:
+        text = self._first_text(report)
+
+        def send() -> list[Home]:
+            comment = self._issues.comment(home.issue.number, text)
+            self._trust.vouch_for(comment)
+            return [replace(home, comment=comment)]
+
+        def listed() -> list[Home]:
+            return [it for it in self._finder.comments_in(home.issue) if it.comment]
+
+        made = retry.write_once(send, lambda: listed() or None)
+        return in_order(listed() + made)
+
+    def reread(self, home: Home) -> Home | None:
+        """None if the report is no longer there."""
+        if home.adopted:
+            comment = self._issues.get_comment(home.comment.id) if home.comment else None
+            fresh = replace(home, comment=comment) if comment else None
+        else:
+            issue = self._issues.get(home.issue.number)
+            fresh = Home(issue) if issue else None
+        has_left = fresh and find_marker(fresh.text, "link", self._release)
+        return None if has_left and fresh and not self._parse(fresh).block else fresh
+
+    def rewrite(self, home: Home, report: Report, more_ticks: frozenset[str]) -> Home:
+        def change(body: Body) -> Body | None:
+            filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
+            if filled is None:
+                log.warning("The text in %s leaves the report no room. Shorten it.", home.location.url)
+            return None if filled is None or filled.says_the_same_as(body) else filled
+
+        return self._edit(home, change)
+
+    def retire(self, copy: Home, home: Home) -> None:
+        """Leaves a signpost in place of a second copy. Only a copy that nobody wrote in is closed or deleted."""
+        body = self._parse(copy)
+        if not body.block:
+            return
+        if copy.comment and copy.issue.number == home.issue.number and body.is_only_block:
+            delete_comment(self._issues, copy.comment.id)
+            return
+        is_duplicate = body.is_only_block and not (copy.adopted or home.adopted)
+        words = "Duplicate of" if is_duplicate else "The report has moved to"
+        signpost = f"{words} #{home.issue.number} {link_to(home, self._release)}"
+        self._edit(copy, lambda now: now.with_block(signpost) if now.block else None, close=is_duplicate)
+
+    def link(self, pull: Pull, home: Home) -> Pull:
+        """Keeps one line in the pull request that leads people, and other clones, to the report."""
+        hidden = link_to(home, self._release)
+
+        def attempt() -> Pull:
+            now = self._pulls.get(pull.number) or pull
+            if hidden in now.body:
+                return now
+            line = f"Tracking issue: #{home.issue.number} {hidden}"
+            if old := find_marker(now.body, "link", self._release):
+                ours = f"Tracking issue: #{old.fields.get('issue')} "
+                text = now.body[: old.start].removesuffix(ours) + line + now.body[old.end :]
+            else:
+                text = f"{now.body}\n\n{line}"
+            self._pulls.edit(pull.number, text)
+            return now.model_copy(update={"body": text})
+
+        return pull if hidden in pull.body else retry.read(attempt)
+
+    def _edit(self, home: Home, change: Callable[[Body], Body | None], *, close: bool = False) -> Home:
+        """GitHub has no conditional write, so every try reads just before it writes."""
+        seen, wanted = home, change(self._parse(home))
+
+        def attempt() -> Home:
+            nonlocal seen, wanted
+            while wanted is not None:
+                if (now := self.reread(seen)) is None:
+                    break
+                if now.text == seen.text:
+                    return self._save(now, wanted.text, close)
+                seen, wanted = now, change(self._parse(now))
+            return seen
+
+        return retry.read(attempt)
+
+    def _save(self, home: Home, text: str, close: bool) -> Home:
+        if home.comment:
+            self._issues.edit_comment(home.comment.id, text)
+            return replace(home, comment=home.comment.model_copy(update={"body": text}))
+        (self._issues.close if close else self._issues.edit)(home.issue.number, text)
+        return Home(home.issue.model_copy(update={"body": text}))
+
+    def _first_text(self, report: Report) -> str:
+        body = fit(Body(self._release), report, BODY_LIMIT)
+        assert body is not None  # the last rung of the ladder is far below the limit
+        return body.text
+
+    def _parse(self, home: Home) -> Body:
+        return Body.parse(home.text, self._release)

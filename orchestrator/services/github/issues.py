@@ -1,0 +1,74 @@
+"""Issues and their comments. Reads are retried; each write is one try."""
+
+import logging
+from collections.abc import Iterator
+
+from orchestrator.services import retry
+from orchestrator.services.github.endpoint import Endpoint
+from orchestrator.services.github.model import Comment, Issue
+from orchestrator.services.github.transport import Transport
+
+log = logging.getLogger(__name__)
+
+BODY_LIMIT = 65_536
+"""GitHub counts characters in a way that it does not define. UTF-8 bytes are never fewer."""
+TITLE_LIMIT = 256
+
+
+def fit_title(title: str) -> str:
+    return " ".join(title.split()).encode()[:TITLE_LIMIT].decode(errors="ignore")
+
+
+class Issues:
+    def __init__(self, transport: Transport, repository: str) -> None:
+        self._repository = repository
+        self._api = Endpoint(transport, f"/repos/{repository}/issues", "issues")
+        self._search = Endpoint(transport, "/search/issues", "issues")
+
+    def check_readable(self) -> None:
+        retry.read(lambda: self._api.get("", per_page=1))
+
+    def get(self, number: int) -> Issue | None:
+        """None also for one that moved to another repository, where its number means something else."""
+        issue = self._api.find(Issue, f"/{number}")
+        return issue if issue and issue.number == number else None
+
+    def pages(self, *, sort: str = "created", creator: str | None = None) -> Iterator[list[Issue]]:
+        """Issues and pull requests, open or closed, newest first. By `created`, none slips between pages."""
+        query = {"creator": creator} if creator else {}
+        return self._api.pages(Issue, "", None, state="all", sort=sort, direction="desc", **query)
+
+    def search(self, phrase: str) -> list[Issue]:
+        """Hints only: the index lags, omits issues and matches loosely."""
+        query = f'repo:{self._repository} is:issue in:title "{phrase.replace(chr(34), " ")}"'
+        try:
+            return self._search.get("", q=query, per_page=100).many(Issue, "items")
+        except (retry.RefusedError, retry.UnavailableError) as error:
+            log.debug("Going on without search: %s", error.cause)
+            return []
+
+    def create(self, title: str, body: str) -> Issue:
+        return self._api.write("POST", "", title=fit_title(title), body=body).one(Issue)
+
+    def edit(self, number: int, body: str) -> None:
+        self._api.write("PATCH", f"/{number}", body=body)
+
+    def close(self, number: int, body: str) -> None:
+        # The reason "duplicate" is unknown to older GitHub Enterprise servers.
+        self._api.write("PATCH", f"/{number}", body=body, state="closed", state_reason="not_planned")
+
+    def comments(self, number: int) -> list[Comment]:
+        """Oldest first."""
+        return sorted(self._api.all(Comment, f"/{number}/comments"), key=lambda comment: comment.id)
+
+    def get_comment(self, comment_id: int) -> Comment | None:
+        return self._api.find(Comment, f"/comments/{comment_id}")
+
+    def comment(self, number: int, body: str) -> Comment:
+        return self._api.write("POST", f"/{number}/comments", body=body).one(Comment)
+
+    def edit_comment(self, comment_id: int, body: str) -> None:
+        self._api.write("PATCH", f"/comments/{comment_id}", body=body)
+
+    def delete_comment(self, comment_id: int) -> None:
+        self._api.write("DELETE", f"/comments/{comment_id}")

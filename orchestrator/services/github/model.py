@@ -1,0 +1,113 @@
+"""The parts of GitHub's replies that the tool reads. Fields have GitHub's names, and most may be absent."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import model_validator
+
+from orchestrator.values import Value
+
+
+class Payload(Value):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return {key: it for key, it in data.items() if it is not None} if isinstance(data, dict) else data
+
+
+class User(Payload):
+    login: str = ""
+    type: str = "User"
+
+
+class Repository(Payload):
+    full_name: str = ""
+    default_branch: str = "main"
+    private: bool = False
+    archived: bool = False
+    has_issues: bool = True
+
+
+class Permission(Payload):
+    permission: str = "none"
+    role_name: str = ""
+
+
+class Post(Payload):
+    """Text with an author."""
+
+    body: str = ""
+    html_url: str = ""
+    user: User = User()
+    author_association: str = "NONE"
+
+
+class Comment(Post):
+    id: int
+
+
+class Issue(Post):
+    """GitHub lists pull requests as issues too."""
+
+    number: int
+    state: str = "open"
+    pull_request: dict[str, Any] | None = None
+
+    @property
+    def is_pull(self) -> bool:
+        return self.pull_request is not None
+
+    @property
+    def is_closed(self) -> bool:
+        return self.state == "closed"
+
+
+class Head(Payload):
+    ref: str = ""
+    label: str = ""
+    """`owner:branch`."""
+
+
+class Pull(Post):
+    number: int
+    state: str = "open"
+    merged_at: str = ""
+    head: Head = Head()
+
+
+class WorkflowRun(Payload):
+    id: int
+    workflow_id: int = 0
+    name: str = ""
+    path: str = ""
+    event: str = ""
+    head_sha: str = ""
+    head_branch: str = ""
+    head_repository: Repository = Repository()
+    status: str = "queued"
+    conclusion: str = ""
+    run_number: int = 0
+    run_attempt: int = 1
+    html_url: str = ""
+    updated_at: datetime | None = None
+
+
+class Step(Payload):
+    name: str = ""
+    conclusion: str = ""
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+
+
+class Job(Payload):
+    id: int
+    name: str = ""
+    conclusion: str = ""
+    html_url: str = ""
+    check_run_url: str = ""
+    steps: tuple[Step, ...] = ()
+
+
+class Annotation(Payload):
+    annotation_level: str = ""
+    message: str = ""

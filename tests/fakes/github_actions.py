@@ -1,0 +1,191 @@
+"""The workflow runs, jobs and logs of the GitHub fake."""
+
+import itertools
+from dataclasses import dataclass, field
+
+from tests.fakes.github_shapes import PAGING, REPO, accepts, error
+from tests.fakes.server import Reply, route
+
+RUN = REPO + r"/actions/runs/(?P<run_id>\d+)"
+
+
+@dataclass
+class Job:
+    id: int
+    name: str = "build"
+    conclusion: str = "failure"
+    log: str | None = None
+    errors: tuple = ()
+    """Annotations at the level `failure`."""
+    steps: list = field(default_factory=lambda: [{"name": "Run tests", "conclusion": "failure"}])
+
+
+@dataclass
+class WorkflowRun:
+    id: int
+    name: str
+    path: str
+    commit: str
+    branch: str
+    repository: str
+    event: str = "pull_request"
+    status: str = "in_progress"
+    conclusion: str | None = None
+    attempt: int = 1
+    jobs: list = field(default_factory=list)
+    too_old: bool = False
+
+
+class ActionsRoutes:
+    def __init__(self):
+        super().__init__()
+        self.workflow_runs = {}
+        self.on_rerun = lambda run: None
+        """Called when a new attempt has been queued."""
+        self._workflow_ids = {}
+        self._ids = itertools.count(7001)
+        self._signatures = set()
+
+    # Stories
+
+    def add_workflow_run(self, name, commit, branch, conclusion=None, *, log=None, **fields):
+        """Still in progress unless it has a conclusion."""
+        path = f".github/workflows/{name.lower().replace(' ', '-')}.yml"
+        fields = {"path": path, "repository": self.repository, **fields}
+        with self.lock:
+            run = WorkflowRun(next(self._ids), name, commit=commit, branch=branch, **fields)
+            self._workflow_ids.setdefault(run.path, 101 + len(self._workflow_ids))
+            self.workflow_runs[run.id] = run
+            if conclusion:
+                self.finish_workflow_run(run, conclusion, log=log)
+            return run
+
+    def finish_workflow_run(self, run, conclusion="success", *, log=None):
+        with self.lock:
+            run.status, run.conclusion = "completed", conclusion
+            if log is not None:
+                self.add_job(run, log=log)
+
+    def add_job(self, run, name="build", **fields):
+        run.jobs.append(Job(next(self._ids), name, **fields))
+        return run.jobs[-1]
+
+    def expire_log_addresses(self):
+        self._signatures.clear()
+
+    # Shapes
+
+    def _show_run(self, run):
+        return {
+            "id": run.id,
+            "name": run.name,
+            "path": run.path,
+            "workflow_id": self._workflow_ids[run.path],
+            "event": run.event,
+            "head_sha": run.commit,
+            "head_branch": run.branch,
+            "head_repository": {"full_name": run.repository},
+            "status": run.status,
+            "conclusion": run.conclusion,
+            "run_number": run.id - 7000,
+            "run_attempt": run.attempt,
+            "html_url": f"{self.web_url}/actions/runs/{run.id}",
+            "updated_at": f"2026-01-01T00:{run.attempt:02}:00Z",
+        }
+
+    def _show_job(self, run, job):
+        return {
+            "id": job.id,
+            "name": job.name,
+            "status": "completed",
+            "conclusion": job.conclusion,
+            "html_url": f"{self.web_url}/actions/runs/{run.id}/job/{job.id}",
+            "check_run_url": f"{self.api_url}/repos/{self.repository}/check-runs/{job.id}",
+            "steps": [{"number": n, "status": "completed", **step} for n, step in enumerate(job.steps, 1)],
+        }
+
+    def _job(self, job_id):
+        jobs = (job for run in self.workflow_runs.values() for job in run.jobs)
+        return next((job for job in jobs if job.id == int(job_id)), None)
+
+    def _rerun(self, request, run_id, conclusions):
+        if (run := self.workflow_runs.get(int(run_id))) is None:
+            return error(404, "Not Found")
+        if not self.caller(request).can_push:
+            return error(403, "Must have admin rights to Repository.")
+        if run.status != "completed":
+            return error(403, "This workflow is already running")
+        if run.too_old:
+            return error(403, "Unable to retry this workflow run because it was created over a month ago")
+        if run.conclusion not in conclusions:
+            return error(403, "This workflow run cannot be retried")
+        run.status, run.conclusion, run.attempt, run.jobs = "queued", None, run.attempt + 1, []
+        self.on_rerun(run)
+        return Reply({}, 201)
+
+    # Routes
+
+    @route("GET", REPO + "/actions/runs")
+    @accepts("branch", "head_sha", "status", *PAGING)
+    def list_workflow_runs(self, request):
+        runs = [
+            run
+            for run in reversed(self.workflow_runs.values())
+            if request.query.get("branch") in (None, run.branch)
+            and request.query.get("head_sha") in (None, run.commit)
+            and request.query.get("status", run.status) in (run.status, run.conclusion)
+        ]
+        return self.page(request, runs[:1000], self._show_run, "workflow_runs")
+
+    @route("GET", RUN)
+    def get_workflow_run(self, request, run_id):
+        run = self.workflow_runs.get(int(run_id))
+        return Reply(self._show_run(run)) if run else error(404, "Not Found")
+
+    @route("POST", RUN + "/rerun-failed-jobs")
+    def rerun_failed_jobs(self, request, run_id):
+        return self._rerun(request, run_id, ("failure", "cancelled", "timed_out"))
+
+    @route("POST", RUN + "/rerun")
+    def rerun_workflow(self, request, run_id):
+        return self._rerun(request, run_id, ("failure", "cancelled", "timed_out", "skipped", "success"))
+
+    @route("POST", RUN + "/cancel")
+    def cancel_workflow_run(self, request, run_id):
+        if (run := self.workflow_runs.get(int(run_id))) is None:
+            return error(404, "Not Found")
+        if run.status == "completed":
+            return error(409, "Cannot cancel a workflow run that is completed.")
+        self.finish_workflow_run(run, "cancelled")
+        return Reply({}, 202)
+
+    @route("GET", RUN + "/jobs")
+    @accepts(*PAGING)
+    def list_jobs(self, request, run_id):
+        if (run := self.workflow_runs.get(int(run_id))) is None:
+            return error(404, "Not Found")
+        return self.page(request, run.jobs, lambda job: self._show_job(run, job), "jobs")
+
+    @route("GET", REPO + r"/check-runs/(?P<job_id>\d+)/annotations")
+    @accepts(*PAGING)
+    def list_annotations(self, request, job_id):
+        notes = [
+            ("warning", "An action is deprecated."),
+            *(("failure", it) for it in self._job(job_id).errors),
+        ]
+        return self.page(request, notes, lambda note: {"annotation_level": note[0], "message": note[1]})
+
+    @route("GET", REPO + r"/actions/jobs/(?P<job_id>\d+)/logs")
+    def get_log_address(self, request, job_id):
+        job = self._job(job_id)
+        if job is None or job.log is None:
+            return error(404, "Not Found")
+        signature = f"signature{next(self._ids)}"
+        self._signatures.add(signature)
+        return Reply(status=302, headers={"Location": f"{self.url}/storage/{job.id}?sig={signature}"})
+
+    @route("GET", r"/storage/(?P<job_id>\d+)")
+    def download_log(self, request, job_id):
+        if request.query.get("sig") not in self._signatures:
+            return Reply(b"<Error><Code>AuthenticationFailed</Code></Error>", 403)
+        return Reply(self._job(job_id).log.encode("utf-8-sig"))
