@@ -78,7 +78,8 @@ def take_survey(
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
 
-def report_on(survey: Survey) -> OpsReport:
+def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
+    """`before` is the checkout at which the old onnx was pinned, whose pins may disagree too."""
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     ops, backlog = _entries(survey)
     broken, lagging = stale_lists(find_version_lists(survey.snapshot, survey.playbook.ops, new), old, new)
@@ -102,7 +103,7 @@ def report_on(survey: Survey) -> OpsReport:
         ),
         reworded=tuple(schema.label for schema in reworded(old, new)),
         unknown_ops=tuple(providers.unknown_ops),
-        warnings=(*_warnings(survey), *providers.warnings),
+        warnings=(*_warnings(survey, before), *providers.warnings),
     )
 
 
@@ -113,7 +114,7 @@ def _bare(onnx: OnnxCommit) -> OnnxCommit:
 
 def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
     old = survey.old_schemas
-    gaps = {schema.key for schema in Judge(survey.new_schemas, survey.providers).old_gaps(old)}
+    gaps = {schema.key for schema in Judge(old, survey.providers).old_gaps()}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
     changes = {
@@ -150,12 +151,17 @@ def _linked(entry: OpEntry, survey: Survey) -> OpEntry:
     return entry.model_copy(update={"spec_url": spec_url(survey.upstream, survey.new.commit, key)})
 
 
-def _warnings(survey: Survey) -> Iterator[str]:
+def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:
     if disagreement := pin_disagreement(survey.playbook, survey.snapshot, survey.upstream):
-        yield f"The pins disagree: {disagreement}. The build uses the latter."
+        yield f"The pins disagree: {disagreement}. The build downloads the latter."
+    if before and before.commit != survey.snapshot.commit:
+        earlier = pin_disagreement(survey.playbook, before, survey.upstream)
+        if earlier and earlier != disagreement:
+            yield f"The pins disagreed before this bump: {earlier}. Try the latter as --from."
     if gone := [schema.label for schema in survey.old_schemas if survey.new_schemas.get(*schema.key) is None]:
         older = (
             ", which is the older one," if Version(survey.new.version) < Version(survey.old.version) else ""
         )
         more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
-        yield f"onnx {survey.new.label}{older} lacks {', '.join(gone[:5])}{more}, which {survey.old.label} has."
+        names = ", ".join(gone[:5]) + more
+        yield f"onnx {survey.new.label}{older} lacks {names}, which {survey.old.label} has."

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.operators import op_label
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
 
 Change = Literal["new", "updated", "deprecated", "edited"]

@@ -86,23 +86,25 @@ class _Scanner:
     def _tables(self, name: str, provider: Provider) -> Registry | str:
         table = read_kernels(self.snapshot, self.rules, provider)
         if table is None:
-            return "its files are not in this checkout"
+            return "not in this checkout"
         if table.unreadable:
             self.found.warnings.append(
-                f"{count(len(table.unreadable), 'line')} of {name}'s kernel table cannot be read, so an op that "
-                f"is shown as missing may be registered there. The first is {table.unreadable[0]}."
+                f"{count(len(table.unreadable), 'line')} of {name}'s kernel table cannot be read, so an op "
+                f"that is shown as missing may be registered there. The first is {table.unreadable[0]}."
             )
         try:
             documented = self._documented(provider) or []
         except UsageError as error:
             self.found.warnings.append(f"The types of {name}'s kernels are not all known: {error.cause}")
             documented = []
-        return KernelRegistry(table.kernels, documented, self.rules.needs_no_kernel)
+        return KernelRegistry(
+            table.kernels, documented, self.rules.needs_no_kernel, casts_float16=provider.casts_float16
+        )
 
     def _doc_alone(self, provider: Provider) -> Registry | str:
         documented = self._documented(provider)
         if documented is None:
-            return f"it is not described in {self.rules.kernel_doc}"
+            return f"not described in {self.rules.kernel_doc}"
         if not documented:
             raise nothing_registered(f"{self.rules.kernel_doc}, section {provider.doc_section}")
         return KernelRegistry((row.kernel for row in documented), documented, self.rules.needs_no_kernel)
@@ -145,18 +147,18 @@ class _Scanner:
         ]
         kernels = [kernel for table in tables for kernel in table.kernels]
         if name in self.rules.discover.skip or any(table.unreadable for table in tables):
-            return "only part of its kernel table can be read"
+            return "only part of the kernel table can be read"
         if not any(kernel.name in self.op_names for kernel in kernels):
-            return "it has no table of ONNX kernels"
+            return "no table of ONNX kernels"
         return KernelRegistry(kernels, (), self.rules.needs_no_kernel)
 
     def _directives(self, name: str, path: str) -> Registry | str:
         source = self._read(path)
         if source is None or self._imported is None:
-            return "its files are not in this checkout"
+            return "not in this checkout"
         claims = parse_directives(path, source.text, name)
         if claims is None:
-            return f"{path} has no ==ARCH== comment for it"
+            return f"no ==ARCH== comment in {path}"
         self._note_unknown(claims)
         return DialectRegistry(self._imported, claims, self.rules.needs_no_kernel)
 

@@ -29,6 +29,8 @@ _ELEMENT_TYPES = {
 
 
 class Registry(ABC):
+    casts_float16 = False
+
     def __init__(self, needs_no_kernel: Collection[str]) -> None:
         self._needs_no_kernel = needs_no_kernel
 
@@ -66,8 +68,11 @@ class KernelRegistry(Registry):
         kernels: Iterable[Kernel],
         documented: Iterable[DocumentedKernel],
         needs_no_kernel: Collection[str],
+        *,
+        casts_float16: bool = False,
     ) -> None:
         super().__init__(needs_no_kernel)
+        self.casts_float16 = casts_float16
         self._kernels = _by_op((kernel, kernel) for kernel in kernels)
         self._documented = _by_op((row.kernel, row) for row in documented)
 

@@ -7,7 +7,8 @@ from orchestrator.playbook import Playbook
 from orchestrator.upstream.source import Upstream
 
 _ARCHIVE = re.compile(
-    r"^[ \t]*onnx[ \t]*;[^;\n]*/archive/(?:refs/(?:tags|heads)/)?(\w[\w./-]*?)\.(?:zip|tar\.gz)[ \t]*(?:;|\r?$)",
+    r"^[ \t]*onnx[ \t]*;[^;\n]*/archive/"
+    r"(?:refs/(?:tags|heads)/)?(\w[\w./-]*?)\.(?:zip|tar\.gz)[ \t]*(?:;|\r?$)",
     re.MULTILINE,
 )
 

@@ -1,10 +1,29 @@
 """Phrases that the terminal, the Markdown and the tracking issue share. All are plain text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import get_args
 
-from orchestrator.ops.model import Members, SchemaChange
+from orchestrator.ops.model import (
+    Change,
+    Coverage,
+    Members,
+    NotScanned,
+    OpsReport,
+    SchemaChange,
+    StaleList,
+    UnknownOp,
+    VersionStep,
+)
 from orchestrator.upstream.operators import Schema
+
+_STATES = {
+    "supported": "supported",
+    "imported": "imported, not supported",
+    "behind": "imported as an older version",
+    "absent": "not imported",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -29,6 +48,60 @@ def types_by_variable(types: Mapping[str, Iterable[str]]) -> str:
     for variable, names in types.items():
         variables.setdefault(type_names(names), []).append(variable)
     return "; ".join(f"{', '.join(sharing)}: {names}" for names, sharing in variables.items())
+
+
+def release_facts(report: OpsReport) -> list[str]:
+    """Sentences on what changed in ONNX as a whole."""
+    kinds = Counter(op.change for op in report.ops)
+    tally = ", ".join(f"{kinds[kind]} {kind}" for kind in get_args(Change) if kinds[kind])
+    widened = sum(op.types_only for op in report.ops)
+    facts = [f"Ops: {tally}." if tally else "No op is new or changed."]
+    if widened:
+        facts.append(f"{widened} of them only gained types.")
+    if opsets := [
+        f"{domain} {_step(step)}" for domain, step in report.opsets.items() if step.old != step.new
+    ]:
+        facts.append(f"Opsets: {', '.join(opsets)}.")
+    if report.ir_version:
+        facts.append(f"IR version: {_step(report.ir_version)}.")
+    if report.new_data_types:
+        facts.append(f"New data types: {', '.join(report.new_data_types)}.")
+    return facts
+
+
+def _step(step: VersionStep) -> str:
+    return str(step.new) if step.old in (None, step.new) else f"{step.old} -> {step.new}"
+
+
+def standing(coverage: Coverage) -> str:
+    """How a provider serves an op, in words that need no legend."""
+    if coverage.support == "function":
+        return "function body only"
+    if coverage.support == "not-needed":
+        return "not needed"
+    return _STATES[coverage.state] if coverage.state else coverage.support
+
+
+def not_scanned(providers: Iterable[NotScanned]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for each in providers:
+        by_reason.setdefault(each.reason, []).append(each.provider)
+    return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
+
+
+def stale_list(stale: StaleList) -> str:
+    return f"{stale.name} lacks {', '.join(map(str, stale.lacks))}"
+
+
+def unknown_op(unknown: UnknownOp) -> str:
+    return f"{unknown.name} is no ONNX op" + (
+        f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
+    )
+
+
+def opset_ranges(ranges: Iterable[tuple[int, int]]) -> str:
+    """Such as `7 to 12, 14`. Every range is closed, so none needs a legend."""
+    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in ranges)
 
 
 def summarise(change: SchemaChange, previous: Schema | None, schema: Schema) -> str:

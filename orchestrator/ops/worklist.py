@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from orchestrator.ops.diff import compare
 from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange
@@ -9,6 +10,7 @@ from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
 from orchestrator.upstream.operators import Schema, Schemas
 
+_SETTLED = ("kernel", "not-needed")
 _REMEDIES = {
     Action.REREGISTER: "register the same kernel at the new version",
     Action.CHANGED_BEHAVIOUR: "bring the kernel in line with the spec",
@@ -48,25 +50,28 @@ class Judge:
             advice=_advice(remedies, coverage),
         )
 
-    def old_gaps(self, old: Schemas) -> Iterator[Schema]:
-        """Of the old versions: each op's newest, and those that a primary provider has skipped."""
-        for schema in self.schemas:
-            if old.get(*schema.key):
-                is_newest = not any(later.version > schema.version for later in old.history(*schema.key[:2]))
-                if any(self._is_gap(name, schema, is_newest) for name in self.providers.registries):
+    def old_gaps(self) -> Iterator[Schema]:
+        """Each op's newest version, and any older one that a primary provider has skipped."""
+        for op in self.schemas.ops:
+            history = self.schemas.history(*op)
+            for schema, following in zip_longest(history, history[1:]):
+                if any(self._is_gap(name, schema, following) for name in self.providers.registries):
                     yield schema
 
-    def _is_gap(self, name: str, schema: Schema, is_newest: bool) -> bool:
+    def _is_gap(self, name: str, schema: Schema, following: Schema | None) -> bool:
+        """Of several unserved versions in a row, the last stands for all."""
         registry, is_primary = self.providers.registries[name], name in self.providers.primary
-        if not (is_newest or is_primary) or registry.support(schema) in ("kernel", "not-needed"):
+        if following and not (is_primary and registry.support(following) in _SETTLED):
             return False
-        return (is_newest and is_primary) or self._last_served(registry, schema) is not None
+        if registry.support(schema) in _SETTLED:
+            return False
+        return (is_primary and following is None) or self._last_served(registry, schema) is not None
 
     def _remedy(self, name: str, schema: Schema, change: SchemaChange, found: Coverage) -> Action:
         if found.support == "not-needed":
             return Action.NONE
         if found.support == "kernel":
-            return Action.CHANGED_BEHAVIOUR if _is_edited_under_its_kernel(change) else Action.NONE
+            return Action.CHANGED_BEHAVIOUR if _is_edited_under_its_kernel(change, schema) else Action.NONE
         served = self._last_served(self.providers.registries[name], schema)
         if served is None:
             return Action.NEW_KERNEL if name in self.providers.primary else Action.NONE
@@ -103,8 +108,10 @@ def _urgency(action: Action) -> int:
     return action.urgency
 
 
-def _is_edited_under_its_kernel(change: SchemaChange) -> bool:
-    differs = change.attributes or change.inputs or change.outputs or change.types_removed
+def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
+    """Dropping a type variable that nothing uses, or gaining a function body, changes no kernel."""
+    narrowed = change.types_removed.keys() & schema.types.keys()
+    differs = change.attributes or change.inputs or change.outputs or narrowed
     return change.change == "edited" and bool(differs)
 
 

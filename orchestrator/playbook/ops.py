@@ -78,3 +78,7 @@ class OpsRules(Section):
     @property
     def fallback_provider(self) -> str | None:
         return self.fallback or next(iter(self.providers), None)
+
+    @property
+    def has_kernel_tables(self) -> bool:
+        return any(provider.tables for provider in self.providers.values())

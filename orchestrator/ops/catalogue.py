@@ -1,0 +1,80 @@
+"""The whole supported-ops table: for each provider and op, the opsets at which a model can use it."""
+
+from collections.abc import Iterable
+
+from orchestrator.ops.analysis import Survey
+from orchestrator.ops.model import Coverage
+from orchestrator.ops.registry import Registry
+from orchestrator.ops.wording import opset_ranges, standing
+from orchestrator.upstream.schemas import Schemas, spec_url
+from orchestrator.values import Value
+
+Ranges = tuple[tuple[int, int], ...]
+
+
+class CatalogueRow(Value):
+    domain: str
+    name: str
+    version: int
+    """The op's newest version, which `coverage` is about."""
+    opsets: Ranges
+    """Model opsets, first and last, at which a kernel serves it."""
+    function_opsets: Ranges
+    """Those at which there is only its function body."""
+    deprecated: bool
+    coverage: Coverage
+    spec_url: str
+
+
+Catalogue = dict[str, list[CatalogueRow]]
+"""By provider."""
+
+
+def catalogue(survey: Survey) -> Catalogue:
+    schemas = survey.schemas_knowing(schema.key for schema in survey.new_schemas)
+    tops = schemas.opsets
+    return {
+        provider: [_row(survey, schemas, registry, op, tops[op[0]]) for op in schemas.ops]
+        for provider, registry in survey.providers.registries.items()
+    }
+
+
+def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, str], top: int) -> CatalogueRow:
+    newest = schemas.history(*op)[-1]
+    support = {
+        opset: registry.support(schema, opset)
+        for opset in range(1, top + 1)
+        if (schema := schemas.newest(*op, opset))
+    }
+    return CatalogueRow(
+        domain=newest.domain,
+        name=newest.name,
+        version=newest.version,
+        opsets=_ranges(opset for opset, how in support.items() if how == "kernel"),
+        function_opsets=_ranges(opset for opset, how in support.items() if how == "function"),
+        deprecated=newest.deprecated,
+        coverage=registry.cover(newest),
+        spec_url=spec_url(survey.upstream, survey.new.commit, newest.key),
+    )
+
+
+def _ranges(opsets: Iterable[int]) -> Ranges:
+    ranges: list[tuple[int, int]] = []
+    for opset in opsets:
+        first = ranges.pop()[0] if ranges and ranges[-1][1] == opset - 1 else opset
+        ranges.append((first, opset))
+    return tuple(ranges)
+
+
+def describe_row(row: CatalogueRow) -> str:
+    """The opsets in words."""
+    parts = [opset_ranges(row.opsets)] if row.opsets else []
+    if row.function_opsets:
+        parts.append(f"function body only at {opset_ranges(row.function_opsets)}")
+    if row.deprecated:
+        parts.append(f"deprecated from {row.version}")
+    elif row.coverage.support == "not-needed":
+        parts.append("needs no kernel")
+    elif row.coverage.state in ("imported", "behind"):
+        parts.append(f"version {row.version} is {standing(row.coverage)}")
+    return "; ".join(parts) or "none"

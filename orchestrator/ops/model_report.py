@@ -1,0 +1,59 @@
+"""What `--model` finds. Apart from the check itself, which imports onnx."""
+
+from typing import Literal
+
+from orchestrator.upstream.operators import DEFAULT_DOMAIN
+from orchestrator.values import Value
+
+
+class NodeFinding(Value):
+    """The nodes of one op that one provider has no kernel for, for one reason."""
+
+    provider: str
+    domain: str
+    name: str
+    opset: int | None
+    version: int | None
+    support: Literal["missing", "function"]
+    """With `function` they can run, but only by the op's function body."""
+    reason: str
+    nodes: tuple[str, ...]
+    runs_on: tuple[str, ...] = ()
+    """The other scanned providers that have a kernel for them."""
+
+    @property
+    def title(self) -> str:
+        op = self.name if self.domain == DEFAULT_DOMAIN else f"{self.domain}.{self.name}"
+        return op if self.opset is None else f"{op} at opset {self.opset}"
+
+    @property
+    def explanation(self) -> str:
+        outcome = "Cannot run" if self.support == "missing" else "Falls back on its function body"
+        elsewhere = f" There is a kernel on {', '.join(self.runs_on)}." if self.runs_on else ""
+        return f"{outcome}: {self.reason}.{elsewhere}"
+
+
+class ModelReport(Value):
+    file: str
+    ir_version: int
+    opsets: dict[str, int]
+    providers: tuple[str, ...]
+    """Those that the nodes were checked against."""
+    node_count: int
+    problems: tuple[str, ...]
+    """What stops the whole model from loading."""
+    findings: tuple[NodeFinding, ...]
+
+    @property
+    def blocked(self) -> list[NodeFinding]:
+        return [finding for finding in self.findings if finding.support == "missing"]
+
+    @property
+    def verdict(self) -> str:
+        where = ", ".join(self.providers)
+        if nodes := {node for finding in self.blocked for node in finding.nodes}:
+            return f"{len(nodes)} of its {self.node_count} nodes cannot run on {where}."
+        if self.problems:
+            return "The model would be refused, though none of its nodes lacks a kernel."
+        how = "a kernel or a function body" if self.findings else "a kernel"
+        return f"Every node has {how} on {where}. Attributes and shapes were not checked."

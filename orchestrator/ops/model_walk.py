@@ -1,0 +1,182 @@
+"""Visits every node that a model can reach, with the element types that are known without running it."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from dataclasses import dataclass, replace
+
+import onnx
+
+from orchestrator.errors import UsageError
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, Parameter, Schema, Schemas
+
+MAX_DEPTH = 64
+"""Subgraphs and calls of functions, one inside another."""
+
+Types = MutableMapping[str, str]
+"""Such as `tensor(float)`, by the name of a value."""
+
+_TYPE_NAMES = {
+    number: f"tensor({name.lower()})" for name, number in onnx.TensorProto.DataType.items() if number
+}
+_TYPE_NUMBERS = {name: number for number, name in _TYPE_NAMES.items()}
+
+
+@dataclass(frozen=True)
+class Visit:
+    node: onnx.NodeProto
+    place: str
+    """Such as `loop / body / add`: the way to the node, by name or else by position."""
+    domain: str
+    opset: int | None
+    """`None` when the model does not import the node's domain."""
+    schema: Schema | None
+    input_types: tuple[str | None, ...]
+    bindings: Mapping[str, str]
+    """The type of each of the schema's type variables, where it is known."""
+
+    @property
+    def name(self) -> str:
+        return _text(self.node.op_type)
+
+
+@dataclass(frozen=True)
+class _Scope:
+    opsets: Mapping[str, int]
+    types: Types
+    places: tuple[str, ...] = ()
+    depth: int = 0
+
+
+def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_text(entry.domain) or DEFAULT_DOMAIN: entry.version for entry in imports}
+
+
+class Walk:
+    def __init__(self, schemas: Schemas, functions: Iterable[onnx.FunctionProto] = ()) -> None:
+        self._schemas = schemas
+        self._functions = {(each.domain, each.name, each.overload): each for each in functions}
+        self._called: set[tuple[object, ...]] = set()
+
+    def model(self, model: onnx.ModelProto) -> Iterator[Visit]:
+        """A function is visited once for each set of types that it is called with."""
+        return self._graph(model.graph, _Scope(opsets_of(model.opset_import), {}))
+
+    def function_body(self, visit: Visit, opsets: Mapping[str, int]) -> Iterator[Visit]:
+        """The nodes that an ONNX function op expands to, if the installed onnx can tell."""
+        body = _standard_body(visit)
+        if body is not None:
+            types = _argument_types(body, visit.input_types)
+            yield from self._nodes(body.node, _Scope({**opsets_of(body.opset_import), **opsets}, types))
+
+    def _graph(self, graph: onnx.GraphProto, outer: _Scope) -> Iterator[Visit]:
+        values = (*graph.input, *graph.value_info, *graph.output)
+        numbers = {value.name: value.type.tensor_type.elem_type for value in values}
+        numbers |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+        declared = {name: _TYPE_NAMES[number] for name, number in numbers.items() if number in _TYPE_NAMES}
+        return self._nodes(graph.node, replace(outer, types=ChainMap(declared, outer.types)))
+
+    def _nodes(self, nodes: Iterable[onnx.NodeProto], scope: _Scope) -> Iterator[Visit]:
+        if scope.depth > MAX_DEPTH:
+            raise UsageError(
+                f"The model nests subgraphs and functions more than {MAX_DEPTH} levels deep.",
+                "Check that it is the right file.",
+            )
+        for position, node in enumerate(nodes):
+            places = (*scope.places, _text(node.name) or f"{_text(node.op_type)}#{position}")
+            input_types = tuple(map(scope.types.get, node.input))
+            if function := self._functions.get((node.domain, node.op_type, node.overload)):
+                yield from self._call(function, input_types, scope)
+            else:
+                yield self._visit(node, " / ".join(places), input_types, scope)
+            for attribute in node.attribute:
+                inner = replace(scope, places=(*places, _text(attribute.name)), depth=scope.depth + 1)
+                for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
+                    yield from self._graph(graph, inner)
+
+    def _call(
+        self, function: onnx.FunctionProto, types: tuple[str | None, ...], scope: _Scope
+    ) -> Iterator[Visit]:
+        call = (function.domain, function.name, function.overload, types)
+        if call not in self._called:
+            self._called.add(call)
+            opsets = {**scope.opsets, **opsets_of(function.opset_import)}
+            places = (f"function {_text(function.domain)}.{_text(function.name)}",)
+            yield from self._nodes(
+                function.node, _Scope(opsets, _argument_types(function, types), places, scope.depth + 1)
+            )
+
+    def _visit(
+        self, node: onnx.NodeProto, place: str, input_types: tuple[str | None, ...], scope: _Scope
+    ) -> Visit:
+        domain = _text(node.domain) or DEFAULT_DOMAIN
+        opset = scope.opsets.get(domain)
+        schema = None if opset is None else self._schemas.newest(domain, _text(node.op_type), opset)
+        bindings = _bind(node, schema, scope.types) if schema else {}
+        return Visit(node, place, domain, opset, schema, input_types, bindings)
+
+
+def _text(name: str | bytes) -> str:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    return name.decode("utf-8", "replace") if isinstance(name, bytes) else name
+
+
+def _argument_types(function: onnx.FunctionProto, types: Iterable[str | None]) -> dict[str, str]:
+    return {name: type_ for name, type_ in zip(function.input, types, strict=False) if type_}
+
+
+def _bind(node: onnx.NodeProto, schema: Schema, types: Types) -> dict[str, str]:
+    """Also adds to `types` those of the node's outputs that follow from its schema."""
+    outputs = _with_parameters(node.output, schema.outputs)
+    if outputs and (stated := _stated_type(node)):
+        types.setdefault(outputs[0][0], stated)
+    values = (*outputs, *_with_parameters(node.input, schema.inputs))
+    bindings = {parameter.type: types[name] for name, parameter in values if name in types}
+    for name, parameter in outputs:
+        allowed = schema.types.get(parameter.type, frozenset([parameter.type]))
+        if type_ := bindings.get(parameter.type) or (min(allowed) if len(allowed) == 1 else None):
+            types.setdefault(name, type_)
+    return bindings
+
+
+def _with_parameters(names: Iterable[str], parameters: tuple[Parameter, ...]) -> list[tuple[str, Parameter]]:
+    """The last parameter takes all further values. Those of a heterogeneous one share no type."""
+    pairs = (
+        (name, parameters[min(index, len(parameters) - 1)]) for index, name in enumerate(names) if parameters
+    )
+    return [(name, parameter) for name, parameter in pairs if name and not parameter.heterogeneous]
+
+
+def _stated_type(node: onnx.NodeProto) -> str | None:
+    for attribute in node.attribute:
+        if attribute.name in ("to", "dtype") and node.op_type != "SequenceEmpty":
+            return _TYPE_NAMES.get(attribute.i)
+        if attribute.name == "value" and attribute.HasField("t"):
+            return _TYPE_NAMES.get(attribute.t.data_type)
+    return None
+
+
+def _standard_body(visit: Visit) -> onnx.FunctionProto | None:
+    """The docs hold no bodies, so they come from the installed onnx, when it has this very version."""
+    if visit.schema is None or visit.opset is None:
+        return None
+    try:
+        installed = onnx.defs.get_schema(visit.schema.name, visit.schema.version, visit.node.domain)
+        if installed.since_version != visit.schema.version:
+            return None
+        if installed.has_function:
+            return installed.function_body
+        # Such a body is built from the types of the inputs, so all of them must be known.
+        given = [type_ for name, type_ in zip(visit.node.input, visit.input_types, strict=True) if name]
+        if not installed.has_context_dependent_function or not set(given) <= _TYPE_NUMBERS.keys():
+            return None
+        if len(given) < installed.min_input or not visit.node.output:
+            return None
+        types = [_type_proto(type_).SerializeToString() for type_ in visit.input_types]
+        body = installed.get_context_dependent_function(visit.node.SerializeToString(), types)
+        return onnx.FunctionProto.FromString(body)
+    except (onnx.defs.SchemaError, RuntimeError, ValueError, IndexError):
+        return None
+
+
+def _type_proto(type_: str | None) -> onnx.TypeProto:
+    return onnx.helper.make_tensor_type_proto(_TYPE_NUMBERS[type_], None) if type_ else onnx.TypeProto()
