@@ -33,6 +33,7 @@ class NearMiss(Value):
     path: str
     line: int
     text: str
+    """The part of the line that looks like one."""
     reason: str
 
 

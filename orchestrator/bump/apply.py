@@ -1,0 +1,45 @@
+"""Carries out a planned bump, wholly or not at all."""
+
+import logging
+from pathlib import Path
+
+from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.patches import work_trees
+from orchestrator.bump.plan import BumpPlan, conflicts_folder
+from orchestrator.bump.submodule import follow_pin
+from orchestrator.project import Project
+
+log = logging.getLogger(__name__)
+
+
+def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
+    """Leaves the integration branch checked out. With nothing to commit, it starts no branch."""
+    home = conflicts_folder(project, plan.branch.release)
+    with project.locked():
+        plan.branch.require_writable()
+        made: list[Path] = []
+        try:
+            for conflict in plan.conflicts:
+                if conflict.draft and not conflict.draft.folder_in(home).exists():
+                    made.append(conflict.draft.create(home))
+            if plan.changeset.paths or plan.branch.tip():
+                plan.branch.append(plan.changeset, generated=not plan.resolved_in)
+        except BaseException:
+            for folder in made:
+                work_trees.remove(folder)
+            raise
+        follow_pin(project, plan.summary.new.commit, plan.earlier_commits)
+        _tidy(home, plan)
+    return plan.summary
+
+
+def _tidy(home: Path, plan: BumpPlan) -> None:
+    """Removes the work trees that hold nothing which the branch does not."""
+    in_use = {conflict.folder for conflict in plan.conflicts}
+    for tree in work_trees.list_work_trees(home):
+        if tree.folder in in_use:
+            continue
+        if plan.resolved_in.get(tree.folder.name) == tree.fingerprint or not tree.is_edited:
+            work_trees.remove(tree.folder)
+        else:
+            log.info("Your edits in %s are not on the branch, so that folder stays", tree.folder)

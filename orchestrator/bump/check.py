@@ -1,0 +1,107 @@
+"""Do the pins and patches of a checkout agree with its submodule?"""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.patches.series import find_series, try_series
+from orchestrator.bump.pins.model import Pin, Slot
+from orchestrator.bump.pins.moving import raised
+from orchestrator.bump.pins.shapes import find_pins
+from orchestrator.bump.pins.values import archive_of, disagreeing, value_named, wanted
+from orchestrator.git import Snapshot
+from orchestrator.project import Project
+from orchestrator.redaction import printable
+from orchestrator.upstream.archives import hash_archives
+from orchestrator.upstream.refs import OnnxCommit, describe
+from orchestrator.values import Value
+
+
+class Finding(Value):
+    path: str
+    line: int | None = None
+    message: str
+
+
+class CheckResult(Value):
+    onnx: OnnxCommit
+    problems: tuple[Finding, ...]
+    warnings: tuple[Finding, ...]
+    pins: int
+    patches: int
+    """How many of each were compared."""
+
+
+def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
+    """Reads the work tree, so that it can be run before a commit."""
+    files, onnx = _as_it_would_be_committed(project), describe(project.upstream, _staged_commit(project))
+    found = find_pins(files, project.playbook)
+    pins = [pin for pin in found if not (pin.is_cap or pin.stays or pin.only_if_current)]
+    problems: list[Finding] = []
+    warnings: list[Finding] = []
+    for pin in pins:
+        waits = wanted(pin, onnx, project.playbook.bump.untagged) is None
+        for slot in disagreeing(pin, onnx):
+            message = f"names {printable(value_named(pin, slot))}, but the submodule is at {onnx.label}"
+            if waits:
+                warnings.append(_at(slot, f"{message}, which has no release to move to yet"))
+            else:
+                problems.append(_at(slot, message))
+    if hashes:
+        problems += _wrong_hashes(project, [pin for pin in pins if not disagreeing(pin, onnx)], onnx)
+
+    series = find_series(files, project.playbook)
+    source = project.upstream.snapshot(onnx.commit)
+    for patch, trial in (pair for patches in series for pair in try_series(patches, source)):
+        if patch.flaw or trial.failed:
+            message = patch.flaw or f"does not apply to onnx {onnx.label}: {', '.join(trial.failed)}"
+            problems.append(Finding(path=patch.path, message=printable(message)))
+
+    top_opset = OnnxFacts(project.upstream, onnx.commit).top_opset
+    for slot in (slot for cap in found if cap.is_cap for slot in raised(cap, top_opset)):
+        warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
+    return CheckResult(
+        onnx=onnx,
+        problems=tuple(problems),
+        warnings=tuple(warnings),
+        pins=len(pins),
+        patches=sum(map(len, series)),
+    )
+
+
+def _at(slot: Slot, message: str) -> Finding:
+    return Finding(path=slot.source.path, line=slot.line, message=message)
+
+
+def _staged_commit(project: Project) -> str:
+    staged = project.repository.attempt(
+        "rev-parse", "--quiet", "--verify", f":0:{project.playbook.submodule}"
+    )
+    return staged.text or project.pinned_commit()
+
+
+def _as_it_would_be_committed(project: Project) -> Snapshot:
+    """An edited patch has CRLF on Windows, which git takes out again."""
+    files = Snapshot.of_work_tree(project.repository)
+    committed = Snapshot(project.repository, files.commit).read_many(files.changes)
+    return files.with_changes(
+        {
+            path: content.replace(b"\r\n", b"\n")
+            for path, content in files.changes.items()
+            if content and b"\r\n" not in committed.get(path, b"")
+        }
+    )
+
+
+def _wrong_hashes(project: Project, pins: Sequence[Pin], onnx: OnnxCommit) -> Iterator[Finding]:
+    archives = {
+        slot: archive_of(pin, slot, onnx, as_written=True)
+        for pin in pins
+        for slot in pin.slots
+        if slot.hash_of
+    }
+    digests = hash_archives(project.upstream, archives.values())
+    for slot, archive in archives.items():
+        assert slot.hash_of is not None
+        algorithm = slot.hash_of[1]
+        if slot.text.lower() != (digest := digests[archive][algorithm]):
+            yield _at(slot, f"has the wrong hash: the {algorithm.upper()} of {archive.name} is {digest}")

@@ -1,0 +1,141 @@
+"""What an integration branch has pinned so far, and what people have changed on it, from git alone."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.branch import IntegrationBranch, ToolCommit
+from orchestrator.bump.model import UpstreamCommit
+from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.pins.model import Pin
+from orchestrator.bump.pins.moving import raised
+from orchestrator.bump.pins.shapes import find_pins
+from orchestrator.bump.pins.values import disagreeing, ref_named
+from orchestrator.git import Snapshot
+from orchestrator.project import Project
+from orchestrator.upstream.refs import OnnxCommit, Target, describe
+
+STEP = "bump"
+REF_TRAILER = "Onnx-Ref"
+VERSION_TRAILER = "Onnx-Version"
+HASHES_TRAILER = "Onnx-Archive-Hashes"
+
+
+def _trailer(commit: ToolCommit, key: str) -> str | None:
+    found = re.search(rf"^{key}: (\S+)", commit.message, re.MULTILINE)
+    return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class History:
+    project: Project
+    branch: IntegrationBranch
+    tip: Snapshot
+
+    @cached_property
+    def bumps(self) -> list[ToolCommit]:
+        """Oldest first."""
+        return [commit for commit in self.branch.tool_commits(self.tip.commit) if commit.step == STEP]
+
+    @cached_property
+    def fork(self) -> Snapshot:
+        commit = self.branch.fork_point(self.tip.commit)
+        return self.tip if commit == self.tip.commit else Snapshot(self.project.repository, commit)
+
+    @cached_property
+    def pinned(self) -> OnnxCommit:
+        return self._onnx_at(self.tip.commit)
+
+    @property
+    def target(self) -> Target:
+        """The pinned commit, with the ref and version under which the last bump asked for it."""
+        onnx = self.pinned
+        ref = version = None
+        if self.bumps and self.bumps[-1].onnx_commit == onnx.commit:
+            ref = _trailer(self.bumps[-1], REF_TRAILER)
+            version = None if onnx.tag else _trailer(self.bumps[-1], VERSION_TRAILER)
+        return Target(
+            commit=onnx.commit,
+            version=version or onnx.version,
+            tag=onnx.tag,
+            ref=ref or onnx.tag or onnx.commit,
+            release=self.branch.release,
+        )
+
+    @property
+    def hashes_source(self) -> str | None:
+        """How the archive hashes were last made: `git` or `download`."""
+        return next(filter(None, (_trailer(bump, HASHES_TRAILER) for bump in reversed(self.bumps))), None)
+
+    @cached_property
+    def original(self) -> OnnxCommit:
+        """The onnx from before the integration."""
+        return self.pinned if self.fork is self.tip else self._onnx_at(self.fork.commit)
+
+    def _onnx_at(self, commit: str) -> OnnxCommit:
+        return describe(self.project.upstream, self.project.pinned_commit(commit))
+
+    @cached_property
+    def ever_pinned(self) -> list[OnnxCommit]:
+        """Newest first. A commit that onnx has since lost to a forced push is left out."""
+        upstream = self.project.upstream
+        named = [bump.onnx_commit for bump in reversed(self.bumps) if bump.onnx_commit]
+        between = [describe(upstream, commit) for commit in named if upstream.find_commit(commit)]
+        return list(dict.fromkeys([self.pinned, *between, self.original]))
+
+    @cached_property
+    def pins(self) -> list[Pin]:
+        return find_pins(self.tip, self.project.playbook)
+
+    def _pins_at(self, commit: str) -> list[Pin]:
+        if commit == self.tip.commit:
+            return self.pins
+        return find_pins(Snapshot(self.project.repository, commit), self.project.playbook)
+
+    def patch_bases(self) -> list[Snapshot]:
+        """The build patches the archive that it downloads, which is not always the submodule's commit."""
+        upstream = self.project.upstream
+        pins = self.pins if self.fork is self.tip else [*self.pins, *self._pins_at(self.fork.commit)]
+        archives = [pin for pin in pins if any(slot.hash_of for slot in pin.slots)]
+        refs = dict.fromkeys(ref for pin in archives if (ref := ref_named(pin, pin.slots[0])))
+        downloaded = [commit for ref in refs if (commit := upstream.repository.commit_of(ref))]
+        pinned = [onnx.commit for onnx in self.ever_pinned]
+        others = [commit for commit in downloaded if commit not in pinned]
+        return [
+            Snapshot(upstream.repository, commit)
+            for commit in dict.fromkeys([*pinned[:-1], *others, pinned[-1]])
+        ]
+
+    @cached_property
+    def held(self) -> set[tuple[str, ...]]:
+        """The pins that people's commits set to something other than the onnx of their time."""
+        held = set()
+        ends = [*(f"{bump.id}^" for bump in self.bumps[1:]), self.tip.commit]
+        for bump, revision in zip(self.bumps, ends, strict=False):
+            end = self.project.repository.commit_of(revision)
+            if end is None or end == bump.id:
+                continue
+            before = self._pins_at(bump.id)
+            known, paths = {pin.identity for pin in before}, {pin.path for pin in before}
+            changed = [pin for pin in self._pins_at(end) if pin.identity not in known and pin.path in paths]
+            if changed and bump.onnx_commit and self.project.upstream.find_commit(bump.onnx_commit):
+                of_the_time = [describe(self.project.upstream, bump.onnx_commit), self._onnx_at(end)]
+                held |= {pin.identity for pin in changed if self._is_at_odds(pin, of_the_time)}
+        return held
+
+    def _is_at_odds(self, pin: Pin, candidates: Sequence[OnnxCommit]) -> bool:
+        if pin.is_cap:
+            return bool(raised(pin, OnnxFacts(self.project.upstream, candidates[0].commit).top_opset))
+        return all(disagreeing(pin, onnx) for onnx in candidates)
+
+    def picked_up(self, since: str | None, until: str) -> tuple[UpstreamCommit, ...]:
+        """The commits that onnx gained, oldest first."""
+        upstream = self.project.upstream
+        if since is None or since == until or upstream.find_commit(since) is None:
+            return ()
+        listing = upstream.repository.run_bytes(
+            "log", "-z", "--reverse", "--format=%H %s", f"{since}..{until}", "--"
+        )
+        entries = listing.decode("utf-8", "replace").split("\0")[:-1]
+        return tuple(UpstreamCommit(commit=entry[:40], subject=entry[41:]) for entry in entries)

@@ -1,0 +1,51 @@
+"""The message of a bump's commit."""
+
+from collections.abc import Sequence
+
+from orchestrator.branch import trailers
+from orchestrator.bump.history import HASHES_TRAILER, REF_TRAILER, STEP, VERSION_TRAILER
+from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.pins.model import Pin
+from orchestrator.redaction import printable
+from orchestrator.upstream.refs import Target
+
+_LISTED_COMMITS = 50
+
+
+def commit_message(
+    summary: BumpSummary, target: Target, moved: Sequence[Pin], hashes_source: str | None
+) -> str:
+    old, new = summary.old, summary.new
+    if old.commit != new.commit:
+        subject = f"Update ONNX to {new.version if new.tag else new.label}"
+        opening = [f"Move the submodule from {old.label} to {new.label}."]
+    else:
+        subject = f"Bring the {'pins' if moved else 'patches'} in line with ONNX {new.version}"
+        opening = []
+    pins = dict.fromkeys(slot.source.path for pin in moved if not pin.is_cap for slot in pin.slots)
+    rebased = [patch.path for patch in summary.patches if patch.status == "rebased"]
+    # No "#123": on GitHub it would point at this project's issue of that number, and could close it.
+    commits = [f"{c.commit[:10]} {printable(c.subject).replace('#', 'PR ')}" for c in summary.picked_up]
+    if len(commits) > _LISTED_COMMITS:
+        commits[_LISTED_COMMITS:] = [f"and {len(commits) - _LISTED_COMMITS} more"]
+    own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
+    if hashes_source:
+        own_trailers += f"{HASHES_TRAILER}: {hashes_source}\n"
+    paragraphs = [
+        subject,
+        *opening,
+        _listing("Pins", [path for path in pins if path in summary.changed]),
+        _listing("Opset caps", list(dict.fromkeys(pin.path for pin in moved if pin.is_cap))),
+        _listing("Patches rebased", rebased),
+        _listing(
+            "Patches in conflict, left as they were",
+            [p.path for p in summary.patches if p.status == "conflict"],
+        ),
+        _listing("Picked up from onnx", commits),
+        trailers(STEP, target.release, target.commit) + own_trailers,
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _listing(heading: str, items: Sequence[str]) -> str:
+    return "\n".join([f"{heading}:", *(f"- {item}" for item in items)]) if items else ""

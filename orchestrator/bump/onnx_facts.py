@@ -1,0 +1,56 @@
+"""The few facts about onnx's tree that decide on caps and to-dos."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.errors import UsageError
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas, read_schemas
+from orchestrator.upstream.source import Upstream
+
+TEST_DATA = "onnx/backend/test/data"
+
+
+@dataclass(frozen=True)
+class OnnxFacts:
+    upstream: Upstream
+    commit: str
+
+    def _text(self, path: str) -> str:
+        return self.upstream.repository.attempt("cat-file", "blob", f"{self.commit}:{path}").text
+
+    def object_at(self, path: str) -> str | None:
+        """The id of a file or folder, which is equal in two commits if its content is."""
+        found = self.upstream.repository.attempt("rev-parse", "--quiet", "--verify", f"{self.commit}:{path}")
+        return found.text or None
+
+    @cached_property
+    def _schema_header(self) -> str:
+        return _without_comments(self._text("onnx/defs/schema.h"))
+
+    @cached_property
+    def top_opset(self) -> int | None:
+        if found := re.search(r"\bmap_\[ONNX_DOMAIN\]\s*=[^;,]*,\s*(\d{1,9})", self._schema_header):
+            return int(found[1])
+        return self.schemas.opsets.get(DEFAULT_DOMAIN) if self.schemas else None
+
+    @property
+    def top_opset_is_unreleased(self) -> bool:
+        found = re.search(r"\blast_release_version_map_\[ONNX_DOMAIN\]\s*=\s*(\d{1,9})", self._schema_header)
+        return found is not None and int(found[1]) < (self.top_opset or 0)
+
+    @cached_property
+    def schemas(self) -> Schemas | None:
+        """None if they cannot be read, which is for `integrate ops` to explain and no reason not to bump."""
+        try:
+            return read_schemas(self.upstream, self.commit)
+        except UsageError:
+            return None
+
+    @property
+    def proto_tokens(self) -> list[str]:
+        return re.findall(r"\w+|\S", _without_comments(self._text("onnx/onnx.in.proto")))
+
+
+def _without_comments(code: str) -> str:
+    return re.sub(r"//[^\n]*|/\*.*?\*/", "", code, flags=re.DOTALL)

@@ -1,0 +1,1 @@
+"""The patches that a project applies to onnx: trying them, rebasing them, and conflicts."""

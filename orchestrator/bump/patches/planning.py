@@ -1,0 +1,146 @@
+"""Decides what becomes of each patch on a new onnx."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrator.bump.model import PatchOutcome, PatchStatus
+from orchestrator.bump.patches.applying import try_on
+from orchestrator.bump.patches.rebasing import merge, write_patch
+from orchestrator.bump.patches.series import PatchFile, Series, without_mention
+from orchestrator.bump.patches.unified import parse
+from orchestrator.bump.patches.work_trees import Draft, WorkTree, digest
+from orchestrator.errors import IntegrateError
+from orchestrator.git import Snapshot
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """What a person must do, and where on this machine."""
+
+    paths: tuple[str, ...]
+    """The patch and its copies."""
+    files: tuple[str, ...]
+    folder: Path | None = None
+    """None for a patch that cannot be read, which is mended in place."""
+    untracked: tuple[str, ...] = ()
+    flaw: str | None = None
+    draft: Draft | None = None
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    content: bytes | None = None
+    conflict: Conflict | None = None
+    resolved_in: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class PatchPlan:
+    outcomes: list[PatchOutcome] = field(default_factory=list)
+    files: dict[str, bytes | None] = field(default_factory=dict)
+    conflicts: list[Conflict] = field(default_factory=list)
+    resolved_in: dict[str, str] = field(default_factory=dict)
+    """The work trees whose edits the new patches hold, by name, with their fingerprints."""
+
+
+def dropped_files(before: bytes, after: bytes) -> tuple[str, ...]:
+    return tuple(sorted({*parse(before).paths} - {*parse(after).paths}))
+
+
+@dataclass
+class PatchPlanner:
+    project: Snapshot
+    bases: Sequence[Snapshot]
+    """The commits of onnx that the patches may have been written for, likeliest first."""
+    onnx: Snapshot
+    carry_on: str
+    home: Path = Path()
+    work_trees: Sequence[WorkTree] = ()
+
+    def plan(self, all_series: Sequence[Series]) -> PatchPlan:
+        plan = PatchPlan()
+        patches = [patch for series in all_series for patch in series]
+        verdicts: dict[bytes, _Verdict] = {}
+        for series in all_series:
+            bases, source = self.bases, self.onnx
+            for patch in series:
+                copies = [other for other in patches if other.content == patch.content]
+                verdict = verdicts.get(patch.content)
+                if verdict is None or not _serves(verdict, patch, source):
+                    verdict = self._judge(patch, [patch] if verdict else copies, bases, source)
+                    verdicts.setdefault(patch.content, verdict)
+                    plan.conflicts += [verdict.conflict] if verdict.conflict else []
+                    plan.resolved_in |= verdict.resolved_in
+                self._record(plan, patch, verdict)
+                bases = (
+                    [base.with_changes(patch.try_on(base).files) for base in bases]
+                    if patch is not series[-1]
+                    else bases
+                )
+                if verdict.content:
+                    source = source.with_changes(replace(patch, content=verdict.content).try_on(source).files)
+        return plan
+
+    def _judge(
+        self, patch: PatchFile, copies: Sequence[PatchFile], bases: Sequence[Snapshot], source: Snapshot
+    ) -> _Verdict:
+        paths = tuple(copy.path for copy in copies)
+        if patch.flaw:
+            return _Verdict(conflict=Conflict(paths, (), flaw=patch.flaw))
+        # Copies stay in step only if the text suits the stricter tool too.
+        with_git = any(copy.with_git for copy in copies)
+        parsed = parse(patch.content)
+        if not any(try_on(source, parsed.diffs, with_git=tool).failed for tool in {patch.with_git, with_git}):
+            return _Verdict(patch.content)
+        edited = [
+            tree
+            for tree in self.work_trees
+            if (tree.record.patch_path, tree.record.patch_digest) == (patch.path, digest(patch.content))
+            and tree.is_edited
+        ]
+        taken = {}
+        if edited:
+            tree = edited[-1]
+            if tree.marked or tree.untracked:
+                return _Verdict(
+                    conflict=Conflict(paths, tuple(tree.marked), tree.folder, tuple(tree.untracked))
+                )
+            parsed, bases = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git)), [tree.base]
+            taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
+        merged = merge(parsed, bases, source, with_git=with_git)
+        if merged.conflicts:
+            draft = Draft(patch.path, patch.content, source, merged, taken)
+            return _Verdict(
+                conflict=Conflict(paths, tuple(merged.conflicts), draft.folder_in(self.home), draft=draft)
+            )
+        content = write_patch(parsed, source, merged.files, with_git=with_git)
+        if failed := try_on(source, parse(content).diffs, with_git=patch.with_git).failed:
+            raise IntegrateError(
+                f"The rebased {patch.path} would not apply to {', '.join(failed)}, so nothing was changed.",
+                "Rebase that patch by hand and commit it, then run again.",
+            )
+        return _Verdict(content, resolved_in=taken)
+
+    def _record(self, plan: PatchPlan, patch: PatchFile, verdict: _Verdict) -> None:
+        if verdict.conflict:
+            files = verdict.conflict.files
+            plan.outcomes.append(
+                PatchOutcome(path=patch.path, status="conflict", conflicts=files, carry_on=self.carry_on)
+            )
+            return
+        content = verdict.content or b""
+        status: PatchStatus = "applies" if content == patch.content else "rebased"
+        plan.outcomes.append(
+            PatchOutcome(path=patch.path, status=status, dropped=dropped_files(patch.content, content))
+        )
+        if status == "rebased":
+            plan.files[patch.path] = content
+        if status == "rebased" and not content and patch.listed_in:
+            listing = self.project.with_changes(plan.files).read(patch.listed_in) or b""
+            plan.files |= {patch.path: None, patch.listed_in: without_mention(listing, patch.path)}
+
+
+def _serves(verdict: _Verdict, copy: PatchFile, source: Snapshot) -> bool:
+    """A copy follows its twin, unless the patches before it in its own series are in the way."""
+    return not verdict.content or not replace(copy, content=verdict.content).try_on(source).failed

@@ -1,0 +1,87 @@
+"""Finds the patches that a playbook names, and tries them in the order of the build."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.bump.patches.applying import Trial, try_on
+from orchestrator.bump.patches.unified import MalformedPatchError, parse
+from orchestrator.bump.pins.shapes import MAX_FILE_BYTES, files_of
+from orchestrator.errors import UsageError
+from orchestrator.files import MEGABYTE, Document
+from orchestrator.git import Snapshot
+from orchestrator.playbook import Playbook
+
+
+@dataclass(frozen=True)
+class PatchFile:
+    path: str
+    content: bytes
+    with_git: bool
+    listed_in: str | None
+
+    @property
+    def flaw(self) -> str | None:
+        """What keeps it from applying to any source, as the end of a sentence."""
+        try:
+            is_empty = not parse(self.content).diffs
+        except MalformedPatchError as error:
+            return str(error)
+        return (
+            "is empty, which `git apply` refuses" if is_empty and self.with_git and self.listed_in else None
+        )
+
+    def try_on(self, source: Snapshot) -> Trial:
+        if self.flaw:
+            return Trial({}, ())
+        return try_on(source, parse(self.content).diffs, with_git=self.with_git)
+
+
+Series = Sequence[PatchFile]
+
+
+def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
+    found: list[Series] = []
+    seen: set[str] = set()
+    for rule in playbook.bump.patches.values():
+        paths = [path for path in files_of(rule, snapshot, playbook) if path not in seen]
+        if rule.listed_in:
+            listing = re.sub(r"#.*", "", snapshot.text(rule.listed_in) or "")
+            places = {path: at.start() for path in paths if (at := re.search(_mention(path), listing))}
+            paths = sorted(places, key=places.__getitem__)
+        else:
+            paths = [path for glob in rule.files for path in snapshot.glob(glob) if path in paths]
+        contents = snapshot.read_many(paths)
+        for path, content in contents.items():
+            if len(content) > MAX_FILE_BYTES:
+                raise UsageError(
+                    f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for a patch.",
+                    "Add it to 'exclude' in the playbook.",
+                )
+        seen.update(paths)
+        with_git = rule.applied_with == "git"
+        found.append(
+            [PatchFile(path, content, with_git, rule.listed_in) for path, content in contents.items()]
+        )
+    return found
+
+
+def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, Trial]]:
+    for patch in series:
+        trial = patch.try_on(onnx)
+        yield patch, trial
+        if not trial.failed:
+            onnx = onnx.with_changes(trial.files)
+
+
+def without_mention(listing: bytes, path: str) -> bytes:
+    """The list of patches, less one. A line that held nothing else goes too."""
+    document = Document.decode(listing)
+    word = rf'"?[^\s"()#]*?{_mention(path)}"?'
+    text = re.sub(rf"(?m)^[ \t]*{word}[ \t]*(?:#.*|\r)?\n", "", document.text)
+    return document.encode(re.sub(rf"(?m)^([^#\n]*?)[ \t]+{word}", r"\1", text))
+
+
+def _mention(path: str) -> str:
+    return rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w.-])"

@@ -1,0 +1,97 @@
+"""A pin is one or more values in a project's files that together name an onnx."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from orchestrator.upstream.archives import Format
+
+ONNX_REPOSITORY = "https://github.com/onnx/onnx"
+
+
+class Role(StrEnum):
+    """What a value stands for. The first four are also the groups of a playbook's pattern."""
+
+    VERSION = "version"
+    """As onnx reports it, such as `1.22.0rc1`."""
+    RELEASE = "release"
+    """A published version, which an untagged commit does not have."""
+    COMMIT = "commit"
+    REF = "ref"
+    """The tag if there is one, else the commit."""
+    REQUIREMENT = "requirement"
+    ARCHIVE_REF = "archive-ref"
+    VCPKG_REF = "vcpkg-ref"
+    VCPKG_VERSION = "vcpkg-version"
+    PORT_VERSION = "port-version"
+    HASH = "hash"
+    OPSET = "opset"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file of the project, decoded."""
+
+    path: str
+    text: str
+
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def before_on_line(self, offset: int) -> str:
+        return self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
+
+    def after_on_line(self, offset: int) -> str:
+        end = self.text.find("\n", offset)
+        return self.text[offset : end if end >= 0 else None].rstrip("\r")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One value, at its place in a file."""
+
+    source: Source
+    start: int
+    end: int
+    role: Role
+    hash_of: tuple[Format, str] | None = None
+    """For a hash: the archive's format, and the algorithm."""
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.source.line_at(self.start)
+
+
+@dataclass(frozen=True)
+class Pin:
+    slots: tuple[Slot, ...]
+    """They move together or not at all. The first is the one to show."""
+    repository_url: str = ONNX_REPOSITORY
+    stays: str | None = None
+    """Why this is not a pin of the project's onnx, though it looks like one."""
+    obstacle: str | None = None
+    """Why only a person can move it."""
+    only_if_current: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.slots[0].source.path
+
+    @property
+    def line(self) -> int:
+        return self.slots[0].line
+
+    @property
+    def is_cap(self) -> bool:
+        return self.slots[0].role is Role.OPSET
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Equal in two commits if the pin reads the same in both, wherever in the file it has gone."""
+        return (self.path, *(slot.text for slot in self.slots))
+
+    def slot(self, role: Role) -> Slot | None:
+        return next((slot for slot in self.slots if slot.role is role), None)

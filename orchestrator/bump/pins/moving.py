@@ -1,0 +1,88 @@
+"""Decides which pins move, and writes their new values into the files."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.bump.pins.model import Pin, Slot
+from orchestrator.bump.pins.values import archive_of, disagreeing, wanted
+from orchestrator.files import Document
+from orchestrator.git import Snapshot
+from orchestrator.playbook.bump import Untagged
+from orchestrator.upstream.archives import hash_archives
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.source import Upstream
+
+FROZEN = "frozen: it was not in step with the submodule"
+
+
+@dataclass
+class Decisions:
+    """A pin that is in none of these is right as it is."""
+
+    moves: dict[Pin, dict[Slot, str]] = field(default_factory=dict)
+    staying: dict[Pin, str] = field(default_factory=dict)
+    """Not the project's to move, and why."""
+    waiting: list[Pin] = field(default_factory=list)
+    """For a release tag."""
+    held: list[Pin] = field(default_factory=list)
+    """Set to something else by a person, on the branch."""
+    obstructed: list[Pin] = field(default_factory=list)
+
+
+def decide(
+    pins: Iterable[Pin],
+    onnx: OnnxCommit,
+    top_opset: int | None,
+    untagged: Untagged,
+    earlier: Sequence[OnnxCommit] = (),
+    held: Collection[tuple[str, ...]] = (),
+) -> Decisions:
+    """`earlier` is what the integration has pinned so far, and `held` the identities of people's pins."""
+    decisions = Decisions()
+    for pin in pins:
+        texts = raised(pin, top_opset) if pin.is_cap else wanted(pin, onnx, untagged)
+        if texts == {} or (texts is None and not disagreeing(pin, onnx)):
+            continue
+        if pin.stays:
+            decisions.staying[pin] = pin.stays
+        elif pin.only_if_current and all(disagreeing(pin, other) for other in (onnx, *earlier)):
+            decisions.staying[pin] = FROZEN
+        elif pin.identity in held:
+            decisions.held.append(pin)
+        elif texts is None:
+            decisions.waiting.append(pin)
+        elif pin.obstacle:
+            decisions.obstructed.append(pin)
+        else:
+            decisions.moves[pin] = texts
+    return decisions
+
+
+def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:
+    """A cap is never lowered."""
+    return {slot: str(top_opset) for slot in cap.slots if top_opset and int(slot.text) < top_opset}
+
+
+def new_hashes(pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream) -> dict[Slot, str]:
+    archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.slots if slot.hash_of}
+    digests = hash_archives(upstream, archives.values())
+    hashes = {}
+    for slot, archive in archives.items():
+        assert slot.hash_of is not None
+        digest = digests[archive][slot.hash_of[1]]
+        hashes[slot] = digest.upper() if slot.text.isupper() else digest
+    return hashes
+
+
+def rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:
+    """The files that change, each in the encoding that it has."""
+    files = {}
+    for path, content in snapshot.read_many({slot.source.path for slot in texts}).items():
+        document = Document.decode(content)
+        text = document.text
+        slots = [slot for slot in texts if slot.source.path == path]
+        for slot in sorted(slots, key=lambda slot: slot.start, reverse=True):
+            text = text[: slot.start] + texts[slot] + text[slot.end :]
+        if text != document.text:
+            files[path] = document.encode(text)
+    return files

@@ -1,0 +1,88 @@
+"""Lines that look like a pin and stay, listed so that a person can overrule the playbook."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from orchestrator.bump.model import NearMiss
+from orchestrator.bump.pins.model import Pin, Source
+from orchestrator.bump.pins.requirements import NAME, find_requirements, is_commented
+from orchestrator.bump.pins.shapes import MAX_FILE_BYTES, find_archives
+from orchestrator.bump.pins.values import disagreeing
+from orchestrator.files import Document
+from orchestrator.git import Snapshot, glob_matches
+from orchestrator.playbook.bump import BumpRules
+from orchestrator.redaction import printable
+from orchestrator.upstream.refs import OnnxCommit
+
+_CLAUSE = r"(?:[<>~!=]=|[<>])[ \t]*\d[\w.*]*"
+_RANGE = re.compile(rf"{NAME}[ \t]*(?P<range>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE}){{0,9}})", re.IGNORECASE)
+
+
+def find_near_misses(
+    snapshot: Snapshot,
+    rules: BumpRules,
+    pins: Sequence[Pin],
+    staying: Mapping[Pin, str],
+    old: OnnxCommit,
+    new: OnnxCommit,
+) -> tuple[NearMiss, ...]:
+    misses = {(pin.path, pin.line): _pin_miss(pin, why) for pin, why in staying.items()}
+    known = {(slot.source.path, slot.line) for pin in pins for slot in pin.slots}
+    globs = (*rules.watch, *(glob for rule in rules.pins.values() for glob in rule.files))
+    words = [
+        "onnx=",
+        "onnx>",
+        "onnx<",
+        "onnx~",
+        "onnx =",
+        "onnx >",
+        "onnx <",
+        "onnx ~",
+        "onnx[",
+        "/onnx.git@",
+    ]
+    paths = snapshot.containing([*words, "/onnx@", "/onnx/archive/", old.commit], *globs)
+    for path, content in snapshot.read_many(paths).items():
+        if len(content) > MAX_FILE_BYTES:
+            continue
+        source = Source(path, Document.decode(content).text)
+        excluded = glob_matches(path, rules.exclude) or any(
+            glob_matches(path, rule.exclude) for rule in rules.pins.values()
+        )
+        reason = "excluded by the playbook" if excluded else "no pin of the playbook"
+        for miss in _look_alikes(source, reason, old, new):
+            if (path, miss.line) not in known:
+                misses.setdefault((path, miss.line), miss)
+    return tuple(miss for _, miss in sorted(misses.items()))
+
+
+def _look_alikes(source: Source, reason: str, old: OnnxCommit, new: OnnxCommit) -> Iterator[NearMiss]:
+    for pin in (*find_requirements(source), *find_archives(source)):
+        if disagreeing(pin, new):
+            yield _pin_miss(pin, reason)
+    for found in _RANGE.finditer(source.text):
+        is_exact = found["range"].startswith("==") and "*" not in found["range"]
+        if not is_exact and not is_commented(source, found.start()):
+            verdict = "a range" if _allows(found["range"], new) else f"a range that shuts out {new.version}"
+            yield _miss(source, *found.span(), verdict)
+    if old.commit != new.commit:
+        for found in re.finditer(old.commit, source.text):
+            yield _miss(source, *found.span(), "the old commit")
+
+
+def _allows(specifiers: str, onnx: OnnxCommit) -> bool:
+    try:
+        return SpecifierSet(specifiers).contains(onnx.final_version)
+    except InvalidSpecifier:
+        return True
+
+
+def _miss(source: Source, start: int, end: int, reason: str) -> NearMiss:
+    text = printable(source.text[start:end])
+    return NearMiss(path=source.path, line=source.line_at(start), text=text, reason=reason)
+
+
+def _pin_miss(pin: Pin, reason: str) -> NearMiss:
+    return _miss(pin.slots[0].source, pin.slots[0].start, pin.slots[0].end, reason)

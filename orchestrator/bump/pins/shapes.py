@@ -1,0 +1,208 @@
+"""Finds the pins that a playbook describes. A new kind of pin is a function here and a name in `PinRule`."""
+
+import posixpath
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import regex
+
+from orchestrator.bump.pins.model import Pin, Role, Slot, Source
+from orchestrator.bump.pins.requirements import find_requirements, is_commented
+from orchestrator.errors import UsageError
+from orchestrator.files import MEGABYTE, Document
+from orchestrator.git import Snapshot, glob_matches
+from orchestrator.playbook import Playbook
+from orchestrator.playbook.bump import HASH_GROUPS, CapRule, FileRule, PinRule
+from orchestrator.upstream.archives import Format
+
+MAX_FILE_BYTES = 4 * MEGABYTE
+PATTERN_SECONDS = 2
+
+_ARCHIVE_URL = re.compile(
+    r"(?P<repository>https?://[^\s;\"']{1,200}?/onnx)/archive/(?P<ref>[\w./-]{1,200}?)\.(?P<format>zip|tar\.gz)\b"
+)
+# On the URL's own line, or named on the next, as in CMake's URL_HASH.
+_ARCHIVE_HASH = re.compile(
+    r"(?:[^\n]{0,200}?|[^\n]{0,200}\n[^\n]{0,80}?sha(?:1|256|512)\W{1,8})\b([0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40})\b",
+    re.IGNORECASE,
+)
+_ALGORITHM_BY_LENGTH = {40: "sha1", 64: "sha256", 128: "sha512"}
+
+
+def files_of(rule: FileRule, snapshot: Snapshot, playbook: Playbook) -> list[str]:
+    excluded = (*rule.exclude, *playbook.bump.exclude)
+    return [path for path in snapshot.glob(*rule.files) if not glob_matches(path, excluded)]
+
+
+def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
+    """Pins and caps, by path and line. Of two rules that find the same value, the less guarded counts."""
+    rules: list[tuple[str, PinRule | CapRule]] = [
+        *((f"bump.pins.{name}", rule) for name, rule in playbook.bump.pins.items()),
+        *((f"bump.caps.{name}", rule) for name, rule in playbook.bump.caps.items()),
+    ]
+    paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules}
+    sources = _read(snapshot, sorted({path for found in paths.values() for path in found}))
+    candidates = [
+        pin
+        for name, rule in rules
+        for pin in _by_rule(name, rule, [sources[path] for path in paths[name]], snapshot, playbook)
+    ]
+    pins: list[Pin] = []
+    taken: dict[str, list[Slot]] = {}
+    for pin in sorted(candidates, key=lambda pin: pin.only_if_current):
+        if not any(_overlap(slot, other) for slot in pin.slots for other in taken.get(slot.source.path, ())):
+            pins.append(pin)
+            for slot in pin.slots:
+                taken.setdefault(slot.source.path, []).append(slot)
+    return sorted(pins, key=lambda pin: (pin.path, pin.slots[0].start))
+
+
+def _overlap(one: Slot, other: Slot) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _read(snapshot: Snapshot, paths: list[str]) -> dict[str, Source]:
+    sources = {}
+    for path, content in snapshot.read_many(paths).items():
+        if len(content) > MAX_FILE_BYTES:
+            raise UsageError(
+                f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for a file with pins.",
+                "Add it to 'exclude' in the playbook.",
+            )
+        sources[path] = Source(path, Document.decode(content).text)
+    return sources
+
+
+def _by_rule(
+    name: str, rule: PinRule | CapRule, sources: list[Source], snapshot: Snapshot, playbook: Playbook
+) -> Iterator[Pin]:
+    if isinstance(rule, CapRule):
+        yield from _by_pattern(name, rule.pattern, sources)
+        return
+    if rule.pattern is not None:
+        pins = list(_by_pattern(name, rule.pattern, sources))
+    else:
+        finders: dict[str, Callable[[Source], list[Pin]]] = {
+            "requirement": find_requirements,
+            "archive": find_archives,
+            "cgmanifest": lambda source: _cgmanifest(source, playbook.submodule),
+            "vcpkg": lambda source: _vcpkg(source, snapshot),
+        }
+        pins = [pin for source in sources for pin in finders[rule.kind](source)]
+    yield from (replace(pin, only_if_current=True) if rule.only_if_current else pin for pin in pins)
+
+
+def find_archives(source: Source) -> list[Pin]:
+    pins = []
+    for found in _ARCHIVE_URL.finditer(source.text):
+        if is_commented(source, found.start()):
+            continue
+        slots = [Slot(source, *found.span("ref"), Role.ARCHIVE_REF)]
+        digest = _ARCHIVE_HASH.match(source.text, found.end())
+        if digest and "://" not in digest[0]:
+            format_: Format = "zip" if found["format"] == "zip" else "tar.gz"
+            hash_of = (format_, _ALGORITHM_BY_LENGTH[len(digest[1])])
+            slots.append(Slot(source, *digest.span(1), Role.HASH, hash_of))
+        pins.append(Pin(tuple(slots), found["repository"]))
+    return pins
+
+
+def _cgmanifest(source: Source, submodule: str) -> list[Pin]:
+    pins = []
+    for component in re.finditer(r"\{[^{}]*+(?P<git>\{[^{}]*+\})[^{}]*+\}", source.text):
+        url = _json_value(source, "repositoryUrl", *component.span("git"))
+        commit = _json_value(source, "commitHash", *component.span("git"))
+        if not (url and commit and re.search(r"[/:]onnx(?:\.git)?/?$", url[1])):
+            continue
+        comment = _json_value(source, "comments", *component.span())
+        words = re.sub(r"\\+", "/", comment[1]).split() if comment else []
+        place = words[-1] if words else "onnx"
+        nested = "/" in place and place != submodule
+        pins.append(
+            Pin(
+                (Slot(source, *commit.span(1), Role.COMMIT),),
+                stays=f"another dependency's onnx, at {place}" if nested else None,
+                only_if_current=place.casefold() != "onnx" and place != submodule,
+            )
+        )
+    return pins
+
+
+def _json_value(source: Source, key: str, start: int, end: int) -> re.Match[str] | None:
+    return re.compile(rf'"{key}"\s*:\s*"((?:[^"\\]|\\.)*+)"', re.IGNORECASE).search(source.text, start, end)
+
+
+def _vcpkg(portfile: Source, snapshot: Snapshot) -> list[Pin]:
+    # Comments are blanked, not removed, so that offsets hold.
+    code = re.sub(r"#[^\n]*", lambda comment: " " * len(comment[0]), portfile.text)
+    pins = []
+    for call in re.finditer(r"\bvcpkg_from_github\s*\([^)]*+\)", code, re.IGNORECASE):
+        repository, ref, digest = (
+            re.compile(shape).search(code, *call.span())
+            for shape in (r'\bREPO\s+"?([\w.-]+/onnx)(?![\w.-])', r"\bREF\s+([^\s)]+)", r'\bSHA512\s+"?(\w+)')
+        )
+        if repository and ref and digest:
+            slots = (
+                Slot(portfile, *ref.span(1), Role.VCPKG_REF),
+                Slot(portfile, *digest.span(1), Role.HASH, ("tar.gz", "sha512")),
+                *_vcpkg_manifest(posixpath.join(posixpath.dirname(portfile.path), "vcpkg.json"), snapshot),
+            )
+            pins.append(Pin(slots, f"https://github.com/{repository[1]}"))
+    return pins
+
+
+def _vcpkg_manifest(path: str, snapshot: Snapshot) -> Iterator[Slot]:
+    for manifest in _read(snapshot, [path]).values():
+        for role, shape in (
+            (Role.VCPKG_VERSION, r'"version(?:-semver|-string)?"\s*:\s*"([^"]*)"'),
+            (Role.PORT_VERSION, r'"port-version"\s*:\s*(\d+)'),
+        ):
+            for found in re.finditer(shape, manifest.text):
+                before = manifest.text[: found.start()]
+                if before.count("{") - before.count("}") == 1:  # the port's own, not a dependency's
+                    yield Slot(manifest, *found.span(1), role)
+
+
+def _by_pattern(name: str, pattern: str, sources: list[Source]) -> Iterator[Pin]:
+    compiled = regex.compile(pattern, regex.MULTILINE)
+    # CPU time, as in the engine's own limit, so that a busy machine does not trip it.
+    deadline = time.process_time() + PATTERN_SECONDS
+    for source in sources:
+        try:
+            matches = list(compiled.finditer(source.text, timeout=max(deadline - time.process_time(), 0.001)))
+        except (TimeoutError, MemoryError):
+            raise UsageError(
+                f"The pattern of {name} took more than {PATTERN_SECONDS} s, at {source.path}.",
+                "Simplify it: avoid a repeat inside a repeat.",
+            ) from None
+        for found in matches:
+            slots = [
+                _slot_of(source, group, *span)
+                for group in compiled.groupindex
+                for span in found.spans(group)
+                if span[0] < span[1]
+            ]
+            slots.sort(key=lambda slot: (slot.role is Role.HASH, slot.start))
+            _require_sound(name, slots)
+            if slots and slots[0].role is not Role.HASH:
+                yield Pin(tuple(slots))
+
+
+def _require_sound(name: str, slots: list[Slot]) -> None:
+    for index, slot in enumerate(slots):
+        where = f"{slot.source.path}:{slot.line}"
+        if slot.role is Role.OPSET and not re.fullmatch(r"[0-9]{1,9}", slot.text):
+            raise UsageError(f"The pattern of {name} finds no number at {where}.", r"Use (?P<opset>\d+).")
+        if any(_overlap(slot, other) for other in slots[:index]):
+            raise UsageError(
+                f"The groups of {name} overlap at {where}.", "Put no named group inside another."
+            )
+
+
+def _slot_of(source: Source, group: str, start: int, end: int) -> Slot:
+    if group not in HASH_GROUPS:
+        return Slot(source, start, end, Role(group))
+    form, _, algorithm = group.partition("_")
+    return Slot(source, start, end, Role.HASH, ("zip" if form == "zip" else "tar.gz", algorithm))

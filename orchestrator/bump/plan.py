@@ -1,0 +1,110 @@
+"""Works out a bump, and changes nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.direction import moved_by_hand, require_forward
+from orchestrator.bump.history import History
+from orchestrator.bump.message import commit_message
+from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
+from orchestrator.bump.patches.series import find_series
+from orchestrator.bump.patches.work_trees import list_work_trees
+from orchestrator.bump.pins.moving import decide, new_hashes, rewrite
+from orchestrator.bump.summary import carry_on_command, changed_so_far, find_leftovers, hash_notes
+from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.project import Project
+from orchestrator.upstream.refs import OnnxCommit, Target, describe
+
+
+@dataclass(frozen=True)
+class BumpPlan:
+    branch: IntegrationBranch
+    changeset: Changeset
+    summary: BumpSummary
+    """Of this one commit, though the to-dos are those of the whole integration."""
+    conflicts: tuple[Conflict, ...]
+    """With the folders of this machine, which is why they are not in the summary."""
+    resolved_in: Mapping[str, str]
+    earlier_commits: tuple[str, ...]
+    """Where the submodule's work tree may stand without that being anyone's choice."""
+
+
+def conflicts_folder(project: Project, release: str) -> Path:
+    return project.state_folder / "conflicts" / release
+
+
+def pinned_target(project: Project) -> Target:
+    """The onnx that the current integration is at, for carrying on without a ref."""
+    branch = project.current_integration()
+    if branch is None:
+        raise UsageError(
+            "This is no integration branch, so there is nothing to continue.",
+            "Switch to one, or give a REF, as in `integrate bump rel-1.22.0`.",
+        )
+    return History(project, branch, branch.start()).target
+
+
+def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False) -> BumpPlan:
+    branch, upstream = project.branch(target.release), project.upstream
+    history = History(project, branch, branch.start())
+    if not allow_downgrade:
+        require_forward(history, target)
+    start, old = history.tip, history.pinned
+    # Pins take the version that the commit reports, which `check` can tell without the branch's name.
+    onnx = describe(upstream, target.commit)
+
+    top_opset = OnnxFacts(upstream, onnx.commit).top_opset
+    untagged = project.playbook.bump.untagged
+    moves = decide(history.pins, onnx, top_opset, untagged, history.ever_pinned, history.held).moves
+    hashes = new_hashes(moves, onnx, upstream)
+    pin_files = rewrite(
+        start, {slot: text for texts in (*moves.values(), hashes) for slot, text in texts.items()}
+    )
+    patches = _plan_patches(history, start.with_changes(pin_files), target)
+    gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
+    changeset = Changeset(start, files={**pin_files, **patches.files}, gitlinks=gitlinks)
+
+    source = ("git" if upstream.is_local else "download") if hashes else None
+    changed = sorted({*changed_so_far(history), *changeset.paths})
+    leftovers = find_leftovers(history, onnx, changeset.result, changed)
+    notes = [*hash_notes(source or history.hashes_source), *leftovers.notes]
+    if gitlinks and moved_by_hand(history):
+        notes.append(f"The submodule had been set to {old.label} by hand, and moves from there.")
+    summary = BumpSummary(
+        old=old,
+        new=OnnxCommit(commit=target.commit, version=target.version, tag=target.tag),
+        branch=branch.name,
+        changed=tuple(changeset.paths),
+        patches=tuple(patches.outcomes),
+        todo=leftovers.todo,
+        near_misses=leftovers.near_misses,
+        notes=tuple(notes),
+        picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
+    )
+    return BumpPlan(
+        branch,
+        replace(changeset, message=commit_message(summary, target, list(moves), source)),
+        summary,
+        tuple(patches.conflicts),
+        patches.resolved_in,
+        tuple(earlier.commit for earlier in history.ever_pinned),
+    )
+
+
+def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPlan:
+    project = history.project
+    series = find_series(files, project.playbook)
+    if not any(series):
+        return PatchPlan()
+    home = conflicts_folder(project, target.release)
+    onnx = project.upstream.snapshot(target.commit)
+    carry_on = carry_on_command(target.ref)
+    return PatchPlanner(files, history.patch_bases(), onnx, carry_on, home, list_work_trees(home)).plan(
+        series
+    )

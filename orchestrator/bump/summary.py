@@ -1,0 +1,142 @@
+"""Describes a whole integration from git alone, so that every clone arrives at the same value."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.history import History
+from orchestrator.bump.model import BumpSummary, NearMiss, PatchOutcome, Todo
+from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
+from orchestrator.bump.patches.series import find_series, try_series
+from orchestrator.bump.pins.moving import decide
+from orchestrator.bump.pins.near_misses import find_near_misses
+from orchestrator.bump.pins.shapes import find_pins
+from orchestrator.bump.todo import Circumstances, pin_steps, playbook_steps
+from orchestrator.git import Snapshot
+from orchestrator.project import Project
+from orchestrator.upstream.refs import OnnxCommit
+
+HASHES_FROM_GIT = "The archive hashes were computed from a local clone with git, not from a download."
+
+
+def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpSummary:
+    """From the branch's fork point to `commit`. Downloads no archive, and reads no work tree."""
+    history = History(project, branch, Snapshot(project.repository, commit))
+    onnx, target = history.pinned, history.target
+    patches = tuple(_patches(history, carry_on_command(target.ref)))
+    rebased = (patch.path for patch in patches if patch.status == "rebased")
+    changed = sorted({*changed_so_far(history), *rebased})
+    leftovers = find_leftovers(history, onnx, history.tip, changed)
+    return BumpSummary(
+        old=history.original,
+        new=onnx.model_copy(update={"version": target.version}),
+        branch=branch.name,
+        changed=tuple(changed),
+        patches=patches,
+        todo=leftovers.todo,
+        near_misses=leftovers.near_misses,
+        notes=(*hash_notes(history.hashes_source), *leftovers.notes),
+        picked_up=history.picked_up(history.bumps[0].onnx_commit if history.bumps else None, onnx.commit),
+    )
+
+
+def carry_on_command(ref: str) -> str:
+    return f"integrate bump {shlex.quote(ref)}"
+
+
+def hash_notes(source: str | None) -> tuple[str, ...]:
+    return (HASHES_FROM_GIT,) if source == "git" else ()
+
+
+def changed_so_far(history: History) -> set[str]:
+    """The files of the bump's commits, and of pins that people moved, that differ from the fork point."""
+
+    def between(*commits: str) -> set[str]:
+        options = ("-r", "-z", "--name-only", "--no-commit-id", "--ignore-submodules=none")
+        return set(history.project.repository.run("diff-tree", *options, *commits).split("\0")[:-1])
+
+    if history.fork is history.tip:
+        return set()
+    ours = {history.project.playbook.submodule}.union(*(between(bump.id) for bump in history.bumps))
+    ours |= {slot.source.path for pin in history.pins for slot in pin.slots}
+    return ours & between(history.fork.commit, history.tip.commit)
+
+
+def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
+    playbook, upstream = history.project.playbook, history.project.upstream
+    onnx = upstream.snapshot(history.pinned.commit)
+    series = find_series(history.tip, playbook)
+    trials = [pair for patches in series for pair in try_series(patches, onnx)]
+    conflicts: dict[str, tuple[str, ...]] = {}
+    if any(trial.failed for _, trial in trials):
+        planned = PatchPlanner(history.tip, history.patch_bases(), onnx, carry_on).plan(series)
+        conflicts = {outcome.path: outcome.conflicts for outcome in planned.outcomes}
+    originals = {patch.path: patch for patches in find_series(history.fork, playbook) for patch in patches}
+    for patch, trial in trials:
+        original = originals.pop(patch.path, patch)
+        if trial.failed or patch.flaw:
+            files = conflicts.get(patch.path) or trial.failed
+            yield PatchOutcome(path=patch.path, status="conflict", conflicts=files, carry_on=carry_on)
+        elif original == patch:
+            yield PatchOutcome(path=patch.path, status="applies")
+        else:
+            dropped = () if original.flaw else dropped_files(original.content, patch.content)
+            yield PatchOutcome(path=patch.path, status="rebased", dropped=dropped)
+    for gone in originals.values():
+        dropped = () if gone.flaw else dropped_files(gone.content, b"")
+        yield PatchOutcome(path=gone.path, status="rebased", dropped=dropped)
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    todo: tuple[Todo, ...]
+    near_misses: tuple[NearMiss, ...]
+    notes: tuple[str, ...]
+
+
+def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> Leftovers:
+    """What is left to people once the project's files read as `files`."""
+    playbook, upstream = history.project.playbook, history.project.upstream
+    rules = playbook.bump
+    pins = history.pins if files is history.tip else find_pins(files, playbook)
+    before, after = OnnxFacts(upstream, history.original.commit), OnnxFacts(upstream, onnx.commit)
+    decisions = decide(pins, onnx, after.top_opset, rules.untagged, history.ever_pinned, history.held)
+    todo = (
+        *_trial_steps(history.branch.release),
+        *pin_steps(decisions, onnx),
+        *_empty_patch_steps(files, history, changed),
+        *playbook_steps(rules.todo, Circumstances(before, after, onnx, files, changed, pins)),
+    )
+    notes = []
+    if after.top_opset is None and any(pin.is_cap for pin in pins):
+        notes.append(
+            "The opset caps stay, because onnx's top opset could not be read from onnx/defs/schema.h."
+        )
+    if decisions.moves:
+        paths = ", ".join(dict.fromkeys(pin.path for pin in decisions.moves))
+        notes.append(f"Another bump would still move the pins in {paths}.")
+    near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
+    return Leftovers(todo, near_misses, tuple(notes))
+
+
+def _trial_steps(release: str) -> Iterator[Todo]:
+    if pull := re.fullmatch(r"pull-(\d+)", release):
+        yield Todo(
+            id="pull-request-pinned",
+            title=f"Do not merge while onnx is pinned at its pull request {pull[1]}",
+            detail="That commit is on none of onnx's branches, and can vanish.",
+        )
+
+
+def _empty_patch_steps(files: Snapshot, history: History, changed: Iterable[str]) -> Iterator[Todo]:
+    for series in find_series(files, history.project.playbook):
+        for patch in series:
+            if not patch.content and patch.path in changed:
+                yield Todo(
+                    id=f"remove-{patch.path}",
+                    title=f"Remove {patch.path} and the step that applies it",
+                    detail="All of it is in onnx now, so it is empty.",
+                )

@@ -1,0 +1,145 @@
+"""What a bump cannot do itself, listed only when this one calls for it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.bump.model import Todo
+from orchestrator.bump.onnx_facts import TEST_DATA, OnnxFacts
+from orchestrator.bump.pins.model import Pin
+from orchestrator.bump.pins.moving import Decisions
+from orchestrator.bump.pins.values import archive_of
+from orchestrator.git import Snapshot, glob_matches
+from orchestrator.playbook.bump import PLACEHOLDER, Event, TodoRule
+from orchestrator.upstream.operators import DEFAULT_DOMAIN
+from orchestrator.upstream.refs import OnnxCommit
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """The whole integration, from the onnx before it to the one that it pins."""
+
+    before: OnnxFacts
+    after: OnnxFacts
+    onnx: OnnxCommit
+    files: Snapshot
+    changed: Sequence[str]
+    pins: Sequence[Pin]
+
+    def happened(self, event: Event) -> bool:
+        before, after = self.before, self.after
+        match event:
+            case "new-opset":
+                return (after.top_opset or 0) > (before.top_opset or 0)
+            case "unreleased-opset":
+                return after.top_opset_is_unreleased
+            case "proto-changed":
+                return after.proto_tokens != before.proto_tokens
+            case "test-data-changed":
+                return after.object_at(TEST_DATA) != before.object_at(TEST_DATA)
+            case "node-tests-removed":
+                return bool(before.object_at(f"{TEST_DATA}/node")) and not after.object_at(
+                    f"{TEST_DATA}/node"
+                )
+            case "untagged":
+                return self.onnx.tag is None
+
+    @cached_property
+    def changed_in_onnx(self) -> list[str]:
+        commits = (self.before.commit, self.after.commit)
+        return self.after.upstream.repository.run("diff-tree", "-r", "-z", "--name-only", *commits).split(
+            "\0"
+        )
+
+    def updated_ops(self, globs: Sequence[str]) -> list[str]:
+        """Of the ops whose names these files quote, the versions that are new."""
+        texts = self.files.read_many(self.files.glob(*globs)).values()
+        names = {name.decode() for text in texts for name in re.findall(rb"[\"'](\w+)[\"']", text)}
+        if not names or not self.happened("new-opset"):
+            return []
+        if self.after.schemas is None:
+            return ["any new versions of its ops"]
+        return [
+            f"{schema.name}-{schema.version}"
+            for schema in self.after.schemas
+            if schema.domain == DEFAULT_DOMAIN
+            and schema.name in names
+            and schema.version > (self.before.top_opset or 0)
+        ]
+
+
+def playbook_steps(rules: dict[str, TodoRule], case: Circumstances) -> Iterator[Todo]:
+    if case.before.commit == case.after.commit and not case.changed:
+        return
+    for name, rule in rules.items():
+        if _is_called_for(rule, case):
+            values = _placeholders(rule, case)
+            yield Todo(
+                id=f"{name}-{case.onnx.tag or case.onnx.commit[:10]}" if rule.each_commit else name,
+                title=_filled(rule.title, values),
+                detail=rule.detail and _filled(rule.detail, values),
+                command=rule.command and _filled(rule.command, values),
+            )
+
+
+def _is_called_for(rule: TodoRule, case: Circumstances) -> bool:
+    return (
+        (not rule.if_exists or bool(case.files.glob(*rule.if_exists)))
+        and (not rule.if_changed or _any_matches(case.changed, rule.if_changed))
+        and all(map(case.happened, rule.when))
+        and (not rule.if_onnx_changed or _any_matches(case.changed_in_onnx, rule.if_onnx_changed))
+        and (not rule.if_ops_updated_in or bool(case.updated_ops(rule.if_ops_updated_in)))
+    )
+
+
+def _any_matches(paths: Iterable[str], globs: Sequence[str]) -> bool:
+    return any(path and glob_matches(path, globs) for path in paths)
+
+
+def _placeholders(rule: TodoRule, case: Circumstances) -> dict[str, str]:
+    onnx = case.onnx
+    values = {
+        "version": onnx.version,
+        "commit": onnx.commit,
+        "ref": onnx.tag or onnx.commit,
+        "opset": str(case.after.top_opset or ""),
+        "ops": ", ".join(case.updated_ops(rule.if_ops_updated_in)),
+        "files": ", ".join(case.files.glob(*rule.if_exists)),
+    }
+    for pin in case.pins:
+        if slot := next((slot for slot in pin.slots if slot.hash_of == ("tar.gz", "sha512")), None):
+            url = f"{pin.repository_url}/archive/{archive_of(pin, slot, onnx).name}"
+            values |= {"tar_url": url, "tar_sha512": slot.text}
+    return values
+
+
+def _filled(template: str, values: dict[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda found: values.get(found[1]) or found[1].upper(), template)
+
+
+def pin_steps(decisions: Decisions, onnx: OnnxCommit) -> Iterator[Todo]:
+    if decisions.waiting:
+        yield Todo(
+            id="pins-await-release",
+            title=f"Move the onnx== pins once onnx {onnx.final_version} is released",
+            detail=f"An untagged commit has no wheel, so these stay: {_places(decisions.waiting)}.",
+            command=f"integrate bump v{onnx.final_version}",
+        )
+    if decisions.held:
+        yield Todo(
+            id="pins-set-by-hand",
+            title="Review the pins that were set by hand on the branch",
+            detail=f"They differ from onnx {onnx.version}, and stay: {_places(decisions.held)}.",
+            command="integrate check",
+        )
+    for pin in decisions.obstructed:
+        yield Todo(
+            id=f"move-pin-{pin.path}",
+            title=f"Move the pin in {pin.path} to onnx {onnx.version}",
+            detail=f"It stays because {pin.obstacle}.",
+        )
+
+
+def _places(pins: Iterable[Pin]) -> str:
+    return ", ".join(f"{pin.path}:{pin.line}" for pin in pins)

@@ -1,0 +1,165 @@
+"""A bump, for the terminal and as JSON."""
+
+import os
+import shlex
+import subprocess
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.bump.model import BumpSummary, PatchOutcome
+from orchestrator.bump.patches.planning import Conflict
+from orchestrator.bump.plan import BumpPlan
+from orchestrator.cli import output
+from orchestrator.redaction import redact
+
+_WIDTH = 80
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The options that the user gave, to be repeated in the commands that they are told to run."""
+
+    checkout: Path
+    repo: Path | None = None
+    upstream: str | None = None
+    playbook: str | None = None
+    config: Path | None = None
+
+    def command(self, *words: str, from_anywhere: bool = False) -> str:
+        given = {
+            "--repo": self.checkout if from_anywhere else self.repo,
+            "--upstream": self.upstream,
+            "--playbook": self.playbook,
+            "--config": self.config,
+        }
+        parts = ["integrate", *words]
+        for flag, value in given.items():
+            if value is not None:
+                names_a_file = from_anywhere and Path(value).exists()
+                is_built_in = flag == "--playbook" and not Path(value).is_file()
+                parts += [flag, str(Path(value).resolve() if names_a_file and not is_built_in else value)]
+        return redact(subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts))
+
+
+def payload(plan: BumpPlan, given: Invocation, argument: str, *, dry_run: bool) -> dict[str, Any]:
+    fields = plan.summary.model_dump(mode="json")
+    conflicts = {path: conflict for conflict in plan.conflicts for path in conflict.paths}
+    for patch in fields["patches"]:
+        conflict = conflicts.get(patch["path"])
+        patch["work_tree"] = str(conflict.folder) if conflict and conflict.folder and not dry_run else None
+        if conflict:
+            patch["carry_on"] = given.command("bump", argument, from_anywhere=True)
+    return {
+        "from": fields.pop("old"),
+        "to": fields.pop("new"),
+        **fields,
+        "commit": None if dry_run else plan.branch.local_tip(),
+        "diff": plan.changeset.diff() if dry_run else None,
+    }
+
+
+def show(
+    plan: BumpPlan, given: Invocation, ref: str, argument: str, *, dry_run: bool, allow_downgrade: bool
+) -> None:
+    summary = plan.summary
+    if not summary.changed:
+        output.say(f"Nothing to commit for onnx {summary.new.label}.", "bold")
+    else:
+        output.say(f"{'Would commit' if dry_run else 'Committed'} on {summary.branch}:", "bold")
+    show_summary(summary)
+    if dry_run:
+        flags = ["--allow-downgrade"] if allow_downgrade else []
+        output.say()
+        output.say_next(f"nothing was changed. To go ahead: {given.command('bump', argument, *flags)}")
+    elif plan.conflicts:
+        show_conflicts(plan.conflicts)
+        output.say()
+        output.say_next(f"resolve that, then run: {given.command('bump', argument, from_anywhere=True)}")
+    elif plan.branch.tip() is None:
+        output.say_next("nothing to do.")
+    else:
+        output.say()
+        output.say_next(f"push, queue and report with: {given.command(ref)}")
+
+
+def show_summary(summary: BumpSummary) -> None:
+    if summary.old.commit != summary.new.commit:
+        output.say(f"  onnx {summary.old.label} -> {summary.new.label}")
+    for path in summary.changed:
+        output.say(f"  {path}")
+    _section("Picked up from onnx", [f"{c.commit[:10]} {c.subject}" for c in summary.picked_up])
+    _section("Patches", [_patch_line(patch) for patch in summary.patches])
+    misses = [f"{miss.path}:{miss.line}\n    {miss.text}  ({miss.reason})" for miss in summary.near_misses]
+    _section("Near misses, which stay", misses)
+    if summary.todo:
+        _heading("To do")
+    for todo in summary.todo:
+        _wrapped(todo.title, "  - ")
+        if todo.detail:
+            _wrapped(todo.detail, "    ")
+        if todo.command:
+            output.say(f"    $ {todo.command}", "cyan")
+    for note in summary.notes:
+        output.say()
+        _wrapped(note)
+
+
+def show_conflicts(conflicts: Sequence[Conflict]) -> None:
+    """What to do about each, with the folders of this machine."""
+    for conflict in conflicts:
+        _heading(f"Conflict in {conflict.paths[0]}", "bold red")
+        if conflict.folder is None:
+            _wrapped(f"It {conflict.flaw}. Mend that file and commit it.", "  ")
+            continue
+        output.say("  The new onnx, with the patch merged in, is in this work tree:")
+        output.say(f"    {conflict.folder}")
+        for advice, paths in (
+            ("Edit these as the patched onnx should read, leaving no conflict markers:", conflict.files),
+            ("Say whether these new files are part of it. `git add` or delete each:", conflict.untracked),
+            ("These copies will follow:", conflict.paths[1:]),
+        ):
+            if paths:
+                output.say(f"  {advice}")
+                output.say("\n".join(f"    {path}" for path in paths))
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number} {one if number == 1 else many or one + 's'}"
+
+
+def _patch_line(patch: PatchOutcome) -> str:
+    details = [f"\n{'':12}conflicts in {path}" for path in patch.conflicts]
+    details += [f"\n{'':12}no longer changes {path}" for path in patch.dropped]
+    return f"{patch.status:<10}{patch.path}{''.join(details)}"
+
+
+def _heading(text: str, style: str = "bold") -> None:
+    output.say()
+    output.say(f"{text}:", style)
+
+
+def _section(heading: str, items: Sequence[str]) -> None:
+    if items:
+        _heading(heading)
+    for item in items[:_LISTED]:
+        output.say(f"  {item}")
+    if len(items) > _LISTED:
+        output.say(f"  and {len(items) - _LISTED} more, which --json lists")
+
+
+def _wrapped(text: str, lead: str = "") -> None:
+    indent = " " * len(lead)
+    output.say(
+        textwrap.fill(
+            text,
+            _WIDTH,
+            initial_indent=lead,
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    )
