@@ -54,6 +54,8 @@ class Failure(Value):
     line: int | None = None
     step: str = ""
     url: str = ""
+    reader: str = ""
+    """The format that it was read from, such as `gtest`."""
     rule: str = ""
     """The name of the rule that gave the category, such as `hash-mismatch`."""
     signature: str = ""

@@ -1,0 +1,138 @@
+"""For each kind of cause: its title, who owns it, and what to do next."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from orchestrator.triage import symptoms
+from orchestrator.triage.model import Category, Failure, Owner
+
+
+class Advice(NamedTuple):
+    title: str
+    """`{}` stands for the op, test, package or symbol. What stands in brackets needs it."""
+    owner: Owner
+    next_step: str
+
+
+_DIAGNOSE = (
+    "Run `integrate conformance` to learn whether the test data, the function body or the kernel is wrong."
+)
+_REQUEUE = "Run `integrate requeue`. If it happens again, tell the owners of the build machines."
+_READ = (
+    "Read the excerpt and the step's log. Once the cause is known, add it to the playbook's known failures."
+)
+
+_BY_CATEGORY = {
+    Category.MISSING_KERNEL: Advice(
+        "No kernel[ for {}]",
+        Owner.RUNTIME,
+        "Register a kernel (`integrate kernels` does it for ops that only gained types), or filter the tests.",
+    ),
+    Category.UNSUPPORTED_OPSET: Advice(
+        "The runtime rejects[ {}]",
+        Owner.RUNTIME,
+        "Check that the build uses the new onnx (`integrate check`), and that its tests allow an unreleased opset.",
+    ),
+    Category.NUMERIC_MISMATCH: Advice("Wrong values[ from {}]", Owner.BOTH, _DIAGNOSE),
+    Category.SHAPE_MISMATCH: Advice("Wrong output shape[ from {}]", Owner.BOTH, _DIAGNOSE),
+    Category.TEST_DATA: Advice(
+        "Test data does not fit its model[: {}]",
+        Owner.BOTH,
+        "Run `integrate testdata check DIR` on the copy that the tests read. "
+        "Replace a stale copy with `integrate testdata sync`; if a fresh one fails too, report it to ONNX.",
+    ),
+    Category.BUILD_ERROR: Advice(
+        "Build error[: {}]",
+        Owner.RUNTIME,
+        "Fix the first error on the integration branch. The onnx API may have changed.",
+    ),
+    Category.DEPENDENCY: Advice(
+        "Not available[: {}]", Owner.RUNTIME, "Check that this version is published, or pin one that is."
+    ),
+    Category.STALE_DOCS: Advice(
+        "Generated documents are out of date",
+        Owner.RUNTIME,
+        "Generate them again, or take them from the build's artifacts, and commit them.",
+    ),
+    Category.CRASH: Advice("Crash[ in {}]", Owner.RUNTIME, "Run it alone in a debug build, to get a stack."),
+    Category.TIMEOUT: Advice(
+        "Time-out[ in {}]",
+        Owner.RUNTIME,
+        "See whether it hangs or is only slow. Fix the hang, or raise the limit.",
+    ),
+    Category.INFRASTRUCTURE: Advice(
+        "A build machine is missing or broken", Owner.INFRASTRUCTURE, "Tell the owners of the build machines."
+    ),
+    Category.UNKNOWN: Advice("Unexplained[: {}]", Owner.RUNTIME, _READ),
+}
+_BY_RULE = {
+    symptoms.WRONG_TYPE.rule: Advice("Wrong output type[ from {}]", Owner.BOTH, _DIAGNOSE),
+    symptoms.HASH_MISMATCH.rule: Advice(
+        "A download does not match its hash[: {}]",
+        Owner.RUNTIME,
+        "Correct the pinned hash. For onnx, `integrate check` finds the pin and `integrate bump` moves it.",
+    ),
+    symptoms.PATCH_REJECTED.rule: Advice(
+        "A patch does not apply[ to {}]", Owner.RUNTIME, "Rebase the patch on the new source, and commit it."
+    ),
+    symptoms.CONFLICT.rule: Advice(
+        "Package versions conflict[: {}]", Owner.RUNTIME, "Move the pins that conflict together."
+    ),
+    symptoms.NOT_INSTALLED.rule: Advice(
+        "Cannot be found or loaded[: {}]", Owner.RUNTIME, "Install it, or follow its new name."
+    ),
+    symptoms.LOST_AGENT.rule: Advice("An agent was lost", Owner.INFRASTRUCTURE, _REQUEUE),
+    symptoms.NETWORK.rule: Advice("The network or a server failed", Owner.INFRASTRUCTURE, _REQUEUE),
+    symptoms.RATE_LIMIT.rule: Advice("A registry's rate limit was reached", Owner.INFRASTRUCTURE, _REQUEUE),
+    symptoms.DISK_FULL.rule: Advice("A disk was full", Owner.INFRASTRUCTURE, _REQUEUE),
+    symptoms.NO_MEMORY.rule: Advice(
+        "A process was killed or ran out of memory",
+        Owner.INFRASTRUCTURE,
+        "Run fewer jobs in parallel, or use a larger machine.",
+    ),
+    symptoms.DENIED.rule: Advice(
+        "A credential or certificate was refused",
+        Owner.INFRASTRUCTURE,
+        "Ask the pipeline's owners to renew it or to grant access.",
+    ),
+}
+_FILTER = "Filter the tests with `integrate conformance --write`"
+_BY_CAUSE = {
+    "onnx-test-data": (Owner.ONNX, "Ask ONNX to correct the stored outputs."),
+    "onnx-function-body": (Owner.ONNX, "Ask ONNX to correct the op's function body."),
+    "tolerance": (Owner.RUNTIME, "Rounding only: set a tolerance with `integrate conformance --write`."),
+    "nondeterministic": (Owner.RUNTIME, f"{_FILTER}: their output is random."),
+    "environment": (Owner.RUNTIME, f"{_FILTER}: the binding or the machine cannot run them."),
+    "disagreement": (Owner.BOTH, "The runtime and ONNX disagree: owners of both compare them with the spec."),
+    "undecided": (Owner.BOTH, "Conformance could not tell who is wrong: owners of both read the excerpt."),
+}
+
+
+def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
+    """For a group of failures, of which `lead` is the one that is shown."""
+    advice = _BY_RULE.get(lead.rule) or _BY_CATEGORY[lead.category]
+    if lead.known:
+        return Advice(lead.known, lead.owner or advice.owner, lead.advice)
+    advice = advice._replace(title=_title(advice.title, lead))
+    diagnosed = [
+        _BY_CAUSE[cause] for cause in _BY_CAUSE if any(failure.cause == cause for failure in failures)
+    ]
+    if not diagnosed:
+        return advice
+    owners, steps = {owner for owner, _ in diagnosed}, [step for _, step in diagnosed]
+    # Evidence on one test says nothing of another, such as the runtime's own test of the same op.
+    if rest := {each.test for each in failures} - {each.test for each in failures if each.cause}:
+        owners.add(advice.owner)
+        steps.append(f"{len(rest)} of these tests {'has' if len(rest) == 1 else 'have'} no diagnosis.")
+    return Advice(advice.title, owners.pop() if len(owners) == 1 else Owner.BOTH, " ".join(steps))
+
+
+def _title(template: str, lead: Failure) -> str:
+    subject = lead.signature or lead.op or lead.test or ""
+    if lead.rule == symptoms.EXIT_CODE.rule and lead.step:
+        subject = lead.step.rpartition(" / ")[2]
+    elif "#" in subject or (" " in subject and subject != lead.test and not subject.startswith("IR ")):
+        subject = subject if subject.startswith("opset ") else lead.message
+    subject = subject if len(subject) <= 70 else f"{subject[:67]}..."
+    start, _, optional = template.partition("[")
+    return start + (optional.removesuffix("]").replace("{}", subject) if subject else "")

@@ -1,0 +1,58 @@
+"""Questions that several readers ask about the lines around an error."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice, takewhile
+
+from orchestrator.triage.log import Line
+from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, Rules, Symptom, first_match
+
+STEP_START = r"##\[section\]Starting: |##\[group\]Run "
+
+_STEP_START = re.compile(rf"{STEP_START}|=+ Starting Command Output")
+_SAYS_NOTHING = re.compile(
+    r"\W*$|##\[|\[command\]|(?:Task|Description|Version|Author|Help) +: |Generating script\.|Script contents:"
+    r"|Post job cleanup|Cleaning up orphan"
+)
+_TEST_STARTS = re.compile(
+    r"\[ RUN      \] ([^\s,]+)"
+    r"|^\S+\.py::(?:\w+::)*(\w+(?:\[.*?\])?)(?!\S)(?! +(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS))"
+    r"|^(test\w*) \([\w.]+\)(?!.*\.\.\. (?:ok|FAIL|ERROR|skipped|expected failure)\b)"
+    r"|^(\S+ > .+) STARTED$"
+)
+_TEST_ENDS = re.compile(
+    r"\[ +(?:OK|FAILED|SKIPPED|PASSED) +\]|\[[-=]{10}\]|(?:^|\.\.\. )(?:ok|FAIL|ERROR|skipped .*)$|^Ran \d+ test"
+    r"|(?:^| )(?:PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b|^=+ .* in [\d.]+s|^ *\d+/\d+ Test +#|^\d+% tests passed"
+)
+
+
+def until(lines: Iterable[Line], end: re.Pattern[str]) -> list[Line]:
+    return list(takewhile(lambda line: not end.search(line.text), lines))
+
+
+def texts(lines: Iterable[Line]) -> list[str]:
+    return [line.text for line in lines]
+
+
+def telling_lines(lines_back: Iterable[Line], count: int = 8) -> list[Line]:
+    """The last lines of a step that say something, in their order in the log."""
+    in_step = takewhile(lambda line: not _STEP_START.match(line.text), islice(lines_back, 200))
+    return list(islice((line for line in in_step if not _SAYS_NOTHING.match(line.text)), count))[::-1]
+
+
+def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None:
+    """The test that had started and not ended, with its lines. A crash or a hang names it nowhere else."""
+    seen: list[Line] = []
+    for line in lines_back:
+        seen.append(line)
+        if started := _TEST_STARTS.search(line.text):
+            shown = seen if len(seen) <= 12 else [*seen[:11], line]
+            return next(filter(None, started.groups())), shown[::-1]
+        if _TEST_ENDS.search(line.text) or _STEP_START.match(line.text):
+            break
+    return None
+
+
+def blame(lines: Iterable[Line], *tables: Rules) -> Symptom | None:
+    """What a tool's lines show, trying its own rules before those for the machine and the network."""
+    return first_match("\n".join(texts(lines)), *tables, MACHINE, DOWNLOAD)

@@ -1,0 +1,128 @@
+"""Makes failures of findings: named, redacted, cut to size, and each only once."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from orchestrator.playbook.failures import KnownFailure
+from orchestrator.redaction import printable
+from orchestrator.triage import symptoms
+from orchestrator.triage.finding import Finding
+from orchestrator.triage.model import Category, Failure, Owner
+from orchestrator.triage.names import Names
+from orchestrator.triage.numbers import numbers_in
+
+_EXCERPT_LINES = 14
+_LINE_WIDTH = 240
+
+_PREAMBLE = re.compile(r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^\w*Error:$|^Failed$")
+_BOILERPLATE = re.compile(
+    r"^onnxruntime\.capi\.\S+ (?:\[ONNXRuntimeError\] : \d+ : )?|^[\d-]+ [\d:.,]+ (?:\[\w:[^\]]*\] |\S+ \[\w+\] - )"
+)
+_VARIABLE = re.compile(r"\S*[/\\]|\b0x\w+|\b[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
+_AN_ASSERTION = re.compile(r"(?i)assert|^expected|^value of|^failed")
+_A_FAILED_ENDING = re.compile(
+    r"(?i)exit(?:ed)?(?: with)? (?:code|status)|operation was cancel|^npm |running CTest"
+)
+
+
+def describe(found: Finding, names: Names, known: Sequence[KnownFailure] = ()) -> Failure:
+    symptom, text = found.symptom, printable(found.text)
+    test, op = None, None
+    if found.test:
+        test, op = names.identify(found.test, found.suite, ran_a_model=symptom.is_about_a_model)
+        test, op = _clipped(printable(test)), op or (found.op and printable(found.op))
+    subject = _clipped(printable(symptom.subject))
+    if symptom.category is Category.MISSING_KERNEL:
+        op = subject or op
+    message = _message(found, text)
+    failure = Failure(
+        test=test,
+        op=op,
+        category=symptom.category,
+        transient=symptom.transient,
+        message=message,
+        numbers=numbers_in(text),
+        excerpt=_excerpt(text, message),
+        reader=found.reader,
+        rule=symptom.rule,
+        signature=_signature(symptom, subject, test, op, message),
+    )
+    searched = f"{printable(found.test or '')}\n{text}"
+    return next((_as_known(failure, entry) for entry in known if entry.matches(searched)), failure)
+
+
+def once_each(failures: Iterable[Failure]) -> list[Failure]:
+    """A test is named by its section, by the summary and by the result file. The fullest telling stays."""
+    kept: dict[tuple[str, ...], Failure] = {}
+    for failure in failures:
+        key = (failure.test, failure.category) if failure.test else ("", failure.rule, failure.signature)
+        if key not in kept or _fullness(failure) > _fullness(kept[key]):
+            kept[key] = failure
+    explained = {failure.test for failure in kept.values() if failure.test and _explains(failure)}
+    return [failure for failure in kept.values() if _explains(failure) or failure.test not in explained]
+
+
+def generalised(text: str) -> str:
+    """Without what differs between two runs: folders, addresses, hashes and numbers."""
+    return " ".join(_VARIABLE.sub("#", text).split())
+
+
+def _explains(failure: Failure) -> bool:
+    return failure.category is not Category.UNKNOWN or bool(failure.known)
+
+
+def _fullness(failure: Failure) -> tuple[bool, bool, bool]:
+    return bool(failure.cause), bool(failure.known), bool(failure.excerpt)
+
+
+def _message(found: Finding, text: str) -> str:
+    lines = [line.strip() for line in text.splitlines() if not _PREAMBLE.match(line.strip())]
+    message = printable(found.symptom.message)
+    if found.symptom.rule == symptoms.EXIT_CODE.rule:
+        # The exit code is the same for every fault. The line before it may not be.
+        message = next((line for line in reversed(lines) if not _A_FAILED_ENDING.search(line)), message)
+    message = message or next(iter(lines), "")
+    return (
+        _clipped(" ".join(_BOILERPLATE.sub("", message.strip()).split())) or "Failed, and nothing says why."
+    )
+
+
+def _excerpt(text: str, message: str) -> str:
+    lines = [_clipped(line) for line in text.splitlines()]
+    if len(lines) > _EXCERPT_LINES:
+        lines[_EXCERPT_LINES:] = ["..."]
+    if lines and message[:40] not in " ".join(" ".join(lines).split()) and message[:40] in text:
+        lines.append(message)
+    return "\n".join(lines)
+
+
+def _clipped(line: str) -> str:
+    return line if len(line) <= _LINE_WIDTH else f"{line[: _LINE_WIDTH - 3]}..."
+
+
+def _signature(
+    symptom: symptoms.Symptom, subject: str, test: str | None, op: str | None, message: str
+) -> str:
+    category = symptom.category
+    if category is Category.UNSUPPORTED_OPSET:
+        return f"{'IR version' if symptom.rule == symptoms.NEW_IR.rule else 'opset'} {subject}".strip()
+    if category in (Category.INFRASTRUCTURE, Category.STALE_DOCS):
+        return ""
+    if category in (Category.BUILD_ERROR, Category.DEPENDENCY):
+        return subject or generalised(message)
+    if category is Category.UNKNOWN and symptom.rule != symptoms.WRONG_TYPE.rule:
+        # Many tests that raise one error have one cause. Two failed assertions need not.
+        is_telling = not test or not (_AN_ASSERTION.search(message) or len(message) < 20)
+        return generalised(message) if is_telling else op or test or ""
+    return op or test or ""
+
+
+def _as_known(failure: Failure, entry: KnownFailure) -> Failure:
+    return failure.model_copy(
+        update={
+            "known": entry.name,
+            "advice": entry.advice,
+            "owner": Owner(entry.owner) if entry.owner else None,
+            "transient": failure.transient if entry.requeue is None else entry.requeue,
+        }
+    )

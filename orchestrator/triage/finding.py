@@ -1,0 +1,84 @@
+"""What a reader reports, before it is known whether it counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from orchestrator.triage.log import Line
+from orchestrator.triage.symptoms import UNEXPLAINED, Symptom, diagnose_test
+
+_KEPT_LINES = 80
+_KEPT_CHARACTERS = 8000
+
+
+class Weight(IntEnum):
+    NOISE = 0
+    """Lines that only look like a failure. Reporting them keeps other readers off them."""
+    EXIT = 1
+    """"Exit code 1". It counts only if its step shows nothing else."""
+    ECHO = 2
+    """"Build stopped". It counts only if its step shows no cause."""
+    CAUSE = 3
+    """A tool's error. It counts unless the step recovered."""
+    RESULT = 4
+    """A failed test, or the service's own word. It always counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    weight: Weight
+    symptom: Symptom = UNEXPLAINED
+    text: str = ""
+    """The lines that tell of it."""
+    test: str | None = None
+    """As the runner prints it."""
+    suite: str = ""
+    """The class or file of a Python test."""
+    start: int = 0
+    end: int = 0
+    """The search goes on from here."""
+    lane: str = ""
+    sums_up: tuple[int, int, str] | None = None
+    """A start, an end and a lane. It counts only if nothing else was found in that part of the log."""
+    reader: str = ""
+    op: str | None = None
+    """Where the source names it. It is used if the test's name does not tell."""
+
+
+def joined(lines: Sequence[str]) -> str:
+    """The lines that are not blank, and of very many the first and the last."""
+    kept = [line for line in lines if line.strip()]
+    if len(kept) > _KEPT_LINES:
+        kept[_KEPT_LINES * 3 // 4 : -_KEPT_LINES // 4] = ["..."]
+    return "\n".join(kept)[:_KEPT_CHARACTERS]
+
+
+def at(
+    line: Line,
+    weight: Weight,
+    symptom: Symptom = UNEXPLAINED,
+    shown: Sequence[Line] = (),
+    test: str | None = None,
+) -> Finding:
+    """A finding at one line, which it shows unless others are given."""
+    text = joined([each.text for each in shown or (line,)])
+    return Finding(weight, symptom, text, test, start=line.start, end=line.end)
+
+
+def failed_test(
+    test: str | None,
+    lines: Sequence[str],
+    span: tuple[int, int] = (0, 0),
+    *,
+    suite: str = "",
+    stack: Sequence[str] = (),
+    output: Sequence[str] = (),
+) -> Finding:
+    """`lines` say why it failed. What it printed on the way is believed only if they do not."""
+    text = joined(lines)
+    symptom = diagnose_test(text, joined(stack))
+    if not symptom.explains:
+        errors = joined([line for line in output if "[E:onnxruntime" in line or "error:" in line][-5:])
+        if (logged := diagnose_test(errors)).is_about_a_model:
+            symptom, text = logged, f"{errors}\n{text}"
+    return Finding(Weight.RESULT, symptom, text, test, suite, *span)

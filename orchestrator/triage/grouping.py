@@ -1,0 +1,70 @@
+"""One group for each cause, across pipelines, languages and attempts."""
+
+from collections.abc import Iterable, Sequence
+
+from orchestrator.triage.advice import advise
+from orchestrator.triage.model import Group, PipelineFindings, Verdict
+from orchestrator.triage.sightings import Sighting, sightings_by_cause
+from orchestrator.triage.verdicts import rule_on
+
+_URGENCY = (Verdict.NEW, Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.ALSO_ON_BASE, Verdict.FLAKY)
+_INSTEAD = {
+    Verdict.ALSO_ON_BASE: "It is not this integration's doing: fix it on the base branch, then merge that in.",
+    Verdict.FLAKY: "Tell the test's owner that it is flaky. If it fails now, run `integrate requeue`.",
+}
+
+
+def group_failures(findings: Sequence[PipelineFindings]) -> list[Group]:
+    """The most urgent first: what still fails, what is new, and what fails most widely."""
+    return in_order(group_of(cause, seen) for cause, seen in sightings_by_cause(findings).items())
+
+
+def in_order(groups: Iterable[Group]) -> list[Group]:
+    return sorted(
+        groups,
+        key=lambda group: (
+            not group.still_failing,
+            _URGENCY.index(group.verdict),
+            -len(group.pipelines),
+            -len(group.tests),
+            group.title,
+            group.id,
+        ),
+    )
+
+
+def group_of(cause: str, sightings: Sequence[Sighting]) -> Group:
+    failing = [each for each in sightings if each.still_fails]
+    current = failing or sightings
+    # The newest attempt's telling, and of those one that explains itself.
+    shown = max(
+        current, key=lambda each: (each.failure is each.filed_as, bool(each.failure.excerpt), each.attempt)
+    )
+    failures = [each.failure for each in current]
+    advice = advise(shown.filed_as, failures)
+    ruling = rule_on(current, advice.owner)
+    return Group(
+        id=cause,
+        title=advice.title,
+        category=shown.filed_as.category,
+        owner=advice.owner,
+        tests=_distinct(failure.test for failure in failures),
+        ops=_distinct(each.filed_as.op for each in current),
+        pipelines=_distinct(each.pipeline for each in current),
+        next_step=advice.next_step if shown.failure.known else _INSTEAD.get(ruling.verdict, advice.next_step),
+        verdict=ruling.verdict,
+        evidence=ruling.evidence,
+        evidence_url=ruling.url,
+        message=shown.failure.message,
+        excerpt=shown.failure.excerpt,
+        numbers=shown.failure.numbers,
+        step=shown.failure.step,
+        url=shown.url,
+        causes=_distinct(failure.cause for failure in failures),
+        transient=all(failure.transient for failure in failures),
+        still_failing=bool(failing),
+    )
+
+
+def _distinct(names: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(sorted({name for name in names if name}))

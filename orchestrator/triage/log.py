@@ -1,0 +1,171 @@
+"""A log of any size, in which a reader can look around a line without holding the rest in memory."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from io import SEEK_END, BytesIO
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import re2
+
+from orchestrator.files import MEGABYTE, sniff_encoding
+from orchestrator.triage.wrapping import unwrap
+
+MAX_LINE = 4096
+"""Bytes. A longer line is read as several."""
+REACH = 3000
+"""How many lines a reader sees on each side."""
+
+_BLOCK = MEGABYTE
+_LINE_END = re.compile(rb"\r*\n|\r")
+
+
+@dataclass(slots=True)
+class Line:
+    log: "Log"
+    start: int
+    end: int
+    text: str
+    """Without timestamp, colours and prefixes."""
+    lane: str
+    """Which of several interleaved processes wrote it, where a prefix tells."""
+    flagged: bool
+    """The service marked it as an error."""
+
+    def after(self, limit: int = REACH) -> Iterator["Line"]:
+        return self._in_lane(self.log.lines_from(self.end), limit)
+
+    def before(self, limit: int = REACH) -> Iterator["Line"]:
+        """Nearest first."""
+        return self._in_lane(self.log.lines_before(self.start), limit)
+
+    def _in_lane(self, lines: Iterator["Line"], limit: int) -> Iterator["Line"]:
+        return (line for line in islice(lines, limit) if not self.lane or line.lane in ("", self.lane))
+
+
+class Log:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.size = file.seek(0, SEEK_END)
+        self._block = b""
+        self._block_start = 0
+
+    @classmethod
+    def of_text(cls, text: str) -> "Log":
+        return cls(BytesIO(text.encode("utf-8", "replace")))
+
+    def search(self, cue: str, start: int = 0, stop: int | None = None) -> Line | None:
+        """The first line in which an RE2 pattern matches. It sees the raw bytes, colours and all."""
+        stop = self.size if stop is None else stop
+        while start < stop:
+            self._load(start, min(start + 2 * MAX_LINE, self.size))
+            base = self._block_start
+            end = min(base + len(self._block), stop)
+            if match := _compiled(cue).search(self._block, start - base, end - base):
+                return self._line_around(base + match.start(), start)
+            # The overlap finds a match that the block's end cut in two.
+            start = end if end == stop else end - MAX_LINE
+        return None
+
+    def cues_in(self, line: Line, cues: tuple[str, ...]) -> list[int]:
+        """The positions of those patterns that match in a line."""
+        return sorted(_compiled_set(cues).Match(self._read(line.start, line.end)) or ())
+
+    def lines_from(self, start: int) -> Iterator[Line]:
+        while start < self.size:
+            line = self._line_at(start)
+            start = line.end
+            yield line
+
+    def lines_before(self, end: int) -> Iterator[Line]:
+        while end > 0:
+            raw = self._read(max(0, end - MAX_LINE), end)
+            body = raw[:-1].rstrip(b"\r") if raw.endswith(b"\n") else raw.removesuffix(b"\r")
+            cut = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
+            start = end - len(raw) + cut
+            yield Line(self, start, end, *unwrap(body[cut:]))
+            end = start
+
+    def line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:
+        numbers, number, position = {}, 1, 0
+        self._file.seek(0)
+        for offset in sorted(offsets):
+            while position < offset and (block := self._file.read(min(_BLOCK, offset - position))):
+                number += block.count(b"\n")
+                position += len(block)
+            numbers[offset] = number
+        return numbers
+
+    def _line_around(self, offset: int, earliest: int) -> Line:
+        behind = self._read(max(earliest, offset - MAX_LINE // 2), offset)
+        return self._line_at(offset - len(behind) + max(behind.rfind(b"\n"), behind.rfind(b"\r")) + 1)
+
+    def _line_at(self, start: int) -> Line:
+        raw = self._read(start, min(start + MAX_LINE, self.size))
+        length = (raw.find(b"\n") + 1) or len(raw)
+        carriage_return = raw.find(b"\r", 0, length)
+        ending = _LINE_END.match(raw, length - 1 if carriage_return < 0 else carriage_return)
+        body, length = (raw[: ending.start()], ending.end()) if ending else (raw, len(raw))
+        return Line(self, start, start + max(length, 1), *unwrap(body))
+
+    def _read(self, start: int, end: int) -> bytes:
+        self._load(start, end)
+        return self._block[start - self._block_start : end - self._block_start]
+
+    def _load(self, start: int, end: int) -> None:
+        if start < self._block_start or end > self._block_start + len(self._block):
+            # Readers look back as well as ahead.
+            self._block_start = self._file.seek(max(0, start - _BLOCK // 16))
+            self._block = self._file.read(_BLOCK)
+            if len(self._block) < _BLOCK:
+                self._block = self._block.ljust(min(_BLOCK, self.size - self._block_start))  # it has shrunk
+
+
+@contextmanager
+def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
+    """A file that can be read at any place. A pipe, or UTF-16, goes through a temporary copy."""
+    if isinstance(source, Path):
+        with source.open("rb") as file, open_utf8(file) as readable:
+            yield readable
+        return
+    head = source.read(_BLOCK)
+    encoding, mark = sniff_encoding(head)
+    if encoding == "utf-8" and source.seekable() and b"\0" not in head:
+        yield source
+        return
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    with TemporaryFile() as copy:
+        block = head[len(mark) :]
+        while block:
+            # PowerShell's `>>` appends UTF-16 to a file of any encoding. Without its zeros that is ASCII.
+            copy.write((block if encoding == "utf-8" else decoder.decode(block).encode()).replace(b"\0", b""))
+            block = source.read(_BLOCK)
+        yield copy
+
+
+@cache
+def _compiled(cue: str) -> Any:
+    return re2.compile(cue.encode(), _options())
+
+
+@cache
+def _compiled_set(cues: tuple[str, ...]) -> Any:
+    patterns = re2.Set.SearchSet(_options())
+    for cue in cues:
+        patterns.Add(cue.encode())
+    patterns.Compile()
+    return patterns
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1  # so that broken bytes match `.`
+    options.never_capture = True
+    options.max_mem = 16 * MEGABYTE
+    return options

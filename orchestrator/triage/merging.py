@@ -1,0 +1,49 @@
+"""Joins what a run's steps show with its test results, so that a failure seen in both counts once."""
+
+from orchestrator.triage.describing import once_each
+from orchestrator.triage.model import Category, Failure
+
+
+def merged(by_step: list[list[Failure]], results: list[Failure]) -> list[Failure]:
+    """Results that a log shows too are kept as the log's, which knows the step."""
+    spellings = {
+        spelling: failure.test
+        for failures in by_step
+        for failure in failures
+        if failure.test
+        for spelling in (failure.test.rpartition(".")[2], failure.test)
+    }
+    results = [
+        result.model_copy(update={"test": spellings.get(result.test.removesuffix("()"), result.test)})
+        if result.test
+        else result
+        for result in results
+    ]
+    # "Exit code 1" is all that a step says when its runner wrote only to a result file.
+    vague = [failures for failures in by_step if all(_says_only_that_it_failed(each) for each in failures)]
+    if any(result.test and not result.transient for result in results) and len(vague) == 1 == len(by_step):
+        place = {"step": vague[0][0].step, "url": vague[0][0].url}
+        return [result.model_copy(update=place) for result in results]
+    return _with_results(by_step, results)
+
+
+def _says_only_that_it_failed(failure: Failure) -> bool:
+    return failure.test is None and failure.category is Category.UNKNOWN and not failure.known
+
+
+def _with_results(by_step: list[list[Failure]], results: list[Failure]) -> list[Failure]:
+    of_test: dict[str | None, list[Failure]] = {}
+    for result in results:
+        of_test.setdefault(result.test, []).append(result)
+    kept: list[Failure] = []
+    for failures in by_step:
+        place = {"step": failures[0].step, "url": failures[0].url}
+        same = [each for failure in failures if failure.test for each in of_test.get(failure.test, ())]
+        kept += once_each([*failures, *(each.model_copy(update=place) for each in same)])
+    tests = {failure.test for failure in kept if failure.test}
+    causes = {(failure.rule, failure.signature) for failure in kept}
+    return kept + [
+        result
+        for result in results
+        if (result.test not in tests if result.test else (result.rule, result.signature) not in causes)
+    ]

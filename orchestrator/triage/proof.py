@@ -1,0 +1,102 @@
+"""What one run proves about a failure that was seen in another."""
+
+from collections import defaultdict
+from enum import Enum, auto
+
+from orchestrator.pipelines.model import RunState
+from orchestrator.triage import symptoms
+from orchestrator.triage.describing import generalised
+from orchestrator.triage.model import AttemptFindings, Category, Failure
+
+# A job fetches, builds, and then runs things. Reaching one stage proves the ones before it.
+_STAGES = {Category.DEPENDENCY: 0, Category.BUILD_ERROR: 1}
+_RUNNING_THINGS = 2
+_STOPS_THE_RUNNER = (Category.CRASH, Category.TIMEOUT, Category.INFRASTRUCTURE)
+_SAYS_NO_CAUSE = (symptoms.EXIT_CODE.rule, symptoms.CANCELLED.rule, symptoms.BUILD_STOPPED.rule)
+
+
+class Shows(Enum):
+    THE_SAME = auto()
+    GOT_PAST = auto()
+    NOTHING = auto()
+
+
+class Witness:
+    """A run, indexed so that thousands of failures can be held against it."""
+
+    def __init__(self, run: AttemptFindings) -> None:
+        self.run = run
+        self._of_test: dict[str | None, list[Failure]] = defaultdict(list)
+        self._stages: dict[str, set[int]] = defaultdict(set)
+        self._finished_runners: set[tuple[str, str]] = set()
+        self._stopped_steps: set[str] = set()
+        for failure in run.failures:
+            self._of_test[failure.test].append(failure)
+            if (stage := _stage(failure)) is not None:
+                self._stages[_job(failure)].add(stage)
+            if failure.test is None or failure.category in _STOPS_THE_RUNNER:
+                self._stopped_steps.add(failure.step)
+            else:
+                self._finished_runners.add((failure.step, failure.reader))
+
+    def shows(self, failure: Failure) -> Shows:
+        if self.run.state is RunState.PASSED:
+            return Shows.GOT_PAST
+        others = self._of_test.get(failure.test, [])
+        if any(_is_the_same(failure, other) for other in others):
+            return Shows.THE_SAME
+        if self.run.state is RunState.FAILED and self._got_past(failure, others):
+            return Shows.GOT_PAST
+        return Shows.NOTHING
+
+    def _got_past(self, failure: Failure, others: list[Failure]) -> bool:
+        if failure.category is Category.INFRASTRUCTURE:
+            return not any(other.rule == failure.rule for other in others)
+        if failure.test is None:
+            stage, reached = _stage(failure), self._stages.get(_job(failure))
+            return stage is not None and reached is not None and min(reached) > stage
+        if others:  # a test that now gets further than it did
+            return all(_progress(other) > _progress(failure) >= 0 for other in others)
+        # Its runner ran to the end in the same step, and named other tests but not this one.
+        ran = (failure.step, failure.reader) in self._finished_runners
+        return ran and failure.step not in self._stopped_steps
+
+
+def says_no_cause(failure: Failure) -> bool:
+    """Two such failures that read alike need not have one cause."""
+    return failure.rule in _SAYS_NO_CAUSE and not failure.known
+
+
+def _is_the_same(failure: Failure, other: Failure) -> bool:
+    if failure.category is not other.category:
+        return False
+    if failure.test:
+        return True
+    if failure.category is Category.BUILD_ERROR and generalised(failure.message) != generalised(
+        other.message
+    ):
+        return False
+    return (failure.rule, failure.signature) == (other.rule, other.signature)
+
+
+def _job(failure: Failure) -> str:
+    return failure.step.rpartition(" / ")[0]
+
+
+def _stage(failure: Failure) -> int | None:
+    if failure.test or failure.category is Category.STALE_DOCS:
+        return _RUNNING_THINGS
+    if failure.rule == symptoms.NOT_INSTALLED.rule:
+        return None  # an import can fail at any stage
+    return _STAGES.get(failure.category)
+
+
+def _progress(failure: Failure) -> int:
+    """How far a model got: loaded, given kernels, run, of the right shape. Negative if that is not known."""
+    order = (
+        Category.UNSUPPORTED_OPSET,
+        Category.MISSING_KERNEL,
+        Category.SHAPE_MISMATCH,
+        Category.NUMERIC_MISMATCH,
+    )
+    return order.index(failure.category) if failure.category in order else -1

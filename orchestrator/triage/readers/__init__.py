@@ -1,0 +1,50 @@
+"""One module for each log format.
+
+A reader has `CUE`, an RE2 pattern that finds the lines worth a look, and `read(line)`, which looks around
+such a line and yields findings. A cue sees raw bytes, so it must not span a place where colours change, and it
+should be rare in passing logs, because all of the time goes into the lines that cues find.
+
+`junit` and `conformance` read whole files, and have no cue.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from orchestrator.triage.finding import Finding
+from orchestrator.triage.log import Line
+from orchestrator.triage.readers import (
+    cmake,
+    compilers,
+    ctest,
+    docker,
+    downloads,
+    generated_docs,
+    gradle,
+    gtest,
+    lit,
+    mocha,
+    npm,
+    nuget,
+    onnx_test_runner,
+    pip,
+    process,
+    pytest,
+    python,
+    service,
+    unittest,
+    xunit,
+)
+
+
+class Reader(Protocol):
+    __name__: str
+    CUE: str
+
+    def read(self, line: Line) -> Iterator[Finding]: ...
+
+
+READERS: tuple[Reader, ...] = (
+    *(gtest, ctest, onnx_test_runner, pytest, unittest, mocha, xunit, gradle, lit),
+    *(generated_docs, cmake, pip, npm, nuget, docker, downloads, compilers, python, process, service),
+)
+"""The first that yields anything for a line has read it, so the general ones come last."""

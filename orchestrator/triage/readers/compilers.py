@@ -1,0 +1,67 @@
+"""gcc, clang, MSVC, nvcc, csc, javac and tsc; the linkers; and ninja, make and MSBuild, which run them."""
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.triage.context import telling_lines, until
+from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.log import Line
+from orchestrator.triage.symptoms import BUILD_STOPPED, COMPILE_ERROR, LINK_ERROR, MACHINE, first_match
+
+_LINKER = (
+    r"undefined reference to|multiple definition of|Undefined symbols for arch|duplicate symbols? (?:for|')"
+    r"|ld(?:\.\w+)?(?:\.exe)?: (?:cannot find|library .*not found|final link failed)"
+)
+_DRIVER = r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*|Build FAILED|\*\* BUILD FAILED|FAILED: "
+CUE = rf"error(?:\x1b\[\d*m)?: |error : |error #\d|[Ee]rror(?:\x1b\[\d+m| )+[A-Z]+\d{{3}}|nvcc fatal|{_LINKER}|{_DRIVER}"
+
+_SOURCE = r"c|cc|cpp|cxx|h|hh|hpp|hxx|inc|inl|ipp|tcc|def|cu|cuh|m|mm|[sS]|asm|java|td|proto|cs|ts|swift"
+_DIAGNOSTIC = re.compile(
+    rf"(?P<file>[\w+.-]{{1,200}}\.(?:{_SOURCE})|(?<=include/)[\w+/.-]{{1,200}})(?:(?::\d+){{1,2}}|\([\d,]+\)) ?(?::| -) +"
+    r"(?:[Ff]atal |internal compiler |catastrophic )?[Ee]rror ?(?:[A-Z]+\d+|#[\w-]+)? ?: *(?P<what>.*)"
+)
+_LINKING = re.compile(
+    rf"(?:[Ee]rror LNK\d+ ?: |\b(?:ld|ld\.\w+|ld64\.lld|lld-link|wasm-ld|mold): error: |(?={_LINKER}))(?P<what>.*)"
+)
+_TOOL = re.compile(
+    r"(?:\b(?:cc1(?:plus)?|c\+\+|cc|g\+\+|gcc|clang(?:\+\+)?(?:-\w+)?|em\+\+|emcc|ninja)(?:\.exe)?: (?:fatal "
+    r"|internal compiler )?error: |\berror (?:C|D|CS|RC|NETSDK|TS|NU)\d{4,5} ?: |nvcc fatal +: )(?P<what>.*)"
+)
+_STOPPED = re.compile(
+    r"^\s*(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\* (?!Waiting|.*\(ignored\))|Build FAILED|\*\* BUILD F"
+    r"|FAILED: (?:\[code=\d+\] )?\S*[/.]\S)|[Ee]rror MSB\d+|(?:linker command failed|ld returned \d+ exit)"
+)
+_NAMED = re.compile(
+    r"(?:member|type|template) named [\u2018'](\w+)|[\u2018'`\"]([^\u2019'\"]+)[\u2019'\"]|symbol:? (?![\"'])(\S+)"
+)
+_NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: (?:warning|error)|^$")
+
+
+def read(line: Line) -> Iterator[Finding]:
+    text = re.sub(r" \[[^\[\]]*proj\]$", "", line.text)
+    if re.search(r"(?i): (?:warning|note|remark|message)\b|^\s*\d+ \| |runtime error: ", text[:600]):
+        return
+    diagnostic = _DIAGNOSTIC.search(text)
+    error = diagnostic or _LINKING.search(text) or _TOOL.search(text)
+    if (error or _STOPPED.search(text)) and (machine := first_match(text, MACHINE)):
+        yield at(line, Weight.CAUSE, machine)
+    elif _STOPPED.search(text):
+        yield at(line, Weight.ECHO, BUILD_STOPPED.saying(text), [*telling_lines(line.before(), 5), line])
+    elif error:
+        file = diagnostic["file"] if diagnostic else ""
+        symptom = LINK_ERROR if error.re is _LINKING else COMPILE_ERROR
+        message = f"{file}: {error['what']}" if file else error["what"]
+        shown = [line, *until(line.after(4), _NEXT_DIAGNOSTIC)]
+        yield at(line, Weight.CAUSE, symptom.saying(message, _symbol(error["what"]) or file), shown)
+
+
+def _symbol(what: str) -> str:
+    """The name that an error is about, which is the same whichever compiler words it."""
+    if header := re.search(r"([\w.+-]+\.\w+)['\"]?:? (?:No such file|file not found)", what):
+        return header[1]
+    names = list(_NAMED.finditer(what))
+    for named in sorted(names, key=lambda found: found[1] is None)[:1]:
+        qualified = next(filter(None, named.groups())).partition("(")[0].partition("<")[0].partition("@")[0]
+        if last := re.search(r"[A-Za-z_][\w.]{2,}$", qualified.strip()):
+            return last[0]
+    return ""

@@ -1,0 +1,43 @@
+"""Docker: pulls, the daemon, and the last line of a failed build."""
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.triage.context import blame, telling_lines
+from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.log import Line
+from orchestrator.triage.readers.process import death_in
+from orchestrator.triage.symptoms import BROKEN_MACHINE, EXIT_CODE, NOT_AVAILABLE, Rules
+
+CUE = (
+    r"Error response from daemon|toomanyrequests|failed to solve|onnect to the [Dd]ocker (?:daemon|API)"
+    r"|error pulling image|pull access denied|manifest for \S+ not found|returned a non-zero code"
+    r"|received unexpected HTTP status|TLS handshake timeout|error during connect: |no matching manifest"
+)
+
+_RULES: Rules = (
+    (
+        BROKEN_MACHINE,
+        r"onnect to the [Dd]ocker|error during connect|select device driver|nvidia-container-cli",
+    ),
+    (
+        NOT_AVAILABLE,
+        r"manifest for (\S+) not found|manifest unknown|pull access denied for ([^\s,]+)|no matching manifest"
+        r"|metadata for (\S+): .*not found",
+    ),
+)
+_A_COMMAND_FAILED = re.compile(
+    r"did not complete successfully|returned a non-zero code|executor failed running"
+)
+
+
+def read(line: Line) -> Iterator[Finding]:
+    if not re.search(CUE, line.text):
+        return
+    if _A_COMMAND_FAILED.search(line.text):
+        shown = [*telling_lines(line.before()), line]
+        yield death_in(line, line.before()) or at(line, Weight.EXIT, EXIT_CODE, shown)
+    elif symptom := blame([line], _RULES):
+        yield at(line, Weight.CAUSE, symptom)
+    elif "failed to solve" in line.text or line.text.startswith("docker: "):
+        yield at(line, Weight.ECHO)

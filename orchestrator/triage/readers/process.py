@@ -1,0 +1,54 @@
+"""A process that died or was stopped, as shells, runtimes and sanitizers report it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from orchestrator.triage.context import telling_lines, unfinished_test
+from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.log import Line
+from orchestrator.triage.symptoms import CRASH, NO_MEMORY, TIMEOUT, Rules, Symptom, diagnose_test, first_match
+
+_DEATH = (
+    r"Segmentation fault|\(core dumped\)|Bus error|Illegal instruction|Abort trap|Floating point exception"
+    r"|terminate called |libc\+\+abi(?:\.dylib)?: terminat|ERROR: \w+Sanitizer|stack smashing detected"
+    r"|double free or corruption|A fatal error has been detected by the Java|Assertion `[^\n]*' failed\."
+    r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap| \d+ (?:Aborted|Killed) "
+)
+CUE = rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries"
+
+_DIED = re.compile(rf"(?:^|^\S*==|^#  ?|\*\*\* |: (?:line \d+: +)?(?:\d+ )?|(?= \d+ )|Aborted )(?:{_DEATH})")
+_CODE = r"(?:exit(?:ed)?(?: with)?(?: exit)? (?:code|status|value)|non-zero code|return code|Error):? '?"
+_EXIT_CODES: Rules = (
+    # 128 plus a signal's number, that number as Python gives it, or an NTSTATUS in any of its spellings.
+    (CRASH, rf"{_CODE}(?:13[24569]|-(?:4|6|7|8|11)|-107374\d{{4}}|322122\d{{4}}|0x[cC]0000\w{{3}})\b"),
+    (CRASH, r"died with <Signals\.SIG(?:SEGV|ABRT|BUS|ILL|FPE|TRAP)"),
+    (NO_MEMORY, rf"{_CODE}(?:137|-9)\b|died with <Signals\.SIGKILL"),
+    (TIMEOUT, rf"{_CODE}124\b"),
+)
+
+
+def read(line: Line) -> Iterator[Finding]:
+    if _DIED.search(line.text):
+        yield stopped(
+            line,
+            (NO_MEMORY if " Killed " in line.text else CRASH).saying(line.text),
+            chain([line], line.before()),
+        )
+    elif re.match(r"Unhandled exception\. |\S+: error while loading shared libraries", line.text):
+        yield at(line, Weight.ECHO, diagnose_test(line.text).saying(line.text))
+
+
+def death_in(line: Line, lines_back: Iterable[Line]) -> Finding | None:
+    """The crash or time-out that an exit code stands for, if it stands for one."""
+    symptom = first_match(line.text, _EXIT_CODES)
+    return stopped(line, symptom, lines_back) if symptom else None
+
+
+def stopped(line: Line, symptom: Symptom, lines_back: Iterable[Line]) -> Finding:
+    """Names the test that was running. A test that gets its process killed has crashed."""
+    if unfinished := unfinished_test(lines_back):
+        test, shown = unfinished
+        symptom = CRASH.saying(symptom.message) if symptom.rule == NO_MEMORY.rule else symptom
+        return at(line, Weight.CAUSE, symptom, shown if line in shown else [*shown, line], test)
+    return at(line, Weight.CAUSE, symptom, [*telling_lines(line.before(), 5), line])

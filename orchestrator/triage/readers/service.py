@@ -1,0 +1,78 @@
+"""What Azure Pipelines and GitHub Actions say of a step or a job, and what the machine says of its disk."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from orchestrator.triage.context import blame, telling_lines, unfinished_test
+from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.log import Line
+from orchestrator.triage.readers.process import death_in, stopped
+from orchestrator.triage.symptoms import (
+    BROKEN_MACHINE,
+    CANCELLED,
+    UNFINISHED,
+    DISK_FULL,
+    DISK_FULL_WORDS,
+    EXIT_CODE,
+    LOST_AGENT,
+    TIMEOUT,
+    Symptom,
+    diagnose_test,
+    first_match,
+)
+
+_LOST = (
+    r"We stopped hearing from agent|lost communication with the server|(?:agent|runner) has received a shutdown"
+    r"|agent did not (?:connect|renew)|job was not acquired by Runner|job has been abandoned"
+    r"|request to deprovision|job was abandoned due to an infra"
+)
+_TOO_LONG = (
+    r"ran longer than the maximum time|exceeded the maximum execution time|The task has timed out"
+    r"|The action (?:'[^\n]*' )?has timed out"
+)
+_NO_AGENT = r"No agent found in pool|No hosted parallelism|No image label found"
+_EXITED = r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code|Process completed with exit code"
+CUE = rf"##\[error\]|::error[ :]|task\.logissue type=error|{_LOST}|{_TOO_LONG}|{_NO_AGENT}|{_EXITED}|{DISK_FULL_WORDS}"
+
+_OF_THE_JOB = ((LOST_AGENT, _LOST), (TIMEOUT, _TOO_LONG), (BROKEN_MACHINE, _NO_AGENT))
+_EXIT = re.compile(
+    r"(?i)exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? '?(?!0\b)-?\d|return code:? -?[1-9]|wrote one or more lines"
+)
+_CANCELLED = re.compile(r"(?i)operation (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
+
+
+def read(line: Line) -> Iterator[Finding]:
+    text = line.text
+    if text.startswith(("##[warning]", "##[debug]", "+ ")):
+        return
+    if symptom := first_match(text, _OF_THE_JOB):
+        found = stopped(line, symptom, line.before()) if symptom.rule == TIMEOUT.rule else None
+        yield replace(found or at(line, Weight.RESULT, symptom), weight=Weight.RESULT)
+    elif re.search(DISK_FULL_WORDS, text):
+        if not re.search(r"(?i)\bwarn|PASSED|\.\.\. ok|\u2714|\u2713", text):
+            yield at(line, Weight.CAUSE, DISK_FULL.saying(text))
+    elif (line.flagged or re.search(_EXITED, text)) and _EXIT.search(text):
+        yield death_in(line, line.before()) or _ending(line, EXIT_CODE.saying(text))
+    elif line.flagged and _CANCELLED.search(text):
+        yield _ending(line, CANCELLED.saying(text))
+    elif line.flagged and text:
+        yield _flagged(line)
+
+
+def _ending(line: Line, symptom: Symptom) -> Finding:
+    """A step's end that explains nothing. If a test was running, that test ended the process."""
+    if unfinished := unfinished_test(line.before()):
+        test, shown = unfinished
+        symptom = symptom if symptom.rule == CANCELLED.rule else UNFINISHED.saying(symptom.message)
+        return at(line, Weight.CAUSE, symptom, [*shown, line], test)
+    return at(line, Weight.EXIT, symptom, [*telling_lines(line.before()), line])
+
+
+def _flagged(line: Line) -> Finding:
+    symptom = diagnose_test(line.text)
+    if not symptom.explains and not re.search(r"(?i)\btests?\b|assert", line.text):
+        symptom = blame([line]) or symptom
+    if symptom.rule == TIMEOUT.rule:
+        return stopped(line, symptom, line.before())
+    return at(line, Weight.ECHO, symptom.saying(line.text), [*telling_lines(line.before(), 4), line])

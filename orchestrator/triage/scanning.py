@@ -1,0 +1,71 @@
+"""Runs the readers over a log. Only the lines that a cue finds are ever decoded."""
+
+import re
+from dataclasses import replace
+
+from orchestrator.files import MEGABYTE
+from orchestrator.triage.context import telling_lines, texts, unfinished_test
+from orchestrator.triage.finding import Finding, Weight, at, joined
+from orchestrator.triage.log import Log
+from orchestrator.triage.readers import READERS
+from orchestrator.triage.readers.process import death_in
+from orchestrator.triage.symptoms import CRASH, EXIT_CODE, UNEXPLAINED, UNFINISHED, Symptom
+
+MAX_FINDINGS = 100_000
+MAX_TEXT = 20 * MEGABYTE
+
+_CUES = tuple(reader.CUE for reader in READERS)
+_ANY_CUE = "|".join(_CUES)
+_LAST_WORDS = re.compile(
+    r"^(?:ERROR|[Ee]rror|FATAL|fatal): |\[ERROR\] - |: command not found$|is not recognized as (?:an internal|the name)"
+    r"|(?:exited|failed) with (?:exit )?(?:code|status) '?-?[1-9]|^[Ee]xit (?:code|status):? -?[1-9]"
+)
+
+
+def scan(log: Log) -> list[Finding]:
+    findings: list[Finding] = []
+    # A log that repeats itself costs memory only once.
+    seen: dict[tuple[str, Symptom], tuple[str, Symptom]] = {}
+    position = characters = 0
+    while line := log.search(_ANY_CUE, position):
+        position = line.end
+        for reader in (READERS[index] for index in log.cues_in(line, _CUES)):
+            count, name = len(findings), reader.__name__.rpartition(".")[2]
+            for found in reader.read(line):
+                content = (found.text, found.symptom)
+                characters += 0 if content in seen else len(found.text)
+                text, symptom = seen.setdefault(content, content)
+                findings.append(replace(found, text=text, symptom=symptom, lane=line.lane, reader=name))
+                position = max(position, found.end)
+                if len(findings) >= MAX_FINDINGS or characters > MAX_TEXT:
+                    return [*findings, _too_many(position)]
+            if len(findings) > count:
+                break
+    return findings + _at_the_end(log, position)
+
+
+def last_lines(log: Log) -> Finding:
+    """For a step that is known to have failed, when nothing says why."""
+    shown = telling_lines(log.lines_before(log.size))
+    return Finding(Weight.EXIT, EXIT_CODE, joined(texts(shown)), start=shown[-1].start if shown else 0)
+
+
+def _too_many(position: int) -> Finding:
+    message = "The log has more failures than can be kept. The rest of it was not read."
+    return Finding(Weight.RESULT, UNEXPLAINED.saying(message), message, start=position, end=position)
+
+
+def _at_the_end(log: Log, read_up_to: int) -> list[Finding]:
+    """A log without a service's last word may stop inside a test, or on an error of a tool that is not known."""
+    shown = telling_lines(log.lines_before(log.size))
+    if not shown or shown[-1].end <= read_up_to:
+        return []
+    last = shown[-1]
+    if death := death_in(last, last.before()):
+        return [death]
+    if unfinished := unfinished_test(log.lines_before(log.size)):
+        symptom = UNFINISHED.saying("The log ends while this test is running.")
+        return [at(last, Weight.CAUSE, symptom, unfinished[1], unfinished[0])]
+    if re.fullmatch(r"Aborted|Killed", last.text):
+        return [at(last, Weight.ECHO, CRASH.saying(last.text), shown)]
+    return [at(last, Weight.EXIT, EXIT_CODE, shown)] if _LAST_WORDS.search(last.text) else []

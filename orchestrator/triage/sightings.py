@@ -1,0 +1,82 @@
+"""Sorts every failure of every attempt under the id of its cause."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.triage.model import Category, Failure, PipelineFindings
+from orchestrator.triage.proof import Shows, Witness, says_no_cause
+from orchestrator.triage.symptoms import ABOUT_A_MODEL
+
+
+@dataclass(frozen=True)
+class Sighting:
+    failure: Failure
+    filed_as: Failure
+    """The failure itself, or the same test's failure where another runner told more."""
+    pipeline: str
+    attempt: int
+    attempts: tuple[Witness, ...]
+    base: Witness | None
+
+    @property
+    def url(self) -> str:
+        return self.failure.url or self.attempts[self.attempt].run.url
+
+    @property
+    def still_fails(self) -> bool:
+        shown = (later.shows(self.failure) for later in reversed(self.attempts[self.attempt + 1 :]))
+        return next((each for each in shown if each is not Shows.NOTHING), None) is not Shows.GOT_PAST
+
+    @property
+    def passed_in(self) -> Witness | None:
+        """Another attempt on the same commit that got past it."""
+        others = (each for index, each in enumerate(self.attempts) if index != self.attempt)
+        return next((each for each in others if each.shows(self.failure) is Shows.GOT_PAST), None)
+
+
+def sightings_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Sighting]]:
+    everything = [failure for each in findings for attempt in each.attempts for failure in attempt.failures]
+    explained: dict[str | None, dict[Category, Failure]] = defaultdict(dict)
+    for failure in everything:
+        if failure.test and failure.category in ABOUT_A_MODEL and not failure.known:
+            explained[failure.test].setdefault(failure.category, failure)
+    by_cause: dict[str, list[Sighting]] = defaultdict(list)
+    for pipeline in findings:
+        attempts = tuple(map(Witness, pipeline.attempts))
+        base = Witness(pipeline.base) if pipeline.base else None
+        for index, attempt in enumerate(pipeline.attempts):
+            for failure in attempt.failures:
+                filed_as = _fullest(failure, explained.get(failure.test, {}))
+                by_cause[_cause_id(filed_as)].append(
+                    Sighting(failure, filed_as, pipeline.name, index, attempts, base)
+                )
+    return by_cause
+
+
+def _fullest(failure: Failure, elsewhere: dict[Category, Failure]) -> Failure:
+    """Python broadcasts a wrong shape into wrong values, and some runners say only that a test failed."""
+    if failure.known:
+        return failure
+    if failure.category is Category.NUMERIC_MISMATCH:
+        return elsewhere.get(Category.SHAPE_MISMATCH, failure)
+    if failure.category is Category.UNKNOWN and not failure.cause and elsewhere:
+        return elsewhere.get(Category.SHAPE_MISMATCH) or elsewhere[min(elsewhere)]
+    if failure.category is Category.UNSUPPORTED_OPSET and not failure.signature[-1:].isdigit():
+        return elsewhere.get(failure.category, failure)
+    return failure
+
+
+def _cause_id(failure: Failure) -> str:
+    if failure.known:
+        key = ["known", failure.known]
+    elif failure.category in (Category.INFRASTRUCTURE, Category.DEPENDENCY):
+        key = [failure.category, failure.rule, failure.signature]
+    elif says_no_cause(failure):
+        key = [failure.category, failure.step.rpartition(" / ")[2], failure.signature]
+    elif failure.category in ABOUT_A_MODEL and failure.category is not Category.UNSUPPORTED_OPSET:
+        key = [failure.category, failure.op or failure.test or failure.signature]
+    else:
+        key = [failure.category, failure.signature or failure.test or ""]
+    return hashlib.sha256("\0".join(key).encode("utf-8", "replace")).hexdigest()[:10]

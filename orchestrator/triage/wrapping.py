@@ -1,0 +1,30 @@
+"""Takes off what services and build tools wrap around a line."""
+
+import re
+
+# Some consoles and log viewers spell the escape character out.
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\u241b)(?:\[[0-?]*[ -/]*[@-~]|\(B)|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_PREFIXES = re.compile(
+    r"""
+    [\ufeff\ufffd]*
+    (?:(?:[^\t]{1,200}\t[^\t]{1,200}\t\ufeff?)?           # job and step, from `gh run view --log`
+       \[?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?(?:\ |$)
+      |\[\d\d:\d\d:\d\d(?:\.\d+)?\](?:\ |$)
+    )*
+    (?P<flag>\#\#\[error\]|::error(?:\ [^:]*)?::|\#\#vso\[task\.logissue\ type=error[^\]]*\])?
+    (?:\#\d+\ \d+\.\d+(?:\ |$))?                          # docker build
+    (?:\ {0,6}\d{1,4}(?::\d+)?>(?!\ ))?                   # MSBuild
+    (?:(?P<lane>\d{1,5}):(?:\ |$))?                       # ctest --verbose
+    """,
+    re.VERBOSE,
+)
+
+
+def unwrap(raw: bytes) -> tuple[str, str, bool]:
+    """The text, the number of the ctest test that wrote it, and whether the service calls it an error."""
+    text = raw.decode("utf-8", "replace")
+    if "\x1b" in text or "^[" in text or "\u241b" in text:
+        text = _COLOUR.sub("", text)
+    prefixes = _PREFIXES.match(text)
+    assert prefixes  # every part is optional
+    return text[prefixes.end() :].rstrip(), prefixes["lane"] or "", bool(prefixes["flag"])
