@@ -1,0 +1,125 @@
+"""Which of an op's new types its kernels hold already, on purpose or through a list of "all types"."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.kernels.preprocessor import CppFile, joined, read_call, spelling, tokenise
+from orchestrator.kernels.registrations import Definition
+from orchestrator.kernels.steps import Step
+from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.ops.wording import type_names
+
+# An alias, a variable outside any function, and a function up to its closing brace.
+_NAMED_LISTS = (
+    re.compile(r"\busing\s+(\w+)\s*=([^;]*);"),
+    re.compile(r"\n\w[\w: ]*+<MLDataType>\s*&?\s*(\w+)\s*([={][^;]*);"),
+    re.compile(r"MLDataType>\s*&?\s*(?:\w+::)*(\w+)\(\)\s*\{((?:[^\n]*+\n(?!\}))*+[^\n]*)"),
+)
+_DEFAULT_TYPES = re.compile(r"ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE\w*\(([^()]*)\)")
+_ENABLED_TYPES = re.compile(r"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\w*\(([^()]*)\)")
+
+
+@dataclass(frozen=True)
+class TypeLists:
+    """The named lists of types in some files."""
+
+    files: Sequence[CppFile]
+
+    def words_behind(self, code: str) -> set[str]:
+        """The words of `code`, and of every list that it leads to."""
+        words: set[str] = set()
+        pending = [code]
+        while pending:
+            text = pending.pop()
+            for use in _ENABLED_TYPES.findall(text):
+                key = "".join(use.split()) + ","
+                text += "".join(f" {each[len(key) :]}" for each in self._defaults if each.startswith(key))
+            fresh = set(re.findall(r"\w+", text)) - words
+            words |= fresh
+            pending += [self._named[word] for word in fresh if word in self._named]
+        return words
+
+    @cached_property
+    def _named(self) -> Mapping[str, str]:
+        named: dict[str, str] = {}
+        for file in self.files:
+            for name, body in (
+                found for pattern in _NAMED_LISTS for found in pattern.findall(file.statements)
+            ):
+                named[name] = f"{named.get(name, '')} {body}"
+        return named
+
+    @cached_property
+    def _defaults(self) -> list[str]:
+        return [
+            "".join(each.split()) for file in self.files for each in _DEFAULT_TYPES.findall(file.statements)
+        ]
+
+
+def types_to_add(step: Step, opened: Mapping[Definition, TypeLists], shared: TypeLists) -> tuple[str, ...]:
+    """Refuses a kernel that would take on a new type by no decision of its author."""
+    held: set[tuple[str, str]] = set()
+    for definition, local in opened.items():
+        own, through_shared, barred = set(), set(), set()
+        for variable, added in step.types_added.items():
+            for constraint in _constraints(definition, variable):
+                words = local.words_behind(constraint)
+                reached = _held(added, shared.words_behind(" ".join(words)))
+                own |= {(variable, type_) for type_ in _held(added, words)}
+                through_shared |= {(variable, type_) for type_ in reached}
+                barred |= set(added) - reached
+        # A sequence of a type cannot come about while the kernel's tensors are barred from that type.
+        claimed = {
+            (variable, type_)
+            for variable, type_ in through_shared - own
+            if type_.startswith("tensor(") or f"tensor({_element(type_)})" not in barred
+        }
+        if claimed:
+            variables, types = zip(*sorted(claimed), strict=True)
+            reason = (
+                f"the constraint {variables[0]} uses a shared list of types, "
+                f"so a new registration would also claim {type_names(types)}"
+            )
+            raise UnsafeEdit(reason, definition.location)
+        held |= own
+    pairs = ((variable, type_) for variable, added in step.types_added.items() for type_ in added)
+    return _names({type_ for variable, type_ in pairs if (variable, type_) not in held})
+
+
+def unconstrained(step: Step, opened: Iterable[Definition]) -> list[str]:
+    """The widened type variables that a kernel puts no limit on."""
+    definitions = list(opened)
+    return [
+        name for name in step.types_added if not all(any(_constraints(each, name)) for each in definitions)
+    ]
+
+
+def _constraints(definition: Definition, variable: str) -> Iterator[str]:
+    tokens = tokenise(definition.kernel.builder)
+    for token in tokens:
+        call = read_call(token, tokens) if token.text == "TypeConstraint" else None
+        if call and spelling(call.arguments[0]) == f'"{variable}"':
+            yield spelling(joined(call.arguments[1:]))
+
+
+def _held(types: Iterable[str], words: Iterable[str]) -> set[str]:
+    """The runtime calls `int8`, `int4` and `float16` `int8_t`, `Int4x2` and `MLFloat16`."""
+    elements = {re.sub(r"^ml|_t$|x\d$", "", word.lower()) for word in words}
+    in_containers = {kind for kind in ("seq", "optional") if any(kind in word for word in elements)}
+    return {
+        type_
+        for type_ in types
+        if _element(type_) in elements and set(re.findall(r"(\w+)\(", type_)) <= {"tensor", *in_containers}
+    }
+
+
+def _element(type_: str) -> str:
+    return type_.rpartition("(")[2].rstrip(")")
+
+
+def _names(types: set[str]) -> tuple[str, ...]:
+    """A new element type stands for its sequences and optionals too."""
+    kept = (each for each in types if each.startswith("tensor(") or f"tensor({_element(each)})" not in types)
+    return tuple(sorted((type_names([each]) for each in kept), key=lambda name: ("(" in name, name)))

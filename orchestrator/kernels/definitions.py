@@ -1,0 +1,198 @@
+"""Closes an op's open definitions in one file, and defines the same kernels at the new version."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.kernels.layout import Written, comment, with_continuations
+from orchestrator.kernels.placement import Guarded, landing_for, runs, under_guards
+from orchestrator.kernels.preprocessor import Call, Define, Edit, apply_edits
+from orchestrator.kernels.registrations import MAX_MACRO_DEPTH, Definition, KernelFile
+from orchestrator.kernels.steps import Step
+from orchestrator.kernels.twins import BACKSLASH_WIDTH, BODY_INDENT, find_twin, write_twin
+from orchestrator.kernels.unsafe import UnsafeEdit
+
+
+@dataclass(frozen=True)
+class _Split:
+    """One call, as it is closed and as it is repeated."""
+
+    call: Call
+    closed: Written
+    copy: Written
+    define: Define | None = None
+    """The macro in whose body it stands."""
+
+
+def redefine(opened: Sequence[Definition], step: Step, remark: str, width: int) -> KernelFile:
+    """`opened` are in one file. The edit is expanded again, and refused unless it has only that effect."""
+    original = file = opened[0].file
+    kernels = {definition.kernel for definition in opened}
+    # Each twin that has to be written first moves the offsets, so the file is read again.
+    for _ in range(MAX_MACRO_DEPTH):
+        try:
+            splitter = _Splitter(file, step, width)
+            edits = splitter.edits([each for each in file.definitions if each.kernel in kernels], remark)
+        except _TwinNeeded as needed:
+            file = file.edited([needed.edit])
+        except UnsafeEdit as unsafe:
+            raise unsafe if file is original else UnsafeEdit(unsafe.reason, opened[0].location) from None
+        else:
+            file = file.edited(edits)
+            break
+    _verify(opened, file, step)
+    return file
+
+
+class _TwinNeeded(Exception):
+    def __init__(self, edit: Edit) -> None:
+        self.edit = edit
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    file: KernelFile
+    step: Step
+    width: int
+
+    def edits(self, opened: list[Definition], remark: str) -> list[Edit]:
+        by_version: dict[int, list[Definition]] = {}
+        for definition in opened:
+            by_version.setdefault(definition.kernel.version_offset, []).append(definition)
+        edits: list[Edit] = []
+        splits: list[_Split] = []
+        for offset, definitions in by_version.items():
+            define = self.file.define_around(offset)
+            if define and (moved := self._moved_to_twin(define, definitions)):
+                splits += moved
+                edits.append(self._in_macro(define, [self._new_version_at(offset)]))
+            else:
+                splits.append(self._split(offset, define, definitions[0]))
+        outside = sorted((split for split in splits if not split.define), key=lambda split: split.call.start)
+        for group in self._groups(outside):
+            edits += self._after_each_other(group, remark)
+            remark = ""
+        for define in dict.fromkeys(split.define for split in splits if split.define):
+            inside = [self._within_body(split) for split in splits if split.define == define]
+            edits.append(self._in_macro(define, inside, remark))
+            remark = ""
+        return edits
+
+    def _new_version_at(self, offset: int) -> Edit:
+        return Edit(offset, offset + len(str(self.step.previous)), str(self.step.version))
+
+    def _moved_to_twin(self, define: Define, definitions: list[Definition]) -> list[_Split]:
+        """For a macro with the version in its body: its calls go to a twin, and it takes the new version."""
+        previous, splits = str(self.step.previous), []
+        if previous in re.findall(r"\d+", define.name) or len(list(self.file.calls_in(define))) > 1:
+            return []
+        for call in dict.fromkeys(definition.call for definition in definitions):
+            twin = find_twin(call, None, self.file.macros_at(call.start), self.step)
+            if call.name != define.name or twin is None:
+                return []
+            written = Written.of(self.file, call)
+            closed = written.calling(twin.name, twin.position, [previous, str(self.step.version - 1)])
+            splits.append(_Split(call, closed, written.as_copy()))
+        return splits
+
+    def _split(self, offset: int, define: Define | None, definition: Definition) -> _Split:
+        """Splits the call that spells the version at `offset`."""
+        calls = self.file.calls_in(define) if define else [definition.call]
+        spelt = (
+            (call, at)
+            for call in calls
+            for at, tokens in enumerate(call.arguments)
+            if [token.offset for token in tokens] == [offset]
+        )
+        if offset < 0 or (found := next(spelt, None)) is None:
+            raise UnsafeEdit("its version is put together by a macro", definition.location)
+        call, at = found
+        macros = self.file.macros_at(definition.start)
+        twin = find_twin(call, at, macros, self.step)
+        if twin is None:
+            raise _TwinNeeded(write_twin(self.file, call, at, macros, self.step, self.width))
+        written = Written.of(self.file, call)
+        closed = written.calling(twin.name, twin.position, [str(self.step.version - 1)])
+        return _Split(call, closed, written.with_argument(at, str(self.step.version)).as_copy(), define)
+
+    def _groups(self, splits: list[_Split]) -> Iterator[list[_Split]]:
+        """Variants that follow each other are repeated as one block, with the `#if` lines among them."""
+        file = self.file
+        for group in runs(splits, lambda a, b: file.only_conditions_between(a.closed.end, b.call.start)):
+            if self._landing(group) is not None:
+                yield group
+            else:
+                yield from runs(group, lambda a, b: not file.code[a.closed.end : b.call.start].strip())
+
+    def _landing(self, group: list[_Split]) -> int | None:
+        guards = (self.file.guards_at(split.call.start) for split in group)
+        return landing_for(self.file, group[-1].closed.end, guards)
+
+    def _after_each_other(self, group: list[_Split], remark: str) -> Iterator[Edit]:
+        file, width, last = self.file, self.width, group[-1]
+        end = self._landing(group)
+        if end is None or file.code[last.closed.end : file.line_end(last.closed.end)].strip():
+            raise UnsafeEdit("its definition shares a line with other code", file.location(last.call.start))
+        copies = []
+        for split in group:
+            yield Edit(split.call.start, split.closed.end, split.closed.render(width))
+            indent = file.indentation(split.call.start)
+            copies.append(
+                Guarded(file.guards_at(split.call.start), indent + split.copy.render(width, len(indent)))
+            )
+        is_tall = any("\n" in copy.text for copy in copies)
+        in_dense_list = not is_tall and file.code[end : file.line_end(end + 1)].strip()[:1] not in ("", "}")
+        heading = f"{comment(remark, file.indentation(last.call.start), width)}\n" if remark else ""
+        block = under_guards(file.guards_at(end), copies, "\n\n" if is_tall else "\n")
+        yield Edit(end, end, ("\n" if in_dense_list else "\n\n") + heading + block)
+
+    def _within_body(self, split: _Split) -> Edit:
+        file, start = self.file, split.call.start
+        indent = file.indentation(start)
+        starts_its_line = len(indent) == file.column(start)
+        indent = indent if starts_its_line else " " * BODY_INDENT
+        calls = (
+            call.render(self.width - BACKSLASH_WIDTH, len(indent)) for call in (split.closed, split.copy)
+        )
+        if starts_its_line:
+            return Edit(start, split.closed.end, f"\n{indent}".join(calls))
+        return Edit(
+            len(file.text[:start].rstrip()), split.closed.end, "".join(f"\n{indent}{call}" for call in calls)
+        )
+
+    def _in_macro(self, define: Define, edits: list[Edit], remark: str = "") -> Edit:
+        text = with_continuations(apply_edits(self.file.text[define.start : define.end], edits, define.start))
+        heading = f"{comment(remark, '', self.width)}\n" if remark else ""
+        return Edit(define.start, define.end, heading + text)
+
+
+def _verify(opened: Sequence[Definition], edited: KernelFile, step: Step) -> None:
+    original = opened[0].file
+    wanted = Counter((each.kernel, each.guards) for each in original.definitions)
+    for each in opened:
+        wanted[each.kernel, each.guards] -= 1
+        wanted[each.kernel.closed_before(step.version), each.guards] += 1
+        wanted[each.kernel.opened_at(step.version), each.guards] += 1
+    if +wanted != Counter((each.kernel, each.guards) for each in edited.definitions):
+        raise _difference(opened, edited, step)
+    if _other_code(original) != _other_code(edited):
+        reason = f"{opened[0].call.name} also writes other code, which would change or come twice"
+        raise UnsafeEdit(reason, opened[0].location)
+
+
+def _other_code(file: KernelFile) -> Counter[str]:
+    return Counter(token for _, expansion in file.expansions for token in expansion.other_code)
+
+
+def _difference(opened: Sequence[Definition], edited: KernelFile, step: Step) -> UnsafeEdit:
+    by_symbol = {(each.provider, each.symbol): each.kernel for each in edited.definitions}
+    for each in opened:
+        was = each.kernel
+        now = by_symbol.get((each.provider, each.symbol.opened_at(step.version)), was)
+        if now.implementation != was.implementation:
+            change = f"{was.implementation} would become {now.implementation}"
+            return UnsafeEdit(f"the implementation is a template on the opset: {change}", each.location)
+        if now.builder != was.builder:
+            return UnsafeEdit(f"{each.call.name} chooses the kernel's types by the opset", each.location)
+    return UnsafeEdit(f"changing {opened[0].call.name} would change other kernels too", opened[0].location)

@@ -1,0 +1,162 @@
+"""Takes the ops of one provider to a new version: each wholly, or not at all."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.kernels.branching import require_same_behaviour
+from orchestrator.kernels.claims import TypeLists, types_to_add, unconstrained
+from orchestrator.kernels.definitions import redefine
+from orchestrator.kernels.linking import OpCode, require_links, require_split
+from orchestrator.kernels.registrations import Definition, Listing, is_defining_macro, versioned
+from orchestrator.kernels.steps import Step
+from orchestrator.kernels.tables import relist
+from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.workspace import Files, Workspace, with_own_headers
+from orchestrator.playbook import Playbook
+from orchestrator.playbook.kernels import KernelProvider, ProviderCode
+
+
+@dataclass(frozen=True)
+class Done:
+    types_to_add: tuple[str, ...]
+    notes: tuple[str, ...]
+    paths: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    files: Files
+    done: Mapping[Step, Done]
+    refused: Mapping[Step, UnsafeEdit]
+
+
+class Build:
+    """The files that one provider is built from."""
+
+    def __init__(self, workspace: Workspace, code: ProviderCode, domains: Mapping[str, str]) -> None:
+        self.files = workspace.read_cpp(code.sources, code.exclude)
+        self._constant = code.constant
+        self._domains = domains
+        self._registering = [file for file in self.files.values() if "ONNX_" in file.text]
+        self._naming: dict[str, list[str]] = {}
+
+    def code_of(self, files: Files, domain: str, name: str) -> OpCode:
+        if name not in self._naming:
+            self._naming[name] = [file.path for file in self._registering if file.may_name(name)]
+
+        def is_the_op(mention: Listing | Definition) -> bool:
+            symbol = mention.symbol
+            return (
+                symbol.name == name
+                and mention.provider == self._constant
+                and self._domains.get(symbol.domain) == domain
+            )
+
+        naming = [files[path] for path in self._naming[name]]
+        return OpCode(
+            [listing for file in naming for listing in file.listings if is_the_op(listing)],
+            [definition for file in naming for definition in file.definitions if is_the_op(definition)],
+        )
+
+
+class ProviderEditor:
+    def __init__(self, workspace: Workspace, playbook: Playbook, provider: KernelProvider) -> None:
+        rules = playbook.kernels
+        self.build = Build(workspace, provider, playbook.ops.domains)
+        self._borrowers = [Build(workspace, code, playbook.ops.domains) for code in provider.borrowers]
+        self._width = rules.line_width
+        self._shared_types = TypeLists(list(workspace.read(rules.type_lists).values()))
+        header = workspace.snapshot.text(rules.macro_header) if rules.macro_header else None
+        self._runtime_macros = set(re.findall(r"define\s+(ONNX_\w+)\(", header or ""))
+
+    @property
+    def files(self) -> Files:
+        return {path: file for build in (self.build, *self._borrowers) for path, file in build.files.items()}
+
+    def reregister(self, files: Files, steps: Sequence[Step]) -> Outcome:
+        """`steps` all lead to one version, so that each table is edited, and read again, only once."""
+        refused: dict[Step, UnsafeEdit] = {}
+        while True:
+            draft, done = files, {}
+            for step in (step for step in steps if step not in refused):
+                try:
+                    draft, done[step] = self._redefined(draft, step)
+                except UnsafeEdit as unsafe:
+                    refused[step] = unsafe
+            draft = self._relisted(draft, list(done))
+            broken = {step: unsafe for step in done if (unsafe := self._link_failure(files, draft, step))}
+            if not broken:
+                return Outcome(draft, done, refused)
+            refused |= broken
+
+    def _codes(self, files: Files, step: Step) -> list[OpCode]:
+        """The op in the provider's own build, and then in each build that borrows its definitions."""
+        own = self.build.code_of(files, step.domain, step.name)
+        borrowed = (borrower.code_of(files, step.domain, step.name) for borrower in self._borrowers)
+        return [own] + [
+            OpCode([each for each in code.listings if each.symbol.start >= step.previous], own.definitions)
+            for code in borrowed
+            if not code.open_at(step.previous).definitions
+        ]
+
+    def _redefined(self, files: Files, step: Step) -> tuple[Files, Done]:
+        codes = self._codes(files, step)
+        listings = [listing for code in codes for listing in code.open_at(step.previous).listings]
+        for listing in listings:
+            if listing.kind == "other":
+                raise UnsafeEdit(
+                    f"the class of {listing.symbol} is also used outside a table", listing.location
+                )
+            self._require_macros([versioned(listing.macro)], listing)
+        for code in codes:
+            require_links(code)
+        by_file: dict[str, list[Definition]] = {}
+        for definition in codes[0].open_at(step.previous).definitions:
+            by_file.setdefault(definition.file.path, []).append(definition)
+        lists = {path: TypeLists(with_own_headers(files[path], files)) for path in by_file}
+        opened = {definition: lists[path] for path, group in by_file.items() for definition in group}
+        require_same_behaviour(step, (file for each in lists.values() for file in each.files))
+        to_add = types_to_add(step, opened, self._shared_types)
+        edited = {}
+        for path, group in by_file.items():
+            edited[path] = redefine(group, step, _remark(step, to_add), self._width)
+            used = edited[path].registering_macros - files[path].registering_macros
+            self._require_macros(filter(is_defining_macro, used), group[0])
+        notes = tuple(
+            f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
+            for variable in unconstrained(step, opened)
+        )
+        paths = frozenset({*edited, *(listing.file.path for listing in listings)})
+        return {**files, **edited}, Done(to_add, notes, paths)
+
+    def _require_macros(self, macros: Iterable[str], place: Listing | Definition) -> None:
+        if self._runtime_macros and (lacking := sorted(set(macros) - self._runtime_macros)):
+            raise UnsafeEdit(f"the runtime has no macro {lacking[0]}", place.location)
+
+    def _relisted(self, files: Files, steps: Sequence[Step]) -> Files:
+        by_file: dict[str, list[Listing]] = {}
+        for step in steps:
+            for code in self._codes(files, step):
+                for listing in code.open_at(step.previous).listings:
+                    by_file.setdefault(listing.file.path, []).append(listing)
+        edited = {
+            path: relist(files[path], each, steps[0].version, self._width) for path, each in by_file.items()
+        }
+        return {**files, **edited}
+
+    def _link_failure(self, before: Files, after: Files, step: Step) -> UnsafeEdit | None:
+        try:
+            for was, now in zip(self._codes(before, step), self._codes(after, step), strict=True):
+                require_split(was, now, step)
+                require_links(now)
+        except UnsafeEdit as unsafe:
+            return unsafe
+        return None
+
+
+def _remark(step: Step, to_add: Sequence[str]) -> str:
+    if not to_add:
+        return f"Opset {step.version} added only types that this kernel already has."
+    names = " and ".join(filter(None, (", ".join(to_add[:-1]), to_add[-1])))
+    return f"TODO: Add support for {names}, new in opset {step.version}."

@@ -1,0 +1,260 @@
+"""The three places that name a kernel: its definition, its forward declaration and its table entry."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from orchestrator.kernels.preprocessor import (
+    Call,
+    CppFile,
+    Define,
+    Guards,
+    Tokens,
+    joined,
+    read_call,
+    spelling,
+    tokenise,
+)
+from orchestrator.ops.model import Location
+
+MAX_MACRO_DEPTH = 16
+MAX_CALLS_IN_A_MACRO = 2000
+
+_DEFINING = re.compile(
+    r"ONNX_(?P<cpu>CPU_)?OPERATOR_(?P<versioned>VERSIONED_)?(?P<typed>(?:TWO_|THREE_)?TYPED_)?"
+    r"(?(cpu)(?P<domain>ML_|MS_)?KERNEL|KERNEL_EX)"
+)
+_TYPE_COUNT = {None: 0, "TYPED_": 1, "TWO_TYPED_": 2, "THREE_TYPED_": 3}
+_CPU_DOMAIN = {None: "kOnnxDomain", "ML_": "kMLDomain", "MS_": "kMSDomain"}
+_CPU = "kCpuExecutionProvider"
+_CLASS_NAME = re.compile(r"(ONNX_OPERATOR_(VERSIONED_)?(?:[A-Z_]*TYPED_)?KERNEL_CLASS_NAME)\s*\(([^()]*)\)")
+_LISTING = re.compile(
+    r"(class\s+|BuildKernelCreateInfo\s*<\s*(?:class\s+)?)(ONNX_OPERATOR_\w+)\s*\([^()]*\)\s*([;>])(?!\s*\()"
+)
+_VERSION = re.compile(r"[0-9]{1,9}")
+
+ListingKind = Literal["declaration", "entry", "other"]
+
+
+class Symbol(NamedTuple):
+    """What a kernel's class name is made of, beside its provider."""
+
+    domain: str
+    name: str
+    start: int
+    end: int | None
+    types: str
+
+    def __str__(self) -> str:
+        versions = f"{self.start}+" if self.end is None else f"{self.start}-{self.end}"
+        return f"{self.name} {versions}" + (f" ({self.types})" if self.types else "")
+
+    def is_open_at(self, version: int) -> bool:
+        return (self.start, self.end) == (version, None)
+
+    def closed_before(self, version: int) -> "Symbol":
+        return self._replace(end=version - 1)
+
+    def opened_at(self, version: int) -> "Symbol":
+        return self._replace(start=version, end=None)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What one defining macro says."""
+
+    provider: str
+    symbol: Symbol
+    builder: str
+    implementation: str
+    version_offset: int = field(compare=False)
+    """Where the file spells the start of the range: in a call, or in the body of a macro."""
+
+    def closed_before(self, version: int) -> "Kernel":
+        return replace(self, symbol=self.symbol.closed_before(version))
+
+    def opened_at(self, version: int) -> "Kernel":
+        return replace(self, symbol=self.symbol.opened_at(version))
+
+
+@dataclass
+class Expansion:
+    kernels: list[Kernel] = field(default_factory=list)
+    other_code: list[str] = field(default_factory=list)
+    """The tokens that register nothing, such as those of an explicit specialisation."""
+    calls: int = 0
+
+
+@dataclass(frozen=True)
+class Mention:
+    file: "KernelFile"
+    start: int
+    provider: str
+    symbol: Symbol
+
+    @property
+    def guards(self) -> Guards:
+        return self.file.guards_at(self.start)
+
+    @property
+    def location(self) -> Location:
+        return self.file.location(self.start)
+
+
+@dataclass(frozen=True)
+class Definition(Mention):
+    kernel: Kernel
+    call: Call
+    """The outermost call, which may define other kernels too."""
+
+
+@dataclass(frozen=True)
+class Listing(Mention):
+    kind: ListingKind
+    end: int
+    before: str
+    """`class ` or `BuildKernelCreateInfo<`."""
+    macro: str
+    arguments: tuple[str, ...]
+
+
+def is_defining_macro(name: str) -> bool:
+    return _DEFINING.fullmatch(name) is not None
+
+
+def versioned(macro: str) -> str:
+    """The name of the runtime's own macro that takes an end after the start."""
+    return macro.replace("_OPERATOR_", "_OPERATOR_VERSIONED_", 1)
+
+
+def expand(name: str, arguments: Sequence[Tokens], macros: Mapping[str, Define]) -> Expansion:
+    """Follows a call through the file's own macros, down to the runtime's."""
+    expansion = Expansion()
+    _expand_into(expansion, name, arguments, macros, ())
+    return expansion if expansion.calls <= MAX_CALLS_IN_A_MACRO else Expansion()
+
+
+def _expand_into(
+    expansion: Expansion,
+    name: str,
+    arguments: Sequence[Tokens],
+    macros: Mapping[str, Define],
+    within: tuple[str, ...],
+) -> None:
+    expansion.calls += 1
+    if kernel := _kernel(name, arguments):
+        expansion.kernels.append(kernel)
+        return
+    may_go_on = len(within) < MAX_MACRO_DEPTH and expansion.calls <= MAX_CALLS_IN_A_MACRO
+    body = macros[name].substitute(arguments) if name in macros and name not in within and may_go_on else None
+    if body is None:
+        expansion.other_code += [name, spelling(joined(arguments))]
+        return
+    tokens = iter(body)
+    for token in tokens:
+        if (token.text in macros or is_defining_macro(token.text)) and (call := read_call(token, tokens)):
+            _expand_into(expansion, call.name, call.arguments, macros, (*within, name))
+        elif token.text != ";":
+            expansion.other_code.append(token.text)
+
+
+def _kernel(macro: str, arguments: Sequence[Tokens]) -> Kernel | None:
+    shape = _DEFINING.fullmatch(macro)
+    if shape is None:
+        return None
+    versions_at = 1 if shape["cpu"] else 2
+    types_at = versions_at + (2 if shape["versioned"] else 1)
+    types_end = types_at + _TYPE_COUNT[shape["typed"]]
+    builder_at = types_end if shape["cpu"] else types_end + 1
+    texts = [spelling(argument) for argument in arguments]
+    versions = texts[versions_at:types_at]
+    if len(texts) < builder_at + 2 or not all(map(_VERSION.fullmatch, versions)):
+        return None
+    domain, provider = (_CPU_DOMAIN[shape["domain"]], _CPU) if shape["cpu"] else (texts[1], texts[types_end])
+    symbol = _symbol(domain, texts[0], versions, texts[types_at:types_end])
+    implementation = ", ".join(texts[builder_at + 1 :])
+    return Kernel(provider, symbol, texts[builder_at], implementation, arguments[versions_at][0].offset)
+
+
+def _symbol(domain: str, name: str, versions: Sequence[str], types: Sequence[str]) -> Symbol:
+    end = int(versions[1]) if len(versions) > 1 else None
+    return Symbol(domain, name, int(versions[0]), end, "_".join(types))
+
+
+class KernelFile(CppFile):
+    def may_name(self, op: str) -> bool:
+        """A quick test for the op as the argument of a macro, which spares most files the parsing."""
+        return re.search(rf"{re.escape(op)}(?<!\w{re.escape(op)})[\s\\]*[,)/]", self.text) is not None
+
+    @cached_property
+    def registering_macros(self) -> set[str]:
+        """The runtime's defining macros that the file uses, and its own macros that lead to them."""
+        names = {
+            name for name in re.findall(r"ONNX_\w*KERNEL(?:_EX)?\b", self.text) if is_defining_macro(name)
+        }
+        while names and (
+            more := {d.name for d in self.defines if any(token.text in names for token in d.body)} - names
+        ):
+            names |= more
+        return names
+
+    def macros_at(self, offset: int) -> dict[str, Define]:
+        return {name: d for name, d in self.defines_at(offset).items() if name in self.registering_macros}
+
+    def calls_in(self, define: Define) -> Iterator[Call]:
+        """The registering calls in the body of a macro."""
+        tokens = iter(define.body)
+        for token in tokens:
+            if token.text in self.registering_macros and (call := read_call(token, tokens)):
+                yield call
+
+    @cached_property
+    def expansions(self) -> list[tuple[Call, Expansion]]:
+        if not self.registering_macros:
+            return []
+        found = []
+        for name in re.finditer(rf"\b(?:{'|'.join(self.registering_macros)})\b", self.statements):
+            tokens = tokenise(self.statements, name.start())
+            call = read_call(next(tokens), tokens)
+            if call is None:  # the brackets do not pair, so nothing after this can be trusted
+                break
+            if self.guards_at(call.start) == self.guards_at(call.end):
+                macros = {} if is_defining_macro(call.name) else self.macros_at(call.start)
+                found.append((call, expand(call.name, call.arguments, macros)))
+        return found
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return [
+            Definition(self, call.start, kernel.provider, kernel.symbol, kernel, call)
+            for call, expansion in self.expansions
+            for kernel in expansion.kernels
+        ]
+
+    @cached_property
+    def listings(self) -> list[Listing]:
+        """Every use of a kernel's class name, in the file's order."""
+        if "_CLASS_NAME" not in self.text:
+            return []
+        around = {match.start(2): match for match in _LISTING.finditer(self.statements)}
+        found = (self._listing(name, around.get(name.start())) for name in _CLASS_NAME.finditer(self.code))
+        return [listing for listing in found if listing]
+
+    def _listing(self, name: re.Match[str], whole: re.Match[str] | None) -> Listing | None:
+        arguments = tuple(argument.strip(" \t\n\\") for argument in name[3].split(","))
+        types_at = 4 if name[2] else 3
+        versions = arguments[2:types_at]
+        if len(arguments) <= types_at or not all(map(_VERSION.fullmatch, versions)):
+            return None
+        symbol = _symbol(arguments[1], arguments[-1], versions, arguments[types_at:-1])
+        if whole is None:
+            return Listing(
+                self, name.start(), arguments[0], symbol, "other", name.end(), "", name[1], arguments
+            )
+        kind: ListingKind = "declaration" if whole[3] == ";" else "entry"
+        before = "".join(whole[1].split()).replace("class", "class ")
+        return Listing(
+            self, whole.start(), arguments[0], symbol, kind, whole.end(), before, name[1], arguments
+        )

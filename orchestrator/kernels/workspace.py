@@ -1,0 +1,78 @@
+"""The C++ files of a snapshot while they are being edited."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from orchestrator.git import Snapshot, glob_matches
+from orchestrator.kernels.registrations import KernelFile
+from orchestrator.ops.cpp import Source, read_sources
+
+_CPP_SUFFIXES = (".cc", ".cpp", ".cu", ".h", ".hpp", ".cuh", ".inc")
+_INCLUDE = re.compile(r'#[ \t]*include[ \t]*"([^"\n]+)"')
+
+Files = Mapping[str, KernelFile]
+
+
+class Workspace:
+    """Hands out files with line feeds alone, and saves them as they came."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._sources: dict[str, Source] = {}
+        self._files: dict[str, KernelFile] = {}
+
+    def read(self, paths: Iterable[str]) -> dict[str, KernelFile]:
+        """Without the paths that are no file."""
+        wanted = list(paths)
+        for source in read_sources(self.snapshot, (path for path in wanted if path not in self._files)):
+            self._sources[source.path] = source
+            self._files[source.path] = KernelFile(source.path, source.text.replace("\r\n", "\n"))
+        return {path: self._files[path] for path in wanted if path in self._files}
+
+    def read_cpp(self, globs: Iterable[str], exclude: Iterable[str]) -> dict[str, KernelFile]:
+        paths = (path for path in self.snapshot.glob(*globs) if path.endswith(_CPP_SUFFIXES))
+        return self.read(path for path in paths if not glob_matches(path, exclude))
+
+    def offset(self, path: str, saved_offset: int) -> int:
+        """Where a place in the file as it is saved lies in the file that was handed out."""
+        return saved_offset - self._sources[path].text.count("\r\n", 0, saved_offset)
+
+    def encoded(self, files: Files) -> dict[str, bytes]:
+        """The content of those that differ from the snapshot."""
+        return {
+            path: self._sources[path].document.encode(_with_line_ends_of(self._sources[path], file.text))
+            for path, file in files.items()
+            if file.text != self._files[path].text
+        }
+
+
+def with_own_headers(file: KernelFile, files: Files) -> list[KernelFile]:
+    """The file, and the headers of its folder that it includes, directly or through each other."""
+    found, folder = [file], posixpath.dirname(file.path)
+    for each in found:
+        for included in _INCLUDE.findall(each.text):
+            header = files.get(posixpath.join(folder, posixpath.basename(included)))
+            if header and header.path.endswith(included) and header not in found:
+                found.append(header)
+    return found
+
+
+def _with_line_ends_of(source: Source, text: str) -> str:
+    newline = source.document.newline
+    if source.text.count("\r\n") in (0, source.text.count("\n")):
+        return text.replace("\n", newline)
+    # The file mixes both kinds, so each line that stays keeps its own.
+    saved, lines = _lines(source.text), _lines(text)
+    result = [line.replace("\n", newline) for line in lines]
+    matcher = difflib.SequenceMatcher(
+        None, [line.replace("\r\n", "\n") for line in saved], lines, autojunk=False
+    )
+    for old, new, size in matcher.get_matching_blocks():
+        result[new : new + size] = saved[old : old + size]
+    return "".join(result)
+
+
+def _lines(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
