@@ -1,9 +1,12 @@
 """Sets a runner before the fake."""
 
 from orchestrator.config import Config
+from orchestrator.git.repository import Repository
+from orchestrator.git.snapshot import Snapshot
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.pipelines.model import Revision
 from tests.fakes.server import Fault, Reply
+from tests.support import repos
 
 BRANCH = "integrate/onnx-1.22.0"
 COMMIT, OTHER_COMMIT = "c0ffee" + "1" * 34, "decade" + "2" * 34
@@ -44,10 +47,10 @@ def one_pipeline(azure, *script, **details):
 
 def run_to_the_end(runner, pipeline):
     for _ in range(10):
-        run = runner.list_runs([pipeline], REVISION)[-1]
-        if run.state.is_finished:
-            return run
-    raise AssertionError(f"still {run.state}")
+        runs = runner.list_runs([pipeline], REVISION)
+        if runs and runs[-1].state.is_finished:
+            return runs[-1]
+    raise AssertionError(f"not finished: {runs}")
 
 
 def finished(azure, *script, **details):
@@ -59,3 +62,15 @@ def finished(azure, *script, **details):
 
 def kinds_since(azure, mark):
     return [request.kind for request in azure.requests[mark:]]
+
+
+def snapshot_of(folder, files):
+    repo = repos.init(folder / "checkout")
+    return Snapshot(Repository(repo), repos.commit(repo, files))
+
+
+def consumer_yaml(source, alias="build", trigger="true"):
+    return (
+        f"resources:\n  pipelines:\n  - pipeline: {alias}\n    source: '{source}'\n"
+        f"    trigger: {trigger}\n    branch: main\nstages: []\n"
+    )

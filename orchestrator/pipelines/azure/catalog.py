@@ -3,10 +3,10 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from orchestrator.config import PipelineConfig, name_key
 from orchestrator.errors import did_you_mean
+from orchestrator.git.snapshot import glob_matches
 from orchestrator.services.azure.model import Definition, repository_path
 
 
@@ -58,11 +58,11 @@ class Catalog:
 
     def discover(self, pattern: str) -> list[Definition]:
         """A pattern is matched against the end of the path, so one without a slash matches in any folder."""
-        pattern = repository_path(pattern).casefold().removeprefix("**/")
+        pattern = repository_path(pattern).casefold()
         return [
             found
             for found in self._runnable
-            if found.yaml and fnmatchcase(_tail(found.yaml, pattern).casefold(), pattern)
+            if found.yaml and glob_matches(found.yaml.casefold(), [f"**/{pattern}"])
         ]
 
     @property
@@ -86,10 +86,9 @@ class Catalog:
         )
 
     def _best(self, matches: list[Definition]) -> list[Definition]:
-        """A draft, a retired copy or a namesake in another repository makes nothing ambiguous."""
+        """A draft or a namesake in another repository makes nothing ambiguous."""
         matches = list(filter(self.is_ours, matches)) or matches
-        matches = [found for found in matches if found.quality != "draft"] or matches
-        return [found for found in matches if found.queue_status != "disabled"] or matches
+        return [found for found in matches if found.quality != "draft"] or matches
 
     def _hint(self, wanted: PipelineConfig) -> str:
         by_name = did_you_mean(wanted.name, (found.name for found in self._runnable or self.definitions))
@@ -106,7 +105,3 @@ class Catalog:
 
 def describe(definition: Definition) -> str:
     return f"'{definition.full_name}' (id {definition.id})"
-
-
-def _tail(path: str, pattern: str) -> str:
-    return path if "**" in pattern else "/".join(path.split("/")[-1 - pattern.count("/") :])

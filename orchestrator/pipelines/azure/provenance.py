@@ -12,12 +12,13 @@ from orchestrator.services.retry import RefusedError
 log = logging.getLogger(__name__)
 
 _TRIGGERED = ("resourceTrigger", "buildCompletion")
+_NEVER_PINNED = ("individualCI", "batchedCI", "schedule")
 
 
 def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bool | None:
-    """None if the service does not say. The list of builds answers for most, with no further request."""
+    """None if the service does not say. A triggered build needs no further request."""
     trigger = build.trigger_info
-    if producer.id in (str(build.triggered_by), trigger.get("pipelineId")) or _tag(producer) in build.tags:
+    if producer.id in (str(build.triggered_by), trigger.get("pipelineId")):
         return True
     try:
         run = client.pipeline_run(build.definition_id, build.id)
@@ -25,9 +26,11 @@ def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bo
         run = None
     if run and (answer := told_by(client, run, alias, producer)) is not None:
         return answer
+    if _tag(producer) in build.tags:
+        return True
     if "version" in trigger:
         return trigger["version"] in (producer.name, producer.id)
-    if build.triggered_by is not None:
+    if build.triggered_by is not None or build.reason in _NEVER_PINNED:
         return False
     # A trigger hands its own commit on, so whichever run it was, it built the same sources.
     return True if build.reason in _TRIGGERED and build.source_version == producer.commit else None
@@ -40,10 +43,10 @@ def told_by(client: AzureClient, run: PipelineRun, alias: str, producer: Run) ->
 
 
 def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> bool:
+    definition_id = definition_id_in(producer.pipeline_key)
     if resource.version not in (producer.name, producer.id):
         # A build can rename itself after a consumer has taken it.
-        return resource.id == int(producer.id) != definition_id_in(producer.pipeline_key)
-    definition_id = definition_id_in(producer.pipeline_key)
+        return resource.id == int(producer.id) != definition_id
     if resource.id is None or resource.id in (int(producer.id), definition_id):
         return True
     namesake = client.build(resource.id)  # build numbers need not be unique

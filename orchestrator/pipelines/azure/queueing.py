@@ -42,25 +42,21 @@ def queue_pinned(
         return next((b for b in builds if provenance.consumes(client, b, alias, producer) is not False), None)
 
     reply = retry.write_once(send, look_up)
-    if isinstance(reply, Build):
-        build, pinned = reply, None
-    else:
-        build, pinned = (
-            _build_of(client, order, known, reply),
-            provenance.told_by(client, reply, alias, producer),
-        )
-    build = _checked(client, order, build)
+    build = _checked(
+        client, order, reply if isinstance(reply, Build) else _build_of(client, order, known, reply)
+    )
+    pinned = None if isinstance(reply, Build) else provenance.told_by(client, reply, alias, producer)
     if pinned is None:
         pinned = provenance.consumes(client, build, alias, producer)
-    if pinned is None:
-        provenance.record_pin(client, build.id, producer)
-    elif not pinned:
+    if pinned is False:
         _withdraw(
             client,
             build,
             f"Azure DevOps started '{order.name}' with other packages than those of {producer.url}",
             f"Check that its YAML declares that producer as '{alias}', or set `resource` to its alias.",
         )
+    if pinned is None or reply.id != build.id:
+        provenance.record_pin(client, build.id, producer)
     return build
 
 

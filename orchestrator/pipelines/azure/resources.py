@@ -71,7 +71,7 @@ def _load(snapshot: Snapshot, path: str) -> object:
 
 
 def _branches(node: object) -> list[object]:
-    """The node, and what its `${{ if }}` keys insert. Anchors may repeat a node or make it hold itself."""
+    """The node, and what its `${{ if }}` keys insert. Each once, as anchors can repeat one endlessly."""
     nodes, level = {id(node): node}, [node]
     for _ in range(_MOST_CONDITIONS):
         inner = {

@@ -38,9 +38,8 @@ class AzureRunner:
             )
         self._config = config
         self._azure = config.azure
-        self._repository = (
-            config.azure.repository or repository or (config.github and config.github.repository)
-        )
+        reported_to = config.github.repository if config.github else None
+        self._repository = config.azure.repository or repository or reported_to
         self._snapshot = snapshot
         self._credential = find_credential()
         self._client = AzureClient(config.azure, self._credential)
@@ -100,7 +99,9 @@ class AzureRunner:
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         build = self._listed.get(run.id) or self._client.build(int(run.id))
-        return build and provenance.consumes(self._client, build, self._targets[pipeline.key].alias, producer)
+        if build is None:
+            return False
+        return provenance.consumes(self._client, build, self._targets[pipeline.key].alias, producer)
 
     def retry(self, run: Run) -> int | None:
         build = self._client.build(int(run.id))

@@ -1,7 +1,7 @@
 """Turns the config into pipelines, each consumer tied to its producer, or says all that is wrong."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from orchestrator.config import AzureConfig, Config, PipelineConfig, name_key
@@ -32,6 +32,8 @@ class Target:
     definition: Definition
     alias: str = DEFAULT_ALIAS
     """Under which its YAML declares the producer."""
+    unknown_source: str = ""
+    """A producer that its YAML names and the project does not list."""
 
 
 def select(
@@ -47,6 +49,13 @@ def select(
             f"These pipelines cannot be run in the project {azure.project} of {azure.organization}:{lines}",
             "Correct or remove them in the config. Nothing was queued.",
         )
+    for target in selection.targets.values():
+        if target.unknown_source:
+            log.warning(
+                "'%s' consumes '%s', which the project does not list, so it is tied to no run of it.",
+                target.pipeline.name,
+                target.unknown_source,
+            )
     return list(selection.targets.values())
 
 
@@ -94,7 +103,8 @@ class _Selection:
                 f"`discover` matches pipelines of {' and '.join(repositories)}. Set `azure.repository`."
             )
         new = [found[definition_id] for definition_id in sorted(found.keys() - self.targets.keys())]
-        names = [name_key(named.name) for named in (*self._config.pipelines, *new)]
+        names = [name_key(entry.name) for entry in self._config.pipelines]
+        names += [name_key(definition.name) for definition in new]
         for definition in sorted(new, key=lambda definition: name_key(definition.name)):
             name = " ".join(definition.name.split())
             if not name or names.count(name_key(name)) > 1:
@@ -149,7 +159,7 @@ class _Selection:
             resource, source = known[0]
             return _consuming(target, self._producer(source, target, stated), resource)
         if stated is None:
-            return target
+            return replace(target, unknown_source=resources[0].source if resources else "")
         by_alias = [resource for resource in resources if resource.alias == target.alias]
         return _consuming(target, stated, next(iter(by_alias or resources[:1]), None))
 
@@ -178,8 +188,8 @@ class _Selection:
         ]
 
     def _source_of(self, resource: Resource) -> Definition | None:
-        """None for a name that the project lacks. The service will not start such a consumer."""
-        matches: Sequence[Definition] = self._catalog.named(resource.source)
+        """None for a name that the project lacks."""
+        matches = self._catalog.named(resource.source)
         selected = [match for match in matches if match.id in self.targets]
         return next(iter(selected or matches), None)
 

@@ -19,6 +19,7 @@ from orchestrator.services.azure.model import (
     PublishedResult,
     PublishedRun,
     Record,
+    Records,
     Reply,
 )
 from orchestrator.services.retry import RefusedError
@@ -144,7 +145,7 @@ class AzureClient:
 
         def request(api: Any) -> list[Record]:
             timeline = api.get_build_timeline(self._project, build_id, timeline_id) or {}
-            return [Record.model_validate(record) for record in timeline.get("records") or ()]
+            return list(Records.model_validate(timeline).records)
 
         return self._find("build", f"read the timeline of build {build_id}", request) or []
 

@@ -105,20 +105,21 @@ class AzLogin:
         try:
             token = AzureCliCredential(process_timeout=60).get_token(ENTRA_SCOPE)
         except ClientAuthenticationError as error:
-            raise self._failure(printable(str(error.message)).strip().split("\n")[0].rstrip(".")) from None
+            raise self._failure(printable(str(error.message))) from None
         register_secret(token.token)
         self._header = f"Bearer {token.token}"
         self._expires = token.expires_on
         self._renew_at = token.expires_on - RENEW_BEFORE_SECONDS
 
-    def _failure(self, reason: str) -> CredentialError | UnavailableError:
+    def _failure(self, complaint: str) -> CredentialError | UnavailableError:
+        reason = complaint.strip().split("\n")[0].rstrip(".")
         if not self._header:
             return CredentialError(
                 f"There is no token for Azure DevOps: {PAT_VARIABLE} and {JOB_VARIABLE} are not set, "
                 f"and `az` gave none ({reason}).",
                 _HOW_TO_SIGN_IN,
             )
-        if re.search(r"az login|AADSTS", reason):
+        if re.search(r"az login|AADSTS", complaint):
             return CredentialError(
                 f"The `az` login has ended ({reason}).", "Run `az login`, then this again."
             )

@@ -136,6 +136,10 @@ class Record(Reply):
         return tuple(issue.message for issue in self.issues if issue.type == "error" and issue.message)
 
 
+class Records(Reply):
+    records: tuple[Record, ...] = ()
+
+
 class PublishedRun(Reply):
     """One upload of test results."""
 

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import json
 import logging
 import os
 import tempfile
@@ -174,11 +175,11 @@ class Connection:
 def _plain_json(_model: str, reply: Any) -> Any:
     if isinstance(reply, list):
         return reply
-    return reply.json() if reply.content else None
+    return json.loads(reply.content) if reply.content else None
 
 
 def _items_of(response: "Response") -> list[Any]:
-    body = response.json()
+    body = json.loads(response.content)  # unlike `response.json()`, this allows a byte order mark
     items = body.get("value") if isinstance(body, dict) else body
     if not isinstance(items, list):
         raise ValueError("no list")
