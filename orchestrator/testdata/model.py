@@ -64,3 +64,9 @@ class Problem(Value):
     path: str
     """From the checked folder, with forward slashes."""
     message: str
+
+
+class Soundness(Value):
+    cases: int
+    problems: tuple[Problem, ...]
+    warnings: tuple[Problem, ...]

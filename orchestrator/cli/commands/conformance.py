@@ -1,0 +1,123 @@
+"""`integrate conformance`: runs onnx's node tests, and says who must fix each failure."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli import options, output
+from orchestrator.cli.commands.testdata import OnnxPython
+from orchestrator.errors import UsageError
+
+if TYPE_CHECKING:
+    from orchestrator.project import Project
+    from orchestrator.upstream.refs import OnnxCommit
+    from orchestrator.upstream.source import Upstream
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(conformance)
+
+
+def conformance(
+    ref: options.OptionalRef = None,
+    match: Annotated[
+        str | None, typer.Option("--match", metavar="REGEX", help="Only tests whose name holds a match.")
+    ] = None,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Only tests that this bump added or changed.")
+    ] = False,
+    from_ref: options.From = None,
+    python: Annotated[
+        str | None,
+        typer.Option("--python", metavar="PATH", help="The interpreter that has your onnxruntime build."),
+    ] = None,
+    onnx_python: OnnxPython = None,
+    no_filters: Annotated[
+        bool, typer.Option("--no-filters", help="Ignore the project's skips and tolerances.")
+    ] = False,
+    write: Annotated[
+        bool,
+        typer.Option("--write", help="Add a tolerance or a skip for each failure to the project's files."),
+    ] = False,
+    dry_run: options.DryRun = False,
+    audit: Annotated[bool, typer.Option("--audit", help="List skips that may no longer be needed.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every failure and finding.")] = False,
+    timeout: Annotated[
+        float, typer.Option("--timeout", metavar="SECONDS", max=86400, help="The limit per test.")
+    ] = 60,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", metavar="N", min=1, max=64, help="Worker processes. Default: one per core, up to 8."
+        ),
+    ] = None,
+    repo: options.Repo = None,
+    upstream: options.Upstream = None,
+    playbook: options.Playbook = None,
+    config: options.Config = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+    yes: options.UnneededYes = False,
+) -> None:
+    """Run onnx's node tests on a runtime, and say who must fix each failure."""
+    from orchestrator.cli.views import conformance as view
+    from orchestrator.conformance.job import Request, run_conformance
+    from orchestrator.project import find_project, open_upstream
+    from orchestrator.upstream.cases.interpreter import Interpreter
+    from orchestrator.upstream.cases.loading import CaseLoader
+
+    runtime = Interpreter.named(python, "--python")
+    given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
+    project = find_project(repo, playbook, upstream)
+    source = project.upstream if project else open_upstream(upstream=upstream)
+    request = Request(
+        onnx=_tested(project, source, ref),
+        changed_since=_baseline(project, source, from_ref, config) if changed or from_ref else None,
+        python=runtime,
+        match=match,
+        use_filters=not no_filters,
+        write=write,
+        audit=audit,
+        jobs=jobs,
+        timeout=timeout,
+    )
+    report = run_conformance(request, project, CaseLoader(source, given, runtime))
+    if report.plan and not dry_run:
+        report.plan.apply()
+    if as_json:
+        output.print_json(view.report_json(report, dry_run=dry_run))
+    view.show_report(report, everything=everything, dry_run=dry_run, can_write=project is not None)
+    output.finish(failed=report.failed)
+
+
+def _tested(project: "Project | None", source: "Upstream", ref: str | None) -> "OnnxCommit":
+    from orchestrator.upstream.refs import resolve
+
+    if project:
+        return project.onnx_at(ref)
+    if ref is None:
+        raise UsageError(
+            "This is no checkout of a known project, so there is no pinned onnx to test.",
+            "Name a REF, such as rel-1.22.0, or pass --repo DIR.",
+        )
+    return resolve(source, ref)
+
+
+def _baseline(
+    project: "Project | None", source: "Upstream", ref: str | None, config: Path | None
+) -> "OnnxCommit":
+    from dataclasses import replace
+
+    from orchestrator.config import find_config, load_config
+    from orchestrator.upstream.refs import resolve
+
+    if ref is not None:
+        return resolve(source, ref)
+    if project is None:
+        raise UsageError(
+            "--changed needs the onnx from before the bump, and this is no checkout of a known project.",
+            "Name it with --from REF, or pass --repo DIR.",
+        )
+    # The config names the base branch, and with it where the integration began.
+    return replace(project, config=load_config(find_config(project.repository.path, config))).onnx_before()

@@ -1,0 +1,154 @@
+"""The results of the node tests, by who has to act, for a terminal and as JSON."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.cli import output
+from orchestrator.cli.views.listing import first, heading, paragraph
+from orchestrator.cli.views.testdata import show_caveats
+from orchestrator.conformance.amending import WritePlan, format_tolerance
+from orchestrator.conformance.job import Report
+from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
+from orchestrator.ops.wording import count
+
+_SHOWN = 8
+_TITLES = {
+    Cause.TEST_DATA: "ONNX must correct the stored test data",
+    Cause.FUNCTION_BODY: "ONNX must correct the function body",
+    Cause.MISSING_KERNEL: "the runtime needs a kernel",
+    Cause.CRASH: "the runtime must not crash",
+    Cause.TIMEOUT: "the runtime hangs, or --timeout is too short",
+    Cause.TOLERANCE: "the project needs a wider tolerance",
+    Cause.NONDETERMINISTIC: "the project must skip these random ops",
+    Cause.DISAGREEMENT: "the runtime and ONNX disagree, so both owners look",
+    Cause.UNDECIDED: "the evidence names no culprit",
+    Cause.UNSUPPORTED_OPSET: "not tested, as they are newer than this runtime",
+    Cause.ENVIRONMENT: "not tested, by a limit of the binding or machine",
+}
+_FINDINGS = {
+    "matches-nothing": "Skips that match no test",
+    "passes": "Skips whose tests all pass on the CPU",
+    "passes-with-tolerance": "Skips whose tests would pass with a tolerance",
+}
+
+
+def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
+    payload = {
+        "onnx": {"commit": report.onnx.commit, "version": report.onnx.version},
+        "data": report.data.model_dump(),
+        "runtime": report.runtime.model_dump(),
+        "reference": report.reference,
+        "counts": _counts(report.results),
+        "results": [result.model_dump(mode="json") for result in report.results],
+    }
+    if report.audit is not None:
+        payload["audit"] = [finding.model_dump(mode="json") for finding in report.audit]
+    if report.plan is not None:
+        payload["amendments"] = [amendment.model_dump() for amendment in report.plan.amendments]
+        payload["written"] = bool(report.plan.files) and not dry_run
+    return payload
+
+
+def _counts(results: Sequence[Result]) -> dict[str, int]:
+    tally = Counter("untestable" if result.untestable else result.outcome for result in results)
+    return {key: tally[key] for key in ("pass", "fail", "untestable", "skipped")}
+
+
+def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: bool) -> None:
+    limit = None if everything else _SHOWN
+    paragraph(
+        f"Node tests of {report.data.label} on onnxruntime {report.runtime.version} (CPU)", style="bold"
+    )
+    show_caveats(report.data)
+    for cause in Cause:
+        if failures := [result for result in report.results if result.cause == cause]:
+            heading(f"{cause} ({len(failures)}): {_TITLES[cause]}")
+            (_show_untestable if cause in UNTESTABLE else _show_failures)(failures, limit)
+    if report.audit is not None:
+        _show_audit(report.audit, limit)
+    if report.plan is not None:
+        _show_plan(report.plan, None if dry_run else limit, dry_run=dry_run)
+    counts = _counts(report.results)
+    words = {"fail": "failed", "untestable": "cannot be tested on this runtime", "skipped": "skipped"}
+    tally = [
+        f"{counts['pass']} passed",
+        *(f"{counts[key]} {word}" for key, word in words.items() if counts[key]),
+    ]
+    heading(f"{count(len(report.results), 'test')}: {', '.join(tally)}.")
+    output.say_next(_next_step(report, dry_run=dry_run, can_write=can_write))
+
+
+def _show_failures(failures: list[Result], limit: int | None) -> None:
+    """One entry per op, with its first test as the example, unless all are asked for."""
+    groups: dict[object, list[Result]] = defaultdict(list)
+    for result in failures:
+        groups[result.test if limit is None else (result.op, result.causes)].append(result)
+    for example, *others in first(list(groups.values()), limit and 2 * limit):
+        more = f" and {len(others)} more" if others else ""
+        also = f" [also {example.causes[1]}]" if example.causes[1:] else ""
+        atol = max(result.suggested_atol or 0 for result in (example, *others))
+        advice = f" [atol {'up to ' * bool(others)}{format_tolerance(atol)}]" if atol else ""
+        paragraph(f"{example.op or 'No op'}: {example.test}{more}{also}{advice}", 2, 4)
+        paragraph(example.evidence, 6, style="dim")
+
+
+def _show_untestable(failures: list[Result], limit: int | None) -> None:
+    groups: dict[str, list[Result]] = defaultdict(list)
+    for result in failures:
+        groups[result.evidence].append(result)
+    for evidence, results in first(sorted(groups.items(), key=lambda group: -len(group[1])), limit):
+        names = sorted({result.test if limit is None else result.op or result.test for result in results})
+        more = f" and {len(names) - limit} more" if limit and len(names) > limit else ""
+        paragraph(f"{count(len(results), 'test')}: {', '.join(names[:limit])}{more}", 2, 4)
+        paragraph(evidence, 6, style="dim")
+
+
+def _show_audit(findings: list[AuditFinding], limit: int | None) -> None:
+    for kind, title in _FINDINGS.items():
+        found = [finding for finding in findings if finding.finding == kind]
+        heading(f"{title} ({len(found)})")
+        for finding in first(found, limit and 2 * limit):
+            atol = max(finding.suggested_atol.values(), default=0)
+            facts = count(len(finding.tests), "test") if finding.tests else finding.list
+            advice = f", atol {format_tolerance(atol)}" if atol else ""
+            paragraph(f"line {finding.line}: {finding.pattern} ({facts}{advice})", 2, 4)
+    output.say()
+    paragraph("No skip was removed: other devices and runners read the same lists.")
+
+
+def _show_plan(plan: WritePlan, limit: int | None, *, dry_run: bool) -> None:
+    for path in dict.fromkeys(amendment.path for amendment in plan.amendments):
+        heading(f"{'Would write' if dry_run else 'Wrote'} to {path}")
+        for each in first([each for each in plan.amendments if each.path == path], limit):
+            output.say(f"  {each.pattern or f'{each.test}: atol {format_tolerance(each.atol or 0)}'}")
+    if not plan.amendments:
+        heading("Nothing to write.")
+    if plan.left_alone:
+        paragraph(
+            f"No skip is written for {count(len(plan.left_alone), 'test')} that only this runtime or "
+            "machine cannot run: it would hide them from the project's own builds."
+        )
+
+
+def _next_step(report: Report, *, dry_run: bool, can_write: bool) -> str:
+    failures = [result for result in report.results if result.outcome == "fail"]
+    if report.plan and report.plan.files:
+        return (
+            "run it again without --dry-run."
+            if dry_run
+            else "review the change with `git diff`, and commit it."
+        )
+    if not failures:
+        if report.audit:
+            return "try these skips on the other devices before you remove any."
+        return "run the pipelines with `integrate REF`."
+    if all(result.local for result in failures):
+        return "test a build that can run them, with --python PATH."
+    if any(result.owner == "onnx" for result in failures):
+        return "report ONNX's bugs upstream" + (
+            "; --write skips those tests meanwhile." if can_write else "."
+        )
+    if can_write:
+        return "mend these, or add tolerances and skips with --write."
+    return "mend these, or run this with --write in the project's checkout."

@@ -1,0 +1,111 @@
+"""Plans the tolerances and skips that `--write` adds to the project's files."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+
+from orchestrator.conformance.filters import Tolerances
+from orchestrator.conformance.jsonc import Jsonc
+from orchestrator.conformance.model import Amendment, Cause, Result
+from orchestrator.conformance.projectfiles import ProjectFile
+from orchestrator.files import write_atomically
+from orchestrator.playbook.conformance import ConformanceRules
+from orchestrator.redaction import printable
+
+_ATOL_TABLE = "atol_overrides"
+_LONGEST_REASON = 240
+# A failure of the CPU's kernel shows nothing about another device, which keeps running the test.
+_ON_EVERY_DEVICE = {
+    Cause.TEST_DATA, Cause.FUNCTION_BODY, Cause.MISSING_KERNEL, Cause.NONDETERMINISTIC, Cause.ENVIRONMENT,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class WritePlan:
+    amendments: list[Amendment] = field(default_factory=list)
+    left_alone: list[str] = field(default_factory=list)
+    """Tests that fail only on this runtime build or machine."""
+    files: dict[Path, str] = field(default_factory=dict)
+
+    def apply(self) -> None:
+        for location, text in self.files.items():
+            write_atomically(location, text.encode("utf-8"))
+
+
+def plan_amendments(
+    results: Sequence[Result],
+    already_skipped: Collection[str],
+    rules: ConformanceRules,
+    filters: ProjectFile,
+    overrides: ProjectFile | None,
+    version: str,
+) -> WritePlan:
+    failures = [
+        result for result in results if result.outcome == "fail" and result.test not in already_skipped
+    ]
+    in_force = Tolerances.read(overrides.content) if overrides else Tolerances()
+    tolerances, skips = [], []
+    for result in (result for result in failures if not result.local):
+        reason = _reason(result, version)
+        if overrides is None or result.needed_atol is None:
+            pattern = _anchored(result, rules.devices)
+            skips.append(
+                Amendment(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
+            )
+        elif in_force.of(result.test).atol < result.needed_atol:
+            path = overrides.content.path
+            tolerances.append(
+                Amendment(test=result.test, path=path, reason=reason, atol=result.suggested_atol)
+            )
+    files = {}
+    if skips and filters.location:
+        items = [(json.dumps(skip.pattern), skip.reason) for skip in skips]
+        files[filters.location] = _extended(
+            filters.content, rules.skip_lists[0], "[]", items, filters.newline
+        ).text
+    if tolerances and overrides and overrides.location:
+        files[overrides.location] = _with_tolerances(overrides, tolerances).text
+    return WritePlan([*tolerances, *skips], [result.test for result in failures if result.local], files)
+
+
+def format_tolerance(atol: float) -> str:
+    """As people write it: 1e-4."""
+    return f"{Decimal(repr(atol)).normalize():e}".replace("e+", "e")
+
+
+def _reason(result: Result, version: str) -> str:
+    """One line of ASCII, which every editor and loader leaves intact."""
+    text = " ".join(printable(f"onnx {version}, {result.cause}: {result.evidence}").split())
+    text = text.encode("ascii", "replace").decode()
+    return text if len(text) <= _LONGEST_REASON else f"{text[: _LONGEST_REASON - 3]}..."
+
+
+def _anchored(result: Result, devices: Sequence[str]) -> str:
+    """`^test_x$` would match nothing, since runners append the device, and `^test_x` too much."""
+    everywhere = result.cause in _ON_EVERY_DEVICE and len(devices) > 1
+    name = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", result.test)
+    device = f"({'|'.join(devices)})" if everywhere else devices[0]
+    return f"^{name}_{device}$"
+
+
+def _with_tolerances(overrides: ProjectFile, amendments: Sequence[Amendment]) -> Jsonc:
+    content, new = overrides.content, []
+    for amendment in amendments:
+        atol = format_tolerance(amendment.atol or 0)
+        table = content.root.member(_ATOL_TABLE)
+        if entry := table and table.member(amendment.test):
+            content = content.replaced(entry, atol)
+        else:
+            new.append((f"{json.dumps(amendment.test)}: {atol}", amendment.reason))
+    return _extended(content, _ATOL_TABLE, "{}", new, overrides.newline) if new else content
+
+
+def _extended(content: Jsonc, key: str, empty: str, items: list[tuple[str, str]], newline: str) -> Jsonc:
+    if content.root.member(key) is None:
+        content = content.appended(content.root, [(f"{json.dumps(key)}: {empty}", "")], newline)
+    container = content.root.member(key)
+    assert container
+    return content.appended(container, items, newline)

@@ -1,0 +1,194 @@
+"""One whole run of `integrate conformance`. It changes nothing: the report holds the plan for `--write`."""
+
+import logging
+import math
+import os
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from orchestrator.conformance.amending import WritePlan, plan_amendments
+from orchestrator.conformance.audit import audit_skips
+from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
+from orchestrator.conformance.model import AuditFinding, Result, Runtime
+from orchestrator.conformance.pool import Pool, StartError, start_pool
+from orchestrator.conformance.projectfiles import ProjectFile, read_project_file
+from orchestrator.conformance.running import Examiner
+from orchestrator.conformance.selection import select
+from orchestrator.conformance.suite import Suite
+from orchestrator.conformance.witnesses import Reference
+from orchestrator.errors import UsageError
+from orchestrator.playbook.conformance import ConformanceRules
+from orchestrator.project import Project
+from orchestrator.upstream.cases.building import InstalledOnnx
+from orchestrator.upstream.cases.interpreter import Interpreter
+from orchestrator.upstream.cases.loading import CaseLoader
+from orchestrator.upstream.cases.tree import Origin
+from orchestrator.upstream.refs import OnnxCommit
+
+log = logging.getLogger(__name__)
+
+MAX_DEFAULT_JOBS = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    onnx: OnnxCommit
+    changed_since: OnnxCommit | None
+    python: Interpreter
+    match: str | None
+    use_filters: bool
+    write: bool
+    audit: bool
+    jobs: int | None
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Report:
+    onnx: OnnxCommit
+    data: Origin
+    runtime: Runtime
+    reference: str | None
+    results: list[Result]
+    audit: list[AuditFinding] | None
+    plan: WritePlan | None
+
+    @property
+    def failed(self) -> bool:
+        """A test that cannot run here counts: a release is not green on tests that never ran."""
+        return any(result.outcome == "fail" for result in self.results)
+
+
+@dataclass(frozen=True)
+class _Settings:
+    rules: ConformanceRules
+    filters: ProjectFile | None = None
+    overrides: ProjectFile | None = None
+
+
+def run_conformance(request: Request, project: Project | None, loader: CaseLoader) -> Report:
+    if not 0 < request.timeout < math.inf:
+        raise UsageError("--timeout must be a number of seconds above zero.", "Correct it.")
+    match = None if request.match is None else Pattern(request.match, "--match")
+    settings = _read_settings(request, project)
+    jobs = request.jobs or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
+    try:
+        with start_pool(request.python, "runtime", jobs, request.timeout) as pool:
+            # A missing runtime should show before a download does.
+            runtime = Runtime(python=request.python.python, **pool.workers[0].about())
+            *before, tree = loader.load_all([*filter(None, [request.changed_since]), request.onnx])
+            suite = Suite(tree)
+            names = select(suite, match, before[0] if before else None, settings.rules.devices[0])
+            return _run(request, settings, suite, names, pool, runtime, _reference(request.onnx, loader))
+    except StartError as error:
+        raise _no_runtime(request.python, str(error)) from None
+
+
+def _run(
+    request: Request,
+    settings: _Settings,
+    suite: Suite,
+    names: list[str],
+    pool: Pool,
+    runtime: Runtime,
+    reference: Reference | None,
+) -> Report:
+    rules, filters, overrides = settings.rules, settings.filters, settings.overrides
+    by_project = skipped_tests(
+        rules, filters and filters.content, names, runtime.bits, lambda: suite.newest_opset
+    )
+    skipped = by_project if request.use_filters else {}
+    to_run = [name for name in names if request.audit or name not in skipped]
+    if not to_run:
+        raise UsageError(
+            f"No test ran: the project skips all {len(names)} that were chosen. {skipped[names[0]]}",
+            "Pass --no-filters to run them all the same.",
+        )
+    log.info(
+        "Running %d node tests of onnx %s on onnxruntime %s", len(to_run), request.onnx.label, runtime.version
+    )
+    tolerances = Tolerances.read(overrides.content) if overrides and request.use_filters else Tolerances()
+    suite.tests(names)
+    ran = {
+        r.test: r for r in Examiner(suite, pool, tolerances.of, reference, request.timeout).examine(to_run)
+    }
+    results = [
+        Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=skipped[name])
+        if name in skipped
+        else ran[name]
+        for name in names
+    ]
+    audit = list(audit_skips(rules, filters.content, suite, ran)) if request.audit and filters else None
+    plan = None
+    if request.write and filters:
+        plan = plan_amendments(results, by_project, rules, filters, overrides, request.onnx.version)
+    return Report(
+        request.onnx, suite.tree.origin, runtime, reference and reference.version, results, audit, plan
+    )
+
+
+def _read_settings(request: Request, project: Project | None) -> _Settings:
+    option = "--write" if request.write else "--audit" if request.audit else None
+    if project is None:
+        if option:
+            raise UsageError(
+                f"{option} needs the project's filter file, and this is no checkout of a known project.",
+                "Run it in a checkout of ONNX Runtime, or pass --repo DIR.",
+            )
+        return _Settings(ConformanceRules())
+    rules = project.playbook.conformance
+    if not request.use_filters and not option:
+        return _Settings(rules)
+    filters, overrides = (
+        read_project_file(project.repository, path) for path in (rules.filters, rules.overrides)
+    )
+    if overrides:
+        Tolerances.read(overrides.content)  # a mistake in it should show before the tests are built
+    if option and (filters is None or not rules.skip_lists):
+        raise UsageError(
+            f"{option} needs a filter file, and {project.repository.path} has none.",
+            "Check `filters` and `skip_lists` under [conformance] in the playbook.",
+        )
+    for file in (filters, overrides):
+        if request.write and file:
+            _require_writable(file, project)
+    return _Settings(rules, filters, overrides)
+
+
+def _require_writable(file: ProjectFile, project: Project) -> None:
+    if file.location is None:
+        raise UsageError(
+            f"{file.content.path} is not in this sparse checkout.",
+            "Add its folder with `git sparse-checkout add`.",
+        )
+    if file.location.resolve() != project.repository.path.resolve() / file.content.path:
+        raise UsageError(f"{file.content.path} is reached through a link.", "Put the file itself there.")
+
+
+def _reference(onnx: OnnxCommit, loader: CaseLoader) -> Reference | None:
+    """Never one that the commit has outdated: it would side with a kernel that missed the same change."""
+    own, builder = InstalledOnnx.own(), loader.builders.get(onnx.commit)
+    if builder and builder.release >= own.release:
+        return Reference(builder.interpreter, builder.version)
+    has_its_own = (
+        loader.upstream.repository.attempt("cat-file", "-e", f"{onnx.commit}:onnx/reference").status == 0
+    )
+    if own.release >= Version(onnx.final_version) or not has_its_own:
+        return Reference(own.interpreter, own.version)
+    log.warning(
+        "The tool's onnx %s is older than the tests, so fewer causes are found. Upgrade it.", own.version
+    )
+    return None
+
+
+def _no_runtime(python: Interpreter, reason: str) -> UsageError:
+    if python == Interpreter() and "No module named 'onnxruntime'" in reason:
+        return UsageError(
+            "This command needs onnxruntime, which is not installed beside the tool.",
+            "Install the tool with its [onnxruntime] extra, or pass --python with your own build's interpreter.",
+        )
+    return UsageError(
+        f"{python.python} cannot start onnxruntime: {reason}.",
+        "Install numpy and an onnxruntime build there, or pass another --python.",
+    )

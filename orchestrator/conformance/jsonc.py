@@ -1,0 +1,116 @@
+"""JSON with `//` comments, as fragile as ONNX Runtime's loader, with positions for editing in place."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.errors import UsageError
+
+MAX_NESTING = 20
+
+_COMMENT = re.compile(r"//[^\r\n]*")
+_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}]|[^\s\[\]{},:"]+')
+
+
+@dataclass(frozen=True)
+class Node:
+    start: int
+    """Of a member, that of its key."""
+    value_start: int
+    end: int
+    key: str | None = None
+    children: tuple["Node", ...] = ()
+
+    def member(self, key: str) -> "Node | None":
+        """Of a key that stands twice, the last, which is the one that counts."""
+        return next((child for child in reversed(self.children) if child.key == key), None)
+
+
+class Jsonc:
+    def __init__(self, path: str, text: str) -> None:
+        self.path, self.text = path, text
+        # The project's loader cuts each line at `//`, even inside a string.
+        bare = _COMMENT.sub(lambda comment: " " * len(comment[0]), text)
+        self._require_shallow(bare)
+        try:
+            self.value: dict[str, Any] = json.loads(bare)
+        except ValueError as error:
+            raise self._rejection(bare, error) from None
+        if not isinstance(self.value, dict):
+            raise UsageError(f"{path} must hold one object in braces.", "Correct it, or pass --no-filters.")
+        tokens = _TOKEN.finditer(bare)
+        self.root = _node(next(tokens), tokens)
+
+    def line_of(self, position: int) -> int:
+        return self.text.count("\n", 0, position) + 1
+
+    def _require_shallow(self, bare: str) -> None:
+        depth = 0
+        for token in _TOKEN.finditer(bare):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if depth > MAX_NESTING:
+                raise UsageError(f"{self.path} is nested more than {MAX_NESTING} levels deep.", "Flatten it.")
+
+    def _rejection(self, bare: str, error: ValueError) -> UsageError:
+        if not isinstance(error, json.JSONDecodeError):
+            return UsageError(f"{self.path} holds a number that is too long.", "Correct it.")
+        before, after = bare[: error.pos].rstrip(), bare[error.pos :]
+        position, problem = error.pos, error.msg.removesuffix(" at")
+        if before.endswith(",") and after.startswith(("]", "}")):
+            position, problem = len(before), "a comma after the last item"
+        elif "trailing comma" in problem:
+            problem = "a comma after the last item"
+        elif after.startswith("/*"):
+            problem = "a /* */ comment"
+        elif "control character" in problem or "Unterminated" in problem:
+            problem = "a string that does not end, or holds //"
+        elif after and not after[0].isascii():
+            problem = f"the character U+{ord(after[0]):04X}, such as a word processor leaves"
+        return UsageError(
+            f"{self.path}, line {self.line_of(position)}: {problem}. The project's loader rejects it too.",
+            "Correct it, or pass --no-filters.",
+        )
+
+    def replaced(self, node: Node, value: str) -> "Jsonc":
+        return Jsonc(self.path, self.text[: node.value_start] + value + self.text[node.end :])
+
+    def appended(self, container: Node, items: list[tuple[str, str]], newline: str) -> "Jsonc":
+        """Adds items, each on a line of its own with its comment, and moves nothing that is there."""
+        text, closing = self.text, container.end - 1
+        last = container.children[-1] if container.children else None
+        outer = self._indent_at(container.start)
+        on_own_line = last is not None and self.line_of(last.start) != self.line_of(container.value_start)
+        indent = self._indent_at(last.start) if last and on_own_line else outer + self._indent_unit()
+        lines = "".join(
+            f"{newline}{indent}{item}{',' * (number < len(items))}{f' // {comment}' if comment else ''}"
+            for number, (item, comment) in enumerate(items, 1)
+        )
+        head = text[:closing].rstrip()
+        gap = text[len(head) : closing]
+        if "\n" in gap:  # spaces at the end of the last line stay on it
+            kept = len(gap) - len(gap.lstrip(" \t"))
+            head, gap = head + gap[:kept], gap[kept:]
+        else:
+            gap = newline + outer
+        if last:
+            head = f"{head[: last.end]},{head[last.end :]}"
+        return Jsonc(self.path, head + lines + gap + text[closing:])
+
+    def _indent_at(self, position: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _indent_unit(self) -> str:
+        return (self._indent_at(self.root.children[0].start) if self.root.children else "") or "    "
+
+
+def _node(first: re.Match[str], tokens: Iterator[re.Match[str]], key: re.Match[str] | None = None) -> Node:
+    """From text that is known to be valid."""
+    children, last = [], first
+    if first[0] in "[{":
+        while (last := next(tokens))[0] not in "]}":
+            children.append(_node(next(tokens), tokens, last) if first[0] == "{" else _node(last, tokens))
+    name = json.loads(key[0]) if key else None
+    return Node((key or first).start(), first.start(), last.end(), name, tuple(children))

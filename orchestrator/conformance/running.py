@@ -1,0 +1,125 @@
+"""Runs node tests on the runtime, and gives each failure its cause."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import onnx
+from onnx import helper
+
+from orchestrator.conformance.blame import Values, blame
+from orchestrator.conformance.model import OWNERS, UNTESTABLE, Cause, Result
+from orchestrator.conformance.pool import Breakdown, Pool, Worker
+from orchestrator.conformance.suite import NodeTest, Suite
+from orchestrator.conformance.symptoms import (
+    Diagnosis,
+    differences,
+    from_breakdown,
+    from_outputs,
+    round_tolerance,
+)
+from orchestrator.conformance.witnesses import Reference, gather
+from orchestrator.testdata.compare import Difference, Tolerance, worst
+from orchestrator.upstream.cases.content import UnreadableError, UnsupportedError, opsets
+from orchestrator.upstream.cases.tree import MODEL
+
+_IR_REFUSED = re.compile(r"Unsupported model IR version|Unknown model file format version")
+_OPSET_REFUSED = re.compile(r"No Op registered|under development|is till opset|not a registered function/op")
+# Ops that have not changed since their domain's first opset, and so load at every opset that a runtime knows.
+_PROBES = {"ai.onnx": ("Not", onnx.TensorProto.BOOL), "ai.onnx.ml": ("Binarizer", onnx.TensorProto.FLOAT)}
+
+
+@dataclass(frozen=True)
+class _WrongOutput:
+    outputs: Values
+    difference: Difference
+
+
+@dataclass
+class Examiner:
+    suite: Suite
+    pool: Pool
+    tolerance_of: Callable[[str], Tolerance]
+    reference: Reference | None
+    timeout: float
+    _loads: dict[tuple[str, int], bool] = field(default_factory=dict)
+
+    def examine(self, names: Sequence[str]) -> list[Result]:
+        tests = self.suite.tests(names)
+        first = self.pool.map(self._run, tests, "Ran")
+        diagnoses = {
+            test.name: found for test, found in zip(tests, first, strict=True) if isinstance(found, Diagnosis)
+        }
+        wrong = [
+            (test, found) for test, found in zip(tests, first, strict=True) if isinstance(found, _WrongOutput)
+        ]
+        witnesses = gather(
+            self.suite,
+            [(test, found.outputs) for test, found in wrong],
+            self.pool,
+            self.reference,
+            self.timeout,
+        )
+        for (test, found), seen in zip(wrong, witnesses, strict=True):
+            diagnoses[test.name] = blame(found.difference, seen, self._agreement(test))
+        return [self._result(name, diagnoses.get(name)) for name in names]
+
+    def _run(self, worker: Worker, test: NodeTest) -> Diagnosis | _WrongOutput | None:
+        try:
+            feeds = test.feeds
+        except UnsupportedError as error:
+            return Diagnosis(Cause.ENVIRONMENT, "unknown", f"The tool cannot read it: {error}.", local=True)
+        except UnreadableError as error:
+            return Diagnosis(Cause.TEST_DATA, "test-data", f"The stored test is broken: {error}.")
+        answer = worker.run(test.files[MODEL], feeds)
+        if isinstance(answer, Breakdown):
+            return from_breakdown(test, answer, lambda: self._beyond_runtime(worker, test, answer))
+        found = differences(test, answer.values, test.expected, self.tolerance_of(test.name))
+        difference = worst(found)
+        if difference is None:
+            return None
+        return from_outputs(test, answer.values, found) or _WrongOutput(answer.values, difference)
+
+    def _beyond_runtime(self, worker: Worker, test: NodeTest, refusal: Breakdown) -> str | None:
+        """Asked of the runtime itself: for too new an opset it gives the same error as for a missing op."""
+        for domain, version in opsets(test.model).items():
+            if domain in _PROBES and (domain, version) not in self._loads:
+                answer = worker.run(_probe(domain, version), [])
+                refused = isinstance(answer, Breakdown) and _OPSET_REFUSED.search(answer.message)
+                self._loads[domain, version] = not refused
+            if not self._loads.get((domain, version), True):
+                return f"opset {version}" if domain == "ai.onnx" else f"opset {version} of {domain}"
+        return f"IR version {test.model.ir_version}" if _IR_REFUSED.search(refusal.message) else None
+
+    def _agreement(self, test: NodeTest) -> Callable[[Values, Values], bool]:
+        tolerance = self.tolerance_of(test.name)
+        return lambda one, other: all(found.is_noise for found in differences(test, one, other, tolerance))
+
+    def _result(self, name: str, found: Diagnosis | None) -> Result:
+        op = self.suite.op_of(name)
+        if found is None:
+            return Result(test=name, op=op, outcome="pass")
+        return Result(
+            test=name,
+            op=op,
+            outcome="fail",
+            cause=found.cause,
+            causes=(found.cause, found.also) if found.also else (found.cause,),
+            owner=found.owner or OWNERS[found.cause],
+            category=found.category,
+            evidence=found.evidence,
+            untestable=found.cause in UNTESTABLE,
+            local=found.local,
+            needed_atol=found.needed_atol,
+            suggested_atol=round_tolerance(found.needed_atol) if found.needed_atol else None,
+        )
+
+
+def _probe(domain: str, version: int) -> bytes:
+    op, element = _PROBES[domain]
+    name = "" if domain == "ai.onnx" else domain
+    x, y = (helper.make_tensor_value_info(value, element, [1]) for value in "xy")
+    graph = helper.make_graph([helper.make_node(op, ["x"], ["y"], domain=name)], "probe", [x], [y])
+    imports = [helper.make_opsetid(*entry) for entry in {"": 7, name: version}.items()]
+    model: bytes = helper.make_model(graph, opset_imports=imports, ir_version=4).SerializeToString()
+    return model

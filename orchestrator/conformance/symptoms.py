@@ -1,0 +1,154 @@
+"""The causes that show in a single run, with no need to ask a twin or the reference."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+
+from orchestrator.conformance.model import Category, Cause, Owner
+from orchestrator.conformance.pool import Breakdown
+from orchestrator.conformance.suite import NodeTest
+from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
+from orchestrator.upstream.cases.content import Datum, all_nodes, declared, element_type, type_name
+
+MARGIN = 1.5
+"""Rounding differs between processors and compilers, so a tolerance gets this much room."""
+
+_NUMPY_TYPES = range(onnx.TensorProto.COMPLEX128 + 1)
+_RANDOM_OPS = {
+    "Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike",
+}  # fmt: skip
+_NO_KERNEL = re.compile(r"NOT_IMPLEMENTED|No Op registered|not a registered function/op")
+_MACHINE_LIMIT = re.compile(r"construct locale|bad.alloc|Failed to allocate|MemoryError|out of memory", re.I)
+_BINDING_LIMIT = re.compile(r"numpy|ml_dtypes|data type .{1,40} not understood|input data type", re.I)
+_STATUS = re.compile(r"\[ONNXRuntimeError\] : \d+ : ")
+_SOURCE_PLACE = re.compile(
+    r"\S{1,300}\.(?:cc|h|cpp):\d+ (?:[^(]{0,300}\(.{0,600}?\)(?: const)?(?: \[with [^\]]*\])? )?"
+)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    cause: Cause
+    category: Category
+    evidence: str
+    also: Cause | None = None
+    owner: Owner | None = None
+    """Where the evidence says more than the cause does."""
+    local: bool = False
+    needed_atol: float | None = None
+
+
+def differences(
+    test: NodeTest, actual: Sequence[Datum], expected: Sequence[Datum], tolerance: Tolerance
+) -> list[Difference]:
+    if len(actual) != len(expected) or len(actual) != len(test.output_labels):
+        return [Difference("shape", "the result", f"has {len(actual)} outputs instead of {len(expected)}")]
+    pairs = zip(actual, expected, test.output_labels, strict=True)
+    return [found for got, wanted, label in pairs for found in compare(got, wanted, tolerance, label)]
+
+
+def category_of(difference: Difference) -> Category:
+    return "numeric-mismatch" if difference.kind == "values" else "shape-mismatch"
+
+
+def round_tolerance(needed: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that leaves the margin."""
+    exponent = math.floor(math.log10(needed * MARGIN))
+    return next(atol for step in (1, 2, 5, 10) if (atol := float(f"{step}e{exponent}")) >= needed * MARGIN)
+
+
+def from_breakdown(
+    test: NodeTest, breakdown: Breakdown, beyond_runtime: Callable[[], str | None]
+) -> Diagnosis:
+    stage, message = breakdown.stage, _tidy(breakdown.message)
+    if stage == "crash":
+        return Diagnosis(Cause.CRASH, "crash", f"The runtime's process died with {message}.")
+    if stage == "timeout":
+        return Diagnosis(Cause.TIMEOUT, "timeout", f"The runtime gave no answer in {message}.")
+    if stage == "load" and (limit := beyond_runtime()):
+        evidence = f"This runtime cannot load any model of {limit}."
+        return Diagnosis(Cause.UNSUPPORTED_OPSET, "unsupported-opset", evidence, local=True)
+    if _MACHINE_LIMIT.search(breakdown.message):
+        evidence = f"This machine lacks what the test needs: {message}."
+        return Diagnosis(Cause.ENVIRONMENT, "unknown", evidence, local=True)
+    if _NO_KERNEL.search(breakdown.message):
+        return Diagnosis(Cause.MISSING_KERNEL, "missing-kernel", f"The runtime says: {message}.")
+    if stage == "run" and _BINDING_LIMIT.search(breakdown.message) and (limit := _binding_limit(test)):
+        return Diagnosis(Cause.ENVIRONMENT, "unknown", limit)
+    if contradiction := _contradiction(test):
+        return Diagnosis(Cause.TEST_DATA, "test-data", contradiction)
+    return Diagnosis(Cause.UNDECIDED, "unknown", f"The runtime cannot {stage} the model: {message}.")
+
+
+def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Difference]) -> Diagnosis | None:
+    """None when it takes other witnesses to say more."""
+    difference = worst(found)
+    assert difference
+    category = category_of(difference)
+    if difference.kind != "values":
+        if limit := _binding_limit(test):
+            return Diagnosis(Cause.ENVIRONMENT, category, limit)
+        contradiction = _contradiction(test)
+        return Diagnosis(Cause.TEST_DATA, category, contradiction) if contradiction else None
+    if op := _random_op(test):
+        evidence = f"{op} draws random numbers, so no runtime has to give the stored ones."
+        return Diagnosis(Cause.NONDETERMINISTIC, category, evidence)
+    needed = max(each.needed_atol for each in found)
+    if difference.is_noise:
+        reason = "which is rounding noise"
+    elif (
+        needed <= LARGEST_NOISE
+        and (own := test.own_tolerance)
+        and not differences(test, outputs, test.expected, own)
+    ):
+        reason = "which onnx's own tolerance for this test allows"
+    else:
+        return None
+    return Diagnosis(Cause.TOLERANCE, category, f"The runtime's {difference}, {reason}.", needed_atol=needed)
+
+
+def _tidy(message: str) -> str:
+    """One line, without the runtime's source locations and C++ signatures."""
+    text = _SOURCE_PLACE.sub("", _STATUS.sub("", " ".join(message[:4000].split())))
+    return (text if len(text) <= 240 else f"{text[:240]} [cut]").rstrip(". ")
+
+
+def _binding_limit(test: NodeTest) -> str | None:
+    graph = test.model.graph
+    types = {element_type(value.type) for value in (*graph.input, *graph.output)}
+    narrow = sorted(type_name(element) for element in types if element not in _NUMPY_TYPES)
+    return f"The Python binding cannot pass {' or '.join(narrow)} values." if narrow else None
+
+
+def _contradiction(test: NodeTest) -> str | None:
+    """Stored data that does not fit its own model is wrong whatever a runtime does."""
+    for data_set in test.data_sets:
+        for side, values in (("input", list(data_set.inputs.values())), ("output", data_set.outputs)):
+            for value, declaration in zip(values, declared(test.model, side), strict=False):
+                element = declaration.type.tensor_type.elem_type
+                if isinstance(value, np.ndarray) and element and element in _NUMPY_TYPES:
+                    wanted = onnx.helper.tensor_dtype_to_np_dtype(element)
+                    if value.dtype != wanted:
+                        return (
+                            f"The stored {side} '{declaration.name}' is {value.dtype.name}, "
+                            f"but the test's own model declares {wanted.name}."
+                        )
+    return None
+
+
+def _random_op(test: NodeTest) -> str | None:
+    for node in all_nodes(test.model.graph):
+        if node.op_type in _RANDOM_OPS:
+            return node.op_type
+        if node.op_type == "Dropout" and any(_drops(node, feed) for feed in test.feeds):
+            return "Dropout in training mode"
+    return None
+
+
+def _drops(node: onnx.NodeProto, feed: dict[str, Datum]) -> bool:
+    ratio, training = [*node.input[1:3], "", ""][:2]
+    return bool(training) and all(np.any(np.asarray(feed.get(name, 1))) for name in (ratio, training))

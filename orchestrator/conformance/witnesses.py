@@ -1,0 +1,128 @@
+"""Gathers second opinions on a wrong output: from the test's twin, and from the reference evaluator."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestrator.conformance.blame import Values, Witnesses
+from orchestrator.conformance.pool import Outputs, Pool, StartError, Worker, start_pool
+from orchestrator.conformance.suite import NodeTest, Suite
+from orchestrator.upstream.cases.content import Datum, UnreadableError, parse_model, unknown_opset
+from orchestrator.upstream.cases.interpreter import Interpreter
+from orchestrator.upstream.cases.tree import MODEL
+
+log = logging.getLogger(__name__)
+
+Opinions = dict[str, Outputs]
+
+
+@dataclass(frozen=True)
+class Reference:
+    interpreter: Interpreter
+    version: str
+
+
+def gather(
+    suite: Suite,
+    wrong: Sequence[tuple[NodeTest, Values]],
+    runtime: Pool,
+    reference: Reference | None,
+    timeout: float,
+) -> list[Witnesses]:
+    asked = {each.name: each for test, _ in wrong for each in (test, *suite.twins_of(test))}
+    tests = list(asked.values())
+    from_runtime = _opinions(runtime, tests)
+    from_reference = _ask_reference(reference, tests, timeout) if reference and tests else {}
+    name = f"onnx {reference.version}'s reference" if reference else ""
+    return [
+        _witnesses(test, outputs, suite.twins_of(test), from_runtime, from_reference, name)
+        for test, outputs in wrong
+    ]
+
+
+def _opinions(pool: Pool, tests: Sequence[NodeTest]) -> Opinions:
+    def ask(worker: Worker, test: NodeTest) -> object:
+        try:
+            feeds = test.feeds
+        except UnreadableError:
+            return None
+        return worker.run(test.files[MODEL], feeds, as_written=True)
+
+    answers = zip(tests, pool.map(ask, tests, "Cross-checked"), strict=True)
+    return {test.name: answer for test, answer in answers if isinstance(answer, Outputs)}
+
+
+def _ask_reference(reference: Reference, tests: Sequence[NodeTest], timeout: float) -> Opinions:
+    if reference.interpreter == Interpreter():
+        # For an opset that it does not know, the evaluator silently runs the op's previous version.
+        tests = [test for test in tests if _is_known(test)]
+    try:
+        with start_pool(reference.interpreter, "reference", 1, timeout) as pool:
+            return _opinions(pool, tests)
+    except StartError as error:
+        log.warning("onnx's reference evaluator does not start, so fewer causes are found: %s", error)
+        return {}
+
+
+def _is_known(test: NodeTest) -> bool:
+    try:
+        return unknown_opset(test.model) is None
+    except UnreadableError:
+        return False
+
+
+def _witnesses(
+    test: NodeTest, outputs: Values, twins: list[NodeTest], runtime: Opinions, reference: Opinions, name: str
+) -> Witnesses:
+    op = next((each for each in (test, *twins) if not each.is_expanded), None)
+    bodies = [test] if test.is_expanded else twins
+    on_op, by_reference = (opinions.get(op.name) if op else None for opinions in (runtime, reference))
+    inlined = op is not None and on_op is not None and _was_inlined(op, on_op)
+    body, reference_body = (
+        next((opinions[each.name].values for each in bodies if each.name in opinions), None)
+        for opinions in (runtime, reference)
+    )
+    if by_reference and by_reference.loaded:
+        reference_body, by_reference = (
+            reference_body or (None if test.is_expanded else by_reference.values),
+            None,
+        )
+    return Witnesses(
+        stored=test.expected,
+        runtime=outputs,
+        ran_body=test.is_expanded or inlined,
+        unoptimized=runtime[test.name].values if test.name in runtime else None,
+        kernel=on_op.values if on_op and test.is_expanded and not inlined else None,
+        body=body,
+        reference_op=_typed_like(by_reference.values, outputs) if by_reference else None,
+        reference_body=_typed_like(reference_body, outputs) if reference_body else None,
+        reference_name=name,
+    )
+
+
+def _was_inlined(test: NodeTest, answer: Outputs) -> bool:
+    """With no kernel, the runtime runs the function body, and agreeing with the twin then shows nothing."""
+    try:
+        loaded = parse_model(answer.loaded if isinstance(answer.loaded, bytes) else None)
+    except UnreadableError:
+        return False
+    kept = {node.op_type for node in loaded.graph.node} | {"Constant"}
+    return any(node.op_type not in kept for node in test.model.graph.node)
+
+
+def _typed_like(values: Values, models: Values) -> Values:
+    """The reference lets numpy widen some results, which is no opinion on their values."""
+
+    def narrowed(value: Datum, model: Datum) -> Datum:
+        if (
+            isinstance(value, np.ndarray)
+            and isinstance(model, np.ndarray)
+            and value.dtype.kind == model.dtype.kind == "f"
+        ):
+            with np.errstate(all="ignore"):
+                return value.astype(model.dtype)
+        return value
+
+    return list(map(narrowed, values, models)) if len(values) == len(models) else values

@@ -1,0 +1,130 @@
+"""Runs models for the tool in a process of its own, on onnxruntime or on onnx's reference evaluator.
+
+The interpreter may be Python 3.7 with nothing but numpy and onnxruntime. So nothing of the tool is
+imported here, and messages hold only built-in values: pickled arrays do not cross numpy versions.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pickle
+import struct
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+GREETING = b"integrate worker ready\n"
+_LENGTH = struct.Struct("<Q")
+
+
+def send(stream: IO[bytes], message: object) -> None:
+    data = pickle.dumps(message, protocol=4)
+    stream.write(_LENGTH.pack(len(data)) + data)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> bytes | None:
+    """A pickled message, or None once the other side has gone."""
+    head = stream.read(_LENGTH.size)
+    if len(head) < _LENGTH.size:
+        return None
+    size = _LENGTH.unpack(head)[0]
+    data = stream.read(size)
+    return data if len(data) == size else None
+
+
+def pack(value: Any) -> Any:
+    """A tensor becomes a tuple of type, shape and content."""
+    if isinstance(value, (list, tuple)):
+        return [pack(item) for item in value]
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if value is None:
+        return None
+    tensor = np.asarray(value)
+    if tensor.dtype.kind in "OUS":
+        texts = [
+            item.decode("utf-8", "replace") if isinstance(item, bytes) else str(item) for item in tensor.flat
+        ]
+        return "object", tensor.shape, texts
+    return tensor.dtype.name, tensor.shape, tensor.tobytes()
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, (np.ndarray, np.generic)) else value
+
+
+def unpack(packed: Any) -> Any:
+    if isinstance(packed, list):
+        return [unpack(item) for item in packed]
+    if not isinstance(packed, tuple):
+        return packed
+    name, shape, content = packed
+    if name == "object":
+        return np.array(content, dtype=object).reshape(shape)
+    if not hasattr(np, name) and name != "bool":
+        importlib.import_module("ml_dtypes")  # teaches numpy the narrow types
+    return np.frombuffer(content, dtype=name).reshape(shape).copy()
+
+
+class _Runtime:
+    def __init__(self) -> None:
+        # A build refuses the opset of an unreleased onnx. The project's CI lifts that too.
+        os.environ.setdefault("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
+        self.module = importlib.import_module("onnxruntime")
+        self.session = self.module.InferenceSession
+
+    def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
+        options = self.module.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        saved = Path(f"loaded-{os.getpid()}.onnx")
+        if as_written:
+            options.graph_optimization_level = self.module.GraphOptimizationLevel.ORT_DISABLE_ALL
+            options.optimized_model_filepath = str(saved)
+        session = self.session(model, options, providers=["CPUExecutionProvider"])
+        return session, saved.read_bytes() if as_written and saved.exists() else None
+
+
+class _Reference:
+    def __init__(self) -> None:
+        self.module = importlib.import_module("onnx")
+        self.evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator
+        self.function = importlib.import_module("onnx.reference.op_run").OpFunction
+
+    def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
+        evaluator = self.evaluator(self.module.load_model_from_string(model))
+        return evaluator, any(isinstance(node, self.function) for node in evaluator.rt_nodes_)
+
+
+def _answer(engine: _Runtime | _Reference, request: dict[str, Any]) -> dict[str, Any]:
+    stage = "load"
+    try:
+        session, loaded = engine.load(request["model"], request["as_written"])
+        stage = "run"
+        outputs = []
+        for feeds in request["feeds"]:
+            outputs.extend(session.run(None, {name: unpack(value) for name, value in feeds.items()}))
+        return {"outputs": pack(outputs), "loaded": loaded}
+    except Exception as error:
+        return {"stage": stage, "error": str(error) or type(error).__name__}
+
+
+def _serve(role: str) -> None:
+    # Whatever the runtime prints, from Python or from C++, must not land among the messages.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    engine = _Runtime() if role == "runtime" else _Reference()
+    answers.write(b"\n" + GREETING)
+    location = str(Path(engine.module.__file__ or "").parent)
+    version = str(getattr(engine.module, "__version__", "unknown"))
+    send(answers, {"version": version, "location": location, "bits": struct.calcsize("P") * 8})
+    for request in iter(lambda: receive(sys.stdin.buffer), None):
+        send(answers, _answer(engine, pickle.loads(request)))
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

@@ -1,0 +1,1 @@
+"""onnx's backend test cases: read from git or a folder, or built by an installed onnx."""

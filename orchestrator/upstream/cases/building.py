@@ -1,0 +1,125 @@
+"""Builds the node cases that an installed onnx holds only in memory, and caches them."""
+
+import hashlib
+import logging
+import os
+import pickle
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from orchestrator.errors import UsageError
+from orchestrator.files import cache_folder, write_atomically
+from orchestrator.upstream.cases import generator
+from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line, load_plain
+from orchestrator.upstream.cases.tree import NODE, write_files
+
+log = logging.getLogger(__name__)
+
+SOURCES = ("backend/test/case/node/**/*.py", "defs/**/*.cc", "reference/**/*.py")
+"""The cases, the function bodies of their `_expanded` twins, and code that computes expected outputs."""
+_MAX_BUILDERS = 3  # two of onnx's modules take most of the time
+_GENERATOR = Path(generator.__file__)
+_BUILD_SECONDS = 15 * 60
+
+
+@dataclass(frozen=True)
+class InstalledOnnx:
+    interpreter: Interpreter
+    version: str
+    folder: str
+    numpy: str
+
+    @classmethod
+    def own(cls) -> "InstalledOnnx":
+        return cls(Interpreter(), **generator.describe())
+
+    @classmethod
+    def of(cls, interpreter: Interpreter) -> "InstalledOnnx":
+        return cls(interpreter, **_generate(interpreter, ["describe"]))
+
+    @property
+    def release(self) -> Version:
+        """Without an rc or dev suffix."""
+        try:
+            return Version(Version(self.version).base_version)
+        except InvalidVersion:
+            return Version("0")
+
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """The code that makes the cases, by path from the package, with git's line ends."""
+        root = Path(self.folder)
+        return {
+            path.relative_to(root).as_posix(): path.read_bytes().replace(b"\r\n", b"\n")
+            for glob in SOURCES
+            for path in sorted(root.glob(glob))
+        }
+
+    def node_cases(self) -> dict[str, bytes]:
+        """Every file of every node case, by its path below `data`."""
+        cached = cache_folder() / "cases" / f"{self.release}-{self._fingerprint()}.pickle"
+        try:
+            files: dict[str, bytes] = load_plain(cached.read_bytes())
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            log.info("Building the node tests of onnx %s", self.version)
+            files = _generate(self.interpreter, ["build"], min(os.cpu_count() or 1, _MAX_BUILDERS))
+            write_atomically(cached, pickle.dumps(files))
+        return files
+
+    def _fingerprint(self) -> str:
+        # The compiled library holds the function bodies, and a rebuild keeps its version number.
+        libraries = [path.stat() for path in sorted(Path(self.folder).glob("onnx_cpp2py_export*.*"))]
+        facts = (self.version, self.numpy, self.folder, [(s.st_size, s.st_mtime_ns) for s in libraries])
+        parts = (repr(facts).encode(), _GENERATOR.read_bytes(), *self.sources.values())
+        return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:
+    """Writes the cases that the tool's own onnx has for these ops, `_expanded` twins included.
+
+    `folder` stands for onnx's `data`, so they land in `folder/node/test_*`. Returns the tests' names.
+    """
+    files = _generate(Interpreter(), ["build", *ops])
+    write_files(folder, files)
+    return sorted({path.removeprefix(NODE).partition("/")[0] for path in files})
+
+
+def _generate(interpreter: Interpreter, arguments: list[str], processes: int = 1) -> dict[str, Any]:
+    """The joint answer of processes that share out the work through their common folder."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="integrate-"))
+        started = {}
+        for number in range(processes):
+            answer = Path(folder, f"answer-{number}")
+            with answer.with_suffix(".log").open("wb") as output:
+                process = subprocess.Popen(
+                    interpreter.command(_GENERATOR, str(answer), *arguments), cwd=folder,
+                    env=interpreter.environment(), stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                )  # fmt: skip
+            started[answer] = process
+            stack.callback(end_process, process)
+        answers = [_answer_of(process, answer, interpreter) for answer, process in started.items()]
+    return dict(sorted(item for answer in answers for item in answer.items()))
+
+
+def _answer_of(process: "subprocess.Popen[bytes]", answer: Path, interpreter: Interpreter) -> Any:
+    try:
+        if process.wait(_BUILD_SECONDS) == 0 and answer.exists():
+            return load_plain(answer.read_bytes())
+        output = answer.with_suffix(".log").read_bytes()
+        log.debug("%s", output.decode("utf-8", "replace"))
+        complaint = last_line(output) or f"exit code {process.returncode}"
+    except subprocess.TimeoutExpired:
+        complaint = f"no answer in {_BUILD_SECONDS // 60} minutes"
+    raise UsageError(
+        f"Cannot build onnx's node tests with {interpreter.packages or interpreter.python}: {complaint}.",
+        "Mend the onnx there, or pass --onnx-python with an interpreter whose onnx works.",
+    )

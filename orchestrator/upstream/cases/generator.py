@@ -1,0 +1,92 @@
+"""Runs in an interpreter that has the right onnx, and writes its node cases as the files of onnx's layout.
+
+That interpreter need not have this tool, so nothing of the tool is imported here.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+_PACKAGE = "onnx.backend.test.case.node"
+_DEFAULT_TOLERANCES = {"rtol": 1e-3, "atol": 1e-7}
+
+
+def describe() -> dict[str, str]:
+    return {"version": onnx.__version__, "folder": str(Path(onnx.__file__).parent), "numpy": np.__version__}
+
+
+def build(ops: list[str]) -> dict[str, bytes]:
+    """Every file of the cases of these ops, or of all ops, by its path below `data`."""
+    base: Any = importlib.import_module("onnx.backend.test.case.base")
+    # Extracting each case's source for onnx's manual costs more than building the case.
+    base.process_snippet = lambda *_: ("", "")
+    package = importlib.import_module(_PACKAGE)
+    root = Path(package.__path__[0])
+    for source in sorted(root.rglob("*.py")):
+        module = ".".join(source.relative_to(root).with_suffix("").parts)
+        if source.stem != "__init__" and (not ops or _mentions(source, ops)) and _claim(module):
+            importlib.import_module(f"{_PACKAGE}.{module}")
+    cases = {case.name: case for case in package._NodeTestCases}
+    files = {}
+    for name, case in cases.items():
+        kernel = cases.get(name.rpartition("_expanded")[0], case)
+        if not ops or any(node.op_type in ops for node in kernel.model.graph.node):
+            files.update({f"node/{name}/{path}": content for path, content in _files_of(case).items()})
+    return files
+
+
+def _claim(module: str) -> bool:
+    """Processes that share a working directory share the modules. onnx seeds each case, so order is moot."""
+    try:
+        Path(f"{module}.claimed").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _mentions(source: Path, ops: list[str]) -> bool:
+    text = source.read_text(encoding="utf-8")
+    return any(f'"{op}"' in text for op in ops)
+
+
+def _files_of(case: Any) -> dict[str, bytes]:
+    graph = case.model.graph
+    files = {"model.onnx": case.model.SerializeToString()}
+    tolerances = {"rtol": float(case.rtol), "atol": float(case.atol)}
+    if tolerances != _DEFAULT_TOLERANCES:
+        files["data.json"] = json.dumps(tolerances, sort_keys=True).encode()
+    for number, (inputs, outputs) in enumerate(case.data_sets):
+        for side, values, declared in (("input", inputs, graph.input), ("output", outputs, graph.output)):
+            for index, value in enumerate(values):
+                proto = _as_proto(value, declared[index])
+                files[f"test_data_set_{number}/{side}_{index}.pb"] = proto.SerializeToString()
+    return files
+
+
+def _as_proto(value: Any, declared: onnx.ValueInfoProto) -> Any:
+    if hasattr(value, "SerializeToString"):
+        return value
+    kind = declared.type.WhichOneof("value")
+    if kind == "map_type":
+        return numpy_helper.from_dict(value, declared.name)
+    if kind == "sequence_type":
+        return numpy_helper.from_list(value, declared.name)
+    if kind == "optional_type":
+        return numpy_helper.from_optional(value, declared.name)
+    return numpy_helper.from_array(np.asarray(value), declared.name)
+
+
+if __name__ == "__main__":
+    _answer_file, _task, *_ops = sys.argv[1:]
+    with np.errstate(all="ignore"):
+        _answer = describe() if _task == "describe" else build(_ops)
+    Path(_answer_file).write_bytes(pickle.dumps(_answer, protocol=4))
