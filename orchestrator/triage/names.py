@@ -19,8 +19,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _TEST_SUFFIX = re.compile(r"(?:Op(?:erator)?s?)?Tests?$")
 
 # The words that ONNX's test names put before the op, and the ops that they abbreviate.
-_LEADING_MAY_RUN_ONNX_TESTS = re.compile(r"(?i)^$|node|backend|model")
-_WORDS = re.compile(r"^(?:ai_onnx_ml|basic|simple|training|operator|(?:edge|reflect|wrap|constant)(?=_pad))_")
+_LEADING_WORDS = re.compile(r"^(?:ai_onnx_ml|basic|simple|training|operator|(?:edge|reflect|wrap|constant)(?=_pad))_")
 _SHORT_NAMES = {
     "batchnorm": "BatchNormalization",
     "instancenorm": "InstanceNormalization",
