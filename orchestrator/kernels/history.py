@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from orchestrator.branch import IntegrationBranch, trailers
 from orchestrator.git import Snapshot
@@ -14,6 +14,9 @@ STEP = "kernels"
 
 _WIDTH = 72
 _OP_LINE = re.compile(r"^- (\S+-\d+) on ([\w-]+)", re.MULTILINE)
+
+Earlier = Mapping[str, Mapping[str, str]]
+"""The commit in which the tool re-registered an op on this branch, by provider and the op's label."""
 
 
 def commit_message(summary: KernelsSummary, release: str, onnx: OnnxCommit) -> str:
@@ -36,12 +39,14 @@ def _op_lines(op: Registered) -> Iterator[str]:
         yield from textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="  ")
 
 
-def registered_before(snapshot: Snapshot, release: str) -> dict[tuple[str, str], str]:
-    """The commit in which the tool re-registered each op, by the op's label and provider."""
-    commits = IntegrationBranch(snapshot.repository, release).tool_commits(snapshot.commit)
-    return {
-        (label, provider): commit.id
-        for commit in commits
-        if commit.step == STEP
-        for label, provider in _OP_LINE.findall(commit.message)
-    }
+def registered_in(message: str) -> list[tuple[str, str]]:
+    """The label and provider of each op that one of these commits names."""
+    return _OP_LINE.findall(message)
+
+
+def registered_before(snapshot: Snapshot, release: str) -> Earlier:
+    earlier: dict[str, dict[str, str]] = {}
+    for commit in IntegrationBranch(snapshot.repository, release).tool_commits(snapshot.commit):
+        for label, provider in registered_in(commit.message) if commit.step == STEP else ():
+            earlier.setdefault(provider, {})[label] = commit.id
+    return earlier

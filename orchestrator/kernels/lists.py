@@ -20,6 +20,11 @@ class Extension:
     steps: list[Step]
 
     @property
+    def is_shared(self) -> bool:
+        """A named list that other ops use too cannot be changed for one of them."""
+        return self.found.form == "shared"
+
+    @property
     def span(self) -> tuple[int, int]:
         found = self.found
         return found.spans[found.versions.index(self.after) if found.form == "rows" else 0]
@@ -37,7 +42,8 @@ def extensions(lists: Iterable[VersionList], steps: Sequence[Step]) -> Iterator[
         yield from (extension for extension in by_last.values() if extension.steps)
 
 
-def extended(workspace: Workspace, wanted: Sequence[Extension], width: int) -> Files:
+def extended(workspace: Workspace, all_lists: Iterable[Extension], width: int) -> Files:
+    wanted = [extension for extension in all_lists if not extension.is_shared]
     files = workspace.read(extension.found.path for extension in wanted)
     # From the end of each file, so that the offsets which are still needed stay as they are.
     for extension in sorted(wanted, key=lambda each: (each.span, each.after), reverse=True):

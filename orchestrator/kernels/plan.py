@@ -1,16 +1,16 @@
 """Plans the commit that registers kernels again. Nothing here changes the checkout."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import commit_message, registered_before
 from orchestrator.kernels.lists import Extension, extended, extensions
-from orchestrator.kernels.model import KernelsSummary, Manual, Registered
-from orchestrator.kernels.provider import Done, Outcome
+from orchestrator.kernels.model import KernelsSummary, Manual, ProviderOp, Registered
+from orchestrator.kernels.outdated import outdated
+from orchestrator.kernels.provider import Done
 from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.steps import Step, types_only_steps
@@ -21,8 +21,6 @@ from orchestrator.playbook import Playbook
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import Upstream
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -50,36 +48,26 @@ def plan_kernels(
     schemas = read_schemas(upstream, new.commit)
     old_schemas = schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
     steps = sorted(types_only_steps(old_schemas, schemas, backlog=backlog), key=lambda step: step.version)
-    if not steps:
-        return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
-
     workspace, earlier = Workspace(snapshot), registered_before(snapshot, release)
+
     files: dict[str, KernelFile] = {}
-    outcomes: dict[str, Outcome] = {}
+    registered: list[Registered] = []
+    manual: list[Manual] = []
     for name in scanned:
-        outcomes[name] = reregister_all(workspace, files, playbook, name, steps, earlier)
-        files |= outcomes[name].files
-    # Optimizers and layout code run for every provider, and rely on the one that runs what others cannot.
-    fallback = outcomes.get(playbook.ops.fallback_provider or "")
-    lists: list[Extension] = []
-    if fallback and fallback.done:
-        lists += extensions(find_version_lists(snapshot, playbook.ops, schemas), list(fallback.done))
-        files |= extended(
-            workspace, [e for e in lists if e.found.form != "shared"], playbook.kernels.line_width
-        )
+        outcome = reregister_all(workspace, files, playbook, name, steps, earlier.get(name, {}))
+        lists: list[Extension] = []
+        # Optimizers run for every provider, and rely on the one that runs whatever the others cannot.
+        if outcome.done and name == playbook.ops.fallback_provider:
+            lists += extensions(find_version_lists(snapshot, playbook.ops, schemas), list(outcome.done))
+        files |= {**outcome.files, **extended(workspace, lists, playbook.kernels.line_width)}
+        registered += [_registered(step, name, done, lists) for step, done in outcome.done.items()]
+        manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
+        manual += outdated(workspace, playbook, name, earlier.get(name, {}), old_schemas, schemas)
 
     contents = workspace.encoded(files)
     summary = KernelsSummary(
-        registered=tuple(
-            _registered(step, name, done, lists if outcome is fallback else [])
-            for name, outcome in outcomes.items()
-            for step, done in _by_name(outcome.done)
-        ),
-        manual=tuple(
-            _manual(step, name, unsafe)
-            for name, outcome in outcomes.items()
-            for step, unsafe in _by_name(outcome.refused)
-        ),
+        registered=tuple(sorted(registered, key=_order)),
+        manual=tuple(sorted(manual, key=_order)),
         follow_ups=tuple(
             follow_up.title
             for follow_up in playbook.kernels.follow_ups
@@ -90,17 +78,18 @@ def plan_kernels(
     return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned)
 
 
-def known_providers(playbook: Playbook, names: Iterable[str]) -> tuple[str, ...]:
-    """The providers that a user typed, in any letter case and with commas between them."""
+def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...]:
+    """In any letter case, and with commas between them. Default: the first that the playbook has."""
     known = playbook.kernels.providers
-    wanted = tuple(word.lower() for name in names for word in name.replace(",", " ").split())
+    words = (word for text in typed for word in text.replace(",", " ").split())
+    wanted = tuple(dict.fromkeys(word.casefold().removesuffix("executionprovider") for word in words))
     for name in wanted:
         if known and name not in known:
             raise UsageError(
                 f"The playbook '{playbook.name}' cannot re-register the kernels of '{name}'.",
                 did_you_mean(name, known, 1) or f"Choose from: {', '.join(known)}.",
             )
-    return wanted
+    return wanted or tuple(known)[:1]
 
 
 def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
@@ -109,16 +98,16 @@ def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
     return bool(tables) and snapshot.exists(tables[0])
 
 
-def _by_name(results: Mapping[Step, Result]) -> list[tuple[Step, Result]]:
-    return sorted(results.items(), key=lambda item: (item[0].domain, item[0].name, item[0].version))
+def _order(op: ProviderOp) -> tuple[str, str, str, int]:
+    return op.provider, op.domain, op.name, op.version
 
 
 def _registered(step: Step, provider: str, done: Done, lists: Sequence[Extension]) -> Registered:
-    found = [extension.found for extension in lists if step in extension.steps]
+    own = [extension for extension in lists if step in extension.steps]
     shared = (
-        f"The version list at {each.location} is shared with other ops, so it still lacks {step.version}."
-        for each in found
-        if each.form == "shared"
+        f"The version list at {each.found.location} serves other ops too, so it still lacks {step.version}."
+        for each in own
+        if each.is_shared
     )
     return Registered(
         name=step.name,
@@ -130,7 +119,7 @@ def _registered(step: Step, provider: str, done: Done, lists: Sequence[Extension
         review=bool(step.description_change),
         description_change=step.description_change,
         notes=(*done.notes, *shared),
-        files=tuple(sorted(done.paths | {each.path for each in found if each.form != "shared"})),
+        files=tuple(sorted(done.paths | {each.found.path for each in own if not each.is_shared})),
     )
 
 

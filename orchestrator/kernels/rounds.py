@@ -19,7 +19,7 @@ def reregister_all(
     playbook: Playbook,
     provider: str,
     steps: Sequence[Step],
-    earlier: Mapping[tuple[str, str], str],
+    earlier: Mapping[str, str],
 ) -> Outcome:
     """`steps` are in the order of their versions. `earlier` is what the tool has done on this branch."""
     rules = playbook.kernels.providers[provider]
@@ -33,8 +33,7 @@ def reregister_all(
     if not any(_open_entries(table, step) for step in gaps):
         return Outcome({}, {}, {})
     editor = ProviderEditor(workspace, playbook, rules)
-    undone = {label: commit for (label, name), commit in earlier.items() if name == provider}
-    worker = _Worker(editor, table, entries(rules.layout_tables), undone)
+    worker = _Worker(editor, table, entries(rules.layout_tables), earlier)
 
     files = {**editor.files, **edited}
     done: dict[Step, Done] = {}

@@ -1,0 +1,125 @@
+"""Re-registered kernels, for the terminal and as JSON."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.cli import output
+from orchestrator.cli.views.bump import Invocation
+from orchestrator.kernels.model import KernelsSummary, ProviderOp, Registered
+from orchestrator.kernels.plan import KernelsPlan
+from orchestrator.kernels.scope import Scope
+from orchestrator.ops.wording import count
+from orchestrator.playbook import Playbook
+
+_WIDTH = 80
+
+
+def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: bool) -> dict[str, Any]:
+    return {
+        "from": scope.old.model_dump(mode="json", include={"commit", "version", "tag"}),
+        "to": scope.new.model_dump(mode="json", include={"commit", "version", "tag"}),
+        "branch": scope.branch.name,
+        "commit": commit,
+        "bump_pending": scope.bump_pending,
+        "providers": plan.scanned,
+        "changed": plan.changeset.paths,
+        **plan.summary.model_dump(mode="json"),
+        "diff": plan.changeset.diff() if dry_run else None,
+    }
+
+
+def show(plan: KernelsPlan, scope: Scope, playbook: Playbook, asked: Sequence[str], *, dry_run: bool) -> None:
+    if not playbook.kernels.providers:
+        _paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
+        return
+    for name in (name for name in asked if name not in plan.scanned):
+        output.say(f"This checkout has no kernel table for {name}.")
+    if not plan.scanned:
+        return
+    same = scope.old.commit == scope.new.commit
+    output.say(f"onnx {scope.new.label}" if same else f"onnx {scope.old.label} -> {scope.new.label}")
+    if paths := plan.changeset.paths:
+        verb = "Would commit" if dry_run else "Committed"
+        output.say(f"{verb} {count(len(paths), 'file')} on {scope.branch.name}.", "bold")
+    else:
+        output.say("Nothing to commit.", "bold")
+        if not plan.summary.manual:
+            _paragraph("No op that only gained types is waiting for its kernel to be registered again.")
+    show_summary(plan.summary)
+
+
+def show_summary(summary: KernelsSummary) -> None:
+    by_types: dict[tuple[str, ...], list[Registered]] = {}
+    for op in summary.registered:
+        by_types.setdefault(op.types_to_add, []).append(op)
+    if by_types:
+        _heading(f"Re-registered with the types that they had ({len(summary.registered)})")
+    for types, ops in by_types.items():
+        _paragraph(", ".join(map(_label, ops)), 2)
+        _paragraph(f"still to add: {', '.join(types)}" if types else "no type to add", 4, "dim")
+    if to_review := [op for op in summary.registered if op.review or op.notes]:
+        _heading(f"To review ({len(to_review)})")
+    for op in to_review:
+        _show_review(op)
+    if summary.manual:
+        _heading(f"Left to a person ({len(summary.manual)})")
+    for left in summary.manual:
+        _paragraph(f"{_label(left)}: {left.reason}.", 2, hang=2)
+        output.say(f"    {left.location}", "dim")
+    if summary.follow_ups:
+        _heading("To do after these edits")
+    for follow_up in summary.follow_ups:
+        _paragraph(f"- {follow_up}", 2, hang=2)
+
+
+def next_step(
+    plan: KernelsPlan,
+    scope: Scope,
+    given: Invocation,
+    ref: str | None,
+    words: Sequence[str],
+    *,
+    dry_run: bool,
+) -> str:
+    """`words` are the command's own arguments, without --dry-run."""
+    if not plan.scanned:
+        return f"see what the ops need with: {given.command('ops', *([ref] if ref else []))}"
+    if dry_run and plan.changeset.paths:
+        return f"nothing was changed. To go ahead: {given.command('kernels', *words)}"
+    if ref and scope.bump_pending:
+        return f"the bump itself is still to come: {given.command('bump', ref)}"
+    if plan.changeset.paths:
+        return f"review the commit with `git show`, then see what is left: {given.command('ops')}"
+    if ref is None and scope.old.commit == scope.new.commit and "--backlog" not in words:
+        return "name the onnx to move to, as in `integrate kernels rel-1.22.0`, or pass --backlog."
+    return f"see what else the ops need: {given.command('ops', *([ref] if ref else []))}"
+
+
+def _show_review(op: Registered) -> None:
+    output.say(f"  {_label(op)}" + (": its description changed too" if op.review else ""))
+    for line in op.description_change.splitlines():
+        _paragraph(line, 4, "green" if line.startswith("+") else "red", hang=2)
+    for note in op.notes:
+        _paragraph(note, 4)
+
+
+def _label(op: ProviderOp) -> str:
+    return op.label if op.provider == "cpu" else f"{op.provider}/{op.label}"
+
+
+def _heading(text: str) -> None:
+    output.say()
+    output.say(f"{text}:", "bold")
+
+
+def _paragraph(text: str, indent: int = 0, style: str | None = None, *, hang: int = 0) -> None:
+    wrapped = textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + hang),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    output.say(wrapped, style)

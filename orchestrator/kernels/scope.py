@@ -1,0 +1,37 @@
+"""What `integrate kernels` works on, in whatever state the checkout is."""
+
+from dataclasses import dataclass
+
+from orchestrator.branch import IntegrationBranch
+from orchestrator.git import Snapshot
+from orchestrator.project import Project
+from orchestrator.upstream.refs import OnnxCommit, describe, resolve
+
+
+@dataclass(frozen=True)
+class Scope:
+    branch: IntegrationBranch
+    start: Snapshot
+    old: OnnxCommit
+    new: OnnxCommit
+    bump_pending: bool
+    """The submodule on the branch is not at `new` yet."""
+
+
+def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Scope:
+    new: OnnxCommit
+    if ref is not None:
+        new = target = resolve(project.upstream, ref)
+        branch = project.branch(target.release)
+    else:
+        current = project.current_integration()
+        new = describe(project.upstream, project.pinned_commit(current.start().commit if current else "HEAD"))
+        branch = current or project.branch(new.final_version)
+    start = branch.start()
+    bump_pending = project.pinned_commit(start.commit) != new.commit
+    # With no branch yet and the submodule moved, a person has made the bump on a branch of their own.
+    if from_ref is not None or (branch.tip() is None and not bump_pending):
+        old = project.onnx_before(from_ref)
+    else:
+        old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
+    return Scope(branch, start, old, new, bump_pending)
