@@ -39,12 +39,19 @@ class ActionsRunner:
 
     def __init__(self, client: GitHubClient) -> None:
         self._workflows = client.workflows
+        self._has_warned = False
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         if revision is None:
             return []
         listed = chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
         newest = {_key(run): run for run in _of_branch(listed, revision) if run.head_sha == revision.commit}
+        if not newest and os.environ.get("GITHUB_ACTIONS") == "true" and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "No workflow has run for this commit yet. A push with Actions' own token starts none: "
+                "push with a person's or an app's token."
+            )
         pipelines = [Pipeline(name, key, starts_itself=True) for key, name in _names(newest).items()]
         return sorted(pipelines, key=lambda pipeline: name_key(pipeline.name))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
 from orchestrator.files import Document
-from orchestrator.report.boxes import read_boxes
+from orchestrator.report.boxes import read_boxes, without_ids
 from orchestrator.report.markdown import code
 from orchestrator.report.markers import find_marker, find_markers, marker
 
@@ -85,22 +85,17 @@ def _plain(text: str) -> str:
 
 
 def _print(line: str) -> str:
-    """Blind to ticks and to spacing, which editors change."""
-    words = re.sub(r"^[-*+] \[[ xX]\]", "", " ".join(line.split()))
+    """Blind to ticks, and to the spacing and punctuation that an editor changes when it tidies a file."""
+    words = re.sub(r"^\s*[-*+] +\[[ xX]\]|[\s|:*_\\-]", "", line)
     return base64.b64encode(hashlib.sha256(words.encode(errors="replace")).digest()).decode()[:_PRINT_LENGTH]
 
 
 def _notes(inside: str, prints: str) -> Iterator[str]:
     written = {prints[at : at + _PRINT_LENGTH] for at in range(0, len(prints), _PRINT_LENGTH)}
-    open_fence, in_their_fence = "", False
+    open_fence = ""
     for line in inside.split("\n") if prints else ():
-        was_fenced = bool(open_fence)
-        is_theirs = _print(line) not in written
         if (bar := _FENCE.match(line)) and (not open_fence or line == open_fence):
-            in_their_fence = in_their_fence if open_fence else is_theirs or line == "```"
             open_fence = "" if open_fence else bar[0]
-        if in_their_fence and (open_fence or was_fenced):
-            yield line
-        elif is_theirs:
-            # An edited line of a log must not come alive, and an edited box must not be read twice.
-            yield code(line, len(line)) if was_fenced else re.sub(r" ?<!-- (todo|requeue):\w+ -->", "", line)
+        elif _print(line) not in written:
+            # An edited line of a log must not come alive outside its fence.
+            yield code(line, len(line)) if open_fence else without_ids(line)

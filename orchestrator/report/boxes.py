@@ -9,7 +9,8 @@ from orchestrator.report.markers import digest
 from orchestrator.report.model import PipelineRow, Report
 
 _TODO = "todo:"
-_BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?<!-- ((?:todo|requeue):\w+) -->", re.MULTILINE)
+_ID = r"<!-- ((?:todo|requeue):\w+) -->"
+_BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?" + _ID, re.MULTILINE)
 _MOST_REMEMBERED = 100
 
 
@@ -29,6 +30,10 @@ def box(box_id: str, label: str, ticks: Set[str]) -> str:
 def read_boxes(text: str) -> dict[str, bool]:
     """Whether each is ticked, by id."""
     return {box_id: mark != " " for mark, box_id in _BOX.findall(text)}
+
+
+def without_ids(text: str) -> str:
+    return re.sub(" ?" + _ID, "", text)
 
 
 def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:

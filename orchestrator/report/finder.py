@@ -141,6 +141,7 @@ class Finder:
         return homes
 
     def _at(self, issue: Issue, hops: int) -> list[Home]:
+        self._trust.vouch_for(issue)
         return ([] if self._has_report(issue) else self.linked_from(issue, hops)) or [Home(issue)]
 
     def _has_report(self, post: Post) -> bool:

@@ -54,6 +54,7 @@ class TrackingIssue:
     def find(self) -> Location | None:
         """Only reads."""
         self._homes = self._homes or self._locate()
+        self._ticks()  # refuses a report in a newer format, before the caller has pushed anything
         return self._homes[0].location if self._homes else None
 
     def requested_requeues(self, report: Report) -> list[str]:
@@ -78,8 +79,7 @@ class TrackingIssue:
                 self._writer.retire(copy, home)
         del self._homes[1:]
         self._known = home.location
-        if report.state != "running":
-            self._announce(home, report)
+        self._announce(home, report)
         return home.location
 
     def _refresh(self, report: Report, *, about_to_create: bool = False) -> None:
@@ -127,6 +127,9 @@ class TrackingIssue:
             self._linked = (pull.number, home.issue.number)
 
     def _announce(self, home: Home, report: Report) -> None:
+        if not report.has_ended:
+            self._announced = None
+            return
         news = (home.issue.number, result_of(report))
         if news == self._announced:
             return

@@ -5,6 +5,7 @@ from typing import Literal
 from orchestrator.bump.model import BumpSummary
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.ops.model import OpsReport
+from orchestrator.pipelines.actions import SKIPPED
 from orchestrator.pipelines.model import RunState
 from orchestrator.testdata.model import DataSummary
 from orchestrator.triage.model import Changes, Group
@@ -29,6 +30,14 @@ class PipelineRow(Value):
     """On this commit, the current one included."""
     earlier: tuple[EarlierAttempt, ...] = ()
     """Oldest first."""
+
+    @property
+    def was_skipped(self) -> bool:
+        return self.state is RunState.CANCELLED and self.note == SKIPPED
+
+    @property
+    def state_word(self) -> str:
+        return SKIPPED if self.was_skipped else self.state.value
 
     @property
     def can_be_requeued(self) -> bool:
@@ -57,6 +66,12 @@ class Report(Value):
     @property
     def title(self) -> str:
         return title_of(self.release)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the round has come to a result, or to a stop that needs a person."""
+        under_way = self.state == "running" or any(row.state.is_active for row in self.pipelines)
+        return self.state == "blocked" or not under_way
 
     @property
     def failing_groups(self) -> list[Group]:

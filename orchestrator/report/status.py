@@ -19,9 +19,11 @@ _CAUSES = 3
 
 def result_of(report: Report) -> str:
     """The same failures on a new commit or attempt are no news."""
+    if report.state == "blocked":
+        return digest(report.state, report.bump.blocked_reason)
     unpassed = sorted(row.key for row in report.pipelines if row.state is not RunState.PASSED)
     causes = sorted(group.id for group in report.failing_groups)
-    return digest(report.state, unpassed, causes, report.bump.blocked_reason)
+    return digest(report.state, unpassed, causes)
 
 
 def status_text(page: Page, url: str) -> str:

@@ -68,13 +68,14 @@ class Writer:
         def change(body: Body) -> Body | None:
             filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
             if filled is None:
-                log.warning("The text in %s leaves the report no room. Shorten it.", home.location.url)
+                url = home.location.url
+                log.warning("The report has no room in %s. Shorten the text there.", url)
             return None if filled is None or filled.says_the_same_as(body) else filled
 
         return self._edit(home, change)
 
     def retire(self, copy: Home, home: Home) -> None:
-        """Leaves a signpost in place of a second copy. Only a copy that nobody wrote in is closed or deleted."""
+        """Leaves a signpost in place of a copy. Only one that nobody wrote in is closed or deleted."""
         body = self._parse(copy)
         if not body.block:
             return

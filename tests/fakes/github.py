@@ -106,10 +106,13 @@ class FakeGitHub(IssueRoutes, ActionsRoutes, FakeService):
     def page(self, request, items, show, key=None):
         size = min(int(request.query.get("per_page", 30)), self.page_limit)
         number = int(request.query.get("page", 1))
+        if number * size > 10_000 and "after" not in request.query:
+            return error(422, "Pagination with the page parameter is not supported for large datasets")
         shown = [show(item) for item in items[(number - 1) * size : number * size]]
         headers = {}
         if number * size < len(items):
-            query = urlencode({**request.query, "page": number + 1})
+            cursor = {"after": f"cursor{number}"} if request.kind == "list_issues" else {}
+            query = urlencode({**request.query, "page": number + 1, **cursor})
             headers["Link"] = f'<{self.api_url}{request.path}?{query}>; rel="next"'
         return Reply({"total_count": len(items), key: shown} if key else shown, headers=headers)
 

@@ -187,7 +187,7 @@ class IssueRoutes:
     # Routes
 
     @route("GET", REPO + "/issues")
-    @accepts("state", "creator", "sort", "direction", *PAGING)
+    @accepts("state", "creator", "sort", "direction", "after", *PAGING)
     def list_issues(self, request):
         creator = request.query.get("creator")
         items = [item for item in self.items.values() if creator in (None, item.author)]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from orchestrator.config import name_key
-from orchestrator.pipelines.actions import SKIPPED
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import box, requeue_id
 from orchestrator.report.markdown import code, count, folded, link, prose, table
@@ -48,5 +47,5 @@ def _row(row: PipelineRow) -> list[str]:
     attempts = (
         f"{row.attempts} (before: {earlier})" if earlier else str(row.attempts) if row.attempts > 1 else ""
     )
-    state, note = (SKIPPED, "") if row.note == SKIPPED else (row.state, row.note)
-    return [link(code(row.name), row.url), f"{_SIGNS[row.state]} {state}", attempts, prose(note, 300)]
+    note = "" if row.was_skipped else prose(row.note, 300)
+    return [link(code(row.name), row.url), f"{_SIGNS[row.state]} {row.state_word}", attempts, note]

@@ -1,10 +1,11 @@
 """The first screen: can we merge, and if not, who does what."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.ops.model import Action
-from orchestrator.pipelines.actions import AWAITING_APPROVAL
+from orchestrator.pipelines.actions import AWAITING_APPROVAL, SKIPPED
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.markdown import code, count, link, names, prose, series, table
 from orchestrator.report.model import Report
@@ -52,13 +53,17 @@ def headline(page: Page) -> str:
         return f"❌ Not ready to merge: {outcome}"
     if open_work := _open_work(page):
         return f"⚠️ Green, but not done: {series(open_work)}"
-    return f"✅ Ready to merge: {'all ' if len(report.pipelines) > 1 else ''}{total} passed"
+    passed = len(report.pipelines_in(RunState.PASSED))
+    if passed < len(report.pipelines):
+        return f"⚠️ Green, but only {passed:,} of {total} ran"
+    return f"✅ Ready to merge: {'all ' if passed > 1 else ''}{total} passed"
 
 
 def progress(report: Report) -> str:
     """The pipelines by state, and what changed since the previous commit."""
-    states = [f"{number:,} {state}" for state in RunState if (number := len(report.pipelines_in(state)))]
-    sentences = [f"**Pipelines:** {', '.join(reversed(states))}."] if states else []
+    states = Counter(row.state_word for row in report.pipelines)
+    counted = ", ".join(f"{number:,} {state}" for state, number in sorted(states.items()))
+    sentences = [f"**Pipelines:** {counted}."] if states else []
     if changes := report.changes:
         kinds = {
             "fixed": changes.fixed,
@@ -121,11 +126,13 @@ def _patch_tasks(report: Report) -> Iterator[Task]:
 
 def _pipeline_tasks(report: Report) -> Iterator[Task]:
     explained = {name for group in report.failing_groups for name in group.pipelines}
-    for state, problem, step in (
-        (RunState.FAILED, "Failed, with no cause read", "See the note under Pipelines, or open the run."),
-        (RunState.CANCELLED, "Ended without a result", "Re-queue, with the boxes under Pipelines."),
+    unexplained = [row for row in report.pipelines if row.name not in explained]
+    for word, problem, step in (
+        ("failed", "Failed, with no cause read", "See the note under Pipelines, or open the run."),
+        ("cancelled", "Ended without a result", "Re-queue, with the boxes under Pipelines."),
+        (SKIPPED, "Skipped, so untested", "Check that the merge does not depend on what was skipped."),
     ):
-        if rows := [row.name for row in report.pipelines_in(state) if row.name not in explained]:
+        if rows := [row.name for row in unexplained if row.state_word == word]:
             yield Task(_MANAGER, f"**{problem}:** {names(rows, 3)}", step)
     if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
         yield Task("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")

@@ -80,6 +80,9 @@ def failure(reply: Reply, request: str, source: str, permission: str) -> Service
             f"GitHub refused the token from {source} ({answer}).",
             "Put a valid token in GITHUB_TOKEN, or unset it and run `gh auth login`.",
         )
+    if reply.status == 403 and "Actions is not permitted to create" in message:
+        advice = "Allow that in the repository's settings for Actions, or use a person's or an app's token."
+        return ForbiddenError("The token of GitHub Actions may not open pull requests.", advice, status=403)
     if reply.status == 403 and _LACKS_PERMISSION.search(message):
         advice = (
             "Authorise the token for the organisation's single sign-on."

@@ -1,0 +1,181 @@
+import pytest
+
+from orchestrator.bump.model import PatchOutcome, Todo
+from orchestrator.kernels.model import KernelsSummary, Manual, Registered
+from orchestrator.ops.model import Action
+from orchestrator.report.block import Body
+from orchestrator.report.boxes import requeue_id, ticked_rows
+from orchestrator.report.model import EarlierAttempt
+from orchestrator.report.render import fit, render
+from orchestrator.services.github.issues import BODY_LIMIT
+from orchestrator.testdata.model import CaseChange, DataSummary
+from orchestrator.triage.model import Changes
+from tests.report.rendered import Rendered
+from tests.report.samples import RELEASE, bump, group, op, ops, report, row
+
+DONE = bump(todo=())
+REGRESSION = ops(op("Cast", action=Action.REGRESSION, version=21, change="updated"))
+MANUAL = Manual(
+    name="If", version=21, domain="ai.onnx", provider="cpu", reason="A macro.", file="if.cc", line=7
+)
+
+
+def first_screen(facts):
+    return render(facts).split("\n## ")[0]
+
+
+@pytest.mark.parametrize(
+    ("facts", "headline"),
+    [
+        (report("green", bump=DONE), "✅ Ready to merge: all 2 pipelines passed"),
+        (report("green", ops=REGRESSION), "⚠️ Green, but not done: 1 op regression and 1 open checklist item"),
+        (
+            report("green", bump=DONE, kernels=KernelsSummary(manual=(MANUAL,))),
+            "⚠️ Green, but not done: 1 manual kernel edit",
+        ),
+        (
+            report("green", bump=DONE, pipelines=(row("A", "passed"), row("B", "cancelled", note="skipped"))),
+            "⚠️ Green, but only 1 of 2 pipelines ran",
+        ),
+        (report(), "❌ Not ready to merge: 1 of 2 pipelines failed"),
+        (report(pipelines=(row("A", "cancelled"),)), "❌ Not ready to merge: 1 of 1 pipeline did not pass"),
+        (
+            report("running", pipelines=(row("A"), row("B", "queued"))),
+            "⏳ Not ready to merge yet: 1 of 2 pipelines finished, 1 failed",
+        ),
+        (report("blocked", pipelines=()), "⛔ Not ready to merge: blocked"),
+    ],
+)
+def test_the_first_line_says_whether_we_can_merge(facts, headline):
+    assert render(facts).startswith(f"## {headline}\n")
+
+
+def test_the_first_screen_says_who_does_what():
+    causes = (
+        group("An agent was lost", owner="infrastructure", verdict="infrastructure", next_step="Re-queue."),
+        group("Bad test data", owner="onnx", next_step="Tell ONNX."),
+        group("Got past it", still_failing=False),
+    )
+    pipelines = (
+        row("Linux"),
+        row("iOS"),
+        row("Web", "cancelled"),
+        row("Docs", "queued", note="awaiting approval"),
+    )
+    lines = first_screen(report(groups=causes, pipelines=pipelines, ops=REGRESSION)).split("\n")
+    cells = [line.split(" | ") for line in lines if line.startswith("| ")][2:]
+    assert [(who[2:], problem.split("**")[1]) for who, problem, _ in cells] == [
+        ("ONNX", "Bad test data"),
+        ("Infrastructure", "An agent was lost"),
+        ("Release manager", "Failed, with no cause read:"),
+        ("Release manager", "Ended without a result:"),
+        ("A maintainer", "Awaiting approval:"),
+        ("ONNX Runtime", "1 op regression:"),
+        ("Release manager", "1 open checklist item"),
+    ]
+
+
+def test_a_blocked_bump_says_why_and_how_to_go_on():
+    conflict = PatchOutcome(path="onnx.patch", status="conflict", carry_on="integrate bump --resolve")
+    screen = first_screen(
+        report("blocked", reason="`integrate queue` overrides.", bump=bump(patches=(conflict,)))
+    )
+    assert "`integrate queue` overrides." in screen
+    assert "**Patch conflict** in `onnx.patch` | Run `integrate bump --resolve`" in screen
+
+
+def test_ops_without_a_kernel_are_named_with_those_that_have_a_function_body():
+    text = render(report(ops=ops(op(), op("HannWindow", "function", function=True), op("Abs", "kernel"))))
+    assert "**No CPU kernel (2):** `DFT` and `HannWindow`." in text
+    assert "with a function body (1):** `HannWindow`." in text
+
+
+def test_a_cause_links_to_its_ops_row_and_folds_its_log():
+    page = Rendered(render(report()))
+    assert [link for link in page.links if link.startswith("#")] == [f"#{name}" for name in page.names] != []
+    assert "test_dft" in page.unfolded
+    assert "Could not find an implementation" not in page.unfolded
+
+
+def test_only_onnxs_failures_are_in_the_message_for_its_release_manager():
+    assert "For ONNX" not in render(report())
+    theirs = group("Wrong expected output", owner="onnx", tests=("test_stft",), numbers={"max_abs_diff": 0.5})
+    message = render(report(groups=(group(), theirs))).split("````markdown\n")[1].split("\n````\n")[0]
+    assert all(fact in message for fact in ("test_stft", "b" * 40, "max_abs_diff = 0.5"))
+    assert "test_dft" not in message
+
+
+def test_the_history_and_the_other_steps_are_told():
+    registered = Registered(
+        name="Cast", version=21, domain="ai.onnx", provider="cpu", previous_version=19, review=True
+    )
+    earlier = (EarlierAttempt(state="failed", url="https://ci.example/first"),)
+    text = render(
+        report(
+            pipelines=(row("Linux", attempts=2, earlier=earlier),),
+            changes=Changes(fixed=(group("A hash was stale"),), still_failing=(group(),)),
+            kernels=KernelsSummary(registered=(registered,), manual=(MANUAL,)),
+            testdata=DataSummary.of(
+                [CaseChange(name="node/test_abs", changes=("tensors",), matters=True)], 900
+            ),
+        )
+    )
+    for fact in (
+        "2 (before: [failed](https://ci.example/first))",
+        "1 fixed, 1 still failing",
+        "**Fixed:** A hash was stale",
+        "A macro. | `if.cc:7`",
+        "1 of them to review",
+        "900 cases, 1 changed (1 tensors)",
+        "`node/test_abs`",
+    ):
+        assert fact in text
+
+
+def test_equal_facts_give_equal_text_in_any_order_and_from_any_clone():
+    def from_clone(folder, order):
+        rows = (row("Linux", url=f"{folder}/linux.log"), row("Windows", url=f"{folder}/windows.log"))
+        causes = (group(url=folder), group("Another"))
+        return render(report(pipelines=rows[::order], groups=causes[::order]))
+
+    assert from_clone("/home/maria", 1) == from_clone("C:\\Users\\tom", -1)
+
+
+def many(count, make):
+    return tuple(map(make, range(count)))
+
+
+LONG = "ü" * 500
+HUGE = {
+    "causes": lambda: report(groups=many(5000, lambda n: group(f"Cause {n}", excerpt="line\n" * 40))),
+    "tests": lambda: report(groups=(group(tests=many(5000, "test_number_{}".format)),)),
+    "pipelines": lambda: report(pipelines=many(1000, lambda n: row(f"Python packaging pipeline {n}"))),
+    "everything": lambda: report(
+        reason=LONG * 9,
+        groups=many(
+            40, lambda n: group(f"{n}{LONG}", owner="both", tests=(LONG,) * 9, excerpt=f"{LONG}\n" * 9)
+        ),
+        pipelines=many(250, lambda n: row(f"{n}{LONG}", note=LONG)),
+        ops=ops(*many(150, lambda n: op(f"Op{n}", summary=LONG))),
+        bump=bump(todo=many(50, lambda n: Todo(id=str(n), title=LONG, detail=LONG))),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", HUGE)
+def test_a_huge_report_fits_whole_and_says_what_it_left_out(kind):
+    facts = HUGE[kind]()
+    last = max((it for it in facts.pipelines if it.can_be_requeued), key=lambda it: it.name)
+    text = fit(Body(RELEASE, ticks=frozenset({requeue_id(facts, last)})), facts, BODY_LIMIT).text
+    assert len(text.replace("\n", "\r\n").encode()) < BODY_LIMIT - 2000
+    page = Rendered(text)
+    assert page.unfolded.lstrip().startswith("❌ Not ready to merge")
+    assert "Left out to fit GitHub's size limit" in page.unfolded
+    assert {link[1:] for link in page.links if link.startswith("#")} <= set(page.names)
+    assert "input" in page.tags
+    assert ticked_rows(facts, Body.parse(text, RELEASE).ticks) == [last]
+
+
+def test_every_box_stays_while_the_pipeline_table_gives_way():
+    facts = report(pipelines=many(600, lambda n: row(f"Packaging pipeline {n}")))
+    assert fit(Body(RELEASE), facts, BODY_LIMIT).text.count("<!-- requeue:") == 600
