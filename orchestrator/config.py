@@ -148,6 +148,10 @@ class Config(Section):
         return max(10 * self.poll_seconds, 3) if given is None else given
 
     @property
+    def runs_locally(self) -> bool:
+        return any(pipeline.is_local for pipeline in self.pipelines)
+
+    @property
     def pushes(self) -> bool:
         """Only a service needs the branch on the remote."""
         return self.azure is not None or self.github is not None

@@ -4,7 +4,7 @@ import logging
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urljoin
@@ -113,25 +113,26 @@ class Project:
         return posixpath.normpath(posixpath.join(remote.replace("\\", "/"), relative_url))
 
 
+def open_checkout(
+    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
+) -> Project:
+    """A project whose config is not read."""
+    repository = Repository.containing(repo or Path.cwd())
+    rules = load_playbook(playbook) if playbook else recognise(Snapshot(repository, repository.head()))
+    project = Project(repository, rules, Config(), None, _anchored(upstream), _anchored(playbook))
+    project.pinned_commit()
+    return project
+
+
 def open_project(
     repo: Path | None = None,
     playbook: str | None = None,
     upstream: str | None = None,
     config: Path | None = None,
 ) -> Project:
-    repository = Repository.containing(repo or Path.cwd())
-    head = Snapshot(repository, repository.head())
-    config_path = find_config(repository.path, config)
-    project = Project(
-        repository,
-        load_playbook(playbook) if playbook else recognise(head),
-        load_config(config_path),
-        config_path and config_path.resolve(),
-        _anchored(upstream),
-        _anchored(playbook),
-    )
-    project.pinned_commit()
-    return project
+    project = open_checkout(repo, playbook, upstream)
+    path = find_config(project.repository.path, config)
+    return replace(project, config=load_config(path), config_path=path and path.resolve())
 
 
 def _anchored(location: str | None) -> str | None:

@@ -43,6 +43,8 @@ def known_secrets() -> list[str]:
 
 
 def redact(text: str) -> str:
+    if len(text) < _SHORTEST_SECRET:
+        return text
     for secret in known_secrets():
         text = text.replace(secret, MASK)
     for shape in _SECRET_SHAPES:

@@ -52,3 +52,13 @@ Verbose = Annotated[
     bool,
     typer.Option("--verbose", "-v", callback=output.set_verbose, help="Log every git command and request."),
 ]
+Issue = Annotated[
+    int | None,
+    typer.Option(
+        "--issue", metavar="N", min=1, help="Keep the report in one comment of this existing issue."
+    ),
+]
+UnneededUpstream = Annotated[str | None, typer.Option("--upstream", hidden=True)]
+UnneededConfig = Annotated[Path | None, typer.Option("--config", hidden=True)]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Queue what is due, report, and return.")]
+UnneededNoWait = Annotated[bool, typer.Option("--no-wait", hidden=True)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from orchestrator.errors import ExitCode
-from orchestrator.redaction import printable
+from orchestrator.redaction import printable, redact
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -73,7 +73,15 @@ def print_document(text: str) -> None:
 
 
 def print_json(payload: Mapping[str, Any]) -> None:
-    print(json.dumps(payload, indent=2, allow_nan=False), flush=True)
+    print(json.dumps(_redacted(payload), indent=2, allow_nan=False), flush=True)
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_redacted(item) for item in value]
+    return redact(value) if isinstance(value, str) else value
 
 
 def finish(*, failed: bool) -> NoReturn:

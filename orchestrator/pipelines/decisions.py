@@ -113,11 +113,7 @@ def duplicates(pipeline: Pipeline, track: Track, listed: Sequence[Run]) -> list[
         for attempt in attempts
         if attempt and attempt.state.is_active and not is_stopping(attempt.run)
     ]
-    return [
-        attempt.run
-        for attempt in active[1:]
-        if attempt.started_here or (pipeline.has_trigger and active[0].started_here)
-    ]
+    return [attempt.run for attempt in active[1:] if attempt.started_here or attempt.run.triggered]
 
 
 def is_stopping(run: Run) -> bool:

@@ -1,5 +1,6 @@
 """The record of runs and intents. It is a cache: the services can fill it again."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from pydantic import BaseModel, Field
@@ -126,6 +127,19 @@ class Ledger(BaseModel):
 
     def round(self, commit: str, now: datetime) -> Round:
         return self.rounds.setdefault(commit, Round(started_at=now))
+
+    def forget(self, key_prefix: str) -> None:
+        for round_ in self.rounds.values():
+            round_.tracks = {
+                key: track for key, track in round_.tracks.items() if not key.startswith(key_prefix)
+            }
+
+    def attempts(self) -> Iterator[Attempt]:
+        for round_ in self.rounds.values():
+            for track in round_.tracks.values():
+                yield from track.attempts
+                if track.base:
+                    yield track.base
 
     def before(self, commit: str) -> Round | None:
         """The newest earlier round in which anything passed or failed."""

@@ -64,6 +64,8 @@ class Run(Value):
     attempt: int | None = None
     """Counts retries in place from 1. None where the list of runs does not tell."""
     finished_at: datetime | None = None
+    triggered: bool = False
+    """The service started it, for a push or for its producer."""
 
 
 @dataclass(frozen=True)

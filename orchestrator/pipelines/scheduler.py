@@ -77,6 +77,7 @@ class Scheduler:
             ):
                 track.requested, track.held, track.refusal = True, False, None
                 requested.append(pipeline)
+                self._release_consumers_of(pipeline)
         return requested
 
     def forget_refusals(self) -> None:
@@ -101,6 +102,12 @@ class Scheduler:
         if stopped:
             self.look()
         return stopped
+
+    def _release_consumers_of(self, producer: Pipeline) -> None:
+        for consumer in self.roster:
+            if self.roster.producer_of(consumer) == producer:
+                self.round.track(consumer.key).held = False
+                self._release_consumers_of(consumer)
 
     def _sit_out_doubt(self) -> None:
         """After a crash or a lost reply, gives the list time to show what was sent."""

@@ -12,6 +12,8 @@ from orchestrator.settings import Section
 class Playbook(Section):
     name: str
     title: str = ""
+    repository: str = ""
+    """`owner/name` on GitHub, which `init` writes when the remotes do not tell."""
     submodule: RepoPath
     recognise: tuple[RepoPath, ...] = ()
     """Files or globs that must all be there, beside the submodule, for a checkout to be this project."""

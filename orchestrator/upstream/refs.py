@@ -70,6 +70,10 @@ def resolve(upstream: Upstream, ref: str) -> Target:
     raise UsageError(f"'{ref}' is no branch, tag or commit in {upstream.location}.", _advice(name, known))
 
 
+def is_hash(ref: str) -> bool:
+    return _HASH.fullmatch(ref.strip()) is not None
+
+
 def release_named(ref: str) -> str:
     """The release that a ref's name alone implies, with no look at onnx."""
     name = _short_name(ref.strip())
@@ -78,6 +82,13 @@ def release_named(ref: str) -> str:
     if release := _RELEASE_REF.fullmatch(name):
         return _three_parts(release[2])
     return re.sub(r"[^A-Za-z0-9_.]+|\.{2,}|\.lock$", "-", name.removeprefix("rel-")).strip(".-") or "branch"
+
+
+def usual_ref(release: str) -> str:
+    """A REF for an integration, where the one that started it is not known."""
+    if pull := _PULL_REF.fullmatch(release):
+        return f"pull/{pull[1]}"
+    return f"rel-{release}" if _RELEASE_REF.fullmatch(release) else release
 
 
 def _short_name(ref: str) -> str:

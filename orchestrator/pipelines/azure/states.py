@@ -19,6 +19,7 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
         else client.build_url(build.id),
         name=build.build_number,
         note=note,
+        triggered=build.reason in ("individualCI", "batchedCI", "resourceTrigger", "buildCompletion"),
         finished_at=build.finish_time if state.is_finished else None,
     )
 

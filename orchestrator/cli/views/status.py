@@ -1,0 +1,127 @@
+"""Where an integration stands, for the terminal and as JSON."""
+
+from typing import Any, NoReturn
+
+from orchestrator.cli import output
+from orchestrator.cli.views import progress
+from orchestrator.cli.views.text import counted, heading, listing, paragraph
+from orchestrator.cli.views.triage import _OWNERS as OWNERS
+from orchestrator.integration.session import Session, Status
+from orchestrator.integration.watch import watch
+from orchestrator.ops.model import Action
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.model import Report
+
+_MOST_GROUPS = 10
+
+
+def conclude(session: Session, status: Status, *, wait: bool, as_json: bool) -> NoReturn:
+    """Watches if asked to, prints the result, and exits with its code."""
+    status = follow(session, status) if wait else status
+    if status.outage:
+        raise status.outage
+    show_status(status, as_json=as_json)
+    output.finish(failed=status.needs_a_person)
+
+
+def follow(session: Session, status: Status) -> Status:
+    with progress.following() as show:
+        return watch(session, status, show)
+
+
+def show_status(status: Status, *, as_json: bool) -> None:
+    show_standing(status)
+    output.say_next(_next_step(status))
+    if as_json:
+        output.print_json(status_json(status))
+
+
+def show_standing(status: Status) -> None:
+    report = status.report
+    tally = progress.tally(report.pipelines)
+    style = {"green": "bold green", "failed": "bold red"}.get(report.state, "bold")
+    verdict = (
+        f"{report.state} ({tally})" if tally else report.state if status.needs_a_person else "not tested"
+    )
+    heading(f"{report.branch} at {report.commit[:10]}: {verdict}", style)
+    if report.reason:
+        paragraph(report.reason)
+    if report.pipelines:
+        output.say()
+        output.console().print(progress.table(report.pipelines))
+    _failures(report)
+    output.say()
+    if left := _left_to_do(report):
+        paragraph(f"The report lists {left}.")
+    if report.pull_url:
+        output.say(f"Pull request: {report.pull_url}")
+    output.say(f"Report: {status.location}")
+
+
+def status_json(status: Status) -> dict[str, Any]:
+    report = status.report
+    fields = report.model_dump(mode="json", exclude={"bump", "ops", "pull_url"})
+    bump = report.bump.model_dump(mode="json")
+    for row in fields["pipelines"]:
+        row["url"] = row["url"] or None
+    return {
+        **fields,
+        "report": status.location,
+        "pull_request": report.pull_url or None,
+        "unpushed": status.unpushed,
+        "bump": {"from": bump.pop("old"), "to": bump.pop("new"), **bump},
+        "ops": report.ops.as_json(),
+    }
+
+
+def _failures(report: Report) -> None:
+    groups = report.failing_groups
+    if groups:
+        heading(f"{counted(len(groups), 'cause')}:")
+    for number, group in enumerate(groups[:_MOST_GROUPS], 1):
+        lead = f"{number:3}. "
+        paragraph(group.title, lead, "red")
+        if group.tests:
+            paragraph(listing(group.tests), f"{'':5}tests  ")
+        elif group.message not in group.title:
+            paragraph(group.message, f"{'':5}says   ")
+        paragraph(listing(group.pipelines), f"{'':5}in     ")
+        paragraph(f"{OWNERS[group.owner]}. {group.next_step}", f"{'':5}owner  ")
+    if len(groups) > _MOST_GROUPS:
+        output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
+    if changes := report.changes:
+        counts = (
+            f"{len(changes.fixed)} fixed, {len(changes.new)} new, {len(changes.still_failing)} still failing"
+        )
+        if changes.fixed or changes.new or changes.still_failing:
+            output.say(f"\nSince the previous commit: {counts}.")
+
+
+def _left_to_do(report: Report) -> str:
+    regressions = len(report.ops.needing(Action.REGRESSION))
+    others = sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops)
+    parts = (
+        (regressions, "op that would stop loading", "ops that would stop loading"),
+        (others, "op with kernel work", "ops with kernel work"),
+        (len(report.bump.todo), "manual step", "manual steps"),
+    )
+    return ", ".join(counted(*part) for part in parts if part[0])
+
+
+def _next_step(status: Status) -> str:
+    report = status.report
+    if status.unpushed:
+        return "the branch has newer commits here. `integrate queue` pushes and tests them."
+    if report.bump.blocked_reason and report.state == "blocked":
+        return f"resolve the patch conflict, then run `integrate {report.ref}` again."
+    if report.state == "running":
+        return "follow it with `integrate status --watch`."
+    if report.state == "green":
+        return "work through the report's ops and checklist, then have the branch reviewed."
+    if report.state == "failed" and not report.pipelines_in(RunState.FAILED):
+        return "`integrate requeue` runs the cancelled pipelines again."
+    if report.state == "failed":
+        return f"commit fixes and run `integrate {report.ref}`, or retry as it is with `integrate requeue`."
+    if not report.pipelines and not status.needs_a_person:
+        return "read the report. To push and run pipelines too, write a pipelines.toml with `integrate init`."
+    return "`integrate requeue`, once that is mended." if status.needs_a_person else "`integrate queue`."

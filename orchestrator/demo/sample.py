@@ -1,0 +1,148 @@
+"""Makes the two sample repositories."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from onnx import helper
+
+from orchestrator.config import CONFIG_NAME
+from orchestrator.demo import kernel_sources, onnx_docs
+from orchestrator.errors import UsageError
+from orchestrator.git import Repository
+from orchestrator.playbook import load_playbook
+from orchestrator.upstream.cases.building import write_installed_cases
+
+_DATA = "onnx/backend/test/data"
+_CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
+_SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
+_MOST_CHANGED_OPS = 6
+SIGNAL_TESTS = "dft|stft|hannwindow"
+
+_CONFIG = f"""\
+# With no [azure] or [github] table, nothing leaves this machine.
+poll_seconds = 0.2
+
+[[pipeline]]
+name = "Core ops"
+conformance = true
+match = "^test_({"|".join(op.lower() for op in _CORE_OPS)})"
+
+[[pipeline]]
+name = "Signal ops"
+conformance = true
+match = "{SIGNAL_TESTS}"
+"""
+_FILTERS = '{\n    // Tests that the sample skips.\n    "current_failing_tests": []\n}\n'
+_OVERRIDES = """\
+{
+    "rtol_default": 1e-3,
+    "atol_default": 1e-5,
+    "atol_overrides": {},
+    "rtol_overrides": {}
+}
+"""
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    opsets: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Sample:
+    checkout: Path
+    ref: str
+    made_from: str
+
+
+def make_sample(folder: Path | None) -> Sample:
+    kernels = kernel_sources.installed_kernels()
+    folder = _empty_folder(folder)
+    old, new = _two_newest_releases()
+    onnx = _repository(folder / "onnx")
+    pinned = _publish(onnx, old, [*_CORE_OPS, *_SIGNAL_OPS])
+    _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
+    _pin(_repository(folder / "runtime"), onnx, pinned, old, kernel_sources.sources(kernels))
+    made_from = f"onnx {version('onnx')} and the installed onnxruntime"
+    return Sample(folder / "runtime", f"rel-{new.version}", made_from)
+
+
+def _empty_folder(folder: Path | None) -> Path:
+    if folder is None:
+        return Path(tempfile.mkdtemp(prefix="integrate-demo-")).resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(
+            f"{folder} exists and is not an empty folder.", "Give --dir a new one, or leave it out."
+        )
+    return folder.resolve()
+
+
+def _two_newest_releases() -> tuple[Release, Release]:
+    """The first releases of the installed onnx's last two opsets."""
+    first_with_opset: dict[int, Release] = {}
+    for name, _, opset, ml_opset, *_ in helper.VERSION_TABLE:
+        first_with_opset.setdefault(opset, Release(name, {"": opset, onnx_docs.ML_DOMAIN: ml_opset}))
+    old, new = list(first_with_opset.values())[-2:]
+    return old, new
+
+
+def _ops_added_or_updated(old: Release, new: Release) -> list[str]:
+    schemas = onnx_docs.schemas_up_to(new.opsets)
+    return [schema.name for schema in schemas if schema.since_version > old.opsets[schema.domain]]
+
+
+def _repository(path: Path) -> Repository:
+    repository = Repository.create(path)
+    settings = {"user.name": "integrate demo", "user.email": "demo@example.com", "commit.gpgSign": "false"}
+    for key, value in {
+        **settings,
+        "core.autocrlf": "false",
+        "core.longpaths": "true",
+        "tag.gpgSign": "false",
+    }.items():
+        repository.run("config", key, value)
+    return repository
+
+
+def _commit(repository: Repository, files: Mapping[str, str], message: str) -> str:
+    for name, text in files.items():
+        path = repository.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    repository.run("add", "--all", "--force")
+    repository.run("commit", "--quiet", "--no-verify", "--message", message)
+    return repository.head()
+
+
+def _publish(onnx: Repository, release: Release, tested_ops: list[str]) -> str:
+    write_installed_cases(onnx.path / _DATA, tested_ops)
+    files = {
+        "VERSION_NUMBER": f"{release.version}\n",
+        **onnx_docs.pages(onnx_docs.schemas_up_to(release.opsets)),
+    }
+    commit = _commit(onnx, files, f"Sample of onnx {release.version}")
+    onnx.run("branch", f"rel-{release.version}")
+    onnx.run("tag", f"v{release.version}")
+    return commit
+
+
+def _pin(
+    runtime: Repository, onnx: Repository, commit: str, release: Release, sources: Mapping[str, str]
+) -> None:
+    submodule = load_playbook("onnxruntime").submodule
+    (runtime.path / submodule).mkdir(parents=True)
+    runtime.run("update-index", "--add", "--cacheinfo", f"160000,{commit},{submodule}")
+    for key, value in (("path", submodule), ("url", onnx.path.as_posix())):
+        runtime.run("config", "--file", ".gitmodules", f"submodule.onnx.{key}", value)
+    files = {
+        **sources,
+        CONFIG_NAME: _CONFIG,
+        "onnxruntime/test/python/requirements.txt": f"onnx=={release.version}\npytest\n",
+        "onnxruntime/test/testdata/onnx_backend_test_series_filters.jsonc": _FILTERS,
+        "onnxruntime/test/testdata/onnx_backend_test_series_overrides.jsonc": _OVERRIDES,
+    }
+    _commit(runtime, files, f"Sample runtime on onnx {release.version}")

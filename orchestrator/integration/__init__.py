@@ -1,0 +1,1 @@
+"""The steps of `integrate REF` in order, and their saved state."""

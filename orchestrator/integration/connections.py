@@ -1,0 +1,76 @@
+"""The services that a config names, and the runners on them."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.git import Snapshot
+from orchestrator.git.remote import Remote
+from orchestrator.pipelines.actions import ActionsRunner
+from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.local.runner import LocalRunner
+from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.runner import Runner
+from orchestrator.project import Project
+from orchestrator.services.github.client import GitHubClient
+
+log = logging.getLogger(__name__)
+
+
+class Connections:
+    def __init__(self, project: Project, local_runs: Path) -> None:
+        self._project = project
+        self._local_runs = local_runs
+        self.remote = Remote(project.repository, project.config.remote)
+
+    @cached_property
+    def github(self) -> GitHubClient | None:
+        config = self._project.config.github
+        return GitHubClient(config) if config else None
+
+    @cached_property
+    def azure(self) -> AzureRunner | None:
+        project = self._project
+        if project.config.azure is None:
+            return None
+        repository = project.config.github.repository if project.config.github else self.remote.hosted_name
+        snapshot = Snapshot(project.repository, project.repository.head())
+        return AzureRunner(project.config, repository=repository, snapshot=snapshot)
+
+    @cached_property
+    def configured_runners(self) -> list[Runner]:
+        project = self._project
+        local = [pipeline for pipeline in project.config.pipelines if pipeline.is_local]
+        given = {"upstream": project.upstream_location, "playbook": project.playbook_location}
+        options = [f"--{name}={value}" for name, value in given.items() if value]
+        here = LocalRunner(local, project.repository, self._local_runs, options)
+        return [here, self.azure] if self.azure else [here]
+
+    @cached_property
+    def runners(self) -> list[Runner]:
+        """Workflows come last, so that a configured pipeline keeps its name when a workflow shares it."""
+        workflows = [ActionsRunner(self.github)] if self.github and self.follows_workflows else []
+        return [*self.configured_runners, *workflows]
+
+    @property
+    def follows_workflows(self) -> bool:
+        return self._project.config.github is not None and self._project.config.github.actions
+
+    def check(self) -> Roster:
+        """Finds a missing token or pipeline before anything is changed."""
+        for service in (self.azure, self.github):
+            if service is not None:
+                log.debug("Using the token from %s", service.check_access())
+        if warning := self.fork_warning():
+            log.warning("%s", warning)
+        return Roster(self.configured_runners, None)
+
+    def fork_warning(self) -> str | None:
+        config, pushed_to = self._project.config, self.remote.hosted_name
+        built = config.azure and (config.azure.repository or (config.github and config.github.repository))
+        if built and pushed_to and built.casefold() != pushed_to.casefold():
+            return (
+                f"The branch goes to {pushed_to}, but Azure DevOps builds {built}, which will lack it. "
+                f"Set `remote` to one that points at {built}."
+            )
+        return None

@@ -1,0 +1,127 @@
+"""Checks all that `integrate REF` will need, and changes nothing."""
+
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from typing import Literal
+
+from orchestrator.branch import PREFIX, default_branch, require_clean
+from orchestrator.errors import ExitCode, IntegrateError, UsageError
+from orchestrator.integration.connections import Connections
+from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.model import Pipeline
+from orchestrator.pipelines.parallel import for_each
+from orchestrator.pipelines.roster import Roster
+from orchestrator.project import Project
+from orchestrator.services.retry import RefusedError
+from orchestrator.values import Value
+
+
+class Check(Value):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    next_step: str = ""
+    exit_code: ExitCode = ExitCode.DONE
+
+
+def examine(project: Project) -> Iterator[Check]:
+    connections = Connections(project, project.state_folder)
+    yield Check(
+        name="Project", status="ok", message=f"{project.playbook.display_name} in {project.repository.path}"
+    )
+    yield _as_warning(_check("Work tree", lambda: _work_tree(project)))
+    if project.config_path is None:
+        yield Check(
+            name="Config",
+            status="warning",
+            message="There is no pipelines.toml, so nothing will be pushed or tested.",
+            next_step="`integrate init` writes one.",
+        )
+        return
+    yield Check(name="Config", status="ok", message=str(project.config_path))
+    if project.config.pushes:
+        yield _check("Push access", lambda: _push_access(project, connections))
+    if warning := connections.fork_warning():
+        yield Check(name="Remote", status="warning", message=warning)
+    if project.config.github:
+        yield _check(
+            "GitHub", lambda: f"token from {connections.github and connections.github.check_access()}"
+        )
+    if project.config.azure:
+        yield (
+            login := _check(
+                "Azure DevOps", lambda: f"token from {connections.azure and connections.azure.check_access()}"
+            )
+        )
+        if login.status == "failed":
+            return
+    yield from _pipelines(project, connections)
+
+
+def _check(name: str, probe: Callable[[], str]) -> Check:
+    try:
+        return Check(name=name, status="ok", message=probe())
+    except IntegrateError as error:
+        return Check(
+            name=name,
+            status="failed",
+            message=error.cause,
+            next_step=error.next_step,
+            exit_code=error.exit_code,
+        )
+
+
+def _as_warning(check: Check) -> Check:
+    failed = check.status == "failed"
+    return check.model_copy(update={"status": "warning", "exit_code": ExitCode.DONE}) if failed else check
+
+
+def _work_tree(project: Project) -> str:
+    require_clean(project.repository)
+    return f"clean, with onnx pinned at {project.pinned_commit()[:10]}"
+
+
+def _push_access(project: Project, connections: Connections) -> str:
+    connections.remote.check_push(project.repository.head(), f"{PREFIX}doctor")
+    return f"{connections.remote.name} is {connections.remote.url}"
+
+
+def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
+    pipelines: list[Pipeline] = []
+
+    def find() -> str:
+        pipelines.extend(Roster(connections.configured_runners, None))
+        return f"{len(pipelines)} found" + (
+            ", and the workflows that a push starts" if connections.follows_workflows else ""
+        )
+
+    yield _check("Pipelines", find)
+    base = project.config.base or default_branch(project.repository, project.config.remote) or "main"
+    checks: dict[str, Check] = {}
+
+    def check(pipeline: Pipeline) -> None:
+        checks[pipeline.key] = _check(pipeline.name, lambda: _pipeline(pipeline, connections.azure, base))
+
+    for_each(check, pipelines)
+    yield from (checks[pipeline.key] for pipeline in pipelines)
+
+
+def _pipeline(pipeline: Pipeline, azure: AzureRunner | None, base: str) -> str:
+    order = f", after {pipeline.after}" if pipeline.after else ""
+    if azure is None or (pipeline.config and pipeline.config.is_local):
+        if (
+            pipeline.config
+            and pipeline.config.conformance
+            and not pipeline.config.python
+            and not find_spec("onnxruntime")
+        ):
+            raise UsageError(
+                "onnxruntime is not installed.",
+                "Install this tool with its `onnxruntime` extra, or set `python`.",
+            )
+        return f"runs on this machine{order}"
+    try:
+        previewed = azure.check_pipeline(pipeline, base)
+    except RefusedError as error:
+        raise UsageError(error.cause, error.next_step) from error
+    return f"{pipeline.key}, {f'its YAML expands on {base}' if previewed else 'not previewed'}{order}"

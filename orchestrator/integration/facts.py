@@ -1,0 +1,84 @@
+"""What git alone says of one commit of the integration. Any clone finds the same."""
+
+import hashlib
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator import __version__
+from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.summary import summarise
+from orchestrator.files import write_atomically
+from orchestrator.git import Snapshot
+from orchestrator.kernels.model import KernelsSummary, Registered
+from orchestrator.kernels.plan import plan_kernels
+from orchestrator.ops.analysis import analyse_ops
+from orchestrator.ops.model import OpsReport
+from orchestrator.project import Project
+from orchestrator.testdata.diff import summarise_changes
+from orchestrator.testdata.model import DataSummary
+from orchestrator.upstream.schemas import read_schemas
+from orchestrator.values import Value
+
+log = logging.getLogger(__name__)
+
+
+class Facts(Value):
+    commit: str
+    bump: BumpSummary
+    ops: OpsReport
+    kernels: KernelsSummary | None
+    testdata: DataSummary | None
+    op_names: tuple[str, ...]
+
+
+def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: Path) -> Facts:
+    """Cached in `folder`, so that `status` is quick and needs no onnx."""
+    inputs = f"{__version__} {commit} {project.config.kernels} {project.playbook.model_dump_json()}"
+    cached = folder / "facts" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
+    with suppress(FileNotFoundError, ValueError):
+        return Facts.model_validate_json(cached.read_bytes())
+    facts = _gather(project, branch, commit)
+    for outdated in cached.parent.glob("*.json"):
+        outdated.unlink()
+    write_atomically(cached, facts.model_dump_json().encode())
+    return facts
+
+
+def _gather(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
+    bump = summarise(project, branch, commit)
+    snapshot, upstream = Snapshot(project.repository, commit), project.upstream
+    ops = analyse_ops(project.playbook, snapshot, upstream, bump.old, bump.new)
+    return Facts(
+        commit=commit,
+        bump=bump,
+        ops=ops,
+        kernels=_kernels(project, branch, snapshot, ops),
+        testdata=summarise_changes(upstream, bump.old.commit, bump.new.commit),
+        op_names=tuple(sorted({schema.name for schema in read_schemas(upstream, bump.new.commit)})),
+    )
+
+
+def _kernels(
+    project: Project, branch: IntegrationBranch, tip: Snapshot, ops: OpsReport
+) -> KernelsSummary | None:
+    """What the tool's commits re-registered and still stands, and what is left to a person."""
+
+    def summary_at(snapshot: Snapshot) -> KernelsSummary:
+        return plan_kernels(
+            project.playbook, snapshot, project.upstream, ops.old, ops.new, release=branch.release
+        ).summary
+
+    commits = [commit.id for commit in branch.tool_commits(tip.commit) if commit.step == "kernels"]
+    if not commits and not project.config.kernels:
+        return None
+    served = {
+        (op.name, op.version, name) for op in ops.ops for name, how in op.support.items() if how == "kernel"
+    }
+    registered: dict[tuple[str, int, str], Registered] = {}
+    for commit in commits:
+        for entry in summary_at(Snapshot(project.repository, f"{commit}^")).registered:
+            if (key := (entry.name, entry.version, entry.provider)) in served:
+                registered[key] = entry
+    return KernelsSummary(registered=tuple(registered.values()), manual=summary_at(tip).manual)

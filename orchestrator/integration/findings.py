@@ -1,0 +1,49 @@
+"""Between the scheduler and triage: failed runs are read and kept, and rounds become groups."""
+
+from collections.abc import Sequence
+
+from orchestrator.integration.state import Store
+from orchestrator.pipelines.evidence import Evidence, FailedStep
+from orchestrator.pipelines.ledger import Attempt, Finding, Ledger, Round, Track
+from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.roster import Roster
+from orchestrator.playbook import Playbook
+from orchestrator.triage.model import AttemptFindings, Failure, PipelineFindings
+from orchestrator.triage.reading import is_transient, read_evidence
+
+
+class Findings:
+    def __init__(self, store: Store, playbook: Playbook) -> None:
+        self._store = store
+        self._playbook = playbook
+        self.op_names: Sequence[str] = ()
+
+    def read(self, evidence: Evidence) -> Finding:
+        failures = self._failures_in(evidence)
+        return Finding(id=self._store.keep_failures(failures), transient=is_transient(failures))
+
+    def forget_lost(self, ledger: Ledger) -> None:
+        """An attempt whose failures are no longer on disk is read again."""
+        for attempt in ledger.attempts():
+            if attempt.finding and self._store.failures(attempt.finding.id) is None:
+                attempt.finding = None
+
+    def of_round(self, round_: Round, roster: Roster) -> list[PipelineFindings]:
+        return [self._of_track(pipeline.name, round_.track(pipeline.key)) for pipeline in roster]
+
+    def _of_track(self, name: str, track: Track) -> PipelineFindings:
+        attempts = [self._of_attempt(attempt) for attempt in track.history]
+        if track.refusal:
+            refused = Evidence(steps=(FailedStep("Queueing", (track.refusal,)),))
+            attempts.append(AttemptFindings(state=RunState.FAILED, failures=self._failures_in(refused)))
+        base = self._of_attempt(track.base) if track.base else None
+        # A failed base run that has not been read yet would make every failure look new.
+        readable = base and (base.state is RunState.PASSED or base.failures)
+        return PipelineFindings(name=name, attempts=tuple(attempts), base=base if readable else None)
+
+    def _of_attempt(self, attempt: Attempt) -> AttemptFindings:
+        failures = self._store.failures(attempt.finding.id) if attempt.finding else None
+        return AttemptFindings(state=attempt.state, url=attempt.run.url, failures=failures or ())
+
+    def _failures_in(self, evidence: Evidence) -> tuple[Failure, ...]:
+        return tuple(read_evidence(evidence, known=self._playbook.known_failures, op_names=self.op_names))

@@ -1,0 +1,79 @@
+"""Where the report lives: always a file, and with `[github]` the tracking issue beside the draft PR."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.integration.state import PullRequestLink, State
+from orchestrator.report import file
+from orchestrator.report.issue import TrackingIssue
+from orchestrator.report.model import Report
+from orchestrator.report.pull import ensure_pull_request, find_pull
+from orchestrator.services.github.client import GitHubClient
+
+log = logging.getLogger(__name__)
+
+
+class Homes:
+    def __init__(
+        self, path: Path, github: GitHubClient | None, head: str, base: str | None, adopt: int | None
+    ) -> None:
+        """`head` is the pull request's, `owner:branch`."""
+        self._path = path
+        self._github = github
+        self._head = head
+        self._base = base
+        self._adopt = adopt
+        self._issue: TrackingIssue | None = None
+        self._pull: PullRequestLink | None = None
+        self._published: Report | None = None
+
+    def location(self, state: State) -> str:
+        return state.issue.url if self._github and state.issue else str(self._path)
+
+    def open_pull_request(self, state: State, report: Callable[[], Report]) -> None:
+        if self._github and self._pull is None:
+            known = state.pull_request.number if state.pull_request else None
+            pull = ensure_pull_request(self._github, report(), head=self._head, base=self._base, known=known)
+            self._pull = PullRequestLink(number=pull.number, url=pull.url)
+            if pull.state != "open":
+                log.warning("The pull request %s is %s, and stays so.", pull.url, pull.state)
+            elif pull.number != known:
+                log.info("Pull request: %s", pull.url)
+        state.pull_request = self._pull or state.pull_request
+
+    def look_up(self, state: State, release: str) -> None:
+        """Finds a colleague's pull request and issue, and writes nothing."""
+        if self._github is None:
+            return
+        if state.pull_request is None and (pull := find_pull(self._github, self._head)):
+            state.pull_request = PullRequestLink(number=pull.number, url=pull.html_url)
+        if state.issue is None and state.pull_request:
+            state.issue = self._tracking_issue(self._github, state, release).find()
+
+    def ticked(self, state: State, report: Report) -> list[str]:
+        """The pipelines whose re-queue box a person has ticked."""
+        names = file.requested_requeues(report, self._path)
+        if self._github:
+            names += self._tracking_issue(self._github, state, report.release).requested_requeues(report)
+        return list(dict.fromkeys(names))
+
+    def write_file(self, report: Report) -> None:
+        file.write_report(report, self._path)
+
+    def publish(self, state: State, report: Report) -> None:
+        if report == self._published:
+            return
+        self.write_file(report)
+        if self._github:
+            location = self._tracking_issue(self._github, state, report.release).publish(report)
+            if location != state.issue:
+                log.info("Tracking issue: %s", location.url)
+            state.issue = location
+        self._published = report
+
+    def _tracking_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
+        self._issue = self._issue or TrackingIssue(
+            github, release, adopt=self._adopt, known=state.issue, head=self._head
+        )
+        return self._issue

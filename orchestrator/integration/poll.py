@@ -1,0 +1,74 @@
+"""One look at the integration: the scheduler for its commit, and the report that follows from it."""
+
+from dataclasses import dataclass
+
+from orchestrator.integration.facts import Facts
+from orchestrator.integration.findings import Findings
+from orchestrator.integration.standing import Circumstances, Position, Standing, standing_of
+from orchestrator.integration.state import State
+from orchestrator.pipelines.decisions import is_overridden
+from orchestrator.pipelines.scheduler import Scheduler
+from orchestrator.project import Project
+from orchestrator.report.model import Report
+from orchestrator.triage.changes import compare
+from orchestrator.triage.grouping import group_failures
+from orchestrator.upstream.refs import usual_ref
+
+
+@dataclass(frozen=True)
+class Poll:
+    project: Project
+    release: str
+    state: State
+    facts: Facts
+    scheduler: Scheduler
+    findings: Findings
+    is_pushed: bool
+    """Also true where nothing needs pushing."""
+
+    @property
+    def is_started(self) -> bool:
+        """A colleague's start shows in the pull request or in the runs."""
+        has_runs = any(True for _ in self.state.ledger.attempts())
+        return self.is_pushed and (self.state.started or has_runs or self.state.pull_request is not None)
+
+    def positions(self) -> list[Position]:
+        scheduler = self.scheduler
+        return [
+            Position(pipeline, scheduler.round.track(pipeline.key), scheduler.step_of(pipeline))
+            for pipeline in scheduler.roster
+        ]
+
+    def standing(self) -> Standing:
+        scheduler, github = self.scheduler, self.project.config.github
+        has_workflows = any(pipeline.starts_itself for pipeline in scheduler.roster)
+        around = Circumstances(
+            started=self.is_started,
+            unbuildable=self.facts.bump.blocked_reason,
+            overridden=is_overridden(scheduler.roster, scheduler.round),
+            workflows_missing=github is not None and github.actions and not has_workflows,
+            workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
+        )
+        return standing_of(self.positions(), around)
+
+    def report(self) -> Report:
+        scheduler, facts, standing = self.scheduler, self.facts, self.standing()
+        current = self.findings.of_round(scheduler.round, scheduler.roster)
+        earlier = self.state.ledger.before(facts.commit)
+        return Report(
+            release=self.release,
+            project=self.project.playbook.display_name,
+            ref=self.state.invocation.ref or usual_ref(self.release),
+            branch=scheduler.revision.branch,
+            commit=facts.commit,
+            state=standing.state,
+            reason=standing.reason,
+            pull_url=self.state.pull_request.url if self.state.pull_request else "",
+            pipelines=tuple(position.row() for position in self.positions()),
+            bump=facts.bump,
+            ops=facts.ops,
+            kernels=facts.kernels,
+            testdata=facts.testdata,
+            groups=tuple(group_failures(current)),
+            changes=compare(self.findings.of_round(earlier, scheduler.roster), current) if earlier else None,
+        )

@@ -1,0 +1,244 @@
+"""The steps of an integration once its branch exists. Each takes the lock for one poll, and no longer."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from orchestrator.branch import require_clean
+from orchestrator.errors import OutageError, UsageError
+from orchestrator.integration.connections import Connections
+from orchestrator.integration.facts import Facts, facts_of
+from orchestrator.integration.findings import Findings
+from orchestrator.integration.homes import Homes
+from orchestrator.integration.poll import Poll
+from orchestrator.integration.state import State, Store, invocation_of
+from orchestrator.pipelines.decisions import Policy
+from orchestrator.pipelines.examiner import Examiner
+from orchestrator.pipelines.model import Revision
+from orchestrator.pipelines.observer import Observer
+from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.scheduler import Scheduler
+from orchestrator.project import Project
+from orchestrator.report.model import Report
+from orchestrator.services.retry import doubt_seconds
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Status:
+    report: Report
+    location: str
+    """The tracking issue's URL, or the report's path."""
+    needs_a_person: bool
+    unpushed: bool
+    """The local branch has commits that the pipelines have not been given."""
+    outage: OutageError | None = None
+    """What kept this poll from doing all that was due."""
+
+
+class Session:
+    def __init__(self, project: Project, release: str, *, issue: int | None = None) -> None:
+        if issue and not project.config.github:
+            raise UsageError(
+                "--issue needs a [github] table in the config.", "Add one, or leave --issue out."
+            )
+        self.project = project
+        self.branch = project.branch(release)
+        self.store = Store(project.state_folder, release)
+        self.connections = Connections(project, self.store.folder / "runs")
+        self._issue = issue
+        self._findings = Findings(self.store, project.playbook)
+        self._observer = Observer(project.repository.is_ancestor)
+        self._facts: Facts | None = None
+
+    def remember(self, ref: str) -> None:
+        with self._state() as state:
+            state.invocation = invocation_of(self.project, ref)
+
+    def look(self) -> Status:
+        """Changes nothing on any service."""
+        with self._polling() as poll:
+            self._homes.look_up(poll.state, self.branch.release)
+            poll.scheduler.read_failures()
+            status = self._status(poll)
+            self._homes.write_file(status.report)
+            return status
+
+    def publish(self) -> Status:
+        with self._polling() as poll:
+            self._homes.look_up(poll.state, self.branch.release)
+            poll.scheduler.read_failures()
+            return self._published(poll)
+
+    def carry_on(self) -> Status:
+        """One poll of a watch. It moves on what was started, and starts nothing else."""
+        with self._polling() as poll:
+            if not poll.is_started:
+                self._homes.look_up(poll.state, self.branch.release)
+            if not poll.is_started:
+                return self._status(poll)
+            self._follow(poll.facts.commit)
+            return self._advance(poll)
+
+    def queue(self, *, override: bool) -> Status:
+        with self._polling(push=True) as poll:
+            poll.state.started = True
+            poll.scheduler.round.overridden |= override
+            poll.scheduler.forget_refusals()
+            return self._advance(poll)
+
+    def requeue(self, names: Sequence[str]) -> Status:
+        with self._polling(push=True) as poll:
+            roster = poll.scheduler.roster
+            chosen = [roster.named(name) for name in names]
+            poll.scheduler.read_failures()  # a retry in place hides the failed attempt's logs
+            requested = poll.scheduler.request(chosen or roster)
+            for pipeline in chosen:
+                if pipeline not in requested:
+                    state = poll.scheduler.round.track(pipeline.key).state
+                    log.info("%s is not re-queued: its state is %s.", pipeline.name, state)
+            log.info(
+                "Re-queueing: %s", ", ".join(pipeline.name for pipeline in requested) or "nothing has failed"
+            )
+            return self._advance(poll) if poll.is_started else self._status(poll)
+
+    def cancel(self) -> Status:
+        with self._polling() as poll:
+            if not poll.scheduler.cancel():
+                log.info("Nothing is queued or running.")
+            self._homes.look_up(poll.state, self.branch.release)
+            poll.scheduler.read_failures()
+            return self._published(poll) if poll.is_started else self._status(poll)
+
+    def fetch(self) -> None:
+        if self.project.config.pushes:
+            self.connections.remote.fetch(self.branch.name)
+
+    def _advance(self, poll: Poll) -> Status:
+        """An outage in one step does not hold up the others: the issue must say what is known."""
+        scheduler, outages = poll.scheduler, list[OutageError]()
+        with _noting(outages):
+            self._homes.open_pull_request(poll.state, poll.report)
+        with _noting(outages):
+            scheduler.read_failures()
+        with _noting(outages):
+            ticked = self._homes.ticked(poll.state, poll.report())
+            for pipeline in scheduler.request(map(scheduler.roster.named, ticked)):
+                log.info("Re-queueing %s, whose box is ticked", pipeline.name)
+        with _noting(outages):
+            scheduler.advance()
+            scheduler.read_failures()
+        with _noting(outages):
+            self._homes.publish(poll.state, poll.report())
+        return self._status(poll, *outages[:1])
+
+    def _published(self, poll: Poll) -> Status:
+        self._homes.publish(poll.state, poll.report())
+        return self._status(poll)
+
+    def _status(self, poll: Poll, outage: OutageError | None = None) -> Status:
+        local = self.branch.local_tip()
+        unpushed = local is not None and not self.project.repository.is_ancestor(local, poll.facts.commit)
+        location = self._homes.location(poll.state)
+        return Status(poll.report(), location, poll.standing().needs_a_person, unpushed, outage)
+
+    @contextmanager
+    def _state(self) -> Iterator[State]:
+        with self.project.locked():
+            state = self.store.load()
+            state.bind_to(self.project.config)
+            try:
+                yield state
+            finally:
+                self.store.save(state)
+
+    @contextmanager
+    def _polling(self, *, push: bool = False) -> Iterator[Poll]:
+        config = self.project.config
+        with self._state() as state:
+            self.fetch()
+            if push:
+                self._push()
+            pushed = self.branch.pushed_tip() if config.pushes else None
+            commit = pushed or self._existing_tip()
+            revision, is_pushed = Revision(self.branch.name, commit), pushed is not None or not config.pushes
+            if self._facts is None or self._facts.commit != commit:
+                self._facts = facts_of(self.project, self.branch, commit, self.store.folder)
+            self._findings.op_names = self._facts.op_names
+            self._findings.forget_lost(state.ledger)
+            policy = Policy(
+                config.max_requeues,
+                timedelta(seconds=config.trigger_wait),
+                timedelta(seconds=doubt_seconds()),
+                blocked=self._facts.bump.blocked_reason is not None,
+            )
+            roster = Roster(self.connections.runners, revision if is_pushed else None)
+            scheduler = Scheduler(
+                roster,
+                revision,
+                state.ledger,
+                policy,
+                self._observer,
+                self._examiner,
+                lambda: self.store.save(state),
+            )
+            scheduler.look()
+            yield Poll(
+                self.project, self.branch.release, state, self._facts, scheduler, self._findings, is_pushed
+            )
+
+    def _push(self) -> None:
+        tip = self._existing_tip()
+        if self.project.config.runs_locally:
+            require_clean(self.project.repository)
+            self.branch.check_out(tip)
+        if self.project.config.pushes and tip != self.branch.pushed_tip():
+            log.info("Pushing %s to %s", self.branch.name, self.branch.remote)
+            self.connections.remote.push(tip, self.branch.name)
+
+    def _follow(self, commit: str) -> None:
+        """Local pipelines run in the checkout, so it takes a colleague's commit if that disturbs nothing."""
+        repository = self.project.repository
+        if self.project.config.runs_locally and repository.current_branch() == self.branch.name:
+            head = repository.head()
+            if head != commit and repository.is_ancestor(head, commit):
+                with suppress(UsageError):
+                    require_clean(repository)
+                    self.branch.check_out(commit)
+
+    def _existing_tip(self) -> str:
+        if tip := self.branch.tip():
+            return tip
+        raise UsageError(
+            f"There is no branch {self.branch.name}.", "Start the integration with `integrate REF`."
+        )
+
+    @cached_property
+    def _base(self) -> str | None:
+        return self.branch.base or (
+            self.connections.remote.default_branch() if self.project.config.pushes else None
+        )
+
+    @cached_property
+    def _examiner(self) -> Examiner:
+        return Examiner(self._findings.read, self._base)
+
+    @cached_property
+    def _homes(self) -> Homes:
+        config = self.project.config
+        pushed_to = self.connections.remote.hosted_name or (config.github.repository if config.github else "")
+        head = f"{pushed_to.partition('/')[0]}:{self.branch.name}"
+        adopt = self._issue or (config.github.issue if config.github else None)
+        return Homes(self.store.report_file, self.connections.github, head, config.base, adopt)
+
+
+@contextmanager
+def _noting(outages: list[OutageError]) -> Iterator[None]:
+    try:
+        yield
+    except OutageError as error:
+        outages.append(error)

@@ -1,0 +1,131 @@
+"""What one integration keeps under `.git/integrate/`. Losing it loses nothing that the services hold."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from orchestrator.config import Config
+from orchestrator.errors import UsageError
+from orchestrator.files import write_atomically
+from orchestrator.pipelines.ledger import Ledger
+from orchestrator.project import Project
+from orchestrator.redaction import redact
+from orchestrator.report.issue import Location
+from orchestrator.triage.model import Failure
+from orchestrator.values import Value
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_FAILURES = TypeAdapter(tuple[Failure, ...])
+
+
+class Invocation(Value):
+    """How the integration was last started, so that the single steps need no options again."""
+
+    ref: str | None = None
+    upstream: str | None = None
+    playbook: str | None = None
+    config: Path | None = None
+
+
+def invocation_of(project: Project, ref: str) -> Invocation:
+    upstream = project.upstream_location
+    holds_no_token = upstream and redact(upstream) == upstream
+    return Invocation(
+        ref=ref,
+        upstream=upstream if holds_no_token else None,
+        playbook=project.playbook_location,
+        config=project.config_path,
+    )
+
+
+class PullRequestLink(Value):
+    number: int
+    url: str
+
+
+class State(BaseModel):
+    format: int = FORMAT
+    invocation: Invocation = Field(default_factory=Invocation)
+    started: bool = False
+    """A person has asked for the pipelines to be queued. Until then, watching queues nothing."""
+    ledger: Ledger = Field(default_factory=Ledger)
+    pull_request: PullRequestLink | None = None
+    issue: Location | None = None
+    github_repository: str | None = None
+    """Where `pull_request` and `issue` are. Their numbers mean nothing elsewhere."""
+    azure_project: str | None = None
+    """Likewise for the builds in the ledger."""
+
+    def bind_to(self, config: Config) -> None:
+        """Forgets the numbers of a repository or project that the config no longer names."""
+        if config.github and config.github.repository.casefold() != self.github_repository:
+            self.github_repository = config.github.repository.casefold()
+            self.pull_request = self.issue = None
+            self.ledger.forget("actions:")
+        if (
+            config.azure
+            and (place := f"{config.azure.organization}/{config.azure.project}".casefold())
+            != self.azure_project
+        ):
+            self.azure_project = place
+            self.ledger.forget("azure:")
+
+
+class Store:
+    def __init__(self, state_folder: Path, release: str) -> None:
+        self.folder = state_folder / "releases" / release
+        self._file = self.folder / "state.json"
+        self._failures: dict[str, tuple[Failure, ...]] = {}
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.md"
+
+    def load(self) -> State:
+        """Call it under the project's lock, like `save`."""
+        try:
+            saved = json.loads(self._file.read_bytes())
+            if saved["format"] > FORMAT:
+                raise UsageError(
+                    f"{self._file} has format {saved['format']}, and this release reads up to {FORMAT}.",
+                    "Upgrade integrate.",
+                )
+            return State.model_validate(saved)
+        except FileNotFoundError:
+            return State()
+        except (ValueError, KeyError, TypeError):
+            kept = self._file.replace(self._file.with_suffix(".damaged"))
+            log.warning(
+                "The saved state was damaged, so it is read again from the services. It is kept as %s", kept
+            )
+            return State()
+
+    def save(self, state: State) -> None:
+        content = state.model_dump_json(indent=1).encode()
+        if not self._file.exists() or self._file.read_bytes() != content:
+            write_atomically(self._file, content)
+
+    def keep_failures(self, failures: Sequence[Failure]) -> str:
+        """Stores them apart from the state, which is written at every poll. Returns their id."""
+        content = _FAILURES.dump_json(tuple(failures))
+        id_ = hashlib.sha256(content).hexdigest()[:16]
+        write_atomically(self._failures_file(id_), content)
+        return id_
+
+    def failures(self, id_: str) -> tuple[Failure, ...] | None:
+        """None if their file is lost."""
+        if id_ not in self._failures:
+            try:
+                self._failures[id_] = _FAILURES.validate_json(self._failures_file(id_).read_bytes())
+            except (FileNotFoundError, ValueError):
+                return None
+        return self._failures[id_]
+
+    def _failures_file(self, id_: str) -> Path:
+        return self.folder / "failures" / f"{id_}.json"

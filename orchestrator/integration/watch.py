@@ -1,0 +1,50 @@
+"""Polls until the round ends, and sits out outages."""
+
+import logging
+from collections.abc import Callable
+from time import monotonic, sleep
+
+from orchestrator.errors import OutageError
+from orchestrator.integration.session import Session, Status
+from orchestrator.services.retry import UnavailableError
+
+log = logging.getLogger(__name__)
+
+LONGEST_OUTAGE_SECONDS = 3 * 24 * 3600
+POLLS_FOR_A_LAST_WRITE = 20
+
+
+def watch(session: Session, status: Status, show: Callable[[Status], None]) -> Status:
+    """Carries on from a first poll. That poll's outage is raised at once if there is no run to wait for."""
+    if status.outage and not _has_runs(status):
+        raise status.outage
+    outage, healthy_at, idle_polls = status.outage, monotonic(), 0
+    show(status)
+    while outage or status.report.state == "running":
+        asked = outage.retry_after or 0 if isinstance(outage, UnavailableError) else 0
+        sleep(max(session.project.config.poll_seconds, min(asked, 3600)))
+        before = outage
+        try:
+            status = session.carry_on()
+            outage = status.outage
+            idle_polls = idle_polls + 1 if outage and not _is_active(status) else 0
+            show(status)
+        except OutageError as error:
+            outage = error
+        if outage is None:
+            healthy_at = monotonic()
+            if before:
+                log.info("The service answers again")
+        elif idle_polls > POLLS_FOR_A_LAST_WRITE or monotonic() - healthy_at > LONGEST_OUTAGE_SECONDS:
+            raise outage
+        elif before is None:
+            log.warning("%s The watch goes on.", outage.cause)
+    return status
+
+
+def _has_runs(status: Status) -> bool:
+    return any(row.attempts for row in status.report.pipelines)
+
+
+def _is_active(status: Status) -> bool:
+    return any(row.state.is_active for row in status.report.pipelines)

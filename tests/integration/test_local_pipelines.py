@@ -1,0 +1,149 @@
+"""Pipelines with a `command` behave like hosted ones."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.integration.world import REF, STFT_LOG, row, states
+from tests.support.repos import commit, git
+
+FAILS_ONCE = f"""
+import pathlib, sys
+marker = pathlib.Path("../failed once")
+if not marker.exists():
+    marker.touch()
+    sys.exit({STFT_LOG!r})
+"""
+HANGS = """
+import os, pathlib, time
+pathlib.Path("../pid.tmp").write_text(str(os.getpid()))
+os.replace("../pid.tmp", "../pid")
+while not os.path.exists("../go"):
+    time.sleep(0.02)
+"""
+
+
+@pytest.fixture
+def local(world):
+    def configure(**scripts):
+        """Each value is a Python program, or one with more config keys."""
+        text = ""
+        for name, entry in scripts.items():
+            program, keys = (entry, "") if isinstance(entry, str) else entry
+            script = world.repo.parent / f"{name}.py"
+            script.write_text(program, encoding="utf-8")
+            command = json.dumps(f'"{sys.executable}" "{script}"')
+            text += f'[[pipeline]]\nname = "{name}"\ncommand = {command}\n{keys}\n'
+        world.configure(azure=False, github=False, tail=text)
+
+    yield configure
+    (world.repo.parent / "go").touch()
+
+
+def hanging_process(world):
+    pid = world.repo.parent / "pid"
+    for _ in range(3000):
+        if pid.exists():
+            break
+        time.sleep(0.02)
+    return psutil.Process(int(pid.read_text(encoding="utf-8")))
+
+
+def test_it_fails_is_reported_and_passes_on_requeue_with_no_account(world, local):
+    local(unit=FAILS_ONCE, lint="pass", package=("pass", 'after = "UNIT"'))
+
+    first = world.run(REF, expect=1)
+
+    assert states(first) == {"unit": "failed", "lint": "passed", "package": "waiting"}
+    assert "STFTFloat" in Path(row(first, "unit")["url"]).read_text(encoding="utf-8")
+    assert "SignalOpsTest.STFTFloat" in Path(first.json["report"]).read_text(encoding="utf-8")
+    assert world.run(REF, expect=1).json == first.json
+    last = world.run("requeue", "--watch", expect=0)
+    assert [it["attempts"] for it in last.json["pipelines"]] == [2, 1, 1]
+    assert not world.pushed
+
+
+def test_a_box_ticked_in_the_file_requeues(world, local):
+    local(unit=FAILS_ONCE)
+    report = Path(world.run(REF, expect=1).json["report"])
+    lines = report.read_text(encoding="utf-8").splitlines(keepends=True)
+    report.write_text(
+        "".join(it.replace("[ ]", "[x]") if "requeue:" in it else it for it in lines), encoding="utf-8"
+    )
+
+    assert world.run(REF, expect=0).json["state"] == "green"
+
+
+def test_a_run_outlives_the_command_and_is_not_started_twice(world, local):
+    local(slow=HANGS)
+    world.run(REF, "--no-wait", expect=0)
+    hanging_process(world)
+
+    assert states(world.run(REF, "--no-wait", expect=0)) == {"slow": "running"}
+    (world.repo.parent / "go").touch()
+    assert row(world.run("status", "--watch", expect=0), "slow")["attempts"] == 1
+
+
+def test_cancel_stops_the_whole_process_tree(world, local):
+    local(slow=HANGS)
+    world.run(REF, "--no-wait", expect=0)
+    process = hanging_process(world)
+
+    world.run("cancel", expect=0)
+
+    assert states(world.run("status", "--watch", expect=1)) == {"slow": "cancelled"}
+    assert not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_run_whose_process_died_is_not_left_running(world, local):
+    local(slow=HANGS)
+    world.run(REF, "--no-wait", expect=0)
+    process = hanging_process(world)
+    next(parent for parent in process.parents() if "supervisor" in " ".join(parent.cmdline())).kill()
+
+    assert row(world.run("status", "--watch", expect=1), "slow")["note"] == "its process is gone"
+
+
+def test_a_pass_does_not_count_if_the_checkout_moved_under_it(world, local):
+    local(slow=HANGS)
+    world.run(REF, "--no-wait", expect=0)
+    hanging_process(world)
+    git(world.repo, "switch", "-q", "main")
+    (world.repo.parent / "go").touch()
+
+    assert states(world.run("status", "--watch", "--release", REF, expect=1)) == {"slow": "cancelled"}
+
+
+def test_a_time_limit(world, local):
+    local(slow=(HANGS, "timeout_minutes = 0.005"))
+
+    assert [group["category"] for group in world.run(REF, expect=1).json["groups"]] == ["timeout"]
+
+
+def test_junit_files_of_this_run_are_read_and_stale_ones_are_not(world, local):
+    suite = (
+        '<testsuite><testcase name="{}"><failure message="Not equal to tolerance"/></testcase></testsuite>'
+    )
+    (world.repo / "old.xml").write_text(suite.format("test_abs_cpu"), encoding="utf-8")
+    program = f"with open('new.xml', 'w') as file: file.write({suite.format('test_dft_cpu')!r})\nexit(1)"
+    local(unit=(program, 'junit = "*.xml"'))
+
+    assert [test for group in world.run(REF, expect=1).json["groups"] for test in group["tests"]] == [
+        "test_dft"
+    ]
+
+
+def test_the_command_gets_the_commit_and_no_token(world, local):
+    local(env="import json, os; print(json.dumps(dict(os.environ)))")
+    world.run(REF, expect=0)
+    new = commit(world.repo, {"kernel.cc": ""})
+
+    log = Path(row(world.run("queue", "--watch", expect=0), "env")["url"])
+
+    environment = json.loads(log.read_bytes())
+    assert environment["INTEGRATE_COMMIT"] == new
+    assert not {"GITHUB_TOKEN", "AZURE_DEVOPS_EXT_PAT"} & environment.keys()

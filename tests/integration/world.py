@@ -1,0 +1,156 @@
+"""A small onnx, a checkout that pins it, and both services, for stories that cross them all."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.demo import kernel_sources, onnx_docs
+from tests.fakes.azure import FakeAzure
+from tests.fakes.github import FakeGitHub
+from tests.support import repos
+from tests.support.cli import integrate
+
+REF = "rel-1.12.0"
+BRANCH = "integrate/onnx-1.12.0"
+REQUIREMENTS = "tools/ci_build/github/linux/docker/scripts/requirements.txt"
+PATCH = "cmake/patches/onnx/onnx.patch"
+NEW_OPS = [
+    "BlackmanWindow", "DFT", "HammingWindow", "HannWindow", "LayerNormalization", "MelWeightMatrix", "STFT",
+    "SequenceMap",
+]  # fmt: skip
+STFT_LOG = """\
+[ RUN      ] SignalOpsTest.STFTFloat
+signal_ops_test.cc:116: Failure
+The difference between expected[i] and output[i] is 12.4, which exceeds threshold, where
+[  FAILED  ] SignalOpsTest.STFTFloat (3 ms)
+"""
+COMPILE_LOG = "onnxruntime/core/graph/graph.cc:12:5: error: 'OpSetID' was not declared in this scope\n"
+CONFLICTING_PATCH = """\
+diff --git a/CMakeLists.txt b/CMakeLists.txt
+--- a/CMakeLists.txt
++++ b/CMakeLists.txt
+@@ -1,3 +1,3 @@
+ project(onnx)
+-set(STANDARD 11)
++set(STANDARD 20)
+ add_library(onnx)
+"""
+_OPEN = 2**31 - 1
+
+
+def docs(opset):
+    wanted = {"Abs", "Identity", *NEW_OPS}
+    return onnx_docs.pages(
+        [schema for schema in onnx_docs.schemas_up_to({"": opset}) if schema.name in wanted]
+    )
+
+
+def make_onnx(path):
+    """rel-1.12.0 has the real schemas of opset 17, and rel-1.14.0 widens Identity's types."""
+    onnx = repos.init(path)
+    for version, opset, standard in (("1.11.0", 16, 11), ("1.12.0", 17, 14), ("1.14.0", 19, 14)):
+        files = {
+            **docs(opset),
+            "CMakeLists.txt": f"project(onnx)\nset(STANDARD {standard})\nadd_library(onnx)\n",
+            f"onnx/backend/test/data/real/test_{opset}/data.json": "{}",
+        }
+        repos.onnx_release(onnx, version, files)
+    return onnx
+
+
+def make_checkout(path, onnx, files=None):
+    kernels = [
+        kernel_sources.Kernel("kOnnxDomain", start, _OPEN, op)
+        for op, start in (("Abs", 13), ("Identity", 16))
+    ]
+    contents = {**kernel_sources.sources(kernels), REQUIREMENTS: "numpy\nonnx==1.11.0\n", **(files or {})}
+    return repos.checkout(path, repos.git(onnx, "rev-parse", "v1.11.0"), contents)
+
+
+@dataclass
+class World:
+    onnx: Path
+    repo: Path
+    azure: FakeAzure
+    github: FakeGitHub
+    clones: list = field(default_factory=list)
+
+    @property
+    def origin(self):
+        return Path(f"{self.repo}.origin.git")
+
+    @property
+    def config(self):
+        return self.repo.parent / "pipelines.toml"
+
+    @property
+    def pushed(self):
+        return repos.git(self.origin, "for-each-ref", "--format=%(objectname)", f"refs/heads/{BRANCH}")
+
+    def configure(self, *pipelines, top="", tail="", azure=True, github=True, actions=False):
+        """Each pipeline is a name, or a name and its producer's. They are added to the fake as well."""
+        text = f"poll_seconds = 0.01\n{'' if 'trigger_wait' in top else 'trigger_wait_seconds = 0'}\n{top}\n"
+        if azure:
+            text += f'[azure]\norganization = "{self.azure.organization}"\nproject = "{self.azure.project}"\n'
+        if github:
+            text += self.github.toml(actions=actions)
+        for entry in pipelines:
+            name, producer = (entry, None) if isinstance(entry, str) else entry
+            if name not in [definition.name for definition in self.azure.definitions]:
+                self.azure.add(name, consumes=producer)
+            text += f'[[pipeline]]\nname = "{name}"\n' + (f'after = "{producer}"\n' if producer else "")
+        self.config.write_text(text + tail, encoding="utf-8")
+
+    def arguments(self, *words, repo=None):
+        config = ["--config", self.config] if self.config.exists() else []
+        return [str(word) for word in (*words, "--repo", repo or self.repo, "--upstream", self.onnx, *config)]
+
+    def run(self, *words, repo=None, expect=None):
+        return integrate(*self.arguments(*words, "--json", repo=repo), expect=expect)
+
+    def start(self, *words, **keywords):
+        return self.run(REF, "--yes", *words, **keywords)
+
+    def spawn(self, *words, repo=None):
+        command = [sys.executable, "-m", "orchestrator", *self.arguments(*words, repo=repo)]
+        return subprocess.Popen(command, env=os.environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+    def fresh_clone(self):
+        self.clones.append(self.repo.parent / f"clone {len(self.clones)}")
+        repos.git(self.repo.parent, "clone", "-q", str(self.origin), str(self.clones[-1]))
+        return self.clones[-1]
+
+    def push_as_colleague(self, files):
+        clone = self.fresh_clone()
+        repos.git(clone, "switch", "-q", BRANCH)
+        commit = repos.commit(clone, files, "Add a kernel")
+        repos.git(clone, "push", "-q")
+        return commit
+
+    def assert_one_of_everything(self, names):
+        assert sorted((build.name, build.commit) for build in self.azure.builds) == sorted(
+            (name, self.pushed) for name in names
+        )
+        assert len(self.github.pulls) == len(self.github.issues) == 1
+        assert repos.git(self.origin, "rev-list", "--count", f"main..{BRANCH}") == "1"
+
+
+def states(outcome):
+    return {row["name"]: row["state"] for row in outcome.json["pipelines"]}
+
+
+def row(outcome, name):
+    return next(row for row in outcome.json["pipelines"] if row["name"] == name)
+
+
+def on_request(service, kind, action, *, number=1):
+    """Calls `action` as the given request of a kind comes in, and uses the fault that it returns."""
+    earlier, before = service.faults, len(service.calls(kind))
+
+    def faults(request):
+        due = request.kind == kind and len(service.calls(kind)) == before + number
+        return action() if due else earlier(request)
+
+    service.faults = faults
