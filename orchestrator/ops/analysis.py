@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from packaging.version import Version
 
@@ -40,6 +41,11 @@ class Survey:
     old_schemas: Schemas
     new_schemas: Schemas
     providers: Providers
+
+    @cached_property
+    def schemas_in_full(self) -> Schemas:
+        """Slower than `new_schemas`, since it reads the docs of every earlier release."""
+        return self.schemas_knowing(schema.key for schema in self.new_schemas)
 
     def schemas_knowing(self, wanted: Iterable[SchemaKey]) -> Schemas:
         """The new schemas, in which the wanted versions know whether they are functions."""

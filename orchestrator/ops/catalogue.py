@@ -31,7 +31,7 @@ Catalogue = dict[str, list[CatalogueRow]]
 
 
 def catalogue(survey: Survey) -> Catalogue:
-    schemas = survey.schemas_knowing(schema.key for schema in survey.new_schemas)
+    schemas = survey.schemas_in_full
     tops = schemas.opsets
     return {
         provider: [_row(survey, schemas, registry, op, tops[op[0]]) for op in schemas.ops]

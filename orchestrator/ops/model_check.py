@@ -8,6 +8,7 @@ import onnx
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.analysis import Survey
+from orchestrator.ops.installed import function_flags
 from orchestrator.ops.model_report import ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
@@ -29,10 +30,7 @@ def check_model(survey: Survey, model: onnx.ModelProto, path: Path) -> ModelRepo
             f"No provider could be scanned to check the model against ({reasons}).",
             "Name one that this checkout has with --provider.",
         )
-    used = {
-        visit.schema.key for visit in Walk(survey.new_schemas, model.functions).model(model) if visit.schema
-    }
-    schemas = survey.schemas_knowing(used)
+    schemas = survey.schemas_in_full.knowing_functions(function_flags(survey.schemas_in_full))
     visits = list(Walk(schemas, model.functions).model(model))
     checkers = {
         name: _Checker(schemas, registry, survey.new.label) for name, registry in providers.registries.items()

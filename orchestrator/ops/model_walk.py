@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import onnx
 
 from orchestrator.errors import UsageError
+from orchestrator.ops.installed import TYPE_NAMES, standard_body
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Parameter, Schema, Schemas
 
 MAX_DEPTH = 64
@@ -14,11 +15,6 @@ MAX_DEPTH = 64
 
 Types = MutableMapping[str, str]
 """Such as `tensor(float)`, by the name of a value."""
-
-_TYPE_NAMES = {
-    number: f"tensor({name.lower()})" for name, number in onnx.TensorProto.DataType.items() if number
-}
-_TYPE_NUMBERS = {name: number for number, name in _TYPE_NAMES.items()}
 
 
 @dataclass(frozen=True)
@@ -63,8 +59,9 @@ class Walk:
 
     def function_body(self, visit: Visit, opsets: Mapping[str, int]) -> Iterator[Visit]:
         """The nodes that an ONNX function op expands to, if the installed onnx can tell."""
-        body = _standard_body(visit)
-        if body is not None:
+        if visit.schema is None:
+            return
+        if body := standard_body(visit.schema, opsets[visit.domain], visit.node, visit.input_types):
             types = _argument_types(body, visit.input_types)
             yield from self._nodes(body.node, _Scope({**opsets_of(body.opset_import), **opsets}, types))
 
@@ -72,7 +69,7 @@ class Walk:
         values = (*graph.input, *graph.value_info, *graph.output)
         numbers = {value.name: value.type.tensor_type.elem_type for value in values}
         numbers |= {tensor.name: tensor.data_type for tensor in graph.initializer}
-        declared = {name: _TYPE_NAMES[number] for name, number in numbers.items() if number in _TYPE_NAMES}
+        declared = {name: TYPE_NAMES[number] for name, number in numbers.items() if number in TYPE_NAMES}
         return self._nodes(graph.node, replace(outer, types=ChainMap(declared, outer.types)))
 
     def _nodes(self, nodes: Iterable[onnx.NodeProto], scope: _Scope) -> Iterator[Visit]:
@@ -149,34 +146,7 @@ def _with_parameters(names: Iterable[str], parameters: tuple[Parameter, ...]) ->
 def _stated_type(node: onnx.NodeProto) -> str | None:
     for attribute in node.attribute:
         if attribute.name in ("to", "dtype") and node.op_type != "SequenceEmpty":
-            return _TYPE_NAMES.get(attribute.i)
+            return TYPE_NAMES.get(attribute.i)
         if attribute.name == "value" and attribute.HasField("t"):
-            return _TYPE_NAMES.get(attribute.t.data_type)
+            return TYPE_NAMES.get(attribute.t.data_type)
     return None
-
-
-def _standard_body(visit: Visit) -> onnx.FunctionProto | None:
-    """The docs hold no bodies, so they come from the installed onnx, when it has this very version."""
-    if visit.schema is None or visit.opset is None:
-        return None
-    try:
-        installed = onnx.defs.get_schema(visit.schema.name, visit.schema.version, visit.node.domain)
-        if installed.since_version != visit.schema.version:
-            return None
-        if installed.has_function:
-            return installed.function_body
-        # Such a body is built from the types of the inputs, so all of them must be known.
-        given = [type_ for name, type_ in zip(visit.node.input, visit.input_types, strict=True) if name]
-        if not installed.has_context_dependent_function or not set(given) <= _TYPE_NUMBERS.keys():
-            return None
-        if len(given) < installed.min_input or not visit.node.output:
-            return None
-        types = [_type_proto(type_).SerializeToString() for type_ in visit.input_types]
-        body = installed.get_context_dependent_function(visit.node.SerializeToString(), types)
-        return onnx.FunctionProto.FromString(body)
-    except (onnx.defs.SchemaError, RuntimeError, ValueError, IndexError):
-        return None
-
-
-def _type_proto(type_: str | None) -> onnx.TypeProto:
-    return onnx.helper.make_tensor_type_proto(_TYPE_NUMBERS[type_], None) if type_ else onnx.TypeProto()

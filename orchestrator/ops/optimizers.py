@@ -19,7 +19,8 @@ _OP_BEFORE = re.compile(r'(?:"(\w+)"|\b(\w+))\s*,\s*\{?\s*\Z')
 _CHECKED_NODE = re.compile(r'IsSupportedOptypeVersionAndDomain\(\s*\*?(\w+),\s*"(\w+)"')
 _BRANCH_BEFORE = re.compile(r"MatchesOpSinceVersion\(\s*\*?(\w+),\s*\Z")
 _ROW = re.compile(r'\{\s*(\w*Domain\w*)\s*,\s*"(\w+)"\s*,\s*(\d{1,9})\s*\}')
-_STRING_CONSTANT = re.compile(r'const(?:expr)?\b[^;=(){}]{1,80}?(\w+)(?:\[\])?\s*=\s*"(\w+)"\s*;')
+_STRING_ASSIGNED = re.compile(r'=\s*"(\w+)"\s*;')
+_CONSTANT_BEFORE = re.compile(r"\bconst(?:expr)?\b[^;=(){}]*\b(\w+)(?:\[\])?\Z")
 _LIST_CONSTANT_BEFORE = re.compile(r"(?:OperatorSetVersion>|VERSION_LIST)\s+(\w+)\s*=?\s*\Z")
 _LAST_OP_NAMED = re.compile(r'"(\w+)"[^";]*\Z')
 _LOOK_BEHIND = 120
@@ -52,10 +53,11 @@ def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) ->
     sources = read_sources(snapshot, snapshot.glob(*rules.optimizers) if rules.optimizers else ())
     op_names = {name for _, name in schemas.ops}
     constants = {
-        constant: name
+        constant[1]: value[1]
         for source in sources
-        for constant, name in _STRING_CONSTANT.findall(source.text)
-        if name in op_names
+        for value in _STRING_ASSIGNED.finditer(source.text)
+        if value[1] in op_names
+        and (constant := _CONSTANT_BEFORE.search(_code_before(source.text, value.start())))
     }
     listing = [source for source in sources if _LIST.search(source.text) or _ROW.search(source.text)]
     found = [
@@ -139,7 +141,7 @@ def _domain_after(code: str, offset: int, domains: Mapping[str, str]) -> str:
 
 def _op_of_variable(variable: str, code: str, op_names: set[str]) -> str | None:
     """The one op that the file checks this node against, or else the op that the variable is named after."""
-    checked = {name for node, name in _CHECKED_NODE.findall(code) if node == variable}
+    checked: set[str] = {name for node, name in _CHECKED_NODE.findall(code) if node == variable}
     if len(checked) == 1:
         return checked.pop()
     spelt = variable.removesuffix("node").replace("_", "").casefold()

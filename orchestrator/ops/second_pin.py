@@ -25,9 +25,9 @@ def pin_disagreement(playbook: Playbook, snapshot: Snapshot, upstream: Upstream)
     is_commit = re.fullmatch(r"[0-9a-f]{40}", ref)
     if not is_commit:
         candidates = (f"refs/{kind}/{ref}" for kind in ("tags", "heads", "remotes/origin"))
-        commits = set(filter(None, map(upstream.repository.commit_of, candidates)))
-        if pinned in commits:
+        commit = next(filter(None, map(upstream.repository.commit_of, candidates)), None)
+        if commit == pinned:
             return None
-        if not commits:
+        if commit is None:
             return f"{path} pins onnx {ref}, which the upstream lacks, so it may differ from the submodule"
     return f"the submodule pins onnx {pinned[:10]}, but {path} pins {ref[:10] if is_commit else ref}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
@@ -11,6 +12,7 @@ from orchestrator.upstream.operators import DEFAULT_DOMAIN, Attribute, Parameter
 _LABEL = r"(?:([\w.]+)\.)?(\w+)-(\d{1,9})"
 # Descriptions are indented, so only the generator's own structure starts a line.
 _STRUCTURE = re.compile(r"\n(#+ |<dl>|</dl>|<dt>|<{7} |>{7} )([^\n]*)")
+_ENTRY_START = re.compile(r"\n(?=### <a name=)")
 _ANCHOR = re.compile(rf'<a name="{_LABEL}"></a>(.*)')
 _SECTION = re.compile(r"(Version|Attributes|Inputs|Outputs|Type Constraints)(?: \(.*\))?")
 _ATTRIBUTE = re.compile(r"<tt>([^<]+)</tt> : (list of )?(\w+)(?: \((?:(required)|default is (.*))\))?</dt>")
@@ -48,69 +50,84 @@ class IndexRow(NamedTuple):
     offset: int
 
 
+class _Unreadable(Exception):
+    def __init__(self, offset: int, problem: str) -> None:
+        """`offset` is within one entry."""
+        super().__init__(offset, problem)
+        self.offset = offset
+        self.problem = problem
+
+
 def parse_changelog(page: Page) -> list[Schema]:
-    entries: list[list[_Mark]] = []
-    for mark in _marks(page):
-        if mark.kind == "###":
-            entries.append([mark])
-        elif mark.kind not in ("#", "##"):
-            if not entries:
-                raise page.error(mark.offset, "this belongs to no operator heading that the reader knows")
-            entries[-1].append(mark)
     schemas: dict[SchemaKey, Schema] = {}
-    for heading, *marks in entries:
-        schema = _schema(page, heading, marks)
-        if schemas.setdefault(schema.key, schema) is not schema:
-            raise page.error(heading.offset, f"{schema.label} is listed twice")
+    start = 0
+    for entry in _ENTRY_START.split(page.text):
+        try:
+            schema = _entry(entry)
+        except _Unreadable as error:
+            raise page.error(start + error.offset, error.problem) from None
+        if schema and schema.key in schemas:
+            raise page.error(start, f"{schema.label} is listed twice")
+        if schema:
+            schemas[schema.key] = schema
+        start += len(entry) + 1
     return list(schemas.values())
 
 
-def _marks(page: Page) -> Iterator[_Mark]:
-    text = f"\n{page.text}"
-    matches = []
-    open_list = None
-    for match in _STRUCTURE.finditer(text):
-        kind = match[1].strip()
-        if kind.startswith(("<<", ">>")):
-            raise page.error(match.start(), "this is a merge conflict marker")
-        if open_list and kind.startswith("#") and not _ANCHOR.match(match[2]):
-            continue  # an attribute's description is not indented, and may hold a heading
-        if open_list and kind not in ("<dt>", "</dl>"):
-            break
-        if kind in ("<dl>", "</dl>"):
-            open_list = match if kind == "<dl>" else None
-        matches.append(match)
-    if open_list:
-        raise page.error(open_list.start(), "this list is never closed")
-    ends = [match.start() for match in matches[1:]] + [len(text)]
-    for match, end in zip(matches, ends, strict=False):
-        yield _Mark(match[1].strip(), match[2].strip(), match.start(), text[match.end() : end])
-
-
-def _schema(page: Page, heading: _Mark, marks: list[_Mark]) -> Schema:
-    anchor = _ANCHOR.fullmatch(heading.rest)
+@lru_cache(maxsize=4096)  # two releases share nearly all of their entries
+def _entry(text: str) -> Schema | None:
+    """`None` for what stands above the first operator."""
+    marks = [mark for mark in _marks(text) if mark.kind not in ("#", "##")]
+    for mark in marks:
+        if mark.kind == "###" and not _ANCHOR.match(mark.rest):
+            raise _Unreadable(mark.offset, "this heading has no anchor that names an operator and version")
+    if not marks:
+        return None
+    heading = marks[0]
+    anchor = _ANCHOR.match(heading.rest)
     if anchor is None:
-        raise page.error(heading.offset, "this heading has no anchor that names an operator and version")
-    sections = _sections(page, marks)
+        raise _Unreadable(heading.offset, "this belongs to no operator heading that the reader knows")
+    sections = _sections(marks[1:])
     deprecated = "(deprecated)" in anchor[4]
-    if not deprecated:
-        for needed in ("Inputs", "Outputs", "Type Constraints"):
-            if needed not in sections:
-                raise page.error(heading.offset, f"{anchor[2]}-{anchor[3]} has no section '{needed}'")
+    for needed in () if deprecated else ("Inputs", "Outputs", "Type Constraints"):
+        if needed not in sections:
+            raise _Unreadable(heading.offset, f"{anchor[2]}-{anchor[3]} has no section '{needed}'")
     return Schema(
         domain=anchor[1] or DEFAULT_DOMAIN,
         name=anchor[2],
         version=int(anchor[3]),
         deprecated=deprecated,
         description=heading.following.replace("\n  ", "\n").strip(),
-        attributes=dict(_attribute(page, term) for term in sections.get("Attributes", ())),
-        inputs=tuple(_parameter(page, term) for term in sections.get("Inputs", ())),
-        outputs=tuple(_parameter(page, term) for term in sections.get("Outputs", ())),
-        types=dict(_constraint(page, term) for term in sections.get("Type Constraints", ())),
+        attributes=dict(map(_attribute, sections.get("Attributes", ()))),
+        inputs=tuple(map(_parameter, sections.get("Inputs", ()))),
+        outputs=tuple(map(_parameter, sections.get("Outputs", ()))),
+        types=dict(map(_constraint, sections.get("Type Constraints", ()))),
     )
 
 
-def _sections(page: Page, marks: list[_Mark]) -> dict[str, list[_Mark]]:
+def _marks(entry: str) -> Iterator[_Mark]:
+    text = f"\n{entry}"
+    matches = []
+    open_list = None
+    for match in _STRUCTURE.finditer(text):
+        kind = match[1]
+        if kind.startswith(("<<", ">>")):
+            raise _Unreadable(match.start(), "this is a merge conflict marker")
+        if open_list and kind.startswith("#"):
+            continue  # an attribute's description is not indented, and may hold a heading
+        if open_list and kind == "<dl>":
+            break
+        if kind in ("<dl>", "</dl>"):
+            open_list = match if kind == "<dl>" else None
+        matches.append(match)
+    if open_list:
+        raise _Unreadable(open_list.start(), "this list is never closed")
+    ends = [match.start() for match in matches[1:]] + [len(text)]
+    for match, end in zip(matches, ends, strict=False):
+        yield _Mark(match[1].strip(), match[2].strip(), match.start(), text[match.end() : end])
+
+
+def _sections(marks: list[_Mark]) -> dict[str, list[_Mark]]:
     """The terms below each heading of one entry."""
     sections: dict[str, list[_Mark]] = {}
     terms = None
@@ -118,37 +135,37 @@ def _sections(page: Page, marks: list[_Mark]) -> dict[str, list[_Mark]]:
         if mark.kind.startswith("#"):
             title = _SECTION.fullmatch(mark.rest)
             if title is None or title[1] in sections:
-                raise page.error(mark.offset, f"the reader expects no section '{mark.rest[:60]}' here")
+                raise _Unreadable(mark.offset, f"the reader expects no section '{mark.rest[:60]}' here")
             terms = sections[title[1]] = []
             if title[1] != "Version" and mark.following.strip():
-                raise page.error(mark.offset, f"the section '{title[1]}' is not a <dl> list")
+                raise _Unreadable(mark.offset, f"the section '{title[1]}' is not a <dl> list")
         elif terms is None or (mark.kind == "<dl>" and (mark.rest or mark.following.strip())):
-            raise page.error(mark.offset, "this list is in a form that the reader does not know")
+            raise _Unreadable(mark.offset, "this list is in a form that the reader does not know")
         elif mark.kind == "<dt>":
             terms.append(mark)
     return sections
 
 
-def _term(page: Page, term: _Mark, shape: re.Pattern[str], what: str) -> re.Match[str]:
+def _term(term: _Mark, shape: re.Pattern[str], what: str) -> re.Match[str]:
     if match := shape.fullmatch(term.rest):
         return match
-    raise page.error(term.offset, f"this {what} is in a form that the reader does not know")
+    raise _Unreadable(term.offset, f"this {what} is in a form that the reader does not know")
 
 
 def _description(term: _Mark) -> str:
     return term.following.strip().removeprefix("<dd>").removesuffix("</dd>").strip()
 
 
-def _attribute(page: Page, term: _Mark) -> tuple[str, Attribute]:
-    name, _, type_, required, default = _term(page, term, _ATTRIBUTE, "attribute").groups()
+def _attribute(term: _Mark) -> tuple[str, Attribute]:
+    name, _, type_, required, default = _term(term, _ATTRIBUTE, "attribute").groups()
     return name, Attribute(type_, bool(required), default, _description(term))
 
 
-def _parameter(page: Page, term: _Mark) -> Parameter:
-    name, tag_list, type_ = _term(page, term, _PARAMETER, "input or output").groups()
+def _parameter(term: _Mark) -> Parameter:
+    name, tag_list, type_ = _term(term, _PARAMETER, "input or output").groups()
     tags = set(tag_list.split(", ")) if tag_list else set()
     if unknown := tags - _TAGS:
-        raise page.error(term.offset, f"the reader does not know the tag '{min(unknown)}'")
+        raise _Unreadable(term.offset, f"the reader does not know the tag '{min(unknown)}'")
     return Parameter(
         name,
         type_,
@@ -158,11 +175,12 @@ def _parameter(page: Page, term: _Mark) -> Parameter:
     )
 
 
-def _constraint(page: Page, term: _Mark) -> tuple[str, frozenset[str]]:
-    variable, types = _term(page, term, _CONSTRAINT, "type constraint").groups()
+def _constraint(term: _Mark) -> tuple[str, frozenset[str]]:
+    variable, types = _term(term, _CONSTRAINT, "type constraint").groups()
     return variable, split_types(types)
 
 
+@lru_cache(maxsize=1024)
 def split_types(listing: str) -> frozenset[str]:
     """Splits only after a bracket, because `map(int64, float)` holds a comma."""
     return frozenset(re.split(r"(?<=\)), *|, *(?=\w+(?:,|$))", listing.strip()))

@@ -62,8 +62,9 @@ class Schema:
     @property
     def prose(self) -> str:
         """The description, followed by those of the attributes, inputs and outputs."""
-        members = [*self.attributes.items(), *((p.name, p) for p in (*self.inputs, *self.outputs))]
-        return "\n".join([self.description, *(f"{name}: {member.description}" for name, member in members)])
+        attributes = (f"{name}: {attribute.description}" for name, attribute in self.attributes.items())
+        parameters = (f"{each.name}: {each.description}" for each in (*self.inputs, *self.outputs))
+        return "\n".join([self.description, *attributes, *parameters])
 
 
 def op_label(domain: str, name: str, version: int) -> str:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from packaging.version import Version
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
+from orchestrator.git import Snapshot
 from orchestrator.upstream.changelog import Page, parse_changelog, parse_index
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, ML_DOMAIN, Schema, SchemaKey, Schemas, op_label
 from orchestrator.upstream.refs import OnnxCommit
@@ -23,7 +23,7 @@ MAX_PAGE_BYTES = 32 * MEGABYTE
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
     snapshot = upstream.snapshot(commit)
-    contents = snapshot.read_many([CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    contents = _read(snapshot, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
     pages = {path: _page(path, snapshot.commit, content) for path, content in contents.items()}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
@@ -32,6 +32,16 @@ def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     if ML_CHANGELOG in pages:
         documented += _documented(pages[ML_CHANGELOG], pages.get(ML_INDEX), may_be_empty=True)
     return Schemas(documented)
+
+
+def _read(snapshot: Snapshot, paths: list[str]) -> dict[str, bytes]:
+    """Listing onnx's thousands of test files takes longer than reading these, so it comes second."""
+    found = snapshot.repository.read_objects(f"{snapshot.commit}:{path}" for path in paths)
+    return (
+        dict(zip(paths, found.values(), strict=True))
+        if len(found) == len(paths)
+        else snapshot.read_many(paths)
+    )
 
 
 def missing_page(path: str, commit: str) -> UsageError:
@@ -74,17 +84,15 @@ def with_older_functions(
     flags: dict[SchemaKey, bool] = {}
     for tag in _releases_before(upstream, onnx) if unknown else ():
         content = upstream.repository.attempt("cat-file", "blob", f"refs/tags/{tag}:{INDEX}").output
-        with suppress(UsageError):  # an early release, with another form of index, leaves them unknown
+        try:
             flags = {row.newest: row.function for row in parse_index(_page(INDEX, tag, content))} | flags
-        if all(_is_settled(key, flags) for key in unknown):
+        except UsageError:
+            break  # the early releases have another form of index, which leaves the rest unknown
+        oldest = {key[:2]: key.version for key in sorted(flags, reverse=True)}
+        # An op that the index lacks is younger than this release, or an ML op, which is never a function.
+        if flags and all(oldest.get(key[:2], 0) <= key.version for key in unknown):
             break
     return schemas.knowing_functions(flags) if flags else schemas
-
-
-def _is_settled(key: SchemaKey, flags: dict[SchemaKey, bool]) -> bool:
-    """True once the walk has reached this version or gone past it. The ML ops have no functions."""
-    versions = [known.version for known in flags if known[:2] == key[:2]]
-    return bool(flags) and (not versions or min(versions) <= key.version)
 
 
 def _releases_before(upstream: Upstream, onnx: OnnxCommit) -> list[str]:

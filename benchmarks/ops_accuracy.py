@@ -1,0 +1,131 @@
+"""Compares the op diff's readers with dumps of the wheels, and replays ONNX Runtime's real bumps."""
+
+import argparse
+import gzip
+import json
+from collections import Counter
+from pathlib import Path
+
+from orchestrator.git import Repository, Snapshot
+from orchestrator.ops.analysis import analyse_ops
+from orchestrator.ops.tables import read_kernels
+from orchestrator.playbook import load_playbook
+from orchestrator.upstream.refs import describe, resolve
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, ML_DOMAIN, read_schemas
+from orchestrator.upstream.source import Upstream
+
+PLAYBOOK = load_playbook("onnxruntime")
+# Wheels are built on release branches. These commits of the main branch stand in for them.
+WHEEL_COMMITS = {"1.16.0": "f297d4dfb9", "1.22.0": "df581e1c14", "1.27.0": "e25750d85f"}
+COMPARED = ("domain", "name", "version", "previous_version", "change", "types_only", "function")
+
+
+def load(path):
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def signature(schema):
+    return (
+        {name: (attribute.type, attribute.required) for name, attribute in schema.attributes.items()},
+        [[(p.name, p.option, p.type) for p in side] for side in (schema.inputs, schema.outputs)],
+        {variable: set(types) for variable, types in schema.types.items()},
+    )
+
+
+def dumped_signature(dump):
+    return (
+        {name: (attribute["type"], attribute["required"]) for name, attribute in dump["attributes"].items()},
+        [[(p["name"], p["option"], p["type_str"]) for p in dump[side]] for side in ("inputs", "outputs")],
+        {variable: set(types) for variable, types in dump["type_constraints"].items()},
+    )
+
+
+def agrees(schema, dump):
+    is_function = dump["has_function"] or bool(dump["context_function_opsets"])
+    return (
+        schema.deprecated == dump["deprecated"]
+        and schema.function in (None, is_function)
+        and (schema.deprecated or signature(schema) == dumped_signature(dump))
+    )
+
+
+def compare_schemas(upstream, folder):
+    for path in sorted(folder.glob("onnx-*.json.gz")):
+        version = path.name.removeprefix("onnx-").removesuffix(".json.gz")
+        read = {schema.key: schema for schema in read_schemas(upstream, resolve(upstream, version).commit)}
+        dumped = {(dump["domain"], dump["name"], dump["since_version"]): dump for dump in load(path)}
+        wrong = (read.keys() ^ dumped.keys()) | {
+            key for key in read.keys() & dumped.keys() if not agrees(read[key], dumped[key])
+        }
+        print(f"onnx {version}: {len(dumped)} schemas, {len(wrong)} differ", *sorted(wrong))
+
+
+def compare_kernels(runtime, folder):
+    domains = (DEFAULT_DOMAIN, ML_DOMAIN)
+    for version, commit in WHEEL_COMMITS.items():
+        table = read_kernels(Snapshot(runtime, commit), PLAYBOOK.ops, PLAYBOOK.ops.providers["cpu"])
+        read = {(k.domain, k.name, k.start, k.end) for k in table.kernels if k.domain in domains}
+        dumps = load(folder / f"ort-{version}.json.gz")
+        dumped = {(k["domain"], k["name"], k["start"], k["end"]) for k in dumps if k["domain"] in domains}
+        print(f"onnxruntime {version}: {len(dumped)} CPU ranges, {len(read ^ dumped)} differ", *read ^ dumped)
+
+
+def added_versions(runtime, upstream, commit, old, new):
+    snapshot = Snapshot(runtime, runtime.commit_of(commit))
+    report = analyse_ops(
+        PLAYBOOK, snapshot, upstream, describe(upstream, old), describe(upstream, new), ["cpu"]
+    )
+    return [op for op in report.ops if op.change != "edited"]
+
+
+def compare_bumps(runtime, upstream, answers):
+    for bump in json.loads(answers.read_text(encoding="utf-8")):
+        for side, key in (("parent", "cpu_kernel"), ("commit", "cpu_kernel_after_bump")):
+            ops = added_versions(runtime, upstream, bump[side], bump["old_onnx"], bump["new_onnx"])
+            found = {
+                (*(getattr(op, field) for field in COMPARED), op.support["cpu"] == "kernel") for op in ops
+            }
+            right = {tuple(op[field] for field in (*COMPARED, key)) for op in bump["ops"]}
+            print(f"{bump['id']} at its {side}: {len(found & right)} of {len(right)} right,", end=" ")
+            print(f"{len(found - right)} wrong or extra", *found - right)
+
+
+def count_history(runtime, upstream, first):
+    """Every commit since `first` that moved the submodule and brought new op versions."""
+    totals = Counter()
+    moves = runtime.run("log", "--first-parent", "--format=%H", f"{first}^..HEAD", "--", PLAYBOOK.submodule)
+    for commit in reversed(moves.split()):
+        old, new = (Snapshot(runtime, at).gitlink(PLAYBOOK.submodule) for at in (f"{commit}^", commit))
+        if not (upstream.find_commit(old) and upstream.find_commit(new)):
+            print(f"{commit[:10]}: skipped, since the clone of onnx lacks one of its pins")
+        elif ops := added_versions(runtime, upstream, f"{commit}^", old, new):
+            print(f"{commit[:10]}: {len(ops)} entries, to onnx {describe(upstream, new).version}")
+            totals.update(op.change for op in ops)
+            totals.update(bumps=1, entries=len(ops), types_only=sum(op.types_only for op in ops))
+            totals.update(functions=sum(op.function for op in ops))
+            for name, at in (
+                ("kernel before", f"{commit}^"),
+                ("kernel after", commit),
+                ("kernel today", "HEAD"),
+            ):
+                served = added_versions(runtime, upstream, at, old, new)
+                totals[name] += sum(op.support["cpu"] == "kernel" for op in served)
+    print(", ".join(f"{name} {number}" for name, number in totals.items()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("onnxruntime", type=Path, help="a clone of ONNX Runtime")
+    parser.add_argument("onnx", help="a clone of onnx")
+    parser.add_argument("answers", type=Path, help="the folder with schemas/, kernels/ and ops.json")
+    parser.add_argument("--since", default="4bf22e2a40", help="the first bump to count")
+    arguments = parser.parse_args()
+    runtime, upstream = Repository(arguments.onnxruntime, read_only=True), Upstream(arguments.onnx)
+    compare_schemas(upstream, arguments.answers / "schemas")
+    compare_kernels(runtime, arguments.answers / "kernels")
+    compare_bumps(runtime, upstream, arguments.answers / "ops.json")
+    count_history(runtime, upstream, arguments.since)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Times `integrate ops` on all providers against one `git grep -Ici onnx` over the same checkout."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+
+def seconds(command, env):
+    start = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, env=env, check=True)
+    return time.perf_counter() - start
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", help="a work tree of ONNX Runtime")
+    parser.add_argument("onnx", help="a clone of onnx")
+    parser.add_argument("--ref", default="v1.22.0")
+    parser.add_argument("--runs", type=int, default=9)
+    arguments = parser.parse_args()
+    grep = ["git", "-C", arguments.checkout, "grep", "-Ici", "onnx"]
+    ops = [sys.executable, "-m", "orchestrator", "ops", arguments.ref]
+    ops += ["--repo", arguments.checkout, "--upstream", arguments.onnx]
+    with tempfile.TemporaryDirectory() as bytecode:
+        # An installed package has its bytecode. A first round, not counted, writes it and warms the disk.
+        env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+        rounds = [(seconds(grep, env), seconds(ops, env)) for _ in range(arguments.runs + 1)][1:]
+    grep_time, ops_time = map(statistics.median, zip(*rounds, strict=True))
+    print(f"git grep {grep_time:.2f} s, integrate ops {ops_time:.2f} s: {ops_time / grep_time:.1f} times")
+    print(f"Medians of {arguments.runs} alternating runs on {os.cpu_count()} cores")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Function bodies, which onnx's docs do not hold, from the installed onnx where it has the same version."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
+
+_TYPE_NUMBERS = {
+    f"tensor({name.lower()})": number for name, number in onnx.TensorProto.DataType.items() if number
+}
+TYPE_NAMES = {number: name for name, number in _TYPE_NUMBERS.items()}
+
+
+def function_flags(schemas: Schemas) -> dict[SchemaKey, bool]:
+    """For the versions of which no release's docs could tell."""
+    twins = ((schema.key, _twin(schema)) for schema in schemas if schema.function is None)
+    return {key: twin.has_function or twin.has_context_dependent_function for key, twin in twins if twin}
+
+
+def standard_body(
+    schema: Schema, opset: int, node: onnx.NodeProto, input_types: Sequence[str | None]
+) -> onnx.FunctionProto | None:
+    """What a node of a function op expands to in a model at `opset`. `None` when that is not known."""
+    twin = _twin(schema)
+    if twin is None:
+        return None
+    body = onnx.FunctionProto()
+    fixed = [version for version in twin.function_opset_versions if version <= opset]
+    built = [version for version in twin.context_dependent_function_opset_versions if version <= opset]
+    if built and _is_complete(twin, node, input_types):
+        types = [_type_proto(type_).SerializeToString() for type_ in input_types]
+        build = twin.get_context_dependent_function_with_opset_version
+        try:
+            body.ParseFromString(build(max(built), node.SerializeToString(), types))
+        except (RuntimeError, ValueError, IndexError, onnx.shape_inference.InferenceError):
+            return None
+    elif fixed:
+        body.ParseFromString(twin.get_function_with_opset_version(max(fixed)))
+    return body if body.node else None
+
+
+def _twin(schema: Schema) -> Any:
+    """An `OpSchema`, whose stubs leave out what it knows of functions."""
+    try:
+        twin = onnx.defs.get_schema(
+            schema.name, schema.version, "" if schema.domain == DEFAULT_DOMAIN else schema.domain
+        )
+    except onnx.defs.SchemaError:
+        return None
+    return twin if twin.since_version == schema.version else None
+
+
+def _is_complete(twin: Any, node: onnx.NodeProto, input_types: Sequence[str | None]) -> bool:
+    """The code that builds a body trusts the node to be valid, and the types of its inputs to be known."""
+    given = [type_ for name, type_ in zip(node.input, input_types, strict=True) if name]
+    required = {name for name, attribute in twin.attributes.items() if attribute.required}
+    return (
+        len(given) >= twin.min_input
+        and len(node.output) >= twin.min_output
+        and set(given) <= _TYPE_NUMBERS.keys()
+        and required <= {attribute.name for attribute in node.attribute}
+    )
+
+
+def _type_proto(type_: str | None) -> onnx.TypeProto:
+    return onnx.helper.make_tensor_type_proto(_TYPE_NUMBERS[type_], None) if type_ else onnx.TypeProto()
