@@ -80,7 +80,7 @@ def _of_body(seen: Witnesses, agree: Agree) -> _Verdict:
     # Unless a second engine gets the same from the body, the fault may lie in an op that the body uses.
     if seen.reference_body is None or not agree(seen.reference_body, seen.runtime):
         on_body = {f"{seen.reference_name} on the same body": seen.reference_body}
-        with_stored += _siding_with(seen.stored, on_body, agree)
+        with_stored = with_stored or _siding_with(seen.stored, on_body, agree)
         return _open_question(with_body, with_stored, others | on_body)
     confirmed = f"{seen.reference_name} gets the same from the function body"
     if with_body:

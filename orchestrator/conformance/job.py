@@ -1,9 +1,8 @@
 """One whole run of `integrate conformance`. It changes nothing: the report holds the plan for `--write`."""
 
 import logging
-import math
-import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -11,7 +10,8 @@ from orchestrator.conformance.amending import WritePlan, plan_amendments
 from orchestrator.conformance.audit import audit_skips
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
 from orchestrator.conformance.model import AuditFinding, Result, Runtime
-from orchestrator.conformance.pool import Pool, StartError, start_pool
+from orchestrator.conformance.pool import Workforce
+from orchestrator.conformance.process import StartError
 from orchestrator.conformance.projectfiles import ProjectFile, read_project_file
 from orchestrator.conformance.running import Examiner
 from orchestrator.conformance.selection import select
@@ -28,20 +28,15 @@ from orchestrator.upstream.refs import OnnxCommit
 
 log = logging.getLogger(__name__)
 
-MAX_DEFAULT_JOBS = 8
-
 
 @dataclass(frozen=True)
 class Request:
     onnx: OnnxCommit
     changed_since: OnnxCommit | None
-    python: Interpreter
     match: str | None
     use_filters: bool
     write: bool
     audit: bool
-    jobs: int | None
-    timeout: float
 
 
 @dataclass(frozen=True)
@@ -60,71 +55,57 @@ class Report:
         return any(result.outcome == "fail" for result in self.results)
 
 
-@dataclass(frozen=True)
-class _Settings:
+class _Settings(NamedTuple):
     rules: ConformanceRules
     filters: ProjectFile | None = None
     overrides: ProjectFile | None = None
 
 
-def run_conformance(request: Request, project: Project | None, loader: CaseLoader) -> Report:
-    if not 0 < request.timeout < math.inf:
-        raise UsageError("--timeout must be a number of seconds above zero.", "Correct it.")
-    match = None if request.match is None else Pattern(request.match, "--match")
-    settings = _read_settings(request, project)
-    jobs = request.jobs or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
-    try:
-        with start_pool(request.python, "runtime", jobs, request.timeout) as pool:
-            # A missing runtime should show before a download does.
-            runtime = Runtime(python=request.python.python, **pool.workers[0].about())
-            *before, tree = loader.load_all([*filter(None, [request.changed_since]), request.onnx])
-            suite = Suite(tree)
-            names = select(suite, match, before[0] if before else None, settings.rules.devices[0])
-            return _run(request, settings, suite, names, pool, runtime, _reference(request.onnx, loader))
-    except StartError as error:
-        raise _no_runtime(request.python, str(error)) from None
-
-
-def _run(
-    request: Request,
-    settings: _Settings,
-    suite: Suite,
-    names: list[str],
-    pool: Pool,
-    runtime: Runtime,
-    reference: Reference | None,
+def run_conformance(
+    request: Request, project: Project | None, loader: CaseLoader, workers: Workforce
 ) -> Report:
-    rules, filters, overrides = settings.rules, settings.filters, settings.overrides
-    by_project = skipped_tests(
-        rules, filters and filters.content, names, runtime.bits, lambda: suite.newest_opset
-    )
-    skipped = by_project if request.use_filters else {}
+    try:
+        return _run(request, project, loader, workers)
+    except StartError as error:
+        raise _no_runtime(workers.python, str(error)) from None
+
+
+def _run(request: Request, project: Project | None, loader: CaseLoader, workers: Workforce) -> Report:
+    match = None if request.match is None else Pattern(request.match, "--match")
+    rules, filters, overrides = _read_settings(request, project)
+    tolerances = Tolerances.read(overrides.content) if overrides else Tolerances()
+    # Mistakes in those files, and a missing runtime, should show before a download starts.
+    runtime = Runtime(python=workers.python.python, **workers.runtime.workers[0].about())
+    *before, tree = loader.load_all([*filter(None, [request.changed_since]), request.onnx])
+    suite = Suite(tree)
+    names = select(suite, match, before[0] if before else None, rules.devices[0])
+    suite.tests(names)
+
+    lists = filters.content if filters else None
+    by_project = skipped_tests(rules, lists, names, runtime.bits, lambda: suite.newest_opset)
+    skipped, tolerances = (by_project, tolerances) if request.use_filters else ({}, Tolerances())
     to_run = [name for name in names if request.audit or name not in skipped]
     if not to_run:
         raise UsageError(
-            f"No test ran: the project skips all {len(names)} that were chosen. {skipped[names[0]]}",
+            f"No test ran: the project skips all that were chosen. {names[0]}: {skipped[names[0]]}",
             "Pass --no-filters to run them all the same.",
         )
-    log.info(
-        "Running %d node tests of onnx %s on onnxruntime %s", len(to_run), request.onnx.label, runtime.version
-    )
-    tolerances = Tolerances.read(overrides.content) if overrides and request.use_filters else Tolerances()
-    suite.tests(names)
-    ran = {
-        r.test: r for r in Examiner(suite, pool, tolerances.of, reference, request.timeout).examine(to_run)
-    }
+    log.info("Running %d of %d node tests on onnxruntime %s", len(to_run), len(suite.names), runtime.version)
+    reference = _reference(request.onnx, loader)
+    ran = {each.test: each for each in Examiner(suite, workers, tolerances.of, reference).examine(to_run)}
     results = [
         Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=skipped[name])
         if name in skipped
         else ran[name]
         for name in names
     ]
-    audit = list(audit_skips(rules, filters.content, suite, ran)) if request.audit and filters else None
+
+    audit = list(audit_skips(rules, lists, suite, ran)) if request.audit and lists else None
     plan = None
     if request.write and filters:
         plan = plan_amendments(results, by_project, rules, filters, overrides, request.onnx.version)
     return Report(
-        request.onnx, suite.tree.origin, runtime, reference and reference.version, results, audit, plan
+        request.onnx, tree.origin, runtime, reference.version if reference else None, results, audit, plan
     )
 
 
@@ -143,8 +124,6 @@ def _read_settings(request: Request, project: Project | None) -> _Settings:
     filters, overrides = (
         read_project_file(project.repository, path) for path in (rules.filters, rules.overrides)
     )
-    if overrides:
-        Tolerances.read(overrides.content)  # a mistake in it should show before the tests are built
     if option and (filters is None or not rules.skip_lists):
         raise UsageError(
             f"{option} needs a filter file, and {project.repository.path} has none.",
@@ -186,7 +165,7 @@ def _no_runtime(python: Interpreter, reason: str) -> UsageError:
     if python == Interpreter() and "No module named 'onnxruntime'" in reason:
         return UsageError(
             "This command needs onnxruntime, which is not installed beside the tool.",
-            "Install the tool with its [onnxruntime] extra, or pass --python with your own build's interpreter.",
+            "Install the tool with its [onnxruntime] extra, or pass your own build as --python PATH.",
         )
     return UsageError(
         f"{python.python} cannot start onnxruntime: {reason}.",

@@ -1,166 +1,33 @@
-"""Worker processes that run models, so that a crash or a hang costs one test."""
+"""Shares tests out among worker processes, and reports progress.
+
+onnx is slow to import, so nothing here does: the workers start while the tool imports it.
+"""
 
 import logging
-import pickle
-import signal
-import subprocess
+import math
+import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Literal, TypeVar
+from typing import TypeVar
 
-from orchestrator.conformance import worker
-from orchestrator.upstream.cases.content import Datum
-from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line, load_plain
+from orchestrator.conformance.process import Role, Worker
+from orchestrator.errors import UsageError
+from orchestrator.upstream.cases.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
 
-Role = Literal["runtime", "reference"]
-Item = TypeVar("Item")
+Test = TypeVar("Test")
 Answer = TypeVar("Answer")
 
-_START_SECONDS = 120
+MAX_DEFAULT_JOBS = 8
+_LARGEST_BATCH = 40
 _PROGRESS_SECONDS = 3
-
-
-class StartError(Exception):
-    """The worker's interpreter lacks what it needs. Holds that interpreter's last words."""
-
-
-@dataclass(frozen=True)
-class Outputs:
-    values: list[Datum]
-    """Those of all data sets in a row."""
-    loaded: bytes | bool | None = None
-    """From the runtime, the model as it was run. From the reference, whether it used a function body."""
-
-
-@dataclass(frozen=True)
-class Breakdown:
-    stage: Literal["load", "run", "crash", "timeout"]
-    message: str
-
-
-class Worker:
-    """One process, replaced when it dies."""
-
-    def __init__(self, interpreter: Interpreter, role: Role, folder: Path, timeout: float) -> None:
-        self._interpreter, self._role, self._folder, self._timeout = interpreter, role, folder, timeout
-        self._log = folder / f"{id(self)}.log"
-        self._guard = threading.Lock()
-        self._closed = False
-        self._start()
-
-    def _start(self) -> None:
-        self._about: dict[str, Any] | None = None
-        self._timed_out = False
-        with self._log.open("wb") as output:
-            self._process = subprocess.Popen(
-                self._interpreter.command(Path(worker.__file__), self._role),
-                cwd=self._folder,
-                env=self._interpreter.environment(),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=output,
-            )
-
-    def about(self) -> dict[str, Any]:
-        """Waits until the process is ready."""
-        if self._about is None:
-            assert self._process.stdout
-            with self._deadline(_START_SECONDS):
-                # A start-up hook of the environment may have printed something first.
-                self._about = self._receive() if worker.GREETING in self._process.stdout else None
-            if self._about is None:
-                end_process(self._process)
-                raise StartError(
-                    f"no answer in {_START_SECONDS} s"
-                    if self._timed_out
-                    else self._last_words() or self._fate()
-                )
-        return self._about
-
-    def run(
-        self, model: bytes, feeds: Sequence[dict[str, Datum]], *, as_written: bool = False
-    ) -> Outputs | Breakdown:
-        """`as_written` turns the runtime's graph optimizations off."""
-        self.about()
-        assert self._process.stdin
-        packed = [{name: worker.pack(value) for name, value in feed.items()} for feed in feeds]
-        answer = None
-        with self._deadline(self._timeout), suppress(OSError):
-            worker.send(self._process.stdin, {"model": model, "feeds": packed, "as_written": as_written})
-            answer = self._receive()
-        if answer is None or self._timed_out:
-            return self._replace()
-        if "error" in answer:
-            return Breakdown(answer["stage"], answer["error"])
-        return Outputs(worker.unpack(answer["outputs"]), answer["loaded"])
-
-    def _receive(self) -> Any:
-        assert self._process.stdout
-        with suppress(pickle.UnpicklingError, EOFError, MemoryError, OverflowError):
-            return load_plain(worker.receive(self._process.stdout) or b"")
-        return None
-
-    @contextmanager
-    def _deadline(self, seconds: float) -> Iterator[None]:
-        timer = threading.Timer(seconds, self._expire)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-            timer.join()
-
-    def _expire(self) -> None:
-        self._timed_out = True
-        end_process(self._process)
-
-    def _replace(self) -> Breakdown:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)  # its pipe closes a moment before its exit code is known
-        end_process(self._process)
-        breakdown = (
-            Breakdown("timeout", f"{self._timeout:g} s")
-            if self._timed_out
-            else Breakdown("crash", self._fate())
-        )
-        log.debug("A worker ended (%s), having said: %s", breakdown.message, self._last_words())
-        with self._guard:
-            if not self._closed:
-                self.release()
-                self._start()
-        return breakdown
-
-    def _fate(self) -> str:
-        code = self._process.returncode
-        with suppress(ValueError):
-            return signal.Signals(-code).name
-        return f"exit code {code:#x}" if code > 255 else f"exit code {code}"
-
-    def _last_words(self) -> str:
-        with self._log.open("rb") as output:
-            output.seek(max(0, self._log.stat().st_size - 4096))
-            return last_line(output.read())
-
-    def stop(self) -> None:
-        with self._guard:
-            self._closed = True
-            end_process(self._process)
-
-    def release(self) -> None:
-        for stream in (self._process.stdin, self._process.stdout):
-            with suppress(OSError):
-                if stream:
-                    stream.close()
 
 
 @dataclass(frozen=True)
@@ -168,29 +35,55 @@ class Pool:
     workers: Sequence[Worker]
     threads: ThreadPoolExecutor
 
-    def map(self, task: Callable[[Worker, Item], Answer], items: Sequence[Item], verb: str) -> list[Answer]:
+    def map(
+        self, run: Callable[[Worker, Sequence[Test]], list[Answer]], tests: Sequence[Test], verb: str
+    ) -> list[Answer]:
+        """`run` gets a batch of tests, and gives an answer for each."""
         idle: SimpleQueue[Worker] = SimpleQueue()
-        for member in self.workers:
-            idle.put(member)
+        for worker in self.workers:
+            idle.put(worker)
 
-        def on_an_idle_worker(item: Item) -> Answer:
-            member = idle.get()
+        def on_an_idle_worker(batch: Sequence[Test]) -> list[Answer]:
+            worker = idle.get()
             try:
-                return task(member, item)
+                return run(worker, batch)
             finally:
-                idle.put(member)
+                idle.put(worker)
 
-        answers, reported = [], time.monotonic()
-        for answer in self.threads.map(on_an_idle_worker, items):
-            answers.append(answer)
+        size = min(1 + len(tests) // (4 * len(self.workers)), _LARGEST_BATCH)
+        batches = [tests[start : start + size] for start in range(0, len(tests), size)]
+        answers: list[Answer] = []
+        reported = time.monotonic()
+        for batch in self.threads.map(on_an_idle_worker, batches):
+            answers += batch
             if time.monotonic() - reported > _PROGRESS_SECONDS:
-                log.info("%s %d of %d tests", verb, len(answers), len(items))
+                log.info("%s %d of %d tests", verb, len(answers), len(tests))
                 reported = time.monotonic()
         return answers
 
 
+class Workforce(ExitStack):
+    """All the processes of one run. They end when it is closed."""
+
+    def __init__(self, python: Interpreter, jobs: int | None, timeout: float) -> None:
+        super().__init__()
+        if not 0 < timeout < math.inf:
+            raise UsageError("--timeout must be a number of seconds above zero.", "Correct it.")
+        self.python, self._timeout = python, timeout
+        self._evaluators: dict[Interpreter, Pool] = {}
+        size = jobs or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
+        self.runtime = self.enter_context(_start_pool(python, "runtime", size, timeout))
+
+    def evaluator(self, interpreter: Interpreter) -> Pool:
+        """The reference evaluator of that interpreter's onnx, started at the first call."""
+        if interpreter not in self._evaluators:
+            pool = _start_pool(interpreter, "reference", 1, self._timeout)
+            self._evaluators[interpreter] = self.enter_context(pool)
+        return self._evaluators[interpreter]
+
+
 @contextmanager
-def start_pool(interpreter: Interpreter, role: Role, size: int, timeout: float) -> Iterator[Pool]:
+def _start_pool(interpreter: Interpreter, role: Role, size: int, timeout: float) -> Iterator[Pool]:
     """Returns at once, while the processes are still starting."""
     workers: list[Worker] = []
     threads = ThreadPoolExecutor(size)
@@ -200,8 +93,8 @@ def start_pool(interpreter: Interpreter, role: Role, size: int, timeout: float) 
             yield Pool(workers, threads)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-            for member in workers:
-                member.stop()
+            for worker in workers:
+                worker.stop()
             threads.shutdown()
-            for member in workers:
-                member.release()
+            for worker in workers:
+                worker.release()

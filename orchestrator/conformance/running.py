@@ -9,7 +9,8 @@ from onnx import helper
 
 from orchestrator.conformance.blame import Values, blame
 from orchestrator.conformance.model import OWNERS, UNTESTABLE, Cause, Result
-from orchestrator.conformance.pool import Breakdown, Pool, Worker
+from orchestrator.conformance.pool import Workforce
+from orchestrator.conformance.process import Breakdown, Outputs, Task, Worker
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.conformance.symptoms import (
     Diagnosis,
@@ -20,8 +21,7 @@ from orchestrator.conformance.symptoms import (
 )
 from orchestrator.conformance.witnesses import Reference, gather
 from orchestrator.testdata.compare import Difference, Tolerance, worst
-from orchestrator.upstream.cases.content import UnreadableError, UnsupportedError, opsets
-from orchestrator.upstream.cases.tree import MODEL
+from orchestrator.upstream.cases.content import UnsupportedError, opsets
 
 _IR_REFUSED = re.compile(r"Unsupported model IR version|Unknown model file format version")
 _OPSET_REFUSED = re.compile(r"No Op registered|under development|is till opset|not a registered function/op")
@@ -38,40 +38,34 @@ class _WrongOutput:
 @dataclass
 class Examiner:
     suite: Suite
-    pool: Pool
+    workers: Workforce
     tolerance_of: Callable[[str], Tolerance]
     reference: Reference | None
-    timeout: float
     _loads: dict[tuple[str, int], bool] = field(default_factory=dict)
 
     def examine(self, names: Sequence[str]) -> list[Result]:
         tests = self.suite.tests(names)
-        first = self.pool.map(self._run, tests, "Ran")
-        diagnoses = {
-            test.name: found for test, found in zip(tests, first, strict=True) if isinstance(found, Diagnosis)
-        }
-        wrong = [
-            (test, found) for test, found in zip(tests, first, strict=True) if isinstance(found, _WrongOutput)
+        found = dict(zip(names, self.workers.runtime.map(self._run, tests, "Ran"), strict=True))
+        wrong = [(test, each) for test in tests if isinstance(each := found[test.name], _WrongOutput)]
+        outputs = [(test, each.outputs) for test, each in wrong]
+        witnesses = gather(self.suite, outputs, self.workers, self.reference)
+        for (test, each), seen in zip(wrong, witnesses, strict=True):
+            found[test.name] = blame(each.difference, seen, self._agreement(test))
+        return [
+            self._result(name, each if isinstance(each, Diagnosis) else None) for name, each in found.items()
         ]
-        witnesses = gather(
-            self.suite,
-            [(test, found.outputs) for test, found in wrong],
-            self.pool,
-            self.reference,
-            self.timeout,
-        )
-        for (test, found), seen in zip(wrong, witnesses, strict=True):
-            diagnoses[test.name] = blame(found.difference, seen, self._agreement(test))
-        return [self._result(name, diagnoses.get(name)) for name in names]
 
-    def _run(self, worker: Worker, test: NodeTest) -> Diagnosis | _WrongOutput | None:
-        try:
-            feeds = test.feeds
-        except UnsupportedError as error:
-            return Diagnosis(Cause.ENVIRONMENT, "unknown", f"The tool cannot read it: {error}.", local=True)
-        except UnreadableError as error:
-            return Diagnosis(Cause.TEST_DATA, "test-data", f"The stored test is broken: {error}.")
-        answer = worker.run(test.files[MODEL], feeds)
+    def _run(self, worker: Worker, tests: Sequence[NodeTest]) -> list[Diagnosis | _WrongOutput | None]:
+        sound = [test for test in tests if test.damage is None]
+        answers = iter(worker.run([test.task() for test in sound]))
+        return [
+            _unreadable(test.damage) if test.damage else self._judge(worker, test, next(answers))
+            for test in tests
+        ]
+
+    def _judge(
+        self, worker: Worker, test: NodeTest, answer: Outputs | Breakdown
+    ) -> Diagnosis | _WrongOutput | None:
         if isinstance(answer, Breakdown):
             return from_breakdown(test, answer, lambda: self._beyond_runtime(worker, test, answer))
         found = differences(test, answer.values, test.expected, self.tolerance_of(test.name))
@@ -84,7 +78,7 @@ class Examiner:
         """Asked of the runtime itself: for too new an opset it gives the same error as for a missing op."""
         for domain, version in opsets(test.model).items():
             if domain in _PROBES and (domain, version) not in self._loads:
-                answer = worker.run(_probe(domain, version), [])
+                [answer] = worker.run([Task(_probe(domain, version))])
                 refused = isinstance(answer, Breakdown) and _OPSET_REFUSED.search(answer.message)
                 self._loads[domain, version] = not refused
             if not self._loads.get((domain, version), True):
@@ -113,6 +107,12 @@ class Examiner:
             needed_atol=found.needed_atol,
             suggested_atol=round_tolerance(found.needed_atol) if found.needed_atol else None,
         )
+
+
+def _unreadable(damage: Exception) -> Diagnosis:
+    if isinstance(damage, UnsupportedError):
+        return Diagnosis(Cause.ENVIRONMENT, "unknown", f"The tool cannot read it: {damage}.", local=True)
+    return Diagnosis(Cause.TEST_DATA, "test-data", f"The stored test is broken: {damage}.")
 
 
 def _probe(domain: str, version: int) -> bytes:

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import onnx
 
+from orchestrator.conformance.process import Task
 from orchestrator.testdata.compare import Tolerance
 from orchestrator.upstream.cases.content import (
     DataSet,
@@ -26,7 +27,7 @@ _EXPANDED = re.compile(r"(.+)_expanded(?:_ver\d+)?")
 
 @dataclass(frozen=True)
 class NodeTest:
-    """`model` and `data_sets` raise `UnreadableError` for a damaged test."""
+    """For a test with `damage`, `model` and `data_sets` may raise it."""
 
     name: str
     files: Mapping[str, bytes]
@@ -44,6 +45,14 @@ class NodeTest:
         return read_data_sets(self.model, self.files)
 
     @property
+    def damage(self) -> UnreadableError | None:
+        try:
+            _ = self.data_sets
+        except UnreadableError as error:
+            return error
+        return None
+
+    @property
     def feeds(self) -> list[dict[str, Datum]]:
         return [data_set.inputs for data_set in self.data_sets]
 
@@ -51,7 +60,7 @@ class NodeTest:
     def expected(self) -> list[Datum]:
         return [value for data_set in self.data_sets for value in data_set.outputs]
 
-    @property
+    @cached_property
     def output_labels(self) -> list[str]:
         return [f"output '{value.name}'" for _ in self.data_sets for value in self.model.graph.output]
 
@@ -62,6 +71,9 @@ class NodeTest:
             settings = json.loads(self.files["data.json"])
             return Tolerance(float(settings["rtol"]), float(settings["atol"]))
         return None
+
+    def task(self, *, as_written: bool = False) -> Task:
+        return Task(self.files[MODEL], self.feeds, as_written)
 
     def has_inputs_of(self, other: "NodeTest") -> bool:
         mine, theirs = ({f: data for f, data in t.files.items() if "/input_" in f} for t in (self, other))
@@ -98,7 +110,8 @@ class Suite:
         return [twin for twin in self.tests(self._twins(test.name)) if twin.has_inputs_of(test)]
 
     def op_of(self, name: str) -> str | None:
-        [test] = self.tests([self._kernels.get(name, name)])
+        kernel = self._kernels.get(name, name)
+        test = self._tests.get(kernel) or self.tests([kernel])[0]
         try:
             nodes = test.model.graph.node
         except UnreadableError:

@@ -4,15 +4,17 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from orchestrator.conformance.model import Category, Cause, Owner
-from orchestrator.conformance.pool import Breakdown
+from orchestrator.conformance.process import Breakdown
 from orchestrator.conformance.suite import NodeTest
 from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
-from orchestrator.upstream.cases.content import Datum, all_nodes, declared, element_type, type_name
+from orchestrator.upstream.cases.content import Datum, Side, all_nodes, declared, element_type, type_name
 
 MARGIN = 1.5
 """Rounding differs between processors and compilers, so a tolerance gets this much room."""
@@ -24,7 +26,12 @@ _RANDOM_OPS = {
 _NO_KERNEL = re.compile(r"NOT_IMPLEMENTED|No Op registered|not a registered function/op")
 _MACHINE_LIMIT = re.compile(r"construct locale|bad.alloc|Failed to allocate|MemoryError|out of memory", re.I)
 _BINDING_LIMIT = re.compile(r"numpy|ml_dtypes|data type .{1,40} not understood|input data type", re.I)
-_STATUS = re.compile(r"\[ONNXRuntimeError\] : \d+ : ")
+_OPTIONAL_LIMIT = "missing type information needed to construct the ORT tensor"
+_PREAMBLE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : |Exception during initialization: |Fatal error: "
+    r"|Non-zero status code returned while running \w+ node\. Name:'[^']*' Status Message: "
+    r"| node with name ''|onnxruntime::\S+::Locale\(.{0,80}?\(\)> "
+)
 _SOURCE_PLACE = re.compile(
     r"\S{1,300}\.(?:cc|h|cpp):\d+ (?:[^(]{0,300}\(.{0,600}?\)(?: const)?(?: \[with [^\]]*\])? )?"
 )
@@ -79,7 +86,9 @@ def from_breakdown(
         return Diagnosis(Cause.MISSING_KERNEL, "missing-kernel", f"The runtime says: {message}.")
     if stage == "run" and _BINDING_LIMIT.search(breakdown.message) and (limit := _binding_limit(test)):
         return Diagnosis(Cause.ENVIRONMENT, "unknown", limit)
-    if contradiction := _contradiction(test):
+    if stage == "run" and _OPTIONAL_LIMIT in breakdown.message:
+        return Diagnosis(Cause.ENVIRONMENT, "unknown", "The Python binding cannot pass an optional sequence.")
+    if stage == "run" and (contradiction := _contradiction(test, "input")):
         return Diagnosis(Cause.TEST_DATA, "test-data", contradiction)
     return Diagnosis(Cause.UNDECIDED, "unknown", f"The runtime cannot {stage} the model: {message}.")
 
@@ -92,7 +101,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
     if difference.kind != "values":
         if limit := _binding_limit(test):
             return Diagnosis(Cause.ENVIRONMENT, category, limit)
-        contradiction = _contradiction(test)
+        contradiction = _contradiction(test, "output") if difference.kind == "type" else None
         return Diagnosis(Cause.TEST_DATA, category, contradiction) if contradiction else None
     if op := _random_op(test):
         evidence = f"{op} draws random numbers, so no runtime has to give the stored ones."
@@ -113,7 +122,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
 
 def _tidy(message: str) -> str:
     """One line, without the runtime's source locations and C++ signatures."""
-    text = _SOURCE_PLACE.sub("", _STATUS.sub("", " ".join(message[:4000].split())))
+    text = _SOURCE_PLACE.sub("", _PREAMBLE.sub("", " ".join(message[:4000].split())))
     return (text if len(text) <= 240 else f"{text[:240]} [cut]").rstrip(". ")
 
 
@@ -124,19 +133,24 @@ def _binding_limit(test: NodeTest) -> str | None:
     return f"The Python binding cannot pass {' or '.join(narrow)} values." if narrow else None
 
 
-def _contradiction(test: NodeTest) -> str | None:
+def _contradiction(test: NodeTest, side: Side) -> str | None:
     """Stored data that does not fit its own model is wrong whatever a runtime does."""
     for data_set in test.data_sets:
-        for side, values in (("input", list(data_set.inputs.values())), ("output", data_set.outputs)):
-            for value, declaration in zip(values, declared(test.model, side), strict=False):
-                element = declaration.type.tensor_type.elem_type
-                if isinstance(value, np.ndarray) and element and element in _NUMPY_TYPES:
-                    wanted = onnx.helper.tensor_dtype_to_np_dtype(element)
-                    if value.dtype != wanted:
-                        return (
-                            f"The stored {side} '{declaration.name}' is {value.dtype.name}, "
-                            f"but the test's own model declares {wanted.name}."
-                        )
+        values = list(data_set.inputs.values()) if side == "input" else data_set.outputs
+        for value, declaration in zip(values, declared(test.model, side), strict=False):
+            if isinstance(value, np.ndarray) and (misfit := _misfit(value, declaration.type.tensor_type)):
+                return f"The stored {side} '{declaration.name}' {misfit} that the test's own model declares."
+    return None
+
+
+def _misfit(value: NDArray[Any], declaration: onnx.TypeProto.Tensor) -> str | None:
+    element = declaration.elem_type
+    if element and element in _NUMPY_TYPES and value.dtype != onnx.helper.tensor_dtype_to_np_dtype(element):
+        return f"is {value.dtype.name}, not the {type_name(element)}"
+    dims = [dim.dim_value if dim.HasField("dim_value") else None for dim in declaration.shape.dim]
+    fits = len(dims) == value.ndim and all(dim in (None, n) for dim, n in zip(dims, value.shape, strict=True))
+    if declaration.HasField("shape") and not fits:
+        return f"has shape {list(value.shape)}, not the {dims}"
     return None
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.conformance.blame import Values, Witnesses
-from orchestrator.conformance.pool import Outputs, Pool, StartError, Worker, start_pool
+from orchestrator.conformance.pool import Pool, Workforce
+from orchestrator.conformance.process import Breakdown, Outputs, StartError, Worker
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.upstream.cases.content import Datum, UnreadableError, parse_model, unknown_opset
 from orchestrator.upstream.cases.interpreter import Interpreter
-from orchestrator.upstream.cases.tree import MODEL
 
 log = logging.getLogger(__name__)
 
@@ -25,16 +25,12 @@ class Reference:
 
 
 def gather(
-    suite: Suite,
-    wrong: Sequence[tuple[NodeTest, Values]],
-    runtime: Pool,
-    reference: Reference | None,
-    timeout: float,
+    suite: Suite, wrong: Sequence[tuple[NodeTest, Values]], workers: Workforce, reference: Reference | None
 ) -> list[Witnesses]:
     asked = {each.name: each for test, _ in wrong for each in (test, *suite.twins_of(test))}
-    tests = list(asked.values())
-    from_runtime = _opinions(runtime, tests)
-    from_reference = _ask_reference(reference, tests, timeout) if reference and tests else {}
+    tests = [test for test in asked.values() if test.damage is None]
+    from_runtime = _opinions(workers.runtime, tests)
+    from_reference = _ask_reference(workers, reference, tests) if reference and tests else {}
     name = f"onnx {reference.version}'s reference" if reference else ""
     return [
         _witnesses(test, outputs, suite.twins_of(test), from_runtime, from_reference, name)
@@ -43,34 +39,22 @@ def gather(
 
 
 def _opinions(pool: Pool, tests: Sequence[NodeTest]) -> Opinions:
-    def ask(worker: Worker, test: NodeTest) -> object:
-        try:
-            feeds = test.feeds
-        except UnreadableError:
-            return None
-        return worker.run(test.files[MODEL], feeds, as_written=True)
+    def ask(worker: Worker, batch: Sequence[NodeTest]) -> list[Outputs | Breakdown]:
+        return worker.run([test.task(as_written=True) for test in batch])
 
     answers = zip(tests, pool.map(ask, tests, "Cross-checked"), strict=True)
     return {test.name: answer for test, answer in answers if isinstance(answer, Outputs)}
 
 
-def _ask_reference(reference: Reference, tests: Sequence[NodeTest], timeout: float) -> Opinions:
+def _ask_reference(workers: Workforce, reference: Reference, tests: Sequence[NodeTest]) -> Opinions:
     if reference.interpreter == Interpreter():
         # For an opset that it does not know, the evaluator silently runs the op's previous version.
-        tests = [test for test in tests if _is_known(test)]
+        tests = [test for test in tests if unknown_opset(test.model) is None]
     try:
-        with start_pool(reference.interpreter, "reference", 1, timeout) as pool:
-            return _opinions(pool, tests)
+        return _opinions(workers.evaluator(reference.interpreter), tests)
     except StartError as error:
         log.warning("onnx's reference evaluator does not start, so fewer causes are found: %s", error)
         return {}
-
-
-def _is_known(test: NodeTest) -> bool:
-    try:
-        return unknown_opset(test.model) is None
-    except UnreadableError:
-        return False
 
 
 def _witnesses(

@@ -11,6 +11,7 @@ import os
 import pickle
 import struct
 import sys
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,7 +51,12 @@ def pack(value: Any) -> Any:
             item.decode("utf-8", "replace") if isinstance(item, bytes) else str(item) for item in tensor.flat
         ]
         return "object", tensor.shape, texts
-    return tensor.dtype.name, tensor.shape, tensor.tobytes()
+    return _type_name(tensor.dtype), tensor.shape, tensor.tobytes()
+
+
+@lru_cache(maxsize=100)
+def _type_name(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # numpy works it out anew each time, slowly
 
 
 def _plain(value: Any) -> Any:
@@ -65,8 +71,7 @@ def unpack(packed: Any) -> Any:
     name, shape, content = packed
     if name == "object":
         return np.array(content, dtype=object).reshape(shape)
-    if not hasattr(np, name) and name != "bool":
-        importlib.import_module("ml_dtypes")  # teaches numpy the narrow types
+    # numpy knows the narrow types only if the engine has imported ml_dtypes, and so can take them.
     return np.frombuffer(content, dtype=name).reshape(shape).copy()
 
 
@@ -80,6 +85,7 @@ class _Runtime:
     def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
         options = self.module.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 4
         saved = Path(f"loaded-{os.getpid()}.onnx")
         if as_written:
@@ -93,6 +99,7 @@ class _Reference:
     def __init__(self) -> None:
         self.module = importlib.import_module("onnx")
         self.evaluator = importlib.import_module("onnx.reference").ReferenceEvaluator
+        importlib.import_module("onnx.reference.ops")  # slow, so not left for the first test's time limit
         self.function = importlib.import_module("onnx.reference.op_run").OpFunction
 
     def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
@@ -122,8 +129,9 @@ def _serve(role: str) -> None:
     location = str(Path(engine.module.__file__ or "").parent)
     version = str(getattr(engine.module, "__version__", "unknown"))
     send(answers, {"version": version, "location": location, "bits": struct.calcsize("P") * 8})
-    for request in iter(lambda: receive(sys.stdin.buffer), None):
-        send(answers, _answer(engine, pickle.loads(request)))
+    for batch in iter(lambda: receive(sys.stdin.buffer), None):
+        for request in pickle.loads(batch):
+            send(answers, _answer(engine, request))
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def _tensor_difference(
         return Difference("type", where, f"has type {_type(actual)} instead of {_type(expected)}")
     if expected.dtype != object and actual.tobytes() == expected.tobytes():
         return None
-    if "float" in expected.dtype.name or expected.dtype.kind == "c":
+    if expected.dtype.kind in "fc" or "float" in expected.dtype.name:
         with np.errstate(all="ignore"):
             return _numeric_difference(actual, expected, tolerance, where)
     if wrong := np.count_nonzero(actual != expected):

@@ -61,28 +61,23 @@ def conformance(
     yes: options.UnneededYes = False,
 ) -> None:
     """Run onnx's node tests on a runtime, and say who must fix each failure."""
-    from orchestrator.cli.views import conformance as view
-    from orchestrator.conformance.job import Request, run_conformance
-    from orchestrator.project import find_project, open_upstream
+    from orchestrator.conformance.pool import Workforce
     from orchestrator.upstream.cases.interpreter import Interpreter
-    from orchestrator.upstream.cases.loading import CaseLoader
 
-    runtime = Interpreter.named(python, "--python")
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
-    project = find_project(repo, playbook, upstream)
-    source = project.upstream if project else open_upstream(upstream=upstream)
-    request = Request(
-        onnx=_tested(project, source, ref),
-        changed_since=_baseline(project, source, from_ref, config) if changed or from_ref else None,
-        python=runtime,
-        match=match,
-        use_filters=not no_filters,
-        write=write,
-        audit=audit,
-        jobs=jobs,
-        timeout=timeout,
-    )
-    report = run_conformance(request, project, CaseLoader(source, given, runtime))
+    with Workforce(Interpreter.named(python, "--python"), jobs, timeout) as workers:
+        if match is None:  # a whole suite will need the reference, which can start during these imports
+            workers.evaluator(Interpreter())
+        from orchestrator.cli.views import conformance as view
+        from orchestrator.conformance.job import Request, run_conformance
+        from orchestrator.project import find_project, open_upstream
+        from orchestrator.upstream.cases.loading import CaseLoader
+
+        project = find_project(repo, playbook, upstream)
+        source = project.upstream if project else open_upstream(upstream=upstream)
+        baseline = _baseline(project, source, from_ref, config) if changed or from_ref else None
+        request = Request(_tested(project, source, ref), baseline, match, not no_filters, write, audit)
+        report = run_conformance(request, project, CaseLoader(source, given, workers.python), workers)
     if report.plan and not dry_run:
         report.plan.apply()
     if as_json:

@@ -34,7 +34,7 @@ _FINDINGS = {
 
 
 def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
-    payload = {
+    payload: dict[str, Any] = {
         "onnx": {"commit": report.onnx.commit, "version": report.onnx.version},
         "data": report.data.model_dump(),
         "runtime": report.runtime.model_dump(),

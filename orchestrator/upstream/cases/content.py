@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import onnx
@@ -36,10 +37,11 @@ class DataFile(NamedTuple):
     side: str
     number: int
 
-    @classmethod
-    def named(cls, file: str) -> "DataFile | None":
+    @staticmethod
+    @cache
+    def named(file: str) -> "DataFile | None":
         found = _DATA_FILE.fullmatch(file)
-        return cls(found[1], found[2], int(found[3])) if found else None
+        return DataFile(found[1], found[2], int(found[3])) if found else None
 
     @property
     def path(self) -> str:
@@ -93,21 +95,18 @@ def read_data_sets(model: onnx.ModelProto, files: Mapping[str, bytes]) -> list[D
     present = {found for file in files if (found := DataFile.named(file))}
     if not present:
         raise UnreadableError("it has no data set")
-    values = {side: declared(model, side) for side in SIDES}
-    needed = needed_files(model, {file.data_set for file in present})
+    data_sets = {name: DataSet({}, []) for name in sorted({file.data_set for file in present})}
+    needed = needed_files(model, data_sets)
     if odd := sorted(present ^ needed.keys()):
         raise UnreadableError(f"{odd[0].path} is {'missing' if odd[0] in needed else 'left over'}")
-    data = {
-        file: to_datum(parse_stored(files[file.path], value, file.path), file.path)
-        for file, value in needed.items()
-    }
-    return [
-        DataSet(
-            {value.name: data[DataFile(name, "input", n)] for n, value in enumerate(values["input"])},
-            [data[DataFile(name, "output", n)] for n in range(len(values["output"]))],
-        )
-        for name in sorted({file.data_set for file in present})
-    ]
+    for file, value in needed.items():
+        path = file.path
+        datum = to_datum(parse_stored(files[path], value, path), path)
+        if file.side == "input":
+            data_sets[file.data_set].inputs[value.name] = datum
+        else:
+            data_sets[file.data_set].outputs.append(datum)
+    return list(data_sets.values())
 
 
 def needed_files(model: onnx.ModelProto, data_sets: Iterable[str]) -> dict[DataFile, onnx.ValueInfoProto]:
