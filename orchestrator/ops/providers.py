@@ -21,7 +21,7 @@ class Providers:
     registries: dict[str, Registry] = field(default_factory=dict)
     """Those that were asked for and could be read."""
     primary: tuple[str, ...] = ()
-    """Those that should serve every op: the ones that the user named, or else the fallback."""
+    """Those that should serve every op: the ones that the user named, or the fallback, or else all."""
     fallback: Registry | None = None
     """Read even when it was not asked for, since it decides whether a model loads."""
     not_scanned: list[NotScanned] = field(default_factory=list)
@@ -44,8 +44,8 @@ def scan_providers(
             else:
                 found.registries[name] = outcome
     fallback = rules.fallback_provider
-    found.primary = tuple(name for name in found.registries if chosen or name == fallback)
     found.fallback = found.registries.get(fallback or "")
+    found.primary = (fallback,) if fallback and found.fallback and not chosen else tuple(found.registries)
     if fallback and chosen and fallback not in chosen:
         outcome = _Scanner(snapshot, rules, op_names).scan(fallback)
         found.fallback = None if isinstance(outcome, str) else outcome

@@ -175,6 +175,8 @@ What changed
       +attribute wrap
   Scatter-17
       deprecated
+  Elu-17, Pad-17, LayerNorm-17
+      a function body is in the spec
 
 Types that the kernels lack
   Cos-17
@@ -250,7 +252,14 @@ def test_a_playbook_without_ops_data_gives_the_schema_diff(bump, tmp_path):
     playbook.write_text(f'submodule = "{SUBMODULE}"\n', encoding="utf-8")
     plain = bump.report("--playbook", playbook)
     assert ([op["support"] for op in plain["ops"]], plain["backlog"]) == ([{}] * 9, [])
-    assert "Nothing to do" not in bump.run("1.2.0", "--playbook", playbook).stdout
+    text = bump.run("1.2.0", "--playbook", playbook).stdout
+    assert "Nothing to do" not in text
+    assert "Next: no provider was scanned" in text
+
+
+def test_without_the_cpu_the_other_providers_must_serve_every_op(tmp_path):
+    [cos] = world(tmp_path, [RELU], [RELU, COS], {CUDA: table(entry("Relu", 14))}).report()["ops"]
+    assert (cos["support"], cos["action"]) == ({"cuda": "missing"}, "new-kernel")
 
 
 def test_an_unknown_provider_is_refused_with_the_nearest(bump):
@@ -322,7 +331,7 @@ def test_kernels_outside_tables_and_in_a_layout_domain_count(tmp_path):
     providers = "onnxruntime/core/providers"
     files = {
         f"{providers}/webgpu/webgpu_execution_provider.cc": table(entry("Relu", 14)),
-        f"{providers}/webgpu/math/cos.cc": 'Builder().SetName("Cos")\n.SetDomain(kOnnxDomain)\n.SinceVersion(7);',
+        f"{providers}/webgpu/math/cos.cc": 'Builder().SetName("Cos")\n.SinceVersion(7);',
         f"{providers}/xnnpack/xnnpack_execution_provider.cc": table(
             entry("Cos", 7, domain="kMSInternalNHWCDomain")
         ),

@@ -23,7 +23,9 @@ def show_report(report: OpsReport) -> None:
     paragraph(" ".join(wording.release_facts(report)))
     _warnings(report)
     show_work_list(report)
-    _shared("What changed", ((op.summary, op) for op in report.ops if op.change != "new"))
+    changes = [(op.summary, op) for op in report.ops if op.change != "new"]
+    functions = [("a function body is in the spec", op) for op in report.ops if op.function]
+    _shared("What changed", changes + functions)
     _shared("Types that the kernels lack", _lacking_types(report))
     _registrations(report)
     _located(
@@ -73,6 +75,8 @@ def show_model(report: OpsReport, model: ModelReport) -> None:
 def next_step(report: OpsReport, ref: str | None, from_ref: str | None, *, has_kernel_tables: bool) -> str:
     if report.old.commit == report.new.commit:
         return "name the release to compare with: `integrate ops REF`."
+    if report.ops and not report.providers:
+        return "no provider was scanned, so check these ops against the project by hand."
     to_do = [op for op in report.ops if op.action is not Action.NONE]
     # Without --provider, `kernels` edits the fallback provider alone.
     widened = (op.coverage[name] for op in to_do if op.types_only for name in report.primary)
