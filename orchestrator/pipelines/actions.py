@@ -11,7 +11,7 @@ from orchestrator.config import name_key
 from orchestrator.errors import CredentialError
 from orchestrator.pipelines.actions_evidence import collect_evidence
 from orchestrator.pipelines.evidence import Evidence
-from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import CANCELLING, Pipeline, Progress, Revision, Run, RunState
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
 from orchestrator.services.retry import RefusedError, write_once
@@ -40,6 +40,8 @@ class ActionsRunner:
     def __init__(self, client: GitHubClient) -> None:
         self._workflows = client.workflows
         self._has_warned = False
+        self._told_to_stop: set[tuple[str, int | None]] = set()
+        """GitHub has no status for that."""
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         if revision is None:
@@ -64,7 +66,8 @@ class ActionsRunner:
             listed += page
             if _reaches_history(listed, revision, keys):
                 break
-        runs = [_as_run(run) for run in _of_branch(listed, revision) if _key(run) in keys]
+        ours = (run for run in _of_branch(listed, revision) if _key(run) in keys)
+        runs = [self._with_what_we_know(run, revision) for run in ours]
         # A label or a comment can start a run that skips itself. That must not hide a real result.
         real = {(run.pipeline_key, run.commit) for run in runs if run.note != SKIPPED}
         return [run for run in runs if run.note != SKIPPED or (run.pipeline_key, run.commit) not in real]
@@ -116,7 +119,8 @@ class ActionsRunner:
         return Progress(now.attempt or 1, now.state.is_finished)
 
     def cancel(self, run: Run) -> None:
-        self._workflows.cancel(int(run.id))
+        if self._workflows.cancel(int(run.id)):
+            self._told_to_stop.add((run.id, run.attempt))
 
     def evidence(self, run: Run, folder: Path) -> Evidence:
         return collect_evidence(self._workflows, run, folder)
@@ -134,6 +138,15 @@ class ActionsRunner:
             if len(found) == len(pipelines):
                 break
         return list(found.values())
+
+    def _with_what_we_know(self, listed: WorkflowRun, revision: Revision) -> Run:
+        run = _as_run(listed)
+        if run.state.is_active and (run.id, run.attempt) in self._told_to_stop:
+            return run.model_copy(update={"state": RunState.RUNNING, "note": CANCELLING})
+        # GitHub counts a run that nobody approved as completed, and would refuse to cancel it at every poll.
+        if run.state.is_active and listed.status == "completed" and run.commit != revision.commit:
+            return run.model_copy(update={"state": RunState.CANCELLED, "note": "never approved"})
+        return run
 
 
 def _workflow_key(run: WorkflowRun) -> str:

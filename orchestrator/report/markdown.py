@@ -13,6 +13,7 @@ from orchestrator.redaction import printable
 LONGEST_NAME = 300
 LONGEST_SENTENCE = 1000
 LONGEST_URL = 500
+LONGEST_LOG_LINE = 400
 
 _ACTIVE = re.compile(
     r"[`*~\[\]<\\@$]|#\S|&[#\w]+;"  # markup, mentions, maths, issue numbers, entities
@@ -54,11 +55,11 @@ def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> s
     return _WORD.sub(defuse, _one_line(text, limit))
 
 
-def excerpt(text: str, lines: int | None = None, width: int = 400) -> str:
+def excerpt(text: str, lines: int | None, language: str = "text") -> str:
     """A fenced block of at most so many lines."""
-    every = [clip(line.rstrip(), width) for line in clean(text).strip("\n").split("\n")]
+    every = [clip(line.rstrip(), LONGEST_LOG_LINE) for line in clean(text).strip("\n").split("\n")]
     shown = every[:lines]
-    return fence("\n".join(shown + (["…"] if len(shown) < len(every) else [])), "text")
+    return fence("\n".join(shown + (["…"] if len(shown) < len(every) else [])), language)
 
 
 def fence(cleaned: str, language: str) -> str:

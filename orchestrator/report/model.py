@@ -8,6 +8,7 @@ from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.actions import SKIPPED
 from orchestrator.pipelines.model import RunState
 from orchestrator.testdata.model import DataSummary
+from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
 from orchestrator.values import Value
 
@@ -75,7 +76,8 @@ class Report(Value):
 
     @property
     def failing_groups(self) -> list[Group]:
-        return [group for group in self.groups if group.still_failing]
+        """Most urgent first."""
+        return in_order(group for group in self.groups if group.still_failing)
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

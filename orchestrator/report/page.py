@@ -75,5 +75,5 @@ class Page:
     def owner_name(self, owner: Owner) -> str:
         """Plain text."""
         project = self.report.project
-        known = {Owner.ONNX: "ONNX", Owner.RUNTIME: project, Owner.BOTH: f"ONNX and {project}"}
+        known = {Owner.ONNX: "ONNX", Owner.RUNTIME: project, Owner.BOTH: "Both projects"}
         return known.get(owner, "Infrastructure")

@@ -6,7 +6,6 @@ from orchestrator.report.markdown import bullets, code, count, join, link, prose
 from orchestrator.report.markers import digest, find_marker, marker
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
-from orchestrator.report.sections.failures import by_urgency
 from orchestrator.report.sections.summary import headline, progress
 from orchestrator.report.trust import Trust
 from orchestrator.services import retry
@@ -28,7 +27,7 @@ def result_of(report: Report) -> str:
 
 def status_text(page: Page, url: str) -> str:
     report = page.report
-    groups = by_urgency(report.failing_groups)
+    groups = report.failing_groups
     causes = [f"{prose(page.owner_name(it.owner))}: {prose(it.title, 120)}" for it in groups[:_CAUSES]]
     return join(
         [

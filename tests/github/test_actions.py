@@ -183,6 +183,21 @@ def test_cancelling_is_harmless_to_repeat(github, runner):
     assert runner.find_run(run) is None
 
 
+def test_a_run_that_takes_its_time_to_stop_says_so(github, runner):
+    made = add(github)
+    runner.cancel(*runs(runner))
+    made.status, made.conclusion = "in_progress", None
+    assert [(run.state, run.note) for run in runs(runner)] == [("running", "cancelling")]
+    made.attempt = 2
+    assert [run.note for run in runs(runner)] == [""]
+
+
+def test_a_superseded_run_that_nobody_approved_is_over(github, runner):
+    add(github, conclusion="action_required", commit=OLDER)
+    add(github, conclusion="action_required")
+    assert [run.state for run in runs(runner)] == ["cancelled", "queued"]
+
+
 def test_the_base_is_the_newest_real_result_on_that_branch(github, runner):
     add(github)
     add(github, "New CI")

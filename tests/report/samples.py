@@ -1,7 +1,7 @@
 """Small reports for tests."""
 
 from orchestrator.bump.model import BumpSummary, Todo
-from orchestrator.ops.model import Action, OpEntry, OpsReport
+from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport
 from orchestrator.report.model import PipelineRow, Report
 from orchestrator.triage.model import Group
 from orchestrator.upstream.refs import OnnxCommit
@@ -37,7 +37,8 @@ def group(title="DFT has no kernel", **fields):
 
 def op(name="DFT", support="missing", action=Action.NEW_KERNEL, **fields):
     fields = {"domain": "ai.onnx", "version": 17, "change": "new", **fields}
-    return OpEntry(name=name, support={"cpu": support}, action=action, **fields)
+    coverage = {"cpu": Coverage(support=support, action=action)}
+    return OpEntry(name=name, support={"cpu": support}, coverage=coverage, action=action, **fields)
 
 
 def bump(**fields):
@@ -45,7 +46,7 @@ def bump(**fields):
 
 
 def ops(*entries, **fields):
-    return OpsReport(old=OLD, new=NEW, providers=("cpu",), ops=entries, **fields)
+    return OpsReport(old=OLD, new=NEW, providers=("cpu",), primary=("cpu",), ops=entries, **fields)
 
 
 def report(state="failed", **fields):

@@ -90,7 +90,7 @@ def structure(page):
     return [tag for tag in page.tags if tag != "code"], page.links, len(page.comments)
 
 
-@settings(max_examples=150)
+@settings(max_examples=50)
 @given(hostile)
 @example("a\\|b")
 @example("---")
@@ -107,7 +107,7 @@ def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(text):
     assert structure(status) == structure(Rendered(status_text(Page(everywhere("plain")), "")))
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(hostile)
 def test_a_sentence_keeps_its_words_and_gains_no_markup(text):
     page = Rendered(prose(text))

@@ -75,6 +75,15 @@ def test_the_first_screen_says_who_does_what():
     ]
 
 
+def test_causes_that_ask_the_same_of_one_owner_share_a_row_and_the_rest_are_counted():
+    alike = [group(f"Op{n} has no kernel", tests=(f"test_{n}",), pipelines=("A", "B")) for n in range(5)]
+    others = [group(f"Odd {n}", next_step=f"Step {n}.", owner="both") for n in range(9)]
+    screen = first_screen(report(groups=(*others, *alike), pipelines=(row("Linux"),)))
+    assert "**Op2 has no kernel** and 2 more<br>5 tests in 2 pipelines · new | Write the kernel. |" in screen
+    assert "| Both projects | **6 more causes**" in screen
+    assert "1 open checklist item" in screen
+
+
 def test_a_blocked_bump_says_why_and_how_to_go_on():
     conflict = PatchOutcome(path="onnx.patch", status="conflict", carry_on="integrate bump --resolve")
     screen = first_screen(
@@ -107,7 +116,13 @@ def test_only_onnxs_failures_are_in_the_message_for_its_release_manager():
 
 def test_the_history_and_the_other_steps_are_told():
     registered = Registered(
-        name="Cast", version=21, domain="ai.onnx", provider="cpu", previous_version=19, review=True
+        name="Cast",
+        version=21,
+        domain="ai.onnx",
+        provider="cpu",
+        previous_version=19,
+        review=True,
+        description_change="+ It saturates.",
     )
     earlier = (EarlierAttempt(state="failed", url="https://ci.example/first"),)
     text = render(
@@ -121,11 +136,12 @@ def test_the_history_and_the_other_steps_are_told():
         )
     )
     for fact in (
-        "2 (before: [failed](https://ci.example/first))",
+        "2 (before: [failed](https://ci.example/first)) | DFT has no kernel |",
         "1 fixed, 1 still failing",
         "**Fixed:** A hash was stale",
         "A macro. | `if.cc:7`",
         "1 of them to review",
+        "```diff\n+ It saturates.\n```",
         "900 cases, 1 changed (1 tensors)",
         "`node/test_abs`",
     ):

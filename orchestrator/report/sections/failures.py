@@ -1,6 +1,7 @@
 """Failures, one entry per cause."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from orchestrator.report.markdown import (
     bullets,
@@ -17,9 +18,9 @@ from orchestrator.report.markdown import (
 )
 from orchestrator.report.page import Page
 from orchestrator.report.sections.ops import link_to_row
+from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Group, Verdict
 
-# In the order of urgency.
 VERDICTS = {
     Verdict.NEW: "new",
     Verdict.UNKNOWN: "unknown whether new",
@@ -27,36 +28,40 @@ VERDICTS = {
     Verdict.FLAKY: "flaky",
     Verdict.ALSO_ON_BASE: "also failing on the base branch",
 }
+_CAUSES_IN_THE_OPEN = 4
 _NAMED_IN_THE_OPEN = 5
 
 
 def render(page: Page) -> Iterator[str]:
     report = page.report
-    groups = by_urgency(report.failing_groups)
-    past = [group for group in report.groups if not group.still_failing]
+    groups = report.failing_groups
+    past = in_order(group for group in report.groups if not group.still_failing)
     changes = list(_changes(page))
     if groups or past or changes:
         yield "## Failures"
-    explained = groups[: page.detail.explained]
-    for number, group in enumerate(explained, 1):
-        yield from _explain(page, number, group)
-    if rest := groups[len(explained) :]:
-        yield folded(
-            count(len(rest), "more cause"), _rows(page, page.take(rest, page.detail.listed, "cause"))
-        )
+    entries = [list(_explain(page, *entry)) for entry in enumerate(groups[: page.detail.explained], 1)]
+    # Folding a single entry would save nothing.
+    in_the_open = len(entries) if len(groups) <= _CAUSES_IN_THE_OPEN + 1 else _CAUSES_IN_THE_OPEN
+    yield from chain.from_iterable(entries[:in_the_open])
+    yield folded(
+        f"<b>{count(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
+        *chain.from_iterable(entries[in_the_open:]),
+        _rows(page, page.take(groups[len(entries) :], page.detail.listed, "cause")),
+    )
     shown = page.extras(past, "earlier failure")
     yield folded(f"{count(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
     yield folded("Since the previous commit", bullets(changes))
 
 
-def by_urgency(groups: Iterable[Group]) -> list[Group]:
-    order = list(VERDICTS)
-    return sorted(groups, key=lambda it: (order.index(it.verdict), -len(it.pipelines), -len(it.tests), it.id))
-
-
-def reach(group: Group) -> str:
-    counts = {"test": len(group.tests), "pipeline": len(group.pipelines)}
-    return " in ".join(count(number, noun) for noun, number in counts.items() if number) or group.category
+def reach(groups: Sequence[Group]) -> str:
+    """Such as `3 tests in 2 pipelines · new`."""
+    counts = {
+        "test": len({test for group in groups for test in group.tests}),
+        "pipeline": len({name for group in groups for name in group.pipelines}),
+    }
+    extent = " in ".join(count(number, noun) for noun, number in counts.items() if number)
+    verdicts = ", ".join(dict.fromkeys(VERDICTS[group.verdict] for group in groups))
+    return " · ".join(filter(None, (extent, verdicts)))
 
 
 def sample(page: Page, group: Group) -> Iterator[str]:
@@ -75,7 +80,8 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
     yield f"### {number}. {prose(group.title, 200)}"
     evidence = f" ({link('evidence', group.evidence_url)})" if is_linkable(group.evidence_url) else ""
     facts = {
-        f"Next step for {prose(page.owner_name(group.owner))}": prose(group.next_step),
+        "Owner": prose(page.owner_name(group.owner)),
+        "Next step": prose(group.next_step),
         "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,
         "Tests": names(group.tests, _NAMED_IN_THE_OPEN),
         "Pipelines": names(group.pipelines, _NAMED_IN_THE_OPEN),

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.kernels.model import Manual, Registered
-from orchestrator.report.markdown import code, count, folded, names, prose, table
+from orchestrator.report.markdown import bullets, code, count, excerpt, folded, names, prose, table
 from orchestrator.report.page import Page
-from orchestrator.upstream.operators import op_label
 
 
 def render(page: Page) -> Iterator[str]:
@@ -15,32 +14,29 @@ def render(page: Page) -> Iterator[str]:
     yield "### Kernels"
     if manual := page.take(kernels.manual, page.detail.ops, "manual kernel edit"):
         yield "These could not be re-registered safely, and were not edited:"
-        rows = (
-            [_label(it), prose(it.provider.upper()), prose(it.reason, 300), code(it.location)]
-            for it in manual
-        )
-        yield table(("Op", "Provider", "Why", "Where"), rows)
-    registered = sorted(kernels.registered, key=lambda it: not (it.review or it.notes))
-    to_review = sum(bool(it.review or it.notes) for it in registered)
+        yield table(("Op", "Provider", "Why", "Where"), map(_manual, manual))
+    to_review = [it for it in kernels.registered if it.review or it.notes]
+    shown = page.take(kernels.registered, page.detail.ops, "re-registered kernel")
     yield folded(
-        f"{count(len(registered), 'kernel')} re-registered with the types they had"
-        + (f", {to_review:,} of them to review" if to_review else ""),
-        table(
-            ("Op", "Provider", "Types to add", "To review"),
-            map(_row, page.take(registered, page.detail.ops, "re-registered kernel")),
-        ),
+        f"{count(len(kernels.registered), 'kernel')} re-registered with the types they had"
+        + (f", {len(to_review):,} of them to review" if to_review else ""),
+        table(("Op", "Provider", "Types to add", "To review"), map(_registered, shown)),
+        *_changed_descriptions(page, to_review),
+        bullets(map(prose, page.extras(kernels.follow_ups, "note"))),
     )
 
 
-def _label(kernel: Manual | Registered) -> str:
-    return code(op_label(kernel.domain, kernel.name, kernel.version))
+def _manual(kernel: Manual) -> list[str]:
+    return [code(kernel.label), prose(kernel.provider), prose(kernel.reason, 300), code(kernel.location)]
 
 
-def _row(kernel: Registered) -> list[str]:
-    notes = [*(["Its description changed too."] if kernel.review else []), *kernel.notes]
-    return [
-        _label(kernel),
-        prose(kernel.provider.upper()),
-        names(kernel.types_to_add, 8),
-        prose(" ".join(notes), 300),
-    ]
+def _registered(kernel: Registered) -> list[str]:
+    notes = " ".join([*(["Its description changed too."] if kernel.review else []), *kernel.notes])
+    return [code(kernel.label), prose(kernel.provider), names(kernel.types_to_add, 8), prose(notes, 300)]
+
+
+def _changed_descriptions(page: Page, kernels: list[Registered]) -> Iterator[str]:
+    changes = {it.label: it.description_change for it in kernels if it.description_change}
+    for label in page.extras(list(changes), "changed description"):
+        yield f"The description of {code(label)}:"
+        yield excerpt(changes[label], page.detail.lines, "diff")

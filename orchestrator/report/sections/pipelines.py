@@ -1,11 +1,11 @@
 """Each pipeline with its link, and the boxes that re-queue."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.config import name_key
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import box, requeue_id
-from orchestrator.report.markdown import code, count, folded, link, prose, table
+from orchestrator.report.markdown import code, count, folded, link, prose, series, table
 from orchestrator.report.model import PipelineRow
 from orchestrator.report.page import Page
 
@@ -27,25 +27,36 @@ def render(page: Page) -> Iterator[str]:
         return
     rows = sorted(report.pipelines, key=lambda row: (order.index(row.state), name_key(row.name)))
     shown = page.take(rows, page.detail.pipelines, "pipeline")
+    causes: dict[str, list[str]] = {}
+    for group in report.failing_groups:
+        for name in group.pipelines:
+            causes.setdefault(name, []).append(group.title)
     yield "## Pipelines"
-    yield _table([row for row in shown if row.state is not RunState.PASSED])
+    yield _table([row for row in shown if row.state is not RunState.PASSED], causes)
     yield folded(
         f"{count(len(report.pipelines_in(RunState.PASSED)), 'pipeline')} passed",
-        _table([row for row in shown if row.state is RunState.PASSED]),
+        _table([row for row in shown if row.state is RunState.PASSED], {}),
     )
     if boxed := page.take([row for row in rows if row.can_be_requeued], page.detail.boxes, "re-queue button"):
         yield "Tick a box to re-queue that pipeline, at the next poll or run of `integrate`:"
         yield "\n".join(box(requeue_id(report, row), code(row.name), page.ticks) for row in boxed)
 
 
-def _table(rows: Sequence[PipelineRow]) -> str:
-    return table(("Pipeline", "State", "Attempts", "Note"), map(_row, rows))
+def _table(rows: Sequence[PipelineRow], causes: Mapping[str, list[str]]) -> str:
+    cells = (_row(row, causes.get(row.name, [])) for row in rows)
+    return table(("Pipeline", "State", "Attempts", "Why"), cells)
 
 
-def _row(row: PipelineRow) -> list[str]:
+def _row(row: PipelineRow, causes: list[str]) -> list[str]:
     earlier = ", ".join(link(attempt.state, attempt.url) for attempt in row.earlier[-_EARLIER_ATTEMPTS:])
     attempts = (
         f"{row.attempts} (before: {earlier})" if earlier else str(row.attempts) if row.attempts > 1 else ""
     )
     note = "" if row.was_skipped else prose(row.note, 300)
-    return [link(code(row.name), row.url), f"{_SIGNS[row.state]} {row.state_word}", attempts, note]
+    why = series([prose(title, 80) for title in causes[:2]], len(causes))
+    return [
+        link(code(row.name), row.url),
+        f"{_SIGNS[row.state]} {row.state_word}",
+        attempts,
+        "<br>".join(filter(None, (note, why))),
+    ]

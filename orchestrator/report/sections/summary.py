@@ -10,8 +10,8 @@ from orchestrator.pipelines.model import RunState
 from orchestrator.report.markdown import code, count, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
-from orchestrator.report.sections.failures import VERDICTS, by_urgency, reach
-from orchestrator.triage.model import Group
+from orchestrator.report.sections.failures import reach
+from orchestrator.triage.model import Group, Owner
 
 _MANAGER = "Release manager"
 
@@ -79,15 +79,17 @@ def progress(report: Report) -> str:
 def tasks(page: Page) -> list[Task]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
     first, last = list(_patch_tasks(page.report)), [*_pipeline_tasks(page.report), *_other_tasks(page)]
-    groups = by_urgency(page.report.failing_groups)
+    alike: dict[tuple[Owner, str], list[Group]] = {}
+    for group in page.report.failing_groups:
+        alike.setdefault((group.owner, group.next_step), []).append(group)
+    batches = list(alike.values())
     room = max(page.detail.actions - len(first) - len(last), 3)
-    shown = groups if len(groups) <= room else groups[: room - 1]
-    failures = [_failure_task(page, group) for group in shown]
-    if rest := groups[len(shown) :]:
-        owners = sorted({page.owner_name(group.owner) for group in rest})
-        failures.append(
-            Task(prose(", ".join(owners)), count(len(rest), "more cause"), "See Failures, below.")
-        )
+    shown = batches if len(batches) <= room else batches[: room - 1]
+    failures = [_failure_task(page, batch) for batch in shown]
+    if rest := [group for batch in batches[len(shown) :] for group in batch]:
+        owners = ", ".join(sorted({page.owner_name(group.owner) for group in rest}))
+        problem = f"**{count(len(rest), 'more cause')}**<br>{reach(rest)}"
+        failures.append(Task(prose(owners), problem, "See Failures, below."))
     return first + failures + last
 
 
@@ -112,9 +114,11 @@ def _open_work(page: Page) -> list[str]:
     return [count(number, noun) for noun, number in counts.items() if number]
 
 
-def _failure_task(page: Page, group: Group) -> Task:
-    problem = f"**{prose(group.title, 120)}**<br>{reach(group)} · {VERDICTS[group.verdict]}"
-    return Task(prose(page.owner_name(group.owner)), problem, prose(group.next_step, 240))
+def _failure_task(page: Page, groups: list[Group]) -> Task:
+    """For causes with one owner and one next step."""
+    titles = series([f"**{prose(group.title, 120)}**" for group in groups[:3]], len(groups))
+    owner, step = page.owner_name(groups[0].owner), groups[0].next_step
+    return Task(prose(owner), f"{titles}<br>{reach(groups)}", prose(step, 240))
 
 
 def _patch_tasks(report: Report) -> Iterator[Task]:
@@ -128,7 +132,7 @@ def _pipeline_tasks(report: Report) -> Iterator[Task]:
     explained = {name for group in report.failing_groups for name in group.pipelines}
     unexplained = [row for row in report.pipelines if row.name not in explained]
     for word, problem, step in (
-        ("failed", "Failed, with no cause read", "See the note under Pipelines, or open the run."),
+        ("failed", "Failed, with no cause read", "See why under Pipelines, or open the run."),
         ("cancelled", "Ended without a result", "Re-queue, with the boxes under Pipelines."),
         (SKIPPED, "Skipped, so untested", "Check that the merge does not depend on what was skipped."),
     ):

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from orchestrator.report.markdown import bullets, code, count, fence, folded, join, names, prose
 from orchestrator.report.page import Page
-from orchestrator.report.sections.failures import by_urgency, sample
+from orchestrator.report.sections.failures import sample
 from orchestrator.triage.model import Group, Owner
 
 
 def render(page: Page) -> Iterator[str]:
-    groups = by_urgency(it for it in page.report.failing_groups if it.owner in (Owner.ONNX, Owner.BOTH))
+    failing = page.report.failing_groups
+    groups = [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]
     if shown := page.take(groups, page.detail.explained, "upstream note"):
         message = join([_opening(page), *(block for group in shown for block in _entry(page, group))])
         yield "### For ONNX's release manager"
@@ -18,23 +19,21 @@ def render(page: Page) -> Iterator[str]:
 
 
 def _opening(page: Page) -> str:
-    report = page.report
+    report, new = page.report, page.report.bump.new
     return (
-        f"Testing ONNX {prose(report.bump.new.version)} ({code(report.ref)}, commit "
-        f"{code(report.bump.new.commit)}) in {prose(report.project)} at {code(report.commit[:10])} "
-        "gave these failures, which seem to need a change in ONNX."
+        f"We tested ONNX {prose(new.version)} (commit {code(new.commit)}) in {prose(report.project)} "
+        f"at {code(report.commit[:10])}. These failures may need a change in ONNX."
     )
 
 
 def _entry(page: Page, group: Group) -> Iterator[str]:
-    # What the cause's own section lacks is counted there.
-    uncounted = Page(page.report, detail=page.detail)
     facts = {
+        "Cause": "in ONNX" if group.owner is Owner.ONNX else "not settled, and may be in either project",
+        "Diagnosis": names(group.causes),
         "Ops": names(group.ops, page.detail.tests),
         "Tests": names(group.tests, page.detail.tests),
-        "Diagnosis": names(group.causes),
-        "Suggested": prose(group.next_step),
     }
     yield f"#### {prose(group.title, 200)}"
     yield bullets(f"{label}: {text}" for label, text in facts.items() if text)
-    yield from sample(uncounted, group)
+    # On a page of its own, since the cause's entry under Failures has counted what is left out.
+    yield from sample(Page(page.report, detail=page.detail), group)

@@ -31,13 +31,15 @@ class Workflows:
         """One try."""
         self._api.write("POST", f"/runs/{run_id}/{'rerun-failed-jobs' if failed_only else 'rerun'}")
 
-    def cancel(self, run_id: int) -> None:
-        """Harmless to repeat. A run that has finished answers 409."""
+    def cancel(self, run_id: int) -> bool:
+        """Harmless to repeat. False for a run that has finished or gone."""
         try:
             retry.read(lambda: self._api.write("POST", f"/runs/{run_id}/cancel"))
         except retry.RefusedError as error:
             if error.status not in (409, *GONE):
                 raise
+            return False
+        return True
 
     def jobs(self, run_id: int) -> list[Job]:
         """Of the latest attempt. None are left of a run that was deleted."""
