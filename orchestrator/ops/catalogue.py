@@ -72,9 +72,11 @@ def describe_row(row: CatalogueRow) -> str:
     if row.function_opsets:
         parts.append(f"function body only at {opset_ranges(row.function_opsets)}")
     if row.deprecated:
-        parts.append(f"deprecated from {row.version}")
-    elif row.coverage.support == "not-needed":
+        return "; ".join([*(parts or ["none"]), f"deprecated from {row.version}"])
+    if row.coverage.support == "not-needed":
         parts.append("needs no kernel")
     elif row.coverage.state in ("imported", "behind"):
+        if not parts:
+            return "none; imported, not supported"
         parts.append(f"version {row.version} is {standing(row.coverage)}")
     return "; ".join(parts) or "none"

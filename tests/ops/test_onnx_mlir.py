@@ -87,6 +87,7 @@ def test_the_whole_table_starts_at_the_minimum_opset_and_keeps_comments_as_text(
         "<td>9 to 14</td>\n<td>No <code>a|b</code> or &lt;b&gt;short&lt;/b&gt; integers, @\u2060team." in html
     )
     assert "<td>13; version 14 is imported as an older version</td>" in html
+    assert "<td>none; imported, not supported</td>" in html
     assert "on z16, z17" in html
 
 
