@@ -38,11 +38,13 @@ FULL = Detail()
 
 # The least useful goes first, and the boxes last, since they are controls.
 LADDER = (
+    Detail(extras=300, lines=40, tests=4000, explained=60, listed=300, ops=300, pipelines=1000),
     Detail(extras=200, lines=30, tests=1000, explained=30, listed=300, ops=300, pipelines=1000),
     Detail(extras=30, lines=20, tests=200, explained=30, listed=200, ops=300, pipelines=200),
     Detail(extras=10, lines=12, tests=50, explained=20, listed=100, ops=200, pipelines=120),
     Detail(extras=5, lines=8, tests=20, explained=12, listed=50, ops=120, pipelines=60),
     Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20),
+    Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20, boxes=700),
     Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20, boxes=400),
     Detail(extras=0, lines=4, tests=5, explained=5, listed=10, ops=30, pipelines=10, boxes=200),
     Detail(extras=0, lines=2, tests=3, explained=2, listed=5, ops=10, pipelines=5, boxes=40),

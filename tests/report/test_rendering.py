@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator.bump.model import PatchOutcome, Todo
 from orchestrator.kernels.model import KernelsSummary, Manual, Registered
-from orchestrator.ops.model import Action
+from orchestrator.ops.model import Action, Coverage
 from orchestrator.report.block import Body
 from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.model import EarlierAttempt
@@ -97,6 +97,17 @@ def test_ops_without_a_kernel_are_named_with_those_that_have_a_function_body():
     text = render(report(ops=ops(op(), op("HannWindow", "function", function=True), op("Abs", "kernel"))))
     assert "**No CPU kernel (2):** `DFT` and `HannWindow`." in text
     assert "with a function body (1):** `HannWindow`." in text
+
+
+def test_a_limitation_names_its_target():
+    coverage = {
+        "cpu": Coverage(support="kernel"),
+        "nnpa": Coverage(support="kernel", limitations=("Rank 4 only.",)),
+    }
+    entry = op("Conv").model_copy(
+        update={"support": {"cpu": "kernel", "nnpa": "kernel"}, "coverage": coverage}
+    )
+    assert "| kernel | nnpa | nnpa: Rank 4 only. |" in render(report(ops=ops(entry)))
 
 
 def test_a_cause_links_to_its_ops_row_and_folds_its_log():

@@ -9,6 +9,7 @@ from orchestrator.report.markdown import bullets, code, count, folded, link, nam
 from orchestrator.report.page import Page
 
 _LONGEST_OPEN_TABLE = 12
+_NAMED = 20
 
 
 def render(page: Page) -> Iterator[str]:
@@ -43,13 +44,13 @@ def _anchor(op: OpEntry) -> str:
 
 
 def _gaps(page: Page) -> Iterator[str]:
-    ops, limit = page.report.ops, page.detail.ops
-    for provider in ops.primary if limit != 0 else ():
+    ops = page.report.ops
+    for provider in ops.primary if page.detail.ops != 0 else ():
         lacking = [op for op in ops.ops if op.support.get(provider) in ("function", "missing")]
         if every := sorted({op.name for op in lacking}):
-            yield f"**No {prose(provider.upper())} kernel ({len(every):,}):** {names(every, limit)}."
+            yield f"**No {prose(provider.upper())} kernel ({len(every):,}):** {names(every, _NAMED)}."
         if functions := sorted({op.name for op in lacking if op.function}):
-            yield f"**Of these, with a function body ({len(functions):,}):** {names(functions, limit)}."
+            yield f"**Of these, with a function body ({len(functions):,}):** {names(functions, _NAMED)}."
 
 
 def _table(ops: OpsReport, entries: Sequence[OpEntry]) -> str:
@@ -57,14 +58,14 @@ def _table(ops: OpsReport, entries: Sequence[OpEntry]) -> str:
 
     def row(op: OpEntry) -> list[str]:
         others = [name for name, how in op.support.items() if how == "kernel" and name not in ops.primary]
-        limits = dict.fromkeys(note for coverage in op.coverage.values() for note in coverage.limitations)
+        limits = [f"{name}: {' '.join(it.limitations)}" for name, it in op.coverage.items() if it.limitations]
         return [
             f'<a name="{_anchor(op)}"></a>{link(code(op.label), op.spec_url)}',
             prose(op.summary.replace("->", "→") or op.change, 200),
             *(_standing(op.coverage.get(provider)) for provider in ops.primary),
             prose(", ".join(others)),
             prose(op.advice, 200),
-            prose(" ".join(limits), 300),
+            "<br>".join(prose(limit, 300) for limit in limits),
         ]
 
     primary = [prose(provider.upper()) for provider in ops.primary]
