@@ -88,8 +88,9 @@ class Written:
 
     def _lay_out(self, column: int, wrap_at: int | None) -> str:
         text = f"{' ' * column}{self.name}("
-        below = wrap_at is not None or "\n" in self.arguments[0].gap
-        indent = " " * (column + _HANG if below else len(text))
+        _, is_below, indent = self.arguments[0].gap.rpartition("\n")
+        if not is_below or indent.strip() or column != self.column:
+            indent = " " * (column + _HANG if is_below or wrap_at else len(text))
         previous = None
         for argument in _with_template_arguments(self.arguments):
             text += "" if previous is None else ","

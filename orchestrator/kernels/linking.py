@@ -1,14 +1,17 @@
 """What a compiler, a linker and the kernel registry would say about one op's kernels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import TypeVar
 
 from orchestrator.kernels.preprocessor import exclusive
 from orchestrator.kernels.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.unsafe import UnsafeEdit
+
+AnyMention = TypeVar("AnyMention", Listing, Definition)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class OpCode:
             [listing for listing in self.listings if listing.symbol.is_open_at(version)],
             [definition for definition in self.definitions if definition.symbol.is_open_at(version)],
         )
+
+    def as_meant(self, step: Step) -> "OpCode":
+        """What the step is to leave. Each mention keeps its place, so that a fault has a line to point at."""
+        return OpCode(list(_split(self.listings, step)), list(_split(self.definitions, step)))
 
     @property
     def entries(self) -> list[Listing]:
@@ -40,22 +47,29 @@ def require_links(code: OpCode) -> None:
         _require_once(entry, [each for each in code.definitions if each.symbol == entry.symbol], "defined")
     for one, other in combinations(code.entries, 2):
         if _overlap(one.symbol, other.symbol) and not _never_together(one, other):
-            raise UnsafeEdit(f"the ranges of {one.symbol} and {other.symbol} overlap", other.location)
+            raise UnsafeEdit(f"the ranges of {one.symbol} and {other.symbol} would overlap", other.location)
 
 
-def require_split(before: OpCode, after: OpCode, step: Step) -> None:
-    """Each open listing became a closed and a new one under its own `#if`, and no other changed."""
-    opened, version = before.open_at(step.previous).listings, step.version
-    wanted = _census(before.listings) - _census(opened)
-    for each in opened:
-        for symbol in (each.symbol.closed_before(version), each.symbol.opened_at(version)):
-            wanted[each.file.path, each.kind, symbol, each.guards] += 1
-    if opened and wanted != _census(after.listings):
-        raise UnsafeEdit("its table is laid out in a way that cannot be edited safely", opened[0].location)
+def came_out_as_meant(meant: OpCode, edited: OpCode) -> bool:
+    """The same kernels are named in the same files, in the same ways and under the same `#if`."""
+    return _census(meant) == _census(edited)
 
 
-def _census(listings: Iterable[Listing]) -> Counter[tuple[object, ...]]:
-    return Counter((each.file.path, each.kind, each.symbol, each.guards) for each in listings)
+def _census(code: OpCode) -> Counter[tuple[object, ...]]:
+    kinds = [
+        *((each.kind, each) for each in code.listings),
+        *(("definition", each) for each in code.definitions),
+    ]
+    return Counter((kind, each.file.path, each.symbol, each.guards) for kind, each in kinds)
+
+
+def _split(mentions: Iterable[AnyMention], step: Step) -> Iterator[AnyMention]:
+    for mention in mentions:
+        if mention.symbol.is_open_at(step.previous):
+            yield replace(mention, symbol=mention.symbol.closed_before(step.version))
+            yield replace(mention, symbol=mention.symbol.opened_at(step.version))
+        else:
+            yield mention
 
 
 def _require_once(entry: Listing, mentions: Sequence[Mention], what: str) -> None:
@@ -64,7 +78,7 @@ def _require_once(entry: Listing, mentions: Sequence[Mention], what: str) -> Non
         raise UnsafeEdit(f"the table entry {entry.symbol} is not {what}{where}", entry.location)
     for one, other in combinations(mentions, 2):
         if not _never_together(one, other):
-            raise UnsafeEdit(f"{entry.symbol} is {what} twice, first at {one.location}", other.location)
+            raise UnsafeEdit(f"{entry.symbol} would be {what} twice, also at {one.location}", other.location)
 
 
 def _never_together(one: Mention, other: Mention) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orchestrator.kernels.branching import require_same_behaviour
 from orchestrator.kernels.claims import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.definitions import redefine
-from orchestrator.kernels.linking import OpCode, require_links, require_split
+from orchestrator.kernels.linking import OpCode, came_out_as_meant, require_links
 from orchestrator.kernels.registrations import Definition, Listing, is_defining_macro, versioned
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.tables import relist
@@ -85,7 +85,7 @@ class ProviderEditor:
                 except UnsafeEdit as unsafe:
                     refused[step] = unsafe
             draft = self._relisted(draft, list(done))
-            broken = {step: unsafe for step in done if (unsafe := self._link_failure(files, draft, step))}
+            broken = {step: fault for step in done if (fault := self._link_failure(files, draft, step))}
             if not broken:
                 return Outcome(draft, done, refused)
             refused |= broken
@@ -111,6 +111,7 @@ class ProviderEditor:
             self._require_macros([versioned(listing.macro)], listing)
         for code in codes:
             require_links(code)
+            require_links(code.as_meant(step))
         by_file: dict[str, list[Definition]] = {}
         for definition in codes[0].open_at(step.previous).definitions:
             by_file.setdefault(definition.file.path, []).append(definition)
@@ -146,12 +147,16 @@ class ProviderEditor:
         return {**files, **edited}
 
     def _link_failure(self, before: Files, after: Files, step: Step) -> UnsafeEdit | None:
-        try:
-            for was, now in zip(self._codes(before, step), self._codes(after, step), strict=True):
-                require_split(was, now, step)
+        """Judges the edited text, as it is read again."""
+        for was, now in zip(self._codes(before, step), self._codes(after, step), strict=True):
+            opened = was.open_at(step.previous)
+            place = [*opened.entries, *opened.definitions][0].location
+            if not came_out_as_meant(was.as_meant(step), now):
+                return UnsafeEdit("its table is laid out in a way that cannot be edited safely", place)
+            try:
                 require_links(now)
-        except UnsafeEdit as unsafe:
-            return unsafe
+            except UnsafeEdit as unsafe:
+                return UnsafeEdit(unsafe.reason, place)
         return None
 
 

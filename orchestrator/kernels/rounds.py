@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from orchestrator.files import Document
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Files, Workspace
-from orchestrator.ops.cpp import read_sources
+from orchestrator.ops.cpp import Source, read_sources
+from orchestrator.ops.model import Location
 from orchestrator.ops.tables import Kernel, parse_table
 from orchestrator.playbook import Playbook
 
@@ -33,7 +35,7 @@ def reregister_all(
     if not any(_open_entries(table, step) for step in gaps):
         return Outcome({}, {}, {})
     editor = ProviderEditor(workspace, playbook, rules)
-    worker = _Worker(editor, table, entries(rules.layout_tables), earlier)
+    worker = _Worker(editor, table, entries(rules.layout_tables), playbook.ops.domains, earlier)
 
     files = {**editor.files, **edited}
     done: dict[Step, Done] = {}
@@ -56,6 +58,7 @@ class _Worker:
     editor: ProviderEditor
     table: Sequence[Kernel]
     layout_table: Sequence[Kernel]
+    domains: Mapping[str, str]
     undone: Mapping[str, str]
     """The commits that re-registered ops, by label. An op that is a gap again was taken out by a person."""
 
@@ -69,7 +72,9 @@ class _Worker:
         listed = _open_entries(self.table, step)
         if len(readable) < len(listed):
             entry = next((each for each in listed if not each.macro.startswith("ONNX_OPERATOR_")), listed[0])
-            return UnsafeEdit("its table entry is in a form that the tool cannot edit", entry.location)
+            return UnsafeEdit(
+                "its table entry is in a form that the tool cannot edit", self._place(entry, files)
+            )
         if commit := self.undone.get(step.label):
             reason = f"it was re-registered in {commit[:10]} and a person has taken that back"
             return UnsafeEdit(reason, readable[0].location)
@@ -81,6 +86,14 @@ class _Worker:
                 )
                 return UnsafeEdit(reason, kernel.location)
         return None
+
+    def _place(self, entry: Kernel, files: Files) -> Location:
+        """Where an entry of the snapshot stands now, after the edits for other ops."""
+        if entry.path not in files:
+            return entry.location
+        now = parse_table(Source(entry.path, Document(files[entry.path].text)), self.domains).kernels
+        wanted = (entry.name, entry.start, entry.macro)
+        return next((each for each in now if (each.name, each.start, each.macro) == wanted), entry).location
 
 
 def _of_op(table: Sequence[Kernel], step: Step) -> list[Kernel]:

@@ -1,18 +1,15 @@
 """Re-registered kernels, for the terminal and as JSON."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.cli import output
 from orchestrator.cli.views.bump import Invocation
+from orchestrator.cli.views.text import counted, heading, paragraph
 from orchestrator.kernels.model import KernelsSummary, ProviderOp, Registered
 from orchestrator.kernels.plan import KernelsPlan
 from orchestrator.kernels.scope import Scope
-from orchestrator.ops.wording import count
 from orchestrator.playbook import Playbook
-
-_WIDTH = 80
 
 
 def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: bool) -> dict[str, Any]:
@@ -31,7 +28,7 @@ def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: boo
 
 def show(plan: KernelsPlan, scope: Scope, playbook: Playbook, asked: Sequence[str], *, dry_run: bool) -> None:
     if not playbook.kernels.providers:
-        _paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
+        paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
         return
     for name in (name for name in asked if name not in plan.scanned):
         output.say(f"This checkout has no kernel table for {name}.")
@@ -41,11 +38,11 @@ def show(plan: KernelsPlan, scope: Scope, playbook: Playbook, asked: Sequence[st
     output.say(f"onnx {scope.new.label}" if same else f"onnx {scope.old.label} -> {scope.new.label}")
     if paths := plan.changeset.paths:
         verb = "Would commit" if dry_run else "Committed"
-        output.say(f"{verb} {count(len(paths), 'file')} on {scope.branch.name}.", "bold")
+        output.say(f"{verb} {counted(len(paths), 'file')} on {scope.branch.name}.", "bold")
     else:
         output.say("Nothing to commit.", "bold")
         if not plan.summary.manual:
-            _paragraph("No op that only gained types is waiting for its kernel to be registered again.")
+            paragraph("No op that only gained types is waiting for its kernel to be registered again.")
     show_summary(plan.summary)
 
 
@@ -54,23 +51,24 @@ def show_summary(summary: KernelsSummary) -> None:
     for op in summary.registered:
         by_types.setdefault(op.types_to_add, []).append(op)
     if by_types:
-        _heading(f"Re-registered with the types that they had ({len(summary.registered)})")
+        heading(f"Re-registered with the types that they had ({len(summary.registered)})")
     for types, ops in by_types.items():
-        _paragraph(", ".join(map(_label, ops)), 2)
-        _paragraph(f"still to add: {', '.join(types)}" if types else "no type to add", 4, "dim")
+        paragraph(", ".join(map(_label, ops)), "  ")
+        paragraph(f"still to add: {', '.join(types)}" if types else "no type to add", "    ", "dim")
     if to_review := [op for op in summary.registered if op.review or op.notes]:
-        _heading(f"To review ({len(to_review)})")
+        heading(f"To review ({len(to_review)})")
     for op in to_review:
         _show_review(op)
     if summary.manual:
-        _heading(f"Left to a person ({len(summary.manual)})")
+        heading(f"Left to a person ({len(summary.manual)})")
     for left in summary.manual:
-        _paragraph(f"{_label(left)}: {left.reason}.", 2, hang=2)
+        output.say(f"  {_label(left)}")
+        paragraph(f"{left.reason}.", "    ")
         output.say(f"    {left.location}", "dim")
     if summary.follow_ups:
-        _heading("To do after these edits")
+        heading("To do after these edits")
     for follow_up in summary.follow_ups:
-        _paragraph(f"- {follow_up}", 2, hang=2)
+        paragraph(follow_up, "  - ")
 
 
 def next_step(
@@ -99,27 +97,10 @@ def next_step(
 def _show_review(op: Registered) -> None:
     output.say(f"  {_label(op)}" + (": its description changed too" if op.review else ""))
     for line in op.description_change.splitlines():
-        _paragraph(line, 4, "green" if line.startswith("+") else "red", hang=2)
+        paragraph(line[2:], f"    {line[:2]}", "green" if line.startswith("+") else "red")
     for note in op.notes:
-        _paragraph(note, 4)
+        paragraph(note, "    ")
 
 
 def _label(op: ProviderOp) -> str:
     return op.label if op.provider == "cpu" else f"{op.provider}/{op.label}"
-
-
-def _heading(text: str) -> None:
-    output.say()
-    output.say(f"{text}:", "bold")
-
-
-def _paragraph(text: str, indent: int = 0, style: str | None = None, *, hang: int = 0) -> None:
-    wrapped = textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=" " * indent,
-        subsequent_indent=" " * (indent + hang),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    output.say(wrapped, style)

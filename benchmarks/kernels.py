@@ -1,0 +1,141 @@
+"""Replays real ONNX Runtime bumps through `integrate kernels`, and holds the result against the maintainers'.
+
+    python benchmarks/kernels.py ONNXRUNTIME_CLONE ONNX_CLONE [--provider cuda] [--backlog] [COMMIT...]
+
+The maintainers' ranges are those of the clone's HEAD. Linking is checked apart from the tool's own reader:
+the edited files go through a real C++ preprocessor with the runtime's own macros.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from orchestrator.git import Repository, Snapshot
+from orchestrator.kernels.plan import plan_kernels
+from orchestrator.ops.tables import read_kernels
+from orchestrator.playbook import load_playbook
+from orchestrator.upstream.refs import describe
+from orchestrator.upstream.source import Upstream
+
+BUMPS = ["cd7112f800", "a9a881cc98", "75101d6795", "ecb26fb775", "de398c4125"]
+TARGET = 93
+BUILDS = [
+    [],
+    ["-DMLAS_F16VEC_INTRINSICS_SUPPORTED", "-DENABLE_CUDA_NHWC_OPS"],
+    ["-DDISABLE_FLOAT8_TYPES", "-DDISABLE_FLOAT4_TYPES", "-DDISABLE_OPTIONAL_TYPE", "-DDISABLE_CONTRIB_OPS"],
+]
+PLAYBOOK = load_playbook("onnxruntime")
+CLASS = r"(k\w+?ExecutionProvider_\w+)"
+
+
+def symbols(snapshot, paths, switches, compiler):
+    """How often each kernel class is defined, listed and declared in these files."""
+    header = snapshot.text(PLAYBOOK.kernels.macro_header)
+    macros = "\n".join(re.findall(r"^#define ONNX_(?:.*\\\n)*.*", header, re.MULTILINE))
+    defined, listed, declared = Counter(), Counter(), Counter()
+    for path in paths:
+        source = re.sub(r"(?m)^\s*#\s*(include|error).*", "", snapshot.text(path))
+        command = [compiler, "-E", "-P", "-w", "-x", "c++", *switches, "-"]
+        code = subprocess.run(
+            command, input=f"{macros}\n{source}", capture_output=True, encoding="utf-8", check=True
+        ).stdout
+        own = Counter(re.findall(rf"BuildKernelCreateInfo<{CLASS}>\(\)", code))
+        defined += own
+        listed.update(re.findall(rf"BuildKernelCreateInfo<{CLASS}>(?!\()", code))
+        declared += Counter(re.findall(rf"class {CLASS};", code)) - own
+    return defined, listed, declared
+
+
+def link_faults(changeset, compiler):
+    """The entries that were checked, and those among them that would not link."""
+    paths = [path for path in changeset.paths if "/optimizer/" not in path]
+    checked, faults = set(), set()
+    for switches in BUILDS:
+        was_defined, was_listed, _ = symbols(changeset.parent, paths, switches, compiler)
+        defined, listed, declared = symbols(changeset.result, paths, switches, compiler)
+        for name in listed:
+            definition = name.replace("kRocm", "kCuda")  # ROCm compiles the CUDA definitions
+            if name not in was_listed or (definition in was_defined and definition not in defined):
+                checked.add(name)
+                if (listed[name], declared[name], defined[definition]) != (1, 1, 1):
+                    faults.add(name)
+    return checked, faults
+
+
+def ranges(snapshot, provider):
+    table = read_kernels(snapshot, PLAYBOOK.ops, PLAYBOOK.ops.providers[provider])
+    return {(kernel.domain, kernel.name, kernel.start, kernel.end) for kernel in table.kernels}
+
+
+def verdict(op, ours, theirs):
+    """Later bumps have closed many of the new ranges since, so only their start is compared."""
+    closed = (op.domain, op.name, op.previous_version, op.version - 1)
+    if not any(each[:3] == (op.domain, op.name, op.version) for each in theirs):
+        return "not done by them"
+    is_same = closed in theirs and {closed, (op.domain, op.name, op.version)} <= ours | {e[:3] for e in ours}
+    return "same ranges" if is_same else "other ranges"
+
+
+def replay(repository, upstream, commit, theirs, arguments):
+    parent, merged = (Snapshot(repository, repository.commit_of(each)) for each in (f"{commit}^", commit))
+    old, new = (describe(upstream, each.gitlink(PLAYBOOK.submodule)) for each in (parent, merged))
+    choices = {"release": new.final_version, "providers": [arguments.provider], "backlog": arguments.backlog}
+    started = time.perf_counter()
+    plan = plan_kernels(PLAYBOOK, parent, upstream, old, new, **choices)
+    seconds = time.perf_counter() - started
+    again = plan_kernels(PLAYBOOK, plan.changeset.result, upstream, old, new, **choices)
+    checked, faults = link_faults(plan.changeset, arguments.compiler)
+    ours = ranges(plan.changeset.result, arguments.provider)
+    verdicts = {op.label: verdict(op, ours, theirs) for op in plan.summary.registered}
+    added = [line[1:] for line in plan.changeset.diff().splitlines() if re.match(r"\+(?!\+\+ )", line)]
+    figures = Counter(
+        {
+            "candidates": len(verdicts) + len(plan.summary.manual),
+            "re-registered": len(verdicts),
+            **Counter(verdicts.values()),
+            "entries checked": len(checked),
+            "would not link": len(faults),
+            "lines added": len(added),
+            "lines too long": sum(len(line) > PLAYBOOK.kernels.line_width for line in added),
+            "files changed by a second run": len(again.changeset.paths),
+        }
+    )
+    print(f"{commit} onnx {new.version}: {len(verdicts)} of {figures['candidates']} in {seconds:.1f} s")
+    for op in plan.summary.manual:
+        print(f"  manual: {op.label}: {op.reason}")
+    for label, how in verdicts.items():
+        if how != "same ranges":
+            print(f"  {how}: {label}")
+    for name in sorted(faults):
+        print(f"  would not link: {name}")
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("onnxruntime", type=Path)
+    parser.add_argument("onnx")
+    parser.add_argument("commits", nargs="*", default=BUMPS)
+    parser.add_argument("--provider", default="cpu")
+    parser.add_argument("--backlog", action="store_true")
+    parser.add_argument("--compiler", default="g++")
+    arguments = parser.parse_intermixed_args()
+    repository, upstream = Repository(arguments.onnxruntime, read_only=True), Upstream(arguments.onnx)
+    theirs = ranges(Snapshot(repository, repository.head()), arguments.provider)
+    total = Counter()
+    for commit in arguments.commits:
+        total.update(replay(repository, upstream, commit, theirs, arguments))
+    print()
+    for name, number in total.items():
+        print(f"{name}: {number}")
+    is_the_standard_run = (arguments.commits, arguments.provider, arguments.backlog) == (BUMPS, "cpu", False)
+    too_few = is_the_standard_run and total["same ranges"] < TARGET
+    return int(too_few or bool(total["would not link"] + total["files changed by a second run"]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

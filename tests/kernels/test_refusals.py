@@ -1,0 +1,188 @@
+"""What cannot be done safely is left to a person, with nothing of that op changed."""
+
+import pytest
+
+from tests.kernels.runtime import CPU, FLOAT, OPTIMIZER, TABLE, class_name, cpu_kernels, kernel, labels, table
+
+PAD = f"{CPU}/pad.cc"
+OPEN, FLATTEN = class_name("Pad", 19), class_name("Flatten", 13)
+TEMPLATE = f"#define REGISTER(V) ONNX_CPU_OPERATOR_KERNEL(Pad, V, {FLOAT}, Pad<V>);\nREGISTER(19)\n"
+SHARED_LISTS = {
+    "onnxruntime/core/framework/element_type_lists.h": """\
+using Old = TypeList<float, BFloat16>;
+using Newer = mp_push_back<Old, Int4x2>;
+""",
+    "onnxruntime/core/framework/data_types.cc": """\
+const std::vector<MLDataType>& DataTypeImpl::AllOld() {
+  static std::vector<MLDataType> all = From<element_type_lists::Old>();
+  return all;
+}
+const std::vector<MLDataType>& DataTypeImpl::AllNewer() {
+  static std::vector<MLDataType> all = From<element_type_lists::Newer>();
+  return all;
+}
+const std::vector<MLDataType>& DataTypeImpl::AllSequences() {
+  return SequencesOf(AllOld());
+}
+""",
+}
+
+
+def constrained(**lists):
+    return "KernelDefBuilder()" + "".join(
+        f'.TypeConstraint("{name}", {types})' for name, types in lists.items()
+    )
+
+
+CASES = {
+    "no definition": ({PAD: ""}, "Pad 19+ is not defined", TABLE, class_name("Pad", 19)),
+    "an older entry without one": (
+        {TABLE: table(FLATTEN, class_name("Pad", 13, 18), OPEN)},
+        "Pad 13-18 is not defined",
+        TABLE,
+        "13, 18",
+    ),
+    "no declaration": (
+        {TABLE: table(FLATTEN, OPEN).replace(f"class {OPEN};\n", "")},
+        "is not declared",
+        TABLE,
+        "Pad",
+    ),
+    "defined in two files": (
+        {f"{CPU}/pad_too.cc": kernel("Pad", 19)},
+        "defined twice",
+        f"{CPU}/pad_too.cc",
+        "ONNX",
+    ),
+    "half done by a person": (
+        {f"{CPU}/pad_new.cc": kernel("Pad", 21)},
+        "Pad 21+ would be defined twice",
+        f"{CPU}/pad_new.cc",
+        "ONNX",
+    ),
+    "ranges that would overlap": (
+        {TABLE: table(FLATTEN, OPEN, class_name("Pad", 20)), PAD: kernel("Pad", 19) + kernel("Pad", 20)},
+        "overlap",
+        TABLE,
+        "Pad",
+    ),
+    "a template on the opset": ({PAD: TEMPLATE}, "Pad<19> would become Pad<21>", PAD, "REGISTER(19)"),
+    "one of two files cannot be edited": (
+        {
+            TABLE: table(FLATTEN, OPEN, class_name("Pad", 19, type_="half")),
+            f"{CPU}/fp16/pad.cc": f"ONNX_CPU_OPERATOR_TYPED_KERNEL(Pad, 19, half, {FLOAT}, Pad);\n",
+            PAD: TEMPLATE,
+        },
+        "template on the opset",
+        PAD,
+        "REGISTER(19)",
+    ),
+    "a branch on the opset": (
+        {
+            PAD: '#include "core/providers/cpu/pad.h"\n' + kernel("Pad", 19),
+            f"{CPU}/pad.h": "// Pads.\nbool wraps = info.node().SinceVersion() == 19;\n",
+        },
+        "tests `SinceVersion() == 19`",
+        f"{CPU}/pad.h",
+        "wraps",
+    ),
+    "a case for the opset": (
+        {PAD: kernel("Pad", 19) + "void F() {\n  switch (opset_) {\n    case 19: break;\n  }\n}\n"},
+        "a case for opset 19",
+        PAD,
+        "switch",
+    ),
+    "a shared list that holds a new type": (
+        {PAD: kernel("Pad", 19, constrained(T="DataTypeImpl::AllNewer()")), **SHARED_LISTS},
+        "would also claim int4",
+        PAD,
+        "ONNX",
+    ),
+    "the same, through type control": (
+        {
+            PAD: "ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0, lists::Newer);\n"
+            "using Enabled = ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0);\n"
+            + kernel("Pad", 19, constrained(T="FromTypeList<Enabled>()")),
+            **SHARED_LISTS,
+        },
+        "would also claim int4",
+        PAD,
+        "ONNX",
+    ),
+    "a use outside the table": (
+        {f"{CPU}/other.cc": f"auto info = BuildKernelCreateInfo<{OPEN}>();\n"},
+        "also used outside a table",
+        f"{CPU}/other.cc",
+        "auto info",
+    ),
+    "an entry behind an alias": (
+        {
+            TABLE: f"#define NAME(v, op) {class_name('op', 'v')}\n"
+            + table(FLATTEN, OPEN).replace(OPEN, "NAME(19, Pad)")
+        },
+        "a form that the tool cannot edit",
+        TABLE,
+        "NAME(19, Pad)",
+    ),
+    "a macro that the runtime lacks": (
+        {
+            TABLE: table(FLATTEN, class_name("Pad", 19, type_="float")),
+            PAD: f"ONNX_CPU_OPERATOR_TYPED_KERNEL(Pad, 19, float, {FLOAT}, Pad);\n",
+            "include/onnxruntime/core/framework/op_kernel.h": (
+                "#define ONNX_CPU_OPERATOR_VERSIONED_KERNEL(a)\n"
+                "#define ONNX_OPERATOR_VERSIONED_KERNEL_CLASS_NAME(a)\n"
+            ),
+        },
+        "no macro ONNX_OPERATOR_VERSIONED_TYPED_KERNEL_CLASS_NAME",
+        TABLE,
+        "Pad",
+    ),
+}
+
+
+@pytest.mark.parametrize(("files", "reason", "path", "on_the_line"), CASES.values(), ids=CASES)
+def test_the_op_is_left_whole_and_the_others_are_done(runtime, files, reason, path, on_the_line):
+    fusion = {f"{OPTIMIZER}/fusion.cc": 'bool a = Is(node, "Pad", {19});\n'}
+    checkout = runtime({**cpu_kernels(Flatten=13, Pad=19), **fusion, **files})
+
+    result = checkout.kernels("1.16.0")
+
+    assert (labels(result["registered"]), labels(result["manual"])) == (["Flatten-21"], ["Pad-21"])
+    [left] = result["manual"]
+    assert reason in left["reason"]
+    assert left["file"] == path
+    assert on_the_line in checkout.read(path).splitlines()[left["line"] - 1]
+    changed = [line for line in checkout.git("show", "--format=").splitlines() if line[0] in "+-"]
+    assert not [line for line in changed if "Pad" in line]
+
+
+def test_tests_of_the_opset_that_come_out_the_same_or_are_for_another_op_do_not_matter(runtime):
+    tests = "bool a = opset_ >= 13, b = start_version >= 16, c = CUDA_VERSION == 13;  // opset == 13\n"
+    checkout = runtime({**cpu_kernels(Flatten=13), f"{CPU}/flatten.cc": tests + kernel("Flatten", 13)})
+
+    assert labels(checkout.kernels("1.16.0")["registered"]) == ["Flatten-21"]
+
+
+def test_only_the_types_that_a_kernel_does_not_name_are_still_to_add(runtime):
+    files = {
+        PAD: "using Own = TypeList<float, Int4x2>;\n" + kernel("Pad", 19, constrained(T="From<Own>()")),
+        f"{CPU}/flatten.cc": kernel("Flatten", 13, constrained(T="DataTypeImpl::AllOld()")),
+        f"{CPU}/cast.cc": kernel("Cast", 19, constrained(T1="Type<float>()")),
+    }
+    checkout = runtime({**cpu_kernels(Cast=19, Flatten=13, Pad=19), **files, **SHARED_LISTS})
+
+    cast, flatten, pad = checkout.kernels("1.16.0")["registered"]
+
+    assert {"int4", "uint4"} & set(pad["types_to_add"]) == {"uint4"}
+    assert {"float8e5m2", "int4", "uint4"} < set(flatten["types_to_add"])
+    assert cast["notes"] == ["The kernel puts no limit on T2, so it is also given that variable's new types."]
+
+
+def test_a_sequence_of_a_type_that_the_tensors_bar_is_no_claim(runtime):
+    builder = constrained(T="Type<float>()", S="DataTypeImpl::AllSequences()")
+    files = {f"{CPU}/splittosequence.cc": kernel("SplitToSequence", 11, builder), **SHARED_LISTS}
+    checkout = runtime({**cpu_kernels(SplitToSequence=11), **files}, pinned="1.18.0")
+
+    [op] = checkout.kernels("1.19.0")["registered"]
+
+    assert op["types_to_add"] == ["bfloat16"]
