@@ -7,6 +7,7 @@ from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.patches import work_trees
 from orchestrator.bump.plan import BumpPlan, conflicts_folder
 from orchestrator.bump.submodule import follow_pin
+from orchestrator.errors import UsageError
 from orchestrator.project import Project
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,12 @@ def _tidy(home: Path, plan: BumpPlan) -> None:
     for tree in work_trees.list_work_trees(home):
         if tree.folder in in_use:
             continue
-        if plan.resolved_in.get(tree.folder.name) == tree.fingerprint or not tree.is_edited:
+        try:
+            is_spent = plan.resolved_in.get(tree.folder.name) == tree.fingerprint or not tree.is_edited
+        except UsageError as error:
+            log.warning("%s", error)  # the bump itself is done
+            continue
+        if is_spent:
             work_trees.remove(tree.folder)
         else:
             log.info("Your edits in %s are not on the branch, so that folder stays", tree.folder)

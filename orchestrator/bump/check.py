@@ -101,7 +101,6 @@ def _wrong_hashes(project: Project, pins: Sequence[Pin], onnx: OnnxCommit) -> It
     }
     digests = hash_archives(project.upstream, archives.values())
     for slot, archive in archives.items():
-        assert slot.hash_of is not None
-        algorithm = slot.hash_of[1]
-        if slot.text.lower() != (digest := digests[archive][algorithm]):
-            yield _at(slot, f"has the wrong hash: the {algorithm.upper()} of {archive.name} is {digest}")
+        if slot.text.lower() != digests[archive]:
+            right = f"the {archive.algorithm.upper()} of {archive.name} is {digests[archive]}"
+            yield _at(slot, f"has the wrong hash: {right}")

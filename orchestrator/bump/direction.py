@@ -11,6 +11,12 @@ from orchestrator.upstream.refs import OnnxCommit, Target
 def require_forward(history: History, target: Target) -> None:
     pinned, onnx = history.pinned, history.project.upstream.repository
     if pinned.commit == target.commit:
+        if history.last_tag and not target.tag and not moved_by_hand(history):
+            raise UsageError(
+                f"{history.branch.name} pins the release {history.last_tag}, but that tag is not on "
+                f"{target.commit[:10]} in {history.project.upstream.location}.",
+                "Fetch the tags there. If onnx withdrew the tag, pass --allow-downgrade.",
+            )
         return
     if moved_by_hand(history):
         has_no_news = target.commit == history.bumps[-1].onnx_commit

@@ -18,6 +18,7 @@ from orchestrator.upstream.refs import OnnxCommit, Target, describe
 
 STEP = "bump"
 REF_TRAILER = "Onnx-Ref"
+TAG_TRAILER = "Onnx-Tag"
 VERSION_TRAILER = "Onnx-Version"
 HASHES_TRAILER = "Onnx-Archive-Hashes"
 
@@ -62,6 +63,11 @@ class History:
             ref=ref or onnx.tag or onnx.commit,
             release=self.branch.release,
         )
+
+    @property
+    def last_tag(self) -> str | None:
+        """The release tag that the last bump saw on its commit."""
+        return _trailer(self.bumps[-1], TAG_TRAILER) if self.bumps else None
 
     @property
     def hashes_source(self) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.branch import trailers
-from orchestrator.bump.history import HASHES_TRAILER, REF_TRAILER, STEP, VERSION_TRAILER
+from orchestrator.bump.history import HASHES_TRAILER, REF_TRAILER, STEP, TAG_TRAILER, VERSION_TRAILER
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
@@ -29,6 +29,8 @@ def commit_message(
     if len(commits) > _LISTED_COMMITS:
         commits[_LISTED_COMMITS:] = [f"and {len(commits) - _LISTED_COMMITS} more"]
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
+    if target.tag:
+        own_trailers += f"{TAG_TRAILER}: {target.tag}\n"
     if hashes_source:
         own_trailers += f"{HASHES_TRAILER}: {hashes_source}\n"
     paragraphs = [

@@ -1,6 +1,7 @@
 """Works out a bump, and changes nothing."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,13 +14,17 @@ from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
+from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import decide, new_hashes, rewrite
+from orchestrator.bump.pins.values import disagreeing
 from orchestrator.bump.summary import carry_on_command, changed_so_far, find_leftovers, hash_notes
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit, Target, describe
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,10 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     history = History(project, branch, branch.start())
     if not allow_downgrade:
         require_forward(history, target)
+    if (other := project.current_integration()) and other.name != branch.name and branch.tip() is None:
+        log.warning(
+            "%s starts from %s, which is checked out, and takes its commits along", branch.name, other.name
+        )
     start, old = history.tip, history.pinned
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
     onnx = describe(upstream, target.commit)
@@ -73,9 +82,11 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     source = ("git" if upstream.is_local else "download") if hashes else None
     changed = sorted({*changed_so_far(history), *changeset.paths})
     leftovers = find_leftovers(history, onnx, changeset.result, changed)
-    notes = [*hash_notes(source or history.hashes_source), *leftovers.notes]
-    if gitlinks and moved_by_hand(history):
-        notes.append(f"The submodule had been set to {old.label} by hand, and moves from there.")
+    notes = [
+        *hash_notes(source or history.hashes_source),
+        *leftovers.notes,
+        *_overruled(history, onnx, moves),
+    ]
     summary = BumpSummary(
         old=old,
         new=OnnxCommit(commit=target.commit, version=target.version, tag=target.tag),
@@ -95,6 +106,22 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         patches.resolved_in,
         tuple(earlier.commit for earlier in history.ever_pinned),
     )
+
+
+def _overruled(history: History, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
+    """Says so where this bump changes what may have been a person's choice, as in an amended commit."""
+    old = history.pinned
+    if moved_by_hand(history) and onnx.commit != old.commit:
+        yield f"The submodule had been set to {old.label} by hand, and moves from there."
+    if not history.bumps or not moves:
+        return
+    top_opset = OnnxFacts(history.project.upstream, old.commit).top_opset
+    overdue = decide(moves, old, top_opset, history.project.playbook.bump.untagged).moves
+    if paths := dict.fromkeys(pin.path for pin in overdue if pin.is_cap or disagreeing(pin, old)):
+        yield (
+            f"Out of step with the branch's onnx, and moved: {', '.join(paths)}. "
+            "To hold a pin back, change it in a commit of your own, which later bumps respect."
+        )
 
 
 def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPlan:

@@ -1,8 +1,7 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
-import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch
@@ -14,7 +13,7 @@ from orchestrator.bump.patches.series import find_series, try_series
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
 from orchestrator.bump.pins.shapes import find_pins
-from orchestrator.bump.todo import Circumstances, pin_steps, playbook_steps
+from orchestrator.bump.todo import Circumstances, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit
@@ -105,9 +104,9 @@ def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed:
     before, after = OnnxFacts(upstream, history.original.commit), OnnxFacts(upstream, onnx.commit)
     decisions = decide(pins, onnx, after.top_opset, rules.untagged, history.ever_pinned, history.held)
     todo = (
-        *_trial_steps(history.branch.release),
+        *trial_steps(history.branch.release, onnx),
         *pin_steps(decisions, onnx),
-        *_empty_patch_steps(files, history, changed),
+        *empty_patch_steps(find_series(files, playbook), changed),
         *playbook_steps(rules.todo, Circumstances(before, after, onnx, files, changed, pins)),
     )
     notes = []
@@ -120,23 +119,3 @@ def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed:
         notes.append(f"Another bump would still move the pins in {paths}.")
     near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
     return Leftovers(todo, near_misses, tuple(notes))
-
-
-def _trial_steps(release: str) -> Iterator[Todo]:
-    if pull := re.fullmatch(r"pull-(\d+)", release):
-        yield Todo(
-            id="pull-request-pinned",
-            title=f"Do not merge while onnx is pinned at its pull request {pull[1]}",
-            detail="That commit is on none of onnx's branches, and can vanish.",
-        )
-
-
-def _empty_patch_steps(files: Snapshot, history: History, changed: Iterable[str]) -> Iterator[Todo]:
-    for series in find_series(files, history.project.playbook):
-        for patch in series:
-            if not patch.content and patch.path in changed:
-                yield Todo(
-                    id=f"remove-{patch.path}",
-                    title=f"Remove {patch.path} and the step that applies it",
-                    detail="All of it is in onnx now, so it is empty.",
-                )

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from orchestrator.bump.model import Todo
 from orchestrator.bump.onnx_facts import TEST_DATA, OnnxFacts
+from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions
 from orchestrator.bump.pins.values import archive_of
@@ -143,3 +144,23 @@ def pin_steps(decisions: Decisions, onnx: OnnxCommit) -> Iterator[Todo]:
 
 def _places(pins: Iterable[Pin]) -> str:
     return ", ".join(f"{pin.path}:{pin.line}" for pin in pins)
+
+
+def trial_steps(release: str, onnx: OnnxCommit) -> Iterator[Todo]:
+    """For a pull request or a fork's branch, which is tried and must not be merged by mistake."""
+    if not (onnx.tag or re.fullmatch(r"[\d.]+|main", release)):
+        yield Todo(
+            id="trial-commit",
+            title=f"Do not merge while onnx is pinned at {release}",
+            detail="That is no release branch of onnx, and its commit can vanish.",
+        )
+
+
+def empty_patch_steps(all_series: Iterable[Series], changed: Sequence[str]) -> Iterator[Todo]:
+    for patch in (patch for series in all_series for patch in series):
+        if not patch.content and patch.path in changed:
+            yield Todo(
+                id=f"remove-{patch.path}",
+                title=f"Remove {patch.path} and the step that applies it",
+                detail="All of it is in onnx now, so it is empty.",
+            )

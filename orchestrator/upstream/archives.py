@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,10 +21,7 @@ ADDRESS_VARIABLE = "INTEGRATE_ARCHIVE_URL"
 MAX_ARCHIVE_BYTES = 1024 * MEGABYTE
 
 Format = Literal["zip", "tar.gz"]
-Digests = Mapping[str, str]
-"""By the name of the algorithm."""
 
-_ALGORITHMS = ("sha1", "sha256", "sha512")
 _MAGIC = {"zip": b"PK\x03\x04", "tar.gz": b"\x1f\x8b"}
 _EDGE_BYTES = 4096
 _GO_LOCAL = "or pass a local clone of onnx as --upstream, from which the hash is computed."
@@ -34,6 +31,7 @@ _GO_LOCAL = "or pass a local clone of onnx as --upstream, from which the hash is
 class Archive:
     repository_url: str
     format: Format
+    algorithm: str
     commit: str
     tag: str | None = None
     """The archives of a tag and of its commit differ, since the top folder is named after the ref."""
@@ -52,7 +50,7 @@ class Archive:
         return f"{repository}-{(self.tag or self.commit).removeprefix('v')}"
 
 
-def hash_archives(upstream: Upstream, archives: Iterable[Archive]) -> dict[Archive, Digests]:
+def hash_archives(upstream: Upstream, archives: Iterable[Archive]) -> dict[Archive, str]:
     """Downloads each from the address that the build will use. A local upstream stands in for GitHub."""
     wanted = list(dict.fromkeys(archives))
     if not upstream.is_local:
@@ -60,11 +58,11 @@ def hash_archives(upstream: Upstream, archives: Iterable[Archive]) -> dict[Archi
     if not wanted:
         return {}
     log.info("Computing the hash of %s from git", " and ".join(archive.name for archive in wanted))
-    orders = [(archive.format, archive.top_folder, archive.commit) for archive in wanted]
-    return dict(zip(wanted, archive_digests(upstream.repository, orders, _ALGORITHMS), strict=True))
+    orders = [(archive.format, archive.top_folder, archive.commit, archive.algorithm) for archive in wanted]
+    return dict(zip(wanted, archive_digests(upstream.repository, orders), strict=True))
 
 
-def _download(archive: Archive) -> Digests:
+def _download(archive: Archive) -> str:
     address = os.environ.get(ADDRESS_VARIABLE, "").strip().rstrip("/") or archive.repository_url
     if not re.match(r"https?://[^/]", address):
         raise UsageError(f"{ADDRESS_VARIABLE} is not an http or https address.", "Correct or unset it.")
@@ -76,7 +74,7 @@ def _download(archive: Archive) -> Digests:
         raise ServiceError(error.cause, f"Nothing was changed. Run again, {_GO_LOCAL}") from error
 
 
-def _download_once(url: str, archive: Archive) -> Digests:
+def _download_once(url: str, archive: Archive) -> str:
     import requests
 
     try:
@@ -95,13 +93,12 @@ def _download_once(url: str, archive: Archive) -> Digests:
         raise retry.UnavailableError(f"Cannot download {url}: {type(error).__name__}.") from error
 
 
-def _digest_stream(chunks: Iterable[bytes], url: str, archive: Archive) -> Digests:
-    hashes = {name: hashlib.new(name) for name in _ALGORITHMS}
+def _digest_stream(chunks: Iterable[bytes], url: str, archive: Archive) -> str:
+    running = hashlib.new(archive.algorithm)
     inspection = _Inspection(archive.format)
     for chunk in chunks:
         inspection.feed(chunk, url)
-        for running in hashes.values():
-            running.update(chunk)
+        running.update(chunk)
     if not inspection.is_whole:
         raise retry.UnavailableError(f"The download of {url} was cut short.")
     if (commit := inspection.commit) not in (None, archive.commit):
@@ -109,7 +106,7 @@ def _digest_stream(chunks: Iterable[bytes], url: str, archive: Archive) -> Diges
             f"{url} holds commit {commit}, not {archive.commit}.",
             "If the tag is a fork's own, or has been moved, bump to a commit that carries no such tag.",
         )
-    return {name: running.hexdigest() for name, running in hashes.items()}
+    return running.hexdigest()
 
 
 class _Inspection:

@@ -23,16 +23,14 @@ _SAMPLE_SHA1 = {
 _NEEDS = {"zip": "a git that is built with the original zlib", "tar.gz": "GNU gzip on the PATH"}
 
 
-def archive_digests(
-    source: Repository, orders: Sequence[tuple[str, str, str]], algorithms: Sequence[str]
-) -> list[dict[str, str]]:
-    """Hashes each (format, top folder, commit), side by side."""
+def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, str]]) -> list[str]:
+    """Hashes each (format, top folder, commit, algorithm), side by side."""
     with scratch({}) as place:
         repository = create_borrowing(place.folder / "objects.git", source, bare=True)
-        _require_same_bytes(repository, {format_ for format_, _, _ in orders})
+        _require_same_bytes(repository, {format_ for format_, *_ in orders})
         try:
             with ThreadPoolExecutor() as pool:
-                jobs = [pool.submit(_digests, repository.path, *order, algorithms) for order in orders]
+                jobs = [pool.submit(_digest, repository.path, *order) for order in orders]
                 return [job.result() for job in jobs]
         except GitError as error:
             raise UsageError(
@@ -41,16 +39,13 @@ def archive_digests(
             ) from error
 
 
-def _digests(
-    folder: Path, format_: str, top_folder: str, commit: str, algorithms: Sequence[str]
-) -> dict[str, str]:
-    hashes = {name: hashlib.new(name) for name in algorithms}
+def _digest(folder: Path, format_: str, top_folder: str, commit: str, algorithm: str) -> str:
+    running = hashlib.new(algorithm)
     arguments = (*_SETTINGS, "archive", f"--format={format_}", f"--prefix={top_folder}/", commit)
     with Repository(folder).stream("--git-dir=.", *arguments, env=_ENVIRONMENT) as output:
         while chunk := output.read(1 << 16):
-            for running in hashes.values():
-                running.update(chunk)
-    return {name: running.hexdigest() for name, running in hashes.items()}
+            running.update(chunk)
+    return running.hexdigest()
 
 
 def _require_same_bytes(repository: Repository, formats: set[str]) -> None:
@@ -58,7 +53,7 @@ def _require_same_bytes(repository: Repository, formats: set[str]) -> None:
     commit = _write_sample(repository)
     for format_ in sorted(formats):
         try:
-            digest = _digests(repository.path, format_, "sample", commit, ["sha1"])["sha1"]
+            digest = _digest(repository.path, format_, "sample", commit, "sha1")
         except GitError:
             digest = None
         if digest != _SAMPLE_SHA1[format_]:

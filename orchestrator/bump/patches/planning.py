@@ -24,6 +24,7 @@ class Conflict:
     folder: Path | None = None
     """None for a patch that cannot be read, which is mended in place."""
     untracked: tuple[str, ...] = ()
+    was_reset: bool = False
     flaw: str | None = None
     draft: Draft | None = None
 
@@ -102,10 +103,9 @@ class PatchPlanner:
         taken = {}
         if edited:
             tree = edited[-1]
-            if tree.marked or tree.untracked:
-                return _Verdict(
-                    conflict=Conflict(paths, tuple(tree.marked), tree.folder, tuple(tree.untracked))
-                )
+            if tree.marked or tree.untracked or tree.was_reset:
+                files, untracked = tuple(tree.marked), tuple(tree.untracked)
+                return _Verdict(conflict=Conflict(paths, files, tree.folder, untracked, tree.was_reset))
             parsed, bases = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git)), [tree.base]
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
         merged = merge(parsed, bases, source, with_git=with_git)

@@ -1,5 +1,6 @@
 """Carries a patch from the onnx that it was written for to another, by a three-way merge of each file."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from orchestrator.git.snapshot import FILE_MODE
 from orchestrator.upstream.scratch import scratch
 
 LABELS = ("new onnx", "old onnx", "the patch")
+_CONFLICT = re.compile(rb"(?ms)^<{7} [^\n]*\n(.*?)^\|{7} .*?^={7}\r?\n(.*?)^>{7} [^\n]*\n")
 
 
 @dataclass(frozen=True)
@@ -108,14 +110,17 @@ def _merge_file(sides: Sides) -> tuple[bytes | None, bool]:
     if sides.patched == sides.base:
         return sides.onnx, True
     contents = {"onnx": sides.onnx or b"", "base": sides.base or b"", "patched": sides.patched or b""}
+    if sides.onnx is None or sides.patched is None:
+        return _marked(*contents.values()), False
     with scratch(contents) as place:
+        # Showing the base makes git look less hard for changes that both sides made, so try without first.
+        plain = place.git("merge-file", "--stdout", *contents)
+        if plain.status == 0:
+            return plain.output, True
         labels = [word for label in LABELS for word in ("-L", label)]
-        merged = place.git("merge-file", "--stdout", "--diff3", *labels, *contents)
-    if merged.status == 0 and sides.onnx is not None and sides.patched is not None:
-        return merged.output, True
-    if b"<<<<<<< " in merged.output:
-        return merged.output, False
-    return _marked(*contents.values()), False
+        shown = place.git("merge-file", "--stdout", "--diff3", *labels, *contents).output
+    shown = _CONFLICT.sub(lambda found: found[1] if found[1] == found[2] else found[0], shown)
+    return (shown if _CONFLICT.search(shown) else _marked(*contents.values())), False
 
 
 def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:

@@ -32,6 +32,7 @@ class Record(Value):
     base: str
     """The work tree's commit: onnx, with the patches that come before this one."""
     sequence: int
+    conflicts: tuple[str, ...]
     seeded: dict[str, str | None]
     """The digest of each file as the tool left it."""
     inherited: dict[str, str]
@@ -101,6 +102,11 @@ class WorkTree:
         return _digests(self.files) != self.record.seeded or bool(self.untracked)
 
     @property
+    def was_reset(self) -> bool:
+        """Even the parts that merged cleanly are gone: `git reset --hard`, sooner than a resolution."""
+        return not self.files and not self.record.seeded.keys() <= set(self.record.conflicts)
+
+    @property
     def marked(self) -> list[str]:
         """Files that hold more lines like a conflict marker than onnx's own do."""
         before = self.base.read_many(self.files)
@@ -150,6 +156,7 @@ class Draft:
                 patch_path=self.patch_path,
                 patch_digest=digest(self.patch),
                 base=base,
+                conflicts=tuple(self.merge.conflicts),
                 inherited=dict(self.inherited),
                 sequence=max((tree.record.sequence for tree in list_work_trees(home)), default=0) + 1,
                 seeded=_digests({p: new for p, new in self.merge.files.items() if new != before.get(p)}),

@@ -6,6 +6,9 @@ from enum import StrEnum
 from orchestrator.upstream.archives import Format
 
 ONNX_REPOSITORY = "https://github.com/onnx/onnx"
+MAX_PINS = 1000
+"""For one rule. Finders stop one past it, so that a file full of them is refused quickly."""
+_LONGEST_LINE = 4000
 
 
 class Role(StrEnum):
@@ -38,11 +41,10 @@ class Source:
         return self.text.count("\n", 0, offset) + 1
 
     def before_on_line(self, offset: int) -> str:
-        return self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
+        return self.text[max(offset - _LONGEST_LINE, 0) : offset].rpartition("\n")[2]
 
     def after_on_line(self, offset: int) -> str:
-        end = self.text.find("\n", offset)
-        return self.text[offset : end if end >= 0 else None].rstrip("\r")
+        return self.text[offset : offset + _LONGEST_LINE].partition("\n")[0].rstrip("\r")
 
 
 @dataclass(frozen=True)

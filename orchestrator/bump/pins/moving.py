@@ -66,12 +66,10 @@ def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:
 def new_hashes(pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream) -> dict[Slot, str]:
     archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.slots if slot.hash_of}
     digests = hash_archives(upstream, archives.values())
-    hashes = {}
-    for slot, archive in archives.items():
-        assert slot.hash_of is not None
-        digest = digests[archive][slot.hash_of[1]]
-        hashes[slot] = digest.upper() if slot.text.isupper() else digest
-    return hashes
+    return {
+        slot: digests[archive].upper() if slot.text.isupper() else digests[archive]
+        for slot, archive in archives.items()
+    }
 
 
 def rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:

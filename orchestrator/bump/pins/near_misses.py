@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -16,6 +17,7 @@ from orchestrator.playbook.bump import BumpRules
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import OnnxCommit
 
+_MOST_IN_A_FILE = 20
 _CLAUSE = r"(?:[<>~!=]=|[<>])[ \t]*\d[\w.*]*"
 _RANGE = re.compile(rf"{NAME}[ \t]*(?P<range>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE}){{0,9}})", re.IGNORECASE)
 
@@ -49,10 +51,11 @@ def find_near_misses(
             continue
         source = Source(path, Document.decode(content).text)
         excluded = glob_matches(path, rules.exclude) or any(
-            glob_matches(path, rule.exclude) for rule in rules.pins.values()
+            glob_matches(path, rule.files) and glob_matches(path, rule.exclude)
+            for rule in rules.pins.values()
         )
         reason = "excluded by the playbook" if excluded else "no pin of the playbook"
-        for miss in _look_alikes(source, reason, old, new):
+        for miss in islice(_look_alikes(source, reason, old, new), _MOST_IN_A_FILE):
             if (path, miss.line) not in known:
                 misses.setdefault((path, miss.line), miss)
     return tuple(miss for _, miss in sorted(misses.items()))

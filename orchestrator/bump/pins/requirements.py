@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 from packaging.version import InvalidVersion, Version
 
-from orchestrator.bump.pins.model import ONNX_REPOSITORY, Pin, Role, Slot, Source
+from orchestrator.bump.pins.model import MAX_PINS, ONNX_REPOSITORY, Pin, Role, Slot, Source
 from orchestrator.playbook.bump import Untagged
 from orchestrator.upstream.refs import OnnxCommit
 
@@ -17,6 +18,7 @@ _FROM_GIT = re.compile(
     rf"(?:{NAME}[ \t]*@[ \t]*)?git\+\w+://[^\s\"']{{1,200}}?/onnx(?:\.git)?@(?P<value>[\w./-]+)(?:#egg=onnx\b)?",
     re.IGNORECASE,
 )
+_ANY_PIN = re.compile(r"onnx(?:\[|[ \t]*==|(?:\.git)?@)")
 _COMMENT = re.compile(r"(?:^|\s)#|^\s*(?:rem\s|::|//)", re.IGNORECASE)
 
 
@@ -25,10 +27,12 @@ def is_commented(source: Source, offset: int) -> bool:
 
 
 def find_requirements(source: Source) -> list[Pin]:
+    if not _ANY_PIN.search(source.text.lower()):  # far quicker than the full shapes, and most files have none
+        return []
     pins = [
         Pin((Slot(source, *found.span(), Role.REQUIREMENT),), obstacle=_obstacle(source, found.end()))
         for shape in (_EXACT, _FROM_GIT)
-        for found in shape.finditer(source.text)
+        for found in islice(shape.finditer(source.text), MAX_PINS + 1)
         if not is_commented(source, found.start())
     ]
     return _without_fallbacks(pins)

@@ -5,10 +5,11 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import regex
 
-from orchestrator.bump.pins.model import Pin, Role, Slot, Source
+from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
 from orchestrator.bump.pins.requirements import find_requirements, is_commented
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
@@ -44,11 +45,16 @@ def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
     ]
     paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules}
     sources = _read(snapshot, sorted({path for found in paths.values() for path in found}))
-    candidates = [
-        pin
-        for name, rule in rules
-        for pin in _by_rule(name, rule, [sources[path] for path in paths[name]], snapshot, playbook)
-    ]
+    candidates: list[Pin] = []
+    for name, rule in rules:
+        in_files = [sources[path] for path in paths[name]]
+        matches = list(islice(_by_rule(name, rule, in_files, snapshot, playbook), MAX_PINS + 1))
+        if len(matches) > MAX_PINS:
+            raise UsageError(
+                f"{name} finds more than {MAX_PINS} pins, the last in {matches[-1].path}.",
+                "Narrow its 'files' or its pattern.",
+            )
+        candidates += matches
     pins: list[Pin] = []
     taken: dict[str, list[Slot]] = {}
     for pin in sorted(candidates, key=lambda pin: pin.only_if_current):
@@ -82,7 +88,7 @@ def _by_rule(
         yield from _by_pattern(name, rule.pattern, sources)
         return
     if rule.pattern is not None:
-        pins = list(_by_pattern(name, rule.pattern, sources))
+        pins = _by_pattern(name, rule.pattern, sources)
     else:
         finders: dict[str, Callable[[Source], list[Pin]]] = {
             "requirement": find_requirements,
@@ -90,13 +96,13 @@ def _by_rule(
             "cgmanifest": lambda source: _cgmanifest(source, playbook.submodule),
             "vcpkg": lambda source: _vcpkg(source, snapshot),
         }
-        pins = [pin for source in sources for pin in finders[rule.kind](source)]
+        pins = (pin for source in sources for pin in finders[rule.kind](source))
     yield from (replace(pin, only_if_current=True) if rule.only_if_current else pin for pin in pins)
 
 
 def find_archives(source: Source) -> list[Pin]:
     pins = []
-    for found in _ARCHIVE_URL.finditer(source.text):
+    for found in islice(_ARCHIVE_URL.finditer(source.text), MAX_PINS + 1):
         if is_commented(source, found.start()):
             continue
         slots = [Slot(source, *found.span("ref"), Role.ARCHIVE_REF)]
@@ -171,7 +177,8 @@ def _by_pattern(name: str, pattern: str, sources: list[Source]) -> Iterator[Pin]
     deadline = time.process_time() + PATTERN_SECONDS
     for source in sources:
         try:
-            matches = list(compiled.finditer(source.text, timeout=max(deadline - time.process_time(), 0.001)))
+            seconds = max(deadline - time.process_time(), 0.001)
+            matches = list(islice(compiled.finditer(source.text, timeout=seconds), MAX_PINS + 1))
         except (TimeoutError, MemoryError):
             raise UsageError(
                 f"The pattern of {name} took more than {PATTERN_SECONDS} s, at {source.path}.",
@@ -192,12 +199,12 @@ def _by_pattern(name: str, pattern: str, sources: list[Source]) -> Iterator[Pin]
 
 def _require_sound(name: str, slots: list[Slot]) -> None:
     for index, slot in enumerate(slots):
-        where = f"{slot.source.path}:{slot.line}"
+        where = slot.source.path
         if slot.role is Role.OPSET and not re.fullmatch(r"[0-9]{1,9}", slot.text):
-            raise UsageError(f"The pattern of {name} finds no number at {where}.", r"Use (?P<opset>\d+).")
+            raise UsageError(f"The pattern of {name} finds no number in {where}.", r"Use (?P<opset>\d+).")
         if any(_overlap(slot, other) for other in slots[:index]):
             raise UsageError(
-                f"The groups of {name} overlap at {where}.", "Put no named group inside another."
+                f"The groups of {name} overlap in {where}.", "Put no named group inside another."
             )
 
 

@@ -99,4 +99,4 @@ def archive_of(pin: Pin, slot: Slot, onnx: OnnxCommit, *, as_written: bool = Fal
         by_commit = any(ref_named(pin, other) not in (None, onnx.tag) for other in named)
     else:
         by_commit = any(other.role is Role.COMMIT for other in named)
-    return Archive(pin.repository_url, slot.hash_of[0], onnx.commit, None if by_commit else onnx.tag)
+    return Archive(pin.repository_url, *slot.hash_of, onnx.commit, None if by_commit else onnx.tag)

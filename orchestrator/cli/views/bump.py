@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,9 +12,9 @@ from orchestrator.bump.model import BumpSummary, PatchOutcome
 from orchestrator.bump.patches.planning import Conflict
 from orchestrator.bump.plan import BumpPlan
 from orchestrator.cli import output
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.redaction import redact
 
-_WIDTH = 80
 _LISTED = 20
 
 
@@ -96,27 +95,33 @@ def show_summary(summary: BumpSummary) -> None:
     misses = [f"{miss.path}:{miss.line}\n    {miss.text}  ({miss.reason})" for miss in summary.near_misses]
     _section("Near misses, which stay", misses)
     if summary.todo:
-        _heading("To do")
+        heading("To do:")
     for todo in summary.todo:
-        _wrapped(todo.title, "  - ")
+        paragraph(todo.title, "  - ")
         if todo.detail:
-            _wrapped(todo.detail, "    ")
+            paragraph(todo.detail, "    ")
         if todo.command:
             output.say(f"    $ {todo.command}", "cyan")
     for note in summary.notes:
         output.say()
-        _wrapped(note)
+        paragraph(note)
 
 
 def show_conflicts(conflicts: Sequence[Conflict]) -> None:
     """What to do about each, with the folders of this machine."""
     for conflict in conflicts:
-        _heading(f"Conflict in {conflict.paths[0]}", "bold red")
+        heading(f"Conflict in {conflict.paths[0]}:", "bold red")
         if conflict.folder is None:
-            _wrapped(f"It {conflict.flaw}. Mend that file and commit it.", "  ")
+            paragraph(f"It {conflict.flaw}. Mend that file and commit it.", "  ")
             continue
         output.say("  The new onnx, with the patch merged in, is in this work tree:")
         output.say(f"    {conflict.folder}")
+        if conflict.was_reset:
+            paragraph(
+                "Nothing of the patch is left there. To start over, delete that folder. "
+                "To drop the patch, empty or remove it on the branch.",
+                "  ",
+            )
         for advice, paths in (
             ("Edit these as the patched onnx should read, leaving no conflict markers:", conflict.files),
             ("Say whether these new files are part of it. `git add` or delete each:", conflict.untracked),
@@ -127,39 +132,16 @@ def show_conflicts(conflicts: Sequence[Conflict]) -> None:
                 output.say("\n".join(f"    {path}" for path in paths))
 
 
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number} {one if number == 1 else many or one + 's'}"
-
-
 def _patch_line(patch: PatchOutcome) -> str:
     details = [f"\n{'':12}conflicts in {path}" for path in patch.conflicts]
     details += [f"\n{'':12}no longer changes {path}" for path in patch.dropped]
     return f"{patch.status:<10}{patch.path}{''.join(details)}"
 
 
-def _heading(text: str, style: str = "bold") -> None:
-    output.say()
-    output.say(f"{text}:", style)
-
-
-def _section(heading: str, items: Sequence[str]) -> None:
+def _section(title: str, items: Sequence[str]) -> None:
     if items:
-        _heading(heading)
+        heading(f"{title}:")
     for item in items[:_LISTED]:
         output.say(f"  {item}")
     if len(items) > _LISTED:
         output.say(f"  and {len(items) - _LISTED} more, which --json lists")
-
-
-def _wrapped(text: str, lead: str = "") -> None:
-    indent = " " * len(lead)
-    output.say(
-        textwrap.fill(
-            text,
-            _WIDTH,
-            initial_indent=lead,
-            subsequent_indent=indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-    )

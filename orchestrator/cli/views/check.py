@@ -2,7 +2,7 @@
 
 from orchestrator.bump.check import CheckResult
 from orchestrator.cli import output
-from orchestrator.cli.views.bump import counted
+from orchestrator.cli.views.text import counted
 
 
 def show(result: CheckResult) -> None:
@@ -15,7 +15,7 @@ def show(result: CheckResult) -> None:
     output.say(f"Compared {compared} with onnx {result.onnx.label}: {verdict}.")
     bump = f"`integrate bump {result.onnx.tag or result.onnx.commit[:10]}`"
     if result.problems:
-        output.say_next(f"correct them by hand, or commit the corrections with {bump}.")
+        output.say_next(f"correct them by hand. {bump} also moves pins and rebases patches.")
     elif result.warnings:
         output.say_next("nothing has to be done. Warnings do not fail the check.")
     else:

@@ -1,0 +1,236 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.bump.world import COPY, PATCH, PORTFILE, numbered, portfile, statuses, todo_ids
+from tests.support.cli import integrate
+from tests.support.repos import commit, git
+
+BUILD, CHECKER = "CMakeLists.txt", "onnx/checker.cc"
+
+
+def work_tree(result):
+    return Path(result["patches"][0]["work_tree"])
+
+
+def save(file, text):
+    file.write_bytes(text.encode())
+
+
+@pytest.fixture
+def conflict(world):
+    """onnx and the patch both changed line 5 of the build. The patch's other file merges."""
+    world.add_patch({BUILD: numbered("build", at5="ours"), CHECKER: numbered("check", at9="ours")})
+    world.release("1.16.0rc1", {BUILD: numbered("build", at5="theirs")}, tag=False)
+    return world.bump(expect=1)
+
+
+def test_a_patch_that_applies_at_an_offset_is_left_alone(world):
+    world.add_patch({BUILD: numbered("build", at20="ours")})
+    world.release(files={BUILD: "new\nlines\n" + numbered("build")})
+
+    result = world.bump()
+
+    assert statuses(result) == {PATCH: "applies", COPY: "applies"}
+    assert PATCH not in result["changed"]
+
+
+@pytest.mark.parametrize(("paths", "status"), [([PATCH], "applies"), ([PATCH, COPY], "rebased")])
+def test_fuzz_will_do_for_patch_but_not_for_a_copy_that_git_applies(world, paths, status):
+    world.add_patch({BUILD: numbered("build", at20="ours")}, paths)
+    world.release(files={BUILD: numbered("build", at17="theirs")})
+
+    assert statuses(world.bump()) == dict.fromkeys(paths, status)
+    assert len({world.read(path) for path in paths}) == 1
+    world.run("check")
+
+
+def test_hunks_that_went_upstream_are_dropped(world):
+    fixes = {BUILD: numbered("build", at5="fix", at30="ours"), CHECKER: numbered("check", at9="fix")}
+    original = world.add_patch({**fixes, "onnx/extra.h": "ours\n"}).decode()
+    world.release(files={BUILD: numbered("build", at5="fix"), CHECKER: fixes[CHECKER]})
+
+    result = world.bump()
+
+    assert statuses(result) == {PATCH: "rebased", COPY: "rebased"}
+    assert result["patches"][0]["dropped"] == [CHECKER]
+    assert world.patched(BUILD) == fixes[BUILD]
+    assert "fix" not in world.read(PATCH) and world.read(PATCH) == world.read(COPY)
+    assert world.read(PATCH).endswith(original[original.index("diff --git a/onnx/extra.h") :])
+
+
+def test_a_fix_that_went_upstream_with_more_beside_it_is_no_conflict(world):
+    world.add_patch({BUILD: numbered("build", at5="fix", at6="fix too", at30="ours")}, [PATCH])
+    world.release(files={BUILD: numbered("build", at4="build 4\nbuild 4", at5="fix", at6="fix too")})
+
+    assert statuses(world.bump()) == {PATCH: "rebased"}
+    assert "fix" not in world.read(PATCH) and "ours" in world.patched(BUILD)
+
+
+def test_a_patch_follows_a_file_that_onnx_moved(world):
+    world.add_patch({CHECKER: numbered("check", at9="ours")})
+    world.release(files={CHECKER: None, "onnx/common/checker.cc": numbered("check", at30="theirs")})
+
+    world.bump()
+
+    assert world.patched("onnx/common/checker.cc") == numbered("check", at9="ours", at30="theirs")
+
+
+def test_a_patch_that_went_upstream_whole_leaves_nothing_that_breaks_the_build(world):
+    world.add_patch({BUILD: numbered("build", at5="fix")})
+    world.release(files={BUILD: numbered("build", at5="fix")})
+
+    result = world.bump()
+
+    assert world.read(PATCH) == "" and f"remove-{PATCH}" in todo_ids(result)
+    assert not (world.repo / COPY).exists() and "binskim" not in world.read(PORTFILE)
+    world.run("check")
+
+
+def test_patches_are_rebased_in_the_order_of_the_port(world):
+    first, second = "cmake/vcpkg-ports/onnx/z-first.patch", "cmake/vcpkg-ports/onnx/a-second.patch"
+    world.add_patch({BUILD: numbered("build", at5="one")}, [first])
+    commit(world.onnx, {BUILD: numbered("build", at5="one")})
+    world.add_patch({BUILD: numbered("build", at5="one, then two")}, [second])
+    listing = portfile("z-first.patch", "a-second.patch", "# unused.patch").replace(
+        "onnx/onnx", "other/thing"
+    )
+    commit(world.repo, {PORTFILE: listing, "cmake/vcpkg-ports/onnx/unused.patch": "not a patch"})
+    world.release(files={BUILD: numbered("build", at8="theirs")})
+
+    assert list(statuses(world.bump()).items()) == [(first, "rebased"), (second, "rebased")]
+    world.run("check")
+
+
+def test_a_conflict_commits_the_rest_and_is_resolved_in_the_work_tree(world, conflict, monkeypatch):
+    tree, original = work_tree(conflict), git(world.repo, "show", f"main:{PATCH}")
+    assert statuses(conflict) == {PATCH: "conflict", COPY: "conflict"}
+    assert world.pinned == conflict["to"]["commit"] and world.read(PATCH).strip() == original
+    assert f"UU {BUILD}" in git(tree, "status", "--porcelain")
+
+    again = world.run("bump", "rel-1.16.0", expect=1)
+    assert str(tree) in again.stdout and world.head == conflict["commit"]
+
+    # Saved by a Windows editor, and the command is run from where the editing was done.
+    save(tree / BUILD, "\ufeff" + numbered("build", at5="both").replace("\n", "\r\n"))
+    with monkeypatch.context() as inside:
+        inside.chdir(tree)
+        words = shlex.split(conflict["patches"][0]["carry_on"].replace("\\", "/"))
+        result = integrate(*words[1:], "--json", expect=0).json
+
+    assert result["changed"] == [PATCH, COPY] and world.read(PATCH) == world.read(COPY)
+    assert world.patched(BUILD) == numbered("build", at5="both")
+    assert world.patched(CHECKER) == numbered("check", at9="ours")
+    assert not (tree / BUILD).exists()
+
+
+def test_leftover_markers_and_unexplained_files_are_refused(world, conflict):
+    tree = work_tree(conflict)
+    save(tree / BUILD, numbered("build", at5="theirs\n=======\nours"))
+    assert world.run("bump", "--continue", "--json", expect=1).json["patches"][0]["conflicts"] == [BUILD]
+
+    save(tree / BUILD, numbered("build", at5="both"))
+    save(tree / f"{BUILD}.orig", "a merge tool's backup")
+    save(tree / "minimal.cmake", "new\n")
+    assert "minimal.cmake" in world.run("bump", "--continue", expect=1).stdout
+    assert world.head == conflict["commit"]
+
+    git(tree, "add", BUILD, "minimal.cmake")
+    git(tree, "commit", "-qm", "Resolve")
+    world.run("bump", "--continue")
+    assert world.patched("minimal.cmake") == "new\n"
+
+
+def test_a_reset_work_tree_does_not_empty_the_patch(world, conflict):
+    git(work_tree(conflict), "reset", "-q", "--hard")
+
+    assert "To start over" in world.run("bump", "rel-1.16.0", expect=1).stdout
+    assert world.head == conflict["commit"]
+
+
+def test_edits_survive_while_the_release_branch_moves(world, conflict):
+    first = work_tree(conflict)
+    half_done = (first / BUILD).read_text(encoding="utf-8").replace("build 30", "half done")
+    save(first / BUILD, half_done)
+    moved = world.release("1.16.0rc2", {BUILD: numbered("build", at5="theirs again")}, tag=False)
+
+    assert work_tree(world.bump(expect=1)) == first and world.pinned == moved
+    assert (first / BUILD).read_text(encoding="utf-8") == half_done
+
+    save(first / BUILD, numbered("build", at5="both", at30="done"))
+    second = work_tree(world.bump(expect=1))
+    assert first.exists() and "both\n>>>>>>>" in (second / BUILD).read_text(encoding="utf-8")
+
+    save(second / BUILD, numbered("build", at5="both again", at30="done"))
+    world.release(files={CHECKER: numbered("check", at6="theirs")})
+    world.bump()
+
+    assert world.patched(BUILD) == numbered("build", at5="both again", at30="done")
+    assert world.patched(CHECKER) == numbered("check", at6="theirs", at9="ours")
+    assert not first.exists() and not second.exists()
+
+
+def test_an_untouched_work_tree_moves_with_the_release_branch(world, conflict):
+    world.release("1.16.0rc2", {BUILD: numbered("build", at5="theirs again")}, tag=False)
+
+    fresh = work_tree(world.bump(expect=1))
+
+    assert "theirs again" in (fresh / BUILD).read_text(encoding="utf-8")
+    assert not work_tree(conflict).exists()
+
+
+def test_edits_are_kept_when_a_colleague_mends_the_patch_first(world, conflict):
+    save(work_tree(conflict) / BUILD, "my attempt\n")
+    world.add_patch({BUILD: numbered("build", at5="both")})
+
+    outcome = world.run("bump", "rel-1.16.0")
+
+    assert "that folder stays" in outcome.stderr
+    assert (work_tree(conflict) / BUILD).read_bytes() == b"my attempt\n"
+
+
+def test_a_file_that_onnx_deleted_is_a_conflict(world):
+    world.add_patch({BUILD: numbered("build", at5="ours"), CHECKER: numbered("check", at9="ours")})
+    world.release(files={CHECKER: None})
+    tree = work_tree(world.bump(expect=1))
+    world.bump(expect=1)
+
+    (tree / CHECKER).unlink()
+
+    assert world.bump()["patches"][0]["dropped"] == [CHECKER]
+
+
+def test_a_patch_that_never_fitted_shows_its_rejected_hunk(world):
+    diff = world.add_patch({BUILD: numbered("build", at5="ours", at30="ours too")})
+    commit(world.repo, {PATCH: diff.replace(b"-build 5", b"-long gone"), COPY: None})
+    world.release()
+
+    shown = (work_tree(world.bump(expect=1)) / BUILD).read_text(encoding="utf-8")
+
+    assert "long gone" in shown and "<<<<<<<" in shown and "ours too" in shown
+
+
+def test_a_patch_saved_with_crlf_is_mended(world):
+    diff = world.add_patch({BUILD: numbered("build", at5="ours")}, [PATCH])
+    commit(world.repo, {PATCH: diff.replace(b"\n", b"\r\n")})
+    world.release()
+
+    assert statuses(world.bump()) == {PATCH: "rebased"}
+    assert (world.repo / PATCH).read_bytes() == diff
+
+
+@pytest.mark.parametrize(
+    ("content", "flaw"),
+    [
+        ("just words\n", "holds no unified diff"),
+        ("--- a/x\n+++ b/x\n@@ -1,3 +1,3 @@\n-a\n+b\n", "line counts are wrong"),
+        ("--- /dev/null\n+++ b/../outside\n@@ -0,0 +1 @@\n+a\n", "no path inside onnx"),
+    ],
+)
+def test_a_patch_that_cannot_be_read_is_a_conflict_that_says_why(world, content, flaw):
+    commit(world.repo, {PATCH: content})
+    world.release()
+
+    assert flaw in " ".join(world.run("bump", "rel-1.16.0", expect=1).stdout.split())
+    assert world.read(PATCH) == content

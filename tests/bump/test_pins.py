@@ -1,0 +1,209 @@
+import codecs
+import hashlib
+import os
+import subprocess
+
+import pytest
+
+from tests.bump.world import (
+    CAP,
+    CGMANIFEST,
+    DEPS,
+    MANIFEST,
+    NESTED_ONNX,
+    PORTFILE,
+    REQUIREMENTS,
+    needs_gnu_gzip,
+    schema_header,
+    todo_ids,
+)
+from tests.support.cli import integrate
+from tests.support.repos import SUBMODULE, checkout, commit, git
+
+CI = "tools/ci_build/github"
+
+
+def github_hashes(onnx, ref):
+    """The recipe that reproduces GitHub's archives, done by hand."""
+
+    def archive(form):
+        command = ["git", "archive", f"--format={form}", f"--prefix=onnx-{ref.removeprefix('v')}/", ref]
+        env = {**os.environ, "TZ": "PST8PDT,M3.2.0,M11.1.0"}
+        return subprocess.run(command, cwd=onnx, env=env, capture_output=True, check=True).stdout
+
+    tarball = subprocess.run(["gzip", "-cn"], input=archive("tar"), capture_output=True, check=True).stdout
+    return hashlib.sha1(archive("zip")).hexdigest(), hashlib.sha512(tarball).hexdigest()
+
+
+@needs_gnu_gzip
+def test_a_candidate_is_pinned_by_its_hash_and_the_release_by_its_tag(full_world):
+    world = full_world
+    other_dependency = world.read(DEPS).splitlines()[2]
+    candidate = world.release("1.16.0rc1", {"onnx/defs/schema.h": schema_header(21)}, tag=False)
+
+    result = world.bump()
+
+    sha1, sha512 = github_hashes(world.onnx, candidate)
+    assert (result["from"]["version"], result["to"]["version"]) == ("1.15.0", "1.16.0rc1")
+    assert git(world.repo, "branch", "--show-current") == result["branch"] == "integrate/onnx-1.16.0"
+    assert result["changed"] == sorted([CAP, CGMANIFEST, DEPS, MANIFEST, PORTFILE, SUBMODULE])
+    assert world.pinned == candidate
+    assert world.read(DEPS).splitlines()[1:] == [
+        f"onnx;https://github.com/onnx/onnx/archive/{candidate}.zip;{sha1}",
+        other_dependency,
+    ]
+    assert f"REF {candidate}  # or a commit\n    SHA512 {sha512}\n" in world.read(PORTFILE)
+    assert '"version-semver": "1.16.0",\n  "port-version": 0\n' in world.read(MANIFEST)
+    assert candidate in world.read(CGMANIFEST) and NESTED_ONNX in world.read(CGMANIFEST)
+    assert "Opset = 21;" in world.read(CAP)
+    assert todo_ids(result) == ["pins-await-release", f"vcpkg-asset-{candidate[:10]}"]
+    assert f"archive/{candidate}.tar.gz -s {sha512} " in result["todo"][1]["command"]
+    assert "computed from a local clone" in result["notes"][0]
+    world.run("check")
+
+    world.release("1.16.0")
+    result = world.bump()
+
+    sha1, sha512 = github_hashes(world.onnx, "v1.16.0")
+    assert f"/archive/refs/tags/v1.16.0.zip;{sha1}\n" in world.read(DEPS)
+    assert f'REF "v${{VERSION}}"  # or a commit\n    SHA512 {sha512}\n' in world.read(PORTFILE)
+    assert world.read(REQUIREMENTS) == 'numpy\nonnx==1.16.0; python_version < "3.14"  # keep in step\n'
+    assert todo_ids(result) == ["vcpkg-asset-v1.16.0"]
+    world.run("check")
+
+
+def test_only_the_value_changes_however_a_file_was_saved(world):
+    def saved(version):
+        return {
+            f"{CI}/crlf/requirements.txt": f"numpy\r\nonnx=={version}\r\n".encode(),
+            f"{CI}/bom/requirements.txt": codecs.BOM_UTF8 + f"onnx=={version}".encode(),
+            f"{CI}/utf16/requirements.txt": f"onnx=={version}\r\n".encode("utf-16"),
+            f"{CI}/ansi/requirements.txt": f"# déjà vu\nonnx=={version}\n".encode("cp1252"),
+            f"{CI}/spaced/requirements-dev.txt": f"  ONNX[reference] == {version}  \n".encode(),
+            ".github/workflows/mac.yml": f'run: pip install "onnx=={version}" tf2onnx==1.15.0\n'.encode(),
+        }
+
+    commit(world.repo, saved("1.15.0"))
+    world.release()
+
+    world.bump()
+
+    assert {path: (world.repo / path).read_bytes() for path in saved("")} == saved("1.16.0")
+
+
+def test_what_only_looks_like_a_pin_stays_and_is_listed(world):
+    examples = "onnxruntime/python/tools/models"
+    staying = {
+        f"{CI}/floor/requirements.txt": "onnx>=1.15\n# onnx==1.15.0\nonnx-weekly==1.15.0\ntf2onnx==1.15.0\n",
+        f"{CI}/ceiling/requirements.txt": "onnx==1.15.*\n",
+        f"{CI}/linux/tvm/requirements.txt": "onnx==1.15.0\n",
+        f"{examples}/frozen/requirements.txt": "onnx==1.14.0\n",
+        "docs/Updating.md": "Run `pip install onnx==1.15.0`.\n",
+    }
+    two_platforms = 'onnx==1.12.0; python_version < "3.8"\nonnx=={}; python_version >= "3.8"\n'
+    commit(world.repo, {**staying, f"{examples}/live/requirements.txt": two_platforms.format("1.15.0")})
+    world.release()
+
+    result = world.bump()
+
+    assert {path: world.read(path) for path in staying} == staying
+    assert world.read(f"{examples}/live/requirements.txt") == two_platforms.format("1.16.0")
+    assert {miss["path"]: miss["reason"] for miss in result["near_misses"]} == {
+        CGMANIFEST: "another dependency's onnx, at cmake/external/onnx-tensorrt/third_party/onnx",
+        "docs/Updating.md": "no pin of the playbook",
+        f"{examples}/frozen/requirements.txt": "frozen: it was not in step with the submodule",
+        f"{examples}/live/requirements.txt": "a fallback that a marker picks for some platforms",
+        f"{CI}/ceiling/requirements.txt": "a range that shuts out 1.16.0",
+        f"{CI}/floor/requirements.txt": "a range",
+        f"{CI}/linux/tvm/requirements.txt": "excluded by the playbook",
+    }
+
+
+def test_pins_that_an_earlier_bump_left_behind_catch_up(world):
+    from_git = "git+http://github.com/onnx/onnx.git@{}#egg=onnx\n"
+    commit(world.repo, {REQUIREMENTS: "onnx==1.9\n", f"{CI}/requirements.txt": from_git.format("rel-1.14.1")})
+    new = world.release("1.16.0rc1", tag=False)
+    world.bump()
+    assert world.read(f"{CI}/requirements.txt") == from_git.format(new)
+
+    new = world.release()
+    world.bump()
+
+    assert world.read(REQUIREMENTS) == "onnx==1.16.0\n"
+    assert world.read(f"{CI}/requirements.txt") == from_git.format(new)
+
+
+@pytest.mark.parametrize(
+    ("policy", "requirement"),
+    [("rc", "onnx==1.16.0rc2;"), ("git", "onnx@git+https://github.com/onnx/onnx.git@{commit} ;")],
+)
+def test_a_playbook_can_ask_for_an_rc_version_or_a_git_url(world, policy, requirement):
+    playbook = world.playbook(f'[bump]\nuntagged = "{policy}"\n')
+    candidate = world.release("1.16.0rc2", tag=False)
+
+    assert todo_ids(world.bump("rel-1.16.0", *playbook)) == []
+    assert requirement.format(commit=candidate) in world.read(REQUIREMENTS)
+
+    world.release()
+    world.bump("rel-1.16.0", *playbook)
+    assert world.read(REQUIREMENTS).replace(" ;", ";").startswith("numpy\nonnx==1.16.0; python_version")
+
+
+def test_a_requirement_with_wheel_hashes_becomes_a_to_do(world):
+    locked = "onnx==1.15.0 \\\n    --hash=sha256:0123\n"
+    commit(world.repo, {REQUIREMENTS: locked})
+    world.release()
+
+    assert todo_ids(world.bump()) == [f"move-pin-{REQUIREMENTS}"]
+    assert world.read(REQUIREMENTS) == locked
+
+
+def test_a_cap_is_never_lowered(world):
+    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 30;\n"})
+    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+
+    assert CAP not in world.bump()["changed"]
+
+
+def test_onnx_mlir_is_recognised_and_bumped(world, tmp_path):
+    def files(version, opset):
+        return {
+            "requirements.txt": f"onnx=={version}\n",
+            "utils/gen_onnx_mlir.py": f'current_onnx_version = "{version}"\n',
+            "utils/pre-onnx-mlir.py": f"current_onnx_opset = {opset}\n",
+            "src/Dialect/ONNX/ONNXOps.hpp": f"static constexpr int CURRENT_ONNX_OPSET = {opset};\n",
+        }
+
+    world.repo = checkout(tmp_path / "mlir", world.pinned, files("1.15.0", 20), "third_party/onnx")
+    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+
+    assert todo_ids(world.bump()) == ["op-definitions", "dialect-docs"]
+    assert {path: world.read(path) for path in files("", 0)} == files("1.16.0", 21)
+    world.run("check")
+
+
+@needs_gnu_gzip
+def test_a_third_project_needs_only_a_playbook(world, tmp_path):
+    cmake = "URL https://github.com/onnx/onnx/archive/{}.tar.gz\n  URL_HASH SHA512={}\n"
+    bazel = 'ONNX_COMMIT = "{}"\nONNX_SHA1 = "{}"\n'
+    files = {
+        "deps.cmake": cmake.format("v1.15.0", "0" * 128),
+        "onnx.bzl": bazel.format(world.pinned, "0" * 40),
+    }
+    repo = checkout(tmp_path / "third", world.pinned, files, "deps/onnx")
+    (tmp_path / "third.toml").write_text(
+        'submodule = "deps/onnx"\n'
+        '[bump.pins.cmake]\nkind = "archive"\nfiles = ["*.cmake"]\n'
+        '[bump.pins.bazel]\nkind = "pattern"\nfiles = ["onnx.bzl"]\n'
+        """pattern = 'COMMIT = "(?P<commit>\\w+)"\\s+ONNX_SHA1 = "(?P<zip_sha1>\\w+)"'\n""",
+        encoding="utf-8",
+    )
+    new = world.release()
+
+    integrate(
+        "bump", "1.16.0", "--repo", repo, "--upstream", world.onnx, "--playbook", "third.toml", expect=0
+    )
+
+    world.repo = repo
+    assert world.read("deps.cmake") == cmake.format("v1.16.0", github_hashes(world.onnx, "v1.16.0")[1])
+    assert world.read("onnx.bzl") == bazel.format(new, github_hashes(world.onnx, new)[0])
