@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import onnx
 from google.protobuf.descriptor import Descriptor
@@ -32,7 +33,7 @@ def read_model(path: Path) -> onnx.ModelProto:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             if data[:23] == b"version https://git-lfs":
                 raise UsageError(f"{path} is a Git LFS pointer.", "Fetch the model with `git lfs pull`.")
-            model.ParseFromString(_without_weights(data, 0, len(data), model.DESCRIPTOR, 0))
+            model.ParseFromString(_without_weights(data, 0, len(data), cast(Descriptor, model.DESCRIPTOR), 0))
     except _PastLimit as error:
         raise UsageError(f"{path} {error}.", "Check that it is the right file.") from error
     except (DecodeError, ValueError, IndexError) as error:
