@@ -44,6 +44,6 @@ def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
 
 def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
     """Drops spent re-queues. A to-do that has left the list may come back, and is then still done."""
-    current = {todo_id(todo) for todo in report.bump.todo} & ticks
+    current = {todo_id(todo) for todo in report.checklist} & ticks
     former = sorted(tick for tick in ticks - current if tick.startswith(_TODO))[:_MOST_REMEMBERED]
     return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

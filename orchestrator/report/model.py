@@ -1,18 +1,19 @@
 """All that a report says. It holds no time and no local path, so every clone renders the same text."""
 
+import re
 from typing import Literal
 
-from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.model import BumpSummary, Todo
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.ops.model import OpsReport
-from orchestrator.pipelines.actions import SKIPPED
-from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.testdata.model import DataSummary
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
+_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+\b")
 
 
 class EarlierAttempt(Value):
@@ -73,6 +74,14 @@ class Report(Value):
         """Whether the round has come to a result, or to a stop that needs a person."""
         under_way = self.state == "running" or any(row.state.is_active for row in self.pipelines)
         return self.state == "blocked" or not under_way
+
+    @property
+    def checklist(self) -> list[Todo]:
+        """The bump's to-dos, then what the kernel edits oblige, unless a to-do is about the same file."""
+        covered = {name for todo in self.bump.todo for name in _FILE_NAME.findall(todo.title)[:1]}
+        steps = dict.fromkeys(self.kernels.follow_ups if self.kernels else ())
+        more = [step for step in steps if covered.isdisjoint(_FILE_NAME.findall(step)[:1])]
+        return [*self.bump.todo, *(Todo(id=step, title=step) for step in more)]
 
     @property
     def failing_groups(self) -> list[Group]:

@@ -72,7 +72,7 @@ class Page:
 
     @property
     def open_todos(self) -> list[Todo]:
-        return [todo for todo in self.report.bump.todo if todo_id(todo) not in self.ticks]
+        return [todo for todo in self.report.checklist if todo_id(todo) not in self.ticks]
 
     def owner_name(self, owner: Owner) -> str:
         """Plain text."""

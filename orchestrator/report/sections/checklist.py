@@ -9,7 +9,7 @@ from orchestrator.report.page import Page
 
 
 def render(page: Page) -> Iterator[str]:
-    if todos := page.take(page.report.bump.todo, page.detail.boxes, "checklist item"):
+    if todos := page.take(page.report.checklist, page.detail.boxes, "checklist item"):
         yield "## Checklist"
         yield "\n".join(_item(page, todo) for todo in todos)
 

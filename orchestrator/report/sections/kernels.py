@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.kernels.model import Manual, Registered
-from orchestrator.report.markdown import bullets, code, count, excerpt, folded, names, prose, table
+from orchestrator.report.markdown import code, count, excerpt, folded, names, prose, table
 from orchestrator.report.page import Page
 
 
@@ -22,7 +22,6 @@ def render(page: Page) -> Iterator[str]:
         + (f", {len(to_review):,} of them to review" if to_review else ""),
         table(("Op", "Provider", "Types to add", "To review"), map(_registered, shown)),
         *_changed_descriptions(page, to_review),
-        bullets(map(prose, page.extras(kernels.follow_ups, "note"))),
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.ops.model import Action
-from orchestrator.pipelines.actions import AWAITING_APPROVAL, SKIPPED
-from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.actions import AWAITING_APPROVAL
+from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.report.markdown import code, count, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
