@@ -110,6 +110,7 @@ class PipelineConfig(Section):
 
     conformance: bool = False
     python: Text | None = None
+    onnx_python: Text | None = None
     match: Text | None = None
     changed: bool = False
 
@@ -120,7 +121,10 @@ class PipelineConfig(Section):
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
         if self.conformance:
-            kind, keys = "a conformance pipeline", {"python", "match", "changed", "timeout_minutes"}
+            kind, keys = (
+                "a conformance pipeline",
+                {"python", "onnx_python", "match", "changed", "timeout_minutes"},
+            )
         elif self.command:
             kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
         else:

@@ -1,25 +1,20 @@
 """A checkout together with its playbook, its config and the onnx that it reads."""
 
-import logging
 import posixpath
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urljoin
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from orchestrator.branch import IntegrationBranch, default_branch, release_of
 from orchestrator.config import Config, find_config, load_config
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
+from orchestrator.locks import holding
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook, recognise
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.source import ONNX_URL, Upstream
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,23 +71,9 @@ class Project:
             return head
         return self.repository.merge_base(head, f"refs/remotes/{self.config.remote}/{base}") or head
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other runs out of this clone. Re-entrant, and released when the process dies."""
-        try:
-            self._lock.acquire(timeout=1)
-        except Timeout:
-            log.info("Waiting for another run of integrate in this checkout")
-            self._lock.acquire()
-        try:
-            yield
-        finally:
-            self._lock.release()
-
-    @cached_property
-    def _lock(self) -> BaseFileLock:
-        self.state_folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.state_folder / "lock")
+    def locked(self) -> AbstractContextManager[None]:
+        """Keeps other runs out of this clone."""
+        return holding(self.state_folder / "lock")
 
     def _submodule_url(self) -> str:
         listing = self.repository.attempt("config", "-z", "--blob", "HEAD:.gitmodules", "--list").text

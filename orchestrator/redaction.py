@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 TOKEN_VARIABLES = ("AZURE_DEVOPS_EXT_PAT", "SYSTEM_ACCESSTOKEN", "GITHUB_TOKEN", "GH_TOKEN")
 MASK = "***"
@@ -27,6 +28,7 @@ _SECRET_SHAPES = [
         r"[^\s\"';&]{6,}",
     )
 ]
+_MAY_HOLD_A_SECRET = re.compile(r"[:=]|earer|EARER|eyJ|gh[pousr]_|github_pat_|npm_|pypi-|[A-Za-z0-9]{52}")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -42,11 +44,12 @@ def known_secrets() -> list[str]:
     return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
-def redact(text: str) -> str:
-    if len(text) < _SHORTEST_SECRET:
-        return text
-    for secret in known_secrets():
+def redact(text: str, secrets: Iterable[str] | None = None) -> str:
+    """A caller with many texts passes `known_secrets()`, to have them looked up once."""
+    for secret in known_secrets() if secrets is None else secrets:
         text = text.replace(secret, MASK)
+    if not _MAY_HOLD_A_SECRET.search(text):
+        return text
     for shape in _SECRET_SHAPES:
         text = shape.sub(rf"\g<1>{MASK}", text)
     return text

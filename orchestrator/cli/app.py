@@ -1,5 +1,7 @@
 """The `integrate` command and its one error handler."""
 
+import atexit
+import gc
 import importlib
 import logging
 import pkgutil
@@ -81,4 +83,7 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Collecting them, also at exit, is a tenth of a short command.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
     app(prog_name="integrate")

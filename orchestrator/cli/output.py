@@ -5,12 +5,13 @@ import json
 import logging
 import sys
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
 from orchestrator.errors import ExitCode
-from orchestrator.redaction import printable, redact
+from orchestrator.redaction import known_secrets, printable, redact
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -73,15 +74,16 @@ def print_document(text: str) -> None:
 
 
 def print_json(payload: Mapping[str, Any]) -> None:
-    print(json.dumps(_redacted(payload), indent=2, allow_nan=False), flush=True)
+    clean = cache(partial(redact, secrets=known_secrets()))
 
+    def redacted(value: Any) -> Any:
+        if isinstance(value, str):
+            return clean(value)
+        if isinstance(value, dict):
+            return {key: redacted(item) for key, item in value.items()}
+        return [redacted(item) for item in value] if isinstance(value, list | tuple) else value
 
-def _redacted(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _redacted(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    print(json.dumps(redacted(dict(payload)), indent=2, allow_nan=False), flush=True)
 
 
 def finish(*, failed: bool) -> NoReturn:

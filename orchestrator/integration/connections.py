@@ -57,7 +57,6 @@ class Connections:
         return self._project.config.github is not None and self._project.config.github.actions
 
     def check(self) -> Roster:
-        """Finds a missing token or pipeline before anything is changed."""
         for service in (self.azure, self.github):
             if service is not None:
                 log.debug("Using the token from %s", service.check_access())

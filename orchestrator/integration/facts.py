@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from orchestrator import __version__
@@ -11,6 +12,7 @@ from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.summary import summarise
 from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
+from orchestrator.kernels import history
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.kernels.plan import plan_kernels
 from orchestrator.ops.analysis import analyse_ops
@@ -64,21 +66,36 @@ def _kernels(
     project: Project, branch: IntegrationBranch, tip: Snapshot, ops: OpsReport
 ) -> KernelsSummary | None:
     """What the tool's commits re-registered and still stands, and what is left to a person."""
-
-    def summary_at(snapshot: Snapshot) -> KernelsSummary:
-        return plan_kernels(
-            project.playbook, snapshot, project.upstream, ops.old, ops.new, release=branch.release
-        ).summary
-
-    commits = [commit.id for commit in branch.tool_commits(tip.commit) if commit.step == "kernels"]
+    plan = partial(
+        plan_kernels,
+        project.playbook,
+        upstream=project.upstream,
+        old=ops.old,
+        new=ops.new,
+        release=branch.release,
+    )
+    commits = [commit for commit in branch.tool_commits(tip.commit) if commit.step == history.STEP]
     if not commits and not project.config.kernels:
         return None
-    served = {
-        (op.name, op.version, name) for op in ops.ops for name, how in op.support.items() if how == "kernel"
+    gaps = {
+        (op.label, name)
+        for op in (*ops.ops, *ops.backlog)
+        for name, how in op.support.items()
+        if how != "kernel"
     }
-    registered: dict[tuple[str, int, str], Registered] = {}
+    registered: list[Registered] = []
+    follow_ups: list[str] = []
     for commit in commits:
-        for entry in summary_at(Snapshot(project.repository, f"{commit}^")).registered:
-            if (key := (entry.name, entry.version, entry.provider)) in served:
-                registered[key] = entry
-    return KernelsSummary(registered=tuple(registered.values()), manual=summary_at(tip).manual)
+        if standing := set(history.registered_in(commit.message)) - gaps:
+            then = plan(
+                Snapshot(project.repository, f"{commit.id}^"),
+                providers=sorted({provider for _, provider in standing}),
+                backlog=not {label for label, _ in standing} <= {op.label for op in ops.ops},
+            ).summary
+            registered += [op for op in then.registered if (op.label, op.provider) in standing]
+            follow_ups += then.follow_ups
+    return KernelsSummary(
+        registered=tuple(registered),
+        manual=plan(tip).summary.manual,
+        follow_ups=tuple(dict.fromkeys(follow_ups)),
+    )

@@ -51,6 +51,11 @@ class Homes:
         if state.issue is None and state.pull_request:
             state.issue = self._tracking_issue(self._github, state, release).find()
 
+    def check_adopted(self, release: str) -> None:
+        """A wrong issue number is found before anything is pushed."""
+        if self._github and self._adopt:
+            TrackingIssue(self._github, release, adopt=self._adopt, head=self._head).find()
+
     def ticked(self, state: State, report: Report) -> list[str]:
         """The pipelines whose re-queue box a person has ticked."""
         names = file.requested_requeues(report, self._path)

@@ -73,7 +73,7 @@ def resume(project: Project, ref: str | None, issue: int | None = None) -> Sessi
         project = replace(project, playbook=load_playbook(last.playbook), playbook_location=last.playbook)
     project = replace(project, upstream_location=project.upstream_location or last.upstream)
     session = Session(project, release, issue=issue)
-    session.connections.check()
+    session.check()
     return session
 
 

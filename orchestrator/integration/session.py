@@ -55,6 +55,12 @@ class Session:
         self._observer = Observer(project.repository.is_ancestor)
         self._facts: Facts | None = None
 
+    def check(self) -> Roster:
+        """Finds a missing token, pipeline or issue before anything is changed."""
+        roster = self.connections.check()
+        self._homes.check_adopted(self.branch.release)
+        return roster
+
     def remember(self, ref: str) -> None:
         with self._state() as state:
             state.invocation = invocation_of(self.project, ref)

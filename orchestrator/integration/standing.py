@@ -1,4 +1,4 @@
-"""Given these runs, where does the integration stand? Green takes a pass from every pipeline."""
+"""Given these runs, where does the integration stand? Green takes a pass from every pipeline that ran."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -66,10 +66,7 @@ class Standing:
 
 
 def standing_of(positions: Sequence[Position], around: Circumstances) -> Standing:
-    failed = any(
-        position.track.state in (RunState.FAILED, RunState.CANCELLED) and not position.is_under_way
-        for position in positions
-    )
+    failed = any(position.track.went_wrong and not position.is_under_way for position in positions)
     if around.unbuildable and not around.overridden:
         return Standing(
             "blocked", f"{around.unbuildable} Nothing is queued; `integrate queue` overrides that.", True
@@ -88,4 +85,6 @@ def standing_of(positions: Sequence[Position], around: Circumstances) -> Standin
     reasons = filter(None, (around.unbuildable, *stuck, NO_WORKFLOWS if around.workflows_missing else None))
     if reason := next(reasons, None):
         return Standing("blocked", reason, True)
+    if not any(position.track.state is RunState.PASSED for position in positions):
+        return Standing("blocked", "Every workflow was skipped, so nothing was tested.", True)
     return Standing("green")

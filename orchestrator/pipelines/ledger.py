@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from orchestrator.pipelines.model import Run, RunState
+from orchestrator.pipelines.model import SKIPPED, Run, RunState
 from orchestrator.values import Value
 
 
@@ -77,6 +77,11 @@ class Track(BaseModel):
         if current:
             return current.state
         return RunState.CANCELLED if self.held else RunState.WAITING
+
+    @property
+    def went_wrong(self) -> bool:
+        skipped = self.current is not None and self.current.run.note == SKIPPED
+        return self.state is RunState.FAILED or (self.state is RunState.CANCELLED and not skipped)
 
     @property
     def attempt_count(self) -> int:

@@ -9,6 +9,8 @@ from orchestrator.values import Value
 
 CANCELLING = "cancelling"
 """The note of an active run that has been told to stop."""
+SKIPPED = "skipped"
+"""The note of a cancelled run that its own conditions left out. It is neither a failure nor a pass."""
 
 
 class RunState(StrEnum):

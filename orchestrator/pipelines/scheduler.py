@@ -72,9 +72,7 @@ class Scheduler:
         requested = []
         for pipeline in pipelines:
             track = self.round.track(pipeline.key)
-            if track.state in (RunState.FAILED, RunState.CANCELLED) or (
-                track.unverified and not track.attempts
-            ):
+            if track.went_wrong or (track.unverified and not track.attempts):
                 track.requested, track.held, track.refusal = True, False, None
                 requested.append(pipeline)
                 self._release_consumers_of(pipeline)

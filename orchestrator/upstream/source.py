@@ -7,11 +7,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from filelock import FileLock
-
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.files import cache_folder
 from orchestrator.git import Repository, Snapshot
+from orchestrator.locks import holding
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +73,7 @@ class Upstream:
                 raise self._unreachable(complaint)
 
     def _fetch(self, *arguments: str) -> str | None:
-        with FileLock(self.repository.path.with_suffix(".lock")):
+        with holding(self.repository.path.with_suffix(".lock")):
             result = self.repository.attempt(
                 "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *arguments, timeout=_FETCH_SECONDS
             )
@@ -107,5 +106,5 @@ def _open_in_place(path: Path) -> Repository:
 def _open_cache(url: str) -> Repository:
     folder = cache_folder() / "upstream" / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.git"
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with holding(folder.with_suffix(".lock")):
         return Repository(folder) if (folder / "objects").is_dir() else Repository.create(folder, bare=True)

@@ -112,3 +112,7 @@ def test_a_folder_that_is_no_known_project(tmp_path):
     assert "not in a git checkout" in integrate(REF, expect=2).stderr
     repos.commit(repos.init(tmp_path), {"README": "other"})
     assert "no known project (onnx-mlir, onnxruntime)" in integrate(REF, expect=2).stderr
+
+
+def test_an_issue_that_does_not_exist(refused):
+    assert "999" in refused(2, REF, "--yes", "--issue", "999")

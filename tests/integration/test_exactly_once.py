@@ -68,7 +68,7 @@ def test_a_seeded_schedule_of_faults_over_all_requests(three, seed):
         ("github", "create_pull"),
         ("azure", "queue_build"),
         ("github", "create_issue"),
-        ("azure", "update_stage"),
+        ("azure", "retry_stage"),
         ("azure", "run_pipeline"),
         ("github", "create_comment"),
     ],

@@ -133,7 +133,7 @@ def test_a_refused_pipeline_fails_alone_and_is_tried_at_the_next_run(world):
     outcome = world.start(expect=1)
 
     assert sorted(states(outcome).values()) == ["failed", "passed"]
-    assert "The pool is unknown." in world.github.issue.body
+    assert "The pool is unknown" in world.github.issue.body
     world.start(expect=0)
     world.assert_one_of_everything(["Linux", "Windows"])
 
@@ -262,3 +262,15 @@ def test_workflows_join_the_table_and_the_requeue(world):
     world.run("requeue", expect=0)
     world.github.finish_workflow_run(run)
     assert row(world.run("status", "--watch", expect=0), "Web CI")["attempts"] == 2
+
+
+def test_a_skipped_workflow_neither_fails_the_round_nor_makes_it_green(world):
+    world.configure(azure=False, actions=True)
+    world.start(expect=1)
+    world.github.add_workflow_run("Labels", world.pushed, BRANCH, "skipped")
+    assert (
+        world.run("requeue", expect=1).json["reason"] == "Every workflow was skipped, so nothing was tested."
+    )
+
+    world.github.add_workflow_run("Linux CI", world.pushed, BRANCH, "success")
+    assert world.start(expect=0).json["state"] == "green"

@@ -39,7 +39,7 @@ def demo(
     target = resolve(project.upstream, sample.ref)
     session = Session(project, target.release)
     plan = plan_job(session, target, Choices())
-    plan_view.show_plan(project, plan, [pipeline.name for pipeline in session.connections.check()])
+    plan_view.show_plan(project, plan, [pipeline.name for pipeline in session.check()])
     status = status_view.follow(session, start_job(session, plan))
     status_view.show_standing(status)
     view.suggest(sample, status.report)

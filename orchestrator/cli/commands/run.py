@@ -59,7 +59,7 @@ def run(
         given = bump_view.Invocation(project.repository.path, repo, upstream, playbook, config)
         plan_view.show_preview(project, plan, given.command(ref, *flags), as_json=as_json)
         output.finish(failed=bool(plan.bump.conflicts))
-    roster = session.connections.check()
+    roster = session.check()
     check_push(session, plan)
     plan_view.show_plan(project, plan, [pipeline.name for pipeline in roster])
     if project.config.pushes and not yes:

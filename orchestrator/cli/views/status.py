@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.text import counted, heading, listing, paragraph
-from orchestrator.cli.views.triage import _OWNERS as OWNERS
+from orchestrator.cli.views.triage import OWNERS
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action

@@ -103,11 +103,8 @@ class LocalRunner:
         return []
 
     def _conformance_command(self, config: PipelineConfig) -> tuple[str, ...]:
-        chosen = [
-            f"--{name}={value}"
-            for name, value in (("python", config.python), ("match", config.match))
-            if value
-        ]
+        given = {"python": config.python, "onnx-python": config.onnx_python, "match": config.match}
+        chosen = [f"--{name}={value}" for name, value in given.items() if value]
         changed = ["--changed"] if config.changed else []
         return (*_PYTHON_MODULE, "orchestrator", "conformance", "--json", *self._options, *chosen, *changed)
 

@@ -1,0 +1,28 @@
+"""Locks between processes."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 3
+
+
+@contextmanager
+def holding(path: Path) -> Iterator[None]:
+    """Re-entrant, and released when the process dies."""
+    from filelock import FileLock, Timeout  # it imports asyncio, which read-only commands need not wait for
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, is_singleton=True)
+    try:
+        lock.acquire(timeout=_PATIENCE_SECONDS)
+    except Timeout:
+        log.info("Waiting for another run of integrate, which holds %s", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
