@@ -5,7 +5,7 @@ import pytest
 
 from tests.bump.world import COPY, PATCH, PORTFILE, numbered, portfile, statuses, todo_ids
 from tests.support.cli import integrate
-from tests.support.repos import commit, git
+from tests.support.repos import SUBMODULE, commit, git
 
 BUILD, CHECKER = "CMakeLists.txt", "onnx/checker.cc"
 
@@ -60,12 +60,17 @@ def test_hunks_that_went_upstream_are_dropped(world):
     assert world.read(PATCH).endswith(original[original.index("diff --git a/onnx/extra.h") :])
 
 
-def test_a_fix_that_went_upstream_with_more_beside_it_is_no_conflict(world):
-    world.add_patch({BUILD: numbered("build", at5="fix", at6="fix too", at30="ours")}, [PATCH])
-    world.release(files={BUILD: numbered("build", at4="build 4\nbuild 4", at5="fix", at6="fix too")})
+def test_a_fix_that_went_upstream_is_no_conflict_though_git_aligns_the_two_copies_differently(world):
+    def lines(letters):
+        return "".join(f"{letter}\n" for letter in letters)
 
-    assert statuses(world.bump()) == {PATCH: "rebased"}
-    assert "fix" not in world.read(PATCH) and "ours" in world.patched(BUILD)
+    commit(
+        world.repo, {}, "Start from here", {SUBMODULE: world.release("1.15.1", {BUILD: lines("tuvwa}}bz")})}
+    )
+    world.add_patch({BUILD: lines("tuvwyxy}xz"), CHECKER: numbered("check", at9="ours")}, [PATCH])
+    world.release(files={BUILD: lines("xx}tuvwyxy}xz")})
+
+    assert world.bump()["patches"][0]["dropped"] == [BUILD]
 
 
 def test_a_patch_follows_a_file_that_onnx_moved(world):

@@ -76,6 +76,7 @@ def test_only_the_value_changes_however_a_file_was_saved(world):
     def saved(version):
         return {
             f"{CI}/crlf/requirements.txt": f"numpy\r\nonnx=={version}\r\n".encode(),
+            f"{CI}/cr/requirements.txt": f"# tools\ronnx=={version}\r".encode(),
             f"{CI}/bom/requirements.txt": codecs.BOM_UTF8 + f"onnx=={version}".encode(),
             f"{CI}/utf16/requirements.txt": f"onnx=={version}\r\n".encode("utf-16"),
             f"{CI}/ansi/requirements.txt": f"# déjà vu\nonnx=={version}\n".encode("cp1252"),
@@ -156,6 +157,15 @@ def test_a_requirement_with_wheel_hashes_becomes_a_to_do(world):
 
     assert todo_ids(world.bump()) == [f"move-pin-{REQUIREMENTS}"]
     assert world.read(REQUIREMENTS) == locked
+
+
+def test_a_url_is_not_moved_away_from_a_hash_that_would_go_stale(world):
+    hash_first = f"onnx;{'a' * 40};https://github.com/onnx/onnx/archive/refs/tags/v1.15.0.zip\n"
+    commit(world.repo, {DEPS: hash_first})
+    world.release()
+
+    assert todo_ids(world.bump()) == [f"move-pin-{DEPS}"]
+    assert world.read(DEPS) == hash_first
 
 
 def test_a_cap_is_never_lowered(world):

@@ -1,5 +1,6 @@
 """A pin is one or more values in a project's files that together name an onnx."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -41,10 +42,10 @@ class Source:
         return self.text.count("\n", 0, offset) + 1
 
     def before_on_line(self, offset: int) -> str:
-        return self.text[max(offset - _LONGEST_LINE, 0) : offset].rpartition("\n")[2]
+        return re.split(r"[\r\n]", self.text[max(offset - _LONGEST_LINE, 0) : offset])[-1]
 
     def after_on_line(self, offset: int) -> str:
-        return self.text[offset : offset + _LONGEST_LINE].partition("\n")[0].rstrip("\r")
+        return re.split(r"[\r\n]", self.text[offset : offset + _LONGEST_LINE], maxsplit=1)[0]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ _ARCHIVE_HASH = re.compile(
     r"(?:[^\n]{0,200}?|[^\n]{0,200}\n[^\n]{0,80}?sha(?:1|256|512)\W{1,8})\b([0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40})\b",
     re.IGNORECASE,
 )
+_ANY_HASH = re.compile(r"(?<![\w/])[0-9a-fA-F]{32,128}\b")
+_NEARBY = 300
 _ALGORITHM_BY_LENGTH = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
@@ -111,7 +113,12 @@ def find_archives(source: Source) -> list[Pin]:
             format_: Format = "zip" if found["format"] == "zip" else "tar.gz"
             hash_of = (format_, _ALGORITHM_BY_LENGTH[len(digest[1])])
             slots.append(Slot(source, *digest.span(1), Role.HASH, hash_of))
-        pins.append(Pin(tuple(slots), found["repository"]))
+        around = source.text[max(found.start() - _NEARBY, 0) : found.start()] + " "
+        around += source.text[found.end() : found.end() + _NEARBY]
+        # Moving the URL alone would leave that hash stale.
+        has_stray_hash = len(slots) == 1 and _ANY_HASH.search(around)
+        obstacle = "its hash is not where the kind 'archive' looks for one" if has_stray_hash else None
+        pins.append(Pin(tuple(slots), found["repository"], obstacle=obstacle))
     return pins
 
 
