@@ -94,14 +94,14 @@ class IntegrationBranch:
             return local or pushed
         # Commits of the tool that were never pushed are made again on top of a colleague's.
         unpushed = self.repository.run("rev-list", f"{pushed}..{local}").split()
-        if all(self._is_remade_at_will(commit) for commit in unpushed):
+        if all(self._was_written_here(commit) for commit in unpushed):
             return pushed
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
             f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}` first.",
         )
 
-    def _is_remade_at_will(self, commit: str) -> bool:
+    def _was_written_here(self, commit: str) -> bool:
         """True only for a commit that the tool wrote in this clone. Amending changes the id."""
         return self.repository.commit_of(self._witness(commit)) is not None
 
@@ -128,11 +128,28 @@ class IntegrationBranch:
 
     def fork_point(self, tip: str) -> str:
         """The project's last commit before this integration."""
+        if (self.local_tip() or self.pushed_tip()) and self.is_cut_short(tip):
+            raise UsageError(
+                f"This shallow clone does not reach back to where {self.name} began.",
+                "Run `git fetch --unshallow`, then run the command again.",
+            )
         if (commits := self.tool_commits(tip)) and (parent := self.repository.commit_of(f"{commits[0].id}^")):
             return parent
         if self.local_tip() is None and self.pushed_tip() is None:
             return tip
         return next(filter(None, (self.repository.merge_base(tip, base) for base in self._base_tips())), tip)
+
+    def is_cut_short(self, tip: str) -> bool:
+        """Whether a shallow clone's history may end among the branch's own commits."""
+        boundary = self.repository.common_folder / "shallow"
+        if not boundary.exists():
+            return False
+        oldest = self.repository.run(
+            "rev-list", "--max-parents=0", tip, *(f"^{it}" for it in self._base_tips()), "--"
+        )
+        cut = set(oldest.split()) & set(boundary.read_text(encoding="ascii").split())
+        # A branch that was started in this clone begins at or after its boundary.
+        return bool(cut) and not any(self._was_written_here(it.id) for it in self.tool_commits(tip)[:1])
 
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()

@@ -68,6 +68,12 @@ def _no_option(value: str) -> str:
     return value
 
 
+def _no_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
 def _one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -76,6 +82,7 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)]
 Name = Annotated[Text, StringConstraints(max_length=260), AfterValidator(lambda name: " ".join(name.split()))]
 GitName = Annotated[Text, AfterValidator(_no_option)]
+Number = Annotated[int, BeforeValidator(_no_boolean), Field(gt=0)]
 RepositoryName = Annotated[Text, AfterValidator(_repository_name)]
 
 
@@ -91,14 +98,14 @@ class GitHubConfig(Section):
     repository: RepositoryName
     api_url: Annotated[Text, AfterValidator(_service_url)] = "https://api.github.com"
     actions: bool = False
-    issue: Annotated[int, Field(gt=0)] | None = None
+    issue: Number | None = None
 
 
 class PipelineConfig(Section):
     name: Name
     after: Name | None = None
 
-    id: Annotated[int, Field(gt=0)] | None = None
+    id: Number | None = None
     yaml: Text | None = None
     parameters: dict[str, bool | int | float | str] = Field(default_factory=dict)
     resource: Text = "build"
@@ -135,8 +142,8 @@ class PipelineConfig(Section):
 
 
 class Config(Section):
-    poll_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30
-    max_requeues: Annotated[int, Field(ge=0)] = 2
+    poll_seconds: Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, le=86_400)] = 30
+    max_requeues: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0)] = 2
     trigger_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
     remote: GitName = "origin"
     base: GitName | None = None

@@ -28,7 +28,7 @@ _SECRET_SHAPES = [
         r"[^\s\"';&]{6,}",
     )
 ]
-_MAY_HOLD_A_SECRET = re.compile(r"[:=]|earer|EARER|eyJ|gh[pousr]_|github_pat_|npm_|pypi-|[A-Za-z0-9]{52}")
+_MAY_HOLD_A_SECRET = re.compile(r"[:=]|(?i:bearer)|eyJ|gh[pousr]_|github_pat_|npm_|pypi-|[A-Za-z0-9]{52}")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -61,9 +61,17 @@ class Remote:
         if tip is None:
             self.repository.run("update-ref", "-d", tracking)
         else:
-            options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-            self._talk("fetch", *options, self.name, f"+{ref}:{tracking}", seconds=_TRANSFER_SECONDS)
+            self._fetch(branch)
         return self.repository.commit_of(tracking)
+
+    def unshallow(self, branch: str) -> None:
+        self._fetch(branch, "--unshallow")
+
+    def _fetch(self, branch: str, *options: str) -> None:
+        self._talk(
+            "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *options,
+            self.name, f"+refs/heads/{branch}:{self._tracking(branch)}", seconds=_TRANSFER_SECONDS,
+        )  # fmt: skip
 
     def push(self, commit: str, branch: str) -> None:
         self._push(commit, branch)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.history import History
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.summary import summarise
 from orchestrator.files import write_atomically
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 class Facts(Value):
     commit: str
+    ref: str
     bump: BumpSummary
     ops: OpsReport
     kernels: KernelsSummary | None
@@ -54,6 +56,7 @@ def _gather(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
     ops = analyse_ops(project.playbook, snapshot, upstream, bump.old, bump.new)
     return Facts(
         commit=commit,
+        ref=History(project, branch, snapshot).target.ref,
         bump=bump,
         ops=ops,
         kernels=_kernels(project, branch, snapshot, ops),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.integration.state import PullRequestLink, State
 from orchestrator.report import file
+from orchestrator.report.boxes import requeue_id
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
 from orchestrator.report.pull import ensure_pull_request, find_pull
@@ -26,6 +27,7 @@ class Homes:
         self._adopt = adopt
         self._issue: TrackingIssue | None = None
         self._pull: PullRequestLink | None = None
+        self._spent: set[str] = set()
         self._published: Report | None = None
 
     def location(self, state: State) -> str:
@@ -61,7 +63,14 @@ class Homes:
         names = file.requested_requeues(report, self._path)
         if self._github:
             names += self._tracking_issue(self._github, state, report.release).requested_requeues(report)
-        return list(dict.fromkeys(names))
+        # A refusal to queue makes no new attempt, so the same tick would be found at every poll.
+        rows = [
+            row
+            for row in report.pipelines
+            if row.name in names and requeue_id(report, row) not in self._spent
+        ]
+        self._spent |= {requeue_id(report, row) for row in rows}
+        return [row.name for row in rows]
 
     def write_file(self, report: Report) -> None:
         file.write_report(report, self._path)

@@ -58,7 +58,7 @@ def _commit_and_queue(session: Session, plan: Plan) -> Status:
     if session.branch.start().commit != plan.start:
         plan = make_plan(session.project, plan.target, plan.choices)
     apply_plan(session.project, plan)
-    session.remember(plan.target.ref)
+    session.remember_options()
     return session.queue(override=False)
 
 

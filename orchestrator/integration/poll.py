@@ -12,7 +12,6 @@ from orchestrator.project import Project
 from orchestrator.report.model import Report
 from orchestrator.triage.changes import compare
 from orchestrator.triage.grouping import group_failures
-from orchestrator.upstream.refs import usual_ref
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Poll:
         return Report(
             release=self.release,
             project=self.project.playbook.display_name,
-            ref=self.state.invocation.ref or usual_ref(self.release),
+            ref=facts.ref,
             branch=scheduler.revision.branch,
             commit=facts.commit,
             state=standing.state,

@@ -61,9 +61,9 @@ class Session:
         self._homes.check_adopted(self.branch.release)
         return roster
 
-    def remember(self, ref: str) -> None:
+    def remember_options(self) -> None:
         with self._state() as state:
-            state.invocation = invocation_of(self.project, ref)
+            state.invocation = invocation_of(self.project)
 
     def look(self) -> Status:
         """Changes nothing on any service."""
@@ -122,7 +122,10 @@ class Session:
 
     def fetch(self) -> None:
         if self.project.config.pushes:
-            self.connections.remote.fetch(self.branch.name)
+            tip = self.connections.remote.fetch(self.branch.name)
+            if tip and self.branch.is_cut_short(tip):
+                log.info("Fetching the history of %s, which this shallow clone lacks", self.branch.name)
+                self.connections.remote.unshallow(self.branch.name)
 
     def _advance(self, poll: Poll) -> Status:
         """An outage in one step does not hold up the others: the issue must say what is known."""

@@ -27,17 +27,15 @@ _FAILURES = TypeAdapter(tuple[Failure, ...])
 class Invocation(Value):
     """How the integration was last started, so that the single steps need no options again."""
 
-    ref: str | None = None
     upstream: str | None = None
     playbook: str | None = None
     config: Path | None = None
 
 
-def invocation_of(project: Project, ref: str) -> Invocation:
+def invocation_of(project: Project) -> Invocation:
     upstream = project.upstream_location
     holds_no_token = upstream and redact(upstream) == upstream
     return Invocation(
-        ref=ref,
         upstream=upstream if holds_no_token else None,
         playbook=project.playbook_location,
         config=project.config_path,

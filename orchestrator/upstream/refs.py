@@ -84,13 +84,6 @@ def release_named(ref: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.]+|\.{2,}|\.lock$", "-", name.removeprefix("rel-")).strip(".-") or "branch"
 
 
-def usual_ref(release: str) -> str:
-    """A REF for an integration, where the one that started it is not known."""
-    if pull := _PULL_REF.fullmatch(release):
-        return f"pull/{pull[1]}"
-    return f"rel-{release}" if _RELEASE_REF.fullmatch(release) else release
-
-
 def _short_name(ref: str) -> str:
     return re.sub(r"^(?:refs/heads/|refs/tags/|origin/)", "", ref)
 

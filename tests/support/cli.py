@@ -26,5 +26,7 @@ class Outcome:
 def integrate(*arguments, expect=None):
     result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
     outcome = Outcome(result.exit_code, result.stdout, result.stderr)
-    assert expect is None or outcome.code == expect, f"exit code {outcome.code}\n{outcome.text}"
+    assert expect is None or outcome.code == expect, (
+        f"exit code {outcome.code}\n{outcome.stderr[-3000:]}{outcome.stdout[:1500]}"
+    )
     return outcome

@@ -1,0 +1,65 @@
+"""How fast pipelines are queued, and what a watch costs, on the loopback fake of Azure DevOps.
+
+usage: python -m benchmarks.queueing [--pipelines 100] [--latency 0.2]
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from orchestrator.config import load_config
+from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.model import Revision
+from tests.fakes.azure import FakeAzure
+from tests.fakes.github import FakeGitHub
+from tests.integration.world import REF, World, make_checkout, make_onnx
+
+POLLS = 10
+
+
+def one_by_one(world):
+    """One request after another, with no look for existing builds."""
+    revision = Revision("baseline", "a" * 40)
+    started = time.perf_counter()
+    runner = AzureRunner(load_config(world.config), repository=None)
+    for pipeline in runner.pipelines(revision):
+        runner.start(pipeline, revision, (), None)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pipelines", type=int, default=100)
+    parser.add_argument("--latency", type=float, default=0.2)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
+        os.environ["AZURE_DEVOPS_EXT_PAT"] = azure.token
+        for role in ("AUTHOR", "COMMITTER"):
+            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
+        onnx = make_onnx(Path(folder, "onnx"))
+        world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
+        world.configure(*(f"Packaging {number}" for number in range(arguments.pipelines)), github=False)
+        world.run("bump", REF, expect=0)
+        azure.latency, azure.polls_to_finish = arguments.latency, POLLS
+
+        started = time.perf_counter()
+        queue = world.spawn("queue")
+        queue.communicate()
+        together = time.perf_counter() - started
+        queued = len(azure.builds)
+
+        azure.requests.clear()
+        world.run("status", "--watch", expect=0)
+        watching = Counter(request.kind for request in azure.requests)
+        serial = one_by_one(world)
+
+    print(f"`integrate queue`, start to exit: {queued} builds in {together:.2f} s")
+    print(f"one by one: {serial:.2f} s, which is {serial / together:.1f} times as long")
+    print(f"a watch over {POLLS} polls: {dict(watching)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+import subprocess
+import sys
+
+from orchestrator import __version__
+from tests.support.cli import integrate
+
+HEAVY = {"onnx", "onnxruntime", "numpy", "git", "github", "azure", "pydantic", "requests", "tenacity", "rich"}
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, encoding="utf-8", check=False)
+
+
+def test_version():
+    assert integrate("--version", expect=0).stdout == f"integrate {__version__}\n"
+
+
+def test_help_loads_no_heavy_library():
+    loaded = python(
+        "import sys, atexit; from orchestrator.cli.app import main; sys.argv[1:] = ['--help']\n"
+        "atexit.register(lambda: print(*sys.modules, file=sys.stderr)); main()"
+    )
+
+    assert "testdata" in loaded.stdout
+    assert not HEAVY & set(loaded.stderr.split())
+
+
+def test_commands_are_completed(monkeypatch):
+    for name, value in {
+        "_INTEGRATE_COMPLETE": "complete_bash",
+        "COMP_WORDS": "integrate re",
+        "COMP_CWORD": "1",
+    }.items():
+        monkeypatch.setenv(name, value)
+
+    assert python("from orchestrator.cli.app import main; main()").stdout.split() == ["requeue", "report"]
+
+
+def test_an_option_before_the_command_is_explained():
+    assert "Options go after the command" in integrate("--json", "status", expect=2).stderr
+
+
+def test_without_onnxruntime_the_demo_names_the_extra():
+    done = python(
+        "import sys; sys.modules['onnxruntime'] = None; sys.argv[1:] = ['demo']\n"
+        "from orchestrator.cli.app import main; main()"
+    )
+
+    assert done.returncode == 2
+    assert "[onnxruntime]" in done.stderr

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+
+from orchestrator.errors import UsageError
+from orchestrator.playbook import load_playbook
+
+
+def load(text, name="mine.toml"):
+    Path(name).write_text(text, encoding="utf-8")
+    return load_playbook(name)
+
+
+def test_extending_adds_to_lists_and_tables_and_keeps_the_rest():
+    built_in = load_playbook("ONNXRuntime")
+
+    mine = load('extends = "onnxruntime"\ntitle = "Our fork"\n[bump]\nexclude = ["legacy/**"]')
+
+    assert mine.bump.exclude == (*built_in.bump.exclude, "legacy/**")
+    assert (mine.display_name, mine.ops) == ("Our fork", built_in.ops)
+
+
+def test_replace_drops_what_was_inherited():
+    mine = load('extends = "onnxruntime"\nreplace = ["bump.exclude"]\n[bump]\nexclude = ["legacy/**"]')
+
+    assert mine.bump.exclude == ("legacy/**",)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('extends = "onnxruntim"', "Did you mean 'onnxruntime'?"),
+        ('extends = "mine.toml"', "extends itself"),
+        ('extends = "onnxruntime"\nreplace = "bump.exlude"', "Did you mean 'exclude'?"),
+        ('format = 2\nsubmodule = "onnx"', "Upgrade integrate"),
+        ('submodul = "onnx"', "Did you mean 'submodule'?"),
+        *(
+            (f"submodule = '{path}'", "inside the checkout")
+            for path in ("../x", "/x", r"C:\x", r"a\..\..\x", ".git/x")
+        ),
+    ],
+)
+def test_a_mistake_is_named(text, words):
+    with pytest.raises(UsageError) as raised:
+        load(text)
+
+    assert words in str(raised.value)
