@@ -53,12 +53,15 @@ def symbols(snapshot, paths, switches, compiler):
 def link_faults(changeset, compiler):
     """The entries that were checked, and those among them that would not link."""
     paths = [path for path in changeset.paths if "/optimizer/" not in path]
+    if any("/rocm/" in path for path in paths):
+        paths += changeset.parent.containing(["_KERNEL_EX("], "onnxruntime/core/providers/rocm/*/*.cc")
     checked, faults = set(), set()
     for switches in BUILDS:
         was_defined, was_listed, _ = symbols(changeset.parent, paths, switches, compiler)
         defined, listed, declared = symbols(changeset.result, paths, switches, compiler)
         for name in listed:
-            definition = name.replace("kRocm", "kCuda")  # ROCm compiles the CUDA definitions
+            # ROCm compiles the CUDA definitions that it does not replace.
+            definition = name if name in was_defined else name.replace("kRocm", "kCuda")
             if name not in was_listed or (definition in was_defined and definition not in defined):
                 checked.add(name)
                 if (listed[name], declared[name], defined[definition]) != (1, 1, 1):

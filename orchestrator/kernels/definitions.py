@@ -153,7 +153,8 @@ class _Splitter:
         starts_its_line = len(indent) == file.column(start)
         indent = indent if starts_its_line else " " * BODY_INDENT
         calls = (
-            call.render(self.width - BACKSLASH_WIDTH, len(indent)) for call in (split.closed, split.copy)
+            call.render(self.width - BACKSLASH_WIDTH, len(indent))
+            for call in (split.closed.as_copy(), split.copy)
         )
         if starts_its_line:
             return Edit(start, split.closed.end, f"\n{indent}".join(calls))

@@ -10,6 +10,7 @@ from orchestrator.kernels.preprocessor import Call, CppFile, tokenise
 from orchestrator.ops.cpp import blank_comments
 
 _HANG = 4
+_MOST_LINES = 4
 _CONTINUATION = re.compile(r"[ \t]*\\$", re.MULTILINE)
 _VERSIONS_ON_TWO_LINES = re.compile(r"\b\d+,[ \\]*\n\s*\d+,")
 
@@ -100,8 +101,8 @@ class Written:
             text += re.sub(r"\n[ \t]*+(?![#\n])", f"\n{indent}", gap)
             start = len(text.rpartition("\n")[2])
             moved = _shifted(argument.text, start - argument.column)
-            too_long = wrap_at and "\n" not in moved and start + len(moved) >= wrap_at
-            text += _chain_broken(moved, start + _HANG) if too_long else moved
+            too_long = "\n" not in moved and start + len(moved) >= (wrap_at or 0)
+            text += _chain_broken(moved, start + _HANG, wrap_at) if wrap_at and too_long else moved
             previous = argument
         return f"{text}){self.semicolon}"[column:]
 
@@ -127,14 +128,43 @@ def _shifted(text: str, by: int) -> str:
     return re.sub(r"\n( *+)(?![#\n])", lambda line: "\n" + " " * max(len(line[1]) + by, 0), text)
 
 
-def _chain_broken(text: str, indent: int) -> str:
+def _chain_broken(text: str, indent: int, width: int) -> str:
     """One line for each call of `Builder().One().Two()`."""
     cuts, depth = [0], 0
     for before, token in pairwise(tokenise(blank_comments(text))):
         depth += (before.text == "(") - (before.text == ")")
         if depth == 0 and (before.text, token.text) == (")", "."):
             cuts.append(token.offset)
-    return ("\n" + " " * indent).join(text[start:end] for start, end in pairwise([*cuts, len(text)]))
+    first, *calls = (text[start:end] for start, end in pairwise([*cuts, len(text)]))
+    return "\n".join([first, *(wrapped(" " * indent + call, width - len(",")) for call in calls)])
+
+
+def wrapped(line: str, width: int) -> str:
+    """Broken after its outermost commas, and aligned with their bracket. As it is, if that does not help."""
+    if len(line) <= width or line.endswith("\\"):
+        return line
+    for comma, column in _break_points(line, width):
+        rest = " " * column + line[comma + 1 :].lstrip()
+        if len(rest) < len(line) and len(line) < _MOST_LINES * width:
+            rest = wrapped(rest, width)
+        if max(map(len, rest.split("\n"))) <= width:
+            return f"{line[: comma + 1]}\n{rest}"
+    return line
+
+
+def _break_points(line: str, width: int) -> list[tuple[int, int]]:
+    """The last comma that fits at each depth, from the outside in, with the column of its bracket."""
+    columns, by_depth = [len(line) - len(line.lstrip())], {}
+    for token, following in pairwise(tokenise(blank_comments(line))):
+        if token.text in ("(", "{"):
+            columns.append(token.offset + 1)
+        elif token.text in (")", "}"):
+            columns.pop()
+            if not columns:  # the bracket opened on an earlier line, so its column is not known
+                break
+        elif token.text == "," and token.offset < width and not following.text.isdecimal():
+            by_depth[len(columns)] = token.offset, columns[-1]
+    return [by_depth[depth] for depth in sorted(by_depth)]
 
 
 def filled(opening: str, arguments: Sequence[str], closing: str, width: int) -> str:

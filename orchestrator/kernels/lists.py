@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
+from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.preprocessor import CppFile, Edit, tokenise
 from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.steps import Step
@@ -58,8 +58,8 @@ def extended(workspace: Workspace, all_lists: Iterable[Extension], width: int) -
 
 def _rewrapped(original: KernelFile, file: KernelFile, width: int) -> KernelFile:
     unchanged = set(original.text.split("\n"))
-    lines = (line for line in re.finditer(rf"(?m)^.{{{width + 1},}}", file.text) if line[0] not in unchanged)
-    return file.edited(edit for line in lines for edit in _line_break(file, *line.span(), width))
+    lines = (line if line in unchanged else wrapped(line, width) for line in file.text.split("\n"))
+    return KernelFile(file.path, "\n".join(lines))
 
 
 def _version_end(file: CppFile, start: int, extension: Extension) -> int:
@@ -82,22 +82,3 @@ def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
     if code[end:line_end].strip() == ",":
         return Edit(line_end, line_end, "".join(f"{row}," for row in rows))
     return Edit(end, end, "".join(f",{row}" for row in rows))
-
-
-def _line_break(file: CppFile, start: int, end: int, width: int) -> list[Edit]:
-    """Breaks a line that no longer fits after one of its outermost commas, below the open bracket."""
-    if file.text.endswith("\\", start, end):
-        return []
-    columns, breaks = [len(file.indentation(end))], []
-    for token, following in pairwise(tokenise(file.code, start, end)):
-        if token.text in ("(", "{"):
-            columns.append(token.offset - start + 1)
-        elif token.text in (")", "}") and len(columns) > 1:
-            columns.pop()
-        elif token.text == "," and not following.text.isdecimal():
-            fits = token.offset - start < width and columns[-1] + end - following.offset <= width
-            if fits and not file.text[token.offset + 1 : following.offset].strip():
-                breaks.append(
-                    (-len(columns), Edit(token.offset + 1, following.offset, "\n" + " " * columns[-1]))
-                )
-    return [max(breaks)[1]] if breaks else []

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.git import Snapshot
+from orchestrator.kernels.history import STEP
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 
@@ -23,10 +24,11 @@ def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Sco
     if ref is not None:
         new = target = resolve(project.upstream, ref)
         branch = project.branch(target.release)
+    elif current := project.current_integration():
+        branch, new = current, describe(project.upstream, _onnx_of(project, current))
     else:
-        current = project.current_integration()
-        new = describe(project.upstream, project.pinned_commit(current.start().commit if current else "HEAD"))
-        branch = current or project.branch(new.final_version)
+        new = project.onnx_at(None)
+        branch = project.branch(new.final_version)
     start = branch.start()
     bump_pending = project.pinned_commit(start.commit) != new.commit
     # With no branch yet and the submodule moved, a person has made the bump on a branch of their own.
@@ -35,3 +37,14 @@ def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Sco
     else:
         old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
     return Scope(branch, start, old, new, bump_pending)
+
+
+def _onnx_of(project: Project, branch: IntegrationBranch) -> str:
+    """The pinned commit. While the pin has not moved, the one that the branch's kernels were done for."""
+    tip = branch.start().commit
+    pinned = project.pinned_commit(tip)
+    commits = branch.tool_commits(tip)
+    only_kernels = commits and all(commit.step == STEP for commit in commits)
+    if only_kernels and pinned == project.pinned_commit(branch.fork_point(tip)):
+        return commits[-1].onnx_commit or pinned
+    return pinned

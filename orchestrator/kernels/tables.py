@@ -36,12 +36,18 @@ def _copies(block: list[Listing], chosen: list[Listing], version: int, width: in
         outermost = file.guards_at(max(landings(file, after)))
         movable = [listing for listing in chosen if can_reopen(outermost, listing.guards)]
         if movable and (end := landing_for(file, after, (listing.guards for listing in movable))) is not None:
-            movable.sort(key=lambda listing: listing.symbol.name)
+            movable = _in_order(movable)
             lines = [Guarded(each.guards, _copy(each, version, width) + _comma(each)) for each in movable]
             yield Edit(end, end, f"\n{heading}{under_guards(file.guards_at(end), lines)}")
             elsewhere = [listing for listing in chosen if not can_reopen(outermost, listing.guards)]
     for group in runs(elsewhere, _are_variants_in_a_row):
         yield _right_after(group, version, width)
+
+
+def _in_order(listings: list[Listing]) -> list[Listing]:
+    """By op, and those that begin under an `#if` last: clang-format moves a heading that one follows."""
+    depths = {listing.symbol.name: len(listing.guards) for listing in reversed(listings)}
+    return sorted(listings, key=lambda listing: (depths[listing.symbol.name], listing.symbol.name))
 
 
 def _section_end(block: list[Listing], version: int) -> tuple[int, str] | None:

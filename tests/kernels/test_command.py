@@ -107,6 +107,15 @@ def test_after_the_bump_no_ref_is_needed(runtime):
     assert checkout.git("rev-list", "--count", "main..HEAD") == "2"
 
 
+def test_before_the_bump_the_branch_remembers_its_onnx(runtime):
+    checkout = runtime(cpu_kernels(Pad=19))
+    checkout.kernels("1.16.0")
+
+    result = checkout.kernels()
+
+    assert (result["to"]["version"], result["bump_pending"]) == ("1.16.0", True)
+
+
 def test_from_another_branch_it_appends_to_the_integration_branch(runtime):
     checkout = runtime(cpu_kernels(Pad=19))
     checkout.run("bump", "1.16.0")

@@ -111,6 +111,17 @@ ONNX_CPU_OPERATOR_KERNEL(
 """)
 
 
+def test_a_long_list_of_types_is_wrapped_at_its_commas():
+    builder = 'B().Constraint("T", {Tensor<float>(), Tensor<double>(), Tensor<int>()})'
+    assert redefined(f"ONNX_CPU_OPERATOR_KERNEL(Elu, 6, {builder}, Elu);\n", width=60).endswith("""\
+    B()
+        .Constraint("T",
+                    {Tensor<float>(), Tensor<double>(),
+                     Tensor<int>()}),
+    Elu);
+""")
+
+
 def test_variants_are_repeated_as_a_block_under_the_same_conditions():
     assert redefined("""\
 ONNX_CPU_OPERATOR_TYPED_KERNEL(Elu, 6, float, B(), Elu)

@@ -85,8 +85,8 @@ def next_step(
         return f"see what the ops need with: {given.command('ops', *([ref] if ref else []))}"
     if dry_run and plan.changeset.paths:
         return f"nothing was changed. To go ahead: {given.command('kernels', *words)}"
-    if ref and scope.bump_pending:
-        return f"the bump itself is still to come: {given.command('bump', ref)}"
+    if scope.bump_pending:
+        return f"the bump itself is still to come: {given.command('bump', ref or scope.branch.release)}"
     if plan.changeset.paths:
         return f"review the commit with `git show`, then see what is left: {given.command('ops')}"
     if ref is None and scope.old.commit == scope.new.commit and "--backlog" not in words:
