@@ -25,8 +25,7 @@ class Changeset:
 
     @property
     def result(self) -> Snapshot:
-        """The files as they will be. Its gitlinks are still the parent's."""
-        return self.parent.with_changes(self.files)
+        return self.parent.with_changes(self.files, self.gitlinks)
 
     def diff(self) -> str:
         before = self.parent.read_many(self.files)

@@ -42,6 +42,7 @@ class Snapshot:
         self.repository = repository
         self.commit = commit
         self.changes: Mapping[str, bytes | None] = {}
+        self._moved_gitlinks: Mapping[str, str] = {}
 
     @classmethod
     def of_work_tree(cls, repository: Repository) -> "Snapshot":
@@ -55,8 +56,11 @@ class Snapshot:
             }
         )
 
-    def with_changes(self, changes: Mapping[str, bytes | None]) -> "Snapshot":
+    def with_changes(
+        self, changes: Mapping[str, bytes | None], gitlinks: Mapping[str, str] | None = None
+    ) -> "Snapshot":
         changed = copy(self)
+        changed._moved_gitlinks = {**self._moved_gitlinks, **(gitlinks or {})}
         changed.changes = {**self.changes, **changes}
         return changed
 
@@ -76,6 +80,8 @@ class Snapshot:
 
     def gitlink(self, path: str) -> str | None:
         """The commit at which a submodule is pinned."""
+        if path in self._moved_gitlinks:
+            return self._moved_gitlinks[path]
         entry = self._list(self.commit, "--", f":(literal){path}").get(path)
         return entry.id if entry and entry.mode == GITLINK_MODE else None
 
