@@ -1,14 +1,15 @@
 """Makes a folder an exact copy of the test data, by swapping a new folder in for the old."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock
-
 from orchestrator.errors import UsageError
+from orchestrator.files import cache_folder
+from orchestrator.locks import holding
 from orchestrator.upstream.cases.tree import MAX_FILES, DataTree, write_files
 from orchestrator.upstream.refs import OnnxCommit
 
@@ -31,14 +32,11 @@ def require_replaceable(folder: Path, *, take_over: bool) -> Path:
     folder = folder.expanduser().resolve()
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Give a folder, or a path that does not exist yet.")
-    advice = "Give a folder that holds nothing but the test data."
     if folder.is_mount() or any(kept.resolve().is_relative_to(folder) for kept in (Path.cwd(), Path.home())):
         raise UsageError(
             f"{folder} cannot be swapped: it is a mount point, or holds the working or home directory.",
             "Give a folder below it, or run the command from outside it.",
         )
-    if (folder / ".git").exists() or all((folder / name).exists() for name in ("HEAD", "objects", "refs")):
-        raise UsageError(f"{folder} is a git repository, and is never replaced.", advice)
     if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).is_file() and not take_over:
         raise UsageError(
             f"{folder} is not empty, and was not made by `integrate testdata sync`.",
@@ -64,7 +62,8 @@ def apply_sync(plan: SyncPlan) -> None:
     folder = plan.folder
     draft, retired = (folder.with_name(f".{folder.name}.integrate-{state}") for state in ("new", "old"))
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.integrate-lock")):
+    lock = cache_folder() / "locks" / f"{hashlib.sha256(bytes(folder)).hexdigest()[:16]}.lock"
+    with holding(lock):
         if retired.is_dir() and not folder.exists():  # a run was killed between its two renames
             retired.rename(folder)
         _remove(draft, retired)
@@ -95,6 +94,11 @@ def _entries(folder: Path) -> dict[str, Path]:
     """Files, links and empty folders, hidden ones too: an empty folder is a broken case to a runner."""
     entries = {}
     for path in folder.rglob("*"):
+        if path.name == ".git" or (path.name == "HEAD" and (path.parent / "objects").is_dir()):
+            raise UsageError(
+                f"{path.parent} is a git repository, which is never deleted.",
+                "Give a folder that holds nothing but the test data.",
+            )
         if path.is_symlink() or not path.is_dir() or not any(path.iterdir()):
             entries[path.relative_to(folder).as_posix()] = path
         if len(entries) > MAX_FILES:

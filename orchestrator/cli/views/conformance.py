@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.cli import output
-from orchestrator.cli.views.listing import first, heading, paragraph
-from orchestrator.cli.views.testdata import show_caveats
+from orchestrator.cli.views.testdata import first, show_caveats
+from orchestrator.cli.views.text import counted, heading, paragraph
 from orchestrator.conformance.amending import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
-from orchestrator.ops.wording import count
 
 _SHOWN = 8
 _TITLES = {
@@ -75,7 +74,8 @@ def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: b
         f"{counts['pass']} passed",
         *(f"{counts[key]} {word}" for key, word in words.items() if counts[key]),
     ]
-    heading(f"{count(len(report.results), 'test')}: {', '.join(tally)}.")
+    output.say()
+    paragraph(f"{counted(len(report.results), 'test')}: {', '.join(tally)}.", style="bold")
     output.say_next(_next_step(report, dry_run=dry_run, can_write=can_write))
 
 
@@ -89,8 +89,8 @@ def _show_failures(failures: list[Result], limit: int | None) -> None:
         also = f" [also {example.causes[1]}]" if example.causes[1:] else ""
         atol = max(result.suggested_atol or 0 for result in (example, *others))
         advice = f" [atol {'up to ' * bool(others)}{format_tolerance(atol)}]" if atol else ""
-        paragraph(f"{example.op or 'No op'}: {example.test}{more}{also}{advice}", 2, 4)
-        paragraph(example.evidence, 6, style="dim")
+        paragraph(f"{example.op or 'No op'}: {example.test}{more}{also}{advice}", "  - ")
+        paragraph(example.evidence, "    ", "dim")
 
 
 def _show_untestable(failures: list[Result], limit: int | None) -> None:
@@ -100,8 +100,8 @@ def _show_untestable(failures: list[Result], limit: int | None) -> None:
     for evidence, results in first(sorted(groups.items(), key=lambda group: -len(group[1])), limit):
         names = sorted({result.test if limit is None else result.op or result.test for result in results})
         more = f" and {len(names) - limit} more" if limit and len(names) > limit else ""
-        paragraph(f"{count(len(results), 'test')}: {', '.join(names[:limit])}{more}", 2, 4)
-        paragraph(evidence, 6, style="dim")
+        paragraph(f"{counted(len(results), 'test')}: {', '.join(names[:limit])}{more}", "  - ")
+        paragraph(evidence, "    ", "dim")
 
 
 def _show_audit(findings: list[AuditFinding], limit: int | None) -> None:
@@ -110,9 +110,9 @@ def _show_audit(findings: list[AuditFinding], limit: int | None) -> None:
         heading(f"{title} ({len(found)})")
         for finding in first(found, limit and 2 * limit):
             atol = max(finding.suggested_atol.values(), default=0)
-            facts = count(len(finding.tests), "test") if finding.tests else finding.list
+            facts = counted(len(finding.tests), "test") if finding.tests else finding.list
             advice = f", atol {format_tolerance(atol)}" if atol else ""
-            paragraph(f"line {finding.line}: {finding.pattern} ({facts}{advice})", 2, 4)
+            paragraph(f"line {finding.line}: {finding.pattern} ({facts}{advice})", "  - ")
     output.say()
     paragraph("No skip was removed: other devices and runners read the same lists.")
 
@@ -126,7 +126,7 @@ def _show_plan(plan: WritePlan, limit: int | None, *, dry_run: bool) -> None:
         heading("Nothing to write.")
     if plan.left_alone:
         paragraph(
-            f"No skip is written for {count(len(plan.left_alone), 'test')} that only this runtime or "
+            f"No skip is written for {counted(len(plan.left_alone), 'test')} that only this runtime or "
             "machine cannot run: it would hide them from the project's own builds."
         )
 

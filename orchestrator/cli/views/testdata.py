@@ -1,18 +1,21 @@
 """Test-data changes, problems and copies, for a terminal and as JSON."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from orchestrator.cli import output
-from orchestrator.cli.views.listing import first, heading, paragraph
-from orchestrator.ops.wording import count
+from orchestrator.cli.views.text import counted, heading, paragraph
 from orchestrator.testdata.diff import DataDiff
 from orchestrator.testdata.model import Change, Soundness, weight
 from orchestrator.testdata.sync import SyncPlan
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
 
+Item = TypeVar("Item")
+
 _SHOWN = 20
+_FEW = 5
 _MEANINGS: dict[Change, str] = {
     "added": "",
     "removed": "",
@@ -22,6 +25,13 @@ _MEANINGS: dict[Change, str] = {
     "restamped": "only the opset or IR version",
     "bytes-only": "a file has the same content in other bytes",
 }
+
+
+def first(items: Sequence[Item], limit: int | None) -> Iterator[Item]:
+    """Once the caller has printed these, says how many were left out."""
+    yield from items[:limit]
+    if limit is not None and len(items) > limit:
+        output.say(f"  ... and {len(items) - limit} more (--all lists them)", "dim")
 
 
 def show_caveats(*origins: Origin) -> None:
@@ -44,7 +54,7 @@ def show_diff(old: Origin, new: Origin, found: DataDiff, *, everything: bool) ->
     summary, limit = found.summary, None if everything else _SHOWN
     paragraph(f"Test data from {old.label} to {new.label}", style="bold")
     show_caveats(old, new)
-    output.say(f"{count(summary.changed, 'case')} changed, and there are now {summary.total}.")
+    output.say(f"{counted(summary.changed, 'case')} changed, and there are now {summary.total}.")
     for change, number in summary.counts.items():
         noise = f", {summary.noise} by noise alone" if change == "tensors" and summary.noise else ""
         output.say(f"  {number:5}  {change:14} {_MEANINGS[change]}{noise}".rstrip())
@@ -52,30 +62,30 @@ def show_diff(old: Origin, new: Origin, found: DataDiff, *, everything: bool) ->
     if notable:
         heading(f"Changes that matter ({len(notable)})")
     for case in first(notable, limit):
-        paragraph(f"{case.name}: {case.why}", 2, 4)
+        paragraph(f"{case.name}: {case.why}", "  - ")
     if everything and (rest := [case for case in found.cases if not case.matters]):
         heading(f"Other changes ({len(rest)})")
         for case in rest:
-            paragraph(f"{case.name}: {case.why or 'added'}", 2, 4)
+            paragraph(f"{case.name}: {case.why or 'added'}", "  - ")
     if found.other_files:
         heading(f"Changed files that are neither model nor tensor ({len(found.other_files)})")
-    for path in first(found.other_files, None if everything else 3):
+    for path in first(found.other_files, None if everything else _FEW):
         output.say(f"  {path}")
     output.say()
     if found.cases or found.other_files:
-        output.say_next("update each copy with `integrate testdata sync REF DIR`; never copy over it.")
+        output.say_next("replace each copy with `integrate testdata sync REF DIR`.")
     else:
         output.say_next("nothing: the two hold the same data.")
 
 
 def show_check(folder: Path, found: Soundness, *, everything: bool) -> None:
-    counts = f"{count(len(found.problems), 'problem')}, {count(len(found.warnings), 'warning')}"
-    output.say(f"{count(found.cases, 'case')} in {folder}: {counts}", "bold")
-    for title, problems, limit in (("Problems", found.problems, _SHOWN), ("Warnings", found.warnings, 5)):
+    counts = f"{counted(len(found.problems), 'problem')}, {counted(len(found.warnings), 'warning')}"
+    output.say(f"{counted(found.cases, 'case')} in {folder}: {counts}", "bold")
+    for title, problems, limit in (("Problems", found.problems, _SHOWN), ("Warnings", found.warnings, _FEW)):
         if problems:
             heading(title)
         for problem in first(problems, None if everything else limit):
-            paragraph(f"{problem.path}: {problem.message}", 2, 4)
+            paragraph(f"{problem.path}: {problem.message}", "  - ")
     output.say()
     if found.problems:
         output.say_next("replace the copy with `integrate testdata sync REF DIR --take-over`.")
@@ -100,18 +110,18 @@ def sync_json(commit: OnnxCommit, tree: DataTree, plan: SyncPlan, *, dry_run: bo
 def show_sync(tree: DataTree, plan: SyncPlan, *, dry_run: bool) -> None:
     verb = "already holds" if plan.up_to_date else "would hold" if dry_run else "now holds"
     paragraph(
-        f"{plan.folder} {verb} the {count(len(tree.cases), 'case')} of {tree.origin.label}.", style="bold"
+        f"{plan.folder} {verb} the {counted(len(tree.cases), 'case')} of {tree.origin.label}.", style="bold"
     )
     show_caveats(tree.origin)
     if not plan.up_to_date:
         output.say(
             f"Files: {len(plan.added)} added, {len(plan.changed)} changed, {len(plan.deleted)} deleted."
         )
-    for path in plan.deleted[:_SHOWN]:
+    for path in plan.deleted[:_FEW]:
         output.say(f"  - {path}")
-    if len(plan.deleted) > _SHOWN:
-        output.say(f"  ... and {len(plan.deleted) - _SHOWN} more (--json lists them)", "dim")
+    if len(plan.deleted) > _FEW:
+        output.say(f"  ... and {len(plan.deleted) - _FEW} more (--json lists them)", "dim")
     if dry_run and not plan.up_to_date:
         output.say_next("run it again without --dry-run.")
     else:
-        output.say_next("point the test runners at it, and verify it with `integrate testdata check`.")
+        output.say_next("point the runners at it; `integrate testdata check` verifies it.")

@@ -10,10 +10,9 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock
-
 from orchestrator.errors import IntegrateError, ServiceError, UsageError
 from orchestrator.files import cache_folder
+from orchestrator.locks import holding
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
 log = logging.getLogger(__name__)
@@ -31,8 +30,7 @@ def install_onnx(version: str) -> Interpreter:
     """An interpreter that imports this onnx. The user's own pip or uv settings say where it comes from."""
     wheel_tag = f"{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
     home = cache_folder() / "onnx" / f"{version}-{wheel_tag}"
-    home.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{home}.lock"):
+    with holding(Path(f"{home}.lock")):
         if not home.is_dir():
             log.info("Installing onnx %s into %s", version, home)
             with tempfile.TemporaryDirectory(dir=home.parent, prefix=".installing-") as folder:

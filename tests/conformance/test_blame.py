@@ -1,0 +1,52 @@
+"""The verdict as a function of who gives what. Letters stand for outputs, and the stored one is S."""
+
+from itertools import product
+from operator import eq
+
+import pytest
+
+from orchestrator.conformance.blame import Witnesses, blame
+from orchestrator.testdata.compare import Difference
+
+WRONG = Difference("values", "output 'y'", "is wrong")
+
+
+def verdict(**opinions):
+    return blame(WRONG, Witnesses(stored="S", runtime="R", **opinions), eq)
+
+
+@pytest.mark.parametrize(
+    ("opinions", "cause"),
+    [
+        ({}, "undecided"),
+        ({"reference_op": "X"}, "undecided"),
+        ({"body": "R"}, "onnx-test-data"),
+        ({"reference_op": "R", "body": "S"}, "onnx-test-data"),
+        ({"reference_op": "S", "body": "S"}, "disagreement"),
+        ({"reference_op": "S", "body": "R"}, "disagreement"),
+        ({"reference_op": "R", "unoptimized": "S"}, "disagreement"),
+        ({"ran_body": True, "kernel": "S", "reference_body": "R"}, "onnx-function-body"),
+        ({"ran_body": True, "reference_op": "S", "reference_body": "R"}, "onnx-function-body"),
+        ({"ran_body": True, "kernel": "S", "reference_body": "S"}, "disagreement"),
+        ({"ran_body": True, "kernel": "S"}, "disagreement"),
+        ({"ran_body": True, "kernel": "S", "reference_op": "R", "reference_body": "R"}, "disagreement"),
+        ({"ran_body": True, "body": "R"}, "undecided"),
+    ],
+)
+def test_the_verdict(opinions, cause):
+    assert verdict(**opinions).cause == cause
+
+
+def test_a_body_against_the_data_is_onnxs_even_if_nothing_says_which_is_wrong():
+    found = verdict(ran_body=True, body="R", reference_body="R")
+    assert (found.cause, found.owner) == ("undecided", "onnx")
+
+
+def test_no_evidence_convicts_the_kernel_or_data_that_the_reference_backs():
+    witnesses = ("kernel", "body", "reference_op", "reference_body")
+    for ran_body, *given in product((False, True), *[(None, "S", "R", "X")] * len(witnesses)):
+        opinions = dict(zip(witnesses, given, strict=True))
+        found = verdict(ran_body=ran_body, **opinions)
+        assert found.cause in ("onnx-test-data", "onnx-function-body", "disagreement", "undecided")
+        if opinions["reference_op"] == "S":
+            assert "onnx-test-data" not in (found.cause, found.also)

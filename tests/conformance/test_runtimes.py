@@ -1,0 +1,121 @@
+"""Runtimes that misbehave, and environments that are not the tool's."""
+
+import os
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from orchestrator.conformance import job
+from orchestrator.upstream.cases.interpreter import Interpreter
+from tests.support import repos
+from tests.support.cli import integrate
+from tests.testdata.cases import X, abs_case, case, in_onnx
+
+# Every op is Identity to this runtime, and some test names upset it.
+FAKE_RUNTIME = """
+import os, time, types
+print("noise at import")
+__version__ = "0.0.1"
+SessionOptions = types.SimpleNamespace
+GraphOptimizationLevel = types.SimpleNamespace(ORT_DISABLE_ALL=0)
+
+class InferenceSession:
+    def __init__(self, model, options, providers):
+        assert "GITHUB_TOKEN" not in os.environ
+        os.write(1, b"noise from C++")
+        if b"crash" in model:
+            os._exit(7)
+        if b"hang" in model:
+            time.sleep(600)
+
+    def run(self, names, feeds):
+        return list(feeds.values())
+"""
+IDENTITIES = ["test_a", "test_b_crash", "test_c", "test_d_hang", "test_e", "test_f"]
+
+
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    onnx = repos.init(tmp_path_factory.mktemp("onnx"))
+    files = abs_case() | abs_case("test_wrong", [1, 0, 3])
+    for name in IDENTITIES:
+        files |= case(name, "Identity", {"x": X}, {"y": X})
+    repos.onnx_release(onnx, "1.12.0", in_onnx(files))
+    repos.onnx_release(onnx, "9.0.0", {"onnx/reference/__init__.py": ""})
+    return onnx
+
+
+@pytest.fixture
+def environment(tmp_path):
+    """A virtual environment with numpy, and neither onnx nor the tool. Returns its packages' folder."""
+    venv.create(tmp_path / "my env", symlinks=os.name != "nt")
+    packages = next((tmp_path / "my env").rglob("site-packages"))
+    (packages / "numpy.pth").write_text(
+        f"import sys; sys.path.append({str(Path(np.__file__).parents[1])!r}); import numpy; sys.path.pop()\n",
+        encoding="utf-8",
+    )
+    return packages
+
+
+def test_a_crash_or_a_hang_costs_one_test_and_a_wrong_kernel_is_only_a_disagreement(
+    upstream, environment, monkeypatch
+):
+    (environment / "onnxruntime.py").write_text(FAKE_RUNTIME, encoding="utf-8")
+    monkeypatch.setenv("GITHUB_TOKEN", "never-for-workers")
+    options = ("--python", "my env", "--timeout", 3, "--jobs", 1, "--match", r"^test_(abs|[a-f](_\w+)?)$")
+    report = integrate("conformance", "1.12.0", "--upstream", upstream, *options, "--json", expect=1).json
+    assert report["runtime"]["version"] == "0.0.1"
+    assert {each["test"]: each["cause"] for each in report["results"]} == dict.fromkeys(IDENTITIES) | {
+        "test_abs": "disagreement", "test_b_crash": "crash", "test_d_hang": "timeout",
+    }  # fmt: skip
+    assert "exit code 7" in report["results"][2]["evidence"]
+
+
+def test_a_source_folder_in_the_working_directory_is_not_the_runtime(upstream, tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime").mkdir()
+    (tmp_path / "onnxruntime" / "__init__.py").write_text("raise ImportError('sources')", encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", f".{os.pathsep}")
+    run = integrate("conformance", "1.12.0", "--upstream", upstream, "--match", "test_abs_cpu", expect=0)
+    assert "1 test: 1 passed." in run.stdout
+
+
+@pytest.mark.usefixtures("environment")
+def test_an_environment_without_the_runtime_says_so(upstream):
+    run = integrate(
+        "conformance", "1.12.0", "--upstream", upstream, "--python", "my env", "--match", "a", expect=2
+    )
+    assert "No module named 'onnxruntime'" in run.stderr
+
+
+def test_without_the_extra_the_message_names_it():
+    error = job._no_runtime(Interpreter(), "ModuleNotFoundError: No module named 'onnxruntime'")
+    assert "[onnxruntime] extra" in error.next_step
+
+
+def test_a_reference_older_than_the_tests_is_no_witness(upstream):
+    report = integrate(
+        "conformance", "9.0.0", "--upstream", upstream, "--match", "wrong", "--json", expect=1
+    ).json
+    assert (report["reference"], report["results"][0]["cause"]) == (None, "undecided")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("1.12.0", "--match", "test_abz"), "Did you mean 'test_abs'"),
+        (("1.12.0", "--match", "("), "no regular expression"),
+        (("1.12.0", "--match", "(a{9999}){9999}"), "repeats too often"),
+        (("1.12.0", "--python", "nowhere"), "not a program"),
+        (("1.12.0", "--timeout", "0"), "above zero"),
+        (("1.12.0", "--write"), "no checkout"),
+        (("1.12.0", "--changed"), "--from REF"),
+        (("9.0.0", "--from", "1.12.0"), "No test ran"),
+        ((), "Name a REF"),
+    ],
+)
+def test_bad_usage_is_an_error_and_never_a_pass(upstream, arguments, message):
+    assert (
+        message in integrate("conformance", *arguments, "--upstream", upstream, "--jobs", 1, expect=2).stderr
+    )

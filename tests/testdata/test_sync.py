@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+
+from orchestrator.errors import UsageError
+from orchestrator.upstream.cases.tree import write_files
+from tests.support import repos
+from tests.support.cli import integrate
+from tests.testdata.cases import X, abs_case, case, in_onnx, read_folder
+
+OLD = case("test_max", "Max", {"a": X, "b": X}, {"y": X}) | abs_case("test_gone")
+NEW = case("test_max", "Max", {"a": X}, {"y": X}) | {"real/test_vgg/data.json": b"{}\r\n"}
+
+
+@pytest.fixture(scope="module")
+def sync(tmp_path_factory):
+    onnx = repos.init(tmp_path_factory.mktemp("onnx"))
+    repos.onnx_release(onnx, "1.8.0", in_onnx(OLD))
+    repos.onnx_release(onnx, "1.9.0", in_onnx(dict.fromkeys(OLD) | NEW))
+    return lambda *arguments, expect=0: (
+        integrate("testdata", "sync", *arguments, "--upstream", onnx, "--json", expect=expect).json
+    )
+
+
+def test_a_copy_follows_onnx_exactly_and_deletions_too(sync, tmp_path):
+    copy = tmp_path / "build machines" / "données"
+    sync("1.8.0", copy)
+    assert read_folder(copy) == OLD
+    (copy / "node" / "test_empty").mkdir()
+
+    planned = sync("1.9.0", copy, "--dry-run")
+    assert "node/test_max/test_data_set_0/input_1.pb" in planned["deleted"]
+    assert read_folder(copy) == OLD
+
+    assert sync("1.9.0", copy)["written"]
+    assert read_folder(copy) == NEW
+    assert [path.name for path in (copy / "node").iterdir()] == ["test_max"]
+    assert list(copy.parent.iterdir()) == [copy]
+    assert not sync("1.9.0", copy)["written"]
+
+
+def test_a_folder_of_someone_elses_is_replaced_only_when_told(sync, tmp_path):
+    write_files(tmp_path / "copy", {"notes.txt": b"mine"})
+    assert "--take-over" in sync("1.9.0", "copy", expect=2)["error"]["next_step"]
+    assert read_folder(tmp_path / "copy") == {"notes.txt": b"mine"}
+    sync("1.9.0", "copy", "--take-over")
+    assert read_folder(tmp_path / "copy") == NEW
+
+
+def test_a_repository_and_the_working_directory_are_never_taken_over(sync, tmp_path):
+    repos.init(tmp_path / "work" / "project")
+    assert "git repository" in sync("1.9.0", "work", "--take-over", expect=2)["error"]["cause"]
+    assert "cannot be swapped" in sync("1.9.0", ".", "--take-over", expect=2)["error"]["cause"]
+    assert (tmp_path / "work" / "project" / ".git").is_dir()
+
+
+def test_a_swap_that_fails_half_way_leaves_the_old_copy(sync, tmp_path, monkeypatch):
+    sync("1.8.0", "copy")
+    rename = Path.rename
+
+    def refuse_the_new_folder(path, target):
+        if path.name.endswith("-new"):
+            raise PermissionError("in use")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", refuse_the_new_folder)
+    sync("1.9.0", "copy", expect=2)
+    assert read_folder(tmp_path / "copy") == OLD
+    assert [path.name for path in tmp_path.iterdir()] == ["copy"]
+
+
+@pytest.mark.parametrize("path", ["../outside", "node/..\\..\\outside", "/outside", "C:/outside"])
+def test_no_file_lands_outside_the_copy(tmp_path, path):
+    with pytest.raises(UsageError, match="outside"):
+        write_files(tmp_path / "copy", {path: b""})
