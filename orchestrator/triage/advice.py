@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.conformance.model import OWNERS, Cause
 from orchestrator.triage import symptoms
 from orchestrator.triage.model import Category, Failure, Owner
 
@@ -26,12 +27,14 @@ _BY_CATEGORY = {
     Category.MISSING_KERNEL: Advice(
         "No kernel[ for {}]",
         Owner.RUNTIME,
-        "Register a kernel (`integrate kernels` does it for ops that only gained types), or filter the tests.",
+        "Register a kernel (`integrate kernels` does it for "
+        "ops that only gained types), or filter the tests.",
     ),
     Category.UNSUPPORTED_OPSET: Advice(
         "The runtime rejects[ {}]",
         Owner.RUNTIME,
-        "Check that the build uses the new onnx (`integrate check`), and that its tests allow an unreleased opset.",
+        "Check that the build uses the new onnx (`integrate "
+        "check`), and that its tests allow an unreleased opset.",
     ),
     Category.NUMERIC_MISMATCH: Advice("Wrong values[ from {}]", Owner.BOTH, _DIAGNOSE),
     Category.SHAPE_MISMATCH: Advice("Wrong output shape[ from {}]", Owner.BOTH, _DIAGNOSE),
@@ -96,15 +99,14 @@ _BY_RULE = {
         "Ask the pipeline's owners to renew it or to grant access.",
     ),
 }
-_FILTER = "Filter the tests with `integrate conformance --write`"
 _BY_CAUSE = {
-    "onnx-test-data": (Owner.ONNX, "Ask ONNX to correct the stored outputs."),
-    "onnx-function-body": (Owner.ONNX, "Ask ONNX to correct the op's function body."),
-    "tolerance": (Owner.RUNTIME, "Rounding only: set a tolerance with `integrate conformance --write`."),
-    "nondeterministic": (Owner.RUNTIME, f"{_FILTER}: their output is random."),
-    "environment": (Owner.RUNTIME, f"{_FILTER}: the binding or the machine cannot run them."),
-    "disagreement": (Owner.BOTH, "The runtime and ONNX disagree: owners of both compare them with the spec."),
-    "undecided": (Owner.BOTH, "Conformance could not tell who is wrong: owners of both read the excerpt."),
+    Cause.TEST_DATA: "Ask ONNX to correct the stored outputs.",
+    Cause.FUNCTION_BODY: "Ask ONNX to correct the op's function body.",
+    Cause.TOLERANCE: "Rounding only: set a tolerance with `integrate conformance --write`.",
+    Cause.NONDETERMINISTIC: "Their output is random: filter the tests with `integrate conformance --write`.",
+    Cause.ENVIRONMENT: "The binding or the machine cannot run these tests. That is no kernel work.",
+    Cause.DISAGREEMENT: "The runtime and ONNX disagree: owners of both compare them with the spec.",
+    Cause.UNDECIDED: "Conformance could not tell who is wrong: owners of both read the excerpt.",
 }
 
 
@@ -114,12 +116,10 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
     if lead.known:
         return Advice(lead.known, lead.owner or advice.owner, lead.advice)
     advice = advice._replace(title=_title(advice.title, lead))
-    diagnosed = [
-        _BY_CAUSE[cause] for cause in _BY_CAUSE if any(failure.cause == cause for failure in failures)
-    ]
+    diagnosed = [cause for cause in _BY_CAUSE if any(failure.cause == cause for failure in failures)]
     if not diagnosed:
         return advice
-    owners, steps = {owner for owner, _ in diagnosed}, [step for _, step in diagnosed]
+    owners, steps = {Owner(OWNERS[cause]) for cause in diagnosed}, [_BY_CAUSE[cause] for cause in diagnosed]
     # Evidence on one test says nothing of another, such as the runtime's own test of the same op.
     if rest := {each.test for each in failures} - {each.test for each in failures if each.cause}:
         owners.add(advice.owner)

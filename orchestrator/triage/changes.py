@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.triage.grouping import group_failures, group_of, in_order
-from orchestrator.triage.model import Category, Changes, PipelineFindings
+from orchestrator.triage.model import Category, Changes, Group, PipelineFindings
 from orchestrator.triage.proof import Shows, Witness
 from orchestrator.triage.sightings import Sighting, sightings_by_cause
 
@@ -17,7 +17,8 @@ def compare(previous: Sequence[PipelineFindings], current: Sequence[PipelineFind
     }
     now = {group.id: group for group in group_failures(current) if group.still_failing}
     runs = {pipeline.name: [Witness(attempt) for attempt in pipeline.attempts] for pipeline in current}
-    fixed, not_known_yet = [], []
+    fixed: list[Group] = []
+    not_known_yet: list[Group] = []
     for cause, sightings in before.items():
         if cause not in now:
             is_fixed = all(_is_past(each, runs.get(each.pipeline, [])) for each in sightings)

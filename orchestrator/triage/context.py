@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
-from orchestrator.triage.log import Line
+from orchestrator.triage.log import REACH, Line
 from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, Rules, Symptom, first_match
 
 STEP_START = r"##\[section\]Starting: |##\[group\]Run "
@@ -21,7 +21,8 @@ _TEST_STARTS = re.compile(
     r"|^(\S+ > .+) STARTED$"
 )
 _TEST_ENDS = re.compile(
-    r"\[ +(?:OK|FAILED|SKIPPED|PASSED) +\]|\[[-=]{10}\]|(?:^|\.\.\. )(?:ok|FAIL|ERROR|skipped .*)$|^Ran \d+ test"
+    r"\[ +(?:OK|FAILED|SKIPPED|PASSED) +\]|\[[-=]{10}\]"
+    r"|(?:^|\.\.\. )(?:ok|FAIL|ERROR|skipped .*)$|^Ran \d+ test"
     r"|(?:^| )(?:PASSED|FAILED|SKIPPED|XFAIL|XPASS)\b|^=+ .* in [\d.]+s|^ *\d+/\d+ Test +#|^\d+% tests passed"
 )
 
@@ -43,12 +44,14 @@ def telling_lines(lines_back: Iterable[Line], count: int = 8) -> list[Line]:
 def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None:
     """The test that had started and not ended, with its lines. A crash or a hang names it nowhere else."""
     seen: list[Line] = []
-    for line in lines_back:
-        seen.append(line)
-        if started := _TEST_STARTS.search(line.text):
-            shown = seen if len(seen) <= 12 else [*seen[:11], line]
-            return next(filter(None, started.groups())), shown[::-1]
-        if _TEST_ENDS.search(line.text) or _STEP_START.match(line.text):
+    for line in islice(lines_back, REACH):
+        # The patterns below are slow on long lines, and a runner's marks stand near a line's start or end.
+        text = line.text if len(line.text) < 400 else f"{line.text[:250]} {line.text[-150:]}"
+        if started := _TEST_STARTS.search(text):
+            return next(filter(None, started.groups())), [line, *reversed(seen)]
+        if len(seen) < 11:
+            seen.append(line)
+        if _TEST_ENDS.search(text) or _STEP_START.match(text):
             break
     return None
 

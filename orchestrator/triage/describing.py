@@ -16,10 +16,12 @@ _LINE_WIDTH = 240
 
 _PREAMBLE = re.compile(r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^\w*Error:$|^Failed$")
 _BOILERPLATE = re.compile(
-    r"^onnxruntime\.capi\.\S+ (?:\[ONNXRuntimeError\] : \d+ : )?|^[\d-]+ [\d:.,]+ (?:\[\w:[^\]]*\] |\S+ \[\w+\] - )"
+    r"\S+\.(?:h|cc):\d+ .*? was false\. (?=\w)"
+    r"|^onnxruntime\.capi\.\S+ (?:\[ONNXRuntimeError\] : \d+ : )?"
+    r"|^[\d-]+ [\d:.,]+ (?:\[\w:[^\]]*\] |\S+ \[\w+\] - )"
 )
 _VARIABLE = re.compile(r"\S*[/\\]|\b0x\w+|\b[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
-_AN_ASSERTION = re.compile(r"(?i)assert|^expected|^value of|^failed")
+_SAYS_LITTLE = re.compile(r"(?i)assert|^expected|^value of|^failed")
 _A_FAILED_ENDING = re.compile(
     r"(?i)exit(?:ed)?(?: with)? (?:code|status)|operation was cancel|^npm |running CTest"
 )
@@ -112,7 +114,7 @@ def _signature(
         return subject or generalised(message)
     if category is Category.UNKNOWN and symptom.rule != symptoms.WRONG_TYPE.rule:
         # Many tests that raise one error have one cause. Two failed assertions need not.
-        is_telling = not test or not (_AN_ASSERTION.search(message) or len(message) < 20)
+        is_telling = not test or not (_SAYS_LITTLE.search(message) or len(message) < 20)
         return generalised(message) if is_telling else op or test or ""
     return op or test or ""
 

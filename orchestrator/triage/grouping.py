@@ -9,7 +9,8 @@ from orchestrator.triage.verdicts import rule_on
 
 _URGENCY = (Verdict.NEW, Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.ALSO_ON_BASE, Verdict.FLAKY)
 _INSTEAD = {
-    Verdict.ALSO_ON_BASE: "It is not this integration's doing: fix it on the base branch, then merge that in.",
+    Verdict.ALSO_ON_BASE: "It is not this integration's doing: fix "
+    "it on the base branch, then merge that in.",
     Verdict.FLAKY: "Tell the test's owner that it is flaky. If it fails now, run `integrate requeue`.",
 }
 

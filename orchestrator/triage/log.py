@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from io import SEEK_END, BytesIO
 from itertools import islice
 from pathlib import Path
@@ -121,7 +121,9 @@ class Log:
     def _load(self, start: int, end: int) -> None:
         if start < self._block_start or end > self._block_start + len(self._block):
             # Readers look back as well as ahead.
-            self._block_start = self._file.seek(max(0, start - _BLOCK // 16))
+            self._block_start = self._file.seek(
+                max(0, start - _BLOCK // (2 if start < self._block_start else 16))
+            )
             self._block = self._file.read(_BLOCK)
             if len(self._block) < _BLOCK:
                 self._block = self._block.ljust(min(_BLOCK, self.size - self._block_start))  # it has shrunk
@@ -149,7 +151,7 @@ def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
         yield copy
 
 
-@cache
+@lru_cache(maxsize=32)
 def _compiled(cue: str) -> Any:
     return re2.compile(cue.encode(), _options())
 

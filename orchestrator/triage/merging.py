@@ -2,10 +2,13 @@
 
 from orchestrator.triage.describing import once_each
 from orchestrator.triage.model import Category, Failure
+from orchestrator.triage.symptoms import CANCELLED
 
 
 def merged(by_step: list[list[Failure]], results: list[Failure]) -> list[Failure]:
     """Results that a log shows too are kept as the log's, which knows the step."""
+    # A service cancels the other jobs when one fails.
+    by_step = [each for each in by_step if any(found.rule != CANCELLED.rule for found in each)] or by_step
     spellings = {
         spelling: failure.test
         for failures in by_step

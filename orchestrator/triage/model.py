@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
 
@@ -47,7 +49,7 @@ class Failure(Value):
     transient: bool = False
     message: str = ""
     """One line."""
-    numbers: dict[str, float | str] = {}
+    numbers: dict[str, float | str] = Field(default_factory=dict)
     """What the log printed, such as `max_abs_diff`. Shapes, `inf` and `nan` are text."""
     excerpt: str = ""
     """A few lines, kept because builds get deleted."""
@@ -88,7 +90,7 @@ class Group(Value):
     evidence_url: str = ""
     message: str = ""
     excerpt: str = ""
-    numbers: dict[str, float | str] = {}
+    numbers: dict[str, float | str] = Field(default_factory=dict)
     """Those of the failure that the excerpt shows."""
     step: str = ""
     url: str = ""

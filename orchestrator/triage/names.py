@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
 
 _INSIDE_A_NAME = [
     re.compile(pattern)
@@ -16,14 +18,20 @@ _A_WORD_OF_A_NAME = re.compile(r"(?<=[ \[/\\])test_[\w-]+")
 _DEVICE = re.compile(r"_(?:cpu|cuda)$")
 _MAY_RUN_ONNX_TESTS = re.compile(r"(?i)^$|node|backend|model")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_SCHEMA = re.compile(r"class ONNX_\w*SCHEMA_CLASS_NAME\(\s*(?:\w+,\s*)?\d+,\s*(\w+)\)")
 _TEST_SUFFIX = re.compile(r"(?:Op(?:erator)?s?)?Tests?$")
 
 # The words that ONNX's test names put before the op, and the ops that they abbreviate.
-_LEADING_WORDS = re.compile(r"^(?:ai_onnx_ml|basic|simple|training|operator|(?:edge|reflect|wrap|constant)(?=_pad))_")
+_LEADING_WORDS = re.compile(
+    r"^(?:ai_onnx_ml|basic|simple|training|operator|nesterov"
+    r"|(?:edge|negative|reflect|wrap|constant)(?=_pad))_"
+)
 _SHORT_NAMES = {
     "batchnorm": "BatchNormalization",
     "instancenorm": "InstanceNormalization",
     "layernorm": "LayerNormalization",
+    "greaterequal": "GreaterOrEqual",
+    "lessequal": "LessOrEqual",
     "l1normalization": "LpNormalization",
     "l2normalization": "LpNormalization",
     "mvn": "MeanVarianceNormalization",
@@ -59,7 +67,7 @@ class Names:
 
     def _op_of_class(self, printed: str, ran_a_model: bool) -> str | None:
         """`LoopTest.Nested`, or `SignalOpsTest.DFTFloat`."""
-        if not (parts := re.fullmatch(r"(?:\w+/)?(\w+)(?:/\d+)?\.(\w+)(?:/\w+)?", printed)):
+        if not (parts := re.fullmatch(r"(?:\w+/)?([A-Za-z]\w*)(?:/\d+)?\.(\w+)(?:/\w+)?", printed)):
             return None
         of_suite = self._ops.get(_TEST_SUFFIX.sub("", parts[1]).replace("_", "").lower())
         is_of_ops = ran_a_model or re.search(r"Op(?:erator)?s?Test", parts[1])
@@ -76,7 +84,12 @@ class Names:
 
 
 @cache
-def _installed_ops() -> tuple[str, ...]:
-    from onnx.defs import get_all_schemas_with_history
+def _installed_ops() -> frozenset[str]:
+    """From the headers that the wheel ships, since importing onnx takes longer than reading a large log."""
+    spec = find_spec("onnx")
+    headers = Path(spec.origin).parent.glob("defs/operator_sets*.h") if spec and spec.origin else ()
+    if names := {name for header in headers for name in _SCHEMA.findall(header.read_text(encoding="utf-8"))}:
+        return frozenset(names)
+    from onnx.defs import get_all_schemas
 
-    return tuple({schema.name for schema in get_all_schemas_with_history()})
+    return frozenset(schema.name for schema in get_all_schemas())

@@ -16,7 +16,8 @@ _PATTERNS = [
         r"(?:Max|Greatest) relative difference(?: among violations)?: (?P<max_rel_diff>#)",
         # These runners print one element, which need not be the worst.
         r"The difference between .* is (?P<abs_diff>#), which exceeds",
-        r"evaluates to (?P<expected>#),\n.* evaluates to (?P<actual>#), and\n.* evaluates to (?P<tolerance>#)",
+        r"evaluates to (?P<expected>#),\n.* evaluates to "
+        r"(?P<actual>#), and\n.* evaluates to (?P<tolerance>#)",
         r"expected (?P<expected>#)(?: \(\w+\))?, got (?P<actual>#)",
         r"diff: (?P<abs_diff>#), tol=(?P<tolerance>#)",
         r"actual\[\d+\] ?= ?(?P<actual>#), ?expected\[\d+\] ?= ?(?P<expected>#)",

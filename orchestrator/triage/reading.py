@@ -1,6 +1,7 @@
 """The failures in a file, and in all that a failed run left behind."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from orchestrator.triage.scanning import last_lines, scan
 from orchestrator.triage.sifting import causes_of_a_step, sift
 
 log = logging.getLogger(__name__)
+
+_MAX_ERRORS = 50
 
 
 def read_log(
@@ -78,38 +81,34 @@ def _described(
 def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> Iterator[Failure]:
     findings: list[Finding] = []
     lines: dict[int, int] = {}
+    errors = list(step.errors)
     try:
         if step.log:
             with open_utf8(step.log) as file:
                 text = Log(file)
                 findings = sift(text, scan(text)) or [last_lines(text)]
                 lines = text.line_numbers(found.start for found in findings)
+                # The service copies errors from the log, and without their context they mislead.
+                errors = [error for error in errors[:_MAX_ERRORS] if not _is_copied(error, text)]
     except OSError as error:
         log.warning("Cannot read the log of %s: %s", step.name, error.strerror)
-    stated = [replace(found, start=-1) for error in step.errors for found in _of_error(error)]
+    stated = [replace(found, start=-1) for error in errors for found in _of_error(error)]
     if any(found.text for found in findings):
-        # The service copies lines from the log. Without their context they mislead, so only news counts.
-        is_explained = any(found.weight >= Weight.CAUSE for found in findings)
-        stated = [
-            found
-            for found in stated
-            if _is_of_the_job(found) or (found.symptom.explains and not is_explained)
-        ]
+        stated = [found for found in stated if found.weight > Weight.EXIT]
     findings = causes_of_a_step([found for found in findings if found.text or found.test] + stated)
     name = printable(step.name)
-    unexplained = [Finding(Weight.EXIT, symptoms.EXIT_CODE)]
-    return _described(
-        findings or unexplained, names, known, lines, log=name, step=name, url=printable(step.url)
-    )
+    findings = findings or [Finding(Weight.EXIT, symptoms.EXIT_CODE)]
+    return _described(findings, names, known, lines, log=name, step=name, url=printable(step.url))
+
+
+def _is_copied(error: str, text: Log) -> bool:
+    start = re.match(r"[ -~]{8,160}", error.strip())
+    return bool(start and text.search(rf"##\[error\]{re.escape(start[0])}"))
 
 
 def _of_error(error: str) -> list[Finding]:
     text = Log.of_text(f"##[error]{error.strip()}\n")
     return sift(text, scan(text))
-
-
-def _is_of_the_job(found: Finding) -> bool:
-    return found.symptom.rule in (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.DISK_FULL.rule)
 
 
 def _of_result(test: FailedTest) -> Finding:

@@ -17,7 +17,8 @@ MAX_TEXT = 20 * MEGABYTE
 _CUES = tuple(reader.CUE for reader in READERS)
 _ANY_CUE = "|".join(_CUES)
 _LAST_WORDS = re.compile(
-    r"^(?:ERROR|[Ee]rror|FATAL|fatal): |\[ERROR\] - |: command not found$|is not recognized as (?:an internal|the name)"
+    r"^(?:ERROR|[Ee]rror|FATAL|fatal): |\[ERROR\] - "
+    r"|: command not found$|is not recognized as (?:an internal|the name)"
     r"|(?:exited|failed) with (?:exit )?(?:code|status) '?-?[1-9]|^[Ee]xit (?:code|status):? -?[1-9]"
 )
 
@@ -56,7 +57,7 @@ def _too_many(position: int) -> Finding:
 
 
 def _at_the_end(log: Log, read_up_to: int) -> list[Finding]:
-    """A log without a service's last word may stop inside a test, or on an error of a tool that is not known."""
+    """A log without a service's last word may stop inside a test, or on an unknown tool's error."""
     shown = telling_lines(log.lines_before(log.size))
     if not shown or shown[-1].end <= read_up_to:
         return []

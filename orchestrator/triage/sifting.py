@@ -1,6 +1,8 @@
 """Which findings count. One fault is told many times: by the tool, by what ran it, and by the service."""
 
+import re
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,7 +15,8 @@ from orchestrator.triage.recovery import recovered
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
-_CHECKED_REPEATS = 20
+_MAX_CHECKS = 200
+_UNWRITTEN = re.compile(r"cannot open (?:input )?file|file truncated|corrupt|\.o(?:bj)?'?: No such file")
 
 
 def sift(log: Log, findings: Sequence[Finding]) -> list[Finding]:
@@ -21,7 +24,7 @@ def sift(log: Log, findings: Sequence[Finding]) -> list[Finding]:
     real = [found for found in findings if found.weight > Weight.NOISE]
     real.sort(key=lambda found: (found.start, -found.weight))
     kept: list[Finding] = []
-    for step, passed in _steps(log, _outside_tests(real)):
+    for step, passed in _steps(log, _outside_passed_ctest_runs(log, _outside_tests(real))):
         kept += causes_of_a_step(_without_sums(_lasting(log, step, passed)))
     # A cancelled step is explained by the job's time-out, which comes after it.
     return [
@@ -31,7 +34,7 @@ def sift(log: Log, findings: Sequence[Finding]) -> list[Finding]:
 
 def causes_of_a_step(findings: Sequence[Finding]) -> list[Finding]:
     if strong := [found for found in findings if found.weight >= Weight.CAUSE]:
-        return _once_each(_name_the_stopped_test(strong))
+        return _once_each(_without_unwritten_files(_name_the_stopped_test(strong)))
     if named := [found for found in findings if found.test]:
         return named
     return [max(findings, key=_worth)] if findings else []
@@ -69,15 +72,32 @@ def _steps(log: Log, findings: list[Finding]) -> Iterator[tuple[list[Finding], b
         index += len(step)
 
 
+def _outside_passed_ctest_runs(log: Log, findings: list[Finding]) -> list[Finding]:
+    """CTest can repeat a test until it passes, and can expect one to fail."""
+    kept, run_end, passed = [], 0, False
+    for found in findings:
+        if found.reader in ("gtest", "ctest") and found.start >= run_end:
+            summary = log.search(r"% tests passed, |Test project ", found.start)
+            run_end = summary.end if summary else log.size
+            passed = summary is not None and ", 0 tests failed" in summary.text
+        if not (passed and found.start < run_end):
+            kept.append(found)
+    return kept
+
+
 def _lasting(log: Log, step: list[Finding], passed: bool) -> list[Finding]:
     kept: list[Finding] = []
-    repeats: dict[symptoms.Symptom, int] = {}
+    checks: Counter[str] = Counter()
+    lasts: dict[str, bool] = {}
     for found in reversed(step):
+        rule = found.symptom.rule
         if found.weight is Weight.RESULT or (found.weight is Weight.EXIT and not passed):
             kept.append(found)
         elif not passed:
-            repeats[found.symptom] = repeats.get(found.symptom, 0) + 1
-            if repeats[found.symptom] <= _CHECKED_REPEATS and not recovered(log, found):
+            checks[rule] += 1
+            if checks[rule] <= _MAX_CHECKS:  # of thousands of errors of one kind, the rest go as these went
+                lasts[rule] = not recovered(log, found)
+            if lasts[rule]:
                 kept.append(found)
     return kept[::-1]
 
@@ -116,6 +136,18 @@ def _name_the_stopped_test(findings: list[Finding]) -> list[Finding]:
 def _is_explained(running: Finding, findings: list[Finding]) -> bool:
     stops = (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule)
     return any(found.symptom.rule in stops and found.test in (None, running.test) for found in findings)
+
+
+def _without_unwritten_files(findings: list[Finding]) -> list[Finding]:
+    """After a disk has filled, the next tool misses its input."""
+    full = min(
+        (found.start for found in findings if found.symptom.rule == symptoms.DISK_FULL.rule), default=None
+    )
+    return [
+        found
+        for found in findings
+        if full is None or found.start <= full or found.test or not _UNWRITTEN.search(found.symptom.message)
+    ]
 
 
 def _once_each(findings: list[Finding]) -> list[Finding]:

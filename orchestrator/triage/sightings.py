@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from orchestrator.conformance.model import Cause
 from orchestrator.triage.model import Category, Failure, PipelineFindings
 from orchestrator.triage.proof import Shows, Witness, says_no_cause
 from orchestrator.triage.symptoms import ABOUT_A_MODEL
@@ -40,7 +41,7 @@ def sightings_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[S
     everything = [failure for each in findings for attempt in each.attempts for failure in attempt.failures]
     explained: dict[str | None, dict[Category, Failure]] = defaultdict(dict)
     for failure in everything:
-        if failure.test and failure.category in ABOUT_A_MODEL and not failure.known:
+        if failure.test and (failure.category in ABOUT_A_MODEL or failure.cause) and not failure.known:
             explained[failure.test].setdefault(failure.category, failure)
     by_cause: dict[str, list[Sighting]] = defaultdict(list)
     for pipeline in findings:
@@ -60,7 +61,8 @@ def _fullest(failure: Failure, elsewhere: dict[Category, Failure]) -> Failure:
     if failure.known:
         return failure
     if failure.category is Category.NUMERIC_MISMATCH:
-        return elsewhere.get(Category.SHAPE_MISMATCH, failure)
+        stale = elsewhere.get(Category.TEST_DATA) if failure.cause == Cause.TEST_DATA else None
+        return elsewhere.get(Category.SHAPE_MISMATCH) or stale or failure
     if failure.category is Category.UNKNOWN and not failure.cause and elsewhere:
         return elsewhere.get(Category.SHAPE_MISMATCH) or elsewhere[min(elsewhere)]
     if failure.category is Category.UNSUPPORTED_OPSET and not failure.signature[-1:].isdigit():

@@ -94,14 +94,17 @@ DOWNLOAD: Rules = (
     (NOT_AVAILABLE, rf"{_STATUS}4(?:04|10)\b|\b404 +\(?(?:Not Found|Client Error)|\(404\) Not Found"),
     (
         NETWORK,
-        rf"{_STATUS}5(?:0[0234]|2\d)\b|too many 50\d error|\b50[0234]\)?:? +\(?(?:Server Error|Internal Server"
+        rf"{_STATUS}5(?:0[0234]|2\d)\b|too many 50\d error"
+        rf"|\b50[0234]\)?:? +\(?(?:Server Error|Internal Server"
         r"|Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time)"
         r"|(?i:connection (?:was )?(?:reset|refused|timed out|aborted|broken)|could(?:n't| not) (?:resolve "
-        r"(?:host|proxy|')|connect to)|(?:failed|unable) to (?:connect to|resolve host)|network is unreachable"
+        r"(?:host|proxy|')|connect to)|(?:failed"
+        r"|unable) to (?:connect to|resolve host)|network is unreachable"
         r"|temporary failure (?:in name resolution|resolving)|name or service not known|no such host"
         r"|(?:read|operation|connect) timed out|TLS handshake timeout|i/o timeout|timeout was reached"
         r"|forcibly closed by the remote|remote end (?:hung up|closed)|socket hang up|no route to host"
-        r"|SSL connect(?:ion)? (?:error|could not))|getaddrinfo|nodename nor servname|early EOF|unexpected EOF"
+        r"|SSL connect(?:ion)? (?:error|could not))|getaddrinfo"
+        r"|nodename nor servname|early EOF|unexpected EOF"
         r"|\bE(?:CONNRESET|CONNREFUSED|TIMEDOUT|AI_AGAIN|NOTFOUND|NETUNREACH|SOCKETTIMEDOUT)\b|IncompleteRead"
         r"|(?:Read|Connect)Timeout|NewConnectionError|RemoteDisconnected|UnknownHostException"
         r"|Client\.Timeout exceeded|context deadline exceeded|transfer closed with|Transferred a partial file"
@@ -134,7 +137,7 @@ _MODEL: Rules = (
         BAD_DATA,
         r"input length does not match name list|list index \(\d+\) out of range|data count mismatch"
         r"|illegal input file name|duplicated test data name|parse (?:input )?file [^\n]*failed"
-        r"|Protobuf parsing failed|ErrorCode:(?:InvalidProtobuf|NoSuchFile)|NO_SUCHFILE|DecodeError"
+        r"|[Pp]rotobuf parsing failed|ErrorCode:(?:InvalidProtobuf|NoSuchFile)|NO_SUCHFILE|DecodeError"
         r"|Error parsing message|test case dir doesn't exist|Unable to find model|index out of bound$"
         r"|(?:No such file|ENOENT|not find file|open file)[^\n]*(?:\.pb|\.onnx|test_data_set_\d+)\b"
         r"|Model requires \d+ inputs\. Input Feed contains|Can't determine model file name",
@@ -142,7 +145,8 @@ _MODEL: Rules = (
     (
         WRONG_SHAPE,
         r"\(shapes \([^\n]*mismatch\)|has incorrect shape|(?i:shapes? (?:in model file )?mismatch)"
-        r"|did not match run output shape|(?i:(?:shapes?|dims|dimensions|ranks?) (?:do(?:es)?(?: not|n't) match"
+        r"|did not match run output shape"
+        r"|(?i:(?:shapes?|dims|dimensions|ranks?) (?:do(?:es)?(?: not|n't) match"
         r"|differ|are not equal))|values for attribute 'shape' do not match|\bSHAPE_MISMATCH\b"
         r"|Expected equality of these values:\n[^\n]*(?i:shape|dims)|assert [^\n]*\.shape =="
         r"|assert \([\d, ]*\) == \([\d, ]*\)|Tuples differ: \([\d, ]*\) != \([\d, ]*\)"
@@ -154,12 +158,15 @@ _MODEL: Rules = (
     (
         WRONG_VALUES,
         r"Not equal to tolerance|Arrays are not (?:almost )?equal|Mismatched elements|location mismatch"
-        r"|Tensor-likes are not (?:close|equal)|The difference between [^\n]* is |\b(?:cur|f)_(?:expected|actual)\["
+        r"|Tensor-likes are not (?:close|equal)"
+        r"|The difference between [^\n]* is |\b(?:cur|f)_(?:expected|actual)\["
         r"|actual\[\d+\] ?=|results? differ|\bRESULT_DIFFERS\b|expected [^\n]{1,40}, got [^\n]{1,40}, diff"
-        r"|\d+ of \d+ differ|tensor data should match|Expected (?:NaN|infinity)|within \d+ places|within \S+ delta"
+        r"|\d+ of \d+ differ|tensor data should match"
+        r"|Expected (?:NaN|infinity)|within \d+ places|within \S+ delta"
         r"|assert [^\n]*(?:\u00b1|approx\(|allclose)|where [^\n]*allclose|to be close to"
         r"|deep-equal:\n[^\0]{0,80}?(?:Int|Uint|Float)\d+Array|array contents differ|arrays first differed"
-        r"|Assert\.(?:Equal|InRange)\(\) Failure[^\0]*?Expected: +(?:[\w<>\[\]]+ +)?\[?(?:[\u00b7.]{3}, )?-?\d+(?:\.\d|, )"
+        r"|Assert\.(?:Equal"
+        r"|InRange)\(\) Failure[^\0]*?Expected: +(?:[\w<>\[\]]+ +)?\[?(?:[\u00b7.]{3}, )?-?\d+(?:\.\d|, )"
         r"|expected: ?<-?\d+\.\d[^>]*> but was|Which is: -?(?:\d+\.\d|nan|inf)"
         r"|Expected equality of these values:\n[^\n]*(?:expected|actual|output)\w*\[",
     ),
@@ -180,7 +187,8 @@ _PROCESS: Rules = (
     (
         NOT_INSTALLED,
         r"No module named '?([\w-]+)|cannot import name '\w+' from '([\w-]+)|Cannot find module '([^'\n]+)"
-        r"|([\w.+-]+): cannot open shared object file|DLL load failed|DllNotFoundException|UnsatisfiedLinkError"
+        r"|([\w.+-]+): cannot open shared object file"
+        r"|DLL load failed|DllNotFoundException|UnsatisfiedLinkError"
         r"|^ImportError: ",
     ),
 )

@@ -12,6 +12,7 @@ _PREFIXES = re.compile(
       |\[\d\d:\d\d:\d\d(?:\.\d+)?\](?:\ |$)
     )*
     (?P<flag>\#\#\[error\]|::error(?:\ [^:]*)?::|\#\#vso\[task\.logissue\ type=error[^\]]*\])?
+    (?:[\w.-]+\ :\ (?=ERROR|Traceback|FAIL|npm\ |fatal:))?   # PowerShell, on the first line of standard error
     (?:\#\d+\ \d+\.\d+(?:\ |$))?                          # docker build
     (?:\ {0,6}\d{1,4}(?::\d+)?>(?!\ ))?                   # MSBuild
     (?:(?P<lane>\d{1,5}):(?:\ |$))?                       # ctest --verbose

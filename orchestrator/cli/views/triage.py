@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from orchestrator.cli import output
 from orchestrator.triage.model import Failure, Group, Owner
 
-_OWNERS = {
+OWNERS = {
     Owner.ONNX: "ONNX",
     Owner.RUNTIME: "the runtime",
     Owner.INFRASTRUCTURE: "infrastructure",
@@ -27,7 +27,7 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
         output.say()
         output.say(f"{number}. {group.title}", "bold red")
         _field("kind", group.category + (", transient" if group.transient else ""))
-        _field("owner", _OWNERS[group.owner])
+        _field("owner", OWNERS[group.owner])
         _field("tests", _listing(group.tests, in_full))
         _field("in", _listing(group.pipelines, in_full))
         _field("says", group.message)

@@ -1,8 +1,8 @@
 """One module for each log format.
 
 A reader has `CUE`, an RE2 pattern that finds the lines worth a look, and `read(line)`, which looks around
-such a line and yields findings. A cue sees raw bytes, so it must not span a place where colours change, and it
-should be rare in passing logs, because all of the time goes into the lines that cues find.
+such a line and yields findings. A cue sees raw bytes, so it must not span a place where colours change, and
+it should be rare in passing logs, because all of the time goes into the lines that cues find.
 
 `junit` and `conformance` read whole files, and have no cue.
 """

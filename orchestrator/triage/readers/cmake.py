@@ -21,7 +21,8 @@ from orchestrator.triage.symptoms import (
 
 _PATCH = (
     r"Hunk #\d+ FAILED|hunks? (?:FAILED|failed|ignored)|patch does not apply|error: patch failed"
-    r"|can't find file to patch|malformed patch at|corrupt patch at|Applying patch failed|Only garbage was found"
+    r"|can't find file to patch|malformed patch at|corrupt patch at"
+    r"|Applying patch failed|Only garbage was found"
 )
 _HASH = r"does not match expected value|had an unexpected hash|does not have the expected hash|HASH mismatch"
 CUE = rf"CMake Error|{_PATCH}|{_HASH}|error: building \S+ failed with"
@@ -31,13 +32,17 @@ _RULES: Rules = (
     (PATCH_REJECTED, _PATCH),
     (
         NOT_INSTALLED,
-        r"Could NOT find (\w+)|configuration file (?:provided by|for package)\s+\"(\w+)|providing \"Find(\w+)",
+        r"Could NOT find (\w+)|configuration file (?:provided by|for package)\s+\"(\w+)"
+        r"|providing \"Find(\w+)",
     ),
     (NOT_AVAILABLE, r"Failed to checkout tag|File not found: "),
 )
 _BLOCK_END = re.compile(r"^(?!\s|$)|^\s*(?:CMake (?:Error|Warning)|Call Stack|-- Configuring)")
 _A_DOWNLOAD = re.compile(r"(?i)download|Failed to clone")
-_AN_ECHO = re.compile(r"step for \S+ failed|vcpkg install failed|halting portfile|Command failed: ")
+_AN_ECHO = re.compile(
+    r"step for \S+ failed|vcpkg install failed|halting portfile|Command failed: "
+    r"|unable to find a build program|not set, after EnableLanguage"
+)
 _STEP_BEGINS = re.compile(r"Performing \w+ step|^(?:Building|Installing) .*\.\.\.$|-- Using (?:src|cached)")
 _PACKAGE = re.compile(
     r"([\w.+-]+?)-(?:populate|subbuild)|(?:Building|building) ([\w-]+)[\[:]|ports[/\\]([\w-]+)"
@@ -62,12 +67,11 @@ def _error(line: Line) -> Finding:
     if not symptom and _A_DOWNLOAD.search(text):
         # Older releases print the reason before the error.
         symptom = blame(block) or blame(until(line.before(40), _STEP_BEGINS))
-        if not symptom and re.search(r"Each download failed|downloading .* failed|Failed to clone", text):
-            symptom = NOT_AVAILABLE.saying(said)
+    weight = Weight.CAUSE
+    if not symptom and re.search(r"Each download failed|downloading .* failed|Failed to clone", text):
+        symptom, weight = NOT_AVAILABLE.saying(said), Weight.ECHO
     if symptom:
-        found = at(
-            line, Weight.CAUSE, symptom.saying(symptom.message, symptom.subject or _package(line)), block
-        )
+        found = at(line, weight, symptom.saying(symptom.message, symptom.subject or _package(line)), block)
     elif _AN_ECHO.search(text):
         found = at(line, Weight.ECHO, BUILD_STOPPED.saying(said), block)
     else:

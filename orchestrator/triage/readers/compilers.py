@@ -13,33 +13,42 @@ _LINKER = (
     r"|ld(?:\.\w+)?(?:\.exe)?: (?:cannot find|library .*not found|final link failed)"
 )
 _DRIVER = r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*|Build FAILED|\*\* BUILD FAILED|FAILED: "
-CUE = rf"error(?:\x1b\[\d*m)?: |error : |error #\d|[Ee]rror(?:\x1b\[\d+m| )+[A-Z]+\d{{3}}|nvcc fatal|{_LINKER}|{_DRIVER}"
+_GAP = r"(?:\x1b\[[\d;]*[mK]| )"
+CUE = (
+    rf":{_GAP}+(?:fatal +|internal compiler |catastrophic )?error{_GAP}*[:#]|[Ee]rror{_GAP}+[A-Z]+\d{{3}}"
+    rf"|nvcc fatal|{_LINKER}|{_DRIVER}"
+)
 
 _SOURCE = r"c|cc|cpp|cxx|h|hh|hpp|hxx|inc|inl|ipp|tcc|def|cu|cuh|m|mm|[sS]|asm|java|td|proto|cs|ts|swift"
 _DIAGNOSTIC = re.compile(
-    rf"(?P<file>[\w+.-]{{1,200}}\.(?:{_SOURCE})|(?<=include/)[\w+/.-]{{1,200}})(?:(?::\d+){{1,2}}|\([\d,]+\)) ?(?::| -) +"
+    rf"(?P<file>[\w+.-]{{1,200}}\.(?:{_SOURCE})"
+    rf"|(?<=include/)[\w+/.-]{{1,200}})(?:(?::\d+){{1,2}}|\([\d,]+\)) ?(?::| -) +"
     r"(?:[Ff]atal |internal compiler |catastrophic )?[Ee]rror ?(?:[A-Z]+\d+|#[\w-]+)? ?: *(?P<what>.*)"
 )
 _LINKING = re.compile(
-    rf"(?:[Ee]rror LNK\d+ ?: |\b(?:ld|ld\.\w+|ld64\.lld|lld-link|wasm-ld|mold): error: |(?={_LINKER}))(?P<what>.*)"
+    rf"(?:[Ee]rror LNK\d+ ?: |\b(?:ld|ld\.\w+|ld64\.lld|lld-link"
+    rf"|wasm-ld|mold): error: |(?={_LINKER}))(?P<what>.*)"
 )
 _TOOL = re.compile(
     r"(?:\b(?:cc1(?:plus)?|c\+\+|cc|g\+\+|gcc|clang(?:\+\+)?(?:-\w+)?|em\+\+|emcc|ninja)(?:\.exe)?: (?:fatal "
     r"|internal compiler )?error: |\berror (?:C|D|CS|RC|NETSDK|TS|NU)\d{4,5} ?: |nvcc fatal +: )(?P<what>.*)"
 )
 _STOPPED = re.compile(
-    r"^\s*(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\* (?!Waiting|.*\(ignored\))|Build FAILED|\*\* BUILD F"
+    r"^\s*(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\* (?!Waiting"
+    r"|.*\(ignored\))|Build FAILED|\*\* BUILD F"
     r"|FAILED: (?:\[code=\d+\] )?\S*[/.]\S)|[Ee]rror MSB\d+|(?:linker command failed|ld returned \d+ exit)"
 )
 _NAMED = re.compile(
-    r"(?:member|type|template) named [\u2018'](\w+)|[\u2018'`\"]([^\u2019'\"]+)[\u2019'\"]|symbol:? (?![\"'])(\S+)"
+    r"(?:member|type|template) named [\u2018'](\w+)"
+    r"|[\u2018'`\"]([^\u2019'\"]+)[\u2019'\"]|symbol:? (?![\"'])(\S+)"
 )
+_NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generated|detected)|^##\[")
 _NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: (?:warning|error)|^$")
 
 
 def read(line: Line) -> Iterator[Finding]:
     text = re.sub(r" \[[^\[\]]*proj\]$", "", line.text)
-    if re.search(r"(?i): (?:warning|note|remark|message)\b|^\s*\d+ \| |runtime error: ", text[:600]):
+    if re.search(r"(?i): (?:warning|note|remark|message)\b|^\s*\d+ \| |runtime error: |NU1\d{3}", text[:600]):
         return
     diagnostic = _DIAGNOSTIC.search(text)
     error = diagnostic or _LINKING.search(text) or _TOOL.search(text)
@@ -47,12 +56,21 @@ def read(line: Line) -> Iterator[Finding]:
         yield at(line, Weight.CAUSE, machine)
     elif _STOPPED.search(text):
         yield at(line, Weight.ECHO, BUILD_STOPPED.saying(text), [*telling_lines(line.before(), 5), line])
+    elif diagnostic and _follows_from_another(line, diagnostic["file"]):
+        yield at(line, Weight.NOISE)
     elif error:
         file = diagnostic["file"] if diagnostic else ""
         symptom = LINK_ERROR if error.re is _LINKING else COMPILE_ERROR
         message = f"{file}: {error['what']}" if file else error["what"]
         shown = [line, *until(line.after(4), _NEXT_DIAGNOSTIC)]
         yield at(line, Weight.CAUSE, symptom.saying(message, _symbol(error["what"]) or file), shown)
+
+
+def _follows_from_another(line: Line, file: str) -> bool:
+    """One mistake in a template shows in every header that it passes through."""
+    if file.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".m", ".mm", ".java", ".cs", ".ts")):
+        return False
+    return any(_DIAGNOSTIC.search(each.text) for each in until(line.before(60), _NEXT_COMPILATION))
 
 
 def _symbol(what: str) -> str:

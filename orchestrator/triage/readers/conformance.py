@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import FiniteFloat, ValidationError
 
+from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, read_document
 from orchestrator.triage import symptoms
 from orchestrator.triage.finding import Finding, failed_test
@@ -46,7 +47,7 @@ class _Report(Value):
 def read_file(path: Path) -> Iterator[tuple[Finding, Result | None]]:
     try:
         report = _Report.model_validate_json(read_document(path, _MAX_SIZE).text.encode("utf-8", "replace"))
-    except ValidationError:
+    except (ValidationError, UsageError):
         yield failed_test(None, [f"{path.name} is not the output of `integrate conformance --json`."]), None
         return
     for result in report.results:

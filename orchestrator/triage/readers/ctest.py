@@ -38,7 +38,8 @@ def read(line: Line) -> Iterator[Finding]:
 
 
 def _with_output(line: Line, result: re.Match[str]) -> Finding:
-    own = [each for each in line.before() if each.lane == result["number"]]
+    since_its_start = until(line.before(), re.compile(rf"^ *Start +{result['number']}: "))
+    own = [each for each in since_its_start if each.lane == result["number"]]
     if own:  # --verbose prints the output before the result
         span = (0, line.start, result["number"])
     else:  # --output-on-failure prints it after

@@ -10,7 +10,8 @@ from orchestrator.triage.symptoms import NOT_AVAILABLE, Rules
 
 CUE = (
     r"curl: \(\d+\)|wget: unable|ERROR \d{3}: |fatal: (?:unable to access|early EOF|[Tt]he remote end|Authent"
-    r"|could not read User|remote error|reference is not|Fetched in submodule|couldn't find remote|repository ')"
+    r"|could not read User|remote error|reference is not"
+    r"|Fetched in submodule|couldn't find remote|repository ')"
     r"|error: RPC failed|E: (?:Failed to fetch|Unable to locate package|Version ')|CondaHTTPError"
     r"|Failed to download (?:action|metadata|from mirror)|Invoke-(?:WebRequest|RestMethod) ?: "
     r"|error: (?:https?://\S+: |Failed to download)"
@@ -19,7 +20,8 @@ CUE = (
 _RULES: Rules = (
     (
         NOT_AVAILABLE,
-        r"not our ref|reference is not a tree|did not contain|couldn't find remote ref|repository '.*' not found"
+        r"not our ref|reference is not a tree|did not contain"
+        r"|couldn't find remote ref|repository '.*' not found"
         r"|Unable to locate package (\S+)|Version '.*' for '(\S+)' was not found",
     ),
 )

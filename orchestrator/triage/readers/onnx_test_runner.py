@@ -9,13 +9,17 @@ from collections.abc import Iterator
 from orchestrator.triage.finding import Finding, failed_test
 from orchestrator.triage.log import Line
 
-CUE = r"(?:dataitem_request|testcase_request|runner)\.cc:\d+ |failed to load:|Dataset:|please fix it|Failed Test Cases:\w"
+CUE = (
+    r"(?:dataitem_request|testcase_request|runner)\.cc:\d+ "
+    r"|failed to load:|Dataset:|please fix it|Failed Test Cases:\w"
+)
 
 _NAME = r"(?P<name>[\w.-]+)"
 _ERRORS = [
     re.compile(pattern)
     for pattern in (
         rf"Model {_NAME} failed to load:(?P<why>.*)",
+        rf"\] Test {_NAME} failed:(?P<why>.*)",
         rf"{_NAME}: (?P<why>[a-z ]+)\. Dataset:",
         rf"\[E:[^\]]*(?:dataitem_request|testcase_request|\brunner)\.cc:.*?\] {_NAME}:(?P<why>.+)",
         rf"^test {_NAME} failed, please fix it(?P<why>)",

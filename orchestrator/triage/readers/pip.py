@@ -16,7 +16,8 @@ from orchestrator.triage.symptoms import (
 )
 
 _ERRORS = (
-    r"Could not find a version that satisfies|No matching distribution found|Could not install (?:packages|req)"
+    r"Could not find a version that satisfies"
+    r"|No matching distribution found|Could not install (?:packages|req)"
     r"|Cannot install \S+|ResolutionImpossible|DO NOT MATCH THE HASHES|requires a different Python"
     r"|is not a supported wheel|HTTP error \d+ while getting|No solution found when resolving"
     r"|Could not open requirements file"

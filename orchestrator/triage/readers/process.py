@@ -15,7 +15,7 @@ _DEATH = (
     r"|double free or corruption|A fatal error has been detected by the Java|Assertion `[^\n]*' failed\."
     r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap| \d+ (?:Aborted|Killed) "
 )
-CUE = rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries"
+CUE = rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries|Error: Cannot find module"
 
 _DIED = re.compile(rf"(?:^|^\S*==|^#  ?|\*\*\* |: (?:line \d+: +)?(?:\d+ )?|(?= \d+ )|Aborted )(?:{_DEATH})")
 _CODE = r"(?:exit(?:ed)?(?: with)?(?: exit)? (?:code|status|value)|non-zero code|return code|Error):? '?"
@@ -35,7 +35,10 @@ def read(line: Line) -> Iterator[Finding]:
             (NO_MEMORY if " Killed " in line.text else CRASH).saying(line.text),
             chain([line], line.before()),
         )
-    elif re.match(r"Unhandled exception\. |\S+: error while loading shared libraries", line.text):
+    elif re.match(
+        r"Unhandled exception\. |\S+: error while loading shared libraries|.{,30}Error: Cannot find module",
+        line.text,
+    ):
         yield at(line, Weight.ECHO, diagnose_test(line.text).saying(line.text))
 
 

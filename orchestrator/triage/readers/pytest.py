@@ -10,8 +10,10 @@ from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import CHAINED, last_exception
 
 CUE = (
-    r"_ (?:ERROR (?:at|collecting) |\[doctest\] |[\w./]*[Tt]est)|= (?:FAILURES|PASSES|XFAILURES) =|=+ [^=\n]*\d+ failed"
-    r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: [^\s:]+\.py| +(?:\x1b\[\d+m *)?\[ *\d+%\])|\.py::\S+ (?:\x1b\[\d+m)?FAILED"
+    r"_ (?:ERROR (?:at|collecting) |\[doctest\] |[\w./]*[Tt]est)"
+    r"|= (?:FAILURES|PASSES|XFAILURES) =|=+ [^=\n]*\d+ failed"
+    r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: [^\s:]+\.py| +(?:\x1b\[\d+m *)?\[ *\d+%\])"
+    r"|\.py::\S+ (?:\x1b\[\d+m)?FAILED"
 )
 
 _HEADER = re.compile(r"_+ (?!_ )(?:ERROR at \w+ of |(?P<collecting>ERROR collecting ))?(?P<name>\S.*?) _+$")

@@ -44,7 +44,7 @@ def read(line: Line) -> Iterator[Finding]:
         unfinished = unfinished_test(chain([line], line.before()))
         test = unfinished[0] if unfinished else frames[0][1] if frames else None
         symptom = TIMEOUT if "+ Timeout +" in line.text else CRASH
-        yield at(line, Weight.RESULT, symptom.saying(fatal[0].strip("+ ")), [line, *dump[:8]], test)
+        yield at(line, Weight.CAUSE, symptom.saying(fatal[0].strip("+ ")), [line, *dump[:8]], test)
 
 
 def _uncaught(line: Line) -> Iterator[Finding]:

@@ -11,19 +11,20 @@ from orchestrator.triage.readers.process import death_in, stopped
 from orchestrator.triage.symptoms import (
     BROKEN_MACHINE,
     CANCELLED,
-    UNFINISHED,
     DISK_FULL,
     DISK_FULL_WORDS,
     EXIT_CODE,
     LOST_AGENT,
     TIMEOUT,
+    UNFINISHED,
     Symptom,
     diagnose_test,
     first_match,
 )
 
 _LOST = (
-    r"We stopped hearing from agent|lost communication with the server|(?:agent|runner) has received a shutdown"
+    r"We stopped hearing from agent|lost communication with the server"
+    r"|(?:agent|runner) has received a shutdown"
     r"|agent did not (?:connect|renew)|job was not acquired by Runner|job has been abandoned"
     r"|request to deprovision|job was abandoned due to an infra"
 )
@@ -32,12 +33,19 @@ _TOO_LONG = (
     r"|The action (?:'[^\n]*' )?has timed out"
 )
 _NO_AGENT = r"No agent found in pool|No hosted parallelism|No image label found"
-_EXITED = r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code|Process completed with exit code"
-CUE = rf"##\[error\]|::error[ :]|task\.logissue type=error|{_LOST}|{_TOO_LONG}|{_NO_AGENT}|{_EXITED}|{DISK_FULL_WORDS}"
+_EXITED = (
+    r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
+    r"|Process completed with exit code"
+)
+CUE = (
+    rf"##\[error\]|::error[ :]|task\.logissue type=error|{_LOST}"
+    rf"|{_TOO_LONG}|{_NO_AGENT}|{_EXITED}|{DISK_FULL_WORDS}"
+)
 
 _OF_THE_JOB = ((LOST_AGENT, _LOST), (TIMEOUT, _TOO_LONG), (BROKEN_MACHINE, _NO_AGENT))
 _EXIT = re.compile(
-    r"(?i)exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? '?(?!0\b)-?\d|return code:? -?[1-9]|wrote one or more lines"
+    r"(?i)exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? '?(?!0\b)-?\d"
+    r"|return code:? -?[1-9]|wrote one or more lines"
 )
 _CANCELLED = re.compile(r"(?i)operation (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
 
@@ -66,7 +74,11 @@ def _ending(line: Line, symptom: Symptom) -> Finding:
         test, shown = unfinished
         symptom = symptom if symptom.rule == CANCELLED.rule else UNFINISHED.saying(symptom.message)
         return at(line, Weight.CAUSE, symptom, [*shown, line], test)
-    return at(line, Weight.EXIT, symptom, [*telling_lines(line.before()), line])
+    shown = telling_lines(line.before())
+    # A program that no reader knows may still have ended on one of the runtime's errors.
+    if shown and "[W:" not in shown[-1].text and (last := diagnose_test(shown[-1].text)).is_about_a_model:
+        return at(line, Weight.ECHO, last, [*shown, line])
+    return at(line, Weight.EXIT, symptom, [*shown, line])
 
 
 def _flagged(line: Line) -> Finding:

@@ -8,7 +8,10 @@ from orchestrator.triage.finding import Finding, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import last_exception
 
-CUE = r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?:\x1b\[\d*m)*(?: \[[\d.]+s\])?: \S+ \(|\.\.\. (?:FAIL|ERROR)|FAILED(?:\x1b\[0m)? \("
+CUE = (
+    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?:\x1b\[\d*m)*(?: \[[\d.]+s\])?: \S+ \("
+    r"|\.\.\. (?:FAIL|ERROR)|FAILED(?:\x1b\[0m)? \("
+)
 
 _HEADER = re.compile(
     r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<name>[\w.-]+) \((?P<suite>[\w.-]+)\)"

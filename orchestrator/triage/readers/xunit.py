@@ -15,8 +15,9 @@ _ANNOUNCED = re.compile(r"\s*(\S.*) \[FAIL\]$")
 _FAILED = re.compile(r"\s*(?:Failed|X|\u2717) +(\S.*?)(?: \[[^\[\]]*\d ?[a-z]+\])?$")
 _TERMINAL_LOGGER = re.compile(r"\s*(?:.*error TESTERROR: +)?(\S.*?) \([\d hms<]+\): Error Message: (.*)")
 _MESSAGE_END = re.compile(
-    r"Stack Trace:|^\s*(?:Passed|Failed|Skipped)[ !]|\[(?:FAIL|SKIP)\]$|^Test Run |^Total tests|^##\[|Finished: "
-    r"|Standard Output Messages"
+    r"Stack Trace:|^\s*(?:Passed|Failed|Skipped)[ !]"
+    r"|\[(?:FAIL|SKIP)\]$|^Test Run |^Total tests|^##\[|Finished: "
+    r"|Standard Output Messages|active test run was aborted"
 )
 
 
