@@ -171,7 +171,7 @@ def _convert(stored: Stored) -> Datum:
         items: list[Stored] = [*stored.tensor_values, *stored.sequence_values, *stored.map_values]
         return [_convert(item) for item in (*items, *stored.optional_values)]
     if isinstance(stored, onnx.MapProto):
-        keys = [key.decode() for key in stored.string_keys] or list(stored.keys)
+        keys = [*(key.decode() for key in stored.string_keys), *stored.keys]
         return dict(zip(keys, _convert(stored.values) or [], strict=True))
     held = (value for field, value in stored.ListFields() if field.name.endswith("_value"))
     return next(map(_convert, held), None)
