@@ -23,7 +23,7 @@ _PREFIXES = re.compile(
 
 def unwrap(raw: bytes) -> tuple[str, str, bool]:
     """The text, the number of the ctest test that wrote it, and whether the service calls it an error."""
-    text = raw.decode("utf-8", "replace")
+    text = raw.decode("utf-8", "replace").replace("\u00a0", " ")  # pasted from a web page
     if "\x1b" in text or "^[" in text or "\u241b" in text:
         text = _COLOUR.sub("", text)
     prefixes = _PREFIXES.match(text)
