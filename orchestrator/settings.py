@@ -108,14 +108,14 @@ def _keys_at(model: type[Section], location: tuple[int | str, ...]) -> list[str]
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for index, part in enumerate(location):
         if part in fields:
-            for inner in _sections_in(fields[str(part)].annotation):
+            for inner in sections_in(fields[str(part)].annotation):
                 return _keys_at(inner, location[index + 1 :])
     return list(fields)
 
 
-def _sections_in(annotation: object) -> Iterator[type[Section]]:
+def sections_in(annotation: object) -> Iterator[type[Section]]:
     if arguments := get_args(annotation):
         for argument in arguments:
-            yield from _sections_in(argument)
+            yield from sections_in(argument)
     elif isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation

@@ -1,0 +1,70 @@
+"""The jobs that users copy, run as their CI service would run them."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.fakes.azure import fails, loses_agent, passes
+from tests.integration.conftest import shared_onnx, world
+from tests.integration.world import REF, STFT_LOG
+from tests.support.repos import commit, git
+
+__all__ = ["shared_onnx", "world"]
+
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+
+
+def last_step(name):
+    jobs = yaml.safe_load((EXAMPLES / name).read_text(encoding="utf-8"))["jobs"]
+    step = (jobs["integrate"] if isinstance(jobs, dict) else jobs[0])["steps"][-1]
+    return step.get("run") or step["bash"], step["env"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="both jobs run on Linux")
+@pytest.mark.parametrize("name", ["github-workflow.yml", "azure-pipeline.yml"])
+def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
+    world.configure("Packaging", ("Tests", "Packaging"))
+    world.azure.polls_to_finish = 0
+    world.azure.script("Packaging", loses_agent(), passes())
+    world.azure.script("Tests", fails(STFT_LOG), passes())
+    commit(world.repo, {"pipelines.toml": world.config.read_bytes()})
+    git(world.repo, "push", "-q")
+    script, variables = last_step(name)
+    azure, bot = world.azure.token, world.github.token("github-actions[bot]")
+    values = {
+        "ONNX_REF": REF,
+        "GITHUB_TOKEN": bot,
+        "AZURE_DEVOPS_EXT_PAT": azure,
+        "SYSTEM_ACCESSTOKEN": azure,
+    }
+    environment = {key: value for key, value in os.environ.items() if key not in values}
+    environment |= {key: values[key] for key in (*variables, "ONNX_REF")}
+    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    def run_until(words):
+        for _ in range(6):
+            clone = world.fresh_clone()
+            git(clone, "config", "submodule.cmake/external/onnx.url", str(world.onnx))
+            job = subprocess.run(
+                [shutil.which("bash"), "-e", "-c", script],
+                cwd=clone,
+                env=environment,
+                capture_output=True,
+                check=False,
+            )
+            assert job.returncode == 0, job.stderr
+            if words in world.github.issue.body:
+                return
+        pytest.fail(f"the issue never said {words}")
+
+    run_until("SignalOpsTest.STFTFloat")
+    world.github.tick(world.github.issue, "`Tests`")
+    run_until("2 passed")
+
+    world.assert_one_of_everything(["Packaging", "Tests"])
+    assert [build.attempts for build in world.azure.builds] == [2, 2]
