@@ -1,20 +1,22 @@
 """Puts the op report together from onnx at two commits and one state of the checkout."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from packaging.version import Version
 
 from orchestrator.git import Snapshot
+from orchestrator.ops.checkout import start_reading
 from orchestrator.ops.diff import compare, diff_schemas, reworded
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.ops.providers import Providers, scan_providers
 from orchestrator.ops.second_pin import pin_disagreement
-from orchestrator.ops.worklist import Judge, most_urgent_first
+from orchestrator.ops.worklist import Judge, most_urgent_first, old_gaps
 from orchestrator.playbook import Playbook
-from orchestrator.upstream.ir import read_ir
+from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import (
     ML_CHANGELOG,
@@ -64,12 +66,13 @@ def analyse_ops(
     providers: Iterable[str] = (),
 ) -> OpsReport:
     """`providers` are the names to scan. With none, all are scanned."""
-    return report_on(take_survey(playbook, snapshot, upstream, old, new, providers))
+    checkout = start_reading(playbook.ops, lambda: snapshot)
+    return report_on(take_survey(playbook, checkout, upstream, old, new, providers))
 
 
 def take_survey(
     playbook: Playbook,
-    snapshot: Snapshot,
+    checkout: Future[Snapshot],
     upstream: Upstream,
     old: OnnxCommit,
     new: OnnxCommit,
@@ -80,6 +83,7 @@ def take_survey(
     if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
         raise missing_page(ML_CHANGELOG, new.commit)
     op_names = {name for schemas in (old_schemas, new_schemas) for _, name in schemas.ops}
+    snapshot = checkout.result()
     scanned = scan_providers(snapshot, playbook.ops, op_names, providers)
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
@@ -89,7 +93,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     ops, backlog = _entries(survey)
     broken, lagging = stale_lists(find_version_lists(survey.snapshot, survey.playbook.ops, new), old, new)
-    old_ir, new_ir = (read_ir(survey.upstream, onnx.commit) for onnx in (survey.old, survey.new))
+    old_ir, new_ir = read_irs(survey.upstream, survey.old.commit, survey.new.commit)
     return OpsReport(
         old=_bare(survey.old),
         new=_bare(survey.new),
@@ -120,23 +124,20 @@ def _bare(onnx: OnnxCommit) -> OnnxCommit:
 
 def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
     old = survey.old_schemas
-    gaps = {schema.key for schema in Judge(old, survey.providers).old_gaps()}
+    gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
     changes = {
         SchemaKey(change.domain, change.name, change.version): change for change in diff_schemas(old, new)
     }
-    judge = Judge(new, survey.providers)
+    judge = Judge(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
         if change := changes.get(schema.key):
-            entry = judge.entry(schema, change, old.newest(*schema.key), is_old=False)
-            ops.append(_linked(entry, survey))
+            ops.append(judge.entry(schema, change, old.newest(*schema.key), is_old=False))
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
-            backlog.append(
-                _linked(judge.entry(schema, compare(previous, schema), previous, is_old=True), survey)
-            )
+            backlog.append(judge.entry(schema, compare(previous, schema), previous, is_old=True))
     return tuple(sorted(ops, key=most_urgent_first)), tuple(sorted(backlog, key=most_urgent_first))
 
 
@@ -150,11 +151,6 @@ def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:
         if below[-1:] == above[:1] == [True]:
             flags[key] = True
     return schemas.knowing_functions(flags)
-
-
-def _linked(entry: OpEntry, survey: Survey) -> OpEntry:
-    key = SchemaKey(entry.domain, entry.name, entry.version)
-    return entry.model_copy(update={"spec_url": spec_url(survey.upstream, survey.new.commit, key)})
 
 
 def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:

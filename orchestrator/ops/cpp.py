@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
@@ -21,6 +22,7 @@ _COMMENT_OR_LITERAL = re.compile(
       |'(?:[^'\\\n]|\\[^\n][^'\n]{0,8})'""",
     re.DOTALL | re.VERBOSE,
 )
+_WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|elif|else|endif)(?:n?def)?\b(.*)", re.MULTILINE)
 _DISABLED = re.compile(r"#[ \t]*if[ \t(]+(?:0|false)[ \t)\r]*$", re.MULTILINE)
 _DEFINE = re.compile(r"#[ \t]*define[ \t]+(\w+)(?:\(([^()]*)\))?((?:[^\\\n]++|\\\r?\n|\\)*+)")
@@ -76,7 +78,7 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [match.end() for match in re.finditer("\n", self.text)]
+        return list(accumulate(len(line) + 1 for line in self.text.split("\n")[:-1]))
 
 
 def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[Source]:
@@ -96,7 +98,7 @@ def blank(text: str) -> str:
     """Spaces of the same length, with the line ends kept."""
     if "\n" not in text and "\r" not in text:
         return " " * len(text)
-    return re.sub(r"[^\r\n]+", lambda run: " " * len(run[0]), text)
+    return _WITHIN_A_LINE.sub(lambda run: " " * len(run[0]), text)
 
 
 def blank_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:

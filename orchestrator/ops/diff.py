@@ -72,7 +72,7 @@ def _interface(schema: Schema) -> tuple[object, ...]:
 
 
 def _is_edited(was: Schema, now: Schema) -> bool:
-    return (
+    return was is not now and (
         was.deprecated != now.deprecated
         or (_interface(was), was.types) != (_interface(now), now.types)
         or {was.function, now.function} == {True, False}
@@ -81,6 +81,8 @@ def _is_edited(was: Schema, now: Schema) -> bool:
 
 def _prose_differs(was: Schema, now: Schema) -> bool:
     """Wrapping and indentation are not changes. A member that only one side has is reported as such."""
+    if was is now:
+        return False
     texts = [(was.description, now.description)]
     for before, after in (
         (_descriptions(was.attributes), _descriptions(now.attributes)),

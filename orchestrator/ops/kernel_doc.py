@@ -1,7 +1,7 @@
 """ONNX Runtime's generated table of kernels, which alone lists their types."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.tables import Kernel
@@ -13,8 +13,7 @@ _VERSIONS = re.compile(r"(\d{1,9})(\+?)|\[(\d{1,9}), *(\d{1,9})\]")
 _CONSTRAINT = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
 
 
-@dataclass(frozen=True)
-class DocumentedKernel:
+class DocumentedKernel(NamedTuple):
     kernel: Kernel
     type_cell: str
 

@@ -13,7 +13,7 @@ from orchestrator.ops.model_report import ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.wording import not_scanned
-from orchestrator.upstream.ir import read_ir
+from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.operators import Schema, Schemas
 
 
@@ -54,7 +54,7 @@ def check_model(survey: Survey, model: onnx.ModelProto, path: Path) -> ModelRepo
 
 def _problems(survey: Survey, model: onnx.ModelProto) -> Iterator[str]:
     onnx_label, tops = f"onnx {survey.new.label}", survey.new_schemas.opsets
-    readable = read_ir(survey.upstream, survey.new.commit).version
+    readable = read_irs(survey.upstream, survey.new.commit)[0].version
     if readable and model.ir_version > readable:
         yield f"The model has IR version {model.ir_version}, and {onnx_label} reads up to {readable}."
     for imports in (model.opset_import, *(function.opset_import for function in model.functions)):

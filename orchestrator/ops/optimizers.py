@@ -18,7 +18,7 @@ _DOMAIN_AFTER = re.compile(r'\s*,\s*(?:(?:\w+::)*(\w*Domain\w*)|"([\w.]*)")')
 _OP_BEFORE = re.compile(r'(?:"(\w+)"|\b(\w+))\s*,\s*\{?\s*\Z')
 _CHECKED_NODE = re.compile(r'IsSupportedOptypeVersionAndDomain\(\s*\*?(\w+),\s*"(\w+)"')
 _BRANCH_BEFORE = re.compile(r"MatchesOpSinceVersion\(\s*\*?(\w+),\s*\Z")
-_ROW = re.compile(r'\{\s*(\w*Domain\w*)\s*,\s*"(\w+)"\s*,\s*(\d{1,9})\s*\}')
+_ROW = re.compile(r'\{\s*+(\w*Domain\w*+)\s*,\s*"(\w+)"\s*,\s*(\d{1,9})\s*\}')
 _STRING_ASSIGNED = re.compile(r'=\s*"(\w+)"\s*;')
 _CONSTANT_BEFORE = re.compile(r"\bconst(?:expr)?\b[^;=(){}]*\b(\w+)(?:\[\])?\Z")
 _LIST_CONSTANT_BEFORE = re.compile(r"(?:OperatorSetVersion>|VERSION_LIST)\s+(\w+)\s*=?\s*\Z")
@@ -59,10 +59,10 @@ def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) ->
         if value[1] in op_names
         and (constant := _CONSTANT_BEFORE.search(_code_before(source.text, value.start())))
     }
-    listing = [source for source in sources if _LIST.search(source.text) or _ROW.search(source.text)]
+    listing = [source for source in sources if _LIST.search(source.text)]
     found = [
         *(each for source in listing for each in _lists(source, rules.domains, constants, op_names)),
-        *(each for source in listing for each in _rows(source, rules.domains)),
+        *(each for source in sources if _ROW.search(source.text) for each in _rows(source, rules.domains)),
         *_shared_lists(sources, listing, rules.domains),
     ]
     known = (each for each in found if any(schemas.get(each.domain, each.name, v) for v in each.versions))

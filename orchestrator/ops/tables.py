@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
@@ -14,16 +15,18 @@ from orchestrator.upstream.operators import DEFAULT_DOMAIN
 _BUILD = "BuildKernelCreateInfo"
 _MAX_ALIAS_DEPTH = 8
 _ENTRY = _BUILD + r"\s*+<\s*+(?:class\s++)?(?P<named>[^<>;]*+)>(?!\s*+\(\s*+\)\s*+\{)"
-_CALL = re.compile(r"(?:\w*+::)*+(\w+)\s*\(([^()]*)\)\s*")
+_CALL = re.compile(r"(?:\w*+::)*+(\w++)\s*+\(([^()]*+)\)\s*+")
 _CLASS_NAME = re.compile(r"ONNX_OPERATOR_(VERSIONED_)?(?:(?:[A-Z]+_)?TYPED_)?KERNEL_CLASS_NAME")
-_HELPER_CALL = re.compile(r"Create(\w+?)(?:Versioned)?KernelInfo<\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*>")
+_VERSION = re.compile(r"[0-9]{1,9}")
+_HELPER_CALL = re.compile(
+    r"Create(?!Info<)(\w+?)(?:Versioned)?KernelInfo<\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*>"
+)
 _BUILDER = re.compile(
     r'\.SetName\("(\w+)"\)[^;]{0,400}?\.SinceVersion\(\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*\)'
 )
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     """One registration."""
 
     domain: str
@@ -107,22 +110,23 @@ def parse_table(source: Source, domains: Mapping[str, str]) -> KernelTable:
 
 def _entries(code: str, macros: Mapping[str, Macro]) -> Iterator[re.Match[str]]:
     shorthands = [name for name, macro in macros.items() if _BUILD in macro.body]
-    pattern = _ENTRY + (rf"|\b(?:{'|'.join(shorthands)})\s*\([^()]*\)" if shorthands else "")
-    return re.finditer(pattern, code)
+    # Each branch starts with a letter and looks behind only then, which lets the engine skip to those letters.
+    calls = (rf"{name}(?<!\w{name})\s*\([^()]*\)" for name in shorthands)
+    return re.finditer("|".join([_ENTRY, *calls]), code)
 
 
 def _kernel(
     source: Source, entry: re.Match[str], macros: Mapping[str, Macro], domains: Mapping[str, str]
 ) -> Kernel | None:
     written = _CALL.fullmatch(entry["named"] or entry[0])
-    call = _resolve_aliases(written, macros)
+    call = _resolve_aliases(written, macros) if written and written[1] in macros else written
     shape = _CLASS_NAME.fullmatch(call[1]) if call else None
     if written is None or call is None or shape is None:
         return None
     arguments = _arguments(call)
     types_from = 4 if shape[1] else 3
     versions = arguments[2:types_from]
-    if len(arguments) <= types_from or not all(text.isdecimal() and len(text) < 10 for text in versions):
+    if len(arguments) <= types_from or not all(map(_VERSION.fullmatch, versions)):
         return None
     return Kernel(
         domain=domains.get(arguments[1], arguments[1]),
@@ -148,7 +152,7 @@ def _resolve_aliases(call: re.Match[str] | None, macros: Mapping[str, Macro]) ->
 
 
 def _arguments(call: re.Match[str]) -> list[str]:
-    return [argument.strip() for argument in call[2].split(",")]
+    return list(map(str.strip, call[2].split(",")))
 
 
 def _built_kernels(source: Source, domains: Mapping[str, str]) -> Iterator[Kernel]:

@@ -1,14 +1,14 @@
 """Decides what each change and each older gap asks of each provider."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from orchestrator.ops.diff import compare
-from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange
+from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange, Support
 from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
 
 _SETTLED = ("kernel", "not-needed")
 _REMEDIES = {
@@ -27,6 +27,7 @@ _COMPILER_REMEDIES = {
 class Judge:
     schemas: Schemas
     providers: Providers
+    spec_url: Callable[[SchemaKey], str]
 
     def entry(
         self, schema: Schema, change: SchemaChange, previous: Schema | None, *, is_old: bool
@@ -38,41 +39,24 @@ class Judge:
             before = registry.support(previous) if previous else None
             counts = is_old or name in self.providers.primary or before == "kernel"
             remedies[name] = self._remedy(name, schema, change, found) if counts else Action.NONE
-            found = found.model_copy(update={"before": before})
-            regressed = not is_old and self._regressed(registry, schema, found)
+            regressed = not is_old and self._regressed(registry, schema, found, before)
             action = Action.REGRESSION if regressed else remedies[name]
-            coverage[name] = found.model_copy(update={"action": action})
+            coverage[name] = found.model_copy(update={"before": before, "action": action})
         return OpEntry(
             **dict(change),
             support={name: found.support for name, found in coverage.items()},
             coverage=coverage,
             action=min((found.action for found in coverage.values()), key=_urgency, default=Action.NONE),
             advice=_advice(remedies, coverage),
+            spec_url=self.spec_url(schema.key),
         )
-
-    def old_gaps(self) -> Iterator[Schema]:
-        """Each op's newest version, and any older one that a primary provider has skipped."""
-        for op in self.schemas.ops:
-            history = self.schemas.history(*op)
-            for schema, following in zip_longest(history, history[1:]):
-                if any(self._is_gap(name, schema, following) for name in self.providers.registries):
-                    yield schema
-
-    def _is_gap(self, name: str, schema: Schema, following: Schema | None) -> bool:
-        """Of several unserved versions in a row, the last stands for all."""
-        registry, is_primary = self.providers.registries[name], name in self.providers.primary
-        if following and not (is_primary and registry.support(following) in _SETTLED):
-            return False
-        if registry.support(schema) in _SETTLED:
-            return False
-        return (is_primary and following is None) or self._last_served(registry, schema) is not None
 
     def _remedy(self, name: str, schema: Schema, change: SchemaChange, found: Coverage) -> Action:
         if found.support == "not-needed":
             return Action.NONE
         if found.support == "kernel":
             return Action.CHANGED_BEHAVIOUR if _is_edited_under_its_kernel(change, schema) else Action.NONE
-        served = self._last_served(self.providers.registries[name], schema)
+        served = _last_served(self.providers.registries[name], self.schemas, schema)
         if served is None:
             return Action.NEW_KERNEL if name in self.providers.primary else Action.NONE
         types_only = (
@@ -82,22 +66,35 @@ class Judge:
         )
         return Action.REREGISTER if types_only and found.state != "imported" else Action.CHANGED_BEHAVIOUR
 
-    def _last_served(self, registry: Registry, schema: Schema) -> Schema | None:
-        earlier = (
-            s
-            for s in reversed(self.schemas.history(schema.domain, schema.name))
-            if s.version < schema.version
-        )
-        return next(filter(registry.serves, earlier), None)
-
-    def _regressed(self, registry: Registry, schema: Schema, found: Coverage) -> bool:
+    def _regressed(self, registry: Registry, schema: Schema, found: Coverage, before: Support | None) -> bool:
         # A compiler that is behind still loads the model: it takes the op for the version that it knows.
         if found.support != "missing" or found.state == "behind":
             return False
         fallback = self.providers.fallback
         if registry is fallback:
-            return found.before in ("kernel", "function")
-        return found.before == "kernel" and (fallback is None or fallback.support(schema) == "missing")
+            return before in ("kernel", "function")
+        return before == "kernel" and (fallback is None or fallback.support(schema) == "missing")
+
+
+def old_gaps(schemas: Schemas, providers: Providers) -> Iterator[Schema]:
+    """Each op's newest version, and any older one that a primary provider has skipped."""
+    for name, registry in providers.registries.items():
+        is_primary = name in providers.primary
+        for op in schemas.ops:
+            versions = schemas.history(*op)[0 if is_primary else -1 :]
+            for schema, following in zip_longest(versions, versions[1:]):
+                # Of several unserved versions in a row, the last stands for all.
+                if registry.support(schema) in _SETTLED or (
+                    following and registry.support(following) not in _SETTLED
+                ):
+                    continue
+                if (is_primary and following is None) or _last_served(registry, schemas, schema):
+                    yield schema
+
+
+def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema | None:
+    history = schemas.history(schema.domain, schema.name)
+    return next((s for s in reversed(history) if s.version < schema.version and registry.serves(s)), None)
 
 
 def most_urgent_first(entry: OpEntry) -> tuple[int, str, str, int]:

@@ -80,5 +80,14 @@ class OpsRules(Section):
         return self.fallback or next(iter(self.providers), None)
 
     @property
+    def globs(self) -> list[str]:
+        """Every file that these rules name."""
+        globs = [self.kernel_doc, self.version_dict, self.deps_file, *self.optimizers]
+        globs += (table.replace("{name}", "*") for table in self.discover.tables)
+        for provider in self.providers.values():
+            globs += (*provider.tables, *provider.builders, provider.directives)
+        return [glob for glob in globs if glob]
+
+    @property
     def has_kernel_tables(self) -> bool:
         return any(provider.tables for provider in self.providers.values())

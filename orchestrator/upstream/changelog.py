@@ -1,17 +1,22 @@
 """Parses onnx's generated docs: the schemas in Changelog.md, and the index at the top of Operators.md."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from orchestrator.errors import UsageError
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Attribute, Parameter, Schema, SchemaKey
 
-_LABEL = r"(?:([\w.]+)\.)?(\w+)-(\d{1,9})"
+Term = TypeVar("Term")
+
+END_OF_INDEX = "\n### <a name="
+"""The ops' own pages follow, whose descriptions and examples hold tables too."""
+
+_LABEL = r"(?:(\w++(?:\.\w++(?=\.))*+)\.)?(\w++)-(\d{1,9})"
 # Descriptions are indented, so only the generator's own structure starts a line.
-_STRUCTURE = re.compile(r"\n(#+ |<dl>|</dl>|<dt>|<{7} |>{7} )([^\n]*)")
+_STRUCTURE = re.compile(r"\n(#+ |<dl>|</dl>|<dt>|<{7} |>{7} )(.*)")
 _ENTRY_START = re.compile(r"\n(?=### <a name=)")
 _ANCHOR = re.compile(rf'<a name="{_LABEL}"></a>(.*)')
 _SECTION = re.compile(r"(Version|Attributes|Inputs|Outputs|Type Constraints)(?: \(.*\))?")
@@ -77,7 +82,7 @@ def parse_changelog(page: Page) -> list[Schema]:
 @lru_cache(maxsize=4096)  # two releases share nearly all of their entries
 def _entry(text: str) -> Schema | None:
     """`None` for what stands above the first operator."""
-    marks = [mark for mark in _marks(text) if mark.kind not in ("#", "##")]
+    marks = _marks(text)
     for mark in marks:
         if mark.kind == "###" and not _ANCHOR.match(mark.rest):
             raise _Unreadable(mark.offset, "this heading has no anchor that names an operator and version")
@@ -98,33 +103,39 @@ def _entry(text: str) -> Schema | None:
         version=int(anchor[3]),
         deprecated=deprecated,
         description=heading.following.replace("\n  ", "\n").strip(),
-        attributes=dict(map(_attribute, sections.get("Attributes", ()))),
-        inputs=tuple(map(_parameter, sections.get("Inputs", ()))),
-        outputs=tuple(map(_parameter, sections.get("Outputs", ()))),
-        types=dict(map(_constraint, sections.get("Type Constraints", ()))),
+        attributes=dict(_terms(sections.get("Attributes", ()), _attribute, "attribute")),
+        inputs=tuple(_terms(sections.get("Inputs", ()), _parameter, "input")),
+        outputs=tuple(_terms(sections.get("Outputs", ()), _parameter, "output")),
+        types=dict(_terms(sections.get("Type Constraints", ()), _constraint, "type constraint")),
     )
 
 
-def _marks(entry: str) -> Iterator[_Mark]:
-    text = f"\n{entry}"
-    matches = []
+def _marks(entry: str) -> list[_Mark]:
+    """Without the headings of the page and of its domains."""
+    above, *pieces = _STRUCTURE.split(f"\n{entry}")
+    marks: list[_Mark] = []
     open_list = None
-    for match in _STRUCTURE.finditer(text):
-        kind = match[1]
-        if kind.startswith(("<<", ">>")):
-            raise _Unreadable(match.start(), "this is a merge conflict marker")
-        if open_list and kind.startswith("#"):
-            continue  # an attribute's description is not indented, and may hold a heading
-        if open_list and kind == "<dl>":
-            break
-        if kind in ("<dl>", "</dl>"):
-            open_list = match if kind == "<dl>" else None
-        matches.append(match)
-    if open_list:
-        raise _Unreadable(open_list.start(), "this list is never closed")
-    ends = [match.start() for match in matches[1:]] + [len(text)]
-    for match, end in zip(matches, ends, strict=False):
-        yield _Mark(match[1].strip(), match[2].strip(), match.start(), text[match.end() : end])
+    end = len(above)
+    for kind, rest, following in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+        start, end = end, end + 1 + len(kind) + len(rest) + len(following)
+        if kind == "<dl>":
+            if open_list is not None:
+                break
+            open_list = start
+        elif kind == "</dl>":
+            open_list = None
+        elif kind in ("<<<<<<< ", ">>>>>>> "):
+            raise _Unreadable(start, "this is a merge conflict marker")
+        elif open_list is not None and kind[0] == "#":
+            # An attribute's description is not indented, and may hold a heading.
+            marks[-1] = marks[-1]._replace(following=f"{marks[-1].following}\n{kind}{rest}{following}")
+            continue
+        elif kind in ("# ", "## "):
+            continue
+        marks.append(_Mark(kind.rstrip(), rest.strip(), start, following))
+    if open_list is not None:
+        raise _Unreadable(open_list, "this list is never closed")
+    return marks
 
 
 def _sections(marks: list[_Mark]) -> dict[str, list[_Mark]]:
@@ -146,38 +157,45 @@ def _sections(marks: list[_Mark]) -> dict[str, list[_Mark]]:
     return sections
 
 
-def _term(term: _Mark, shape: re.Pattern[str], what: str) -> re.Match[str]:
-    if match := shape.fullmatch(term.rest):
-        return match
-    raise _Unreadable(term.offset, f"this {what} is in a form that the reader does not know")
+def _terms(marks: Iterable[_Mark], read: Callable[[str, str], Term | None], what: str) -> Iterator[Term]:
+    for mark in marks:
+        term = read(mark.rest, mark.following)
+        if term is None:
+            raise _Unreadable(mark.offset, f"this {what} is in a form that the reader does not know")
+        yield term
 
 
-def _description(term: _Mark) -> str:
-    return term.following.strip().removeprefix("<dd>").removesuffix("</dd>").strip()
+def _description(text: str) -> str:
+    return text.strip().removeprefix("<dd>").removesuffix("</dd>").strip()
 
 
-def _attribute(term: _Mark) -> tuple[str, Attribute]:
-    name, _, type_, required, default = _term(term, _ATTRIBUTE, "attribute").groups()
-    return name, Attribute(type_, bool(required), default, _description(term))
+@lru_cache(maxsize=4096)  # an op's versions share most of their terms
+def _attribute(term: str, following: str) -> tuple[str, Attribute] | None:
+    match = _ATTRIBUTE.fullmatch(term)
+    if match is None:
+        return None
+    name, _, type_, required, default = match.groups()
+    return name, Attribute(type_, bool(required), default, _description(following))
 
 
-def _parameter(term: _Mark) -> Parameter:
-    name, tag_list, type_ = _term(term, _PARAMETER, "input or output").groups()
-    tags = set(tag_list.split(", ")) if tag_list else set()
-    if unknown := tags - _TAGS:
-        raise _Unreadable(term.offset, f"the reader does not know the tag '{min(unknown)}'")
+@lru_cache(maxsize=4096)
+def _parameter(term: str, following: str) -> Parameter | None:
+    match = _PARAMETER.fullmatch(term)
+    tags = set(match[2].split(", ")) if match and match[2] else set()
+    if match is None or not tags <= _TAGS:
+        return None
     return Parameter(
-        name,
-        type_,
+        match[1],
+        match[3],
         "optional" if "optional" in tags else "variadic" if "variadic" in tags else "single",
         "heterogeneous" in tags,
-        _description(term),
+        _description(following),
     )
 
 
-def _constraint(term: _Mark) -> tuple[str, frozenset[str]]:
-    variable, types = _term(term, _CONSTRAINT, "type constraint").groups()
-    return variable, split_types(types)
+def _constraint(term: str, _following: str) -> tuple[str, frozenset[str]] | None:
+    match = _CONSTRAINT.fullmatch(term)
+    return (match[1], split_types(match[2])) if match else None
 
 
 @lru_cache(maxsize=1024)
@@ -190,14 +208,19 @@ def parse_index(page: Page) -> list[IndexRow]:
     """Each op's newest version, and whether it stands below a `Function` header row."""
     rows = []
     function = None
-    # The ops' own pages follow, whose descriptions and examples hold tables too.
-    index = page.text.partition("\n### <a name=")[0]
+    index = page.text.partition(END_OF_INDEX)[0]
     for row in re.finditer(r"^\|.*", index, re.MULTILINE):
         if row[0].startswith(("|**Operator**", "|**Function**")):
             function = row[0].startswith("|**Function**")
         elif row[0].strip("|-: "):
-            keys = [SchemaKey(d or DEFAULT_DOMAIN, n, int(v)) for d, n, v in _INDEX_LINK.findall(row[0])]
-            if function is None or not keys:
+            newest = _newest_linked(row[0])
+            if function is None or newest is None:
                 raise page.error(row.start(), "this row is in a form that the reader does not know")
-            rows.append(IndexRow(max(keys), function, row.start()))
+            rows.append(IndexRow(newest, function, row.start()))
     return rows
+
+
+@lru_cache(maxsize=1024)
+def _newest_linked(row: str) -> SchemaKey | None:
+    links = _INDEX_LINK.findall(row)
+    return max((SchemaKey(d or DEFAULT_DOMAIN, n, int(v)) for d, n, v in links), default=None)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 from orchestrator.files import Document
 from orchestrator.upstream.source import Upstream
@@ -16,13 +17,12 @@ class Ir:
     """In lower case, as schemas spell them."""
 
 
-def read_ir(upstream: Upstream, commit: str) -> Ir:
-    """Empty where the commit has no proto file."""
-    for path in _PROTO_FILES:
-        found = upstream.repository.attempt("cat-file", "blob", f"{commit}:{path}")
-        if not found.status:
-            return _parse(Document.decode(found.output).text)
-    return Ir()
+def read_irs(upstream: Upstream, *commits: str) -> list[Ir]:
+    """One for each commit, which is empty where the commit has no proto file."""
+    places = [[f"{commit}:{path}" for path in _PROTO_FILES] for commit in commits]
+    found = upstream.repository.read_objects(chain.from_iterable(places))
+    protos = (next(filter(None, map(found.get, candidates)), b"") for candidates in places)
+    return [_parse(Document.decode(proto).text) for proto in protos]
 
 
 def _parse(proto: str) -> Ir:

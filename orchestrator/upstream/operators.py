@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 DEFAULT_DOMAIN = "ai.onnx"
@@ -51,7 +52,7 @@ class Schema:
     types: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """What each type variable allows."""
 
-    @property
+    @cached_property
     def key(self) -> SchemaKey:
         return SchemaKey(self.domain, self.name, self.version)
 
@@ -76,7 +77,7 @@ class Schemas:
     """Every version of every op. Iterates in the order of domain, name and version."""
 
     def __init__(self, schemas: Iterable[Schema]) -> None:
-        self._by_key = {schema.key: schema for schema in sorted(schemas, key=lambda schema: schema.key)}
+        self._by_key = dict(sorted({schema.key: schema for schema in schemas}.items()))
         self._by_op: dict[tuple[str, str], list[Schema]] = {}
         for schema in self:
             self._by_op.setdefault((schema.domain, schema.name), []).append(schema)
@@ -104,16 +105,16 @@ class Schemas:
         versions = reversed(self.history(domain, name))
         return next((schema for schema in versions if opset is None or schema.version <= opset), None)
 
-    @property
+    @cached_property
     def opsets(self) -> dict[str, int]:
         """The newest opset of each domain."""
-        return {s.domain: s.version for s in sorted(self, key=lambda schema: (schema.domain, schema.version))}
+        return dict(sorted({(key.domain, key.version) for key in self._by_key}))
 
     def knowing_functions(self, flags: Mapping[SchemaKey, bool]) -> "Schemas":
         """With `function` filled in where it was not known."""
-        return Schemas(
-            replace(schema, function=flags[schema.key])
-            if schema.function is None and schema.key in flags
-            else schema
-            for schema in self
-        )
+        learnt = {
+            key: replace(schema, function=flags[key])
+            for key, schema in self._by_key.items()
+            if schema.function is None and key in flags
+        }
+        return Schemas((self._by_key | learnt).values()) if learnt else self

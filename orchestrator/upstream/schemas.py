@@ -7,8 +7,7 @@ from packaging.version import Version
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
-from orchestrator.git import Snapshot
-from orchestrator.upstream.changelog import Page, parse_changelog, parse_index
+from orchestrator.upstream.changelog import END_OF_INDEX, Page, parse_changelog, parse_index
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, ML_DOMAIN, Schema, SchemaKey, Schemas, op_label
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream
@@ -22,26 +21,23 @@ MAX_PAGE_BYTES = 32 * MEGABYTE
 
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
-    snapshot = upstream.snapshot(commit)
-    contents = _read(snapshot, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
-    pages = {path: _page(path, snapshot.commit, content) for path, content in contents.items()}
+    contents = _read(upstream, commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    pages = {path: _page(path, commit, content) for path, content in contents.items()}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
-            raise missing_page(path, snapshot.commit)
+            raise missing_page(path, commit)
     documented = _documented(pages[CHANGELOG], pages[INDEX], may_be_empty=False)
     if ML_CHANGELOG in pages:
         documented += _documented(pages[ML_CHANGELOG], pages.get(ML_INDEX), may_be_empty=True)
     return Schemas(documented)
 
 
-def _read(snapshot: Snapshot, paths: list[str]) -> dict[str, bytes]:
+def _read(upstream: Upstream, commit: str, paths: list[str]) -> dict[str, bytes]:
     """Listing onnx's thousands of test files takes longer than reading these, so it comes second."""
-    found = snapshot.repository.read_objects(f"{snapshot.commit}:{path}" for path in paths)
-    return (
-        dict(zip(paths, found.values(), strict=True))
-        if len(found) == len(paths)
-        else snapshot.read_many(paths)
-    )
+    found = upstream.repository.read_objects(f"{commit}:{path}" for path in paths)
+    if len(found) == len(paths):
+        return dict(zip(paths, found.values(), strict=True))
+    return upstream.snapshot(commit).read_many(paths)
 
 
 def missing_page(path: str, commit: str) -> UsageError:
@@ -57,23 +53,27 @@ def _page(path: str, commit: str, content: bytes) -> Page:
         raise UsageError(
             f"{name} is larger than the limit of {MAX_PAGE_BYTES // MEGABYTE} MB.", "Check --upstream."
         )
-    return Page(name, Document.decode(content).text.replace("\r\n", "\n"))
+    if path in (INDEX, ML_INDEX):
+        content = content.partition(END_OF_INDEX.encode())[0]  # a fiftieth of the page
+    text = Document.decode(content).text
+    return Page(name, text.replace("\r\n", "\n") if "\r" in text else text)
 
 
 def _documented(changelog: Page, index: Page | None, *, may_be_empty: bool) -> list[Schema]:
-    schemas = Schemas(parse_changelog(changelog))
+    schemas = parse_changelog(changelog)
     if not schemas and not (may_be_empty and "Changelog" in changelog.text):
         raise changelog.error(0, "no operator is listed in a form that the reader knows")
     if index is None:
-        return list(schemas)
+        return schemas
     rows = parse_index(index)
     if schemas and not rows:
         raise index.error(0, "there is no table of operators in a form that the reader knows")
+    listed = {schema.key for schema in schemas}
     for row in rows:
         # The two are generated together, so this finds a Changelog that was cut short.
-        if schemas.get(*row.newest) is None:
+        if row.newest not in listed:
             raise index.error(row.offset, f"{op_label(*row.newest)} is not in {changelog.name}")
-    return list(schemas.knowing_functions({row.newest: row.function for row in rows}))
+    return list(Schemas(schemas).knowing_functions({row.newest: row.function for row in rows}))
 
 
 def with_older_functions(

@@ -1,5 +1,6 @@
 """`integrate ops`: new and updated ops against registered kernels."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -49,29 +50,40 @@ def ops(
     """List new and updated ops against the registered kernels. Changes nothing."""
     from orchestrator.errors import UsageError
     from orchestrator.git import Snapshot
-    from orchestrator.ops.analysis import report_on, take_survey
+    from orchestrator.ops.checkout import start_reading
     from orchestrator.project import open_project
+    from orchestrator.upstream.refs import describe
 
     if model_file and whole_table:
         raise UsageError("--model and --all ask for different reports.", "Pass one of them.")
     project = open_project(repo, playbook, upstream, config)
+    checkout = start_reading(project.playbook.ops, lambda: Snapshot.of_work_tree(project.repository))
+    from orchestrator.ops.analysis import report_on, take_survey  # while git reads the checkout
+
     model = None
     if model_file:
         from orchestrator.ops.model_file import read_model
 
         model = read_model(model_file)
-    new, old = project.onnx_at(ref), project.onnx_before(from_ref)
-    work_tree = Snapshot.of_work_tree(project.repository)
-    survey = take_survey(project.playbook, work_tree, project.upstream, old, new, providers or ())
-    report = report_on(survey, None if from_ref else Snapshot(project.repository, project.fork_point()))
+    new = project.onnx_at(ref)
+    before = None if from_ref else Snapshot(project.repository, project.fork_point())
+    old = (
+        describe(project.upstream, project.pinned_commit(before.commit))
+        if before
+        else project.onnx_before(from_ref)
+    )
+    survey = take_survey(project.playbook, checkout, project.upstream, old, new, providers or ())
+    report = report_on(survey, before)
     if model_file and model:
         step = _model(survey, report, model, model_file, json=json, markdown=markdown)
     elif whole_table:
         step = _whole_table(survey, report, json=json, markdown=markdown)
     else:
         step = _report(survey, report, ref, from_ref, json=json, markdown=markdown)
-    # Markdown is redirected into a file, where the next step does not belong.
-    output.console(stderr=markdown).print(f"Next: {step}", style="bold")
+    if markdown:  # it is redirected into a file, where the next step does not belong
+        logging.getLogger(__name__).info("Next: %s", step)
+    else:
+        output.say_next(step)
 
 
 def _report(
@@ -128,5 +140,5 @@ def _model(
     if checked.problems:
         return "name a newer onnx as REF, to see what a bump would leave to do."
     if checked.blocked:
-        return "add the kernels above, or export the model at an opset that `integrate ops --all` lists."
+        return "add the kernels above, or use an opset that `integrate ops --all` lists."
     return "run the model on a build of this checkout."

@@ -3,11 +3,10 @@
 import posixpath
 import shlex
 from collections.abc import Iterable, Iterator
-from itertools import groupby
 
 from orchestrator.cli import output
 from orchestrator.cli.views.ops_table import grouped, short_label, show_limitations, show_work_list
-from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.cli.views.text import counted, heading, paragraph
 from orchestrator.ops import wording
 from orchestrator.ops.catalogue import Catalogue, describe_row
 from orchestrator.ops.model import Action, Location, OpEntry, OpsReport
@@ -17,12 +16,31 @@ from orchestrator.redaction import printable
 _NODES_SHOWN = 5
 
 
-def show_report(report: OpsReport) -> None:
+def show_report(report: OpsReport, *, brief: bool = False) -> None:
+    """`brief` is for a command that also writes the full report somewhere else."""
     start = "" if report.old.commit == report.new.commit else f"{report.old.label} -> "
     output.say(f"onnx {start}{report.new.label}", "bold")
     paragraph(" ".join(wording.release_facts(report)))
     _warnings(report)
     show_work_list(report)
+    if brief:
+        _totals(report)
+    else:
+        _details(report)
+
+
+def _totals(report: OpsReport) -> None:
+    for number, title in (
+        (len(report.optimizers), "Optimizer lists that stop matching"),
+        (len(report.backlog), "Gaps older than this bump"),
+        (len(report.unknown_ops), "Misspelt op names"),
+    ):
+        if number:
+            output.say(f"{title}: {number}.")
+    output.say()
+
+
+def _details(report: OpsReport) -> None:
     changes = [(op.summary, op) for op in report.ops if op.change != "new"]
     functions = [("a function body is in the spec", op) for op in report.ops if op.function]
     _shared("What changed", changes + functions)
@@ -61,7 +79,7 @@ def show_model(report: OpsReport, model: ModelReport) -> None:
         paragraph(problem, style="red")
     _warnings(report)
     for finding in model.findings:
-        heading(f"{finding.title} on {finding.provider} ({wording.count(len(finding.nodes), 'node')})")
+        heading(f"{finding.title} on {finding.provider} ({counted(len(finding.nodes), 'node')})")
         paragraph(finding.explanation, "  ", style="red" if finding.support == "missing" else None)
         for node in finding.nodes[:_NODES_SHOWN]:
             paragraph(node, "    ")
@@ -76,13 +94,13 @@ def next_step(report: OpsReport, ref: str | None, from_ref: str | None, *, has_k
     if report.old.commit == report.new.commit:
         return "name the release to compare with: `integrate ops REF`."
     if report.ops and not report.providers:
-        return "no provider was scanned, so check these ops against the project by hand."
+        return "no provider was scanned, so check these ops by hand."
     to_do = [op for op in report.ops if op.action is not Action.NONE]
     # Without --provider, `kernels` edits the fallback provider alone.
     widened = (op.coverage[name] for op in to_do if op.types_only for name in report.primary)
     if has_kernel_tables and any(found.before == "kernel" != found.support for found in widened):
         words = ["integrate", "kernels", *([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
-        return f"`{printable(shlex.join(words))}` re-registers the ops that only gained types."
+        return f"`{printable(shlex.join(words))}` re-registers widened ops."
     if to_do or report.optimizers:
         return "work through the list from the top, then run this again."
     return "nothing here holds up the bump. `integrate REF` does the whole job."
@@ -133,20 +151,22 @@ def _located(title: str, notes: list[tuple[Location, str]]) -> None:
 def _backlog(report: OpsReport) -> None:
     if report.backlog or report.optimizer_backlog:
         heading(f"Backlog: gaps older than this bump ({len(report.backlog)})")
-    for name in report.providers:
-        gaps = sorted(
-            (wording.standing(op.coverage[name]), short_label(op.label))
-            for op in report.backlog
-            if op.coverage[name].action is not Action.NONE
-        )
-        for standing, group in groupby(gaps, key=lambda gap: gap[0]):
+    gaps = {
+        name: [op for op in report.backlog if op.coverage[name].action is not Action.NONE]
+        for name in report.providers
+    }
+    for name in report.primary:
+        standings = grouped((wording.standing(op.coverage[name]), short_label(op.label)) for op in gaps[name])
+        for standing, labels in sorted(standings.items()):
             output.say(f"  {name}, {standing}")
-            paragraph(", ".join(label for _, label in group), "    ")
-        for op in report.backlog:
-            if op.coverage[name].action is not Action.NONE:
+            paragraph(", ".join(sorted(labels)), "    ")
+        for op in gaps[name]:
+            if not any(op.name == changed.name for changed in report.ops):  # or they stand above
                 show_limitations(short_label(op.label), op.coverage[name])
+    if others := [f"{name} {len(ops)}" for name, ops in gaps.items() if ops and name not in report.primary]:
+        paragraph(f"Others: {', '.join(others)}. --provider NAME lists them.", "  ")
     if lagging := len(report.optimizer_backlog):
-        paragraph(f"{wording.count(lagging, 'optimizer list')} lagged before: --markdown names each.", "  ")
+        paragraph(f"{counted(lagging, 'optimizer list')} lagged before: --markdown names each.", "  ")
 
 
 def _warnings(report: OpsReport) -> None:
