@@ -5,7 +5,7 @@ outputs share their mistakes, so all three agreeing against the kernel is one vo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.conformance.model import Cause, Owner
 from orchestrator.conformance.symptoms import Diagnosis, category_of
@@ -27,6 +27,8 @@ class Witnesses:
     unoptimized: Values | None = None
     kernel: Values | None = None
     """The runtime's own kernel, for a test that ran the body."""
+    kernel_is_inlined: bool = False
+    """`kernel` comes from the function body that is built into the runtime."""
     body: Values | None = None
     """The runtime on the `_expanded` twin, for a test that ran the kernel."""
     reference_op: Values | None = None
@@ -72,6 +74,9 @@ def _of_kernel(seen: Witnesses, agree: Agree) -> _Verdict:
 
 
 def _of_body(seen: Witnesses, agree: Agree) -> _Verdict:
+    # The runtime's built-in body may be the very one under test, unless it gives something else.
+    if seen.kernel_is_inlined and seen.kernel is not None and agree(seen.kernel, seen.runtime):
+        seen = replace(seen, kernel=None)
     # Only these two compute the op without its body.
     others = {"the runtime's kernel": seen.kernel, seen.reference_name: seen.reference_op}
     with_body, with_stored = (_siding_with(side, others, agree) for side in (seen.runtime, seen.stored))

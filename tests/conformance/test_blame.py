@@ -31,6 +31,18 @@ def verdict(**opinions):
         ({"ran_body": True, "kernel": "S"}, "disagreement"),
         ({"ran_body": True, "kernel": "S", "reference_op": "R", "reference_body": "R"}, "disagreement"),
         ({"ran_body": True, "body": "R"}, "undecided"),
+        ({"ran_body": True, "kernel": "R"}, "onnx-test-data"),
+        ({"ran_body": True, "kernel": "R", "kernel_is_inlined": True}, "undecided"),
+        (
+            {
+                "ran_body": True,
+                "kernel": "X",
+                "kernel_is_inlined": True,
+                "reference_op": "X",
+                "reference_body": "R",
+            },
+            "onnx-function-body",
+        ),
     ],
 )
 def test_the_verdict(opinions, cause):
