@@ -2,16 +2,28 @@
 
 import atexit
 import gc
-import importlib
 import logging
-import pkgutil
+import sys
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from orchestrator import __version__
-from orchestrator.cli import commands, output
+from orchestrator.cli import output
+from orchestrator.cli.commands import (
+    bump,
+    check,
+    conformance,
+    demo,
+    kernels,
+    ops,
+    run,
+    setup,
+    steps,
+    testdata,
+    triage,
+)
 from orchestrator.errors import ExitCode, IntegrateError
 
 log = logging.getLogger(__name__)
@@ -28,6 +40,14 @@ class _Integrate(TyperGroup):
                 ctx.fail(f"Options go after the command: integrate {named} {args[0]} ...")
             args = ["run", *args]
         return super().parse_args(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Wraps each summary, where the default would cut it."""
+        summaries = {
+            name: (command.help or "").partition("\n\n")[0] for name, command in self.commands.items()
+        }
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, " ".join(summary.split())) for name, summary in summaries.items()])
 
     def invoke(self, ctx: Any) -> Any:
         output.start(json_wanted="--json" in ctx.args)
@@ -78,12 +98,21 @@ def _integrate(
     """
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    importlib.import_module(f"{commands.__name__}.{_module.name}").register(app)
+for _module in (run, demo, setup, bump, check, ops, kernels, steps, triage, conformance, testdata):
+    _module.register(app)
 
 
 def main() -> None:
     # Imports make many objects and no garbage. Collecting them, also at exit, is a tenth of a short command.
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
-    app(prog_name="integrate")
+    try:
+        app(prog_name="integrate")
+    except Exception as error:
+        # Python's own traceback is not redacted, and its exit code would read as a failed pipeline.
+        log.debug("The error in detail", exc_info=True)
+        cause = f"integrate has a bug ({type(error).__name__}: {error})."
+        output.complain(
+            cause, "Running again is safe. Add --verbose for the details to report.", ExitCode.SERVICE_FAILED
+        )
+        sys.exit(ExitCode.SERVICE_FAILED)

@@ -91,6 +91,11 @@ def finish(*, failed: bool) -> NoReturn:
 
 
 def fail(cause: str, next_step: str, code: ExitCode) -> NoReturn:
+    complain(cause, next_step, code)
+    raise typer.Exit(code)
+
+
+def complain(cause: str, next_step: str, code: ExitCode) -> None:
     cause, next_step = printable(cause), printable(next_step)
     errors = console(stderr=True)
     errors.print(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", style="red", soft_wrap=True)
@@ -98,4 +103,3 @@ def fail(cause: str, next_step: str, code: ExitCode) -> NoReturn:
         errors.print(next_step, soft_wrap=True)
     if _json_wanted:
         print_json({"error": {"cause": cause, "next_step": next_step, "exit_code": int(code)}})
-    raise typer.Exit(code)

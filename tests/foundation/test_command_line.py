@@ -48,3 +48,16 @@ def test_without_onnxruntime_the_demo_names_the_extra():
 
     assert done.returncode == 2
     assert "[onnxruntime]" in done.stderr
+
+
+def test_a_bug_is_one_redacted_message_and_not_the_exit_code_of_a_failed_pipeline(monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", "opensesame")
+
+    done = python(
+        "import sys, orchestrator.project as project; sys.argv[1:] = ['check']\n"
+        "project.Repository.containing = lambda _: {}['opensesame']\n"
+        "from orchestrator.cli.app import main; main()"
+    )
+
+    assert done.returncode == 3
+    assert done.stderr.splitlines()[0] == "error: integrate has a bug (KeyError: '***')."
