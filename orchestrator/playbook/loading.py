@@ -53,7 +53,7 @@ def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
             f"{path} extends itself, or more than {MAX_EXTENDS} levels of playbooks.", "Correct 'extends'."
         )
     table = read_toml(path)
-    if (version := table.pop("format", FORMAT)) != FORMAT:
+    if (version := str(table.pop("format", FORMAT)).strip()) != str(FORMAT):
         raise UsageError(
             f"{path} has format {version}, and this release reads {FORMAT}.", "Upgrade integrate."
         )

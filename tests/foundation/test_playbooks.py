@@ -14,7 +14,7 @@ def load(text, name="mine.toml"):
 def test_extending_adds_to_lists_and_tables_and_keeps_the_rest():
     built_in = load_playbook("ONNXRuntime")
 
-    mine = load('extends = "onnxruntime"\ntitle = "Our fork"\n[bump]\nexclude = ["legacy/**"]')
+    mine = load('format = "1"\nextends = "onnxruntime"\ntitle = "Our fork"\n[bump]\nexclude = ["legacy/**"]')
 
     assert mine.bump.exclude == (*built_in.bump.exclude, "legacy/**")
     assert (mine.display_name, mine.ops) == ("Our fork", built_in.ops)
