@@ -18,6 +18,7 @@ def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
     home = conflicts_folder(project, plan.branch.release)
     with project.locked():
         plan.branch.require_writable()
+        before = _position(project)
         made: list[Path] = []
         try:
             for conflict in plan.conflicts:
@@ -25,13 +26,21 @@ def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
                     made.append(conflict.draft.create(home))
             if plan.changeset.paths or plan.branch.tip():
                 plan.branch.append(plan.changeset, generated=not plan.resolved_in)
+            follow_pin(project, plan.summary.new.commit, plan.earlier_commits)
         except BaseException:
-            for folder in made:
-                work_trees.remove(folder)
+            if _position(project) == before:
+                for folder in made:
+                    work_trees.remove(folder)
+            else:
+                log.warning("It was too late to stop: the whole bump is committed on %s", plan.branch.name)
+                follow_pin(project, plan.summary.new.commit, plan.earlier_commits)
             raise
-        follow_pin(project, plan.summary.new.commit, plan.earlier_commits)
         _tidy(home, plan)
     return plan.summary
+
+
+def _position(project: Project) -> tuple[str | None, str]:
+    return project.repository.current_branch(), project.repository.head()
 
 
 def _tidy(home: Path, plan: BumpPlan) -> None:

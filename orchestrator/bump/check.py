@@ -6,8 +6,8 @@ from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import find_series, try_series
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.moving import raised
-from orchestrator.bump.pins.shapes import find_pins
-from orchestrator.bump.pins.values import archive_of, disagreeing, value_named, wanted
+from orchestrator.bump.pins.shapes import find_idle_rules, find_pins
+from orchestrator.bump.pins.values import archive_of, disagreeing, ref_named, value_named, wanted
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.redaction import printable
@@ -33,15 +33,18 @@ class CheckResult(Value):
 
 def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     """Reads the work tree, so that it can be run before a commit."""
-    files, onnx = _as_it_would_be_committed(project), describe(project.upstream, _staged_commit(project))
+    files = _as_it_would_be_committed(project)
     found = find_pins(files, project.playbook)
     pins = [pin for pin in found if not (pin.is_cap or pin.stays or pin.only_if_current)]
+    onnx = _staged_onnx(project, pins)
     problems: list[Finding] = []
     warnings: list[Finding] = []
     for pin in pins:
         waits = wanted(pin, onnx, project.playbook.bump.untagged) is None
         for slot in disagreeing(pin, onnx):
             message = f"names {printable(value_named(pin, slot))}, but the submodule is at {onnx.label}"
+            if _names_unknown_tag(pin, slot, onnx):
+                message += f", which {project.upstream.location} does not know by that tag"
             if waits:
                 warnings.append(_at(slot, f"{message}, which has no release to move to yet"))
             else:
@@ -59,6 +62,8 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     top_opset = OnnxFacts(project.upstream, onnx.commit).top_opset
     for slot in (slot for cap in found if cap.is_cap for slot in raised(cap, top_opset)):
         warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
+    for name, path in find_idle_rules(files, project.playbook).items():
+        warnings.append(Finding(path=path, message=f"holds nothing that the playbook's {name} finds"))
     return CheckResult(
         onnx=onnx,
         problems=tuple(problems),
@@ -72,11 +77,18 @@ def _at(slot: Slot, message: str) -> Finding:
     return Finding(path=slot.source.path, line=slot.line, message=message)
 
 
-def _staged_commit(project: Project) -> str:
-    staged = project.repository.attempt(
-        "rev-parse", "--quiet", "--verify", f":0:{project.playbook.submodule}"
-    )
-    return staged.text or project.pinned_commit()
+def _staged_onnx(project: Project, pins: Sequence[Pin]) -> OnnxCommit:
+    path = project.playbook.submodule
+    staged = project.repository.attempt("rev-parse", "--quiet", "--verify", f":0:{path}").text
+    onnx = describe(project.upstream, staged or project.pinned_commit())
+    if any(_names_unknown_tag(pin, slot, onnx) for pin in pins for slot in pin.slots):
+        project.upstream.refresh()  # the cached clone may be older than the tag
+        return describe(project.upstream, onnx.commit)
+    return onnx
+
+
+def _names_unknown_tag(pin: Pin, slot: Slot, onnx: OnnxCommit) -> bool:
+    return onnx.tag is None and ref_named(pin, slot) == f"v{onnx.version}"
 
 
 def _as_it_would_be_committed(project: Project) -> Snapshot:
@@ -93,12 +105,7 @@ def _as_it_would_be_committed(project: Project) -> Snapshot:
 
 
 def _wrong_hashes(project: Project, pins: Sequence[Pin], onnx: OnnxCommit) -> Iterator[Finding]:
-    archives = {
-        slot: archive_of(pin, slot, onnx, as_written=True)
-        for pin in pins
-        for slot in pin.slots
-        if slot.hash_of
-    }
+    archives = {slot: archive_of(pin, slot, onnx, as_written=True) for pin in pins for slot in pin.hashes}
     digests = hash_archives(project.upstream, archives.values())
     for slot, archive in archives.items():
         if slot.text.lower() != digests[archive]:

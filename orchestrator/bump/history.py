@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+
+from packaging.version import Version
 
 from orchestrator.branch import IntegrationBranch, ToolCommit
 from orchestrator.bump.model import UpstreamCommit
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.pins.model import Pin
-from orchestrator.bump.pins.moving import raised
+from orchestrator.bump.pins.moving import Aim, raised
 from orchestrator.bump.pins.shapes import find_pins
 from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.git import Snapshot
@@ -33,6 +35,18 @@ class History:
     project: Project
     branch: IntegrationBranch
     tip: Snapshot
+    _facts: dict[str, OnnxFacts] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def facts(self, onnx: OnnxCommit) -> OnnxFacts:
+        return self._facts.setdefault(onnx.commit, OnnxFacts(self.project.upstream, onnx.commit))
+
+    def aim(self, onnx: OnnxCommit) -> Aim:
+        """A patch release, or a release after its candidate, is no occasion to raise a cap that lags."""
+        top_opset = self.facts(onnx).top_opset
+        has_new_opset = (top_opset or 0) > (self.facts(self.original).top_opset or 0)
+        is_new_series = Version(onnx.version).release[:2] > Version(self.original.version).release[:2]
+        untagged = self.project.playbook.bump.untagged
+        return Aim(onnx, untagged, top_opset, has_new_opset or is_new_series, self.ever_pinned, self.held)
 
     @cached_property
     def bumps(self) -> list[ToolCommit]:
@@ -74,6 +88,13 @@ class History:
         """How the archive hashes were last made: `git` or `download`."""
         return next(filter(None, (_trailer(bump, HASHES_TRAILER) for bump in reversed(self.bumps))), None)
 
+    def as_seen_by(self, bump: ToolCommit) -> OnnxCommit | None:
+        """The onnx that a bump pinned, without a tag that came later. None if onnx has lost the commit."""
+        if not (bump.onnx_commit and self.project.upstream.find_commit(bump.onnx_commit)):
+            return None
+        onnx = describe(self.project.upstream, bump.onnx_commit)
+        return onnx if _trailer(bump, TAG_TRAILER) else onnx.model_copy(update={"tag": None})
+
     @cached_property
     def original(self) -> OnnxCommit:
         """The onnx from before the integration."""
@@ -85,14 +106,16 @@ class History:
     @cached_property
     def ever_pinned(self) -> list[OnnxCommit]:
         """Newest first. A commit that onnx has since lost to a forced push is left out."""
-        upstream = self.project.upstream
-        named = [bump.onnx_commit for bump in reversed(self.bumps) if bump.onnx_commit]
-        between = [describe(upstream, commit) for commit in named if upstream.find_commit(commit)]
+        between = filter(None, map(self.as_seen_by, reversed(self.bumps)))
         return list(dict.fromkeys([self.pinned, *between, self.original]))
 
     @cached_property
     def pins(self) -> list[Pin]:
         return find_pins(self.tip, self.project.playbook)
+
+    @cached_property
+    def original_pins(self) -> list[Pin]:
+        return self._pins_at(self.fork.commit)
 
     def _pins_at(self, commit: str) -> list[Pin]:
         if commit == self.tip.commit:
@@ -102,8 +125,7 @@ class History:
     def patch_bases(self) -> list[Snapshot]:
         """The build patches the archive that it downloads, which is not always the submodule's commit."""
         upstream = self.project.upstream
-        pins = self.pins if self.fork is self.tip else [*self.pins, *self._pins_at(self.fork.commit)]
-        archives = [pin for pin in pins if any(slot.hash_of for slot in pin.slots)]
+        archives = [pin for pin in (*self.pins, *self.original_pins) if pin.hashes]
         refs = dict.fromkeys(ref for pin in archives if (ref := ref_named(pin, pin.slots[0])))
         downloaded = [commit for ref in refs if (commit := upstream.repository.commit_of(ref))]
         pinned = [onnx.commit for onnx in self.ever_pinned]
@@ -125,14 +147,14 @@ class History:
             before = self._pins_at(bump.id)
             known, paths = {pin.identity for pin in before}, {pin.path for pin in before}
             changed = [pin for pin in self._pins_at(end) if pin.identity not in known and pin.path in paths]
-            if changed and bump.onnx_commit and self.project.upstream.find_commit(bump.onnx_commit):
-                of_the_time = [describe(self.project.upstream, bump.onnx_commit), self._onnx_at(end)]
+            if changed and (seen := self.as_seen_by(bump)):
+                of_the_time = [seen, self._onnx_at(end)]
                 held |= {pin.identity for pin in changed if self._is_at_odds(pin, of_the_time)}
         return held
 
     def _is_at_odds(self, pin: Pin, candidates: Sequence[OnnxCommit]) -> bool:
         if pin.is_cap:
-            return bool(raised(pin, OnnxFacts(self.project.upstream, candidates[0].commit).top_opset))
+            return bool(raised(pin, self.facts(candidates[0]).top_opset))
         return all(disagreeing(pin, onnx) for onnx in candidates)
 
     def picked_up(self, since: str | None, until: str) -> tuple[UpstreamCommit, ...]:

@@ -13,12 +13,20 @@ _LISTED_COMMITS = 50
 
 
 def commit_message(
-    summary: BumpSummary, target: Target, moved: Sequence[Pin], hashes_source: str | None
+    summary: BumpSummary,
+    target: Target,
+    moved: Sequence[Pin],
+    hashes_source: str | None,
+    *,
+    is_newly_tagged: bool,
 ) -> str:
     old, new = summary.old, summary.new
     if old.commit != new.commit:
         subject = f"Update ONNX to {new.version if new.tag else new.label}"
         opening = [f"Move the submodule from {old.label} to {new.label}."]
+    elif is_newly_tagged:
+        subject = f"Pin ONNX {new.version} as a release"
+        opening = [f"The submodule's commit now carries the tag {new.tag}."]
     else:
         subject = f"Bring the {'pins' if moved else 'patches'} in line with ONNX {new.version}"
         opening = []

@@ -1,23 +1,22 @@
 """Works out a bump, and changes nothing."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.direction import moved_by_hand, require_forward
+from orchestrator.bump.direction import require_forward
 from orchestrator.bump.history import History
+from orchestrator.bump.leftovers import find_leftovers
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
-from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.notes import hash_notes, overruling_notes, retreat_notes
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
-from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import decide, new_hashes, rewrite
-from orchestrator.bump.pins.values import disagreeing
-from orchestrator.bump.summary import carry_on_command, changed_so_far, find_leftovers, hash_notes
+from orchestrator.bump.summary import carry_on_command, changed_so_far
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
@@ -52,6 +51,7 @@ def pinned_target(project: Project) -> Target:
             "This is no integration branch, so there is nothing to continue.",
             "Switch to one, or give a REF, as in `integrate bump rel-1.22.0`.",
         )
+    project.upstream.refresh()  # the commit may have been tagged since
     return History(project, branch, branch.start()).target
 
 
@@ -60,18 +60,16 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     history = History(project, branch, branch.start())
     if not allow_downgrade:
         require_forward(history, target)
-    if (other := project.current_integration()) and other.name != branch.name and branch.tip() is None:
-        log.warning(
-            "%s starts from %s, which is checked out, and takes its commits along", branch.name, other.name
-        )
+    _say_where_it_starts(project, branch)
     start, old = history.tip, history.pinned
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
     onnx = describe(upstream, target.commit)
 
-    top_opset = OnnxFacts(upstream, onnx.commit).top_opset
-    untagged = project.playbook.bump.untagged
-    moves = decide(history.pins, onnx, top_opset, untagged, history.ever_pinned, history.held).moves
-    hashes = new_hashes(moves, onnx, upstream)
+    decisions = decide(history.pins, history.aim(onnx))
+    moves = decisions.moves
+    # A tag that onnx has moved keeps its address, but not its hash.
+    moved = [*moves, *(pin for pin in decisions.in_step if pin.hashes and onnx.commit != old.commit)]
+    hashes = new_hashes(moved, onnx, upstream)
     pin_files = rewrite(
         start, {slot: text for texts in (*moves.values(), hashes) for slot, text in texts.items()}
     )
@@ -80,12 +78,13 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     changeset = Changeset(start, files={**pin_files, **patches.files}, gitlinks=gitlinks)
 
     source = ("git" if upstream.is_local else "download") if hashes else None
-    changed = sorted({*changed_so_far(history), *changeset.paths})
-    leftovers = find_leftovers(history, onnx, changeset.result, changed)
+    changed_before = changed_so_far(history)
+    leftovers = find_leftovers(history, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
     notes = [
         *hash_notes(source or history.hashes_source),
         *leftovers.notes,
-        *_overruled(history, onnx, moves),
+        *overruling_notes(history, onnx, moves),
+        *retreat_notes(history, onnx, patches.outcomes, changed_before),
     ]
     summary = BumpSummary(
         old=old,
@@ -98,30 +97,23 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         notes=tuple(notes),
         picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
     )
+    is_newly_tagged = bool(history.bumps and onnx.tag and not history.last_tag)
+    message = commit_message(summary, target, moved, source, is_newly_tagged=is_newly_tagged)
     return BumpPlan(
         branch,
-        replace(changeset, message=commit_message(summary, target, list(moves), source)),
+        replace(changeset, message=message),
         summary,
         tuple(patches.conflicts),
         patches.resolved_in,
-        tuple(earlier.commit for earlier in history.ever_pinned),
+        (project.pinned_commit(), *(earlier.commit for earlier in history.ever_pinned)),
     )
 
 
-def _overruled(history: History, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
-    """Says so where this bump changes what may have been a person's choice, as in an amended commit."""
-    old = history.pinned
-    if moved_by_hand(history) and onnx.commit != old.commit:
-        yield f"The submodule had been set to {old.label} by hand, and moves from there."
-    if not history.bumps or not moves:
+def _say_where_it_starts(project: Project, branch: IntegrationBranch) -> None:
+    other = project.current_integration()
+    if other is None or other.name == branch.name or branch.tip():
         return
-    top_opset = OnnxFacts(history.project.upstream, old.commit).top_opset
-    overdue = decide(moves, old, top_opset, history.project.playbook.bump.untagged).moves
-    if paths := dict.fromkeys(pin.path for pin in overdue if pin.is_cap or disagreeing(pin, old)):
-        yield (
-            f"Out of step with the branch's onnx, and moved: {', '.join(paths)}. "
-            "To hold a pin back, change it in a commit of your own, which later bumps respect."
-        )
+    log.warning("%s starts from %s, and takes its commits along", branch.name, other.name)
 
 
 def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPlan:

@@ -1,24 +1,17 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.history import History
-from orchestrator.bump.model import BumpSummary, NearMiss, PatchOutcome, Todo
-from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.leftovers import find_leftovers
+from orchestrator.bump.model import BumpSummary, PatchOutcome
+from orchestrator.bump.notes import hash_notes
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import find_series, try_series
-from orchestrator.bump.pins.moving import decide
-from orchestrator.bump.pins.near_misses import find_near_misses
-from orchestrator.bump.pins.shapes import find_pins
-from orchestrator.bump.todo import Circumstances, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
-from orchestrator.upstream.refs import OnnxCommit
-
-HASHES_FROM_GIT = "The archive hashes were computed from a local clone with git, not from a download."
 
 
 def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpSummary:
@@ -44,10 +37,6 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
 
 def carry_on_command(ref: str) -> str:
     return f"integrate bump {shlex.quote(ref)}"
-
-
-def hash_notes(source: str | None) -> tuple[str, ...]:
-    return (HASHES_FROM_GIT,) if source == "git" else ()
 
 
 def changed_so_far(history: History) -> set[str]:
@@ -87,35 +76,3 @@ def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
     for gone in originals.values():
         dropped = () if gone.flaw else dropped_files(gone.content, b"")
         yield PatchOutcome(path=gone.path, status="rebased", dropped=dropped)
-
-
-@dataclass(frozen=True)
-class Leftovers:
-    todo: tuple[Todo, ...]
-    near_misses: tuple[NearMiss, ...]
-    notes: tuple[str, ...]
-
-
-def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> Leftovers:
-    """What is left to people once the project's files read as `files`."""
-    playbook, upstream = history.project.playbook, history.project.upstream
-    rules = playbook.bump
-    pins = history.pins if files is history.tip else find_pins(files, playbook)
-    before, after = OnnxFacts(upstream, history.original.commit), OnnxFacts(upstream, onnx.commit)
-    decisions = decide(pins, onnx, after.top_opset, rules.untagged, history.ever_pinned, history.held)
-    todo = (
-        *trial_steps(history.branch.release, onnx),
-        *pin_steps(decisions, onnx),
-        *empty_patch_steps(find_series(files, playbook), changed),
-        *playbook_steps(rules.todo, Circumstances(before, after, onnx, files, changed, pins)),
-    )
-    notes = []
-    if after.top_opset is None and any(pin.is_cap for pin in pins):
-        notes.append(
-            "The opset caps stay, because onnx's top opset could not be read from onnx/defs/schema.h."
-        )
-    if decisions.moves:
-        paths = ", ".join(dict.fromkeys(pin.path for pin in decisions.moves))
-        notes.append(f"Another bump would still move the pins in {paths}.")
-    near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
-    return Leftovers(todo, near_misses, tuple(notes))

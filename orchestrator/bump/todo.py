@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.model import Todo
 from orchestrator.bump.onnx_facts import TEST_DATA, OnnxFacts
 from orchestrator.bump.patches.series import Series
@@ -146,12 +147,11 @@ def _places(pins: Iterable[Pin]) -> str:
     return ", ".join(f"{pin.path}:{pin.line}" for pin in pins)
 
 
-def trial_steps(release: str, onnx: OnnxCommit) -> Iterator[Todo]:
-    """For a pull request or a fork's branch, which is tried and must not be merged by mistake."""
-    if not (onnx.tag or re.fullmatch(r"[\d.]+|main", release)):
+def trial_steps(branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
+    if not (onnx.tag or re.fullmatch(r"[\d.]+|main", branch.release)):
         yield Todo(
             id="trial-commit",
-            title=f"Do not merge while onnx is pinned at {release}",
+            title=f"Do not merge while onnx is pinned at {branch.release}",
             detail="That is no release branch of onnx, and its commit can vanish.",
         )
 

@@ -39,6 +39,14 @@ def test_a_wrong_hash_is_a_problem_unless_hashes_are_skipped(full_world):
     full_world.run("check", "--no-hashes")
 
 
+def test_a_clone_that_lacks_the_tag_is_named_as_a_possible_cause(full_world):
+    git(full_world.onnx, "tag", "-d", "v1.15.0")
+
+    problems = full_world.run("check", "--json", "--no-hashes", expect=1).json["problems"]
+
+    assert problems[0]["message"].endswith("does not know by that tag")
+
+
 def test_a_branch_is_no_pin(full_world):
     commit(full_world.repo, {DEPS: full_world.read(DEPS).replace("tags/v1.15.0", "heads/rel-1.15.0")})
 
@@ -46,6 +54,7 @@ def test_a_branch_is_no_pin(full_world):
 
 
 def test_a_lagging_cap_and_a_pin_that_waits_for_the_release_only_warn(world):
+    commit(world.repo, {PORTFILE: None})
     world.release("1.16.0rc1", {"onnx/defs/schema.h": schema_header(21)}, tag=False)
     world.bump()
     commit(world.repo, {CAP: "kMaxSupportedOpset = 20;"})

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.bump.world import COPY, PATCH, PORTFILE, numbered, portfile, statuses, todo_ids
+from tests.bump.world import COPY, PATCH, PORTFILE, listing_only, numbered, statuses, todo_ids
 from tests.support.cli import integrate
 from tests.support.repos import SUBMODULE, commit, git
 
@@ -93,14 +93,21 @@ def test_a_patch_that_went_upstream_whole_leaves_nothing_that_breaks_the_build(w
     world.run("check")
 
 
+def test_going_back_says_that_dropped_hunks_are_not_put_back(world):
+    world.add_patch({BUILD: numbered("build", at5="fix"), CHECKER: numbered("check", at9="ours")}, [PATCH])
+    without_the_fix = world.release("1.16.0rc1", tag=False)
+    world.release("1.16.0rc2", {BUILD: numbered("build", at5="fix")}, tag=False)
+    assert "not put back" not in str(world.bump()["notes"])
+
+    assert f"not put back: compare {PATCH}" in world.bump(without_the_fix, "--allow-downgrade")["notes"][-1]
+
+
 def test_patches_are_rebased_in_the_order_of_the_port(world):
     first, second = "cmake/vcpkg-ports/onnx/z-first.patch", "cmake/vcpkg-ports/onnx/a-second.patch"
     world.add_patch({BUILD: numbered("build", at5="one")}, [first])
     commit(world.onnx, {BUILD: numbered("build", at5="one")})
     world.add_patch({BUILD: numbered("build", at5="one, then two")}, [second])
-    listing = portfile("z-first.patch", "a-second.patch", "# unused.patch").replace(
-        "onnx/onnx", "other/thing"
-    )
+    listing = listing_only("z-first.patch", "a-second.patch", "# unused.patch")
     commit(world.repo, {PORTFILE: listing, "cmake/vcpkg-ports/onnx/unused.patch": "not a patch"})
     world.release(files={BUILD: numbered("build", at8="theirs")})
 

@@ -72,6 +72,19 @@ def test_a_candidate_is_pinned_by_its_hash_and_the_release_by_its_tag(full_world
     world.run("check")
 
 
+@needs_gnu_gzip
+def test_a_tag_that_onnx_moved_gets_new_hashes(full_world):
+    world = full_world
+    world.release()
+    world.bump()
+    git(world.onnx, "tag", "-f", "v1.16.0", commit(world.onnx, {"late": "fix"}))
+
+    world.bump("v1.16.0")
+
+    sha1, sha512 = github_hashes(world.onnx, "v1.16.0")
+    assert sha1 in world.read(DEPS) and sha512 in world.read(PORTFILE)
+
+
 def test_only_the_value_changes_however_a_file_was_saved(world):
     def saved(version):
         return {
@@ -173,6 +186,27 @@ def test_a_cap_is_never_lowered(world):
     world.release(files={"onnx/defs/schema.h": schema_header(21)})
 
     assert CAP not in world.bump()["changed"]
+
+
+@pytest.mark.parametrize("version", ["1.15.0", "1.15.1"])
+def test_a_cap_that_lags_stays_where_the_bump_brings_no_new_opset(world, version):
+    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
+    world.release("1.15.1")
+
+    result = world.bump(version)
+
+    assert CAP not in result["changed"]
+    assert "no new opset" in {miss["path"]: miss["reason"] for miss in result["near_misses"]}[CAP]
+
+
+def test_a_cap_that_lags_rises_with_a_new_opset_and_that_is_pointed_out(world):
+    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
+    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+
+    result = world.bump()
+
+    assert "Opset = 21;" in world.read(CAP)
+    assert f"already below the old onnx's opset 20: {CAP} (19)" in result["notes"][0]
 
 
 def test_onnx_mlir_is_recognised_and_bumped(world, tmp_path):

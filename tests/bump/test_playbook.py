@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.bump.pins import shapes
+from orchestrator.bump.pins import patterns
 from orchestrator.errors import UsageError
 from orchestrator.playbook import load_playbook
-from tests.bump.world import REQUIREMENTS, schema_header, todo_ids
+from tests.bump.world import CAP, REQUIREMENTS, schema_header, todo_ids
 from tests.ops.samples import Op, docs
 from tests.support.repos import checkout, commit, git
 
@@ -43,7 +43,7 @@ def test_a_manual_step_is_listed_only_when_the_bump_calls_for_it(world, change, 
 
 def test_a_users_playbook_amends_the_built_in_one(world):
     playbook = world.playbook(
-        f'[bump.pins.ci]\nexclude = ["{REQUIREMENTS}"]\n[bump.pins.examples]\nexclude = ["tools/**"]\n'
+        f'[bump.pins.ci]\nexclude = ["{REQUIREMENTS}"]\n'
         '[bump.todo.announce]\nif_onnx_changed = ["onnx/*.cc"]\ntitle = "Announce {version} in ${CHANNEL}"\n'
     )
     world.release(files={"onnx/checker.cc": "new"})
@@ -80,8 +80,37 @@ def test_a_wrong_playbook_is_explained(text, message):
     assert message in str(refusal.value)
 
 
+@pytest.mark.parametrize("pattern", [r"^onnx: (?P<version>.+)$", r"\[onnx\]\nonnx: (?P<version>\S+)$"])
+def test_a_pattern_means_the_same_in_a_file_saved_on_windows(world, pattern):
+    saved = "\r\n\r\n[onnx]\r\nonnx: {}\r\nlast\r\n"
+    commit(world.repo, {"x": saved.format("1.15.0")})
+    world.release()
+
+    world.bump("rel-1.16.0", *world.playbook(f"{PIN}pattern = '{pattern}'"))
+
+    assert (world.repo / "x").read_bytes() == saved.format("1.16.0").encode()
+
+
+def test_an_archive_that_is_named_after_a_version_waits_for_the_release(world):
+    commit(world.repo, {"x": "v1.15.0.zip 0123\n"})
+    world.release("1.16.0rc1", tag=False)
+    playbook = world.playbook(f"{PIN}pattern = 'v(?P<version>.+).zip (?P<zip_sha1>.+)'")
+
+    result = world.bump("rel-1.16.0", *playbook)
+
+    assert "x" not in result["changed"] and "x:1" in result["todo"][0]["detail"]
+
+
+def test_a_rule_that_no_longer_finds_its_value_is_reported(world):
+    commit(world.repo, {CAP: "constexpr int64_t kNewestOpset = 20;\n"})
+    world.release(files=NEW_OPSET)
+
+    assert f"bump.caps.transpose-optimizer finds nothing to move in {CAP}" in world.bump()["notes"][-1]
+    assert world.run("check", "--json").json["warnings"][-1]["path"] == CAP
+
+
 def test_a_pattern_that_would_run_for_ever_is_stopped(world, monkeypatch):
-    monkeypatch.setattr(shapes, "PATTERN_SECONDS", 0.1)
+    monkeypatch.setattr(patterns, "PATTERN_SECONDS", 0.1)
     commit(world.repo, {"x": "a" * 5000 + "!"})
     playbook = world.playbook(f"{PIN}pattern = '(?P<version>(a|aa)+)$'")
 

@@ -71,13 +71,28 @@ def test_a_pin_that_a_person_moved_to_the_candidate_follows_to_the_release(world
     assert world.read(REQUIREMENTS) == "onnx==1.16.0\n"
 
 
+def test_a_candidate_that_is_tagged_as_it_stands_becomes_the_release(world):
+    other = "tools/ci_build/requirements.txt"
+    commit(world.repo, {other: "onnx==1.15.0\n"})
+    world.release("1.16.0", tag=False)
+    world.bump()
+    commit(world.repo, {REQUIREMENTS: "onnx==1.16.0rc2\n"}, "Try the candidate's wheel")
+    git(world.onnx, "tag", "v1.16.0")
+
+    result = world.bump()
+
+    assert world.read(REQUIREMENTS) == world.read(other) == "onnx==1.16.0\n"
+    assert result["todo"] == [] and "Out of step" not in str(result["notes"])
+    assert git(world.repo, "log", "-1", "--format=%s") == "Pin ONNX 1.16.0 as a release"
+
+
 def test_a_pin_set_back_inside_the_tools_own_commit_is_not_moved_in_silence(world):
     world.release()
     world.bump()
     (world.repo / REQUIREMENTS).write_text("onnx==1.15.0\n", encoding="utf-8")
     git(world.repo, "commit", "-qa", "--amend", "--no-edit")
 
-    assert f"and moved: {REQUIREMENTS}." in world.bump()["notes"][0]
+    assert f"and moved: {REQUIREMENTS}." in world.bump()["notes"][-1]
 
 
 def test_a_clone_that_lacks_the_tag_does_not_turn_the_release_into_a_candidate(world):
@@ -179,6 +194,23 @@ def test_an_interruption_leaves_the_checkout_as_it_was(world, monkeypatch, error
 
     assert (git(world.repo, "for-each-ref"), git(world.repo, "status", "--porcelain")) == (before, "")
     assert not list(world.repo.glob(".git/integrate/conflicts/*/*"))
+
+
+def test_ctrl_c_after_the_commit_leaves_the_whole_bump_and_says_so(world, monkeypatch):
+    world.add_patch({"CMakeLists.txt": numbered("build", at5="ours")})
+    git(world.repo, "clone", "-q", str(world.onnx), str(world.repo / SUBMODULE))
+    new = world.release(files={"CMakeLists.txt": numbered("build", at5="theirs")})
+    check_out = IntegrationBranch.check_out
+
+    def pressed_meanwhile(*arguments):
+        check_out(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(IntegrationBranch, "check_out", pressed_meanwhile)
+
+    assert "too late to stop" in world.run("bump", "rel-1.16.0", expect=130).stderr
+    assert world.pinned == git(world.repo / SUBMODULE, "rev-parse", "HEAD") == new
+    assert list(world.repo.glob(".git/integrate/conflicts/*/*/CMakeLists.txt"))
 
 
 def test_bad_input_changes_nothing(world, tmp_path):

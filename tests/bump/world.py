@@ -42,6 +42,11 @@ def portfile(*patches):
     )
 
 
+def listing_only(*patches):
+    """A port that applies these patches, and pins nothing."""
+    return portfile(*patches).replace("onnx/onnx", "other/thing")
+
+
 def cgmanifest(pinned):
     def entry(commit_hash, place):
         source = {"commitHash": commit_hash, "repositoryUrl": "https://github.com/onnx/onnx.git"}
@@ -97,9 +102,7 @@ class World:
 
     def without_archives(self):
         """Spares a test that is about something else the making of two archives."""
-        commit(
-            self.repo, {DEPS: None, PORTFILE: portfile("binskim.patch").replace("onnx/onnx", "other/thing")}
-        )
+        commit(self.repo, {DEPS: None, PORTFILE: listing_only("binskim.patch")})
         return self
 
     def run(self, command, *arguments, expect=0):

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from orchestrator.bump.patches.applying import Trial, try_on
 from orchestrator.bump.patches.unified import MalformedPatchError, parse
-from orchestrator.bump.pins.shapes import MAX_FILE_BYTES, files_of
-from orchestrator.errors import UsageError
-from orchestrator.files import MEGABYTE, Document
+from orchestrator.bump.pins.shapes import files_of, read_files
+from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
 
@@ -52,13 +51,7 @@ def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
             paths = sorted(places, key=places.__getitem__)
         else:
             paths = [path for glob in rule.files for path in snapshot.glob(glob) if path in paths]
-        contents = snapshot.read_many(paths)
-        for path, content in contents.items():
-            if len(content) > MAX_FILE_BYTES:
-                raise UsageError(
-                    f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for a patch.",
-                    "Add it to 'exclude' in the playbook.",
-                )
+        contents = read_files(snapshot, paths)
         seen.update(paths)
         with_git = rule.applied_with == "git"
         found.append(

@@ -67,6 +67,10 @@ class Slot:
     def line(self) -> int:
         return self.source.line_at(self.start)
 
+    def overlaps(self, other: "Slot") -> bool:
+        """Of the same file."""
+        return self.start < other.end and other.start < self.end
+
 
 @dataclass(frozen=True)
 class Pin:
@@ -90,6 +94,10 @@ class Pin:
     @property
     def is_cap(self) -> bool:
         return self.slots[0].role is Role.OPSET
+
+    @property
+    def hashes(self) -> list[Slot]:
+        return [slot for slot in self.slots if slot.hash_of]
 
     @property
     def identity(self) -> tuple[str, ...]:

@@ -13,15 +13,29 @@ from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream
 
 FROZEN = "frozen: it was not in step with the submodule"
+NO_NEW_OPSET = "a cap that lags, but this bump brings no new opset"
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Where the pins and caps are to go."""
+
+    onnx: OnnxCommit
+    untagged: Untagged
+    top_opset: int | None
+    raises_caps: bool
+    earlier: Sequence[OnnxCommit]
+    """What the integration has pinned so far."""
+    held: Collection[tuple[str, ...]]
+    """The identities of the pins that people set."""
 
 
 @dataclass
 class Decisions:
-    """A pin that is in none of these is right as it is."""
-
     moves: dict[Pin, dict[Slot, str]] = field(default_factory=dict)
+    in_step: list[Pin] = field(default_factory=list)
     staying: dict[Pin, str] = field(default_factory=dict)
-    """Not the project's to move, and why."""
+    """Not this bump's to move, and why."""
     waiting: list[Pin] = field(default_factory=list)
     """For a release tag."""
     held: list[Pin] = field(default_factory=list)
@@ -29,25 +43,21 @@ class Decisions:
     obstructed: list[Pin] = field(default_factory=list)
 
 
-def decide(
-    pins: Iterable[Pin],
-    onnx: OnnxCommit,
-    top_opset: int | None,
-    untagged: Untagged,
-    earlier: Sequence[OnnxCommit] = (),
-    held: Collection[tuple[str, ...]] = (),
-) -> Decisions:
-    """`earlier` is what the integration has pinned so far, and `held` the identities of people's pins."""
-    decisions = Decisions()
+def decide(pins: Iterable[Pin], aim: Aim) -> Decisions:
+    decisions, onnx = Decisions(), aim.onnx
     for pin in pins:
-        texts = raised(pin, top_opset) if pin.is_cap else wanted(pin, onnx, untagged)
-        if texts == {} or (texts is None and not disagreeing(pin, onnx)):
+        texts = raised(pin, aim.top_opset) if pin.is_cap else wanted(pin, onnx, aim.untagged)
+        if texts is None and not disagreeing(pin, onnx):
             continue
-        if pin.stays:
+        if texts == {}:
+            decisions.in_step.append(pin)
+        elif pin.stays:
             decisions.staying[pin] = pin.stays
-        elif pin.only_if_current and all(disagreeing(pin, other) for other in (onnx, *earlier)):
+        elif pin.only_if_current and all(disagreeing(pin, other) for other in (onnx, *aim.earlier)):
             decisions.staying[pin] = FROZEN
-        elif pin.identity in held:
+        elif pin.is_cap and not aim.raises_caps:
+            decisions.staying[pin] = NO_NEW_OPSET
+        elif pin.identity in aim.held:
             decisions.held.append(pin)
         elif texts is None:
             decisions.waiting.append(pin)
@@ -64,7 +74,7 @@ def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:
 
 
 def new_hashes(pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream) -> dict[Slot, str]:
-    archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.slots if slot.hash_of}
+    archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.hashes}
     digests = hash_archives(upstream, archives.values())
     return {
         slot: digests[archive].upper() if slot.text.isupper() else digests[archive]

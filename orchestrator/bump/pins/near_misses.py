@@ -18,6 +18,10 @@ from orchestrator.redaction import printable
 from orchestrator.upstream.refs import OnnxCommit
 
 _MOST_IN_A_FILE = 20
+_TELLTALES = (
+    *(f"onnx{gap}{sign}" for gap in ("", " ") for sign in "=<>~"),
+    *("onnx[", "/onnx.git@", "/onnx@", "/onnx/archive/"),
+)
 _CLAUSE = r"(?:[<>~!=]=|[<>])[ \t]*\d[\w.*]*"
 _RANGE = re.compile(rf"{NAME}[ \t]*(?P<range>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE}){{0,9}})", re.IGNORECASE)
 
@@ -33,19 +37,7 @@ def find_near_misses(
     misses = {(pin.path, pin.line): _pin_miss(pin, why) for pin, why in staying.items()}
     known = {(slot.source.path, slot.line) for pin in pins for slot in pin.slots}
     globs = (*rules.watch, *(glob for rule in rules.pins.values() for glob in rule.files))
-    words = [
-        "onnx=",
-        "onnx>",
-        "onnx<",
-        "onnx~",
-        "onnx =",
-        "onnx >",
-        "onnx <",
-        "onnx ~",
-        "onnx[",
-        "/onnx.git@",
-    ]
-    paths = snapshot.containing([*words, "/onnx@", "/onnx/archive/", old.commit], *globs)
+    paths = snapshot.containing([*_TELLTALES, old.commit], *globs)
     for path, content in snapshot.read_many(paths).items():
         if len(content) > MAX_FILE_BYTES:
             continue

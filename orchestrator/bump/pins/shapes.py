@@ -2,24 +2,21 @@
 
 import posixpath
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
-import regex
-
 from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
+from orchestrator.bump.pins.patterns import find_by_pattern
 from orchestrator.bump.pins.requirements import find_requirements, is_commented
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.playbook import Playbook
-from orchestrator.playbook.bump import HASH_GROUPS, CapRule, FileRule, PinRule
+from orchestrator.playbook.bump import CapRule, FileRule, PinRule
 from orchestrator.upstream.archives import Format
 
 MAX_FILE_BYTES = 4 * MEGABYTE
-PATTERN_SECONDS = 2
 
 _ARCHIVE_URL = re.compile(
     r"(?P<repository>https?://[^\s;\"']{1,200}?/onnx)/archive/(?P<ref>[\w./-]{1,200}?)\.(?P<format>zip|tar\.gz)\b"
@@ -41,10 +38,7 @@ def files_of(rule: FileRule, snapshot: Snapshot, playbook: Playbook) -> list[str
 
 def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
     """Pins and caps, by path and line. Of two rules that find the same value, the less guarded counts."""
-    rules: list[tuple[str, PinRule | CapRule]] = [
-        *((f"bump.pins.{name}", rule) for name, rule in playbook.bump.pins.items()),
-        *((f"bump.caps.{name}", rule) for name, rule in playbook.bump.caps.items()),
-    ]
+    rules = _named_rules(playbook)
     paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules}
     sources = _read(snapshot, sorted({path for found in paths.values() for path in found}))
     candidates: list[Pin] = []
@@ -60,37 +54,58 @@ def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
     pins: list[Pin] = []
     taken: dict[str, list[Slot]] = {}
     for pin in sorted(candidates, key=lambda pin: pin.only_if_current):
-        if not any(_overlap(slot, other) for slot in pin.slots for other in taken.get(slot.source.path, ())):
+        if not any(slot.overlaps(other) for slot in pin.slots for other in taken.get(slot.source.path, ())):
             pins.append(pin)
             for slot in pin.slots:
                 taken.setdefault(slot.source.path, []).append(slot)
     return sorted(pins, key=lambda pin: (pin.path, pin.slots[0].start))
 
 
-def _overlap(one: Slot, other: Slot) -> bool:
-    return one.start < other.end and other.start < one.end
+def find_idle_rules(snapshot: Snapshot, playbook: Playbook) -> dict[str, str]:
+    """The rules that find nothing in files that are there, as after a rename, each with its first file."""
+    idle = {}
+    for name, rule in _named_rules(playbook):
+        # These kinds are pointed at files that may well not name onnx.
+        if isinstance(rule, PinRule) and rule.kind in ("requirement", "cgmanifest"):
+            continue
+        sources = list(_read(snapshot, files_of(rule, snapshot, playbook)).values())
+        if sources and not any(_by_rule(name, rule, sources, snapshot, playbook)):
+            idle[name] = sources[0].path
+    return idle
 
 
-def _read(snapshot: Snapshot, paths: list[str]) -> dict[str, Source]:
-    sources = {}
-    for path, content in snapshot.read_many(paths).items():
+def _named_rules(playbook: Playbook) -> list[tuple[str, PinRule | CapRule]]:
+    return [
+        *((f"bump.pins.{name}", rule) for name, rule in playbook.bump.pins.items()),
+        *((f"bump.caps.{name}", rule) for name, rule in playbook.bump.caps.items()),
+    ]
+
+
+def read_files(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, bytes]:
+    contents = snapshot.read_many(paths)
+    for path, content in contents.items():
         if len(content) > MAX_FILE_BYTES:
             raise UsageError(
-                f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for a file with pins.",
+                f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB for pins and patches.",
                 "Add it to 'exclude' in the playbook.",
             )
-        sources[path] = Source(path, Document.decode(content).text)
-    return sources
+    return contents
+
+
+def _read(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, Source]:
+    return {
+        path: Source(path, Document.decode(data).text) for path, data in read_files(snapshot, paths).items()
+    }
 
 
 def _by_rule(
     name: str, rule: PinRule | CapRule, sources: list[Source], snapshot: Snapshot, playbook: Playbook
 ) -> Iterator[Pin]:
     if isinstance(rule, CapRule):
-        yield from _by_pattern(name, rule.pattern, sources)
+        yield from find_by_pattern(name, rule.pattern, sources)
         return
     if rule.pattern is not None:
-        pins = _by_pattern(name, rule.pattern, sources)
+        pins = find_by_pattern(name, rule.pattern, sources)
     else:
         finders: dict[str, Callable[[Source], list[Pin]]] = {
             "requirement": find_requirements,
@@ -176,47 +191,3 @@ def _vcpkg_manifest(path: str, snapshot: Snapshot) -> Iterator[Slot]:
                 before = manifest.text[: found.start()]
                 if before.count("{") - before.count("}") == 1:  # the port's own, not a dependency's
                     yield Slot(manifest, *found.span(1), role)
-
-
-def _by_pattern(name: str, pattern: str, sources: list[Source]) -> Iterator[Pin]:
-    compiled = regex.compile(pattern, regex.MULTILINE)
-    # CPU time, as in the engine's own limit, so that a busy machine does not trip it.
-    deadline = time.process_time() + PATTERN_SECONDS
-    for source in sources:
-        try:
-            seconds = max(deadline - time.process_time(), 0.001)
-            matches = list(islice(compiled.finditer(source.text, timeout=seconds), MAX_PINS + 1))
-        except (TimeoutError, MemoryError):
-            raise UsageError(
-                f"The pattern of {name} took more than {PATTERN_SECONDS} s, at {source.path}.",
-                "Simplify it: avoid a repeat inside a repeat.",
-            ) from None
-        for found in matches:
-            slots = [
-                _slot_of(source, group, *span)
-                for group in compiled.groupindex
-                for span in found.spans(group)
-                if span[0] < span[1]
-            ]
-            slots.sort(key=lambda slot: (slot.role is Role.HASH, slot.start))
-            _require_sound(name, slots)
-            if slots and slots[0].role is not Role.HASH:
-                yield Pin(tuple(slots))
-
-
-def _require_sound(name: str, slots: list[Slot]) -> None:
-    for index, slot in enumerate(slots):
-        where = slot.source.path
-        if slot.role is Role.OPSET and not re.fullmatch(r"[0-9]{1,9}", slot.text):
-            raise UsageError(f"The pattern of {name} finds no number in {where}.", r"Use (?P<opset>\d+).")
-        if any(_overlap(slot, other) for other in slots[:index]):
-            raise UsageError(
-                f"The groups of {name} overlap in {where}.", "Put no named group inside another."
-            )
-
-
-def _slot_of(source: Source, group: str, start: int, end: int) -> Slot:
-    if group not in HASH_GROUPS:
-        return Slot(source, start, end, Role(group))
-    form, _, algorithm = group.partition("_")
-    return Slot(source, start, end, Role.HASH, ("zip" if form == "zip" else "tar.gz", algorithm))

@@ -51,6 +51,8 @@ def _agrees(pin: Pin, slot: Slot, onnx: OnnxCommit) -> bool:
 
 def wanted(pin: Pin, onnx: OnnxCommit, untagged: Untagged) -> dict[Slot, str] | None:
     """The new text of each value that changes, hashes aside. None if the pin must wait for a tag."""
+    if pin.hashes and not onnx.tag and not any(slot.role in _REF_ROLES for slot in pin.slots):
+        return None  # an archive that is named after a version exists only for a release
     texts = {}
     for slot in pin.slots:
         text = _wanted(pin, slot, onnx, untagged)

@@ -70,7 +70,7 @@ def show(
     else:
         output.say(f"{'Would commit' if dry_run else 'Committed'} on {summary.branch}:", "bold")
     show_summary(summary)
-    if dry_run:
+    if dry_run and (summary.changed or plan.conflicts):
         flags = ["--allow-downgrade"] if allow_downgrade else []
         output.say()
         output.say_next(f"nothing was changed. To go ahead: {given.command('bump', argument, *flags)}")
