@@ -1,15 +1,18 @@
 """The integration branch: its name, the trailers that mark the tool's commits, and appending to it."""
 
+import logging
 import re
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.errors import UsageError
 from orchestrator.git import GitError, Repository, Snapshot
 from orchestrator.git.changeset import Changeset
+
+log = logging.getLogger(__name__)
 
 PREFIX = "integrate/onnx-"
 STEP_TRAILER = "Onnx-Integrate"
@@ -80,6 +83,11 @@ class IntegrationBranch:
         """The branch that the integration is to be merged into."""
         return self.configured_base or default_branch(self.repository, self.remote)
 
+    @property
+    def is_trial(self) -> bool:
+        """For a pull request or a fork's branch, which is tried and never merged."""
+        return not re.fullmatch(r"[\d.]+|main", self.release)
+
     def local_tip(self) -> str | None:
         return self.repository.commit_of(f"refs/heads/{self.name}")
 
@@ -93,12 +101,21 @@ class IntegrationBranch:
         if local is None or pushed is None or self.repository.is_ancestor(pushed, local):
             return local or pushed
         # Commits of the tool that were never pushed are made again on top of a colleague's.
-        unpushed = self.repository.run("rev-list", f"{pushed}..{local}").split()
-        if all(self._was_written_here(commit) for commit in unpushed):
+        if not self.has_work_beyond(pushed):
             return pushed
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
-            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}` first.",
+            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}` first. "
+            "If you rebased it here, push that yourself: the tool never forces a push.",
+        )
+
+    def has_work_beyond(self, commit: str | None) -> bool:
+        """Whether there is something here to push. The tool's commits that a rebase replaced are not."""
+        local = self.local_tip()
+        if local is None or commit is None or self.repository.is_ancestor(commit, local):
+            return local not in (None, commit)
+        return not all(
+            map(self._was_written_here, self.repository.run("rev-list", f"{commit}..{local}").split())
         )
 
     def _was_written_here(self, commit: str) -> bool:
@@ -109,8 +126,13 @@ class IntegrationBranch:
         return f"refs/integrate/generated/{commit}"
 
     def start(self) -> Snapshot:
-        """What the next commit builds on: the branch's tip, or HEAD if there is no branch yet."""
-        return Snapshot(self.repository, self.tip() or self.repository.head())
+        """What the next commit builds on: the branch's tip, else HEAD, or where a trial at HEAD began."""
+        if tip := self.tip():
+            return Snapshot(self.repository, tip)
+        head, release = self.repository.head(), release_of(self.repository.current_branch())
+        if release and (current := replace(self, release=release)).is_trial:
+            head = current.fork_point(head)
+        return Snapshot(self.repository, head)
 
     def tool_commits(self, tip: str) -> list[ToolCommit]:
         """The tool's commits for this release up to `tip`, oldest first."""
@@ -155,6 +177,10 @@ class IntegrationBranch:
         bases = self._base_tips()
         return int(self.repository.run("rev-list", "--count", f"{bases[0]}..{commit}")) if bases else 0
 
+    def pushed_base_tip(self) -> str | None:
+        base = self.base
+        return self.repository.commit_of(f"refs/remotes/{self.remote}/{base}") if base else None
+
     def _base_tips(self) -> list[str]:
         base = self.base
         refs = [f"refs/remotes/{self.remote}/{base}", f"refs/heads/{base}"] if base else []
@@ -192,6 +218,8 @@ class IntegrationBranch:
             return
         if elsewhere := self._other_work_tree():
             raise UsageError(f"{self.name} is checked out in {elsewhere}.", "Run the command there.")
+        if repository.current_branch() is None:
+            self._warn_of_loose_commits(commit)
         switched = repository.attempt(
             "switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore", "--no-track",
             "--force-create", self.name, commit, detached=True,
@@ -199,6 +227,11 @@ class IntegrationBranch:
         # A failing post-checkout hook sets the status, though the switch has happened.
         if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
             raise GitError(f"Cannot check out {self.name}: {switched.complaint}", "Mend that and run again.")
+
+    def _warn_of_loose_commits(self, going_to: str) -> None:
+        kept = ("--branches", "--remotes", "--tags", going_to)
+        if loose := self.repository.run("rev-list", "--max-count=1", "HEAD", "--not", *kept, "--"):
+            log.warning("The detached HEAD is on no branch. To keep it: git branch NAME %s", loose[:10])
 
     def _other_work_tree(self) -> str | None:
         if self.repository.current_branch() == self.name:

@@ -11,6 +11,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.history import History
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.summary import summarise
+from orchestrator.errors import UsageError
 from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
 from orchestrator.kernels import history
@@ -43,20 +44,38 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     cached = folder / "facts" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
     with suppress(FileNotFoundError, ValueError):
         return Facts.model_validate_json(cached.read_bytes())
-    facts = _gather(project, branch, commit)
+    try:
+        facts = _gather(project, branch, commit, commit)
+    except UsageError as error:
+        return _despite(error, project, branch, commit)
     for outdated in cached.parent.glob("*.json"):
         outdated.unlink()
     write_atomically(cached, facts.model_dump_json().encode())
     return facts
 
 
-def _gather(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
-    bump = summarise(project, branch, commit)
-    snapshot, upstream = Snapshot(project.repository, commit), project.upstream
+def _despite(error: UsageError, project: Project, branch: IntegrationBranch, commit: str) -> Facts:
+    """A person's commit is tested even if it cannot be read. The tool's last commit then stands in."""
+    for last in (it.id for it in branch.tool_commits(commit)[-1:] if it.id != commit):
+        for pins_at in (commit, last):
+            with suppress(UsageError):
+                facts = _gather(project, branch, pins_at, last)
+                what = "ops" if pins_at == commit else "bump and the ops"
+                warning = f"{commit[:10]} cannot be read, so the {what} are given as of {last[:10]}."
+                log.warning("%s %s", warning, error.cause)
+                warnings = (f"{warning} `integrate ops` says why.", *facts.ops.warnings)
+                ops = facts.ops.model_copy(update={"warnings": warnings})
+                return facts.model_copy(update={"commit": commit, "ops": ops})
+    raise error
+
+
+def _gather(project: Project, branch: IntegrationBranch, pins_at: str, kernels_at: str) -> Facts:
+    bump = summarise(project, branch, pins_at)
+    snapshot, upstream = Snapshot(project.repository, kernels_at), project.upstream
     ops = analyse_ops(project.playbook, snapshot, upstream, bump.old, bump.new)
     return Facts(
-        commit=commit,
-        ref=History(project, branch, snapshot).target.ref,
+        commit=pins_at,
+        ref=History(project, branch, Snapshot(project.repository, pins_at)).target.ref,
         bump=bump,
         ops=ops,
         kernels=_kernels(project, branch, snapshot, ops),

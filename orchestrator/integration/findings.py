@@ -20,7 +20,11 @@ class Findings:
 
     def read(self, evidence: Evidence) -> Finding:
         failures = self._failures_in(evidence)
-        return Finding(id=self._store.keep_failures(failures), transient=is_transient(failures))
+        return Finding(
+            id=self._store.keep_failures(failures),
+            transient=is_transient(failures),
+            partial=evidence.partial,
+        )
 
     def forget_lost(self, ledger: Ledger) -> None:
         """An attempt whose failures are no longer on disk is read again."""

@@ -34,7 +34,7 @@ def preview_job(session: Session, target: Target, choices: Choices) -> Plan:
         session.fetch()
     except ServiceError as error:
         log.warning("The plan may miss a colleague's commits. %s", error.cause)
-    return make_plan(session.project, target, choices)
+    return make_plan(session.project, target, choices, in_full=True)
 
 
 def check_push(session: Session, plan: Plan) -> None:

@@ -43,6 +43,7 @@ class Poll:
         has_workflows = any(pipeline.starts_itself for pipeline in scheduler.roster)
         around = Circumstances(
             started=self.is_started,
+            branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.bump.blocked_reason,
             overridden=is_overridden(scheduler.roster, scheduler.round),
             workflows_missing=github is not None and github.actions and not has_workflows,

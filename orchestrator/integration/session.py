@@ -36,6 +36,8 @@ class Status:
     needs_a_person: bool
     unpushed: bool
     """The local branch has commits that the pipelines have not been given."""
+    awaits_logs: bool
+    """A log that is out of reach may yet show that a failure was transient."""
     outage: OutageError | None = None
     """What kept this poll from doing all that was due."""
 
@@ -54,6 +56,7 @@ class Session:
         self._findings = Findings(self.store, project.playbook)
         self._observer = Observer(project.repository.is_ancestor)
         self._facts: Facts | None = None
+        self._unstoppable: set[str] = set()
 
     def check(self) -> Roster:
         """Finds a missing token, pipeline or issue before anything is changed."""
@@ -93,11 +96,16 @@ class Session:
     def queue(self, *, override: bool) -> Status:
         with self._polling(push=True) as poll:
             poll.state.started = True
-            poll.scheduler.round.overridden |= override
+            if override:
+                poll.scheduler.override()
             poll.scheduler.forget_refusals()
             return self._advance(poll)
 
     def requeue(self, names: Sequence[str]) -> Status:
+        if names and self.branch.has_work_beyond(self.branch.pushed_tip()):
+            with self._polling() as poll:  # a wrong name is found before the push
+                for name in names:
+                    poll.scheduler.roster.named(name)
         with self._polling(push=True) as poll:
             roster = poll.scheduler.roster
             chosen = [roster.named(name) for name in names]
@@ -122,7 +130,9 @@ class Session:
 
     def fetch(self) -> None:
         if self.project.config.pushes:
-            tip = self.connections.remote.fetch(self.branch.name)
+            before, tip = self.branch.pushed_tip(), self.connections.remote.fetch(self.branch.name)
+            if before and not tip and self.branch.base:
+                self.connections.remote.fetch(self.branch.base)  # which tells whether it was merged
             if tip and self.branch.is_cut_short(tip):
                 log.info("Fetching the history of %s, which this shallow clone lacks", self.branch.name)
                 self.connections.remote.unshallow(self.branch.name)
@@ -130,6 +140,8 @@ class Session:
     def _advance(self, poll: Poll) -> Status:
         """An outage in one step does not hold up the others: the issue must say what is known."""
         scheduler, outages = poll.scheduler, list[OutageError]()
+        with _noting(outages):
+            scheduler.stop_superseded()
         with _noting(outages):
             self._homes.open_pull_request(poll.state, poll.report)
         with _noting(outages):
@@ -150,10 +162,14 @@ class Session:
         return self._status(poll)
 
     def _status(self, poll: Poll, outage: OutageError | None = None) -> Status:
-        local = self.branch.local_tip()
-        unpushed = local is not None and not self.project.repository.is_ancestor(local, poll.facts.commit)
-        location = self._homes.location(poll.state)
-        return Status(poll.report(), location, poll.standing().needs_a_person, unpushed, outage)
+        return Status(
+            report=poll.report(),
+            location=self._homes.location(poll.state),
+            needs_a_person=poll.standing().needs_a_person,
+            unpushed=self.branch.has_work_beyond(poll.facts.commit),
+            awaits_logs=self._examiner.awaits_logs(poll.scheduler.round, poll.scheduler.roster),
+            outage=outage,
+        )
 
     @contextmanager
     def _state(self) -> Iterator[State]:
@@ -194,6 +210,7 @@ class Session:
                 self._observer,
                 self._examiner,
                 lambda: self.store.save(state),
+                self._unstoppable,
             )
             scheduler.look()
             yield Poll(

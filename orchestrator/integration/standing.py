@@ -10,6 +10,7 @@ from orchestrator.report.model import EarlierAttempt, PipelineRow, State
 
 NO_PIPELINES = "No pipeline is configured, so nothing was tested. `integrate init` writes a pipelines.toml."
 NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
+BRANCH_IS_GONE = "The branch is not on the remote. It may have been merged or deleted."
 NOT_QUEUED = "Nothing is queued yet. `integrate queue` starts the pipelines."
 
 
@@ -51,6 +52,7 @@ class Position:
 @dataclass(frozen=True)
 class Circumstances:
     started: bool
+    branch_is_gone: bool
     unbuildable: str | None
     overridden: bool
     workflows_missing: bool
@@ -67,6 +69,8 @@ class Standing:
 
 def standing_of(positions: Sequence[Position], around: Circumstances) -> Standing:
     failed = any(position.track.went_wrong and not position.is_under_way for position in positions)
+    if around.branch_is_gone:
+        return Standing("blocked", BRANCH_IS_GONE)
     if around.unbuildable and not around.overridden:
         return Standing(
             "blocked", f"{around.unbuildable} Nothing is queued; `integrate queue` overrides that.", True

@@ -11,31 +11,37 @@ from orchestrator.services.retry import UnavailableError
 log = logging.getLogger(__name__)
 
 LONGEST_OUTAGE_SECONDS = 3 * 24 * 3600
-POLLS_FOR_A_LAST_WRITE = 20
+POLLS_FOR_A_LAST_WRITE = 500
+"""With no run left to wait for, a service that answers but takes no write gets this long, or a minute."""
+SHORTEST_PATIENCE_SECONDS = 60
 
 
 def watch(session: Session, status: Status, show: Callable[[Status], None]) -> Status:
     """Carries on from a first poll. That poll's outage is raised at once if there is no run to wait for."""
     if status.outage and not _has_runs(status):
         raise status.outage
-    outage, healthy_at, idle_polls = status.outage, monotonic(), 0
+    poll_seconds = session.project.config.poll_seconds
+    patience = max(POLLS_FOR_A_LAST_WRITE * poll_seconds, SHORTEST_PATIENCE_SECONDS)
+    outage = status.outage
+    healthy_at = busy_at = monotonic()
     show(status)
-    while outage or status.report.state == "running":
+    while outage or status.report.state == "running" or status.awaits_logs:
         asked = outage.retry_after or 0 if isinstance(outage, UnavailableError) else 0
-        sleep(max(session.project.config.poll_seconds, min(asked, 3600)))
+        sleep(max(poll_seconds, min(asked, 3600)))
         before = outage
         try:
             status = session.carry_on()
             outage = status.outage
-            idle_polls = idle_polls + 1 if outage and not _is_active(status) else 0
+            if not outage or _is_active(status):
+                busy_at = monotonic()
             show(status)
         except OutageError as error:
-            outage = error
+            outage, busy_at = error, monotonic()
         if outage is None:
             healthy_at = monotonic()
             if before:
                 log.info("The service answers again")
-        elif idle_polls > POLLS_FOR_A_LAST_WRITE or monotonic() - healthy_at > LONGEST_OUTAGE_SECONDS:
+        elif monotonic() - busy_at > patience or monotonic() - healthy_at > LONGEST_OUTAGE_SECONDS:
             raise outage
         elif before is None:
             log.warning("%s The watch goes on.", outage.cause)

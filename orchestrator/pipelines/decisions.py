@@ -52,7 +52,9 @@ def next_step(
     produced = round_.tracks.get(producer.key, Track()).current
     if produced is None or produced.state is not RunState.PASSED:
         return _wait_for(producer, roster, round_, policy, now)
-    if pipeline.has_trigger and current is None and now < produced.ended_at + policy.trigger_wait:
+    # With no time to go by, each fresh clone would start the wait anew.
+    is_dated = produced.run.finished_at or produced.seen_active_at
+    if pipeline.has_trigger and not current and is_dated and now < produced.ended_at + policy.trigger_wait:
         return Wait(f"for the run that {producer.name} triggers", ends_by_itself=True)
     return Launch(pipeline, retry, produced.run if roster.takes_packages(pipeline) else None)
 
@@ -74,10 +76,13 @@ def _obstacle_to_first_run(
     if pipeline.starts_itself:
         return Wait("for the push to start it", ends_by_itself=True)
     if policy.blocked and not is_overridden(roster, round_):
-        return Wait("the bump is known not to build", ends_by_itself=False)
+        return Wait("", ends_by_itself=False)  # the round's reason says it once for all
     if track.unverified and not track.requested:
+        run = track.unverified[-1]
+        if run.state is RunState.QUEUED:
+            return Wait(f"for run {run.id} to say whose packages it takes", ends_by_itself=True)
         return Wait(
-            f"run {track.unverified[0]} does not say whose packages it tested; `requeue` queues a pinned one",
+            f"run {run.id} does not say whose packages it tested; `requeue` queues a pinned one",
             ends_by_itself=False,
         )
     return None
@@ -97,9 +102,13 @@ def is_under_way(state: RunState, step: Launch | Wait | None) -> bool:
 
 
 def is_overridden(roster: Iterable[Pipeline], round_: Round) -> bool:
-    """A colleague's override shows in the runs that it queued."""
-    tracks = (round_.tracks.get(pipeline.key) for pipeline in roster if not pipeline.starts_itself)
-    return round_.overridden or any(track and track.attempts for track in tracks)
+    """A colleague's override shows in a run of all that it queued. A push or one run by hand is none."""
+    first = [
+        round_.tracks.get(pipeline.key, Track()).runs.values()
+        for pipeline in roster
+        if not (pipeline.starts_itself or pipeline.after or (pipeline.config and pipeline.config.is_local))
+    ]
+    return round_.overridden or (all(first) and any(not run.triggered for runs in first for run in runs))
 
 
 def duplicates(pipeline: Pipeline, track: Track, listed: Sequence[Run]) -> list[Run]:

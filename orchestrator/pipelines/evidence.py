@@ -32,3 +32,5 @@ class Evidence:
     """The JSON output of `integrate conformance`."""
     attempt: int | None = None
     """The attempt that this is from, where reading it told."""
+    partial: bool = False
+    """A log was out of reach, by a fault that may pass."""

@@ -16,28 +16,31 @@ from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
 
-POLLS_FOR_A_LOG = 5
-_UNREADABLE = Evidence(steps=(FailedStep("Logs", ("The run failed, and its logs could not be read.",)),))
+POLLS_FOR_A_LOG = 4
+_UNREADABLE = FailedStep("Logs", ("The run failed, and its logs could not be read.",))
 
 
 class Examiner:
     def __init__(self, read: Callable[[Evidence], Finding], base_branch: str | None) -> None:
         self._read = read
         self._base_branch = base_branch
-        self._misses: Counter[tuple[str, str]] = Counter()
+        self._readings: Counter[tuple[str, str, int]] = Counter()
 
-    def examine(self, round_: Round, roster: Roster) -> None:
-        tracks = [round_.track(pipeline.key) for pipeline in roster]
-        # A service keeps only the latest attempt of a run within easy reach.
-        attempts = [track.last_of(run_id) for track in tracks for run_id in track.runs] + [
-            track.base for track in tracks
-        ]
+    def examine(self, round_: Round, roster: Roster, *, again: bool) -> None:
+        """`again` also takes those of which only a part could be read."""
         unread = [
             attempt
-            for attempt in attempts
-            if attempt and attempt.state is RunState.FAILED and attempt.finding is None
+            for attempt in _failed(round_, roster)
+            if attempt.finding is None or (again and self._is_worth_another_try(attempt))
         ]
         for_each(lambda attempt: self._examine(attempt, roster), unread)
+
+    def awaits_logs(self, round_: Round, roster: Roster) -> bool:
+        return any(map(self._is_worth_another_try, _failed(round_, roster)))
+
+    def _is_worth_another_try(self, attempt: Attempt) -> bool:
+        is_partial = attempt.finding is not None and attempt.finding.partial
+        return is_partial and self._readings[_identity(attempt)] < POLLS_FOR_A_LOG
 
     def look_up_base(self, round_: Round, roster: Roster, now: datetime) -> None:
         for runner, pipelines in roster.by_runner:
@@ -54,7 +57,7 @@ class Examiner:
                 log.warning("Cannot compare with %s: %s", self._base_branch, error.cause)
                 continue
             for run in runs:
-                round_.track(run.pipeline_key).base = Attempt(run=run, first_seen_at=now)
+                round_.track(run.pipeline_key).base = Attempt(run=run, seen_at=now)
             for pipeline in wanted:
                 round_.track(pipeline.key).base_looked_up = True
 
@@ -64,13 +67,22 @@ class Examiner:
             try:
                 evidence = roster.runner_of(run.pipeline_key).evidence(run, Path(folder))
             except (RefusedError, UnavailableError) as error:
-                self._misses[run.pipeline_key, run.id] += 1
-                if (
-                    isinstance(error, UnavailableError)
-                    and self._misses[run.pipeline_key, run.id] < POLLS_FOR_A_LOG
-                ):
-                    raise
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
-                evidence = _UNREADABLE
-            attempt.finding = self._read(evidence)
+                evidence = Evidence((_UNREADABLE,), partial=isinstance(error, UnavailableError))
+            # What was read before is not given up for less.
+            if attempt.finding is None or not evidence.partial:
+                attempt.finding = self._read(evidence)
         attempt.number = max(attempt.number, evidence.attempt or 1)
+        self._readings[_identity(attempt)] += 1
+
+
+def _failed(round_: Round, roster: Roster) -> list[Attempt]:
+    tracks = [round_.track(pipeline.key) for pipeline in roster]
+    # A service keeps only the latest attempt of a run within easy reach.
+    latest = (track.last_of(run_id) for track in tracks for run_id in track.runs)
+    attempts = (*latest, *(track.base for track in tracks))
+    return [attempt for attempt in attempts if attempt and attempt.state is RunState.FAILED]
+
+
+def _identity(attempt: Attempt) -> tuple[str, str, int]:
+    return attempt.run.pipeline_key, attempt.run.id, attempt.number

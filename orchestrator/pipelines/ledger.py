@@ -14,6 +14,8 @@ class Finding(Value):
 
     id: str
     transient: bool
+    partial: bool = False
+    """A log was out of reach, so it is worth reading again."""
 
 
 class Attempt(BaseModel):
@@ -24,7 +26,8 @@ class Attempt(BaseModel):
     retried_at: datetime | None = None
     """Set from a retry in place until the service shows it. Till then the run reads as finished."""
     seen_active_at: datetime | None = None
-    first_seen_at: datetime
+    seen_at: datetime
+    """Stands still from the first time that it is seen finished."""
     finding: Finding | None = None
 
     @property
@@ -33,8 +36,9 @@ class Attempt(BaseModel):
 
     @property
     def ended_at(self) -> datetime:
-        """The service's clock can be off, but a run ended after it was last seen active."""
-        return max(filter(None, (self.run.finished_at or self.first_seen_at, self.seen_active_at)))
+        """The service's word, unless what was seen here shows that its clock is off."""
+        told = self.run.finished_at
+        return told if told and (self.seen_active_at or told) <= told <= self.seen_at else self.seen_at
 
 
 class Track(BaseModel):
@@ -49,7 +53,9 @@ class Track(BaseModel):
     held: bool = False
     """A person cancelled the round, so nothing is queued until they ask."""
     refusal: str | None = None
-    unverified: list[str] = Field(default_factory=list)
+    producer: str | None = None
+    """The key of the pipeline whose packages the attempts are known to have taken."""
+    unverified: list[Run] = Field(default_factory=list)
     """A consumer's runs of which the service does not say whose packages they tested."""
     base: Attempt | None = None
     base_looked_up: bool = False
@@ -145,6 +151,11 @@ class Ledger(BaseModel):
                 yield from track.attempts
                 if track.base:
                     yield track.base
+
+    def runs(self) -> Iterator[Run]:
+        for round_ in self.rounds.values():
+            for track in round_.tracks.values():
+                yield from track.runs.values()
 
     def before(self, commit: str) -> Round | None:
         """The newest earlier round in which anything passed or failed."""

@@ -10,13 +10,14 @@ from orchestrator.pipelines.runner import Runner
 
 RETRY_MUST_SHOW_WITHIN = timedelta(minutes=15)
 _DELETED = "deleted before it finished"
+_OVERTAKEN = "retried before its result was seen"
 
 
 class Observer:
     def __init__(self, is_earlier: Callable[[str, str], bool]) -> None:
         """`is_earlier(a, b)` says whether commit b was built on commit a."""
         self._is_earlier = is_earlier
-        self._answers: dict[tuple[str, str], bool | None] = {}
+        self._answers: dict[tuple[str, str, RunState], bool | None] = {}
 
     def observe(self, ledger: Ledger, roster: Roster, revision: Revision, now: datetime) -> list[Run]:
         """Returns the listed runs of this commit and of those that it supersedes, oldest first."""
@@ -39,21 +40,22 @@ class Observer:
         for commit, round_ in ledger.rounds.items():
             for pipeline in sorted(roster, key=lambda pipeline: _depth(pipeline, roster)):
                 runs = by_track.get((commit, pipeline.key), [])
-                if roster.takes_packages(pipeline):
-                    runs = self._of_our_packages(pipeline, runs, roster, round_)
-                _update(round_.track(pipeline.key), runs, roster.runner_of(pipeline.key), now)
+                runner = roster.runner_of(pipeline.key)
+                if (producer := roster.producer_of(pipeline)) and roster.takes_packages(pipeline):
+                    runs = self._of_our_packages(pipeline, producer, runs, runner, round_)
+                _update(round_.track(pipeline.key), runs, runner, now)
+            for key in filter(roster.reaches, round_.tracks.keys() - {it.key for it in roster}):
+                _update(round_.tracks[key], (), roster.runner_of(key), now)
         return [run for run in listed if run.commit in ledger.rounds]
 
     def _of_our_packages(
-        self, pipeline: Pipeline, runs: Sequence[Run], roster: Roster, round_: Round
+        self, pipeline: Pipeline, producer: Pipeline, runs: Sequence[Run], runner: Runner, round_: Round
     ) -> list[Run]:
         """A consumer queued by hand at our commit takes main's packages, so its result says nothing."""
-        track, runner, producer = (
-            round_.track(pipeline.key),
-            roster.runner_of(pipeline.key),
-            roster.producer_of(pipeline),
-        )
-        produced = round_.track(producer.key).runs.values() if producer else ()
+        track = round_.track(pipeline.key)
+        if track.producer != producer.key:  # runs from before `after` was set must prove themselves too
+            track.producer, track.attempts = producer.key, []
+        produced = round_.track(producer.key).runs.values()
         ours, track.unverified = [], []
         for run in runs:
             if run.id in track.runs:
@@ -63,13 +65,13 @@ class Observer:
             if any(answers):
                 ours.append(run)
             elif None in answers:
-                track.unverified.append(run.id)
+                track.unverified.append(run)
         return ours
 
     def _consumes(self, runner: Runner, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
-        key = (run.id, producer.id)
         # A run that is still queued may not have resolved its resources yet.
-        if key not in self._answers or (self._answers[key] is None and run.state.is_active):
+        key = (run.id, producer.id, run.state)
+        if key not in self._answers:
             self._answers[key] = runner.consumes(pipeline, run, producer)
         return self._answers[key]
 
@@ -82,38 +84,53 @@ def _depth(pipeline: Pipeline, roster: Roster) -> int:
 def _update(track: Track, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
     listed_ids = {run.id for run in listed}
     unlisted = [run for run in track.runs.values() if run.state.is_active and run.id not in listed_ids]
-    for run in (*listed, *(runner.find_run(run) or _deleted(run) for run in unlisted)):
+    for run in (*listed, *(runner.find_run(run) or _cancelled(run, _DELETED) for run in unlisted)):
         _record(track, run, runner, now)
-        if run.state.is_active and (attempt := track.last_of(run.id)):
-            attempt.seen_active_at = now
 
 
-def _deleted(run: Run) -> Run:
-    return run.model_copy(update={"state": RunState.CANCELLED, "note": _DELETED})
+def _cancelled(run: Run, note: str) -> Run:
+    return run.model_copy(update={"state": RunState.CANCELLED, "note": note})
 
 
 def _record(track: Track, run: Run, runner: Runner, now: datetime) -> None:
     last = track.last_of(run.id)
-    if last is None:
-        track.add(Attempt(run=run, number=run.attempt or 1, first_seen_at=now))
-    elif last.retried_at:
+    if last and _may_be_stale(last, run):
+        run = runner.find_run(run) or run
+    number = _attempt_number(track, last, run, runner) if last else run.attempt or 1
+    if last is None or number > last.number:
+        if last and last.state.is_active:
+            last.run, last.retried_at = _cancelled(last.run, _OVERTAKEN), None
+        last = Attempt(run=run, number=number, seen_at=now)
+        track.add(last)
+    if last.state.is_active or run.state.is_active:
+        last.seen_at = now
+    if last.retried_at:
         _await_retry(last, run, runner, now - last.retried_at > RETRY_MUST_SHOW_WITHIN)
-    elif (number := _attempt_number(last, run, runner)) > last.number:
-        track.add(Attempt(run=run, number=number, first_seen_at=now))
-    else:
+    elif number == last.number:
         last.run = run
+    if last.state.is_active:
+        last.seen_active_at = now
 
 
-def _attempt_number(last: Attempt, run: Run, runner: Runner) -> int:
+def _may_be_stale(last: Attempt, run: Run) -> bool:
+    """A list can fall back to an older reading, which looks like a retry or like the end of one."""
+    if last.state.is_finished:
+        return run.state is not last.state
+    return last.number > 1 and not last.retried_at and run.state in (RunState.FAILED, RunState.CANCELLED)
+
+
+def _attempt_number(track: Track, last: Attempt, run: Run, runner: Runner) -> int:
     """Notices a retry in place by someone else, or by a run of ours that was killed."""
     if run.attempt is not None:
         return run.attempt
-    if last.state.is_active:
+    if last.state.is_active or last.run.note == _DELETED:
         return last.number
     if run.state is not last.state:
         return last.number + 1
-    ended_again = run.finished_at != last.run.finished_at and run.state is not RunState.PASSED
-    return runner.progress(run).attempt if ended_again else last.number
+    may_have_ended_again = run.finished_at != last.run.finished_at or track.sending_since
+    if may_have_ended_again and run.state is not RunState.PASSED:
+        return max(last.number, runner.progress(run).attempt)
+    return last.number
 
 
 def _await_retry(attempt: Attempt, run: Run, runner: Runner, overdue: bool) -> None:

@@ -8,7 +8,7 @@ from orchestrator.errors import CredentialError, IntegrateError
 
 Item = TypeVar("Item")
 
-WORKERS = 16
+WORKERS = 32
 
 
 def for_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:

@@ -28,7 +28,11 @@ class Roster:
         return len(self._by_name)
 
     def runner_of(self, key: str) -> Runner:
-        return self._runners[key]
+        return self._runners[_kind(key)]
+
+    def reaches(self, key: str) -> bool:
+        """Also true for a pipeline that has left the config, while its service is still in use."""
+        return _kind(key) in self._runners
 
     def producer_of(self, pipeline: Pipeline) -> Pipeline | None:
         return self._by_name[name_key(pipeline.after)] if pipeline.after else None
@@ -48,7 +52,7 @@ class Roster:
         if name_key(pipeline.name) in self._by_name:
             pipeline = replace(pipeline, name=f"{pipeline.name} ({pipeline.key})")
         self._by_name[name_key(pipeline.name)] = pipeline
-        self._runners[pipeline.key] = runner
+        self._runners[_kind(pipeline.key)] = runner
         return pipeline
 
     def _check_producers(self, pipeline: Pipeline) -> None:
@@ -58,3 +62,7 @@ class Roster:
             if pipeline.key in seen:
                 raise UsageError(f"'{pipeline.name}' waits for itself.", "Correct the 'after' keys.")
             seen.add(pipeline.key)
+
+
+def _kind(key: str) -> str:
+    return key.partition(":")[0]

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from orchestrator.pipelines.decisions import Launch, Policy, Wait, duplicates, is_stopping, next_step
 from orchestrator.pipelines.examiner import Examiner
@@ -16,6 +16,8 @@ from orchestrator.pipelines.roster import Roster
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
+
+_A_LOOK_HOLDS_FOR = timedelta(seconds=2)
 
 
 def _utc_now() -> datetime:
@@ -31,8 +33,12 @@ class Scheduler:
     observer: Observer
     examiner: Examiner
     save: Callable[[], None]
+    unstoppable: set[str]
+    """The addresses of runs that the service refused to cancel. It outlives the poll, to ask only once."""
     now: Callable[[], datetime] = _utc_now
     _listed: list[Run] = field(default_factory=list)
+    _looked_at: datetime | None = None
+    _has_read: bool = False
 
     @property
     def round(self) -> Round:
@@ -44,18 +50,24 @@ class Scheduler:
     def look(self) -> None:
         """One poll of each runner."""
         self._listed = self.observer.observe(self.ledger, self.roster, self.revision, self.now())
+        self._looked_at = self.now()
 
     def read_failures(self) -> None:
         self.examiner.look_up_base(self.round, self.roster, self.now())
         for round_ in filter(None, (self.round, self.ledger.before(self.revision.commit))):
-            self.examiner.examine(round_, self.roster)
+            self.examiner.examine(round_, self.roster, again=not self._has_read)
+        self._has_read = True
+
+    def stop_superseded(self) -> None:
+        known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
+        self._tidy([run for run in known.values() if run.commit != self.revision.commit], "superseded")
 
     def advance(self) -> None:
-        """Cancels what is superseded, and queues what is due. Call `look` first."""
+        """Queues what is due. Call `look` first."""
         self._sit_out_doubt()
-        self._stop([run for run in self._listed if run.commit != self.revision.commit], "superseded")
-        launches = [step for pipeline in self.roster if isinstance(step := self.step_of(pipeline), Launch)]
-        if launches:
+        if self._due() and not (self._looked_at and self.now() - self._looked_at < _A_LOOK_HOLDS_FOR):
+            self.look()  # reading logs can take minutes, in which a trigger or a colleague may have acted
+        if launches := self._due():
             for launch in launches:
                 self.round.track(launch.pipeline.key).sending_since = self.now()
             self.save()
@@ -65,7 +77,7 @@ class Scheduler:
                 self.save()
             self.look()  # a colleague may have queued at the same moment
         twins = [run for p in self.roster for run in duplicates(p, self.round.track(p.key), self._listed)]
-        self._stop(twins, "a duplicate")
+        self._tidy(twins, "a duplicate")
 
     def request(self, pipelines: Iterable[Pipeline]) -> list[Pipeline]:
         """Asks for another attempt of those that have not passed and are not under way. Returns these."""
@@ -83,23 +95,26 @@ class Scheduler:
         for track in self.round.tracks.values():
             track.refusal = None
 
+    def override(self) -> None:
+        """A person asks for every pipeline that has no run, also when blocked or after `cancel`."""
+        self.round.overridden = True
+        for track in self.round.tracks.values():
+            track.held = track.held and bool(track.attempts)
+
     def cancel(self) -> list[Run]:
         """Stops this integration's runs, and holds back what is not queued yet. Call `look` first."""
         self._sit_out_doubt()
         for track in self.round.tracks.values():
             track.requested, track.sending_since, track.held = False, None, True
         self.save()
-        known = (
-            run
-            for round_ in self.ledger.rounds.values()
-            for t in round_.tracks.values()
-            for run in t.runs.values()
-        )
-        keys = {pipeline.key for pipeline in self.roster}
-        stopped = self._stop([run for run in known if run.pipeline_key in keys], "as asked")
+        stopped = self._stoppable(self.ledger.runs())
+        for_each(lambda run: self._stop(run, "as asked"), stopped)
         if stopped:
             self.look()
         return stopped
+
+    def _due(self) -> list[Launch]:
+        return [step for pipeline in self.roster if isinstance(step := self.step_of(pipeline), Launch)]
 
     def _release_consumers_of(self, producer: Pipeline) -> None:
         for consumer in self.roster:
@@ -126,24 +141,31 @@ class Scheduler:
                 queued = launch.retry.model_copy(
                     update={"state": RunState.QUEUED, "note": "", "finished_at": None}
                 )
-                track.add(Attempt(run=queued, number=number, retried_at=self.now(), first_seen_at=self.now()))
+                now = self.now()
+                track.add(Attempt(run=queued, number=number, retried_at=now, seen_at=now, seen_active_at=now))
                 return
             known = {*track.runs, *(run.id for run in self._listed if run.pipeline_key == pipeline.key)}
             run = runner.start(pipeline, self.revision, known, launch.producer)
-            track.add(
-                Attempt(run=run, started_here=True, first_seen_at=self.now(), seen_active_at=self.now())
-            )
+            track.add(Attempt(run=run, started_here=True, seen_at=self.now(), seen_active_at=self.now()))
         except RefusedError as error:
             track.refusal, track.sending_since, track.requested = str(error), None, False
 
-    def _stop(self, runs: Iterable[Run], why: str) -> list[Run]:
-        def stop(run: Run) -> None:
-            log.info("Cancelling %s: %s", run.url, why)
-            try:
-                self.roster.runner_of(run.pipeline_key).cancel(run)
-            except RefusedError as error:
-                log.warning("Cannot cancel %s: %s", run.url, error.cause)
+    def _tidy(self, runs: Iterable[Run], why: str) -> None:
+        """A run that is merely not needed is no reason to end a watch."""
 
-        active = [run for run in runs if run.state.is_active and not is_stopping(run)]
-        for_each(stop, active)
-        return active
+        def stop(run: Run) -> None:
+            try:
+                self._stop(run, why)
+            except RefusedError as error:
+                log.warning("Cannot cancel %s: %s", run.url, error)
+                self.unstoppable.add(run.url)
+
+        for_each(stop, [run for run in self._stoppable(runs) if run.url not in self.unstoppable])
+
+    def _stoppable(self, runs: Iterable[Run]) -> list[Run]:
+        active = (run for run in runs if run.state.is_active and not is_stopping(run))
+        return [run for run in active if self.roster.reaches(run.pipeline_key)]
+
+    def _stop(self, run: Run, why: str) -> None:
+        log.info("Cancelling %s: %s", run.url, why)
+        self.roster.runner_of(run.pipeline_key).cancel(run)

@@ -164,7 +164,8 @@ def test_a_watch_outlives_an_outage(world):
 
 
 def test_a_service_that_never_takes_the_write_ends_in_exit_3(world, monkeypatch):
-    monkeypatch.setattr(watch, "POLLS_FOR_A_LAST_WRITE", 1)
+    monkeypatch.setattr(watch, "POLLS_FOR_A_LAST_WRITE", 0)
+    monkeypatch.setattr(watch, "SHORTEST_PATIENCE_SECONDS", 0)
     world.configure("Linux")
     world.github.fail("create_issue", Fault(Reply(b"", 502)), times=1000)
 
@@ -207,4 +208,4 @@ def test_a_poll_is_one_request_and_a_passing_build_is_never_read(world):
 
     kinds = [request.kind for request in world.azure.requests]
     assert set(kinds[kinds.index("queue_build") :]) == {"queue_build", "list_builds"}
-    assert kinds.count("list_builds") <= 2 + world.azure.polls_to_finish
+    assert kinds.count("list_builds") <= 3 + world.azure.polls_to_finish

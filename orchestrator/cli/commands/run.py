@@ -53,12 +53,12 @@ def run(
     if dry_run or plan.is_pointless:
         flags = [
             flag
-            for flag, given in (("--no-kernels", no_kernels), ("--allow-downgrade", allow_downgrade))
-            if given
-        ]
+            for flag, is_set in (("--no-kernels", no_kernels), ("--allow-downgrade", allow_downgrade))
+            if is_set
+        ] + ([f"--issue={issue}"] if issue else [])
         given = bump_view.Invocation(project.repository.path, repo, upstream, playbook, config)
-        plan_view.show_preview(project, plan, given.command(ref, *flags), as_json=as_json)
-        output.finish(failed=bool(plan.bump.conflicts))
+        plan_view.show_preview(project, plan, given, [ref, *flags], as_json=as_json)
+        output.finish(failed=bool(plan.bump.conflicts) and not plan.merged)
     roster = session.check()
     check_push(session, plan)
     plan_view.show_plan(project, plan, [pipeline.name for pipeline in roster])

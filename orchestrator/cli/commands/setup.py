@@ -21,6 +21,7 @@ def init(
     yes: options.UnneededYes = False,
 ) -> None:
     """Write a commented pipelines.toml for this checkout."""
+    from orchestrator.cli.views.bump import Invocation
     from orchestrator.config import CONFIG_NAME
     from orchestrator.integration.scaffold import draft_config, write_config
     from orchestrator.project import open_checkout
@@ -32,7 +33,8 @@ def init(
     else:
         write_config(path, text)
         output.say(f"Wrote {path} for {project.playbook.display_name}.")
-        output.say_next("read it, set the tokens that it names, and run `integrate doctor`.")
+        command = Invocation(project.repository.path, repo, None, playbook, config).command("doctor")
+        output.say_next(f"read it, set the tokens that it names, and run `{command}`.")
     if as_json:
         output.print_json({"config": str(path), "written": not dry_run})
 
@@ -47,19 +49,21 @@ def doctor(
     yes: options.UnneededYes = False,
 ) -> None:
     """Check the config, tokens, push access and every pipeline. Changes nothing."""
+    from orchestrator.cli.views.bump import Invocation
     from orchestrator.integration.doctor import examine
     from orchestrator.project import open_project
 
-    checks = []
-    for check in examine(open_project(repo, playbook, None, config)):
+    project, checks = open_project(repo, playbook, None, config), []
+    given = Invocation(project.repository.path, repo, upstream, playbook, config)
+    for check in examine(project):
         checks.append(check)
         style = {"ok": None, "warning": "yellow", "failed": "red"}[check.status]
         output.say(f"{check.status:8}{check.name}: {check.message} {check.next_step}".rstrip(), style)
     code = max(check.exit_code for check in checks)
     output.say_next(
-        "mend what failed, and run `integrate doctor` again."
+        f"mend what failed, and run `{given.command('doctor')}` again."
         if code
-        else "see the plan for a release with `integrate rel-X.Y.Z --dry-run`."
+        else f"see the plan for a release with `{given.command('rel-X.Y.Z', '--dry-run')}`."
     )
     if as_json:
         output.print_json({"checks": [check.model_dump(mode="json") for check in checks]})

@@ -94,7 +94,8 @@ def cancel(
     """Stop this integration's runs, and no others."""
     from orchestrator.cli.views.status import show_status
 
-    show_status(_resume(release, None, repo, upstream, playbook, config).cancel(), as_json=as_json)
+    session = _resume(release, None, repo, upstream, playbook, config)
+    show_status(session, session.cancel(), as_json=as_json)
 
 
 def report(

@@ -10,7 +10,7 @@ from orchestrator.git.remote import Remote
 from orchestrator.integration.preparation import Plan
 from orchestrator.project import Project
 
-_MOST_NAMES = 40
+_MOST_NAMES_IN_A_LINE = 4
 
 
 def show_plan(project: Project, plan: Plan, pipelines: Sequence[str], *, in_full: bool = False) -> None:
@@ -18,28 +18,41 @@ def show_plan(project: Project, plan: Plan, pipelines: Sequence[str], *, in_full
     output.say(
         f"ONNX {plan.target.label} into {project.playbook.display_name}, from {plan.old.label}", "bold"
     )
-    if in_full or plan.bump.changeset.paths:
+    if plan.ops:
         heading("The bump:")
-        bump_view.show_summary(plan.bump.summary)
+        left_to_the_report = () if in_full else ("near_misses", "todo")
+        bump_view.show_summary(plan.bump.summary.model_copy(update=dict.fromkeys(left_to_the_report, ())))
         output.say()
-        ops_view.show_report(plan.ops)
-    heading("Plan:")
+        ops_view.show_report(plan.ops, brief=not in_full)
+    else:
+        output.say()
+    output.say("Plan:", "bold")
     for number, step in enumerate(_steps(project, plan, pipelines), 1):
-        paragraph(step, f"  {number}. ")
+        text, *items = step.split("\n")
+        paragraph(text, f"  {number}. ")
+        for item in items:
+            output.say(f"       {item}")
     output.say()
 
 
-def show_preview(project: Project, plan: Plan, command: str, *, as_json: bool) -> None:
+def show_preview(
+    project: Project, plan: Plan, given: bump_view.Invocation, words: Sequence[str], *, as_json: bool
+) -> None:
     """For a run that stops at its plan."""
     names = [pipeline.name for pipeline in project.config.pipelines]
     if plan.is_pointless:
-        reason = f"This checkout pins onnx {plan.target.label} already."
+        where = f"{plan.branch.remote}/{plan.branch.base}" if plan.merged else "This checkout"
+        reason = f"{where} pins onnx {plan.target.label} already."
         output.say(reason)
-        output.say_next("nothing to integrate. `integrate ops --all` shows the support as it stands.")
+        output.say_next(
+            f"nothing to integrate. {plan.branch.name} can be deleted."
+            if plan.merged
+            else f"nothing to integrate. `{given.command('ops', '--all')}` shows the support as it stands."
+        )
     else:
         reason = plan.bump.summary.blocked_reason or "A dry run queues nothing."
         show_plan(project, plan, names, in_full=True)
-        output.say_next(f"nothing was changed. To go ahead: {command}")
+        output.say_next(f"nothing was changed. To go ahead: {given.command(*words)}")
     if as_json:
         bump = plan.bump.summary.model_dump(mode="json")
         output.print_json(
@@ -55,7 +68,7 @@ def show_preview(project: Project, plan: Plan, command: str, *, as_json: bool) -
                 ],
                 "groups": [],
                 "bump": {"from": bump.pop("old"), "to": bump.pop("new"), **bump},
-                "ops": plan.ops.as_json(),
+                "ops": plan.ops.as_json() if plan.ops else None,
                 "kernels": plan.kernels.summary.model_dump(mode="json") if plan.kernels else None,
             }
         )
@@ -71,8 +84,11 @@ def _steps(project: Project, plan: Plan, pipelines: Sequence[str]) -> Iterator[s
     if reason := plan.bump.summary.blocked_reason:
         yield f"Queue nothing: {reason}"
     elif pipelines:
-        names = listing(pipelines, _MOST_NAMES)
-        yield f"Run {counted(len(pipelines), 'pipeline')}, once per commit: {names}."
+        step = f"Run {counted(len(pipelines), 'pipeline')}, once per commit"
+        if len(pipelines) <= _MOST_NAMES_IN_A_LINE:
+            yield f"{step}: {', '.join(pipelines)}."
+        else:
+            yield "\n".join([f"{step}:", *pipelines]) if plan.ops else f"{step}."
     if config.azure and config.azure.discover:
         yield f"Include every pipeline whose file matches {' or '.join(config.azure.discover)}."
     if config.github and config.github.actions:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from rich.cells import cell_len
 from rich.console import Group
 from rich.live import Live
 from rich.table import Table
@@ -28,6 +29,8 @@ _STYLES = {
 }
 """In the order in which they deserve a place on the screen."""
 _LINES_AROUND_THE_TABLE = 4
+_STATE_AND_TRIES = 18
+_NARROWEST_NOTE = 18
 
 
 def tally(rows: Sequence[PipelineRow]) -> str:
@@ -36,19 +39,24 @@ def tally(rows: Sequence[PipelineRow]) -> str:
 
 
 def table(rows: Sequence[PipelineRow], *, one_line_each: bool = False) -> Table:
+    """Names stay whole, and notes take the room that is left."""
+    room = output.console().width - _STATE_AND_TRIES
+    names = min(max((cell_len(row.name) for row in rows), default=0), room)
+    has_notes = any(row.note for row in rows)
+    beside = has_notes and room - names >= _NARROWEST_NOTE
     grid = Table(box=None, pad_edge=False, header_style="bold")
-    grid.add_column(
-        "Pipeline", no_wrap=one_line_each, overflow="ellipsis" if one_line_each else "fold", max_width=48
-    )
+    grid.add_column("Pipeline", no_wrap=one_line_each, overflow="fold", max_width=room)
     grid.add_column("State", no_wrap=True, min_width=9)
     grid.add_column("Tries", justify="right", no_wrap=True, min_width=5)
-    grid.add_column("Note" if any(row.note for row in rows) else "")
+    if beside:
+        grid.add_column("Note", no_wrap=one_line_each, max_width=room - max(names, 8) - 2)
     for row in rows:
         name = Text(printable(row.name), style=f"link {row.url}" if row.url.startswith("https://") else "")
-        note = Text(
-            printable(row.note), no_wrap=one_line_each, overflow="ellipsis" if one_line_each else "fold"
-        )
-        grid.add_row(name, Text(row.state, _STYLES[row.state]), str(row.attempts or ""), note)
+        note = Text(printable(row.note), overflow="ellipsis" if one_line_each else "fold")
+        if row.note and not beside and not one_line_each:
+            name = Text.assemble(name, "\n  ", note)
+        cells = (name, Text(row.state, _STYLES[row.state]), str(row.attempts or ""))
+        grid.add_row(*cells, *([note] if beside else []))
     return grid
 
 

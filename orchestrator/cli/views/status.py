@@ -4,12 +4,12 @@ from typing import Any, NoReturn
 
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
+from orchestrator.cli.views.next_step import next_step
 from orchestrator.cli.views.text import counted, heading, listing, paragraph
 from orchestrator.cli.views.triage import OWNERS
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action
-from orchestrator.pipelines.model import RunState
 from orchestrator.report.model import Report
 
 _MOST_GROUPS = 10
@@ -20,7 +20,7 @@ def conclude(session: Session, status: Status, *, wait: bool, as_json: bool) -> 
     status = follow(session, status) if wait else status
     if status.outage:
         raise status.outage
-    show_status(status, as_json=as_json)
+    show_status(session, status, as_json=as_json)
     output.finish(failed=status.needs_a_person)
 
 
@@ -29,9 +29,9 @@ def follow(session: Session, status: Status) -> Status:
         return watch(session, status, show)
 
 
-def show_status(status: Status, *, as_json: bool) -> None:
+def show_status(session: Session, status: Status, *, as_json: bool) -> None:
     show_standing(status)
-    output.say_next(_next_step(status))
+    output.say_next(next_step(session, status))
     if as_json:
         output.print_json(status_json(status))
 
@@ -106,22 +106,3 @@ def _left_to_do(report: Report) -> str:
         (len(report.bump.todo), "manual step", "manual steps"),
     )
     return ", ".join(counted(*part) for part in parts if part[0])
-
-
-def _next_step(status: Status) -> str:
-    report = status.report
-    if status.unpushed:
-        return "the branch has newer commits here. `integrate queue` pushes and tests them."
-    if report.bump.blocked_reason and report.state == "blocked":
-        return f"resolve the patch conflict, then run `integrate {report.ref}` again."
-    if report.state == "running":
-        return "follow it with `integrate status --watch`."
-    if report.state == "green":
-        return "work through the report's ops and checklist, then have the branch reviewed."
-    if report.state == "failed" and not report.pipelines_in(RunState.FAILED):
-        return "`integrate requeue` runs the cancelled pipelines again."
-    if report.state == "failed":
-        return f"commit fixes and run `integrate {report.ref}`, or retry as it is with `integrate requeue`."
-    if not report.pipelines and not status.needs_a_person:
-        return "read the report. To push and run pipelines too, write a pipelines.toml with `integrate init`."
-    return "`integrate requeue`, once that is mended." if status.needs_a_person else "`integrate queue`."

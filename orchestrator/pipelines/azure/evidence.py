@@ -10,21 +10,29 @@ from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.evidence import FailedStep, FailedTest
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build, PublishedRun
-from orchestrator.services.retry import RefusedError
+from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
 
 MOST_TESTS = 20_000
+_MOST_OUTAGES = 3
 
 
 def failed_steps(
     client: AzureClient, build: Build, timeline: Timeline, folder: Path, url: str
-) -> tuple[FailedStep, ...]:
+) -> tuple[tuple[FailedStep, ...], bool]:
+    """Also says whether a log was out of reach. The timeline's own errors are kept all the same."""
+    outages: list[UnavailableError] = []
+
     def download(log_id: int) -> Path | None:
+        if len(outages) >= _MOST_OUTAGES:
+            return None
         try:
             return client.download_log(build.id, log_id, folder / f"build-{build.id}-log-{log_id}.txt")
-        except RefusedError as error:
+        except (RefusedError, UnavailableError) as error:
             log.warning("%s", error.cause)
+            if isinstance(error, UnavailableError):
+                outages.append(error)
             return None
 
     found = culprits(timeline)
@@ -35,7 +43,7 @@ def failed_steps(
     ]
     if build.validation_errors:
         steps.insert(0, FailedStep("Validation", build.validation_errors, url=url))
-    return tuple(steps)
+    return tuple(steps), bool(outages)
 
 
 def failed_tests(client: AzureClient, build: Build, timeline: Timeline) -> tuple[FailedTest, ...]:

@@ -7,6 +7,7 @@ from orchestrator.pipelines.azure import provenance
 from orchestrator.pipelines.model import Run
 from orchestrator.services import retry
 from orchestrator.services.azure.client import AzureClient, Order
+from orchestrator.services.azure.faults import ForbiddenError
 from orchestrator.services.azure.model import Build, PipelineRun
 from orchestrator.services.retry import RefusedError
 
@@ -73,6 +74,9 @@ def cancel(client: AzureClient, build_id: int) -> None:
         return
     try:
         retry.write_once(send, has_stopped)
+    except ForbiddenError as error:
+        advice = 'Stopping a build that someone else queued takes the "Stop builds" permission.'
+        raise RefusedError(error.cause, advice, status=403) from None
     except RefusedError:
         if not has_stopped():
             raise

@@ -120,13 +120,14 @@ class AzureRunner:
         if note := _other_commit(build, run):
             return _only(f"Azure DevOps {note}.", run)
         timeline = self._attempts.timeline(build.id)
-        steps = failed_steps(self._client, build, timeline, folder, run.url)
+        steps, partial = failed_steps(self._client, build, timeline, folder, run.url)
         tests = () if build.validation_errors else failed_tests(self._client, build, timeline)
         if not steps and not tests:
             return _only(
                 f"The build's result is '{build.result}', and its timeline shows no failed step.", run
             )
-        return Evidence(steps, tests, attempt=self._attempts.progress(build.id, timeline).attempt)
+        attempt = self._attempts.progress(build.id, timeline).attempt
+        return Evidence(steps, tests, attempt=attempt, partial=partial)
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         builds = self._client.recently_finished(_definition_ids(pipelines), branch)

@@ -29,6 +29,10 @@ class Purpose:
     scope: str = READ_SCOPE
 
 
+class ForbiddenError(CredentialError):
+    """The token is good, and its owner lacks a permission."""
+
+
 def fault_in(response: "Response", purpose: Purpose, token_source: str) -> ServiceError | None:
     status, headers = response.status_code, response.headers
     is_page = headers.get("Content-Type", "").lower().startswith("text/html")
@@ -40,7 +44,8 @@ def fault_in(response: "Response", purpose: Purpose, token_source: str) -> Servi
     if status == 203 or (status < 400 and _SIGN_IN.search(location or body)):
         return _refused_token("it answered with a sign-in page", purpose, token_source)
     if status in (401, 403):
-        return _refused_token(answer, purpose, token_source)
+        kind = ForbiddenError if status == 403 else CredentialError
+        return _refused_token(answer, purpose, token_source, kind)
     if status < 300:
         return UnavailableError(f"A web page came in place of Azure DevOps when asked to {purpose.action}.")
     if status < 400:
@@ -59,9 +64,11 @@ def fault_in(response: "Response", purpose: Purpose, token_source: str) -> Servi
     return RefusedError(f"Azure DevOps refused to {purpose.action} ({answer}).", status=status)
 
 
-def _refused_token(answer: str, purpose: Purpose, token_source: str) -> CredentialError:
+def _refused_token(
+    answer: str, purpose: Purpose, token_source: str, kind: type[CredentialError] = CredentialError
+) -> CredentialError:
     permission = ' and the "Queue builds" permission' if purpose.scope == EXECUTE_SCOPE else ""
-    return CredentialError(
+    return kind(
         f"Azure DevOps did not accept the token from {token_source} to {purpose.action} ({answer}).",
         f"Check that it has not expired, is for this organization, and has the scope {purpose.scope}"
         f"{permission}.",

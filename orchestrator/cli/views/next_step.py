@@ -1,0 +1,55 @@
+"""What to do about where an integration stands, in commands that work as printed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.cli.views.bump import Invocation
+from orchestrator.config import CONFIG_NAME
+from orchestrator.integration.session import Session, Status
+from orchestrator.integration.standing import BRANCH_IS_GONE, NO_WORKFLOWS
+from orchestrator.pipelines.model import RunState
+
+
+def next_step(session: Session, status: Status) -> str:
+    project, report = session.project, status.report
+    root = project.repository.path
+    given = Invocation(
+        root,
+        None if Path.cwd().resolve().is_relative_to(root.resolve()) else root,
+        project.upstream_location,
+        project.playbook_location,
+        None if project.config_path == (root / CONFIG_NAME).resolve() else project.config_path,
+    )
+    is_there = project.repository.current_branch() == report.branch
+    release = () if is_there else ("--release", report.release)
+
+    def step(*words: str) -> str:
+        return f"`{given.command(*words, *release)}`"
+
+    if status.unpushed:
+        return f"the branch has newer commits here. {step('queue')} pushes and tests them."
+    if report.reason == BRANCH_IS_GONE:
+        return f"nothing, if it was merged. Otherwise {step('queue')} pushes it again."
+    if report.bump.blocked_reason and report.state == "blocked":
+        return f"resolve the patch conflict, then run `{given.command(report.ref)}` again."
+    if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
+        if project.config_path:
+            return f"read the report. To run pipelines too, add them to {project.config_path}."
+        init = Invocation(root, given.repo, playbook=given.playbook).command("init")
+        return f"read the report. To push and run pipelines too, write a {CONFIG_NAME} with `{init}`."
+    return _for_the_round(status, step, "" if is_there else f" to {report.branch}")
+
+
+def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
+    report = status.report
+    if report.state == "running":
+        return f"follow it with {step('status', '--watch')}."
+    if report.state == "green":
+        return "work through the report's ops and checklist, then have the branch reviewed."
+    if report.state == "failed" and not report.pipelines_in(RunState.FAILED):
+        return f"{step('requeue')} runs the cancelled pipelines again."
+    if report.state == "failed":
+        return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
+    if report.reason == NO_WORKFLOWS:
+        return f"see that the pull request starts its workflows, then run {step('status', '--watch')}."
+    return f"{step('requeue')}, once that is mended." if status.needs_a_person else f"{step('queue')}."
