@@ -1,12 +1,15 @@
-"""Implementations that look at the node's opset, and would behave differently at the new one."""
+"""Code that looks at a node's opset, and would go another way at the new one."""
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 from orchestrator.kernels.preprocessor import CppFile
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.ops.model import Location
 
 _COMPARE = {
     "==": operator.eq,
@@ -19,23 +22,57 @@ _COMPARE = {
 _OPSET = r"(?:\w*opset|\w*(?:since|start)_?version|version)\w*+(?:\(\))?"
 _COMPARISON = re.compile(
     rf"\b{_OPSET}\s*(?P<sign>[=!<>]=|[<>])\s*(?P<number>\d{{1,9}})\b"
-    rf"|\b(?P<left>\d{{1,9}})\s*(?P<equality>[=!]=)\s*(?:\w+(?:\(\))?(?:\.|->))*{_OPSET}",
+    # Without the blank, `Kernel<11> opset` would be a comparison.
+    rf"|\b(?P<left>\d{{1,9}})(?:\s*(?=[=!])|\s+)(?P<left_sign>[=!<>]=|[<>])\s*(?:\w+(?:\(\))?(?:\.|->))*{_OPSET}",
     re.IGNORECASE,
 )
 _SWITCH = re.compile(rf"\bswitch\s*\([^;{{]*?{_OPSET}\s*\)", re.IGNORECASE)
+_MATCHES = re.compile(r"\bMatchesOpSinceVersion\([^;{}]*(\{[\d,\s]+\})\s*\)")
 
 
-def require_same_behaviour(step: Step, files: Iterable[CppFile]) -> None:
-    """Ops share files, and a threshold that is not next to either version was written for another op."""
+class Fork(NamedTuple):
+    """A test that turns out otherwise at a step's new version."""
+
+    written: str
+    number: int
+    location: Location
+
+
+def review_kernel(step: Step, files: Iterable[CppFile]) -> Iterator[str]:
+    """Refuses a kernel that forks. Ops share files, so a threshold far from both versions is only noted."""
     meant = {step.previous, step.previous + 1, step.version - 1, step.version}
-    for file in files:
-        for test in _COMPARISON.finditer(file.statements):
-            compare, number = _COMPARE[test["sign"] or test["equality"]], int(test["number"] or test["left"])
-            if number in meant and compare(step.previous, number) != compare(step.version, number):
-                written = " ".join(test[0].split())
-                reason = f"the implementation tests `{written}`, which turns out otherwise at {step.version}"
-                raise UnsafeEdit(reason, file.location(test.start()))
-        switch = _SWITCH.search(file.statements)
-        if switch and re.search(rf"\bcase\s+{step.previous}\s*:", file.statements[switch.end() :]):
-            reason = f"the implementation has a case for opset {step.previous}"
-            raise UnsafeEdit(reason, file.location(switch.start()))
+    for fork in (fork for file in files for fork in _forks(file, step)):
+        fault = f"tests `{fork.written}`, which turns out otherwise at {step.version}"
+        if fork.number in meant:
+            raise UnsafeEdit(f"the implementation {fault}", fork.location)
+        yield f"{fork.location} {fault}. Check that this is meant for another op."
+
+
+def optimizer_fork(step: Step, file: CppFile, known_lists: Collection[int]) -> Fork | None:
+    """A test that singles out the previous version. `known_lists` are where lists with a known op start."""
+    for test in _MATCHES.finditer(file.statements):
+        versions = set(map(int, re.findall(r"\d+", test[1])))
+        if test.start(1) not in known_lists and step.previous in versions and step.version not in versions:
+            return Fork(" ".join(test[0].split()), step.previous, file.location(test.start()))
+    return next((fork for fork in _forks(file, step) if fork.number == step.previous), None)
+
+
+def _forks(file: CppFile, step: Step) -> Iterator[Fork]:
+    comparisons, switch = _tests_in(file.statements)
+    for test in comparisons:
+        number = int(test["number"] or test["left"])
+        before, after = (
+            _COMPARE[test["sign"]](version, number)
+            if test["sign"]
+            else _COMPARE[test["left_sign"]](number, version)
+            for version in (step.previous, step.version)
+        )
+        if before != after:
+            yield Fork(" ".join(test[0].split()), number, file.location(test.start()))
+    if switch and re.search(rf"\bcase\s+{step.previous}\s*:", file.statements[switch.end() :]):
+        yield Fork(f"case {step.previous}", step.previous, file.location(switch.start()))
+
+
+@lru_cache(maxsize=256)  # most ops include the same headers
+def _tests_in(code: str) -> tuple[list[re.Match[str]], re.Match[str] | None]:
+    return list(_COMPARISON.finditer(code)), _SWITCH.search(code)

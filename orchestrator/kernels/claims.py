@@ -1,6 +1,7 @@
 """Which of an op's new types its kernels hold already, on purpose or through a list of "all types"."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ _NAMED_LISTS = (
 )
 _DEFAULT_TYPES = re.compile(r"ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE\w*\(([^()]*)\)")
 _ENABLED_TYPES = re.compile(r"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\w*\(([^()]*)\)")
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,18 @@ def _element(type_: str) -> str:
 
 
 def _names(types: set[str]) -> tuple[str, ...]:
-    """A new element type stands for its sequences and optionals too."""
-    kept = (each for each in types if each.startswith("tensor(") or f"tensor({_element(each)})" not in types)
-    return tuple(sorted((type_names([each]) for each in kept), key=lambda name: ("(" in name, name)))
+    """A new element type stands for its sequences and optionals too, and `seq(...)` for many sequences."""
+    kept = {each for each in types if each.startswith("tensor(") or f"tensor({_element(each)})" not in types}
+    wrappers = Counter(map(_wrapper, kept))
+    names = {
+        f"{wrapper}...{')' * wrapper.count('(')}"
+        if (wrapper := _wrapper(each)) and wrappers[wrapper] > _MOST_NAMED
+        else type_names([each])
+        for each in kept
+    }
+    return tuple(sorted(names, key=lambda name: ("(" in name, name)))
+
+
+def _wrapper(type_: str) -> str:
+    """`optional(seq(` of `optional(seq(tensor(bool)))`."""
+    return type_.rpartition("tensor(")[0]

@@ -192,7 +192,7 @@ def _difference(opened: Sequence[Definition], edited: KernelFile, step: Step) ->
         was = each.kernel
         now = by_symbol.get((each.provider, each.symbol.opened_at(step.version)), was)
         if now.implementation != was.implementation:
-            change = f"{was.implementation} would become {now.implementation}"
+            change = f"`{was.implementation}` would become `{now.implementation}`"
             return UnsafeEdit(f"the implementation is a template on the opset: {change}", each.location)
         if now.builder != was.builder:
             return UnsafeEdit(f"{each.call.name} chooses the kernel's types by the opset", each.location)

@@ -1,9 +1,10 @@
 """Adds an op's new version to the optimizer and layout lists that hold its previous one."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
+from orchestrator.kernels.branching import optimizer_fork
 from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.preprocessor import CppFile, Edit, tokenise
 from orchestrator.kernels.registrations import KernelFile
@@ -20,30 +21,72 @@ class Extension:
     steps: list[Step]
 
     @property
-    def is_shared(self) -> bool:
-        """A named list that other ops use too cannot be changed for one of them."""
-        return self.found.form == "shared"
-
-    @property
     def span(self) -> tuple[int, int]:
         found = self.found
         return found.spans[found.versions.index(self.after) if found.form == "rows" else 0]
 
 
-def extensions(lists: Iterable[VersionList], steps: Sequence[Step]) -> Iterator[Extension]:
+@dataclass(frozen=True)
+class ListEdits:
+    extensions: list[Extension] = field(default_factory=list)
+    left: list[tuple[Step, str]] = field(default_factory=list)
+    """Why a list stays as it is. That optimizer then passes the op by, which is slower but never wrong."""
+
+    def paths(self, step: Step) -> set[str]:
+        return {extension.found.path for extension in self.extensions if step in extension.steps}
+
+    def notes(self, step: Step) -> list[str]:
+        return list(dict.fromkeys(note for each, note in self.left if each == step))
+
+
+def plan_lists(workspace: Workspace, lists: Sequence[VersionList], steps: Sequence[Step]) -> ListEdits:
     """`steps` are in the order of their versions, and one may lead on from another."""
+    edits = ListEdits()
     for found in lists:
         by_last = {version: Extension(found, version, []) for version in found.versions}
         for step in steps:
             is_the_op = (step.domain, step.name) == (found.domain, found.name)
-            if is_the_op and step.previous in by_last and step.version not in found.versions:
+            if not is_the_op or step.previous not in by_last or step.version in found.versions:
+                continue
+            if note := _obstacle(workspace, found, lists, step):
+                edits.left.append((step, note))
+            else:
                 by_last[step.version] = by_last.pop(step.previous)
                 by_last[step.version].steps.append(step)
-        yield from (extension for extension in by_last.values() if extension.steps)
+        edits.extensions.extend(extension for extension in by_last.values() if extension.steps)
+    return edits
 
 
-def extended(workspace: Workspace, all_lists: Iterable[Extension], width: int) -> Files:
-    wanted = [extension for extension in all_lists if not extension.is_shared]
+def _obstacle(
+    workspace: Workspace, found: VersionList, lists: Iterable[VersionList], step: Step
+) -> str | None:
+    if found.form == "shared":
+        return f"The version list at {found.location} serves other ops too, so it still lacks {step.version}."
+    if found.form != "list":  # only a plain list lets the op into code that it did not reach before
+        return None
+    file = workspace.read([found.path])[found.path]
+    beside = [each for each in lists if each.path == file.path]
+    known = {workspace.offset(file.path, each.spans[0][0]) for each in beside}
+    if fork := optimizer_fork(step, file, known):
+        fault = f"{fork.location} tests `{fork.written}`, which turns out otherwise at {step.version}"
+    elif branch := _forgotten_branch(found, beside, step):
+        fault = f"The branch at {branch.location} stops at version {max(branch.versions)}"
+    else:
+        return None
+    return f"{fault}, so that file's version lists still lack {step.version}."
+
+
+def _forgotten_branch(found: VersionList, beside: Iterable[VersionList], step: Step) -> VersionList | None:
+    """One that handles what a later version brought, and that nobody extended when `found` was."""
+    op = found.domain, found.name
+    branches = [each for each in beside if each.form == "branch" and (each.domain, each.name) == op]
+    newest = max(branches, key=lambda each: max(each.versions), default=None)
+    if newest and min(found.versions) < min(newest.versions) and max(newest.versions) < step.previous:
+        return newest
+    return None
+
+
+def extended(workspace: Workspace, wanted: Sequence[Extension], width: int) -> Files:
     files = workspace.read(extension.found.path for extension in wanted)
     # From the end of each file, so that the offsets which are still needed stay as they are.
     for extension in sorted(wanted, key=lambda each: (each.span, each.after), reverse=True):
@@ -77,8 +120,11 @@ def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
     start = brace - len(re.split(r"[^\w:]", code[brace - file.column(brace) : brace])[-1])
     end = code.index("}", version_end) + 1
     before, after = file.text[start : version_end - len(str(extension.after))], file.text[version_end:end]
-    rows = [f"\n{file.indentation(start)}{before}{step.version}{after}" for step in extension.steps]
+    indent = file.indentation(start)
+    starts_its_line = len(indent) == file.column(start)
+    gap = f"\n{indent}" if starts_its_line else " "
+    rows = [f"{gap}{before}{step.version}{after}" for step in extension.steps]
     line_end = file.line_end(end)
-    if code[end:line_end].strip() == ",":
+    if starts_its_line and code[end:line_end].strip() == ",":
         return Edit(line_end, line_end, "".join(f"{row}," for row in rows))
     return Edit(end, end, "".join(f",{row}" for row in rows))

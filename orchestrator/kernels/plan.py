@@ -1,13 +1,13 @@
 """Plans the commit that registers kernels again. Nothing here changes the checkout."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import commit_message, registered_before
-from orchestrator.kernels.lists import Extension, extended, extensions
+from orchestrator.kernels.lists import ListEdits, extended, plan_lists
 from orchestrator.kernels.model import KernelsSummary, Manual, ProviderOp, Registered
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
@@ -55,11 +55,13 @@ def plan_kernels(
     manual: list[Manual] = []
     for name in scanned:
         outcome = reregister_all(workspace, files, playbook, name, steps, earlier.get(name, {}))
-        lists: list[Extension] = []
+        lists = ListEdits()
         # Optimizers run for every provider, and rely on the one that runs whatever the others cannot.
         if outcome.done and name == playbook.ops.fallback_provider:
-            lists += extensions(find_version_lists(snapshot, playbook.ops, schemas), list(outcome.done))
-        files |= {**outcome.files, **extended(workspace, lists, playbook.kernels.line_width)}
+            lists = plan_lists(
+                workspace, find_version_lists(snapshot, playbook.ops, schemas), list(outcome.done)
+            )
+        files |= {**outcome.files, **extended(workspace, lists.extensions, playbook.kernels.line_width)}
         registered += [_registered(step, name, done, lists) for step, done in outcome.done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
         manual += outdated(workspace, playbook, name, earlier.get(name, {}), old_schemas, schemas)
@@ -72,6 +74,7 @@ def plan_kernels(
             follow_up.title
             for follow_up in playbook.kernels.follow_ups
             if any(glob_matches(path, follow_up.after) for path in contents)
+            and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
     )
     message = commit_message(summary, release, new) if contents else ""
@@ -102,13 +105,7 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
     return op.provider, op.domain, op.name, op.version
 
 
-def _registered(step: Step, provider: str, done: Done, lists: Sequence[Extension]) -> Registered:
-    own = [extension for extension in lists if step in extension.steps]
-    shared = (
-        f"The version list at {each.found.location} serves other ops too, so it still lacks {step.version}."
-        for each in own
-        if each.is_shared
-    )
+def _registered(step: Step, provider: str, done: Done, lists: ListEdits) -> Registered:
     return Registered(
         name=step.name,
         version=step.version,
@@ -118,8 +115,8 @@ def _registered(step: Step, provider: str, done: Done, lists: Sequence[Extension
         types_to_add=done.types_to_add,
         review=bool(step.description_change),
         description_change=step.description_change,
-        notes=(*done.notes, *shared),
-        files=tuple(sorted(done.paths | {each.found.path for each in own if not each.is_shared})),
+        notes=(*done.notes, *lists.notes(step)),
+        files=tuple(sorted(done.paths | lists.paths(step))),
     )
 
 

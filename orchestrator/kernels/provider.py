@@ -1,18 +1,19 @@
 """Takes the ops of one provider to a new version: each wholly, or not at all."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.kernels.branching import require_same_behaviour
+from orchestrator.kernels.branching import review_kernel
 from orchestrator.kernels.claims import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.linking import OpCode, came_out_as_meant, require_links
-from orchestrator.kernels.registrations import Definition, Listing, is_defining_macro, versioned
+from orchestrator.kernels.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.tables import relist
 from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.workspace import Files, Workspace, with_own_headers
+from orchestrator.kernels.workspace import Files, Headers, Workspace
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.kernels import KernelProvider, ProviderCode
 
@@ -65,6 +66,10 @@ class ProviderEditor:
         rules = playbook.kernels
         self.build = Build(workspace, provider, playbook.ops.domains)
         self._borrowers = [Build(workspace, code, playbook.ops.domains) for code in provider.borrowers]
+        # One provider's kernels often derive from another's, as CUDA's from the CPU's.
+        self._headers = Headers(
+            workspace, (glob for each in rules.providers.values() for glob in each.sources)
+        )
         self._width = rules.line_width
         self._shared_types = TypeLists(list(workspace.read(rules.type_lists).values()))
         header = workspace.snapshot.text(rules.macro_header) if rules.macro_header else None
@@ -115,21 +120,26 @@ class ProviderEditor:
         by_file: dict[str, list[Definition]] = {}
         for definition in codes[0].open_at(step.previous).definitions:
             by_file.setdefault(definition.file.path, []).append(definition)
-        lists = {path: TypeLists(with_own_headers(files[path], files)) for path in by_file}
-        opened = {definition: lists[path] for path, group in by_file.items() for definition in group}
-        require_same_behaviour(step, (file for each in lists.values() for file in each.files))
-        to_add = types_to_add(step, opened, self._shared_types)
+        sources = {path: self._headers.behind(files[path]) for path in by_file}
+        notes = list(review_kernel(step, (file for each in sources.values() for file in each)))
+        lists = {path: _own_type_lists(each) for path, each in sources.items()}
+        # A definition that no table lists is never registered, so its types do not count.
+        listed = {entry.symbol for entry in codes[0].entries}
+        served = {
+            each: lists[path] for path, group in by_file.items() for each in group if each.symbol in listed
+        }
+        to_add = types_to_add(step, served, self._shared_types)
         edited = {}
         for path, group in by_file.items():
             edited[path] = redefine(group, step, _remark(step, to_add), self._width)
             used = edited[path].registering_macros - files[path].registering_macros
             self._require_macros(filter(is_defining_macro, used), group[0])
-        notes = tuple(
+        notes += (
             f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
-            for variable in unconstrained(step, opened)
+            for variable in unconstrained(step, served)
         )
         paths = frozenset({*edited, *(listing.file.path for listing in listings)})
-        return {**files, **edited}, Done(to_add, notes, paths)
+        return {**files, **edited}, Done(to_add, tuple(dict.fromkeys(notes)), paths)
 
     def _require_macros(self, macros: Iterable[str], place: Listing | Definition) -> None:
         if self._runtime_macros and (lacking := sorted(set(macros) - self._runtime_macros)):
@@ -158,6 +168,12 @@ class ProviderEditor:
             except UnsafeEdit as unsafe:
                 return UnsafeEdit(unsafe.reason, place)
         return None
+
+
+def _own_type_lists(sources: Sequence[KernelFile]) -> TypeLists:
+    """Of the first file's folder. Further away, an alias of the same name is more likely another one."""
+    folder = posixpath.dirname(sources[0].path)
+    return TypeLists([file for file in sources if posixpath.dirname(file.path) == folder])
 
 
 def _remark(step: Step, to_add: Sequence[str]) -> str:

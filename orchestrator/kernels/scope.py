@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.direction import is_downgrade
+from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.kernels.history import STEP
 from orchestrator.project import Project
@@ -16,7 +18,7 @@ class Scope:
     old: OnnxCommit
     new: OnnxCommit
     bump_pending: bool
-    """The submodule on the branch is not at `new` yet."""
+    """The submodule on the branch has still to move on to `new`."""
 
 
 def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Scope:
@@ -30,13 +32,23 @@ def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Sco
         new = project.onnx_at(None)
         branch = project.branch(new.final_version)
     start = branch.start()
-    bump_pending = project.pinned_commit(start.commit) != new.commit
+    pinned = project.pinned_commit(start.commit)
     # With no branch yet and the submodule moved, a person has made the bump on a branch of their own.
-    if from_ref is not None or (branch.tip() is None and not bump_pending):
+    if from_ref is not None or (branch.tip() is None and pinned == new.commit):
         old = project.onnx_before(from_ref)
     else:
         old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
-    return Scope(branch, start, old, new, bump_pending)
+    return Scope(branch, start, old, new, _is_behind(project, pinned, new))
+
+
+def _is_behind(project: Project, pinned: str, new: OnnxCommit) -> bool:
+    """False also for the gaps of an older release, to which nobody should be told to bump."""
+    if pinned == new.commit:
+        return False
+    try:
+        return not is_downgrade(project.upstream.repository, describe(project.upstream, pinned), new)
+    except UsageError:  # --from makes up for a pin that the upstream does not have
+        return True
 
 
 def _onnx_of(project: Project, branch: IntegrationBranch) -> str:

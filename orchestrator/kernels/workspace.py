@@ -3,7 +3,7 @@
 import difflib
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.kernels.registrations import KernelFile
@@ -48,15 +48,31 @@ class Workspace:
         }
 
 
-def with_own_headers(file: KernelFile, files: Files) -> list[KernelFile]:
-    """The file, and the headers of its folder that it includes, directly or through each other."""
-    found, folder = [file], posixpath.dirname(file.path)
-    for each in found:
-        for included in _INCLUDE.findall(each.text):
-            header = files.get(posixpath.join(folder, posixpath.basename(included)))
-            if header and header.path.endswith(included) and header not in found:
-                found.append(header)
-    return found
+class Headers:
+    """Follows `#include` lines, as far as they lead to the files that `globs` match."""
+
+    def __init__(self, workspace: Workspace, globs: Iterable[str]) -> None:
+        self._workspace = workspace
+        self._by_name: dict[str, list[str]] = {}
+        for path in workspace.snapshot.glob(*globs):
+            self._by_name.setdefault(posixpath.basename(path), []).append(path)
+
+    def behind(self, file: KernelFile) -> list[KernelFile]:
+        """The file, and the headers that it includes, directly or through each other."""
+        found = {file.path: file}
+        latest = dict(found)
+        while latest:
+            paths = (path for each in latest.values() for path in self._included_by(each))
+            latest = self._workspace.read(path for path in paths if path not in found)
+            found |= latest
+        return list(found.values())
+
+    def _included_by(self, file: KernelFile) -> Iterator[str]:
+        for name in _INCLUDE.findall(file.text):
+            beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), name))
+            for path in self._by_name.get(posixpath.basename(name), ()):
+                if path == beside or ("/" in name and path.endswith(f"/{name}")):
+                    yield path
 
 
 def _with_line_ends_of(source: Source, text: str) -> str:

@@ -28,6 +28,8 @@ class FollowUp(Section):
 
     title: str
     after: tuple[RepoPath, ...]
+    if_exists: tuple[RepoPath, ...] = ()
+    """Globs. If there are any, it applies only to a checkout that has such a file."""
 
 
 class KernelRules(Section):

@@ -10,7 +10,7 @@ from tests.support.cli import integrate
 CPU = "onnxruntime/core/providers/cpu"
 TABLE = f"{CPU}/cpu_execution_provider.cc"
 OPTIMIZER = "onnxruntime/core/optimizer"
-OPS = {"Cast", "Elu", "Flatten", "Pad", "QuantizeLinear", "RandomUniformLike", "SplitToSequence", "Transpose"}
+OPS = {"Cast", "Elu", "Flatten", "Identity", "Pad", "QuantizeLinear", "SplitToSequence", "Transpose"}
 RELEASES = {"1.15.0": 20, "1.16.0": 21, "1.17.0": 22, "1.18.0": 23, "1.19.0": 24}
 FLOAT = 'KernelDefBuilder().TypeConstraint("T", DataTypeImpl::GetTensorType<float>())'
 

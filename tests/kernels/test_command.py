@@ -146,6 +146,31 @@ def test_older_gaps_need_from_or_backlog(runtime):
     assert checkout.git("branch", "--show-current") == "integrate/onnx-1.17.0"
 
 
+def test_the_gaps_of_an_older_release_are_filled_without_advice_to_go_back_to_it(runtime):
+    checkout = runtime(cpu_kernels(Pad=19), pinned="1.17.0")
+
+    result = checkout.kernels("1.16.0", "--from", "1.15.0")
+
+    assert (labels(result["registered"]), result["bump_pending"]) == (["Pad-21"], False)
+
+
+def test_from_makes_up_for_a_pin_that_the_upstream_lacks(runtime):
+    checkout = runtime(cpu_kernels(Pad=19))
+    repos.commit(checkout.path, {}, "Pin a fork", {repos.SUBMODULE: "1" * 40})
+
+    assert labels(checkout.kernels("1.16.0", "--from", "1.15.0")["registered"]) == ["Pad-21"]
+
+
+def test_pinned_kernel_hashes_are_a_follow_up_only_where_the_checkout_has_them(runtime):
+    checkout = runtime(cpu_kernels(Pad=19))
+    without = checkout.kernels("1.16.0", "--dry-run")["follow_ups"]
+    repos.commit(checkout.path, {"onnxruntime/test/testdata/kernel_def_hashes/onnx.cpu.json": "[]\n"})
+
+    [more] = set(checkout.kernels("1.16.0")["follow_ups"]) - set(without)
+
+    assert "kernel_def_hashes/onnx.cpu.json" in more
+
+
 def test_several_opsets_are_taken_in_turn_up_to_a_change_of_attributes(runtime):
     lists = {f"{OPTIMIZER}/fusion.cc": 'bool a = Is(node, "Cast", {13, 19}) && Is(node, "Pad", {19});\n'}
     checkout = runtime({**cpu_kernels(Cast=19, Pad=19, QuantizeLinear=19), **lists})

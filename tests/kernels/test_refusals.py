@@ -66,7 +66,7 @@ CASES = {
         TABLE,
         "Pad",
     ),
-    "a template on the opset": ({PAD: TEMPLATE}, "Pad<19> would become Pad<21>", PAD, "REGISTER(19)"),
+    "a template on the opset": ({PAD: TEMPLATE}, "`Pad<19>` would become `Pad<21>`", PAD, "REGISTER(19)"),
     "one of two files cannot be edited": (
         {
             TABLE: table(FLATTEN, OPEN, class_name("Pad", 19, type_="half")),
@@ -86,9 +86,19 @@ CASES = {
         f"{CPU}/pad.h",
         "wraps",
     ),
+    "the same, in a base class of another folder": (
+        {
+            PAD: '#include "core/providers/cpu/base/base.h"\n' + kernel("Pad", 19),
+            f"{CPU}/base/base.h": '#include "deeper.h"\n#include "core/providers/cpu/base/base.h"\n',
+            f"{CPU}/base/deeper.h": "bool wraps = 20 > opset_;\n",
+        },
+        "tests `20 > opset_`",
+        f"{CPU}/base/deeper.h",
+        "wraps",
+    ),
     "a case for the opset": (
         {PAD: kernel("Pad", 19) + "void F() {\n  switch (opset_) {\n    case 19: break;\n  }\n}\n"},
-        "a case for opset 19",
+        "tests `case 19`",
         PAD,
         "switch",
     ),
@@ -156,11 +166,42 @@ def test_the_op_is_left_whole_and_the_others_are_done(runtime, files, reason, pa
     assert not [line for line in changed if "Pad" in line]
 
 
-def test_tests_of_the_opset_that_come_out_the_same_or_are_for_another_op_do_not_matter(runtime):
+def test_a_test_of_the_opset_that_may_be_for_another_op_is_shown_to_the_reviewer(runtime):
     tests = "bool a = opset_ >= 13, b = start_version >= 16, c = CUDA_VERSION == 13;  // opset == 13\n"
-    checkout = runtime({**cpu_kernels(Flatten=13), f"{CPU}/flatten.cc": tests + kernel("Flatten", 13)})
+    files = {
+        f"{CPU}/flatten.cc": tests + '#include "util.h"\nKernel<13> opset;\n' + kernel("Flatten", 13),
+        f"{CPU}/elsewhere/util.h": "bool d = opset == 13;\n",
+    }
+    checkout = runtime({**cpu_kernels(Flatten=13), **files})
 
-    assert labels(checkout.kernels("1.16.0")["registered"]) == ["Flatten-21"]
+    [op] = checkout.kernels("1.16.0")["registered"]
+
+    assert op["notes"] == [
+        f"{CPU}/flatten.cc:1 tests `start_version >= 16`, which turns out otherwise at 21. "
+        "Check that this is meant for another op."
+    ]
+
+
+def test_a_type_that_is_defined_but_in_no_table_is_still_to_add(runtime):
+    variants = "".join(
+        f"ONNX_CPU_OPERATOR_TYPED_KERNEL(Elu, 6, {type_}, {constrained(T=f'Type<{type_}>()')}, Elu);\n"
+        for type_ in ("float", "BFloat16")
+    )
+    files = {f"{CPU}/elu.cc": variants, TABLE: table(class_name("Elu", 6, type_="float"))}
+
+    [op] = runtime(files, pinned="1.16.0").kernels("1.17.0")["registered"]
+
+    assert op["types_to_add"] == ["bfloat16"]
+
+
+def test_the_comment_stays_short_when_an_op_gains_every_optional(runtime):
+    builder = constrained(V="Type<float>()")
+    checkout = runtime({**cpu_kernels(Identity=14), f"{CPU}/identity.cc": kernel("Identity", 14, builder)})
+
+    checkout.kernels("--backlog")
+
+    comment = "// TODO: Add support for optional(...) and optional(seq(...)), new in opset 16.\n"
+    assert comment in checkout.read(f"{CPU}/identity.cc")
 
 
 def test_only_the_types_that_a_kernel_does_not_name_are_still_to_add(runtime):

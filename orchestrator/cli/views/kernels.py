@@ -55,10 +55,14 @@ def show_summary(summary: KernelsSummary) -> None:
     for types, ops in by_types.items():
         paragraph(", ".join(map(_label, ops)), "  ")
         paragraph(f"still to add: {', '.join(types)}" if types else "no type to add", "    ", "dim")
-    if to_review := [op for op in summary.registered if op.review or op.notes]:
-        heading(f"To review ({len(to_review)})")
-    for op in to_review:
-        _show_review(op)
+    by_remarks: dict[tuple[str, ...], list[Registered]] = {}
+    for op in summary.registered:
+        if op.review or op.notes:
+            by_remarks.setdefault((op.label, op.description_change, *op.notes), []).append(op)
+    if by_remarks:
+        heading(f"To review ({sum(map(len, by_remarks.values()))})")
+    for ops in by_remarks.values():
+        _show_review(ops[0], ", ".join(map(_label, ops)))
     if summary.manual:
         heading(f"Left to a person ({len(summary.manual)})")
     for left in summary.manual:
@@ -94,8 +98,8 @@ def next_step(
     return f"see what else the ops need: {given.command('ops', *([ref] if ref else []))}"
 
 
-def _show_review(op: Registered) -> None:
-    output.say(f"  {_label(op)}" + (": its description changed too" if op.review else ""))
+def _show_review(op: Registered, labels: str) -> None:
+    output.say(f"  {labels}" + (": its description changed too" if op.review else ""))
     for line in op.description_change.splitlines():
         paragraph(line[2:], f"    {line[:2]}", "green" if line.startswith("+") else "red")
     for note in op.notes:
