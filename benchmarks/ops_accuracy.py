@@ -1,9 +1,8 @@
-"""Compares the op diff's readers with dumps of the wheels, and replays ONNX Runtime's real bumps."""
+"""Compares the op diff's readers with dumps of the wheels, and with known answers for real bumps."""
 
 import argparse
 import gzip
 import json
-from collections import Counter
 from pathlib import Path
 
 from orchestrator.git import Repository, Snapshot
@@ -90,41 +89,16 @@ def compare_bumps(runtime, upstream, answers):
             print(f"{len(found - right)} wrong or extra", *found - right)
 
 
-def count_history(runtime, upstream, first):
-    """Every commit since `first` that moved the submodule and brought new op versions."""
-    totals = Counter()
-    moves = runtime.run("log", "--first-parent", "--format=%H", f"{first}^..HEAD", "--", PLAYBOOK.submodule)
-    for commit in reversed(moves.split()):
-        old, new = (Snapshot(runtime, at).gitlink(PLAYBOOK.submodule) for at in (f"{commit}^", commit))
-        if not (upstream.find_commit(old) and upstream.find_commit(new)):
-            print(f"{commit[:10]}: skipped, since the clone of onnx lacks one of its pins")
-        elif ops := added_versions(runtime, upstream, f"{commit}^", old, new):
-            print(f"{commit[:10]}: {len(ops)} entries, to onnx {describe(upstream, new).version}")
-            totals.update(op.change for op in ops)
-            totals.update(bumps=1, entries=len(ops), types_only=sum(op.types_only for op in ops))
-            totals.update(functions=sum(op.function for op in ops))
-            for name, at in (
-                ("kernel before", f"{commit}^"),
-                ("kernel after", commit),
-                ("kernel today", "HEAD"),
-            ):
-                served = added_versions(runtime, upstream, at, old, new)
-                totals[name] += sum(op.support["cpu"] == "kernel" for op in served)
-    print(", ".join(f"{name} {number}" for name, number in totals.items()))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("onnxruntime", type=Path, help="a clone of ONNX Runtime")
     parser.add_argument("onnx", help="a clone of onnx")
     parser.add_argument("answers", type=Path, help="the folder with schemas/, kernels/ and ops.json")
-    parser.add_argument("--since", default="4bf22e2a40", help="the first bump to count")
     arguments = parser.parse_args()
     runtime, upstream = Repository(arguments.onnxruntime, read_only=True), Upstream(arguments.onnx)
     compare_schemas(upstream, arguments.answers / "schemas")
     compare_kernels(runtime, arguments.answers / "kernels")
     compare_bumps(runtime, upstream, arguments.answers / "ops.json")
-    count_history(runtime, upstream, arguments.since)
 
 
 if __name__ == "__main__":

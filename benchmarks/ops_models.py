@@ -9,7 +9,6 @@ import onnxruntime
 
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import take_survey
-from orchestrator.ops.checkout import start_reading
 from orchestrator.ops.model_check import check_model
 from orchestrator.ops.model_file import read_model
 from orchestrator.playbook import load_playbook
@@ -36,9 +35,7 @@ def main():
     playbook, upstream = load_playbook("onnxruntime"), Upstream(arguments.onnx)
     snapshot = Snapshot(Repository(arguments.onnxruntime, read_only=True), arguments.commit)
     pinned = describe(upstream, snapshot.gitlink(playbook.submodule))
-    survey = take_survey(
-        playbook, start_reading(playbook.ops, lambda: snapshot), upstream, pinned, pinned, ["cpu"]
-    )
+    survey = take_survey(playbook, snapshot, upstream, pinned, pinned, ["cpu"])
     tests = upstream.snapshot(pinned.commit)
     outcomes = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:

@@ -10,9 +10,12 @@ import time
 
 
 def seconds(command, env):
-    start = time.perf_counter()
+    """On the clock, and of CPU time, which a busy machine disturbs less and Windows does not report."""
+    start, before = time.perf_counter(), os.times()
     subprocess.run(command, stdout=subprocess.DEVNULL, env=env, check=True)
-    return time.perf_counter() - start
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return time.perf_counter() - start, cpu
 
 
 def main():
@@ -28,9 +31,10 @@ def main():
     with tempfile.TemporaryDirectory() as bytecode:
         # An installed package has its bytecode. A first round, not counted, writes it and warms the disk.
         env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
-        rounds = [(seconds(grep, env), seconds(ops, env)) for _ in range(arguments.runs + 1)][1:]
-    grep_time, ops_time = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [(*seconds(grep, env), *seconds(ops, env)) for _ in range(arguments.runs + 1)][1:]
+    grep_time, grep_cpu, ops_time, ops_cpu = map(statistics.median, zip(*rounds, strict=True))
     print(f"git grep {grep_time:.2f} s, integrate ops {ops_time:.2f} s: {ops_time / grep_time:.1f} times")
+    print(f"CPU time: git grep {grep_cpu:.2f} s, integrate ops {ops_cpu:.2f} s")
     print(f"Medians of {arguments.runs} alternating runs on {os.cpu_count()} cores")
 
 

@@ -1,14 +1,14 @@
 """Puts the op report together from onnx at two commits and one state of the checkout."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 from packaging.version import Version
 
 from orchestrator.git import Snapshot
-from orchestrator.ops.checkout import start_reading
+from orchestrator.ops.bodies import with_broken_bodies
+from orchestrator.ops.checkout import from_commit
 from orchestrator.ops.diff import compare, diff_schemas, reworded
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
@@ -66,13 +66,13 @@ def analyse_ops(
     providers: Iterable[str] = (),
 ) -> OpsReport:
     """`providers` are the names to scan. With none, all are scanned."""
-    checkout = start_reading(playbook.ops, lambda: snapshot)
+    checkout = from_commit(snapshot, playbook.ops.globs)
     return report_on(take_survey(playbook, checkout, upstream, old, new, providers))
 
 
 def take_survey(
     playbook: Playbook,
-    checkout: Future[Snapshot],
+    snapshot: Snapshot,
     upstream: Upstream,
     old: OnnxCommit,
     new: OnnxCommit,
@@ -83,7 +83,6 @@ def take_survey(
     if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
         raise missing_page(ML_CHANGELOG, new.commit)
     op_names = {name for schemas in (old_schemas, new_schemas) for _, name in schemas.ops}
-    snapshot = checkout.result()
     scanned = scan_providers(snapshot, playbook.ops, op_names, providers)
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
@@ -127,9 +126,7 @@ def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
-    changes = {
-        SchemaKey(change.domain, change.name, change.version): change for change in diff_schemas(old, new)
-    }
+    changes = {change.key: change for change in diff_schemas(old, new)}
     judge = Judge(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
@@ -138,6 +135,7 @@ def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
             backlog.append(judge.entry(schema, compare(previous, schema), previous, is_old=True))
+    ops = list(with_broken_bodies(ops, old, new, survey.providers))
     return tuple(sorted(ops, key=most_urgent_first)), tuple(sorted(backlog, key=most_urgent_first))
 
 

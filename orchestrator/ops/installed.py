@@ -41,6 +41,19 @@ def standard_body(
     return body if body.node else None
 
 
+def ops_in_body(schema: Schema, opset: int) -> set[tuple[str, str]]:
+    """The domain and name of those that a plain node expands to: required inputs only, float if allowed."""
+    inputs = [parameter for parameter in schema.inputs if parameter.option != "optional"]
+    choices = (schema.types.get(each.type, frozenset([each.type])) & _TYPE_NUMBERS.keys() for each in inputs)
+    types = [
+        "tensor(float)" if "tensor(float)" in allowed else min(allowed, default=None) for allowed in choices
+    ]
+    outputs = [parameter.name for parameter in schema.outputs if parameter.option != "optional"]
+    node = onnx.helper.make_node(schema.name, [parameter.name for parameter in inputs], outputs)
+    body = standard_body(schema, opset, node, types)
+    return {(inner.domain or DEFAULT_DOMAIN, inner.op_type) for inner in body.node} if body else set()
+
+
 def _twin(schema: Schema) -> Any:
     """An `OpSchema`, whose stubs leave out what it knows of functions."""
     try:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from orchestrator.upstream.operators import op_label
+from orchestrator.upstream.operators import SchemaKey, op_label
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
 
@@ -20,7 +20,7 @@ class Action(StrEnum):
     REGRESSION = "regression"
     """It ran before, and a model at the new opset would not load."""
     REREGISTER = "re-register"
-    """Only types were added, and models still load: by a function body, or on another provider."""
+    """Only types were added, and a function body or another provider stands in for the kernel."""
     CHANGED_BEHAVIOUR = "changed-behaviour"
     NEW_KERNEL = "new-kernel"
     NONE = "none"
@@ -87,6 +87,10 @@ class SchemaChange(Value):
     """All of the above in one line of plain text."""
 
     @property
+    def key(self) -> SchemaKey:
+        return SchemaKey(self.domain, self.name, self.version)
+
+    @property
     def label(self) -> str:
         """Such as `Cast-21` or `ai.onnx.ml.LabelEncoder-4`."""
         return op_label(self.domain, self.name, self.version)
@@ -120,6 +124,8 @@ class OpEntry(SchemaChange):
     action: Action = Action.NONE
     advice: str = ""
     """The action as a short sentence that names the providers. Empty when there is nothing to do."""
+    body_needs: tuple[str, ...] = ()
+    """Labels of the regressions in its function body, which make it one too."""
     spec_url: str = ""
 
 

@@ -110,7 +110,7 @@ def parse_table(source: Source, domains: Mapping[str, str]) -> KernelTable:
 
 def _entries(code: str, macros: Mapping[str, Macro]) -> Iterator[re.Match[str]]:
     shorthands = [name for name, macro in macros.items() if _BUILD in macro.body]
-    # Each branch starts with a letter and looks behind only then, which lets the engine skip to those letters.
+    # A leading \b would keep the engine from skipping to the first letters of these names.
     calls = (rf"{name}(?<!\w{name})\s*\([^()]*\)" for name in shorthands)
     return re.finditer("|".join([_ENTRY, *calls]), code)
 

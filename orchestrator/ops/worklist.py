@@ -97,8 +97,8 @@ def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema
     return next((s for s in reversed(history) if s.version < schema.version and registry.serves(s)), None)
 
 
-def most_urgent_first(entry: OpEntry) -> tuple[int, str, str, int]:
-    return entry.action.urgency, entry.domain, entry.name, entry.version
+def most_urgent_first(entry: OpEntry) -> tuple[int, bool, SchemaKey]:
+    return entry.action.urgency, bool(entry.body_needs), entry.key
 
 
 def _urgency(action: Action) -> int:

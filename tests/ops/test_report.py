@@ -4,6 +4,7 @@ import cmarkgfm
 import pytest
 from inline_snapshot import snapshot
 
+from orchestrator.cli.views.ops import show_report
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import OpsReport
@@ -205,7 +206,7 @@ Not scanned
   - js, webgpu, xnnpack: not in this checkout
   - qnn: no table of ONNX kernels
 
-Next: `integrate kernels 1.2.0` re-registers the ops that only gained types.
+Next: `integrate kernels 1.2.0` re-registers widened ops.
 """)
 
 
@@ -349,3 +350,12 @@ def test_fifty_ops_on_a_dozen_providers_fit_eighty_columns(tmp_path):
     assert max(map(len, text.splitlines())) <= 80
     assert all(f"{op.name}-22" in text for op in old)
     assert "vendor9, to do: " in text
+
+
+def test_the_brief_form_counts_the_backlog_and_leaves_out_the_details(report, capsys):
+    show_report(OpsReport(old=report["from"], new=report["to"], **report), brief=True)
+    shown = "".join(capsys.readouterr())
+    assert "Cos-17" in shown
+    assert "Gaps older than this bump: 2." in shown
+    assert "Image-12" not in shown
+    assert CPU not in shown

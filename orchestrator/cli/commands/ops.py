@@ -50,16 +50,14 @@ def ops(
     """List new and updated ops against the registered kernels. Changes nothing."""
     from orchestrator.errors import UsageError
     from orchestrator.git import Snapshot
-    from orchestrator.ops.checkout import start_reading
+    from orchestrator.ops.analysis import report_on, take_survey
+    from orchestrator.ops.checkout import from_work_tree
     from orchestrator.project import open_project
     from orchestrator.upstream.refs import describe
 
     if model_file and whole_table:
         raise UsageError("--model and --all ask for different reports.", "Pass one of them.")
     project = open_project(repo, playbook, upstream, config)
-    checkout = start_reading(project.playbook.ops, lambda: Snapshot.of_work_tree(project.repository))
-    from orchestrator.ops.analysis import report_on, take_survey  # while git reads the checkout
-
     model = None
     if model_file:
         from orchestrator.ops.model_file import read_model
@@ -72,6 +70,7 @@ def ops(
         if before
         else project.onnx_before(from_ref)
     )
+    checkout = from_work_tree(project.repository, project.playbook.ops.globs)
     survey = take_survey(project.playbook, checkout, project.upstream, old, new, providers or ())
     report = report_on(survey, before)
     if model_file and model:

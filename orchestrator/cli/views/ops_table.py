@@ -79,6 +79,8 @@ def _table(ops: Sequence[OpEntry], providers: list[str]) -> None:
     output.say(line(header), "dim")
     for op, row in zip(ops, rows, strict=True):
         output.say(line(row))
+        if op.body_needs:
+            paragraph(f"its function body needs {', '.join(op.body_needs)}", "    ", "dim")
         for name in providers:
             show_limitations(name, op.coverage[name])
 
