@@ -64,6 +64,9 @@ class ActionsRunner:
             listed += page
             if _reaches_history(listed, revision, keys):
                 break
+        # The branch's list can lag behind the commit's, which is where the pipelines came from.
+        if not keys <= {_key(run) for run in listed if run.head_sha == revision.commit}:
+            listed += chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
         ours = (run for run in _of_branch(listed, revision) if _key(run) in keys)
         runs = [self._with_what_we_know(run, revision) for run in ours]
         # A label or a comment can start a run that skips itself. That must not hide a real result.

@@ -1,18 +1,14 @@
 """The tool's block within a text that people also edit: an issue, a comment or a file."""
 
-import base64
-import hashlib
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from orchestrator.files import Document
-from orchestrator.report.boxes import read_boxes, without_ids
-from orchestrator.report.markdown import code
+from orchestrator.report.boxes import read_boxes
 from orchestrator.report.markers import find_marker, find_markers, marker
+from orchestrator.report.notes import notes_in, record_of
 
-_PRINT_LENGTH = 4
-_FENCE = re.compile(r"`{3,}(?=\w*$)")
 _OPENING_NOTE = "<!-- integrate rewrites what follows. Tick its boxes, and write above or below it. -->"
 
 
@@ -27,7 +23,7 @@ class Body:
     after: str = ""
     newline: str = "\n"
     ticks: frozenset[str] = frozenset()
-    notes: tuple[str, ...] = ()
+    notes: str = ""
     """Lines that people wrote or changed inside the block."""
 
     @classmethod
@@ -49,7 +45,7 @@ class Body:
             after=text[end:],
             newline=newline,
             ticks=frozenset(box_id for box_id, ticked in boxes.items() if ticked),
-            notes=tuple(_notes(inside, closing.fields.get("lines", ""))) if closing else (),
+            notes=notes_in(inside, closing.fields.get("lines", "")) if closing else "",
         )
 
     @property
@@ -59,10 +55,12 @@ class Body:
     def with_report(self, markdown: str, ticks: Set[str]) -> "Body":
         """The closing marker records each line, and the ticks whose boxes are not shown."""
         inside = f"{_OPENING_NOTE}\n\n{markdown}"
-        prints = "".join(dict.fromkeys(_print(line) for line in inside.split("\n")))
+        record = record_of(inside)
         hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
-        closing = marker("end", self.release, ticked=hidden, lines=prints)
-        return self.with_block(f"{marker('report', self.release)}\n{inside}\n\n{closing}")
+        closing = marker("end", self.release, ticked=hidden, lines=record)
+        block = f"{marker('report', self.release)}\n{inside}\n\n{closing}"
+        # Where the old record is damaged, the tool's own lines have passed for notes.
+        return replace(self, block=block, notes=notes_in(self.notes, record))
 
     def with_block(self, block: str) -> "Body":
         return replace(self, block=block)
@@ -71,7 +69,7 @@ class Body:
     def text(self) -> str:
         """People's notes move to just below the block, where they are safe."""
         gap = self.newline * 2
-        ours = self.block + ("\n\n" + "\n".join(self.notes) if self.notes else "")
+        ours = self.block + (f"\n\n{self.notes}" if self.notes else "")
         lead = gap if self.before and not self.before.endswith("\n") else ""
         tail = gap if self.after and not self.after.startswith(("\r", "\n")) else ""
         return self.before + lead + ours.replace("\n", self.newline) + tail + self.after
@@ -81,21 +79,4 @@ class Body:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\r+\n", "\n", text)
-
-
-def _print(line: str) -> str:
-    """Blind to ticks, and to the spacing and punctuation that an editor changes when it tidies a file."""
-    words = re.sub(r"^\s*[-*+] +\[[ xX]\]|[\s|:*_\\-]", "", line)
-    return base64.b64encode(hashlib.sha256(words.encode(errors="replace")).digest()).decode()[:_PRINT_LENGTH]
-
-
-def _notes(inside: str, prints: str) -> Iterator[str]:
-    written = {prints[at : at + _PRINT_LENGTH] for at in range(0, len(prints), _PRINT_LENGTH)}
-    open_fence = ""
-    for line in inside.split("\n") if prints else ():
-        if (bar := _FENCE.match(line)) and (not open_fence or line == open_fence):
-            open_fence = "" if open_fence else bar[0]
-        elif _print(line) not in written:
-            # An edited line of a log must not come alive outside its fence.
-            yield code(line, len(line)) if open_fence else without_ids(line)
+    return re.sub(r"(?<!\r)\r+\n", "\n", text)

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from urllib.parse import quote, unquote
 
 from orchestrator.errors import UsageError
 from orchestrator.report.markers import find_marker, marker
 from orchestrator.report.model import title_of
-from orchestrator.report.trust import Trust
+from orchestrator.report.trust import ACTIONS_BOT, Trust
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Comment, Issue, Post, Pull
 from orchestrator.services.retry import RefusedError
@@ -16,9 +17,10 @@ from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
+OLDER_ITEMS = 1000
+"""How far the list of issues is read past the pull request."""
 PAGES = 3
-"""How far each list is read that is not known to hold the issue."""
-ACTIONS_BOT = "github-actions[bot]"
+"""How far each other list is read."""
 _LONGEST_CHAIN = 5
 
 
@@ -28,6 +30,8 @@ class Location(Value):
     url: str = ""
     adopted: bool = False
     """The issue is somebody else's, and the report is a comment there."""
+    author: str = ""
+    """Of the report."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,22 @@ class Home:
         return self.comment.body if self.comment else "" if self.adopted else self.issue.body
 
     @property
+    def author(self) -> str:
+        return self.comment.user.login if self.comment else "" if self.adopted else self.issue.user.login
+
+    @property
     def location(self) -> Location:
-        url = (self.comment.html_url if self.comment else "") or self.issue.html_url
         comment = self.comment.id if self.comment else None
-        return Location(issue=self.issue.number, comment=comment, url=url, adopted=self.adopted)
+        url = self.issue.html_url + (f"#issuecomment-{comment}" if comment else "")
+        return Location(
+            issue=self.issue.number, comment=comment, url=url, adopted=self.adopted, author=self.author
+        )
 
 
 def link_to(home: Home, release: str) -> str:
-    return marker("link", release, issue=home.issue.number, adopted="yes" if home.adopted else "")
+    """Whoever believes the link believes the report's author, who may have no rights that GitHub tells."""
+    adopted = "yes" if home.adopted else ""
+    return marker("link", release, issue=home.issue.number, adopted=adopted, by=quote(home.author))
 
 
 def in_order(homes: Iterable[Home]) -> list[Home]:
@@ -82,7 +94,9 @@ class Finder:
         # The number may be from another repository, if the config has changed.
         if issue is None or not (known.url.partition("#")[0] == issue.html_url or self._has_report(issue)):
             return []
-        return self.comments_in(issue) if known.adopted or known.comment else self._at(issue, _LONGEST_CHAIN)
+        if known.author:
+            self._trust.vouch_for(known.author)
+        return self.comments_in(issue) if known.adopted else self._at(issue, _LONGEST_CHAIN)
 
     def linked_from(self, post: Post, hops: int = _LONGEST_CHAIN) -> list[Home]:
         """Follows the link in the pull request, or in an issue that the report has left."""
@@ -93,6 +107,8 @@ class Finder:
         issue = self._issues.get(int(number))
         if issue is None or issue.is_pull:
             return []
+        if author := link.fields.get("by"):
+            self._trust.vouch_for(unquote(author))
         return self.comments_in(issue) if "adopted" in link.fields else self._at(issue, hops - 1)
 
     def comments_in(self, issue: Issue) -> list[Home]:
@@ -104,17 +120,17 @@ class Finder:
         return self._among(next(self._issues.pages()))
 
     def search(self, pull: Pull | None, *, to_the_end: bool) -> list[Home]:
-        """The issue is opened after the pull request, so the list is read back to that, and a little further.
+        """The issue is opened after the pull request, so the list is read back to that, and further.
 
         With no pull request, `to_the_end` reads all of it before giving up.
         """
         pages = self._issues.pages()
-        spare = PAGES
+        spare = OLDER_ITEMS
         for page in pages:
             if found := self._among(page):
                 return found
-            spare -= pull is None or any(issue.number <= pull.number for issue in page)
-            if not spare:
+            spare -= sum(pull is None or issue.number < pull.number for issue in page)
+            if spare <= 0:
                 break
         else:
             return []
@@ -141,7 +157,8 @@ class Finder:
         return homes
 
     def _at(self, issue: Issue, hops: int) -> list[Home]:
-        self._trust.vouch_for(issue)
+        if not self._trust.covers(issue):
+            return []
         return ([] if self._has_report(issue) else self.linked_from(issue, hops)) or [Home(issue)]
 
     def _has_report(self, post: Post) -> bool:

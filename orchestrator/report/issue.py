@@ -1,7 +1,6 @@
 """The one tracking issue of a release."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,7 +47,7 @@ class TrackingIssue:
         self._pull: Pull | None = None
         self._homes: list[Home] = []
         """The report's home, then any copies of it that are still to be retired."""
-        self._linked: tuple[int, int] | None = None
+        self._linked: tuple[int, Location] | None = None
         self._announced: tuple[int, str] | None = None
 
     def find(self) -> Location | None:
@@ -61,18 +60,19 @@ class TrackingIssue:
         """The names of the pipelines whose box is ticked for the attempt that is failing now."""
         if not any(row.can_be_requeued for row in report.pipelines):
             return []
-        self._refresh(report)
+        self._refresh()
         return [row.name for row in ticked_rows(report, self._ticks())]
 
     def publish(self, report: Report) -> Location:
         """Writes only what differs. Every step can be cut short, and the next call completes it."""
-        self._refresh(report, about_to_create=True)
+        self._refresh(about_to_create=True)
         if not self._homes:
             self._homes = self._writer.create_issue(report)
         # The link goes first: nothing else leads a colleague to an adopted issue.
         self._link(report)
         if self._homes[0].adopted and self._homes[0].comment is None:
             self._homes[:1] = self._writer.create_comment(self._homes[0], report)
+            self._link(report)  # now with the comment's author
         home = self._homes[0] = self._writer.rewrite(self._homes[0], report, self._ticks(skip=1))
         for copy in self._homes[1:]:
             with _optional(f"retire the copy of the report in {copy.location.url}"):
@@ -82,15 +82,15 @@ class TrackingIssue:
         self._announce(home, report)
         return home.location
 
-    def _refresh(self, report: Report, *, about_to_create: bool = False) -> None:
+    def _refresh(self, *, about_to_create: bool = False) -> None:
         """One read, unless the report has moved or is gone."""
         if self._homes and (home := self._writer.reread(self._homes[0])) is not None:
             self._homes[0] = home
         else:
-            self._homes = self._locate(report, about_to_create=about_to_create)
+            self._homes = self._locate(about_to_create=about_to_create)
 
-    def _locate(self, report: Report | None = None, *, about_to_create: bool = False) -> list[Home]:
-        finder, pull = self._finder, self._find_pull(report)
+    def _locate(self, *, about_to_create: bool = False) -> list[Home]:
+        finder, pull = self._finder, self._find_pull()
         leads = (finder.linked_from(pull) if pull else []) + (
             finder.remembered(self._known) if self._known else []
         )
@@ -102,29 +102,24 @@ class TrackingIssue:
         # A run that was killed just after it opened a second issue remembers nothing.
         return in_order(leads if self._known else leads + finder.newest())
 
-    def _find_pull(self, report: Report | None) -> Pull | None:
-        if report and (found := re.search(r"/pull/(\d+)$", report.pull_url)):
-            if self._pull is None or self._pull.number != int(found[1]):
-                pull = self._client.pulls.get(int(found[1]))
-                self._pull = pull if pull and pull.head.ref in ("", report.branch) else None
-        elif self._pull is None:
-            self._pull = find_pull(self._client, self._head)
-        if self._pull:
-            self._trust.vouch_for(self._pull)
+    def _find_pull(self) -> Pull | None:
+        if self._pull is None and (pull := find_pull(self._client, self._head)):
+            self._trust.consider_author_of(pull)
+            self._pull = pull
         return self._pull
 
     def _ticks(self, skip: int = 0) -> frozenset[str]:
         return frozenset().union(*(Body.parse(home.text, self._release).ticks for home in self._homes[skip:]))
 
     def _link(self, report: Report) -> None:
-        if self._pull is None and not report.pull_url:
-            return
-        home, pull = self._homes[0], self._find_pull(report)
-        if pull and self._linked != (pull.number, home.issue.number):
+        if report.pull_url and self._pull and self._pull.html_url != report.pull_url:
+            self._pull = None  # another has taken its place
+        home, pull = self._homes[0], self._find_pull() if report.pull_url else self._pull
+        if pull and self._linked != (pull.number, home.location):
             advice = f" Colleagues must pass --issue {home.issue.number}." if home.adopted else ""
             with _optional("link the pull request to the tracking issue", advice):
                 self._pull = self._writer.link(pull, home)
-            self._linked = (pull.number, home.issue.number)
+            self._linked = (pull.number, home.location)
 
     def _announce(self, home: Home, report: Report) -> None:
         if not report.has_ended:

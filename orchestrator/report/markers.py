@@ -12,7 +12,8 @@ from orchestrator.errors import UsageError
 FORMAT = 1
 Kind = Literal["report", "end", "link", "status"]
 
-_MARKER = re.compile(r"(?<!`)<!-- onnx-integrate v(\d{1,4}) (\w+) (\S+)((?: \w+=\S*)*) -->")
+# Lenient after the release, so that a marker whose fields an editor has wrapped or damaged is still found.
+_MARKER = re.compile(r"(?<!`)<!-- onnx-integrate v(\d{1,4}) (\w+) ([^\s<>]++)([^<>]*)-->")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def find_markers(text: str, kind: Kind, release: str) -> Iterator[Marker]:
         if (found[2], found[3]) == (kind, _encode(release)):
             before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
             if not before.lstrip().startswith(">"):
-                fields = dict(pair.split("=", 1) for pair in found[4].split())
+                fields = dict(pair.split("=", 1) for pair in found[4].split() if "=" in pair)
                 yield Marker(int(found[1]), fields, found.start(), found.end())
 
 

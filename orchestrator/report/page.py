@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TypeVar
 
 from orchestrator.bump.model import Todo
@@ -19,16 +20,20 @@ class Detail:
 
     extras: int | None = None
     """Entries in each list of background, such as older gaps or changed files."""
+    settled: int | None = None
+    """Pipelines that passed, and ops and kernels that need nothing."""
     lines: int | None = None
     """Of each excerpt."""
-    tests: int | None = None
-    """Per cause."""
     explained: int | None = None
     """Causes with a section of their own."""
+    tests: int | None = None
+    """Per cause."""
     listed: int | None = None
     """Further causes, with a row each."""
-    ops: int | None = None
+    work: int | None = None
+    """Entries in each list of work, such as ops, kernel edits or patch conflicts."""
     pipelines: int | None = None
+    """Rows for those that have not passed."""
     boxes: int | None = None
     actions: int = 6
     """Rows of the first table."""
@@ -36,21 +41,36 @@ class Detail:
 
 FULL = Detail()
 
-# The least useful goes first, and the boxes last, since they are controls.
-LADDER = (
-    Detail(extras=300, lines=40, tests=4000, explained=60, listed=300, ops=300, pipelines=1000),
-    Detail(extras=200, lines=30, tests=1000, explained=30, listed=300, ops=300, pipelines=1000),
-    Detail(extras=30, lines=20, tests=200, explained=30, listed=200, ops=300, pipelines=200),
-    Detail(extras=10, lines=12, tests=50, explained=20, listed=100, ops=200, pipelines=120),
-    Detail(extras=5, lines=8, tests=20, explained=12, listed=50, ops=120, pipelines=60),
-    Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20),
-    Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20, boxes=700),
-    Detail(extras=0, lines=6, tests=10, explained=8, listed=25, ops=60, pipelines=20, boxes=400),
-    Detail(extras=0, lines=4, tests=5, explained=5, listed=10, ops=30, pipelines=10, boxes=200),
-    Detail(extras=0, lines=2, tests=3, explained=2, listed=5, ops=10, pipelines=5, boxes=40),
-    Detail(extras=0, lines=0, tests=0, explained=0, listed=0, ops=0, pipelines=0, boxes=5, actions=3),
-    Detail(extras=0, lines=0, tests=0, explained=0, listed=0, ops=0, pipelines=0, boxes=0, actions=0),
+# Each step gives up a little more: background first, then what a person must act on, and the boxes last.
+_STEPS: tuple[dict[str, int], ...] = (
+    # More than could ever fit, which keeps rendering quick.
+    {"extras": 1000, "settled": 1000, "lines": 60, "explained": 100, "tests": 6000, "listed": 700},
+    {"extras": 30},
+    {"extras": 5, "lines": 20},
+    {"extras": 0},
+    {"lines": 8, "explained": 30},
+    {"explained": 15},
+    {"settled": 0},
+    {"tests": 1500},
+    {"tests": 500, "explained": 8},
+    {"explained": 4},
+    {"tests": 100},
+    {"tests": 30},
+    {"tests": 10},
+    {"tests": 3, "pipelines": 200},
+    {"tests": 1, "listed": 250, "work": 200},
+    {"listed": 150},
+    {"listed": 100, "pipelines": 100},
+    {"listed": 50, "work": 100},
+    {"listed": 25, "work": 60, "pipelines": 20},
+    {"boxes": 700},
+    {"boxes": 400},
+    {"listed": 10, "work": 30, "pipelines": 10, "boxes": 200},
+    {"lines": 2, "explained": 2, "listed": 5, "work": 10, "pipelines": 5, "boxes": 40},
+    {"lines": 0, "explained": 0, "tests": 0, "listed": 0, "work": 0, "pipelines": 0, "boxes": 5},
+    {"boxes": 0, "actions": 0},
 )
+LADDER = tuple(accumulate(_STEPS, lambda detail, step: replace(detail, **step), initial=FULL))[1:]
 
 
 @dataclass(frozen=True)
@@ -69,6 +89,12 @@ class Page:
 
     def extras(self, items: Sequence[T], noun: str) -> Sequence[T]:
         return self.take(items, self.detail.extras, noun)
+
+    def settled(self, items: Sequence[T], noun: str) -> Sequence[T]:
+        return self.take(items, self.detail.settled, noun)
+
+    def work(self, items: Sequence[T], noun: str) -> Sequence[T]:
+        return self.take(items, self.detail.work, noun)
 
     @property
     def open_todos(self) -> list[Todo]:

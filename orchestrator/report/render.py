@@ -1,6 +1,8 @@
 """The report as Markdown, whole or with as much detail as fits. Rendered text is never cut."""
 
+from bisect import bisect_left
 from collections.abc import Set
+from functools import cache, partial
 
 from orchestrator.report.block import Body
 from orchestrator.report.boxes import lasting_ticks
@@ -10,8 +12,8 @@ from orchestrator.report.page import FULL, LADDER, Detail, Page
 from orchestrator.report.sections import bump, checklist, failures, kernels, ops, pipelines, summary, upstream
 
 _SECTIONS = (summary, failures, upstream, ops, kernels, pipelines, checklist, bump)
-# A browser adds a byte to every line when it saves a tick, and people need room to write.
-HEADROOM = 4000
+HEADROOM = 2500
+"""For people to write in."""
 
 
 def render(report: Report, ticks: Set[str] = frozenset(), detail: Detail = FULL) -> str:
@@ -34,10 +36,16 @@ def fill(body: Body, report: Report, detail: Detail = FULL) -> Body:
 
 def fit(body: Body, report: Report, limit: int) -> Body | None:
     """None when people's own text leaves no room even for the verdict."""
-    for detail in LADDER:
-        filled = fill(body, report, detail)
-        # Measured without carriage returns, so that a tick in a browser does not change what is shown.
-        size = len(filled.text.encode())
-        if size - filled.text.count("\r") + HEADROOM <= limit and size <= limit:
-            return filled
-    return filled if size <= limit else None
+    filled = cache(partial(fill, body, report))
+
+    def has_room(detail: Detail) -> bool:
+        # Measured as a browser saves it, so that a tick neither overflows nor changes what is shown.
+        return _size(filled(detail).text.replace("\r\n", "\n").replace("\n", "\r\n")) + HEADROOM <= limit
+
+    rung = 0 if has_room(LADDER[0]) else bisect_left(LADDER, True, 1, len(LADDER) - 1, key=has_room)
+    best = filled(LADDER[rung])
+    return best if _size(best.text) <= limit else None
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="surrogatepass"))

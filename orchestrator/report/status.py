@@ -9,7 +9,6 @@ from orchestrator.report.page import Page
 from orchestrator.report.sections.summary import headline, progress
 from orchestrator.report.trust import Trust
 from orchestrator.services import retry
-from orchestrator.services.github.endpoint import GONE
 from orchestrator.services.github.issues import Issues
 from orchestrator.services.github.model import Comment
 
@@ -48,23 +47,15 @@ def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
         run: list[Comment] = []
         for comment in issues.comments(number):
             status = find_marker(comment.body, "status", page.report.release)
-            if status and trust.covers(comment):
+            # An app's token cannot learn its own name, and must know its comments from earlier runs.
+            if status and (comment.user.is_app or trust.covers(comment)):
                 run = [*run, comment] if status.fields.get("result") == result else []
         return run
 
     if not (comments := told()):
         text = status_text(page, home.location.url)
-        trust.vouch_for(
-            retry.write_once(lambda: issues.comment(number, text), lambda: next(iter(told()), None))
-        )
+        posted = retry.write_once(lambda: issues.comment(number, text), lambda: next(iter(told()), None))
+        trust.vouch_for(posted.user.login)
         comments = told()  # a colleague may have posted at the same moment
     for repeat in comments[1:]:
-        delete_comment(issues, repeat.id)
-
-
-def delete_comment(issues: Issues, comment_id: int) -> None:
-    try:
-        retry.read(lambda: issues.delete_comment(comment_id))
-    except retry.RefusedError as error:
-        if error.status not in GONE:
-            raise
+        issues.delete_comment(repeat.id)

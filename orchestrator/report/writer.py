@@ -9,7 +9,6 @@ from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
 from orchestrator.report.render import fit
-from orchestrator.report.status import delete_comment
 from orchestrator.report.trust import Trust
 from orchestrator.services import retry
 from orchestrator.services.github.client import GitHubClient
@@ -33,7 +32,7 @@ class Writer:
 
         def send() -> list[Home]:
             issue = self._issues.create(report.title, text)
-            self._trust.vouch_for(issue)
+            self._trust.vouch_for(issue.user.login)
             return [Home(issue)]
 
         made = retry.write_once(send, lambda: self._finder.newest() or None)
@@ -44,7 +43,7 @@ class Writer:
 
         def send() -> list[Home]:
             comment = self._issues.comment(home.issue.number, text)
-            self._trust.vouch_for(comment)
+            self._trust.vouch_for(comment.user.login)
             return [replace(home, comment=comment)]
 
         def listed() -> list[Home]:
@@ -56,13 +55,13 @@ class Writer:
     def reread(self, home: Home) -> Home | None:
         """None if the report is no longer there."""
         if home.adopted:
-            comment = self._issues.get_comment(home.comment.id) if home.comment else None
+            comment = self._issues.get_comment(home.issue.number, home.comment.id) if home.comment else None
             fresh = replace(home, comment=comment) if comment else None
         else:
             issue = self._issues.get(home.issue.number)
             fresh = Home(issue) if issue else None
-        has_left = fresh and find_marker(fresh.text, "link", self._release)
-        return None if has_left and fresh and not self._parse(fresh).block else fresh
+        has_left = fresh and find_marker(fresh.text, "link", self._release) and not self._parse(fresh).block
+        return None if has_left else fresh
 
     def rewrite(self, home: Home, report: Report, more_ticks: frozenset[str]) -> Home:
         def change(body: Body) -> Body | None:
@@ -80,7 +79,7 @@ class Writer:
         if not body.block:
             return
         if copy.comment and copy.issue.number == home.issue.number and body.is_only_block:
-            delete_comment(self._issues, copy.comment.id)
+            self._issues.delete_comment(copy.comment.id)
             return
         is_duplicate = body.is_only_block and not (copy.adopted or home.adopted)
         words = "Duplicate of" if is_duplicate else "The report has moved to"

@@ -101,6 +101,13 @@ def test_a_classic_token_is_told_which_scope_it_lacks(github, scopes, private, a
         GitHubClient(github.config(actions=actions)).check_access()
 
 
+def test_an_apps_token_is_not_judged_by_an_empty_list_of_scopes(github, monkeypatch):
+    monkeypatch.setattr(github, "token", lambda login="maria": f"ghu_{login}")
+    monkeypatch.setenv("GITHUB_TOKEN", github.token())
+    github.accounts["maria"].scopes = ""
+    assert GitHubClient(github.config()).check_access() == "GITHUB_TOKEN"
+
+
 @pytest.mark.parametrize(
     ("call", "permission"),
     [("list_issues", "issues"), ("list_pulls", "pull-requests"), ("list_workflow_runs", "actions")],

@@ -39,6 +39,13 @@ def test_the_pipelines_are_the_workflows_that_ran_for_the_commit(github, runner)
     assert all(pipeline.starts_itself for pipeline in runner.pipelines(REVISION))
 
 
+def test_a_run_that_the_branchs_list_lacks_is_still_followed(github, runner):
+    add(github, conclusion="failure")
+    pipelines = runner.pipelines(REVISION)
+    github.fail("list_workflow_runs", Fault(Reply({"workflow_runs": []})))
+    assert [run.state for run in runner.list_runs(pipelines, REVISION)] == ["failed"]
+
+
 def test_a_green_push_run_does_not_hide_a_red_pull_request_run(github, runner):
     add(github, conclusion="failure")
     add(github, conclusion="success", event="push")

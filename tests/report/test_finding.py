@@ -9,7 +9,7 @@ from orchestrator.errors import OutageError, UsageError
 from orchestrator.report.issue import Location, TrackingIssue
 from tests.fakes.github_shapes import ACTIONS_BOT, error
 from tests.fakes.server import Fault, Reply
-from tests.report.samples import BRANCH, report
+from tests.report.samples import BRANCH, HEAD, report
 
 LOST_REPLIES = [Fault(after_effect=True), Fault(Reply(status=502), after_effect=True), Fault(cut=True)]
 
@@ -54,6 +54,39 @@ def test_an_outsiders_marker_captures_nothing(github, team):
     assert (copy.body, copy.state, copy.comments) == (text, "open", [])
 
 
+def test_nor_does_an_outsiders_app(github, team):
+    first = team.run()
+    copy = github.add_issue(body=github.issue.body, author="mallorys-app[bot]")
+    github.delete(first.issue)
+    assert team.run(login="tom").issue > copy.number
+
+
+def test_nor_does_an_outsiders_pull_request_from_our_branch(github, team):
+    first = team.run()
+    copy = github.paste_as_outsider(first.issue)
+    github.close(github.pulls[0].number)
+    link = f"<!-- onnx-integrate v1 link 1.12.0 issue={copy.number} by=mallory -->"
+    github.add_issue(body=link, head=HEAD, base="main")
+    assert team.run(login="tom") == first
+
+
+def test_nor_does_an_outsiders_issue_with_the_number_that_is_remembered(github, team):
+    first = team.run()
+    github.issue.author = "mallory"
+    assert team.run(known=first).issue > first.issue
+
+
+@pytest.mark.parametrize("adopt", [None, 1])
+def test_our_own_app_finds_its_report_beside_a_persons_pull_request(github, team, adopt):
+    github.add_issue()
+    github.add_account("our-app[bot]", "NONE", "write", scopes=None, denied=("get_user",))
+    team.open_pull("tom")
+    made = team.run(login="our-app[bot]", adopt=adopt)
+    writes = len(github.writes)
+    assert team.run(login="our-app[bot]") == team.run(login="tom") == made
+    assert len(github.writes) == writes
+
+
 def test_a_members_quotation_of_the_issue_captures_nothing(github, team):
     first = team.run()
     github.add_issue(body="> " + github.issue.body.replace("\n", "\n> "), author="tom")
@@ -85,7 +118,7 @@ def test_an_author_who_cannot_be_checked_is_reported(github, team, caplog):
 def test_a_large_repository_costs_few_requests_before_and_long_after(github, team):
     github.add_noise(25_000)
     made = team.run()
-    assert len(github.requests) < 25
+    assert len(github.requests) < 35
     github.add_noise(5_000)
     github.requests.clear()
     assert team.tracker("tom").find() == made

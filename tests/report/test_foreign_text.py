@@ -102,7 +102,7 @@ def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(text):
     assert structure(page) == structure(Rendered(fill(Body(RELEASE), everywhere("plain")).text))
     assert not re.search(r"@\w|#\d|GH-\d|://|:\+1:|\$", page.live)
     parsed = Body.parse(written, RELEASE)
-    assert (parsed.block, parsed.ticks, parsed.notes) == (written, frozenset(), ())
+    assert (parsed.block, parsed.ticks, parsed.notes) == (written, frozenset(), "")
     status = Rendered(status_text(Page(everywhere(text)), ""))
     assert structure(status) == structure(Rendered(status_text(Page(everywhere("plain")), "")))
 

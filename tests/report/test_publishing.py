@@ -56,7 +56,27 @@ def test_an_edited_log_line_does_not_come_alive_below_the_block(github, team):
     team.run(report(groups=(group(excerpt="cc @everyone"),)))
     github.edit_in_browser(github.issue, lambda text: text.replace("cc @everyone", "cc @everyone (odd)"))
     team.run()
-    assert github.issue.body.endswith("`cc @everyone (odd)`")
+    assert github.issue.body.endswith("-->\r\n\r\n```text\r\ncc @everyone (odd)\r\n```")
+
+
+def test_paragraphs_and_a_fence_written_inside_the_block_keep_their_shape(github, team):
+    team.run()
+    note = "I see:\n```cpp\nint a;\n\n@a\n```\n\nSecond thought"
+    github.edit_in_browser(github.issue, lambda text: text.replace("## Ops\n", f"## Ops\n{note}\n"))
+    team.run(report("green"))
+    assert github.issue.body.replace("\r\n", "\n").endswith(f"-->\n\n{note}")
+
+
+@pytest.mark.parametrize("damage", ["", "lines=", "lines=f", "lines=\n", "lines=é = x ", "ticked=,, "])
+def test_a_damaged_record_of_lines_loses_no_note_and_leaves_no_second_report(github, team, damage):
+    team.run()
+    github.tick(github.issue, "Linux")
+    github.edit_in_browser(
+        github.issue, lambda text: text.replace("lines=", damage).replace("## Ops", "Mine\n## Ops")
+    )
+    team.run()
+    assert github.issue.body.endswith(" -->\r\n\r\nMine")
+    assert [github.issue.body.count(text) for text in ("## Ops", "- [ ] Deploy", "- [x] Linux")] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("lost", [" report ", " end "])
@@ -105,7 +125,7 @@ def test_one_tick_requeues_once_whichever_clone_sees_it(github, team):
     for later in (report("running"), failed_again, report(commit="e" * 40)):
         assert team.tracker().requested_requeues(later) == []
     team.run(failed_again)
-    assert "- [ ] `Linux`" in github.issue.body
+    assert "- [ ] Linux " in github.issue.body
 
 
 def test_a_poll_for_ticks_is_one_read_and_none_while_nothing_has_failed(github, team):

@@ -215,6 +215,50 @@ def test_a_huge_report_fits_whole_and_says_what_it_left_out(kind):
     assert ticked_rows(facts, Body.parse(text, RELEASE).ticks) == [last]
 
 
+@pytest.mark.parametrize("causes", [20, 50, 80])
+def test_background_goes_before_anything_that_a_person_must_act_on(causes):
+    spec = f"https://github.example/onnx/onnx/blob/{'b' * 40}/docs/Changelog.md"
+    work = many(50, lambda n: op(f"Op{n}", summary="more types " * 8, advice="Write it.", spec_url=spec))
+    facts = report(
+        groups=many(
+            causes,
+            lambda n: group(
+                f"Cause {n}.",
+                owner="onnx" if n % 2 else "runtime",
+                ops=(f"Op{n % 50}",),
+                tests=many(12, f"test_{n}_{{}}".format),
+                excerpt="a line of a log, of the usual length\n" * 30,
+            ),
+        ),
+        pipelines=many(40, lambda n: row(f"Pipeline {n}", "failed" if n % 2 else "passed")),
+        ops=ops(*work, backlog=many(300, lambda n: op(f"Old{n}")), warnings=("Two pins disagree.",)),
+        kernels=KernelsSummary(manual=(MANUAL,)),
+        bump=bump(
+            changed=many(300, "some/folder/file_{}.txt".format),
+            patches=(PatchOutcome(path="onnx.patch", status="conflict", conflicts=("a.cc",)),),
+        ),
+    )
+    text = fit(Body(RELEASE), facts, BODY_LIMIT).text
+    message = text.split("````markdown\n")[1].split("\n````\n")[0]
+    wanted = [
+        *(f"`{name}`" for cause in facts.groups for name in cause.tests),
+        *(f"[`{cause.ops[0]}-17`](#" for cause in facts.groups),
+        *(f"`{it.label}`" for it in work),
+        *(f"({it.url})" for it in facts.pipelines if it.can_be_requeued),
+        *("Two pins disagree.", "`if.cc:7`", "in conflict** with `a.cc`", "- [ ] Deploy", "Left out"),
+    ]
+    assert [fact for fact in wanted if fact not in text] == []
+    assert all(cause.title in message for cause in facts.groups if cause.owner == "onnx")
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [("QNN_Nuget - Windows (x64)", "QNN_Nuget - Windows (x64)"), ("Web [@next] #2", "`Web [@next] #2`")],
+)
+def test_a_box_holds_its_pipelines_name_as_it_is(name, label):
+    assert f"\n- [ ] {label} <!--" in render(report(pipelines=(row(name),)))
+
+
 def test_every_box_stays_while_the_pipeline_table_gives_way():
     facts = report(pipelines=many(600, lambda n: row(f"Packaging pipeline {n}")))
     assert fit(Body(RELEASE), facts, BODY_LIMIT).text.count("<!-- requeue:") == 600

@@ -15,10 +15,9 @@ def render(page: Page) -> Iterator[str]:
         f"onnx moves from {prose(bump.old.version)} ({code(bump.old.commit[:10])}) to "
         f"{prose(bump.new.version)} ({code(bump.new.commit[:10])}), from {code(page.report.ref)}."
     )
-    patches = sorted(bump.patches, key=lambda patch: patch.status != "conflict")
-    yield bullets(
-        [*map(_patch, page.extras(patches, "patch file")), *map(prose, page.extras(bump.notes, "note"))]
-    )
+    conflicts = page.work([it for it in bump.patches if it.status == "conflict"], "patch conflict")
+    others = page.settled([it for it in bump.patches if it.status != "conflict"], "patch file")
+    yield bullets([*map(_patch, [*conflicts, *others]), *map(prose, page.work(bump.notes, "note"))])
     changed = page.extras(bump.changed, "changed file")
     yield folded(count(len(bump.changed), "changed file"), bullets(map(code, changed)))
     commits = page.extras(bump.picked_up, "onnx commit")

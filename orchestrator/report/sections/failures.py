@@ -43,10 +43,12 @@ def render(page: Page) -> Iterator[str]:
     # Folding a single entry would save nothing.
     in_the_open = len(entries) if len(groups) <= _CAUSES_IN_THE_OPEN + 1 else _CAUSES_IN_THE_OPEN
     yield from chain.from_iterable(entries[:in_the_open])
+    listed = page.take(groups[len(entries) :], page.detail.listed, "cause")
+    page.take([group for group in listed if group.excerpt or group.message], 0, "log excerpt")
     yield folded(
         f"<b>{count(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
         *chain.from_iterable(entries[in_the_open:]),
-        _rows(page, page.take(groups[len(entries) :], page.detail.listed, "cause")),
+        _rows(page, listed),
     )
     shown = page.extras(past, "earlier failure")
     yield folded(f"{count(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
@@ -107,7 +109,8 @@ def _remaining(page: Page, items: Sequence[str], noun: str) -> str:
 
 
 def _rows(page: Page, groups: Sequence[Group]) -> str:
-    def row(group: Group) -> list[str]:
+    def row(above: Group | None, group: Group) -> list[str]:
+        is_repeat = above is not None and group.next_step != "" and above.next_step == group.next_step
         tests = page.take(group.tests, page.detail.tests, "test")
         return [
             prose(group.title, 200),
@@ -115,10 +118,12 @@ def _rows(page: Page, groups: Sequence[Group]) -> str:
             link(VERDICTS[group.verdict], group.evidence_url),
             names(group.tests, len(tests)),
             names(group.pipelines, 3),
-            prose(group.next_step, 240),
+            series([link_to_row(page, op) for op in group.ops[:3]], len(group.ops)),
+            "As above." if is_repeat else prose(group.next_step, 240),
         ]
 
-    return table(("Cause", "Owner", "Verdict", "Tests", "Pipelines", "Next step"), map(row, groups))
+    header = ("Cause", "Owner", "Verdict", "Tests", "Pipelines", "Ops", "Next step")
+    return table(header, map(row, [None, *groups], groups))
 
 
 def _changes(page: Page) -> Iterator[str]:

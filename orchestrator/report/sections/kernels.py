@@ -12,11 +12,12 @@ def render(page: Page) -> Iterator[str]:
     if kernels is None or not (kernels.manual or kernels.registered):
         return
     yield "### Kernels"
-    if manual := page.take(kernels.manual, page.detail.ops, "manual kernel edit"):
+    if manual := page.work(kernels.manual, "manual kernel edit"):
         yield "These could not be re-registered safely, and were not edited:"
         yield table(("Op", "Provider", "Why", "Where"), map(_manual, manual))
     to_review = [it for it in kernels.registered if it.review or it.notes]
-    shown = page.take(kernels.registered, page.detail.ops, "re-registered kernel")
+    others = [it for it in kernels.registered if not (it.review or it.notes)]
+    shown = [*page.work(to_review, "kernel review"), *page.settled(others, "re-registered kernel")]
     yield folded(
         f"{count(len(kernels.registered), 'kernel')} re-registered with the types they had"
         + (f", {len(to_review):,} of them to review" if to_review else ""),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from orchestrator.ops import wording
-from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport, StaleList
+from orchestrator.ops.model import Action, Coverage, OpEntry, StaleList
 from orchestrator.report.markdown import bullets, code, count, folded, link, names, prose, table
 from orchestrator.report.page import Page
 
@@ -17,10 +17,9 @@ def render(page: Page) -> Iterator[str]:
     yield "## Ops"
     yield prose(" ".join(wording.release_facts(ops)).replace("->", "→"))
     warnings = [*ops.warnings, *(f"{it.location}: {wording.unknown_op(it)}" for it in ops.unknown_ops)]
-    yield bullets([*_gaps(page), *map(prose, page.extras(warnings, "warning"))])
-    shown = page.take(ops.ops, page.detail.ops, "op")
+    yield bullets([*_gaps(page), *map(prose, page.work(warnings, "warning"))])
     for action in Action:
-        rows = _table(ops, [op for op in shown if op.action is action])
+        rows = _table(page, page.take(ops.needing(action), _limit(page, action), "op"))
         total, heading = len(ops.needing(action)), action.heading if ops.providers else "What changed"
         if action is Action.NONE or total > _LONGEST_OPEN_TABLE:
             yield folded(f"<b>{heading}</b> ({total:,})", rows)
@@ -33,9 +32,14 @@ def render(page: Page) -> Iterator[str]:
 def link_to_row(page: Page, name: str) -> str:
     """An op's name, as a link to its row if the page has one."""
     ops = page.report.ops
-    if op := next((op for op in ops.ops[: page.detail.ops] if op.name == name), None):
+    shown = (op for action in Action for op in ops.needing(action)[: _limit(page, action)])
+    if op := next((op for op in shown if op.name == name), None):
         return f"[{code(op.label)}](#{_anchor(op)}) ({op.change})"
     return code(name) + (" (an older gap)" if any(op.name == name for op in ops.backlog) else "")
+
+
+def _limit(page: Page, action: Action) -> int | None:
+    return page.detail.settled if action is Action.NONE else page.detail.work
 
 
 def _anchor(op: OpEntry) -> str:
@@ -45,7 +49,7 @@ def _anchor(op: OpEntry) -> str:
 
 def _gaps(page: Page) -> Iterator[str]:
     ops = page.report.ops
-    for provider in ops.primary if page.detail.ops != 0 else ():
+    for provider in ops.primary if page.detail.work != 0 else ():
         lacking = [op for op in ops.ops if op.support.get(provider) in ("function", "missing")]
         if every := sorted({op.name for op in lacking}):
             yield f"**No {prose(provider.upper())} kernel ({len(every):,}):** {names(every, _NAMED)}."
@@ -53,14 +57,17 @@ def _gaps(page: Page) -> Iterator[str]:
             yield f"**Of these, with a function body ({len(functions):,}):** {names(functions, _NAMED)}."
 
 
-def _table(ops: OpsReport, entries: Sequence[OpEntry]) -> str:
+def _table(page: Page, entries: Sequence[OpEntry]) -> str:
     """A column for each of a dozen providers would say "missing" a hundred times."""
+    ops = page.report.ops
+    failing = {name for group in page.report.groups for name in group.ops}
 
     def row(op: OpEntry) -> list[str]:
         others = [name for name, how in op.support.items() if how == "kernel" and name not in ops.primary]
         limits = [f"{name}: {' '.join(it.limitations)}" for name, it in op.coverage.items() if it.limitations]
+        anchor = f'<a name="{_anchor(op)}"></a>' if op.name in failing else ""
         return [
-            f'<a name="{_anchor(op)}"></a>{link(code(op.label), op.spec_url)}',
+            anchor + link(code(op.label), op.spec_url if page.detail.extras != 0 else ""),
             prose(op.summary.replace("->", "→") or op.change, 200),
             *(_standing(op.coverage.get(provider)) for provider in ops.primary),
             prose(", ".join(others)),
@@ -96,7 +103,7 @@ def _background(page: Page) -> Iterator[str]:
     )
     yield folded(
         f"{count(len(ops.optimizers), 'optimizer rule')} that the new versions no longer match",
-        table(("Op", "Lacks", "Where"), map(_stale_list, page.extras(ops.optimizers, "optimizer rule"))),
+        table(("Op", "Lacks", "Where"), map(_stale_list, page.work(ops.optimizers, "optimizer rule"))),
     )
     gaps = page.extras(ops.backlog, "older gap")
     yield folded(

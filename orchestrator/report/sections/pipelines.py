@@ -26,20 +26,25 @@ def render(page: Page) -> Iterator[str]:
     if not report.pipelines:
         return
     rows = sorted(report.pipelines, key=lambda row: (order.index(row.state), name_key(row.name)))
-    shown = page.take(rows, page.detail.pipelines, "pipeline")
+    passed = [row for row in rows if row.state is RunState.PASSED]
+    others = [row for row in rows if row.state is not RunState.PASSED]
     causes: dict[str, list[str]] = {}
     for group in report.failing_groups:
         for name in group.pipelines:
             causes.setdefault(name, []).append(group.title)
     yield "## Pipelines"
-    yield _table([row for row in shown if row.state is not RunState.PASSED], causes)
+    yield _table(page.take(others, page.detail.pipelines, "pipeline"), causes)
     yield folded(
-        f"{count(len(report.pipelines_in(RunState.PASSED)), 'pipeline')} passed",
-        _table([row for row in shown if row.state is RunState.PASSED], {}),
+        f"{count(len(passed), 'pipeline')} passed", _table(page.settled(passed, "passed pipeline"), {})
     )
     if boxed := page.take([row for row in rows if row.can_be_requeued], page.detail.boxes, "re-queue button"):
         yield "Tick a box to re-queue that pipeline, at the next poll or run of `integrate`:"
-        yield "\n".join(box(requeue_id(report, row), code(row.name), page.ticks) for row in boxed)
+        yield "\n".join(box(requeue_id(report, row), _label(row.name), page.ticks) for row in boxed)
+
+
+def _label(name: str) -> str:
+    """Bare where that is safe, so that a script finds `- [ ] NAME`."""
+    return name if prose(name) == name and "`" not in name else code(name)
 
 
 def _table(rows: Sequence[PipelineRow], causes: Mapping[str, list[str]]) -> str:

@@ -11,8 +11,12 @@ from orchestrator.triage.model import Group, Owner
 def render(page: Page) -> Iterator[str]:
     failing = page.report.failing_groups
     groups = [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]
-    if shown := page.take(groups, page.detail.explained, "upstream note"):
-        message = join([_opening(page), *(block for group in shown for block in _entry(page, group))])
+    explained = groups[: page.detail.explained]
+    listed = page.take(groups[len(explained) :], page.detail.listed, "upstream note")
+    if explained:
+        entries = [block for group in explained for block in _entry(page, group)]
+        more = ["#### Also", bullets(map(_line, listed))] if listed else []
+        message = join([_opening(page), *entries, *more])
         yield "### For ONNX's release manager"
         summary = f"A message about {count(len(groups), 'cause')}, ready to copy. Nothing has been sent."
         yield folded(summary, fence(message, "markdown"))
@@ -24,6 +28,10 @@ def _opening(page: Page) -> str:
         f"We tested ONNX {prose(new.version)} (commit {code(new.commit)}) in {prose(report.project)} "
         f"at {code(report.commit[:10])}. These failures may need a change in ONNX."
     )
+
+
+def _line(group: Group) -> str:
+    return ": ".join(filter(None, (prose(group.title, 200), names(group.tests, 1))))
 
 
 def _entry(page: Page, group: Group) -> Iterator[str]:

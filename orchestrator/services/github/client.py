@@ -6,6 +6,7 @@ from urllib.parse import quote
 from orchestrator.config import GitHubConfig
 from orchestrator.errors import CredentialError, UsageError
 from orchestrator.services import retry
+from orchestrator.services.github.credentials import web_url
 from orchestrator.services.github.endpoint import Endpoint
 from orchestrator.services.github.issues import Issues
 from orchestrator.services.github.model import Permission, Repository, User
@@ -22,8 +23,9 @@ class GitHubClient:
         self._transport = Transport(config.api_url)
         root = f"/repos/{config.repository}"
         self._metadata = Endpoint(self._transport, root, "metadata")
-        self.issues = Issues(self._transport, config.repository)
-        self.pulls = Pulls(Endpoint(self._transport, f"{root}/pulls", "pull-requests"))
+        page = f"{web_url(config.api_url)}/{config.repository}"
+        self.issues = Issues(self._transport, config.repository, page)
+        self.pulls = Pulls(Endpoint(self._transport, f"{root}/pulls", "pull-requests"), page)
         self.workflows = Workflows(self._transport, config.repository)
 
     @property
@@ -70,18 +72,17 @@ class GitHubClient:
     def is_collaborator(self, login: str) -> bool | None:
         """Whether someone has more than read access. None if this token is not told."""
         try:
-            found = self._metadata.find(Permission, f"/collaborators/{quote(login, safe='')}/permission")
+            path = f"/collaborators/{quote(login, safe='')}/permission"
+            found = retry.read(lambda: self._metadata.get(path).one(Permission))
         except retry.RefusedError:
             return None
-        return found is not None and (found.permission not in ("read", "none") or found.role_name == "triage")
+        return found.permission not in ("read", "none") or found.role_name == "triage"
 
     @cached_property
     def _repository_and_scopes(self) -> tuple[Repository, set[str] | None]:
-        """Only a classic token has scopes."""
-
         def read() -> tuple[Repository, set[str] | None]:
             reply = self._metadata.get("")
-            header = reply.headers.get("x-oauth-scopes")
+            header = reply.headers.get("x-oauth-scopes") if self._transport.token.may_have_scopes else None
             return reply.one(Repository), None if header is None else set(header.replace(",", " ").split())
 
         try:

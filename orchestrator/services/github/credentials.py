@@ -20,12 +20,17 @@ class Token:
     value: str = field(repr=False)
     source: str
 
+    @property
+    def may_have_scopes(self) -> bool:
+        """An app's or a fine-grained token has permissions instead, and can come with an empty list."""
+        return not self.value.startswith(("ghu_", "ghs_", "github_pat_"))
+
 
 def find_token(api_url: str) -> Token:
     for variable in VARIABLES:
         if value := os.environ.get(variable, "").strip():
             return _checked(Token(value, variable))
-    host = _login_host(api_url)
+    host = urlsplit(web_url(api_url)).netloc
     if value := _ask_gh(host):
         register_secret(value)
         return _checked(Token(value, LOGIN))
@@ -44,10 +49,12 @@ def _checked(token: Token) -> Token:
     return token
 
 
-def _login_host(api_url: str) -> str:
-    """gh files a login under the web host, which on GitHub's own cloud lacks the `api.`."""
-    host = urlsplit(api_url).netloc.lower()
-    return host.removeprefix("api.") if host.endswith((".github.com", ".ghe.com")) else host
+def web_url(api_url: str) -> str:
+    """The site, under which gh files its login. On GitHub's own cloud it lacks the `api.`."""
+    url = urlsplit(api_url)
+    host = url.netloc.lower()
+    is_cloud = host.endswith((".github.com", ".ghe.com"))
+    return f"{url.scheme}://{host.removeprefix('api.') if is_cloud else host}"
 
 
 def _ask_gh(host: str) -> str:

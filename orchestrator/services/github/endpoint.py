@@ -44,19 +44,25 @@ class Endpoint:
     ) -> Iterator[list[P]]:
         """Reads each page when it is asked for. `key` names the list where the reply is an object."""
 
-        def read_page(query: dict[str, str | int]) -> tuple[list[P], str | None]:
+        def read_page(query: dict[str, str | int]) -> tuple[list[P], Reply]:
             reply = self.get(path, **query)
-            return reply.many(kind, key), reply.next_page
+            return reply.many(kind, key), reply
 
         query["per_page"] = PAGE_SIZE
+        previous: list[P] | None = None
         while True:
-            items, link = retry.read(partial(read_page, query))
-            yield items
-            # Only the link's query is used, so the token goes nowhere but to the configured address.
-            following = {**query, **dict(parse_qsl(urlsplit(link or "").query))}
-            if not link or following == query:
+            items, reply = retry.read(partial(read_page, query))
+            if items == previous:  # the page was ignored
                 return
-            query = following
+            yield items
+            if link := reply.next_page:
+                # Only the link's query is used, so the token goes nowhere but to the configured address.
+                query = {**query, **dict(parse_qsl(urlsplit(link).query))}
+            elif len(items) == PAGE_SIZE and "link" not in reply.headers:  # a proxy can drop the header
+                query = {**query, "page": int(query.get("page", 1)) + 1}
+            else:
+                return
+            previous = items
 
     def all(self, kind: type[P], path: str, key: str | None = None, /, **query: str | int) -> list[P]:
         return [item for page in self.pages(kind, path, key, **query) for item in page]

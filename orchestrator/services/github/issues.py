@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 
 from orchestrator.services import retry
-from orchestrator.services.github.endpoint import Endpoint
+from orchestrator.services.github.endpoint import GONE, Endpoint
 from orchestrator.services.github.model import Comment, Issue
 from orchestrator.services.github.transport import Transport
 
@@ -20,8 +22,9 @@ def fit_title(title: str) -> str:
 
 
 class Issues:
-    def __init__(self, transport: Transport, repository: str) -> None:
+    def __init__(self, transport: Transport, repository: str, web_url: str) -> None:
         self._repository = repository
+        self._web_url = web_url
         self._api = Endpoint(transport, f"/repos/{repository}/issues", "issues")
         self._search = Endpoint(transport, "/search/issues", "issues")
 
@@ -31,24 +34,29 @@ class Issues:
     def get(self, number: int) -> Issue | None:
         """None also for one that moved to another repository, where its number means something else."""
         issue = self._api.find(Issue, f"/{number}")
-        return issue if issue and issue.number == number else None
+        return self._addressed(issue) if issue and issue.number == number else None
 
     def pages(self, *, sort: str = "created", creator: str | None = None) -> Iterator[list[Issue]]:
         """Issues and pull requests, open or closed, newest first. By `created`, none slips between pages."""
         query = {"creator": creator} if creator else {}
-        return self._api.pages(Issue, "", None, state="all", sort=sort, direction="desc", **query)
+        pages = self._api.pages(Issue, "", None, state="all", sort=sort, direction="desc", **query)
+        first = next(pages)
+        numbers = [issue.number for issue in first]
+        if sort == "created" and numbers[1:] and numbers == sorted(numbers):  # the direction was ignored
+            first = [*first, *chain.from_iterable(pages)][::-1]
+        return ([*map(self._addressed, page)] for page in chain([first], pages))
 
     def search(self, phrase: str) -> list[Issue]:
         """Hints only: the index lags, omits issues and matches loosely."""
         query = f'repo:{self._repository} is:issue in:title "{phrase.replace(chr(34), " ")}"'
         try:
-            return self._search.get("", q=query, per_page=100).many(Issue, "items")
+            return [*map(self._addressed, self._search.get("", q=query, per_page=100).many(Issue, "items"))]
         except (retry.RefusedError, retry.UnavailableError) as error:
             log.debug("Going on without search: %s", error.cause)
             return []
 
     def create(self, title: str, body: str) -> Issue:
-        return self._api.write("POST", "", title=fit_title(title), body=body).one(Issue)
+        return self._addressed(self._api.write("POST", "", title=fit_title(title), body=body).one(Issue))
 
     def edit(self, number: int, body: str) -> None:
         self._api.write("PATCH", f"/{number}", body=body)
@@ -61,8 +69,16 @@ class Issues:
         """Oldest first."""
         return sorted(self._api.all(Comment, f"/{number}/comments"), key=lambda comment: comment.id)
 
-    def get_comment(self, comment_id: int) -> Comment | None:
-        return self._api.find(Comment, f"/comments/{comment_id}")
+    def get_comment(self, number: int, comment_id: int) -> Comment | None:
+        """A comment is taken for deleted only when the issue's list lacks it too."""
+        with suppress(retry.RefusedError):
+            return retry.read(lambda: self._api.get(f"/comments/{comment_id}").one(Comment))
+        try:
+            return next((it for it in self.comments(number) if it.id == comment_id), None)
+        except retry.RefusedError as error:
+            if error.status in GONE:
+                return None
+            raise
 
     def comment(self, number: int, body: str) -> Comment:
         return self._api.write("POST", f"/{number}/comments", body=body).one(Comment)
@@ -71,4 +87,12 @@ class Issues:
         self._api.write("PATCH", f"/comments/{comment_id}", body=body)
 
     def delete_comment(self, comment_id: int) -> None:
-        self._api.write("DELETE", f"/comments/{comment_id}")
+        """Harmless to repeat."""
+        try:
+            retry.read(lambda: self._api.write("DELETE", f"/comments/{comment_id}"))
+        except retry.RefusedError as error:
+            if error.status not in GONE:
+                raise
+
+    def _addressed(self, issue: Issue) -> Issue:
+        return issue.at(f"{self._web_url}/issues/{issue.number}")

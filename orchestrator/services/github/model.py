@@ -1,7 +1,7 @@
 """The parts of GitHub's replies that the tool reads. Fields have GitHub's names, and most may be absent."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -17,7 +17,10 @@ class Payload(Value):
 
 class User(Payload):
     login: str = ""
-    type: str = "User"
+
+    @property
+    def is_app(self) -> bool:
+        return self.login.endswith("[bot]")
 
 
 class Repository(Payload):
@@ -39,7 +42,11 @@ class Post(Payload):
     body: str = ""
     html_url: str = ""
     user: User = User()
-    author_association: str = "NONE"
+    author_association: str = ""
+
+    def at(self, url: str) -> Self:
+        """With this address, if the server gave none."""
+        return self if self.html_url else self.model_copy(update={"html_url": url})
 
 
 class Comment(Post):

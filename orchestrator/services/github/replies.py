@@ -72,7 +72,7 @@ def failure(reply: Reply, request: str, source: str, permission: str) -> Service
         seconds = _seconds_to_wait(reply)
         cause = f"GitHub's rate limit is used up for the next {seconds:.0f} s."
         return UnavailableError(cause, retry_after=seconds, rate_limited=True)
-    if reply.status >= 500 or reply.status == 408:
+    if reply.status == 408 or (reply.status >= 500 and reply.status != 501):
         asked = parse_retry_after(reply.headers.get("retry-after"))
         return UnavailableError(f"GitHub failed on {request} ({answer}).", retry_after=asked)
     if reply.status in (203, 401):

@@ -1,0 +1,55 @@
+"""Tells the lines that people wrote inside the report from the tool's own.
+
+The closing marker holds a short hash of each line that the tool wrote, taken after redaction. The hashes are
+only ever compared, so a damaged list can make the tool keep too much, and nothing worse.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator, Set
+from itertools import groupby, takewhile
+
+from orchestrator.report.boxes import without_ids
+
+_HASH_LENGTH = 6
+# Ticks, and the spacing and punctuation that an editor changes when it tidies a file.
+_LAYOUT = re.compile(r"^\s*[-*+] +\[[ xX]\]|[\s|:*_\\-]")
+_OPENS_FENCE = re.compile(r"`{3,}(?=[^`]*$)")
+
+
+def record_of(text: str) -> str:
+    """In hexadecimal, so that no search for a name finds it here."""
+    return "".join(dict.fromkeys(map(_hash, text.split("\n"))))
+
+
+def notes_in(text: str, record: str) -> str:
+    """The lines that are not in the record, as one paragraph for each place where somebody wrote."""
+    known = {record[at : at + _HASH_LENGTH] for at in range(0, len(record), _HASH_LENGTH)}
+    runs = groupby(_keep_foreign(text, known), key=bool)
+    return "\n\n".join("\n".join(run) for is_note, run in runs if is_note)
+
+
+def _keep_foreign(text: str, known: Set[str]) -> Iterator[str]:
+    """Empty text stands for each of the tool's own lines."""
+    lines = iter(text.split("\n"))
+    for line in lines:
+        if bar := _OPENS_FENCE.match(line):
+            yield _keep_fenced(line, bar[0], lines, known)
+        else:
+            yield "" if _hash(line) in known else without_ids(line)
+
+
+def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -> str:
+    """Still in a fence, since an edited line of a log must not come alive.
+
+    A fence that is mostly new is a person's, and stays whole even if it repeats a line of the report.
+    """
+    lines = list(takewhile(lambda line: line.rstrip() != bar, rest))
+    foreign = [line for line in lines if _hash(line) not in known]
+    is_theirs = 2 * len(foreign) > sum(bool(line.strip()) for line in lines)
+    return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar])) if foreign else ""
+
+
+def _hash(line: str) -> str:
+    words = _LAYOUT.sub("", without_ids(line))
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:_HASH_LENGTH]
