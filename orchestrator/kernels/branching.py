@@ -27,6 +27,7 @@ _COMPARISON = re.compile(
     re.IGNORECASE,
 )
 _SWITCH = re.compile(rf"\bswitch\s*\([^;{{]*?{_OPSET}\s*\)", re.IGNORECASE)
+_RECEIVER = re.compile(r"\b(\w+)(?:\.|->)\Z")
 _MATCHES = re.compile(r"\bMatchesOpSinceVersion\([^;{}]*(\{[\d,\s]+\})\s*\)")
 
 
@@ -36,6 +37,8 @@ class Fork(NamedTuple):
     written: str
     number: int
     location: Location
+    node: str = ""
+    """The variable whose version is tested, if that is plain to see."""
 
 
 def review_kernel(step: Step, files: Iterable[CppFile]) -> Iterator[str]:
@@ -54,7 +57,16 @@ def optimizer_fork(step: Step, file: CppFile, known_lists: Collection[int]) -> F
         versions = set(map(int, re.findall(r"\d+", test[1])))
         if test.start(1) not in known_lists and step.previous in versions and step.version not in versions:
             return Fork(" ".join(test[0].split()), step.previous, file.location(test.start()))
-    return next((fork for fork in _forks(file, step) if fork.number == step.previous), None)
+    forks = (fork for fork in _forks(file, step) if fork.number == step.previous)
+    return next((fork for fork in forks if not _bounds_another_node(fork, step, file)), None)
+
+
+def _bounds_another_node(fork: Fork, step: Step, file: CppFile) -> bool:
+    """Such as `dq_node.SinceVersion() <= 21` in a file that checks `node` for Reshape."""
+    if not fork.node or not re.search("[<>]", fork.written):
+        return False
+    is_checked = re.search(rf'\b{fork.node}\s*,\s*"{re.escape(step.name)}"', file.statements)
+    return not is_checked and step.name.casefold() not in fork.node.replace("_", "").casefold()
 
 
 def _forks(file: CppFile, step: Step) -> Iterator[Fork]:
@@ -68,7 +80,10 @@ def _forks(file: CppFile, step: Step) -> Iterator[Fork]:
             for version in (step.previous, step.version)
         )
         if before != after:
-            yield Fork(" ".join(test[0].split()), number, file.location(test.start()))
+            node = _RECEIVER.search(file.statements, test.start() - file.column(test.start()), test.start())
+            yield Fork(
+                " ".join(test[0].split()), number, file.location(test.start()), node[1] if node else ""
+            )
     if switch and re.search(rf"\bcase\s+{step.previous}\s*:", file.statements[switch.end() :]):
         yield Fork(f"case {step.previous}", step.previous, file.location(switch.start()))
 

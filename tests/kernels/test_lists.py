@@ -13,6 +13,7 @@ EXTENDED = GATE.replace("19}", "19, 21}")
     ("test", "said"),
     [
         ("node.SinceVersion() == 19", "tests `SinceVersion() == 19`"),
+        ("node.SinceVersion() <= 19", "tests `SinceVersion() <= 19`"),
         ("MatchesOpSinceVersion(any, {18, 19})", "tests `MatchesOpSinceVersion(any, {18, 19})`"),
         ("MatchesOpSinceVersion(pad, {18})", "stops at version 18"),
     ],
@@ -33,6 +34,7 @@ def test_a_file_that_would_take_the_wrong_branch_keeps_its_lists(runtime, test, 
     ("test", "afterwards"),
     [
         ("node.SinceVersion() >= 18", "node.SinceVersion() >= 18"),
+        ("dq_node.SinceVersion() <= 19", "dq_node.SinceVersion() <= 19"),
         ("!MatchesOpSinceVersion(pad, {2, 11, 13})", "!MatchesOpSinceVersion(pad, {2, 11, 13})"),
         ("MatchesOpSinceVersion(pad, {18, 19})", "MatchesOpSinceVersion(pad, {18, 19, 21})"),
     ],
