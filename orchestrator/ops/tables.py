@@ -17,7 +17,9 @@ _MAX_ALIAS_DEPTH = 8
 _ENTRY = _BUILD + r"\s*+<\s*+(?:class\s++)?(?P<named>[^<>;]*+)>(?!\s*+\(\s*+\)\s*+\{)"
 _CALL = re.compile(r"(?:\w*+::)*+(\w++)\s*+\(([^()]*+)\)\s*+")
 _CLASS_NAME = re.compile(r"ONNX_OPERATOR_(VERSIONED_)?(?:(?:[A-Z]+_)?TYPED_)?KERNEL_CLASS_NAME")
-_VERSION = re.compile(r"[0-9]{1,9}")
+# The provider, the domain, the first version, perhaps the last, and then any types and the op.
+_OPEN_ARGUMENTS = re.compile(r"[^,]*,\s*([^,\s]+)\s*,\s*(\d{1,9})\s*,()(.+)", re.DOTALL)
+_CLOSED_ARGUMENTS = re.compile(r"[^,]*,\s*([^,\s]+)\s*,\s*(\d{1,9})\s*,\s*(\d{1,9})\s*,(.+)", re.DOTALL)
 _HELPER_CALL = re.compile(
     r"Create(?!Info<)(\w+?)(?:Versioned)?KernelInfo<\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*>"
 )
@@ -96,10 +98,12 @@ def parse_table(source: Source, domains: Mapping[str, str]) -> KernelTable:
     macros = {macro.name: macro for macro in source.macros if macro.parameters is not None}
     code = blank_spans(source.code, (macro.span for macro in source.macros))
     kernels, unreadable = [], []
+    line, counted = 1, 0
     for match in _entries(code, macros):
+        line, counted = line + code.count("\n", counted, match.start()), match.start()
         if (match["named"] or "").strip() == "void":
             continue
-        if kernel := _kernel(source, match, macros, domains):
+        if kernel := _kernel(match, source.path, line, macros, domains):
             kernels.append(kernel)
         else:
             unreadable.append(source.location(match.start()))
@@ -116,28 +120,29 @@ def _entries(code: str, macros: Mapping[str, Macro]) -> Iterator[re.Match[str]]:
 
 
 def _kernel(
-    source: Source, entry: re.Match[str], macros: Mapping[str, Macro], domains: Mapping[str, str]
+    entry: re.Match[str], path: str, line: int, macros: Mapping[str, Macro], domains: Mapping[str, str]
 ) -> Kernel | None:
     written = _CALL.fullmatch(entry["named"] or entry[0])
     call = _resolve_aliases(written, macros) if written and written[1] in macros else written
     shape = _CLASS_NAME.fullmatch(call[1]) if call else None
     if written is None or call is None or shape is None:
         return None
-    arguments = _arguments(call)
-    types_from = 4 if shape[1] else 3
-    versions = arguments[2:types_from]
-    if len(arguments) <= types_from or not all(map(_VERSION.fullmatch, versions)):
+    fields = (_CLOSED_ARGUMENTS if shape[1] else _OPEN_ARGUMENTS).fullmatch(call[2])
+    if fields is None:
         return None
+    domain, start, end, rest = fields.groups()
+    *types, name = map(str.strip, rest.split(","))
+    domain = domains.get(domain, domain)
     return Kernel(
-        domain=domains.get(arguments[1], arguments[1]),
-        name=arguments[-1],
-        start=int(versions[0]),
-        end=int(versions[1]) if shape[1] else None,
-        path=source.path,
-        line=source.line_at(entry.start()),
-        span=entry.span(),
-        type_arguments=tuple(arguments[types_from:-1]),
-        macro=written[1],
+        domain,
+        name,
+        int(start),
+        int(end) if end else None,
+        path,
+        line,
+        entry.span(),
+        tuple(types),
+        written[1],
     )
 
 
