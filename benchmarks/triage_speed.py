@@ -34,9 +34,11 @@ LOGS = {
     "build, long commands": (COMMANDS, "utf-8"),
     "tests, colours, CRLF": (TESTS, "utf-8"),
     "tests, UTF-16": (TESTS, "utf-16"),
+    "one failure, repeated": (FAILURE, "utf-8"),
     "build that passes": (BUILD, "utf-8"),
     "one endless line": ("Building an object file, with no end of line. ", "utf-8"),
 }
+DISTINCT_FAILURES = 5000
 BARE_LOOP = "import sys\nfor line in open(sys.argv[1], encoding=sys.argv[2], errors='replace'): pass"
 # The child reports on itself, because a parent cannot ask for its peak memory on every system.
 REPORT = """
@@ -61,6 +63,14 @@ def write(path: Path, unit: str, encoding: str, size: int, ending: str) -> None:
         file.write(ending)
 
 
+def write_distinct(path: Path, size: int) -> None:
+    """Failures that all differ, spread over a build's lines."""
+    padding = BUILD * max(0, (size // DISTINCT_FAILURES - len(FAILURE)) // len(BUILD))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number in range(DISTINCT_FAILURES):
+            file.write(padding + FAILURE.replace("STFTFloat", f"STFTFloat{number}"))
+
+
 def measure(program: str, *arguments: str) -> tuple[float, float, str]:
     runs = []
     for _ in range(3):
@@ -69,6 +79,17 @@ def measure(program: str, *arguments: str) -> tuple[float, float, str]:
         seconds, peak = map(float, done.stderr.split()[-2:])
         runs.append((seconds, peak / 1e6, done.stdout))
     return min(runs)
+
+
+def compare(name: str, path: Path, encoding: str, failures: int) -> None:
+    bare, _, _ = measure(BARE_LOOP, str(path), encoding)
+    seconds, peak, out = measure(
+        "from orchestrator.cli.app import main\nmain()", "triage", str(path), "--json"
+    )
+    found = [(failure["op"], failure["category"]) for failure in json.loads(out)["failures"]]
+    if found != [("STFT", "shape-mismatch")] * failures:
+        sys.exit(f"{name}: found {len(found)} failures, first {found[:3]}")
+    print(f"{name:<24}{bare:>9.2f}s{seconds:>8.2f}s{seconds / bare:>6.1f}x{peak:>6.0f} MB", flush=True)
 
 
 def main() -> None:
@@ -84,14 +105,9 @@ def main() -> None:
         for name, (unit, encoding) in LOGS.items():
             fails = "passes" not in name
             write(path, unit, encoding, arguments.megabytes * 10**6, f"\n{FAILURE}" if fails else "")
-            bare, _, _ = measure(BARE_LOOP, str(path), encoding)
-            seconds, peak, out = measure(
-                "from orchestrator.cli.app import main\nmain()", "triage", str(path), "--json"
-            )
-            found = [(failure["test"], failure["category"]) for failure in json.loads(out)["failures"]]
-            if found != [("SignalOpsTest.STFTFloat", "shape-mismatch")] * fails:
-                sys.exit(f"{name}: found {found}")
-            print(f"{name:<24}{bare:>9.2f}s{seconds:>8.2f}s{seconds / bare:>6.1f}x{peak:>6.0f} MB")
+            compare(name, path, encoding, int(fails))
+        write_distinct(path, arguments.megabytes * 10**6)
+        compare(f"{DISTINCT_FAILURES} distinct failures", path, "utf-8", DISTINCT_FAILURES)
 
 
 if __name__ == "__main__":

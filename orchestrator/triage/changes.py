@@ -9,13 +9,18 @@ from orchestrator.triage.sightings import Sighting, sightings_by_cause
 
 
 def compare(previous: Sequence[PipelineFindings], current: Sequence[PipelineFindings]) -> Changes:
-    """A cause is fixed only when every pipeline that showed it has since got past it."""
+    """A cause is fixed only when every pipeline that showed it has since got past it.
+
+    A commit neither causes nor fixes a lost agent, so transient failures are left out.
+    """
     before = {
         cause: failing
         for cause, sightings in sightings_by_cause(previous).items()
-        if (failing := [each for each in sightings if each.still_fails])
+        if (failing := [each for each in sightings if each.still_fails and not each.failure.transient])
     }
-    now = {group.id: group for group in group_failures(current) if group.still_failing}
+    now = {
+        group.id: group for group in group_failures(current) if group.still_failing and not group.transient
+    }
     runs = {pipeline.name: [Witness(attempt) for attempt in pipeline.attempts] for pipeline in current}
     fixed: list[Group] = []
     not_known_yet: list[Group] = []

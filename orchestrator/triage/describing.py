@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from orchestrator.playbook.failures import KnownFailure
 from orchestrator.redaction import printable
@@ -21,6 +22,7 @@ _BOILERPLATE = re.compile(
     r"|^[\d-]+ [\d:.,]+ (?:\[\w:[^\]]*\] |\S+ \[\w+\] - )"
 )
 _VARIABLE = re.compile(r"\S*[/\\]|\b0x\w+|\b[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
+_TRACED = re.compile(r"^\++ ")
 _SAYS_LITTLE = re.compile(r"(?i)assert|^expected|^value of|^failed")
 _A_FAILED_ENDING = re.compile(
     r"(?i)exit(?:ed)?(?: with)? (?:code|status)|operation was cancel|^npm |running CTest"
@@ -33,7 +35,7 @@ def describe(found: Finding, names: Names, known: Sequence[KnownFailure] = ()) -
     if found.test:
         test, op = names.identify(found.test, found.suite, ran_a_model=symptom.is_about_a_model)
         test, op = _clipped(printable(test)), op or (found.op and printable(found.op))
-    subject = _clipped(printable(symptom.subject))
+    subject = symptom.subject and _clipped(printable(symptom.subject))
     if symptom.category is Category.MISSING_KERNEL:
         op = subject or op
     message = _message(found, text)
@@ -46,10 +48,11 @@ def describe(found: Finding, names: Names, known: Sequence[KnownFailure] = ()) -
         numbers=numbers_in(text),
         excerpt=_excerpt(text, message),
         reader=found.reader,
+        suite=_suite(found),
         rule=symptom.rule,
         signature=_signature(symptom, subject, test, op, message),
     )
-    searched = f"{printable(found.test or '')}\n{text}"
+    searched = f"{printable(found.test or '')}\n{text}" if known else ""
     return next((_as_known(failure, entry) for entry in known if entry.matches(searched)), failure)
 
 
@@ -69,6 +72,13 @@ def generalised(text: str) -> str:
     return " ".join(_VARIABLE.sub("#", text).split())
 
 
+def _suite(found: Finding) -> str:
+    """Each of unittest's scripts is a process of its own, and the first that fails may end the step."""
+    if found.reader != "unittest":
+        return ""
+    return _clipped(printable(found.suite.removesuffix(f".{found.test}").rpartition(".")[2]))
+
+
 def _explains(failure: Failure) -> bool:
     return failure.category is not Category.UNKNOWN or bool(failure.known)
 
@@ -82,11 +92,19 @@ def _message(found: Finding, text: str) -> str:
     message = printable(found.symptom.message)
     if found.symptom.rule == symptoms.EXIT_CODE.rule:
         # The exit code is the same for every fault. The line before it may not be.
-        message = next((line for line in reversed(lines) if not _A_FAILED_ENDING.search(line)), message)
-    message = message or next(iter(lines), "")
-    return (
-        _clipped(" ".join(_BOILERPLATE.sub("", message.strip()).split())) or "Failed, and nothing says why."
-    )
+        message = _last_words([line for line in lines if not _A_FAILED_ENDING.search(line)]) or message
+    message = " ".join(_BOILERPLATE.sub("", (message or next(iter(lines), "")).strip()).split())
+    if len(message) > _LINE_WIDTH and (full_stop := message.rfind(". ", _LINE_WIDTH // 3, _LINE_WIDTH)) > 0:
+        return message[: full_stop + 1]
+    return _clipped(message) or "Failed, and nothing says why."
+
+
+def _last_words(lines: list[str]) -> str:
+    """A shell's trace is no error message, and in a pipe the command that failed need not be the last."""
+    traced = list(takewhile(_TRACED.match, reversed(lines[-2:])))
+    if commands := [_TRACED.sub("", line) for line in reversed(traced)]:
+        return f"Failed with no message, after: {'; '.join(commands)}"
+    return lines[-1] if lines else ""
 
 
 def _excerpt(text: str, message: str) -> str:

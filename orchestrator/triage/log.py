@@ -68,14 +68,14 @@ class Log:
             base = self._block_start
             end = min(base + len(self._block), stop)
             if match := _compiled(cue).search(self._block, start - base, end - base):
-                return self._line_around(base + match.start(), start)
+                return self._line_at(self.line_start(base + match.start(), start))
             # The overlap finds a match that the block's end cut in two.
             start = end if end == stop else end - MAX_LINE
         return None
 
     def cues_in(self, line: Line, cues: tuple[str, ...]) -> list[int]:
         """The positions of those patterns that match in a line."""
-        return sorted(_compiled_set(cues).Match(self._read(line.start, line.end)) or ())
+        return sorted(_compiled_set(cues).Match(self.read(line.start, line.end)) or ())
 
     def lines_from(self, start: int) -> Iterator[Line]:
         while start < self.size:
@@ -85,7 +85,7 @@ class Log:
 
     def lines_before(self, end: int) -> Iterator[Line]:
         while end > 0:
-            raw = self._read(max(0, end - MAX_LINE), end)
+            raw = self.read(max(0, end - MAX_LINE), end)
             body = raw[:-1].rstrip(b"\r") if raw.endswith(b"\n") else raw.removesuffix(b"\r")
             cut = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
             start = end - len(raw) + cut
@@ -102,19 +102,19 @@ class Log:
             numbers[offset] = number
         return numbers
 
-    def _line_around(self, offset: int, earliest: int) -> Line:
-        behind = self._read(max(earliest, offset - MAX_LINE // 2), offset)
-        return self._line_at(offset - len(behind) + max(behind.rfind(b"\n"), behind.rfind(b"\r")) + 1)
+    def line_start(self, offset: int, earliest: int = 0) -> int:
+        behind = self.read(max(earliest, offset - MAX_LINE // 2), offset)
+        return offset - len(behind) + max(behind.rfind(b"\n"), behind.rfind(b"\r")) + 1
 
     def _line_at(self, start: int) -> Line:
-        raw = self._read(start, min(start + MAX_LINE, self.size))
+        raw = self.read(start, min(start + MAX_LINE, self.size))
         length = (raw.find(b"\n") + 1) or len(raw)
         carriage_return = raw.find(b"\r", 0, length)
         ending = _LINE_END.match(raw, length - 1 if carriage_return < 0 else carriage_return)
         body, length = (raw[: ending.start()], ending.end()) if ending else (raw, len(raw))
         return Line(self, start, start + max(length, 1), *unwrap(body))
 
-    def _read(self, start: int, end: int) -> bytes:
+    def read(self, start: int, end: int) -> bytes:
         self._load(start, end)
         return self._block[start - self._block_start : end - self._block_start]
 

@@ -58,6 +58,10 @@ class Failure(Value):
     url: str = ""
     reader: str = ""
     """The format that it was read from, such as `gtest`."""
+    suite: str = ""
+    """The class of a unittest test. Its failure says nothing of whether other classes ran."""
+    stopped_the_rest: bool = False
+    """Its runner was told to stop at a failure, as by `pytest -x`."""
     rule: str = ""
     """The name of the rule that gave the category, such as `hash-mismatch`."""
     signature: str = ""
@@ -117,7 +121,7 @@ class PipelineFindings(Value):
 
 
 class Changes(Value):
-    """Since the previous commit. `fixed` and `not_known_yet` hold that commit's groups."""
+    """Since the previous commit, whose groups `fixed` and `not_known_yet` hold. None is transient."""
 
     fixed: tuple[Group, ...] = ()
     new: tuple[Group, ...] = ()

@@ -10,6 +10,7 @@ _INSIDE_A_NAME = [
     re.compile(pattern)
     for pattern in (
         r"\(.*\"(test_[\w-]+)\"",  # xunit: TestPreTrainedModels(opsetDir: "...", modelName: "test_dft")
+        r"ModelTest\.Run/\w*?(?:opset\d+|node|simple|converted|operator)_(test_\w+)_model$",  # and its file
         r"(?:opset_?\d+|node|simple|converted|operator)[/\\_]+(test_[\w-]+)",  # a folder, in mocha and gtest
         r"^\w+/\w+\.\w+/(?:\w*?_)?(test_\w+)$",  # gtest: ModelTests/ModelTest.Run/cpu_test_dft
     )

@@ -23,6 +23,8 @@ _PATTERNS = [
         r"actual\[\d+\] ?= ?(?P<actual>#), ?expected\[\d+\] ?= ?(?P<expected>#)",
         r"Expected: +(?P<expected>#).*\n\s*Actual: +(?P<actual>#)",
         r"expected: ?<(?P<expected>#)> but was: ?<(?P<actual>#)>",
+        r"Obtained: (?P<actual>#)\n\s*Expected: (?P<expected>#)(?: \u00b1 (?P<tolerance>#))?",
+        r"within \S+ (?:places|delta) \((?P<abs_diff>#) difference",
         # numpy cannot know which of its two arguments is the expected one.
         r"\(shapes (?P<shapes>@, @) mismatch",
         r"shape \[(?P<expected_shape>@)\] did not match run output shape \[(?P<actual_shape>@)\]",

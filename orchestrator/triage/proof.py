@@ -28,16 +28,16 @@ class Witness:
         self.run = run
         self._of_test: dict[str | None, list[Failure]] = defaultdict(list)
         self._stages: dict[str, set[int]] = defaultdict(set)
-        self._finished_runners: set[tuple[str, str]] = set()
+        self._finished_runners: set[tuple[str, str, str]] = set()
         self._stopped_steps: set[str] = set()
         for failure in run.failures:
             self._of_test[failure.test].append(failure)
             if (stage := _stage(failure)) is not None:
                 self._stages[_job(failure)].add(stage)
-            if failure.test is None or failure.category in _STOPS_THE_RUNNER:
+            if failure.test is None or failure.category in _STOPS_THE_RUNNER or failure.stopped_the_rest:
                 self._stopped_steps.add(failure.step)
             else:
-                self._finished_runners.add((failure.step, failure.reader))
+                self._finished_runners.add(_runner(failure))
 
     def shows(self, failure: Failure) -> Shows:
         if self.run.state is RunState.PASSED:
@@ -58,8 +58,9 @@ class Witness:
         if others:  # a test that now gets further than it did
             return all(_progress(other) > _progress(failure) >= 0 for other in others)
         # Its runner ran to the end in the same step, and named other tests but not this one.
-        ran = (failure.step, failure.reader) in self._finished_runners
-        return ran and failure.step not in self._stopped_steps
+        # A test result without a step may be from any of the steps that stopped.
+        stopped = failure.step in self._stopped_steps if failure.step else bool(self._stopped_steps)
+        return _runner(failure) in self._finished_runners and not stopped
 
 
 def says_no_cause(failure: Failure) -> bool:
@@ -77,6 +78,10 @@ def _is_the_same(failure: Failure, other: Failure) -> bool:
     ):
         return False
     return (failure.rule, failure.signature) == (other.rule, other.signature)
+
+
+def _runner(failure: Failure) -> tuple[str, str, str]:
+    return failure.step, failure.reader, failure.suite
 
 
 def _job(failure: Failure) -> str:

@@ -18,7 +18,7 @@ from orchestrator.triage.log import Log, open_utf8
 from orchestrator.triage.merging import merged
 from orchestrator.triage.model import Failure
 from orchestrator.triage.names import Names
-from orchestrator.triage.readers import conformance, junit
+from orchestrator.triage.readers import conformance, junit, pytest
 from orchestrator.triage.scanning import last_lines, scan
 from orchestrator.triage.sifting import causes_of_a_step, sift
 
@@ -69,7 +69,7 @@ def _described(
     names: Names,
     known: Sequence[KnownFailure],
     lines: dict[int, int],
-    **place: str,
+    **place: str | bool,
 ) -> Iterator[Failure]:
     seen = set()
     for found in findings:
@@ -81,13 +81,14 @@ def _described(
 def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> Iterator[Failure]:
     findings: list[Finding] = []
     lines: dict[int, int] = {}
-    errors = list(step.errors)
+    errors, stopped_early = list(step.errors), False
     try:
         if step.log:
             with open_utf8(step.log) as file:
                 text = Log(file)
                 findings = sift(text, scan(text)) or [last_lines(text)]
                 lines = text.line_numbers(found.start for found in findings)
+                stopped_early = bool(text.search(pytest.STOPPED_EARLY))
                 # The service copies errors from the log, and without their context they mislead.
                 errors = [error for error in errors[:_MAX_ERRORS] if not _is_copied(error, text)]
     except OSError as error:
@@ -98,7 +99,10 @@ def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> I
     findings = causes_of_a_step([found for found in findings if found.text or found.test] + stated)
     name = printable(step.name)
     findings = findings or [Finding(Weight.EXIT, symptoms.EXIT_CODE)]
-    return _described(findings, names, known, lines, log=name, step=name, url=printable(step.url))
+    url = printable(step.url)
+    return _described(
+        findings, names, known, lines, log=name, step=name, url=url, stopped_the_rest=stopped_early
+    )
 
 
 def _is_copied(error: str, text: Log) -> bool:

@@ -2,8 +2,9 @@
 
 import re
 
+from orchestrator.triage.context import blame
 from orchestrator.triage.finding import Finding
-from orchestrator.triage.log import Log
+from orchestrator.triage.log import Line, Log
 from orchestrator.triage.model import Category
 from orchestrator.triage.symptoms import DISK_FULL
 
@@ -31,15 +32,31 @@ _GAVE_UP = re.compile(
     r"|Build FAILED|BUILD FAILED|Configuring incomplete"
     r"|failed to solve"
 )
-_STEP_FAILED = re.compile(r"exited with code|completed with exit code|failed with exit code|^##\[section\]")
+_STEP_FAILED = re.compile(
+    r"^(?!##\[warning\]).*(?:exited with code|(?:completed|failed) with exit code)|^##\[section\]"
+    r"|^#\d+ ERROR: process "
+)
 _NEW_WORK = re.compile(
     r"^\++ (?!exit|sleep|echo|return|\[|'\[|\(\(|\w+=|test )"
     r"|^\[ *\d+(?:/\d+|%)\] |^Collecting |\[ RUN      \]"
-    r"|test session starts|^100 +\d|^(?:Receiving objects|Resolving deltas): 100%|(?i:\bsucce(?:ss|eded))"
+    r"|test session starts|^100 +\d|^(?:Receiving objects|Resolving deltas): 100%"
+    r"|(?i:(?<!not run )(?<!not complete )(?<!not indicate )\bsucce(?:ss|eded))"
 )
 _WINDING_UP = re.compile(
-    r"^(?:\s|$|[-#+=*>]|\[notice\]|npm |make|g?zip|tar:|Dockerfile|Call Stack|Time Elapsed|Traceback|cd )"
+    r"^(?:\s|$|[-#+=*>\u00d7\u2502\u2570]|\[notice\]|npm |make"
+    r"|g?zip|tar:|Dockerfile|Call Stack|Time Elapsed|Traceback|cd )"
     r"|(?i:err|fail|fatal|warn|retry|attempt|\bsee |exit|unable|cannot|could not|giving up|hint|note)"
+)
+_AN_ERROR = re.compile(
+    r"^\W*(?:[\w.]*(?:Error|Exception)(?::|$)|(?i:error|fatal|fail(?:ed|ure)?)\b)|\[ERROR\]"
+    r"|^(?:\w+ ){1,3}(?i:failed)\b"
+)
+# How a tool, or the script around it, tells once more that it did not get what it asked for.
+_OF_THE_SAME_FAULT = re.compile(
+    r"(?i)download|fetch|clon(?:e|ing)|pull|install|restore|connect|network|resolve|http|url|retr(?:y|ie)"
+    r"|attempt|giving up|time(?:d )?out|exit|subprocess|distribution|requirement|submodule|recoverable"
+    r"|index-pack|EOF|still expected|no such file|remote|^FAILED: .*[/\\]|build failed|error: building "
+    r"|failed to (?:build|solve)|wrote one or more lines"
 )
 
 
@@ -48,25 +65,36 @@ def recovered(log: Log, finding: Finding) -> bool:
     stops_a_process = (
         symptom.category in (Category.CRASH, Category.TIMEOUT, Category.STALE_DOCS) or finding.test
     )
+    is_a_full_disk = symptom.rule == DISK_FULL.rule
     # A re-queue costs hours, so a fault of the network counts only if it is the last thing that happened.
-    must_be_last = (symptom.transient and symptom.rule != DISK_FULL.rule) or (
+    must_be_last = (symptom.transient and not is_a_full_disk) or (
         finding.reader == "python" and not stops_a_process
     )
-    # A script that goes on after curl or git has failed has another way to get the file.
-    allowed = 0 if finding.reader == "downloads" else _STRAY_LINES
-    in_its_test, gave_up, stray = True, False, 0
+    # These tools print nothing after their error. A script that goes on has done without them.
+    allowed = 0 if finding.reader in ("downloads", "npm") else _STRAY_LINES
+    in_its_test, gave_up, went_on, stray = True, False, False, 0
     first = next(log.lines_before(finding.end), None)
     for line in first.after(_LOOK_AHEAD) if first else ():
         in_its_test = in_its_test and not _ANOTHER_TEST.search(line.text)
         if in_its_test and _ITS_TEST_PASSED.search(line.text):
             return True
         if _STEP_FAILED.search(line.text) or (stops_a_process and not in_its_test):
-            break
+            # Parallel jobs finish after one has filled the disk, but then the build says that it stopped.
+            return is_a_full_disk and went_on and not gave_up
         gave_up = gave_up or bool(_GAVE_UP.search(line.text))
+        went_on = went_on or bool(_NEW_WORK.search(line.text))
         if not stops_a_process and _SUCCESS.search(line.text) and (must_be_last or not gave_up):
             return True
         if must_be_last and not gave_up:
             stray += not _WINDING_UP.search(line.text)
-            if stray > allowed or _NEW_WORK.search(line.text):
+            if stray > allowed or went_on or (symptom.transient and _is_another_error(line)):
                 return True
     return False
+
+
+def _is_another_error(line: Line) -> bool:
+    """The step got as far as a fault of its own, which a re-queue would only meet again."""
+    if line.text.startswith("AssertionError"):
+        return True
+    is_an_error = line.flagged or bool(_AN_ERROR.search(line.text))
+    return is_an_error and not (_OF_THE_SAME_FAULT.search(line.text) or blame([line]))

@@ -1,14 +1,16 @@
 """Runs the readers over a log. Only the lines that a cue finds are ever decoded."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.files import MEGABYTE
 from orchestrator.triage.context import telling_lines, texts, unfinished_test
 from orchestrator.triage.finding import Finding, Weight, at, joined
-from orchestrator.triage.log import Log
+from orchestrator.triage.log import MAX_LINE, Line, Log
 from orchestrator.triage.readers import READERS
 from orchestrator.triage.readers.process import death_in
+from orchestrator.triage.repeats import Stretches
 from orchestrator.triage.symptoms import CRASH, EXIT_CODE, UNEXPLAINED, UNFINISHED, Symptom
 
 MAX_FINDINGS = 100_000
@@ -27,22 +29,37 @@ def scan(log: Log) -> list[Finding]:
     findings: list[Finding] = []
     # A log that repeats itself costs memory only once.
     seen: dict[tuple[str, Symptom], tuple[str, Symptom]] = {}
-    position = characters = 0
-    while line := log.search(_ANY_CUE, position):
-        position = line.end
-        for reader in (READERS[index] for index in log.cues_in(line, _CUES)):
-            count, name = len(findings), reader.__name__.rpartition(".")[2]
-            for found in reader.read(line):
-                content = (found.text, found.symptom)
-                characters += 0 if content in seen else len(found.text)
-                text, symptom = seen.setdefault(content, content)
-                findings.append(replace(found, text=text, symptom=symptom, lane=line.lane, reader=name))
+    characters = 0
+    for found in _read(log):
+        content = (found.text, found.symptom)
+        characters += 0 if content in seen else len(found.text)
+        text, symptom = seen.setdefault(content, content)
+        findings.append(found if text is found.text else replace(found, text=text, symptom=symptom))
+        if len(findings) >= MAX_FINDINGS or characters > MAX_TEXT:
+            return [*findings, _too_many(found.end)]
+    return findings
+
+
+def _read(log: Log) -> Iterator[Finding]:
+    position = 0
+    stretches = Stretches(log)
+    for start, end in stretches:
+        position = max(position, log.line_start(start))
+        while position < end and (line := log.search(_ANY_CUE, position, min(end + MAX_LINE, log.size))):
+            stretches.error_lines += 1
+            position = line.end
+            for found in _read_line(line):
                 position = max(position, found.end)
-                if len(findings) >= MAX_FINDINGS or characters > MAX_TEXT:
-                    return [*findings, _too_many(position)]
-            if len(findings) > count:
-                break
-    return findings + _at_the_end(log, position)
+                yield found
+    yield from _at_the_end(log, position)
+
+
+def _read_line(line: Line) -> Iterator[Finding]:
+    for reader in (READERS[index] for index in line.log.cues_in(line, _CUES)):
+        if findings := list(reader.read(line)):
+            name = reader.__name__.rpartition(".")[2]
+            return (replace(found, lane=line.lane, reader=name) for found in findings)
+    return iter(())
 
 
 def last_lines(log: Log) -> Finding:

@@ -16,6 +16,8 @@ from orchestrator.triage.recovery import recovered
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
 _MAX_CHECKS = 200
+# Azure's retryCountOnTaskFailure runs a step again in the same log.
+_RETRIED = r"RetryHelper encountered task failure, will retry"
 _UNWRITTEN = re.compile(r"cannot open (?:input )?file|file truncated|corrupt|\.o(?:bj)?'?: No such file")
 
 
@@ -60,7 +62,7 @@ def _outside_tests(findings: list[Finding]) -> list[Finding]:
 
 
 def _steps(log: Log, findings: list[Finding]) -> Iterator[tuple[list[Finding], bool]]:
-    """Each step's findings, and whether the service says that the step passed."""
+    """The findings of each step's last try, and whether the service says that the step passed."""
     index = 0
     while index < len(findings):
         first = findings[index]
@@ -68,8 +70,12 @@ def _steps(log: Log, findings: list[Finding]) -> Iterator[tuple[list[Finding], b
         end = boundary.start if boundary else log.size + 1
         step = findings[index : bisect_left(findings, end, index + 1, key=lambda found: found.start)]
         finished = boundary is not None and "Finishing" in boundary.text
-        yield step, finished and not log.search(r"##\[error\]", first.start, end)
         index += len(step)
+        last_try = first.start
+        while retry := log.search(_RETRIED, last_try, min(end, log.size)):
+            last_try = retry.end
+        passed = finished and not log.search(r"##\[error\]", last_try, end)
+        yield [found for found in step if found.start >= last_try], passed
 
 
 def _outside_passed_ctest_runs(log: Log, findings: list[Finding]) -> list[Finding]:

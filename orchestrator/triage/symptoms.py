@@ -71,7 +71,7 @@ DISK_FULL_WORDS = (
 )
 _STATUS = (
     r"(?i:\b(?:HTTP(?:/[\d.]+)?(?: error| status)?|status(?: code)?|response(?: code)?|returned error"
-    r"|indicate success|ERROR|code)[:=]? E?)"
+    r"|indicate success|ERROR|(?<!exit )(?<!with )code)[:=]? E?)"
 )
 
 MACHINE: Rules = (
@@ -104,7 +104,7 @@ DOWNLOAD: Rules = (
         r"|(?:read|operation|connect) timed out|TLS handshake timeout|i/o timeout|timeout was reached"
         r"|forcibly closed by the remote|remote end (?:hung up|closed)|socket hang up|no route to host"
         r"|SSL connect(?:ion)? (?:error|could not))|getaddrinfo"
-        r"|nodename nor servname|early EOF|unexpected EOF"
+        r"|nodename nor servname|early EOF|unexpected EOF(?! while (?:looking|parsing))"
         r"|\bE(?:CONNRESET|CONNREFUSED|TIMEDOUT|AI_AGAIN|NOTFOUND|NETUNREACH|SOCKETTIMEDOUT)\b|IncompleteRead"
         r"|(?:Read|Connect)Timeout|NewConnectionError|RemoteDisconnected|UnknownHostException"
         r"|Client\.Timeout exceeded|context deadline exceeded|transfer closed with|Transferred a partial file"

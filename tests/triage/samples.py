@@ -337,5 +337,7 @@ PASSING = {
     ),
     "a script that is only printed": "node -e \"throw new Error('Following "
     "documents are not up-to-date: ')\"",
+    "a test whose title quotes the service": "  \u2714 reports that it lost communication with the server",
+    "a script that looks for a full disk": 'grep "No space left on device" build.log',
     "nothing": "",
 }

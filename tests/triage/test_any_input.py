@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
-from orchestrator.triage import scanning
+from orchestrator.triage import repeats, scanning
 from orchestrator.triage.log import MAX_LINE, Log
 from orchestrator.triage.model import Failure
 from orchestrator.triage.reading import is_transient, read_log
@@ -73,6 +73,19 @@ def test_an_endless_line_is_not_held_in_memory(tmp_path):
     tracemalloc.stop()
     assert [failure.category for failure in failures] == ["build-error"]
     assert peak < 10 * MEGABYTE
+
+
+@pytest.mark.parametrize("shift", range(0, 240, 40))
+def test_a_loop_of_errors_is_read_once_and_hides_nothing(monkeypatch, shift):
+    monkeypatch.setattr(repeats, "STRETCH", 4 * MAX_LINE)
+    monkeypatch.setattr(scanning, "MAX_FINDINGS", 1000)
+    again = gtest("A.B", "Value of: ok")
+    loop = "".join(
+        f"2026-06-03T17:21:40.{count:07}Z {line}\n" for count in range(2000) for line in again.splitlines()
+    )
+    cut = loop.rindex("\n", 0, loop.rindex("[ RUN", 0, 20 * repeats.STRETCH)) + 1
+    log = loop[:cut] + " " * shift + "\n" + gtest("A.B", NO_KERNEL) + loop + gtest("C.D")
+    assert found(log) == [("A.B", "missing-kernel"), ("C.D", "unknown")]
 
 
 def test_a_log_with_too_many_failures_says_that_the_rest_was_not_read(monkeypatch):

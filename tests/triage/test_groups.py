@@ -1,10 +1,20 @@
 import pytest
 
+from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.model import RunState
 from orchestrator.triage.changes import compare
 from orchestrator.triage.grouping import group_failures
 from orchestrator.triage.model import AttemptFindings, PipelineFindings
-from tests.triage.samples import FAILED_TOOLS, azure_step, gtest, mocha, pytest_section, read
+from orchestrator.triage.reading import read_evidence
+from tests.triage.samples import (
+    FAILED_TOOLS,
+    azure_step,
+    gtest,
+    mocha,
+    pytest_section,
+    read,
+    unittest_section,
+)
 
 STFT = pytest_section("test_stft_cpu", "Not equal to tolerance rtol=0.001, atol=0")
 STFT_WINDOW = pytest_section("test_stft_with_window_cpu", "Not equal to tolerance rtol=0.001, atol=0")
@@ -173,6 +183,36 @@ def test_nothing_is_fixed_without_evidence(now):
     compared = changes([pipeline(failed(STFT))], [pipeline(*now)])
     assert compared["not_known_yet"] == ["Wrong values from STFT"]
     assert "fixed" not in compared
+
+
+def test_a_commit_neither_fixes_nor_causes_a_lost_agent():
+    assert changes([pipeline(failed(LOST))], [pipeline(PASSED)]) == {}
+    assert changes([pipeline(PASSED)], [pipeline(failed(LOST))]) == {}
+
+
+def test_an_earlier_unittest_script_that_fails_does_not_fix_a_later_one():
+    stft = unittest_section("test_stft_cpu", "AssertionError: Not equal to tolerance")
+    dft = stft.replace("stft", "dft")
+    earlier = unittest_section("test_io_binding", "KeyError: 1").replace(
+        "OnnxBackendNodeModelTest", "Session"
+    )
+    assert "fixed" in changes([pipeline(failed(stft))], [pipeline(failed(dft))])
+    assert "fixed" not in changes([pipeline(failed(stft))], [pipeline(failed(earlier))])
+
+
+def test_a_runner_that_stops_at_its_first_failure_proves_nothing_of_the_rest(tmp_path):
+    def run(log):
+        (tmp_path / "log").write_text(f"{log}!!!!!! stopping after 1 failures !!!!!!\n")
+        evidence = Evidence(steps=(FailedStep(name="Linux / Test", log=tmp_path / "log"),))
+        return AttemptFindings(state=RunState.FAILED, failures=tuple(read_evidence(evidence)))
+
+    assert only_group(pipeline(run(STFT), base=run(DFT))).verdict == "unknown"
+
+
+def test_results_from_one_job_prove_nothing_of_a_job_that_did_not_build():
+    results_and_a_broken_build = failed(DFT, step="").failures + failed(BUILD).failures
+    base = AttemptFindings(state=RunState.FAILED, failures=results_and_a_broken_build)
+    assert only_group(pipeline(failed(STFT, step=""), base=base)).verdict == "unknown"
 
 
 def test_a_fix_needs_every_pipeline_that_showed_the_cause():

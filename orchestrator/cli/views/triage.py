@@ -1,9 +1,9 @@
 """Groups of failures, for a terminal."""
 
-import textwrap
 from collections.abc import Sequence
 
 from orchestrator.cli import output
+from orchestrator.cli.views.text import counted, heading, listing, paragraph, width
 from orchestrator.triage.model import Failure, Group, Owner
 
 OWNERS = {
@@ -12,20 +12,17 @@ OWNERS = {
     Owner.INFRASTRUCTURE: "infrastructure",
     Owner.BOTH: "ONNX or the runtime",
 }
-_LISTED = 6
 
 
 def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_full: bool) -> None:
     if not groups:
-        output.say(f"No failures in {_count(logs, 'log')}.", "green")
+        output.say(f"No failures in {counted(logs, 'log')}.", "green")
         output.say_next("if the step did fail, give its whole log, or its JUnit file.")
         return
-    output.say(
-        f"{_count(len(failures), 'failure')} in {_count(logs, 'log')}, with {_count(len(groups), 'cause')}."
-    )
+    causes = counted(len(groups), "cause")
+    output.say(f"{counted(len(failures), 'failure')} in {counted(logs, 'log')}, with {causes}.")
     for number, group in enumerate(groups, 1):
-        output.say()
-        output.say(f"{number}. {group.title}", "bold red")
+        heading(f"{number}. {group.title}", "bold red")
         _field("kind", group.category + (", transient" if group.transient else ""))
         _field("owner", OWNERS[group.owner])
         _field("tests", _listing(group.tests, in_full))
@@ -46,41 +43,20 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
 
 
 def _field(label: str, text: str) -> None:
-    width = max(40, output.console().width)
-    start = f"   {label:<8} "
     if text:
-        output.say(
-            textwrap.fill(
-                text,
-                width,
-                initial_indent=start,
-                subsequent_indent=" " * len(start),
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-        )
+        paragraph(text, f"   {label:<8} ")
 
 
 def _shortened(line: str) -> str:
-    room = max(40, output.console().width) - 5
+    room = width() - 5
     return line if len(line) <= room else f"{line[: room - 3]}..."
 
 
 def _listing(names: Sequence[str], in_full: bool) -> str:
-    if in_full or len(names) <= _LISTED:
-        return ", ".join(names)
-    return f"{', '.join(names[:_LISTED])} and {len(names) - _LISTED} more"
+    return ", ".join(names) if in_full else listing(names)
 
 
 def _number(value: float | str) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else str(int(value))
-        if value.is_integer() and abs(value) < 1e12
-        else f"{value:.4g}"
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    if isinstance(value, str):
+        return value
+    return str(int(value)) if value.is_integer() and abs(value) < 1e12 else f"{value:.4g}"

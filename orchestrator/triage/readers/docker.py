@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.triage.context import blame, telling_lines
 from orchestrator.triage.finding import Finding, Weight, at
@@ -13,6 +14,7 @@ CUE = (
     r"Error response from daemon|toomanyrequests|failed to solve|onnect to the [Dd]ocker (?:daemon|API)"
     r"|error pulling image|pull access denied|manifest for \S+ not found|returned a non-zero code"
     r"|received unexpected HTTP status|TLS handshake timeout|error during connect: |no matching manifest"
+    r"|#\d+ ERROR: process "
 )
 
 _RULES: Rules = (
@@ -36,7 +38,10 @@ def read(line: Line) -> Iterator[Finding]:
         return
     if _A_COMMAND_FAILED.search(line.text):
         shown = [*telling_lines(line.before()), line]
-        yield death_in(line, line.before()) or at(line, Weight.EXIT, EXIT_CODE, shown)
+        found = death_in(line, line.before()) or at(line, Weight.EXIT, EXIT_CODE, shown)
+        # BuildKit then repeats the command's last lines, and quotes the Dockerfile.
+        recap = line.after(80) if line.text.startswith("#") else ()
+        yield replace(found, end=next((each for each in recap if "failed to solve" in each.text), line).end)
     elif symptom := blame([line], _RULES):
         yield at(line, Weight.CAUSE, symptom)
     elif "failed to solve" in line.text or line.text.startswith("docker: "):

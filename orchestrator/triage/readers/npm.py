@@ -31,6 +31,7 @@ _RULES: Rules = (
     (NOT_AVAILABLE, r"code (?:ETARGET|E404|ENOVERSIONS)"),
     (HASH_MISMATCH, r"integrity checksum failed|code EINTEGRITY"),
     (CONFLICT, r"ERESOLVE \w.*|code E(?:RESOLVE|BADENGINE|BADPLATFORM)|package-lock\.json.* in sync"),
+    (NOT_AVAILABLE, r"can only install with an existing (package-lock\.json)"),
 )
 
 

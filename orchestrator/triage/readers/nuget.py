@@ -23,7 +23,7 @@ _OTHER_WORK = re.compile(r"Restored |Determining projects|^##\[section|^\+ ")
 
 
 def read(line: Line) -> Iterator[Finding]:
-    if not re.search(CUE, line.text) or re.search(r"(?i)\bwarning\b|NU\d+: +-", line.text):
+    if not re.search(CUE, line.text) or re.search(r"(?i)\bwarning\b(?! as error)|NU\d+: +-", line.text):
         return
     said = re.sub(r"^.*?(?=[Ee]rror NU\d)| \[[^\[\]]*\]$", "", line.text)
     symptom = first_match(said, _RULES)

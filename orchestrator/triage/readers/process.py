@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
-from orchestrator.triage.context import telling_lines, unfinished_test
+from orchestrator.triage.context import telling_lines, unfinished_test, until
 from orchestrator.triage.finding import Finding, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import CRASH, NO_MEMORY, TIMEOUT, Rules, Symptom, diagnose_test, first_match
@@ -15,8 +16,12 @@ _DEATH = (
     r"|double free or corruption|A fatal error has been detected by the Java|Assertion `[^\n]*' failed\."
     r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap| \d+ (?:Aborted|Killed) "
 )
-CUE = rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries|Error: Cannot find module"
+CUE = (
+    rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries|Error: Cannot find module"
+    r'|Exception in thread "main"'
+)
 
+_JAVA_TRACE_END = re.compile(r"^(?!\s|Caused by: )")
 _DIED = re.compile(rf"(?:^|^\S*==|^#  ?|\*\*\* |: (?:line \d+: +)?(?:\d+ )?|(?= \d+ )|Aborted )(?:{_DEATH})")
 _CODE = r"(?:exit(?:ed)?(?: with)?(?: exit)? (?:code|status|value)|non-zero code|return code|Error):? '?"
 _EXIT_CODES: Rules = (
@@ -40,6 +45,13 @@ def read(line: Line) -> Iterator[Finding]:
         line.text,
     ):
         yield at(line, Weight.ECHO, diagnose_test(line.text).saying(line.text))
+    elif line.text.startswith('Exception in thread "main"'):
+        trace = [line, *until(line.after(200), _JAVA_TRACE_END)]
+        raised = [each for each in trace if not each.text[:1].isspace()]
+        cause = raised[-1].text.removeprefix("Caused by: ").removeprefix('Exception in thread "main" ')
+        symptom = diagnose_test(cause).saying(cause)
+        weight = Weight.CAUSE if symptom.transient else Weight.ECHO
+        yield replace(at(line, weight, symptom, raised), end=trace[-1].end)
 
 
 def death_in(line: Line, lines_back: Iterable[Line]) -> Finding | None:

@@ -15,6 +15,7 @@ CUE = (
     r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: [^\s:]+\.py| +(?:\x1b\[\d+m *)?\[ *\d+%\])"
     r"|\.py::\S+ (?:\x1b\[\d+m)?FAILED"
 )
+STOPPED_EARLY = r"! (?:xdist\.dsession\.Interrupted: )?stopping after \d+ failure"
 
 _HEADER = re.compile(r"_+ (?!_ )(?:ERROR at \w+ of |(?P<collecting>ERROR collecting ))?(?P<name>\S.*?) _+$")
 _SECTION_END = re.compile(r"^_+ (?!_ )\S.* _+$|^(?:=+|!+) .* (?:=+|!+)$|^-+ generated xml|^##\[")

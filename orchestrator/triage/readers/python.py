@@ -23,6 +23,10 @@ _FRAMES_END = re.compile(r"^[A-Za-z_][\w.]*(?::|$)")
 _MESSAGE_END = re.compile(
     r"^(?! |$|\(shapes|Not equal|Arrays are|Mismatch|Max |Output \d|Items are|First \d)"
 )
+# These quote whatever the script looked at. A refused connection is mostly to a server that it started.
+_NOT_THE_NETWORK = re.compile(
+    r"Assert|^\s*(?:Key|Name|Attribute|Type|Syntax|ConnectionRefused)Error|(?:localhost|127\.0\.0\.1).*refused"
+)
 _OF_A_CHILD = re.compile(r"CalledProcessError|returned non-zero exit status")
 
 
@@ -67,6 +71,7 @@ def _uncaught(line: Line) -> Iterator[Finding]:
         yield replace(ending, start=line.start)
     else:
         found = failed_test(None, texts(message), span, stack=texts(frames))
-        symptom = found.symptom if found.symptom.explains or "Assert" in raised.text else blame([raised])
-        symptom = symptom or found.symptom.saying(raised.text)
+        is_its_own = found.symptom.explains or _NOT_THE_NETWORK.search(raised.text)
+        own = found.symptom.saying(found.symptom.message or raised.text)
+        symptom = own if is_its_own else blame([raised]) or own
         yield replace(found, weight=Weight.ECHO, symptom=symptom, text=joined(texts(frames[-4:] + message)))

@@ -26,7 +26,7 @@ _LOST = (
     r"We stopped hearing from agent|lost communication with the server"
     r"|(?:agent|runner) has received a shutdown"
     r"|agent did not (?:connect|renew)|job was not acquired by Runner|job has been abandoned"
-    r"|request to deprovision|job was abandoned due to an infra"
+    r"|request to deprovision|was abandoned due to an infra"
 )
 _TOO_LONG = (
     r"ran longer than the maximum time|exceeded the maximum execution time|The task has timed out"
@@ -43,6 +43,7 @@ CUE = (
 )
 
 _OF_THE_JOB = ((LOST_AGENT, _LOST), (TIMEOUT, _TOO_LONG), (BROKEN_MACHINE, _NO_AGENT))
+_SENTENCE = re.compile(r"(?:^\s*(?:X )?|: |\] ?)(?:The|We|No|Received) ")
 _EXIT = re.compile(
     r"(?i)exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? '?(?!0\b)-?\d"
     r"|return code:? -?[1-9]|wrote one or more lines"
@@ -54,11 +55,12 @@ def read(line: Line) -> Iterator[Finding]:
     text = line.text
     if text.startswith(("##[warning]", "##[debug]", "+ ")):
         return
-    if symptom := first_match(text, _OF_THE_JOB):
+    # A test's title or a commit message may quote the service.
+    if (line.flagged or _SENTENCE.search(text)) and (symptom := first_match(text, _OF_THE_JOB)):
         found = stopped(line, symptom, line.before()) if symptom.rule == TIMEOUT.rule else None
         yield replace(found or at(line, Weight.RESULT, symptom), weight=Weight.RESULT)
     elif re.search(DISK_FULL_WORDS, text):
-        if not re.search(r"(?i)\bwarn|PASSED|\.\.\. ok|\u2714|\u2713", text):
+        if not re.search(r"(?i)\bwarn|\b(?:echo|grep) |PASSED|\.\.\. ok|\u2714|\u2713", text):
             yield at(line, Weight.CAUSE, DISK_FULL.saying(text))
     elif (line.flagged or re.search(_EXITED, text)) and _EXIT.search(text):
         yield death_in(line, line.before()) or _ending(line, EXIT_CODE.saying(text))
