@@ -45,10 +45,13 @@ def main():
         world.run("bump", REF, expect=0)
         azure.latency, azure.polls_to_finish = arguments.latency, POLLS
 
+        arrivals = []
+        azure.faults = lambda _: arrivals.append(time.perf_counter())
         started = time.perf_counter()
         queue = world.spawn("queue")
         queue.communicate()
         together = time.perf_counter() - started
+        talking = arrivals[-1] + arguments.latency - arrivals[0]
         queued = len(azure.builds)
 
         azure.requests.clear()
@@ -56,8 +59,9 @@ def main():
         watching = Counter(request.kind for request in azure.requests)
         serial = one_by_one(world)
 
-    print(f"`integrate queue`, start to exit: {queued} builds in {together:.2f} s")
-    print(f"one by one: {serial:.2f} s, which is {serial / together:.1f} times as long")
+    print(f"one by one: {queued} builds in {serial:.2f} s")
+    for span, seconds in (("start to exit", together), ("first request to last reply", talking)):
+        print(f"`integrate queue`, {span}: {seconds:.2f} s, {serial / seconds:.1f} times as fast")
     print(f"a watch over {POLLS} polls: {dict(watching)}")
 
 

@@ -218,6 +218,7 @@ class IntegrationBranch:
             return
         if elsewhere := self._other_work_tree():
             raise UsageError(f"{self.name} is checked out in {elsewhere}.", "Run the command there.")
+        require_clean(repository)
         if repository.current_branch() is None:
             self._warn_of_loose_commits(commit)
         switched = repository.attempt(
@@ -226,6 +227,10 @@ class IntegrationBranch:
         )  # fmt: skip
         # A failing post-checkout hook sets the status, though the switch has happened.
         if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
+            if (
+                repository.modified_paths()
+            ):  # git writes the files before the ref, and does not take them back
+                repository.attempt("reset", "--quiet", "--hard", "--no-recurse-submodules", detached=True)
             raise GitError(f"Cannot check out {self.name}: {switched.complaint}", "Mend that and run again.")
 
     def _warn_of_loose_commits(self, going_to: str) -> None:

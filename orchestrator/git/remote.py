@@ -73,25 +73,27 @@ class Remote:
             self.name, f"+refs/heads/{branch}:{self._tracking(branch)}", seconds=_TRANSFER_SECONDS,
         )  # fmt: skip
 
-    def push(self, commit: str, branch: str) -> None:
-        self._push(commit, branch)
+    def push(self, commit: str, branch: str) -> bool:
+        """False if the branch stood at that commit already."""
+        was_there = re.search(r"^=\t", self._push(commit, branch), re.MULTILINE)
         # A single-branch clone does not track the branch by itself.
         self.repository.run("update-ref", self._tracking(branch), commit)
         if not self.repository.setting(f"branch.{branch}.remote"):
             self.repository.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
             self.repository.run("config", f"branch.{branch}.remote", self.name)
+        return not was_there
 
     def check_push(self, commit: str, branch: str) -> None:
         """Goes as far as the server's check of write access, and sends nothing."""
         self._push(commit, branch, "--dry-run", "--no-verify")
 
-    def _push(self, commit: str, branch: str, *options: str) -> None:
+    def _push(self, commit: str, branch: str, *options: str) -> str:
         result = self.repository.attempt(
             "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *options,
             self.name, f"{commit}:refs/heads/{branch}", timeout=_TRANSFER_SECONDS,
         )  # fmt: skip
         if not result.status:
-            return
+            return result.text
         said = f"{result.complaint}\n{result.text}"
         if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|reference already exists", said):
             raise RemoteMovedError(f"Someone pushed to {branch} meanwhile.", "Run the same command again.")

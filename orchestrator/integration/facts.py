@@ -20,7 +20,6 @@ from orchestrator.kernels.plan import plan_kernels
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import OpsReport
 from orchestrator.project import Project
-from orchestrator.testdata.diff import summarise_changes
 from orchestrator.testdata.model import DataSummary
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.values import Value
@@ -70,6 +69,8 @@ def _despite(error: UsageError, project: Project, branch: IntegrationBranch, com
 
 
 def _gather(project: Project, branch: IntegrationBranch, pins_at: str, kernels_at: str) -> Facts:
+    from orchestrator.testdata.diff import summarise_changes  # it imports onnx, which a cached answer spares
+
     bump = summarise(project, branch, pins_at)
     snapshot, upstream = Snapshot(project.repository, kernels_at), project.upstream
     ops = analyse_ops(project.playbook, snapshot, upstream, bump.old, bump.new)
@@ -116,8 +117,14 @@ def _kernels(
             ).summary
             registered += [op for op in then.registered if (op.label, op.provider) in standing]
             follow_ups += then.follow_ups
+    done = {pair for commit in commits for pair in history.registered_in(commit.message)}
+    left = plan(
+        tip,
+        providers=sorted({"cpu", *(provider for _, provider in done)}),
+        backlog=not {label for label, _ in done} <= {op.label for op in ops.ops},
+    )
     return KernelsSummary(
         registered=tuple(registered),
-        manual=plan(tip).summary.manual,
+        manual=left.summary.manual,
         follow_ups=tuple(dict.fromkeys(follow_ups)),
     )

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from time import sleep
 
 from orchestrator.branch import require_clean
 from orchestrator.errors import OutageError, UsageError
@@ -57,6 +58,8 @@ class Session:
         self._observer = Observer(project.repository.is_ancestor)
         self._facts: Facts | None = None
         self._unstoppable: set[str] = set()
+        self._has_fetched = False
+        self._colleague_is_at_work = False
 
     def check(self) -> Roster:
         """Finds a missing token, pipeline or issue before anything is changed."""
@@ -131,6 +134,8 @@ class Session:
     def fetch(self) -> None:
         if self.project.config.pushes:
             before, tip = self.branch.pushed_tip(), self.connections.remote.fetch(self.branch.name)
+            self._colleague_is_at_work |= self._has_fetched and tip not in (before, None)
+            self._has_fetched = True
             if before and not tip and self.branch.base:
                 self.connections.remote.fetch(self.branch.base)  # which tells whether it was merged
             if tip and self.branch.is_cut_short(tip):
@@ -142,6 +147,7 @@ class Session:
         scheduler, outages = poll.scheduler, list[OutageError]()
         with _noting(outages):
             scheduler.stop_superseded()
+        self._give_way(scheduler)
         with _noting(outages):
             self._homes.open_pull_request(poll.state, poll.report)
         with _noting(outages):
@@ -156,6 +162,14 @@ class Session:
         with _noting(outages):
             self._homes.publish(poll.state, poll.report())
         return self._status(poll, *outages[:1])
+
+    def _give_way(self, scheduler: Scheduler) -> None:
+        """Whoever has just pushed may be about to queue, and no service can lock that out."""
+        if self._colleague_is_at_work:
+            log.info("Someone else has just pushed to %s. Looking at what they queue", self.branch.name)
+            sleep(min(scheduler.policy.doubt_wait, scheduler.policy.trigger_wait).total_seconds())
+            scheduler.look()
+            self._colleague_is_at_work = False
 
     def _published(self, poll: Poll) -> Status:
         self._homes.publish(poll.state, poll.report())
@@ -224,7 +238,7 @@ class Session:
             self.branch.check_out(tip)
         if self.project.config.pushes and tip != self.branch.pushed_tip():
             log.info("Pushing %s to %s", self.branch.name, self.branch.remote)
-            self.connections.remote.push(tip, self.branch.name)
+            self._colleague_is_at_work |= not self.connections.remote.push(tip, self.branch.name)
 
     def _follow(self, commit: str) -> None:
         """Local pipelines run in the checkout, so it takes a colleague's commit if that disturbs nothing."""
@@ -233,7 +247,6 @@ class Session:
             head = repository.head()
             if head != commit and repository.is_ancestor(head, commit):
                 with suppress(UsageError):
-                    require_clean(repository)
                     self.branch.check_out(commit)
 
     def _existing_tip(self) -> str:

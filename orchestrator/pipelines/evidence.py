@@ -34,3 +34,5 @@ class Evidence:
     """The attempt that this is from, where reading it told."""
     partial: bool = False
     """A log was out of reach, by a fault that may pass."""
+    outdated: bool = False
+    """Someone has retried the run since it was listed, so the failed attempt is out of reach."""

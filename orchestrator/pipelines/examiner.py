@@ -39,7 +39,7 @@ class Examiner:
         return any(map(self._is_worth_another_try, _failed(round_, roster)))
 
     def _is_worth_another_try(self, attempt: Attempt) -> bool:
-        is_partial = attempt.finding is not None and attempt.finding.partial
+        is_partial = attempt.finding is None or attempt.finding.partial
         return is_partial and self._readings[_identity(attempt)] < POLLS_FOR_A_LOG
 
     def look_up_base(self, round_: Round, roster: Roster, now: datetime) -> None:
@@ -70,7 +70,7 @@ class Examiner:
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
                 evidence = Evidence((_UNREADABLE,), partial=isinstance(error, UnavailableError))
             # What was read before is not given up for less.
-            if attempt.finding is None or not evidence.partial:
+            if not evidence.outdated and (attempt.finding is None or not evidence.partial):
                 attempt.finding = self._read(evidence)
         attempt.number = max(attempt.number, evidence.attempt or 1)
         self._readings[_identity(attempt)] += 1

@@ -96,3 +96,10 @@ def test_an_amended_commit_of_the_tool_is_a_persons_work(world):
 
     assert "git pull --rebase" in world.start(repo=mine, expect=2).stderr
     assert "mine" in git(mine, "show", f"HEAD:{REQUIREMENTS}")
+
+
+def test_a_switch_that_fails_half_way_is_taken_back(world):
+    git(world.repo, "branch", "integrate")
+
+    assert "Cannot check out" in world.run(REF, expect=2).stderr
+    assert git(world.repo, "status", "--porcelain") == ""

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from orchestrator.integration import session
 from orchestrator.pipelines.examiner import POLLS_FOR_A_LOG
 from orchestrator.services.retry import ATTEMPTS
 from tests.fakes import azure_replies
@@ -134,6 +135,32 @@ def test_a_stale_list_does_not_end_a_retry(world):
     world.azure.fail("list_builds", stale)
 
     assert states(world.run("status", expect=0)) == {"Linux": "running"}
+
+
+def test_a_colleagues_retry_just_before_the_logs_are_read_is_followed(world):
+    world.configure("Linux")
+    world.azure.script("Linux", loses_agent(), passes())
+    on_request(world.azure, "get_timeline", lambda: world.azure.retry(world.azure.builds[0], "Build"))
+
+    outcome = world.start(expect=0)
+
+    assert (row(outcome, "Linux")["attempts"], outcome.json["groups"]) == (2, [])
+
+
+def test_whoever_wins_the_push_gets_to_queue_first(world, monkeypatch):
+    world.configure("Linux")
+    colleague = world.fresh_clone()
+    git(colleague, "config", "user.name", "Colleague")
+    world.run("bump", REF, repo=colleague, expect=0)
+    on_request(
+        world.azure, "list_definitions", lambda: git(colleague, "push", "-q", "origin", BRANCH) and None
+    )
+    monkeypatch.setattr(session, "sleep", lambda _: world.azure.queue("Linux", BRANCH, world.pushed))
+
+    world.start(expect=0)
+
+    assert not world.azure.calls("queue_build")
+    world.assert_one_of_everything(["Linux"])
 
 
 def test_a_retry_that_failed_again_while_the_tool_was_dead_is_not_repeated(world, monkeypatch):

@@ -1,10 +1,12 @@
 """What to do about where an integration stands, in commands that work as printed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.cli.views.bump import Invocation
 from orchestrator.config import CONFIG_NAME
+from orchestrator.integration import state
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.standing import BRANCH_IS_GONE, NO_WORKFLOWS
 from orchestrator.pipelines.model import RunState
@@ -23,8 +25,10 @@ def next_step(session: Session, status: Status) -> str:
     is_there = project.repository.current_branch() == report.branch
     release = () if is_there else ("--release", report.release)
 
+    not_remembered = _without(given, session.store.load().invocation)
+
     def step(*words: str) -> str:
-        return f"`{given.command(*words, *release)}`"
+        return f"`{not_remembered.command(*words, *release)}`"
 
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
@@ -38,6 +42,17 @@ def next_step(session: Session, status: Status) -> str:
         init = Invocation(root, given.repo, playbook=given.playbook).command("init")
         return f"read the report. To push and run pipelines too, write a {CONFIG_NAME} with `{init}`."
     return _for_the_round(status, step, "" if is_there else f" to {report.branch}")
+
+
+def _without(given: Invocation, last: state.Invocation) -> Invocation:
+    """The single steps fall back on the options of the last `integrate REF`."""
+    finds_config = given.config == last.config and not (given.checkout / CONFIG_NAME).exists()
+    return replace(
+        given,
+        upstream=None if given.upstream == last.upstream else given.upstream,
+        playbook=None if given.playbook == last.playbook else given.playbook,
+        config=None if finds_config else given.config,
+    )
 
 
 def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:

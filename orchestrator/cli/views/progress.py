@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.cells import cell_len
-from rich.console import Group
+from rich.console import Group, OverflowMethod
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
@@ -30,7 +30,7 @@ _STYLES = {
 """In the order in which they deserve a place on the screen."""
 _LINES_AROUND_THE_TABLE = 4
 _STATE_AND_TRIES = 18
-_NARROWEST_NOTE = 18
+_NARROWEST_NOTE, _NARROWEST_CUT_NOTE = 32, 12
 
 
 def tally(rows: Sequence[PipelineRow]) -> str:
@@ -39,20 +39,23 @@ def tally(rows: Sequence[PipelineRow]) -> str:
 
 
 def table(rows: Sequence[PipelineRow], *, one_line_each: bool = False) -> Table:
-    """Names stay whole, and notes take the room that is left."""
+    """Names stay whole, and notes take the room that is left, or a line below."""
     room = output.console().width - _STATE_AND_TRIES
     names = min(max((cell_len(row.name) for row in rows), default=0), room)
-    has_notes = any(row.note for row in rows)
-    beside = has_notes and room - names >= _NARROWEST_NOTE
+    notes = max((cell_len(row.note) for row in rows), default=0)
+    beside = notes > 0 and room - names - 2 >= min(
+        notes, _NARROWEST_CUT_NOTE if one_line_each else _NARROWEST_NOTE
+    )
+    overflow: OverflowMethod = "ellipsis" if one_line_each else "fold"
     grid = Table(box=None, pad_edge=False, header_style="bold")
-    grid.add_column("Pipeline", no_wrap=one_line_each, overflow="fold", max_width=room)
+    grid.add_column("Pipeline", no_wrap=one_line_each, overflow=overflow, max_width=room)
     grid.add_column("State", no_wrap=True, min_width=9)
     grid.add_column("Tries", justify="right", no_wrap=True, min_width=5)
     if beside:
         grid.add_column("Note", no_wrap=one_line_each, max_width=room - max(names, 8) - 2)
     for row in rows:
         name = Text(printable(row.name), style=f"link {row.url}" if row.url.startswith("https://") else "")
-        note = Text(printable(row.note), overflow="ellipsis" if one_line_each else "fold")
+        note = Text(printable(row.note), overflow=overflow)
         if row.note and not beside and not one_line_each:
             name = Text.assemble(name, "\n  ", note)
         cells = (name, Text(row.state, _STYLES[row.state]), str(row.attempts or ""))

@@ -122,12 +122,16 @@ class AzureRunner:
         timeline = self._attempts.timeline(build.id)
         steps, partial = failed_steps(self._client, build, timeline, folder, run.url)
         tests = () if build.validation_errors else failed_tests(self._client, build, timeline)
+        progress = self._attempts.progress(build.id, timeline)
+        if not steps or not progress.finished:
+            is_retried = not steps and progress.attempt > 1 and not progress.finished
+            if is_retried or (self.find_run(run) or run).state is not run.state:
+                return Evidence(outdated=True)
         if not steps and not tests:
             return _only(
                 f"The build's result is '{build.result}', and its timeline shows no failed step.", run
             )
-        attempt = self._attempts.progress(build.id, timeline).attempt
-        return Evidence(steps, tests, attempt=attempt, partial=partial)
+        return Evidence(steps, tests, attempt=progress.attempt, partial=partial)
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         builds = self._client.recently_finished(_definition_ids(pipelines), branch)
