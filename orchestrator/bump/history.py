@@ -10,6 +10,7 @@ from packaging.version import Version
 from orchestrator.branch import IntegrationBranch, ToolCommit
 from orchestrator.bump.model import UpstreamCommit
 from orchestrator.bump.onnx_facts import OnnxFacts
+from orchestrator.bump.patches.series import PatchFile, find_series
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Aim, raised
 from orchestrator.bump.pins.shapes import find_pins
@@ -121,6 +122,12 @@ class History:
         if commit == self.tip.commit:
             return self.pins
         return find_pins(Snapshot(self.project.repository, commit), self.project.playbook)
+
+    @cached_property
+    def original_patches(self) -> dict[str, PatchFile]:
+        return {
+            patch.path: patch for series in find_series(self.fork, self.project.playbook) for patch in series
+        }
 
     def patch_bases(self) -> list[Snapshot]:
         """The build patches the archive that it downloads, which is not always the submodule's commit."""

@@ -30,7 +30,7 @@ def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed:
     case = Circumstances(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
     todo = (
         *trial_steps(history.branch, onnx),
-        *pin_steps(decisions, onnx),
+        *pin_steps(decisions, history.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
         *playbook_steps(playbook.bump.todo, case),
     )

@@ -17,7 +17,14 @@ class OnnxFacts:
     commit: str
 
     def _text(self, path: str) -> str:
-        return self.upstream.repository.attempt("cat-file", "blob", f"{self.commit}:{path}").text
+        """Empty if there is no such file."""
+        found = self.upstream.repository.attempt("cat-file", "blob", f"{self.commit}:{path}")
+        if found.status and self.object_at(path):
+            raise UsageError(
+                f"{self.upstream.location} lacks the content of {path} at {self.commit[:10]}.",
+                "Fetch it, or use a full clone.",
+            )
+        return found.text
 
     def object_at(self, path: str) -> str | None:
         """The id of a file or folder, which is equal in two commits if its content is."""

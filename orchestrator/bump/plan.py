@@ -113,7 +113,10 @@ def _say_where_it_starts(project: Project, branch: IntegrationBranch) -> None:
     other = project.current_integration()
     if other is None or other.name == branch.name or branch.tip():
         return
-    log.warning("%s starts from %s, and takes its commits along", branch.name, other.name)
+    if other.is_trial:
+        log.info("%s starts where the trial %s did, without its commits", branch.name, other.name)
+    else:
+        log.warning("%s starts from %s, and takes its commits along", branch.name, other.name)
 
 
 def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPlan:
@@ -124,6 +127,5 @@ def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPla
     home = conflicts_folder(project, target.release)
     onnx = project.upstream.snapshot(target.commit)
     carry_on = carry_on_command(target.ref)
-    return PatchPlanner(files, history.patch_bases(), onnx, carry_on, home, list_work_trees(home)).plan(
-        series
-    )
+    bases, trees = history.patch_bases(), list_work_trees(home)
+    return PatchPlanner(files, bases, history.original_patches, onnx, carry_on, home, trees).plan(series)

@@ -60,9 +60,10 @@ def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
     trials = [pair for patches in series for pair in try_series(patches, onnx)]
     conflicts: dict[str, tuple[str, ...]] = {}
     if any(trial.failed for _, trial in trials):
-        planned = PatchPlanner(history.tip, history.patch_bases(), onnx, carry_on).plan(series)
+        planner = PatchPlanner(history.tip, history.patch_bases(), history.original_patches, onnx, carry_on)
+        planned = planner.plan(series)
         conflicts = {outcome.path: outcome.conflicts for outcome in planned.outcomes}
-    originals = {patch.path: patch for patches in find_series(history.fork, playbook) for patch in patches}
+    originals = dict(history.original_patches)
     for patch, trial in trials:
         original = originals.pop(patch.path, patch)
         if trial.failed or patch.flaw:
@@ -71,8 +72,7 @@ def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
         elif original == patch:
             yield PatchOutcome(path=patch.path, status="applies")
         else:
-            dropped = () if original.flaw else dropped_files(original.content, patch.content)
+            dropped = dropped_files(original, patch.content)
             yield PatchOutcome(path=patch.path, status="rebased", dropped=dropped)
     for gone in originals.values():
-        dropped = () if gone.flaw else dropped_files(gone.content, b"")
-        yield PatchOutcome(path=gone.path, status="rebased", dropped=dropped)
+        yield PatchOutcome(path=gone.path, status="rebased", dropped=dropped_files(gone, b""))

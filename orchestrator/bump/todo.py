@@ -11,6 +11,7 @@ from orchestrator.bump.onnx_facts import TEST_DATA, OnnxFacts
 from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions
+from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.playbook.bump import PLACEHOLDER, Event, TodoRule
@@ -120,13 +121,15 @@ def _filled(template: str, values: dict[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1]) or found[1].upper(), template)
 
 
-def pin_steps(decisions: Decisions, onnx: OnnxCommit) -> Iterator[Todo]:
+def pin_steps(decisions: Decisions, branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
     if decisions.waiting:
+        # A patch release's branch can still carry its predecessor's version.
+        release = branch.release if as_version(branch.release) else onnx.final_version
         yield Todo(
             id="pins-await-release",
-            title=f"Move the onnx== pins once onnx {onnx.final_version} is released",
+            title=f"Move the onnx== pins once onnx {release} is released",
             detail=f"An untagged commit has no wheel, so these stay: {_places(decisions.waiting)}.",
-            command=f"integrate bump v{onnx.final_version}",
+            command=f"integrate bump v{release}",
         )
     if decisions.held:
         yield Todo(
@@ -148,7 +151,7 @@ def _places(pins: Iterable[Pin]) -> str:
 
 
 def trial_steps(branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
-    if not (onnx.tag or re.fullmatch(r"[\d.]+|main", branch.release)):
+    if branch.is_trial and not onnx.tag:
         yield Todo(
             id="trial-commit",
             title=f"Do not merge while onnx is pinned at {branch.release}",

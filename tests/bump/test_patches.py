@@ -115,6 +115,35 @@ def test_patches_are_rebased_in_the_order_of_the_port(world):
     world.run("check")
 
 
+def test_a_patch_waits_for_the_conflict_in_the_one_that_it_builds_on(world):
+    steps = [
+        {"at5": "one", "at30": "draft"},
+        {"at5": "one", "at15": "two", "at30": "draft"},
+        {"at5": "one", "at15": "two"},
+    ]
+    names = [f"cmake/vcpkg-ports/onnx/{name}.patch" for name in ("one", "two", "three")]
+    for name, edits in zip(names, steps, strict=True):
+        world.add_patch({BUILD: numbered("build", **edits)}, [name])
+        commit(world.onnx, {BUILD: numbered("build", **edits)})
+    commit(world.repo, {PORTFILE: listing_only("one.patch", "two.patch", "three.patch")})
+    theirs = {"at5": "theirs", "at15": "theirs", "at27": "theirs"}
+    world.release(files={BUILD: numbered("build", **theirs)})
+
+    first = world.bump(expect=1)
+
+    assert statuses(first) == dict.fromkeys(names, "conflict")
+    assert [bool(patch["work_tree"]) for patch in first["patches"]] == [True, False, False]
+
+    resolved = {**theirs, "at5": "both", "at30": "draft"}
+    save(work_tree(first) / BUILD, numbered("build", **resolved))
+    second = world.bump(expect=1)["patches"][1]
+    save(Path(second["work_tree"], BUILD), numbered("build", **{**resolved, "at15": "both"}))
+
+    assert list(statuses(world.bump()).values()) == ["applies", "rebased", "rebased"]
+    assert " theirs\n build 28\n build 29\n-draft\n+build 30\n" in world.read(names[2])
+    world.run("check")
+
+
 def test_a_conflict_commits_the_rest_and_is_resolved_in_the_work_tree(world, conflict, monkeypatch):
     tree, original = work_tree(conflict), git(world.repo, "show", f"main:{PATCH}")
     assert statuses(conflict) == {PATCH: "conflict", COPY: "conflict"}

@@ -94,6 +94,7 @@ def test_only_the_value_changes_however_a_file_was_saved(world):
             f"{CI}/utf16/requirements.txt": f"onnx=={version}\r\n".encode("utf-16"),
             f"{CI}/ansi/requirements.txt": f"# déjà vu\nonnx=={version}\n".encode("cp1252"),
             f"{CI}/spaced/requirements-dev.txt": f"  ONNX[reference] == {version}  \n".encode(),
+            f"{CI}/windows/setup.ps1": f"pip install onnx=={version}\r\n".encode("utf-16"),
             ".github/workflows/mac.yml": f'run: pip install "onnx=={version}" tf2onnx==1.15.0\n'.encode(),
         }
 

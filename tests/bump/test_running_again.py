@@ -136,10 +136,28 @@ def test_a_pull_request_can_be_tried(world):
     assert "trial-commit" in todo_ids(result)
 
 
+def test_the_release_takes_nothing_along_from_a_pull_request_that_was_tried(world):
+    fixed = {"CMakeLists.txt": numbered("build", at5="fix")}
+    patch = world.add_patch(fixed, [PATCH])
+    git(world.repo, "clone", "-q", str(world.onnx), str(world.repo / SUBMODULE))
+    before, released = world.head, world.release()
+    git(world.onnx, "update-ref", "refs/pull/3855/head", commit(world.onnx, fixed))
+    assert PATCH in world.bump("pull/3855")["changed"]
+
+    result = world.bump()
+
+    assert (result["from"]["version"], git(world.repo, "rev-parse", "HEAD^")) == ("1.15.0", before)
+    assert (world.repo / PATCH).read_bytes() == patch
+    assert git(world.repo / SUBMODULE, "rev-parse", "HEAD") == released
+
+
 def test_a_patch_release_whose_version_file_lags_passes_the_check(world):
     git(world.onnx, "branch", "rel-1.15.1", commit(world.onnx, {"fix": "1"}))
 
-    assert world.bump("rel-1.15.1")["to"]["version"] == "1.15.1"
+    result = world.bump("rel-1.15.1")
+
+    assert result["to"]["version"] == "1.15.1"
+    assert [todo["command"] for todo in result["todo"]] == ["integrate bump v1.15.1"]
     assert world.run("check", "--json").json["problems"] == []
 
 
@@ -227,6 +245,15 @@ def test_bad_input_changes_nothing(world, tmp_path):
 
     (world.repo / REQUIREMENTS).write_text("edited", encoding="utf-8")
     assert REQUIREMENTS in world.bump("v1.15.0", expect=2)["error"]["cause"]
+
+
+def test_a_clone_that_lacks_a_files_content_is_not_read_as_if_the_file_were_empty(world):
+    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+    blob = git(world.onnx, "rev-parse", "HEAD:onnx/defs/schema.h")
+    stored = world.onnx / ".git/objects" / blob[:2] / blob[2:]
+    stored.rename(stored.with_suffix(".gone"))
+
+    assert "lacks the content of onnx/defs/schema.h" in world.bump(expect=2)["error"]["cause"]
 
 
 def test_nothing_to_do_starts_no_branch(world):

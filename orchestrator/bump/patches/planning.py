@@ -22,10 +22,11 @@ class Conflict:
     """The patch and its copies."""
     files: tuple[str, ...]
     folder: Path | None = None
-    """None for a patch that cannot be read, which is mended in place."""
+    """None for a patch that has a `flaw`, or that `waits_for` another."""
     untracked: tuple[str, ...] = ()
     was_reset: bool = False
     flaw: str | None = None
+    waits_for: str | None = None
     draft: Draft | None = None
 
 
@@ -45,8 +46,8 @@ class PatchPlan:
     """The work trees whose edits the new patches hold, by name, with their fingerprints."""
 
 
-def dropped_files(before: bytes, after: bytes) -> tuple[str, ...]:
-    return tuple(sorted({*parse(before).paths} - {*parse(after).paths}))
+def dropped_files(before: PatchFile, after: bytes) -> tuple[str, ...]:
+    return tuple(sorted({*before.onnx_paths} - {*parse(after).paths}))
 
 
 @dataclass
@@ -54,6 +55,8 @@ class PatchPlanner:
     project: Snapshot
     bases: Sequence[Snapshot]
     """The commits of onnx that the patches may have been written for, likeliest first."""
+    originals: Mapping[str, PatchFile]
+    """The patches as they were before the integration."""
     onnx: Snapshot
     carry_on: str
     home: Path = Path()
@@ -65,27 +68,40 @@ class PatchPlanner:
         verdicts: dict[bytes, _Verdict] = {}
         for series in all_series:
             bases, source = self.bases, self.onnx
+            stuck: list[PatchFile] = []
             for patch in series:
                 copies = [other for other in patches if other.content == patch.content]
                 verdict = verdicts.get(patch.content)
                 if verdict is None or not _serves(verdict, patch, source):
-                    verdict = self._judge(patch, [patch] if verdict else copies, bases, source)
+                    verdict = self._judge(patch, [patch] if verdict else copies, bases, source, stuck)
                     verdicts.setdefault(patch.content, verdict)
                     plan.conflicts += [verdict.conflict] if verdict.conflict else []
                     plan.resolved_in |= verdict.resolved_in
                 self._record(plan, patch, verdict)
-                bases = (
-                    [base.with_changes(patch.try_on(base).files) for base in bases]
-                    if patch is not series[-1]
-                    else bases
-                )
-                if verdict.content:
+                if patch is not series[-1]:
+                    bases = [self._patched(base, patch) for base in bases]
+                if verdict.conflict:
+                    stuck.append(patch)
+                elif verdict.content:
                     source = source.with_changes(replace(patch, content=verdict.content).try_on(source).files)
         return plan
 
+    def _patched(self, base: Snapshot, patch: PatchFile) -> Snapshot:
+        """An earlier run may have rebased this patch, while the next still builds on the original."""
+        trial = patch.try_on(base)
+        if trial.failed and (original := self.originals.get(patch.path, patch)) != patch:
+            trial = original.try_on(base)
+        return base.with_changes(trial.files)
+
     def _judge(
-        self, patch: PatchFile, copies: Sequence[PatchFile], bases: Sequence[Snapshot], source: Snapshot
+        self,
+        patch: PatchFile,
+        copies: Sequence[PatchFile],
+        bases: Sequence[Snapshot],
+        source: Snapshot,
+        stuck: Sequence[PatchFile],
     ) -> _Verdict:
+        """`stuck` are the earlier patches of its series that are in conflict, and so not in `source`."""
         paths = tuple(copy.path for copy in copies)
         if patch.flaw:
             return _Verdict(conflict=Conflict(paths, (), flaw=patch.flaw))
@@ -94,6 +110,10 @@ class PatchPlanner:
         parsed = parse(patch.content)
         if not any(try_on(source, parsed.diffs, with_git=tool).failed for tool in {patch.with_git, with_git}):
             return _Verdict(patch.content)
+        # A merge would take what such a patch adds for something that onnx has removed.
+        if blocker := next((other for other in stuck if {*other.onnx_paths} & {*parsed.paths}), None):
+            failed = try_on(source, parsed.diffs, with_git=with_git).failed
+            return _Verdict(conflict=Conflict(paths, failed, waits_for=blocker.path))
         edited = [
             tree
             for tree in self.work_trees
@@ -132,7 +152,7 @@ class PatchPlanner:
         content = verdict.content or b""
         status: PatchStatus = "applies" if content == patch.content else "rebased"
         plan.outcomes.append(
-            PatchOutcome(path=patch.path, status=status, dropped=dropped_files(patch.content, content))
+            PatchOutcome(path=patch.path, status=status, dropped=dropped_files(patch, content))
         )
         if status == "rebased":
             plan.files[patch.path] = content

@@ -31,6 +31,10 @@ class PatchFile:
             "is empty, which `git apply` refuses" if is_empty and self.with_git and self.listed_in else None
         )
 
+    @property
+    def onnx_paths(self) -> list[str]:
+        return [] if self.flaw else parse(self.content).paths
+
     def try_on(self, source: Snapshot) -> Trial:
         if self.flaw:
             return Trial({}, ())

@@ -47,8 +47,6 @@ def decide(pins: Iterable[Pin], aim: Aim) -> Decisions:
     decisions, onnx = Decisions(), aim.onnx
     for pin in pins:
         texts = raised(pin, aim.top_opset) if pin.is_cap else wanted(pin, onnx, aim.untagged)
-        if texts is None and not disagreeing(pin, onnx):
-            continue
         if texts == {}:
             decisions.in_step.append(pin)
         elif pin.stays:

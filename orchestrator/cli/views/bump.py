@@ -111,6 +111,9 @@ def show_conflicts(conflicts: Sequence[Conflict]) -> None:
     """What to do about each, with the folders of this machine."""
     for conflict in conflicts:
         heading(f"Conflict in {conflict.paths[0]}:", "bold red")
+        if conflict.waits_for:
+            paragraph(f"It builds on {conflict.waits_for}, and is rebased once that is resolved.", "  ")
+            continue
         if conflict.folder is None:
             paragraph(f"It {conflict.flaw}. Mend that file and commit it.", "  ")
             continue
