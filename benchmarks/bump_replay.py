@@ -4,6 +4,10 @@
 
 The clones are only read. The right answers come from the maintainers' commits, from GNU patch and from
 `git apply`, and never from the tool's own pin finders.
+
+A file that the tool touches and the maintainers' commit does not was either forgotten or meant to stay,
+and history does not say which. It counts as forgotten only if the maintainers had caught up by the end of
+their next bump: the pin in step with the submodule or gone, the cap at least as high as the tool set it.
 """
 
 import argparse
@@ -12,6 +16,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from packaging.version import Version
@@ -34,13 +39,17 @@ PIN_LINE = re.compile(
     r"^onnx(==|;)|onnx\.git@|commitHash|^\s*(REF|SHA512) |version-semver|^current_onnx_version"
 )
 VALUE = re.compile(r"[0-9a-f]{40,}|\d+\.\d+\.\d+")
-CAP_LINE = re.compile(r"MaxSupportedOpset|current_onnx_opset", re.IGNORECASE)
+CAP_LINE = re.compile(
+    r"(?:kMaxSupportedOpset =|current_onnx_opset =|virtual int GetMaxSupportedOpSet.*return) (\d+)",
+    re.IGNORECASE,
+)
 
 
 @dataclass
 class Bump:
     commit: str
     onnx: object
+    next_commit: str = "HEAD"
 
 
 def find_bumps(clone, submodule, upstream):
@@ -55,6 +64,8 @@ def find_bumps(clone, submodule, upstream):
             onnx = describe(upstream, pinned)
             if Version(onnx.final_version) >= FIRST_RELEASE:
                 bumps.append(Bump(commit, onnx))
+    for bump, following in pairwise(bumps):
+        bump.next_commit = following.commit
     return bumps
 
 
@@ -140,13 +151,22 @@ def hashes_reproduced(after, upstream, onnx):
     return [ours == theirs for ours, theirs in zip(computed, expected, strict=True)]
 
 
-def caught_up_later(clone, bump, path, shape):
-    """Whether the maintainers went on to change that file's pin or cap themselves, or to drop it."""
+def caps_in(snapshot, path):
+    return [int(number) for number in CAP_LINE.findall(snapshot.text(path) or "")]
 
-    def pins(commit):
-        return [line for line in lines_of(Snapshot(clone, commit), path) if shape.search(line)]
 
-    return pins(bump.commit) != pins("HEAD")
+def pins_in(snapshot, path):
+    return list(onnx_lines(lines_of(snapshot, path)).values())
+
+
+def has_caught_up(later, ours, path, submodule, upstream):
+    if not PIN_FILE.search(path):
+        return all(cap >= max(caps_in(ours, path)) for cap in caps_in(later, path))
+    onnx = describe(upstream, later.gitlink(submodule))
+    return all(
+        line in pins_in(ours, path) or onnx.commit in line or onnx.final_version in line
+        for line in pins_in(later, path)
+    )
 
 
 def replay(clone, playbook, upstream, bump, totals, *, verbose):
@@ -170,13 +190,17 @@ def replay(clone, playbook, upstream, bump, totals, *, verbose):
             score.update(patches=1, true_verdicts=is_true, **{status: 1})
             remarks.append(f"{status}{'' if is_true else ' (FALSE)'} {path}")
         for path in sorted(path for path in plan.changeset.files if not path.endswith(".patch")):
-            kind, shape = ("pin", PIN_LINE) if PIN_FILE.search(path) else ("cap", CAP_LINE)
-            if [*filter(shape.search, lines_of(before, path))] == [
-                *filter(shape.search, lines_of(after, path))
-            ]:
-                fate = "forgotten" if caught_up_later(clone, bump, path, shape) else "extra"
-                score[f"{fate}_{kind}"] += 1
-                remarks.append(f"{fate} {kind} {path}")
+            kind, values = ("pin", pins_in) if PIN_FILE.search(path) else ("cap", caps_in)
+            if values(before, path) != values(after, path):
+                if kind == "cap":
+                    score.update(caps=1, equal_caps=values(result, path) == values(after, path))
+                continue
+            later = Snapshot(clone, clone.commit_of(bump.next_commit))
+            fate = (
+                "forgotten" if has_caught_up(later, result, path, playbook.submodule, upstream) else "extra"
+            )
+            score[f"{fate}_{kind}"] += 1
+            remarks.append(f"{fate} {kind} {path}")
     lines = f"{score['equal']}/{score['mechanical']} lines"
     print(f"{playbook.name:12}{bump.commit[:10]}  {bump.onnx.version:10} {lines}")
     if verbose:
@@ -202,11 +226,12 @@ def main():
     print(f"Mechanical pin lines, byte for byte: {totals['equal']} of {totals['mechanical']}")
     print(f"Pin lines that maintainers gave another form or value, not scored: {totals['by_choice']}")
     print(f"Archive hashes reproduced from git: {totals['reproduced']} of {totals['hashes']}")
-    for kind in ("pin", "cap"):
-        later, never = totals[f"forgotten_{kind}"], totals[f"extra_{kind}"]
-        print(
-            f"Other {kind} files touched: {later} that maintainers changed later, {never} that they did not"
-        )
+    print(f"Caps that both raised, to the same opset: {totals['equal_caps']} of {totals['caps']}")
+    for fate, label in (
+        ("forgotten", "that maintainers had forgotten"),
+        ("extra", "that should have stayed"),
+    ):
+        print(f"Files touched {label}: {totals[f'{fate}_pin']} with pins, {totals[f'{fate}_cap']} with caps")
     statuses = ", ".join(f"{totals[status]} {status}" for status in ("applies", "rebased", "conflict"))
     print(f"Patch verdicts true: {totals['true_verdicts']} of {totals['patches']} ({statuses})")
 
