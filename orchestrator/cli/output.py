@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Mapping
 from functools import cache, partial
@@ -54,7 +55,15 @@ def console(*, stderr: bool = False) -> "Console":
 
 def say(text: str = "", style: str | None = None) -> None:
     """A line for people, never wrapped, so that paths and commands can be copied."""
-    console().print(printable(text), style=style, soft_wrap=True)
+    words = (style or "").split()
+    colours = [] if os.environ.get("NO_COLOR") else [word for word in words if word not in ("bold", "dim")]
+    typer.secho(
+        printable(text).expandtabs(),
+        err=_json_wanted,
+        fg=next(iter(colours), None),
+        bold="bold" in words or None,
+        dim="dim" in words or None,
+    )
 
 
 def say_next(step: str) -> None:

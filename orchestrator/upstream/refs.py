@@ -58,11 +58,11 @@ def describe(upstream: Upstream, commit: str) -> OnnxCommit:
 def resolve(upstream: Upstream, ref: str) -> Target:
     ref = ref.strip()
     name = _short_name(ref)
+    upstream.refresh()  # also for a known hash, which may have been tagged since
     if pull := _PULL_REF.fullmatch(ref):
         return _target(upstream, ref, _pull_commit(upstream, pull[1]), f"pull-{pull[1]}")
     if _HASH.fullmatch(ref) and (commit := upstream.find_commit(ref.lower())):
         return _target(upstream, ref, commit, None)
-    upstream.refresh()
     known = _named_commits(upstream)
     for candidate in _spellings(name):
         if candidate in known:
@@ -118,7 +118,6 @@ def _target(upstream: Upstream, ref: str, commit: str, release: str | None) -> T
 
 def _pull_commit(upstream: Upstream, number: str) -> str:
     ref = f"refs/pull/{number}/head"
-    upstream.refresh()
     upstream.fetch_if_there(f"+{ref}:{ref}")
     if commit := upstream.repository.commit_of(ref):
         return commit

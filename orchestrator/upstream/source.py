@@ -5,7 +5,6 @@ import logging
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.files import cache_folder
@@ -88,6 +87,8 @@ class Upstream:
 
 def _local_path(location: str) -> Path | None:
     if location.startswith("file://"):
+        from urllib.request import url2pathname  # it brings http and ssl along
+
         return Path(url2pathname(urlsplit(location).path))
     is_url = re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", location)
     return None if is_url else Path(location).expanduser()

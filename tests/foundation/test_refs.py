@@ -93,3 +93,13 @@ def test_an_uninitialised_submodule_is_not_taken_for_onnx(tmp_path):
 
     with pytest.raises(UsageError, match="not a git repository"):
         Upstream(str(checkout / repos.SUBMODULE))
+
+
+def test_a_cached_commit_that_has_since_been_tagged_is_a_release(tmp_path, monkeypatch):
+    onnx = repos.init(tmp_path / "onnx")
+    commit = repos.onnx_release(onnx, "1.13.0", tag=False)
+    assert resolve(cached(onnx.as_uri(), tmp_path, monkeypatch), commit).tag is None
+
+    repos.git(onnx, "tag", "v1.13.0")
+
+    assert resolve(cached(onnx.as_uri(), tmp_path, monkeypatch), commit).tag == "v1.13.0"

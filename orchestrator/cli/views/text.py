@@ -1,5 +1,6 @@
 """Headings, paragraphs and counts, the same in every view."""
 
+import shutil
 import textwrap
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ _NARROWEST, _WIDEST = 40, 110
 
 
 def width() -> int:
-    return min(max(output.console().width, _NARROWEST), _WIDEST)
+    return min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST)
 
 
 def heading(text: str, style: str = "bold") -> None:
