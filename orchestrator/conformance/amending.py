@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from pathlib import Path
 
-from orchestrator.conformance.filters import Tolerances
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.conformance.model import Amendment, Cause, Result
 from orchestrator.conformance.projectfiles import ProjectFile
-from orchestrator.files import write_atomically
+from orchestrator.errors import UsageError
+from orchestrator.files import read_document, write_atomically
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.redaction import printable
 
@@ -28,25 +27,28 @@ class WritePlan:
     amendments: list[Amendment] = field(default_factory=list)
     left_alone: list[str] = field(default_factory=list)
     """Tests that fail only on this runtime build or machine."""
-    files: dict[Path, str] = field(default_factory=dict)
+    files: dict[ProjectFile, Jsonc] = field(default_factory=dict)
+    """Each file as it was read, and as it is to be."""
 
     def apply(self) -> None:
-        for location, text in self.files.items():
-            write_atomically(location, text.encode("utf-8"))
+        for file in self.files:
+            if read_document(file.location) != file.saved:
+                raise UsageError(
+                    f"{file.content.path} was changed while the tests ran, so nothing was written.",
+                    "Run the same command again.",
+                )
+        for file, content in self.files.items():
+            write_atomically(file.location, content.text.encode("utf-8"))
 
 
 def plan_amendments(
-    results: Sequence[Result],
-    already_skipped: Collection[str],
+    failures: Sequence[Result],
     rules: ConformanceRules,
     filters: ProjectFile,
     overrides: ProjectFile | None,
     version: str,
 ) -> WritePlan:
-    failures = [
-        result for result in results if result.outcome == "fail" and result.test not in already_skipped
-    ]
-    in_force = Tolerances.read(overrides.content) if overrides else Tolerances()
+    """`failures` are the tests that fail under the project's present skips and tolerances."""
     tolerances, skips = [], []
     for result in (result for result in failures if not result.local):
         reason = _reason(result, version)
@@ -55,19 +57,17 @@ def plan_amendments(
             skips.append(
                 Amendment(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
             )
-        elif in_force.of(result.test).atol < result.needed_atol:
+        else:
             path = overrides.content.path
             tolerances.append(
                 Amendment(test=result.test, path=path, reason=reason, atol=result.suggested_atol)
             )
     files = {}
-    if skips and filters.location:
+    if skips:
         items = [(json.dumps(skip.pattern), skip.reason) for skip in skips]
-        files[filters.location] = _extended(
-            filters.content, rules.skip_lists[0], "[]", items, filters.newline
-        ).text
-    if tolerances and overrides and overrides.location:
-        files[overrides.location] = _with_tolerances(overrides, tolerances).text
+        files[filters] = _extended(filters.content, rules.skip_lists[0], "[]", items, filters.saved.newline)
+    if tolerances and overrides:
+        files[overrides] = _with_tolerances(overrides, tolerances)
     return WritePlan([*tolerances, *skips], [result.test for result in failures if result.local], files)
 
 
@@ -100,7 +100,7 @@ def _with_tolerances(overrides: ProjectFile, amendments: Sequence[Amendment]) ->
             content = content.replaced(entry, atol)
         else:
             new.append((f"{json.dumps(amendment.test)}: {atol}", amendment.reason))
-    return _extended(content, _ATOL_TABLE, "{}", new, overrides.newline) if new else content
+    return _extended(content, _ATOL_TABLE, "{}", new, overrides.saved.newline) if new else content
 
 
 def _extended(content: Jsonc, key: str, empty: str, items: list[tuple[str, str]], newline: str) -> Jsonc:

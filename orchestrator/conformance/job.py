@@ -73,7 +73,7 @@ def run_conformance(
 def _run(request: Request, project: Project | None, loader: CaseLoader, workers: Workforce) -> Report:
     match = None if request.match is None else Pattern(request.match, "--match")
     rules, filters, overrides = _read_settings(request, project)
-    tolerances = Tolerances.read(overrides.content) if overrides else Tolerances()
+    in_force = Tolerances.read(overrides.content) if overrides else Tolerances()
     # Mistakes in those files, and a missing runtime, should show before a download starts.
     runtime = Runtime(python=workers.python.python, **workers.runtime.workers[0].about())
     *before, tree = loader.load_all([*filter(None, [request.changed_since]), request.onnx])
@@ -83,7 +83,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
 
     lists = filters.content if filters else None
     by_project = skipped_tests(rules, lists, names, runtime.bits, lambda: suite.newest_opset)
-    skipped, tolerances = (by_project, tolerances) if request.use_filters else ({}, Tolerances())
+    skipped, tolerances = (by_project, in_force) if request.use_filters else ({}, Tolerances())
     to_run = [name for name in names if request.audit or name not in skipped]
     if not to_run:
         raise UsageError(
@@ -103,7 +103,11 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     audit = list(audit_skips(rules, lists, suite, ran)) if request.audit and lists else None
     plan = None
     if request.write and filters:
-        plan = plan_amendments(results, by_project, rules, filters, overrides, request.onnx.version)
+        failures = [each for each in results if each.outcome == "fail" and each.test not in by_project]
+        if tolerances != in_force:  # --no-filters: only what fails for the project too needs an entry
+            again = Examiner(suite, workers, in_force.of, reference).examine([each.test for each in failures])
+            failures = [each for each in again if each.outcome == "fail"]
+        plan = plan_amendments(failures, rules, filters, overrides, request.onnx.version)
     return Report(
         request.onnx, tree.origin, runtime, reference.version if reference else None, results, audit, plan
     )
@@ -136,7 +140,7 @@ def _read_settings(request: Request, project: Project | None) -> _Settings:
 
 
 def _require_writable(file: ProjectFile, project: Project) -> None:
-    if file.location is None:
+    if not file.location.exists():
         raise UsageError(
             f"{file.content.path} is not in this sparse checkout.",
             "Add its folder with `git sparse-checkout add`.",

@@ -15,9 +15,9 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ProjectFile:
     content: Jsonc
-    newline: str
-    location: Path | None
-    """None where a sparse checkout leaves the file out."""
+    saved: Document
+    location: Path
+    """A sparse checkout may have no file there."""
 
 
 def read_project_file(repository: Repository, path: str | None) -> ProjectFile | None:
@@ -43,4 +43,4 @@ def read_project_file(repository: Repository, path: str | None) -> ProjectFile |
         )
     if "\n" not in text:
         text = text.replace("\r", "\n")
-    return ProjectFile(Jsonc(path, text), document.newline, location if location.exists() else None)
+    return ProjectFile(Jsonc(path, text), document, location)

@@ -29,7 +29,7 @@ _BINDING_LIMIT = re.compile(r"numpy|ml_dtypes|data type .{1,40} not understood|i
 _OPTIONAL_LIMIT = "missing type information needed to construct the ORT tensor"
 _PREAMBLE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : |Exception during initialization: |Fatal error: "
-    r"|Non-zero status code returned while running \w+ node\. Name:'[^']*' Status Message: "
+    r"|Non-zero status code returned while running \w+ node\. Name:'[^']*' Status Message: ?"
     r"| node with name ''|onnxruntime::\S+::Locale\(.{0,80}?\(\)> "
 )
 _SOURCE_PLACE = re.compile(
@@ -123,7 +123,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
 def _tidy(message: str) -> str:
     """One line, without the runtime's source locations and C++ signatures."""
     text = _SOURCE_PLACE.sub("", _PREAMBLE.sub("", " ".join(message[:4000].split())))
-    return (text if len(text) <= 240 else f"{text[:240]} [cut]").rstrip(". ")
+    return (text if len(text) <= 240 else f"{text[:240]} [cut]").rstrip(". ") or "no reason given"
 
 
 def _binding_limit(test: NodeTest) -> str | None:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import logging
 import shutil
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +14,8 @@ from orchestrator.files import cache_folder
 from orchestrator.locks import holding
 from orchestrator.upstream.cases.tree import MAX_FILES, DataTree, write_files
 from orchestrator.upstream.refs import OnnxCommit
+
+log = logging.getLogger(__name__)
 
 MARKER = ".integrate-testdata.json"
 """Says that the tool made the folder, and from what. Runners look only at folders."""
@@ -40,7 +44,8 @@ def require_replaceable(folder: Path, *, take_over: bool) -> Path:
     if folder.is_dir() and any(folder.iterdir()) and not (folder / MARKER).is_file() and not take_over:
         raise UsageError(
             f"{folder} is not empty, and was not made by `integrate testdata sync`.",
-            "Give an empty or new folder, or pass --take-over to delete all that it holds.",
+            "Give an empty or new folder, or pass --take-over to delete all that it holds "
+            "(with --dry-run, to see what that is).",
         )
     return folder
 
@@ -57,7 +62,7 @@ def plan_sync(tree: DataTree, commit: OnnxCommit, folder: Path) -> SyncPlan:
     return SyncPlan(folder, {**files, MARKER: marker}, added, changed, deleted, up_to_date)
 
 
-def apply_sync(plan: SyncPlan) -> None:
+def apply_sync(plan: SyncPlan, *, take_over: bool) -> None:
     """A reader finds the old copy or the new one, and for an instant none, but never a mixture."""
     folder = plan.folder
     draft, retired = (folder.with_name(f".{folder.name}.integrate-{state}") for state in ("new", "old"))
@@ -69,6 +74,8 @@ def apply_sync(plan: SyncPlan) -> None:
         _remove(draft, retired)
         try:
             write_files(draft, plan.files)
+            # Building the cases can take minutes, in which someone may have put the folder to use.
+            require_replaceable(folder, take_over=take_over)
             if folder.exists():
                 shutil.copymode(folder, draft)
                 folder.rename(retired)
@@ -76,13 +83,28 @@ def apply_sync(plan: SyncPlan) -> None:
         finally:
             if retired.is_dir() and not folder.exists():
                 retired.rename(folder)
-            _remove(draft, retired)
+            _remove(draft)
+        try:
+            _remove(retired)
+        except OSError as error:
+            log.warning("The new copy is in place, but %s must be deleted by hand: %s", retired, error)
 
 
 def _remove(*folders: Path) -> None:
-    for folder in folders:
-        if folder.exists():
+    """Also what is read-only, as shared test data often is. Links are not followed."""
+    for folder in filter(Path.exists, folders):
+        try:
             shutil.rmtree(folder)
+        except PermissionError:
+            _allow_deleting(folder)
+            shutil.rmtree(folder)
+
+
+def _allow_deleting(path: Path) -> None:
+    if not path.is_symlink():
+        path.chmod(path.stat().st_mode | (stat.S_IRWXU if path.is_dir() else stat.S_IWUSR))
+        for child in path.iterdir() if path.is_dir() else ():
+            _allow_deleting(child)
 
 
 def _holds(path: Path, content: bytes) -> bool:

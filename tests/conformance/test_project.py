@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from orchestrator.conformance.running import Examiner
 from orchestrator.playbook import load_playbook
 from tests.support import repos
 from tests.support.cli import integrate
@@ -65,6 +66,7 @@ def upstream(tmp_path_factory):
     added = noisy("test_noise_grown") | noisy("test_noise_new") | novel("test_novel.1")
     added |= abs_case("test_future", ir=999) | abs_case("test_fine", opsets={"": 14})
     repos.onnx_release(onnx, "1.12.0", in_onnx(added))
+    repos.onnx_release(onnx, "1.13.0", in_onnx(abs_case("test_loose", [1, 0, 2.5])))
     return onnx
 
 
@@ -137,6 +139,26 @@ def test_write_prefers_a_tolerance_and_changes_nothing_the_second_time(conforman
         conformance("1.12.0", "--write", "--no-filters", expect=1)["amendments"] == again["amendments"] == []
     )
     assert (overrides.read_text(encoding="utf-8"), filters.read_text(encoding="utf-8")) == written
+
+
+def test_no_filters_writes_no_skip_for_a_test_that_an_override_lets_pass(conformance, repo):
+    overrides = OVERRIDES.replace('"rtol_overrides": {}', '"rtol_overrides": {"test_loose": 0.5}')
+    (repo / RULES.overrides).write_text(overrides, encoding="utf-8")
+    report = conformance("1.13.0", "--write", "--no-filters", match="loose", expect=1)
+    assert (outcomes(report), report["amendments"]) == ({"loose": "fail"}, [])
+
+
+def test_an_edit_made_while_the_tests_run_is_not_written_over(conformance, repo, monkeypatch):
+    examine, edited = Examiner.examine, FILTERS.replace("for now", "until Monday")
+
+    def examine_while_someone_edits(*arguments):
+        (repo / RULES.filters).write_text(edited, encoding="utf-8")
+        return examine(*arguments)
+
+    monkeypatch.setattr(Examiner, "examine", examine_while_someone_edits)
+    assert "was changed while" in conformance("1.12.0", "--write", expect=2)["error"]["cause"]
+    assert (repo / RULES.filters).read_text(encoding="utf-8") == edited
+    assert (repo / RULES.overrides).read_text(encoding="utf-8") == OVERRIDES
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

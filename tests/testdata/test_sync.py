@@ -1,8 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from orchestrator.errors import UsageError
+from orchestrator.testdata import sync as syncing
 from orchestrator.upstream.cases.tree import write_files
 from tests.support import repos
 from tests.support.cli import integrate
@@ -44,6 +46,39 @@ def test_a_folder_of_someone_elses_is_replaced_only_when_told(sync, tmp_path):
     assert "--take-over" in sync("1.9.0", "copy", expect=2)["error"]["next_step"]
     assert read_folder(tmp_path / "copy") == {"notes.txt": b"mine"}
     sync("1.9.0", "copy", "--take-over")
+    assert read_folder(tmp_path / "copy") == NEW
+
+
+def test_a_folder_that_someone_fills_during_the_run_is_left_to_them(sync, tmp_path, monkeypatch):
+    def write_slowly(draft, files):
+        write_files(tmp_path / "copy", {"notes.txt": b"mine"})
+        write_files(draft, files)
+
+    monkeypatch.setattr(syncing, "write_files", write_slowly)
+    assert "not made by" in sync("1.9.0", "copy", expect=2)["error"]["cause"]
+    assert read_folder(tmp_path) == {"copy/notes.txt": b"mine"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="making a link takes a privilege")
+def test_a_read_only_copy_is_replaced_and_what_it_links_to_is_untouched(sync, tmp_path):
+    write_files(tmp_path / "zoo", {"model.onnx": b"mine"})
+    sync("1.8.0", "copy")
+    (tmp_path / "copy/node/zoo").symlink_to(tmp_path / "zoo")
+    for folder in ("copy/node", "zoo"):
+        (tmp_path / folder).chmod(0o555)
+    sync("1.9.0", "copy")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["copy", "zoo"]
+    assert read_folder(tmp_path / "zoo") == {"model.onnx": b"mine"}
+    assert (tmp_path / "zoo").stat().st_mode & 0o777 == 0o555
+
+
+def test_an_old_copy_that_cannot_be_deleted_does_not_fail_the_new_one(sync, tmp_path, monkeypatch):
+    def in_use(folder):
+        raise PermissionError(f"{folder} is in use")
+
+    sync("1.8.0", "copy")
+    monkeypatch.setattr(syncing.shutil, "rmtree", in_use)
+    assert sync("1.9.0", "copy")["written"]
     assert read_folder(tmp_path / "copy") == NEW
 
 

@@ -104,7 +104,7 @@ def sync(
     [tree] = loader.load_all([commit])
     plan = plan_sync(tree, commit, folder)
     if not dry_run and not plan.up_to_date:
-        apply_sync(plan)
+        apply_sync(plan, take_over=take_over)
     if as_json:
         output.print_json(view.sync_json(commit, tree, plan, dry_run=dry_run))
     view.show_sync(tree, plan, dry_run=dry_run)

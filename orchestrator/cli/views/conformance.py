@@ -145,6 +145,10 @@ def _next_step(report: Report, *, dry_run: bool, can_write: bool) -> str:
         return "run the pipelines with `integrate REF`."
     if all(result.local for result in failures):
         return "test a build that can run them, with --python PATH."
+    if report.plan and not report.plan.left_alone:
+        return "leave --no-filters out: the project's files already cover these."
+    if report.plan:
+        return "test a build that can run the rest, with --python PATH."
     if any(result.owner == "onnx" for result in failures):
         return "report ONNX's bugs upstream" + (
             "; --write skips those tests meanwhile." if can_write else "."

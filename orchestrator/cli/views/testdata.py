@@ -88,7 +88,7 @@ def show_check(folder: Path, found: Soundness, *, everything: bool) -> None:
             paragraph(f"{problem.path}: {problem.message}", "  - ")
     output.say()
     if found.problems:
-        output.say_next("replace the copy with `integrate testdata sync REF DIR --take-over`.")
+        output.say_next("make a fresh copy with `integrate testdata sync REF DIR`.")
         output.say("What a fresh copy still shows is a bug to report to ONNX.")
     else:
         output.say_next("run the tests with `integrate conformance`; this copy is sound.")

@@ -5,6 +5,7 @@ That interpreter need not have this tool, so nothing of the tool is imported her
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import pickle
@@ -86,7 +87,9 @@ def _as_proto(value: Any, declared: onnx.ValueInfoProto) -> Any:
 
 
 if __name__ == "__main__":
+    gc.disable()  # all that is built is kept, so collecting finds nothing
     _answer_file, _task, *_ops = sys.argv[1:]
     with np.errstate(all="ignore"):
         _answer = describe() if _task == "describe" else build(_ops)
     Path(_answer_file).write_bytes(pickle.dumps(_answer, protocol=4))
+    gc.freeze()  # nor at exit
