@@ -71,7 +71,8 @@ class Body:
         gap = self.newline * 2
         ours = self.block + (f"\n\n{self.notes}" if self.notes else "")
         lead = gap if self.before and not self.before.endswith("\n") else ""
-        tail = gap if self.after and not self.after.startswith(("\r", "\n")) else ""
+        needs_gap = not self.after.startswith(gap if self.notes else ("\r", "\n"))
+        tail = gap if self.after and needs_gap else ""
         return self.before + lead + ours.replace("\n", self.newline) + tail + self.after
 
     def says_the_same_as(self, other: "Body") -> bool:

@@ -59,6 +59,13 @@ def test_an_edited_log_line_does_not_come_alive_below_the_block(github, team):
     assert github.issue.body.endswith("-->\r\n\r\n```text\r\ncc @everyone (odd)\r\n```")
 
 
+def test_a_moved_note_does_not_run_into_the_text_below(github, team):
+    team.run()
+    github.issue.body = github.issue.body.replace("## Ops\n", "## Ops\r\nInside\r\n") + "\r\nBelow"
+    team.run()
+    assert github.issue.body.endswith("-->\n\nInside\n\n\r\nBelow")
+
+
 def test_paragraphs_and_a_fence_written_inside_the_block_keep_their_shape(github, team):
     team.run()
     note = "I see:\n```cpp\nint a;\n\n@a\n```\n\nSecond thought"

@@ -37,6 +37,6 @@ def _registered(kernel: Registered) -> list[str]:
 
 def _changed_descriptions(page: Page, kernels: list[Registered]) -> Iterator[str]:
     changes = {it.label: it.description_change for it in kernels if it.description_change}
-    for label in page.extras(list(changes), "changed description"):
+    for label in page.settled(list(changes), "changed description"):
         yield f"The description of {code(label)}:"
         yield excerpt(changes[label], page.detail.lines, "diff")
