@@ -214,6 +214,14 @@ def test_an_interruption_leaves_the_checkout_as_it_was(world, monkeypatch, error
     assert not list(world.repo.glob(".git/integrate/conflicts/*/*"))
 
 
+def test_a_branch_that_git_cannot_create_leaves_the_checkout_as_it_was(world):
+    world.release()
+    git(world.repo, "branch", "integrate")
+
+    assert "refs/heads/integrate" in world.bump(expect=2)["error"]["cause"]
+    assert git(world.repo, "status", "--porcelain") == ""
+
+
 def test_ctrl_c_after_the_commit_leaves_the_whole_bump_and_says_so(world, monkeypatch):
     world.add_patch({"CMakeLists.txt": numbered("build", at5="ours")})
     git(world.repo, "clone", "-q", str(world.onnx), str(world.repo / SUBMODULE))
