@@ -15,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import ml_dtypes
 import onnx
 
 from orchestrator.git import Repository
@@ -70,8 +71,10 @@ def main():
                 for samples, (wall, cpu, _) in zip(times.values(), runs, strict=True):
                     samples.append((wall, cpu))
     runtime = reports[0]["runtime"]["version"]
-    print(f"onnx {onnx.__version__}, onnxruntime {runtime}, {os.cpu_count()} cores, {stock_tests} tests")
-    print(reports[0]["counts"])
+    print(f"onnx {onnx.__version__}, onnxruntime {runtime}, ml_dtypes {ml_dtypes.__version__}")
+    print(f"{os.cpu_count()} cores, {stock_tests} tests")
+    print(f"BackendTest: {stock_log.splitlines()[-1]}")
+    print(f"integrate: {reports[0]['counts']}")
     stock = statistics.median(wall for wall, _ in times["BackendTest"])
     for label, samples in times.items():
         wall, cpu = map(statistics.median, zip(*samples, strict=True))

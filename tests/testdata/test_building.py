@@ -44,21 +44,49 @@ def installer_that(monkeypatch, script):
     monkeypatch.setattr(installing, "_installer", lambda _: [sys.executable, "-c", script])
 
 
-def test_the_right_onnx_is_installed_once_and_builds_the_copy(upstream, tmp_path, monkeypatch):
+@pytest.fixture
+def publish(tmp_path, monkeypatch):
+    """Puts a wheel into the only place that pip and uv look in."""
     (tmp_path / "wheels").mkdir()
-    with zipfile.ZipFile(tmp_path / "wheels" / "onnx-9.1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("onnx/__init__.py", PACKAGE)
-        wheel.writestr(CASE_PATH, CASE)
-        wheel.writestr("onnx-9.1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: onnx\nVersion: 9.1.0\n")
-        wheel.writestr(
-            "onnx-9.1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-        )
-        wheel.writestr("onnx-9.1.0.dist-info/RECORD", "")
     for tool in ("PIP", "UV"):
         monkeypatch.setenv(f"{tool}_FIND_LINKS", str(tmp_path / "wheels"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("UV_OFFLINE", "1")
 
+    def write_wheel(name, version, files, needs=None):
+        requirement = f"Requires-Dist: {needs}\n" if needs else ""
+        about = {
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requirement}",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+            "RECORD": "",
+        }
+        with zipfile.ZipFile(tmp_path / "wheels" / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            for path, text in files.items():
+                wheel.writestr(path, text)
+            for path, text in about.items():
+                wheel.writestr(f"{name}-{version}.dist-info/{path}", text)
+
+    return write_wheel
+
+
+@pytest.mark.usefixtures("upstream")
+@pytest.mark.parametrize(("needs", "chosen"), [("ml_dtypes", "0.6.0"), ("ml_dtypes>=0.7", "0.7.0")])
+def test_onnx_gets_an_ml_dtypes_that_wraps_unless_it_needs_a_later_one(publish, needs, chosen):
+    publish("onnx", "9.1.0", {}, needs)
+    for version in ("0.6.0", "0.7.0"):
+        publish("ml_dtypes", version, {"chosen.txt": version})
+    assert (installing.install_onnx("9.1.0").packages / "chosen.txt").read_text(encoding="utf-8") == chosen
+
+
+def test_cases_from_an_ml_dtypes_that_does_not_wrap_come_with_a_warning(upstream, publish):
+    no_wrapping = "import ml_dtypes, numpy; ml_dtypes.int4 = numpy.int8"
+    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE + no_wrapping, CASE_PATH: CASE})
+    synced = integrate("testdata", "sync", "v9.1.0", "copy", "--upstream", upstream, "--json", expect=0).json
+    assert "4- and 2-bit integers may hold wrong data" in synced["data"]["caveat"]
+
+
+def test_the_right_onnx_is_installed_once_and_builds_the_copy(upstream, publish, tmp_path, monkeypatch):
+    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE, CASE_PATH: CASE})
     synced = integrate("testdata", "sync", "v9.1.0", "copy", "--upstream", upstream, "--json", expect=0).json
     assert (synced["data"]["built_with"], synced["data"]["caveat"]) == ("9.1.0", None)
     assert {path.split("/")[1] for path in read_folder(tmp_path / "copy")} == {"test_neg_of_nine", "test_abs"}

@@ -35,7 +35,10 @@ class InstalledOnnx:
     interpreter: Interpreter
     version: str
     folder: str
-    numpy: str
+    libraries: tuple[str, ...]
+    """The versions of those that compute the expected outputs."""
+    wraps_int4: bool
+    """onnx's Cast cases count on it. ml_dtypes 0.7 gives 0 for a value that is out of range."""
 
     @classmethod
     def own(cls) -> "InstalledOnnx":
@@ -77,7 +80,7 @@ class InstalledOnnx:
     def _fingerprint(self) -> str:
         # The compiled library holds the function bodies, and a rebuild keeps its version number.
         libraries = [path.stat() for path in sorted(Path(self.folder).glob("onnx_cpp2py_export*.*"))]
-        facts = (self.version, self.numpy, self.folder, [(s.st_size, s.st_mtime_ns) for s in libraries])
+        facts = (self.version, self.libraries, self.folder, [(s.st_size, s.st_mtime_ns) for s in libraries])
         parts = (repr(facts).encode(), _GENERATOR.read_bytes(), *self.sources.values())
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 

@@ -21,8 +21,16 @@ _PACKAGE = "onnx.backend.test.case.node"
 _DEFAULT_TOLERANCES = {"rtol": 1e-3, "atol": 1e-7}
 
 
-def describe() -> dict[str, str]:
-    return {"version": onnx.__version__, "folder": str(Path(onnx.__file__).parent), "numpy": np.__version__}
+def describe() -> dict[str, Any]:
+    narrow = sys.modules.get("ml_dtypes")  # an older onnx does without
+    with np.errstate(all="ignore"):
+        wraps = narrow is None or int(np.array(9.0).astype(narrow.int4)) == -7
+    return {
+        "version": onnx.__version__,
+        "folder": str(Path(onnx.__file__).parent),
+        "libraries": tuple(module.__version__ for module in (np, narrow) if module),
+        "wraps_int4": wraps,
+    }
 
 
 def build(ops: list[str]) -> dict[str, bytes]:

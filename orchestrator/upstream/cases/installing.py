@@ -17,6 +17,8 @@ from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
 log = logging.getLogger(__name__)
 
+WRAPPING_ML_DTYPES = "ml_dtypes<0.7"
+"""With a later one, onnx builds other values for its Cast tests than it used to store."""
 _INSTALL_SECONDS = 15 * 60
 # pip ends with "No matching distribution" for a dead network too, so the lines before it decide.
 _NETWORK_TROUBLE = re.compile(
@@ -34,18 +36,24 @@ def install_onnx(version: str) -> Interpreter:
         if not home.is_dir():
             log.info("Installing onnx %s into %s", version, home)
             with tempfile.TemporaryDirectory(dir=home.parent, prefix=".installing-") as folder:
-                _install(version, Path(folder, "packages"))
+                constraints = Path(folder, "constraints.txt").absolute()
+                constraints.write_text(WRAPPING_ML_DTYPES, encoding="utf-8")
+                try:
+                    _install(version, Path(folder, "packages"), "--constraint", constraints.as_uri())
+                except UsageError:  # this onnx may need a later one, or the index may have no other
+                    _install(version, Path(folder, "packages"))
                 Path(folder, "packages").rename(home)
     return Interpreter(packages=home)
 
 
-def _install(version: str, target: Path) -> None:
+def _install(version: str, target: Path, *options: str) -> None:
     # A source distribution would take many minutes and a compiler.
     command = [*_installer(version), "--only-binary", ":all:", "--target", str(target.absolute())]
     try:
         done = subprocess.run(
-            [*command, f"onnx=={version}"], env=Interpreter().environment(), timeout=_INSTALL_SECONDS,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False,
+            [*command, *options, f"onnx=={version}"], env=Interpreter().environment(), check=False,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            timeout=_INSTALL_SECONDS,
         )  # fmt: skip
     except subprocess.TimeoutExpired:
         raise _unreachable(version, f"no answer in {_INSTALL_SECONDS // 60} minutes") from None

@@ -9,7 +9,7 @@ from packaging.version import Version
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.upstream.cases.building import SOURCES, InstalledOnnx
-from orchestrator.upstream.cases.installing import install_onnx
+from orchestrator.upstream.cases.installing import WRAPPING_ML_DTYPES, install_onnx
 from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
@@ -82,14 +82,20 @@ class CaseLoader:
 
 
 def _caveat(builder: InstalledOnnx, snapshot: Snapshot) -> str | None:
-    differing = _differing_sources(builder, snapshot)
-    if not differing:
-        return None
-    return (
-        f"These are the node tests of the installed onnx {builder.version}, not exactly those of "
-        f"{snapshot.commit[:10]}: {len(differing)} of their source files differ, such as {differing[0]}. "
-        "For the exact ones, install that commit and pass --onnx-python."
-    )
+    caveats = []
+    if differing := _differing_sources(builder, snapshot):
+        caveats.append(
+            f"These are the node tests of the installed onnx {builder.version}, not exactly those of "
+            f"{snapshot.commit[:10]}: {len(differing)} of their source files differ, such as {differing[0]}. "
+            "For the exact ones, install that commit and pass --onnx-python."
+        )
+    if not builder.wraps_int4:
+        caveats.append(
+            f"The ml_dtypes beside onnx {builder.version} does not wrap values that are out of range, so "
+            f"the Cast tests of 4- and 2-bit integers may hold wrong data. "
+            f"Build them with {WRAPPING_ML_DTYPES}."
+        )
+    return " ".join(caveats) or None
 
 
 def _differing_sources(builder: InstalledOnnx, snapshot: Snapshot) -> list[str]:
