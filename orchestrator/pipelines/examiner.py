@@ -31,7 +31,7 @@ class Examiner:
         unread = [
             attempt
             for attempt in _failed(round_, roster)
-            if attempt.finding is None or (again and self._is_worth_another_try(attempt))
+            if self._is_worth_another_try(attempt) and (again or attempt.finding is None)
         ]
         for_each(lambda attempt: self._examine(attempt, roster), unread)
 

@@ -5,7 +5,6 @@ from orchestrator.pipelines.azure.steps import culprits
 from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.evidence import FailedTest
 from orchestrator.services.azure.model import Record
-from orchestrator.services.retry import UnavailableError
 from tests.azure.stage import BAD_GATEWAY, CUT, finished, run_to_the_end
 from tests.fakes.azure import (
     SIGN_IN_PAGE,
@@ -61,13 +60,15 @@ def test_a_cut_log_is_fetched_again_from_the_start(azure, tmp_path):
     assert runner.evidence(run, tmp_path).steps[0].log.stat().st_size == 5_000_000
 
 
-@pytest.mark.parametrize(
-    ("reply", "error"), [(SIGN_IN_PAGE, CredentialError), (BAD_GATEWAY, UnavailableError)]
-)
-def test_a_web_page_is_never_log_text(azure, tmp_path, reply, error):
+def test_a_web_page_is_never_log_text(azure, tmp_path):
     runner, _, run = finished(azure, fails("log"))
-    azure.fail("get_log", Fault(reply), times=100)
-    with pytest.raises(error):
+    azure.fail("get_log", Fault(BAD_GATEWAY), times=100)
+    evidence = runner.evidence(run, tmp_path)
+    assert evidence.partial
+    assert [(step.errors, step.log) for step in evidence.steps] == [(("Bash exited with code '1'.",), None)]
+
+    azure.fail("get_log", Fault(SIGN_IN_PAGE))
+    with pytest.raises(CredentialError):
         runner.evidence(run, tmp_path)
     assert list(tmp_path.iterdir()) == []
 

@@ -187,6 +187,22 @@ def test_the_wait_for_a_trigger_ends_whatever_the_services_clock_says(world, mon
     world.assert_one_of_everything(["Packaging", "Tests"])
 
 
+@pytest.mark.parametrize("says_so", [True, False])
+def test_a_server_with_only_the_build_calls_will_do(world, monkeypatch, says_so):
+    stamp_builds(monkeypatch, None)
+    world.configure("Packaging", ("Tests", "Packaging"), top="trigger_wait_seconds = 600")
+    world.azure.script("Packaging", fails(STFT_LOG), loses_agent(), passes())
+    world.azure.tells_trigger = False
+    world.azure.lacks = ("pipelines", "Test", "test", "stages") if says_so else ()
+    for kind in ("get_run", "run_pipeline", "list_test_runs", "retry_stage"):
+        world.azure.fail(kind, Fault(Reply(b"<html>Not found</html>", 404)), times=100)
+
+    assert world.start(expect=1).json["groups"][0]["tests"] == ["SignalOpsTest.STFTFloat"]
+    assert row(world.run("requeue", "--watch", expect=0), "Packaging")["attempts"] == 3
+    world.start(repo=world.fresh_clone(), expect=0)
+    assert [build.name for build in world.azure.builds] == [*["Packaging"] * 3, "Tests"]
+
+
 def test_a_run_from_before_after_was_set_does_not_count(world):
     world.azure.add("Packaging")
     world.azure.add("Tests", consumes="Packaging", trigger=False)
