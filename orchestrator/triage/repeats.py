@@ -19,6 +19,7 @@ class Stretches:
     def __init__(self, log: Log) -> None:
         self.error_lines = 0
         """Counted by the caller. Where there are few, reading is quicker than comparing."""
+        self.skipped = False
         self._log = log
         self._seen: set[int] = set()
 
@@ -32,6 +33,8 @@ class Stretches:
             if is_new or was_new:
                 yield max(read_up_to, start - STRETCH), end
                 read, read_up_to = read + 1, end
+            else:
+                self.skipped = True
 
     def _is_a_repeat(self, start: int, end: int) -> bool:
         text = self._log.read(max(0, start - MAX_LINE), end)

@@ -30,19 +30,30 @@ def scan(log: Log) -> list[Finding]:
     # A log that repeats itself costs memory only once.
     seen: dict[tuple[str, Symptom], tuple[str, Symptom]] = {}
     characters = 0
-    for found in _read(log):
+    stretches = Stretches(log)
+    for found in _read(log, stretches):
         content = (found.text, found.symptom)
         characters += 0 if content in seen else len(found.text)
         text, symptom = seen.setdefault(content, content)
         findings.append(found if text is found.text else replace(found, text=text, symptom=symptom))
         if len(findings) >= MAX_FINDINGS or characters > MAX_TEXT:
             return [*findings, _too_many(found.end)]
-    return findings
+    return _without_repeated_echoes(findings) if stretches.skipped else findings
 
 
-def _read(log: Log) -> Iterator[Finding]:
+def _without_repeated_echoes(findings: list[Finding]) -> list[Finding]:
+    """Beside a skipped stretch, an exit code may stand without its cause. Its first telling has it."""
+    first: dict[tuple[str | None, str], Finding] = {}
+    return [
+        found
+        for found in findings
+        if (found.weight >= Weight.CAUSE and not found.sums_up)
+        or first.setdefault((found.test, found.text), found) is found
+    ]
+
+
+def _read(log: Log, stretches: Stretches) -> Iterator[Finding]:
     position = 0
-    stretches = Stretches(log)
     for start, end in stretches:
         position = max(position, log.line_start(start))
         while position < end and (line := log.search(_ANY_CUE, position, min(end + MAX_LINE, log.size))):

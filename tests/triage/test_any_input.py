@@ -88,6 +88,13 @@ def test_a_loop_of_errors_is_read_once_and_hides_nothing(monkeypatch, shift):
     assert found(log) == [("A.B", "missing-kernel"), ("C.D", "unknown")]
 
 
+@pytest.mark.parametrize("padding", range(8))
+def test_skipping_repeats_never_parts_an_exit_code_from_its_cause(monkeypatch, padding):
+    monkeypatch.setattr(repeats, "STRETCH", 2 * MAX_LINE)
+    step = azure_step("a.cc:1:1: error: no member named 'Body'\n" + "winding up\n" * (4 + padding))
+    assert found(step * 300) == [(None, "build-error")]
+
+
 def test_a_log_with_too_many_failures_says_that_the_rest_was_not_read(monkeypatch):
     monkeypatch.setattr(scanning, "MAX_FINDINGS", 3)
     failures = read("".join(gtest(f"A.B{number}") for number in range(9)))
