@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Mapping
 from functools import cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
@@ -92,7 +93,11 @@ def print_json(payload: Mapping[str, Any]) -> None:
             return {key: redacted(item) for key, item in value.items()}
         return [redacted(item) for item in value] if isinstance(value, list | tuple) else value
 
-    print(json.dumps(redacted(dict(payload)), indent=2, allow_nan=False), flush=True)
+    # In batches: the whole text can be a gigabyte, and a write per token is slow.
+    tokens = json.JSONEncoder(indent=2, allow_nan=False).iterencode(redacted(dict(payload)))
+    while batch := "".join(islice(tokens, 10_000)):
+        sys.stdout.write(batch)
+    print(flush=True)
 
 
 def finish(*, failed: bool) -> NoReturn:
