@@ -148,6 +148,11 @@ def test_no_filters_writes_no_skip_for_a_test_that_an_override_lets_pass(conform
     assert (outcomes(report), report["amendments"]) == ({"loose": "fail"}, [])
 
 
+def test_write_with_nothing_to_add_does_not_advise_write(repo, upstream):
+    options = ("--write", "--no-filters", "--match", "novel", "--repo", repo, "--upstream", upstream)
+    assert "Next: leave --no-filters out" in integrate("conformance", *options, expect=1).stdout
+
+
 def test_an_edit_made_while_the_tests_run_is_not_written_over(conformance, repo, monkeypatch):
     examine, edited = Examiner.examine, FILTERS.replace("for now", "until Monday")
 
