@@ -227,9 +227,8 @@ class IntegrationBranch:
         )  # fmt: skip
         # A failing post-checkout hook sets the status, though the switch has happened.
         if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
-            if (
-                repository.modified_paths()
-            ):  # git writes the files before the ref, and does not take them back
+            # git writes the files before the ref, and does not take them back.
+            if repository.modified_paths():
                 repository.attempt("reset", "--quiet", "--hard", "--no-recurse-submodules", detached=True)
             raise GitError(f"Cannot check out {self.name}: {switched.complaint}", "Mend that and run again.")
 

@@ -14,12 +14,12 @@ from orchestrator.cli import output
 from orchestrator.cli.commands import (
     bump,
     check,
+    configure,
     conformance,
     demo,
     kernels,
     ops,
     run,
-    setup,
     steps,
     testdata,
     triage,
@@ -98,7 +98,7 @@ def _integrate(
     """
 
 
-for _module in (run, demo, setup, bump, check, ops, kernels, steps, triage, conformance, testdata):
+for _module in (run, demo, configure, bump, check, ops, kernels, steps, triage, conformance, testdata):
     _module.register(app)
 
 

@@ -24,14 +24,14 @@ def plan_job(session: Session, target: Target, choices: Choices) -> Plan:
     """Builds on a colleague's branch where there is one."""
     with session.project.locked():
         session.store.load()  # state from a later release is refused before anything changes
-        session.fetch()
+        session.sync.fetch()
         return make_plan(session.project, target, choices)
 
 
 def preview_job(session: Session, target: Target, choices: Choices) -> Plan:
     """The same plan with no lock taken, and without the remote if it cannot be reached."""
     try:
-        session.fetch()
+        session.sync.fetch()
     except ServiceError as error:
         log.warning("The plan may miss a colleague's commits. %s", error.cause)
     return make_plan(session.project, target, choices, in_full=True)
@@ -54,7 +54,7 @@ def start_job(session: Session, plan: Plan) -> Status:
 
 
 def _commit_and_queue(session: Session, plan: Plan) -> Status:
-    session.fetch()
+    session.sync.fetch()
     if session.branch.start().commit != plan.start:
         plan = make_plan(session.project, plan.target, plan.choices)
     apply_plan(session.project, plan)

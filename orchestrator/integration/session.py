@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from time import sleep
 
-from orchestrator.branch import require_clean
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
@@ -16,6 +15,7 @@ from orchestrator.integration.findings import Findings
 from orchestrator.integration.homes import Homes
 from orchestrator.integration.poll import Poll
 from orchestrator.integration.state import State, Store, invocation_of
+from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.decisions import Policy
 from orchestrator.pipelines.examiner import Examiner
 from orchestrator.pipelines.model import Revision
@@ -53,13 +53,12 @@ class Session:
         self.branch = project.branch(release)
         self.store = Store(project.state_folder, release)
         self.connections = Connections(project, self.store.folder / "runs")
+        self.sync = BranchSync(self.branch, self.connections.remote, project.config)
         self._issue = issue
         self._findings = Findings(self.store, project.playbook)
         self._observer = Observer(project.repository.is_ancestor)
         self._facts: Facts | None = None
         self._unstoppable: set[str] = set()
-        self._has_fetched = False
-        self._colleague_is_at_work = False
 
     def check(self) -> Roster:
         """Finds a missing token, pipeline or issue before anything is changed."""
@@ -93,7 +92,7 @@ class Session:
                 self._homes.look_up(poll.state, self.branch.release)
             if not poll.is_started:
                 return self._status(poll)
-            self._follow(poll.facts.commit)
+            self.sync.follow(poll.facts.commit)
             return self._advance(poll)
 
     def queue(self, *, override: bool) -> Status:
@@ -131,17 +130,6 @@ class Session:
             poll.scheduler.read_failures()
             return self._published(poll) if poll.is_started else self._status(poll)
 
-    def fetch(self) -> None:
-        if self.project.config.pushes:
-            before, tip = self.branch.pushed_tip(), self.connections.remote.fetch(self.branch.name)
-            self._colleague_is_at_work |= self._has_fetched and tip not in (before, None)
-            self._has_fetched = True
-            if before and not tip and self.branch.base:
-                self.connections.remote.fetch(self.branch.base)  # which tells whether it was merged
-            if tip and self.branch.is_cut_short(tip):
-                log.info("Fetching the history of %s, which this shallow clone lacks", self.branch.name)
-                self.connections.remote.unshallow(self.branch.name)
-
     def _advance(self, poll: Poll) -> Status:
         """An outage in one step does not hold up the others: the issue must say what is known."""
         scheduler, outages = poll.scheduler, list[OutageError]()
@@ -165,11 +153,11 @@ class Session:
 
     def _give_way(self, scheduler: Scheduler) -> None:
         """Whoever has just pushed may be about to queue, and no service can lock that out."""
-        if self._colleague_is_at_work:
+        if self.sync.colleague_is_at_work:
             log.info("Someone else has just pushed to %s. Looking at what they queue", self.branch.name)
             sleep(min(scheduler.policy.doubt_wait, scheduler.policy.trigger_wait).total_seconds())
             scheduler.look()
-            self._colleague_is_at_work = False
+            self.sync.colleague_is_at_work = False
 
     def _published(self, poll: Poll) -> Status:
         self._homes.publish(poll.state, poll.report())
@@ -199,11 +187,11 @@ class Session:
     def _polling(self, *, push: bool = False) -> Iterator[Poll]:
         config = self.project.config
         with self._state() as state:
-            self.fetch()
+            self.sync.fetch()
             if push:
-                self._push()
+                self.sync.push()
             pushed = self.branch.pushed_tip() if config.pushes else None
-            commit = pushed or self._existing_tip()
+            commit = pushed or self.sync.existing_tip()
             revision, is_pushed = Revision(self.branch.name, commit), pushed is not None or not config.pushes
             if self._facts is None or self._facts.commit != commit:
                 self._facts = facts_of(self.project, self.branch, commit, self.store.folder)
@@ -230,31 +218,6 @@ class Session:
             yield Poll(
                 self.project, self.branch.release, state, self._facts, scheduler, self._findings, is_pushed
             )
-
-    def _push(self) -> None:
-        tip = self._existing_tip()
-        if self.project.config.runs_locally:
-            require_clean(self.project.repository)
-            self.branch.check_out(tip)
-        if self.project.config.pushes and tip != self.branch.pushed_tip():
-            log.info("Pushing %s to %s", self.branch.name, self.branch.remote)
-            self._colleague_is_at_work |= not self.connections.remote.push(tip, self.branch.name)
-
-    def _follow(self, commit: str) -> None:
-        """Local pipelines run in the checkout, so it takes a colleague's commit if that disturbs nothing."""
-        repository = self.project.repository
-        if self.project.config.runs_locally and repository.current_branch() == self.branch.name:
-            head = repository.head()
-            if head != commit and repository.is_ancestor(head, commit):
-                with suppress(UsageError):
-                    self.branch.check_out(commit)
-
-    def _existing_tip(self) -> str:
-        if tip := self.branch.tip():
-            return tip
-        raise UsageError(
-            f"There is no branch {self.branch.name}.", "Start the integration with `integrate REF`."
-        )
 
     @cached_property
     def _base(self) -> str | None:

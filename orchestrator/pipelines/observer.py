@@ -32,7 +32,7 @@ class Observer:
                 and self._is_earlier(commit, revision.commit)
             ):
                 ledger.round(commit, now)
-        ledger.rounds[revision.commit] = ledger.rounds.pop(revision.commit, None) or Round(started_at=now)
+        ledger.rounds[revision.commit] = ledger.rounds.pop(revision.commit, Round(started_at=now))
 
         by_track: dict[tuple[str, str], list[Run]] = {}
         for run in listed:

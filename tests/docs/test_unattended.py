@@ -63,7 +63,7 @@ def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
         pytest.fail(f"the issue never said {words}")
 
     run_until("SignalOpsTest.STFTFloat")
-    world.github.tick(world.github.issue, "`Tests`")
+    world.github.tick(world.github.issue, "] Tests")
     run_until("2 passed")
 
     world.assert_one_of_everything(["Packaging", "Tests"])

@@ -43,6 +43,7 @@ def bump(
     from orchestrator.bump.apply import apply_bump
     from orchestrator.bump.plan import pinned_target, plan_bump
     from orchestrator.cli.views import bump as view
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.project import open_project
     from orchestrator.upstream.refs import resolve
 
@@ -56,7 +57,7 @@ def bump(
     if not dry_run:
         apply_bump(project, plan)
 
-    given = view.Invocation(project.repository.path, repo, upstream, playbook, config)
+    given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
     if as_json:
         output.print_json(view.payload(plan, given, ref or "--continue", dry_run=dry_run))
     elif dry_run:

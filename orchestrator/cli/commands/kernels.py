@@ -37,7 +37,7 @@ def kernels(
     """Re-register kernels for ops that only gained types, as a commit on the integration branch."""
     from orchestrator.branch import require_clean
     from orchestrator.cli.views import kernels as view
-    from orchestrator.cli.views.bump import Invocation
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.kernels.plan import chosen_providers, plan_kernels
     from orchestrator.kernels.scope import choose_scope
     from orchestrator.project import open_project
@@ -71,6 +71,6 @@ def kernels(
         *(word for name in providers or () for word in ("--provider", name)),
         *(["--backlog"] if backlog else []),
     ]
-    given = Invocation(project.repository.path, repo, upstream, playbook, config)
+    given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
     output.say()
     output.say_next(view.next_step(plan, scope, given, ref, words, dry_run=dry_run))

@@ -38,6 +38,7 @@ def run(
     from orchestrator.cli.views import bump as bump_view
     from orchestrator.cli.views import plan as plan_view
     from orchestrator.cli.views import status as status_view
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.integration.job import check_push, plan_job, preview_job, start_job
     from orchestrator.integration.preparation import Choices
     from orchestrator.integration.session import Session
@@ -56,7 +57,7 @@ def run(
             for flag, is_set in (("--no-kernels", no_kernels), ("--allow-downgrade", allow_downgrade))
             if is_set
         ] + ([f"--issue={issue}"] if issue else [])
-        given = bump_view.Invocation(project.repository.path, repo, upstream, playbook, config)
+        given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
         plan_view.show_preview(project, plan, given, [ref, *flags], as_json=as_json)
         output.finish(failed=bool(plan.bump.conflicts) and not plan.merged)
     roster = session.check()

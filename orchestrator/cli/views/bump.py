@@ -1,50 +1,19 @@
 """A bump, for the terminal and as JSON."""
 
-import os
-import shlex
-import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from orchestrator.bump.model import BumpSummary, PatchOutcome
 from orchestrator.bump.patches.planning import Conflict
 from orchestrator.bump.plan import BumpPlan
 from orchestrator.cli import output
+from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.text import heading, paragraph
-from orchestrator.redaction import redact
 
 _LISTED = 20
 
 
-@dataclass(frozen=True)
-class Invocation:
-    """The options that the user gave, to be repeated in the commands that they are told to run."""
-
-    checkout: Path
-    repo: Path | None = None
-    upstream: str | None = None
-    playbook: str | None = None
-    config: Path | None = None
-
-    def command(self, *words: str, from_anywhere: bool = False) -> str:
-        given = {
-            "--repo": self.checkout if from_anywhere else self.repo,
-            "--upstream": self.upstream,
-            "--playbook": self.playbook,
-            "--config": self.config,
-        }
-        parts = ["integrate", *words]
-        for flag, value in given.items():
-            if value is not None:
-                names_a_file = from_anywhere and Path(value).exists()
-                is_built_in = flag == "--playbook" and not Path(value).is_file()
-                parts += [flag, str(Path(value).resolve() if names_a_file and not is_built_in else value)]
-        return redact(subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts))
-
-
-def payload(plan: BumpPlan, given: Invocation, argument: str, *, dry_run: bool) -> dict[str, Any]:
+def payload(plan: BumpPlan, given: GivenOptions, argument: str, *, dry_run: bool) -> dict[str, Any]:
     fields = plan.summary.model_dump(mode="json")
     conflicts = {path: conflict for conflict in plan.conflicts for path in conflict.paths}
     for patch in fields["patches"]:
@@ -62,7 +31,7 @@ def payload(plan: BumpPlan, given: Invocation, argument: str, *, dry_run: bool) 
 
 
 def show(
-    plan: BumpPlan, given: Invocation, ref: str, argument: str, *, dry_run: bool, allow_downgrade: bool
+    plan: BumpPlan, given: GivenOptions, ref: str, argument: str, *, dry_run: bool, allow_downgrade: bool
 ) -> None:
     summary = plan.summary
     if not summary.changed:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.cli import output
-from orchestrator.cli.views.bump import Invocation
+from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.text import counted, heading, paragraph
 from orchestrator.kernels.model import KernelsSummary, ProviderOp, Registered
 from orchestrator.kernels.plan import KernelsPlan
@@ -78,7 +78,7 @@ def show_summary(summary: KernelsSummary) -> None:
 def next_step(
     plan: KernelsPlan,
     scope: Scope,
-    given: Invocation,
+    given: GivenOptions,
     ref: str | None,
     words: Sequence[str],
     *,

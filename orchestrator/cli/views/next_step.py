@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.cli.views.bump import Invocation
+from orchestrator.cli.views.given import GivenOptions
 from orchestrator.config import CONFIG_NAME
 from orchestrator.integration import state
 from orchestrator.integration.session import Session, Status
@@ -15,7 +15,7 @@ from orchestrator.pipelines.model import RunState
 def next_step(session: Session, status: Status) -> str:
     project, report = session.project, status.report
     root = project.repository.path
-    given = Invocation(
+    given = GivenOptions(
         root,
         None if Path.cwd().resolve().is_relative_to(root.resolve()) else root,
         project.upstream_location,
@@ -39,12 +39,12 @@ def next_step(session: Session, status: Status) -> str:
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if project.config_path:
             return f"read the report. To run pipelines too, add them to {project.config_path}."
-        init = Invocation(root, given.repo, playbook=given.playbook).command("init")
+        init = GivenOptions(root, given.repo, playbook=given.playbook).command("init")
         return f"read the report. To push and run pipelines too, write a {CONFIG_NAME} with `{init}`."
     return _for_the_round(status, step, "" if is_there else f" to {report.branch}")
 
 
-def _without(given: Invocation, last: state.Invocation) -> Invocation:
+def _without(given: GivenOptions, last: state.Invocation) -> GivenOptions:
     """The single steps fall back on the options of the last `integrate REF`."""
     finds_config = given.config == last.config and not (given.checkout / CONFIG_NAME).exists()
     return replace(

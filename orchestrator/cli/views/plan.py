@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.cli import output
 from orchestrator.cli.views import bump as bump_view
 from orchestrator.cli.views import ops as ops_view
+from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.text import counted, heading, listing, paragraph
 from orchestrator.git.remote import Remote
 from orchestrator.integration.preparation import Plan
@@ -36,7 +37,7 @@ def show_plan(project: Project, plan: Plan, pipelines: Sequence[str], *, in_full
 
 
 def show_preview(
-    project: Project, plan: Plan, given: bump_view.Invocation, words: Sequence[str], *, as_json: bool
+    project: Project, plan: Plan, given: GivenOptions, words: Sequence[str], *, as_json: bool
 ) -> None:
     """For a run that stops at its plan."""
     names = [pipeline.name for pipeline in project.config.pipelines]

@@ -1,5 +1,6 @@
 """Failures, one entry per cause."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -62,7 +63,10 @@ def reach(groups: Sequence[Group]) -> str:
         "pipeline": len({name for group in groups for name in group.pipelines}),
     }
     extent = " in ".join(count(number, noun) for noun, number in counts.items() if number)
-    verdicts = ", ".join(dict.fromkeys(VERDICTS[group.verdict] for group in groups))
+    tally = Counter(VERDICTS[group.verdict] for group in groups)
+    verdicts = ", ".join(
+        f"{number} {verdict}" if len(tally) > 1 else verdict for verdict, number in tally.items()
+    )
     return " · ".join(filter(None, (extent, verdicts)))
 
 

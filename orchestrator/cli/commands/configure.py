@@ -21,7 +21,7 @@ def init(
     yes: options.UnneededYes = False,
 ) -> None:
     """Write a commented pipelines.toml for this checkout."""
-    from orchestrator.cli.views.bump import Invocation
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.config import CONFIG_NAME
     from orchestrator.integration.scaffold import draft_config, write_config
     from orchestrator.project import open_checkout
@@ -33,7 +33,7 @@ def init(
     else:
         write_config(path, text)
         output.say(f"Wrote {path} for {project.playbook.display_name}.")
-        command = Invocation(project.repository.path, repo, None, playbook, config).command("doctor")
+        command = GivenOptions(project.repository.path, repo, None, playbook, config).command("doctor")
         output.say_next(f"read it, set the tokens that it names, and run `{command}`.")
     if as_json:
         output.print_json({"config": str(path), "written": not dry_run})
@@ -49,12 +49,12 @@ def doctor(
     yes: options.UnneededYes = False,
 ) -> None:
     """Check the config, tokens, push access and every pipeline. Changes nothing."""
-    from orchestrator.cli.views.bump import Invocation
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.integration.doctor import examine
     from orchestrator.project import open_project
 
     project, checks = open_project(repo, playbook, None, config), []
-    given = Invocation(project.repository.path, repo, upstream, playbook, config)
+    given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
     for check in examine(project):
         checks.append(check)
         style = {"ok": None, "warning": "yellow", "failed": "red"}[check.status]
