@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from orchestrator.branch import IntegrationBranch, trailers
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
-from orchestrator.ops.wording import count
+from orchestrator.plurals import counted
 from orchestrator.upstream.refs import OnnxCommit
 
 STEP = "kernels"
@@ -20,7 +20,7 @@ Earlier = Mapping[str, Mapping[str, str]]
 
 
 def commit_message(summary: KernelsSummary, release: str, onnx: OnnxCommit) -> str:
-    ops = count(len({(op.domain, op.name) for op in summary.registered}), "op")
+    ops = counted(len({(op.domain, op.name) for op in summary.registered}), "op")
     paragraphs = [
         f"Re-register kernels of {ops} for ONNX {onnx.version}",
         "These op versions only widen a type list. Each open range is closed,\n"

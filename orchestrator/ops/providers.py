@@ -12,8 +12,8 @@ from orchestrator.ops.kernel_doc import DocumentedKernel, parse_kernel_doc
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.tables import nothing_registered, parse_table, read_kernels
-from orchestrator.ops.wording import count
 from orchestrator.playbook.ops import OpsRules, Provider
+from orchestrator.plurals import counted
 
 
 @dataclass
@@ -89,7 +89,7 @@ class _Scanner:
             return "not in this checkout"
         if table.unreadable:
             self.found.warnings.append(
-                f"{count(len(table.unreadable), 'line')} of {name}'s kernel table cannot be read, so an op "
+                f"{counted(len(table.unreadable), 'line')} of {name}'s kernel table cannot be read, so an op "
                 f"that is shown as missing may be registered there. The first is {table.unreadable[0]}."
             )
         try:

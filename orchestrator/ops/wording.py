@@ -26,10 +26,6 @@ _STATES = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def type_names(types: Iterable[str]) -> str:
     """Such as `int4, uint4, seq(int4, uint4)`: tensors are named by their element type."""
     groups: dict[str, list[str]] = {}

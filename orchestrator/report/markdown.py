@@ -100,10 +100,6 @@ def join(blocks: Iterable[str]) -> str:
     return "\n\n".join(block for block in blocks if block)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def series(items: Sequence[str], total: int = 0) -> str:
     """`a, b and c`, or `a, b and 7 more` out of a larger total."""
     words = [*items, f"{total - len(items):,} more"] if total > len(items) else list(items)

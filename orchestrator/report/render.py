@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections.abc import Set
 from functools import cache, partial
 
+from orchestrator.plurals import counted
 from orchestrator.report.block import Body
 from orchestrator.report.boxes import lasting_ticks
-from orchestrator.report.markdown import count, join, series
+from orchestrator.report.markdown import join, series
 from orchestrator.report.model import Report
 from orchestrator.report.page import FULL, LADDER, Detail, Page
 from orchestrator.report.sections import bump, checklist, failures, kernels, ops, pipelines, summary, upstream
@@ -20,7 +21,7 @@ def render(report: Report, ticks: Set[str] = frozenset(), detail: Detail = FULL)
     page = Page(report, frozenset(ticks), detail)
     blocks = [block for section in _SECTIONS for block in section.render(page)]
     if page.left_out:
-        things = series([count(number, noun) for noun, number in page.left_out.items()])
+        things = series([counted(number, noun) for noun, number in page.left_out.items()])
         blocks.append(
             f"> **Left out to fit GitHub's size limit:** {things}. "
             "`integrate report` writes the full report to a file."

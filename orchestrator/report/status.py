@@ -1,8 +1,9 @@
 """The short comment that tells people of a changed result, since an edit notifies nobody."""
 
 from orchestrator.pipelines.model import RunState
+from orchestrator.plurals import counted
 from orchestrator.report.finder import Home
-from orchestrator.report.markdown import bullets, code, count, join, link, prose
+from orchestrator.report.markdown import bullets, code, join, link, prose
 from orchestrator.report.markers import digest, find_marker, marker
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
@@ -31,7 +32,7 @@ def status_text(page: Page, url: str) -> str:
     return join(
         [
             f"**{headline(page)}** at {code(report.commit[:10])}. {prose(report.reason, 400)}".rstrip(),
-            bullets(causes + ([count(len(groups) - _CAUSES, "more cause")] if groups[_CAUSES:] else [])),
+            bullets(causes + ([counted(len(groups) - _CAUSES, "more cause")] if groups[_CAUSES:] else [])),
             f"{progress(report)} See {link('the report', url)}.".lstrip(),
             marker("status", report.release, result=result_of(report)),
         ]

@@ -2,7 +2,7 @@
 
 from orchestrator.bump.check import CheckResult
 from orchestrator.cli import output
-from orchestrator.cli.views.text import counted
+from orchestrator.plurals import counted
 
 
 def show(result: CheckResult) -> None:

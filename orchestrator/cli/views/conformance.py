@@ -6,10 +6,11 @@ from typing import Any
 
 from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
-from orchestrator.cli.views.text import counted, heading, paragraph
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.conformance.amending import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
+from orchestrator.plurals import counted
 
 _SHOWN = 8
 _TITLES = {

@@ -5,11 +5,12 @@ from typing import Any
 
 from orchestrator.cli import output
 from orchestrator.cli.views.given import GivenOptions
-from orchestrator.cli.views.text import counted, heading, paragraph
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.kernels.model import KernelsSummary, ProviderOp, Registered
 from orchestrator.kernels.plan import KernelsPlan
 from orchestrator.kernels.scope import Scope
 from orchestrator.playbook import Playbook
+from orchestrator.plurals import counted
 
 
 def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: bool) -> dict[str, Any]:

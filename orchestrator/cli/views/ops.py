@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from orchestrator.cli import output
 from orchestrator.cli.views.ops_table import grouped, short_label, show_limitations, show_work_list
-from orchestrator.cli.views.text import counted, heading, paragraph
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.ops import wording
 from orchestrator.ops.catalogue import Catalogue, describe_row
 from orchestrator.ops.model import Action, Location, OpEntry, OpsReport
 from orchestrator.ops.model_report import ModelReport
+from orchestrator.plurals import counted
 from orchestrator.redaction import printable
 
 _NODES_SHOWN = 5

@@ -6,9 +6,10 @@ from orchestrator.cli import output
 from orchestrator.cli.views import bump as bump_view
 from orchestrator.cli.views import ops as ops_view
 from orchestrator.cli.views.given import GivenOptions
-from orchestrator.cli.views.text import counted, heading, listing, paragraph
+from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.git.remote import Remote
 from orchestrator.integration.preparation import Plan
+from orchestrator.plurals import counted
 from orchestrator.project import Project
 
 _MOST_NAMES_IN_A_LINE = 4

@@ -5,11 +5,12 @@ from typing import Any, NoReturn
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
-from orchestrator.cli.views.text import counted, heading, listing, paragraph
+from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.cli.views.triage import OWNERS
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action
+from orchestrator.plurals import counted
 from orchestrator.report.model import Report
 
 _MOST_GROUPS = 10

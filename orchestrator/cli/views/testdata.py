@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orchestrator.cli import output
-from orchestrator.cli.views.text import counted, heading, paragraph
+from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.plurals import counted
 from orchestrator.testdata.diff import DataDiff
 from orchestrator.testdata.model import Change, Soundness, weight
 from orchestrator.testdata.sync import SyncPlan

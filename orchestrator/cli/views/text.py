@@ -31,10 +31,6 @@ def paragraph(text: str, lead: str = "", style: str | None = None) -> None:
     output.say(filled, style)
 
 
-def counted(number: int, one: str, many: str | None = None) -> str:
-    return f"{number} {one if number == 1 else many or one + 's'}"
-
-
 def listing(names: Sequence[str], most: int = 6) -> str:
     return (
         ", ".join(names) if len(names) <= most else f"{', '.join(names[:most])} and {len(names) - most} more"

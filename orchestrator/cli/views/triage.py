@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from orchestrator.cli import output
-from orchestrator.cli.views.text import counted, heading, listing, paragraph, width
+from orchestrator.cli.views.text import heading, listing, paragraph, width
+from orchestrator.plurals import counted
 from orchestrator.triage.model import Failure, Group, Owner
 
 OWNERS = {

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.bump.model import PatchOutcome
-from orchestrator.report.markdown import bullets, code, count, folded, names, prose, series, table
+from orchestrator.plurals import counted
+from orchestrator.report.markdown import bullets, code, folded, names, prose, series, table
 from orchestrator.report.page import Page
 from orchestrator.testdata.model import CHANGES
 
@@ -19,15 +20,15 @@ def render(page: Page) -> Iterator[str]:
     others = page.settled([it for it in bump.patches if it.status != "conflict"], "patch file")
     yield bullets([*map(_patch, [*conflicts, *others]), *map(prose, page.work(bump.notes, "note"))])
     changed = page.extras(bump.changed, "changed file")
-    yield folded(count(len(bump.changed), "changed file"), bullets(map(code, changed)))
+    yield folded(counted(len(bump.changed), "changed file"), bullets(map(code, changed)))
     commits = page.extras(bump.picked_up, "onnx commit")
     yield folded(
-        f"{count(len(bump.picked_up), 'onnx commit')} picked up since the first bump",
+        f"{counted(len(bump.picked_up), 'onnx commit')} picked up since the first bump",
         bullets(f"{code(it.commit[:10])} {prose(it.subject, 200)}" for it in commits),
     )
     misses = page.extras(bump.near_misses, "unchanged pin")
     yield folded(
-        f"{count(len(bump.near_misses), 'line')} resembling a pin, left alone",
+        f"{counted(len(bump.near_misses), 'line')} resembling a pin, left alone",
         table(
             ("Where", "Line", "Why"),
             ([code(f"{it.path}:{it.line}"), code(it.text, 120), prose(it.reason, 200)] for it in misses),
@@ -47,12 +48,12 @@ def _test_data(page: Page) -> Iterator[str]:
     if (data := page.report.testdata) is None:
         return
     kinds = series([f"{data.counts[change]:,} {change}" for change in CHANGES if data.counts.get(change)])
-    noise = f" In {count(data.noise, 'case')} the tensors differ by rounding alone." if data.noise else ""
+    noise = f" In {counted(data.noise, 'case')} the tensors differ by rounding alone." if data.noise else ""
     changed = f"{data.changed:,} changed ({kinds})" if data.changed else "none changed"
-    yield f"**Test data:** {count(data.total, 'case')}, {changed}.{noise}"
+    yield f"**Test data:** {counted(data.total, 'case')}, {changed}.{noise}"
     cases = page.extras(data.notable, "test case")
     yield folded(
-        f"{count(len(data.notable) + data.more_notable, 'test case')} whose change matters",
+        f"{counted(len(data.notable) + data.more_notable, 'test case')} whose change matters",
         table(
             ("Case", "Change", "What"),
             ([code(it.name), ", ".join(it.changes), prose(it.why, 200)] for it in cases),

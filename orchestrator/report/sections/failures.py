@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from orchestrator.plurals import counted
 from orchestrator.report.markdown import (
     bullets,
     code,
-    count,
     excerpt,
     folded,
     is_linkable,
@@ -47,12 +47,12 @@ def render(page: Page) -> Iterator[str]:
     listed = page.take(groups[len(entries) :], page.detail.listed, "cause")
     page.take([group for group in listed if group.excerpt or group.message], 0, "log excerpt")
     yield folded(
-        f"<b>{count(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
+        f"<b>{counted(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
         *chain.from_iterable(entries[in_the_open:]),
         _rows(page, listed),
     )
     shown = page.extras(past, "earlier failure")
-    yield folded(f"{count(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
+    yield folded(f"{counted(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
     yield folded("Since the previous commit", bullets(changes))
 
 
@@ -62,7 +62,7 @@ def reach(groups: Sequence[Group]) -> str:
         "test": len({test for group in groups for test in group.tests}),
         "pipeline": len({name for group in groups for name in group.pipelines}),
     }
-    extent = " in ".join(count(number, noun) for noun, number in counts.items() if number)
+    extent = " in ".join(counted(number, noun) for noun, number in counts.items() if number)
     tally = Counter(VERDICTS[group.verdict] for group in groups)
     verdicts = ", ".join(
         f"{number} {verdict}" if len(tally) > 1 else verdict for verdict, number in tally.items()

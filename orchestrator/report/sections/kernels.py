@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from orchestrator.kernels.model import Manual, Registered
-from orchestrator.report.markdown import code, count, excerpt, folded, names, prose, table
+from orchestrator.plurals import counted
+from orchestrator.report.markdown import code, excerpt, folded, names, prose, table
 from orchestrator.report.page import Page
 
 
@@ -19,7 +20,7 @@ def render(page: Page) -> Iterator[str]:
     others = [it for it in kernels.registered if not (it.review or it.notes)]
     shown = [*page.work(to_review, "kernel review"), *page.settled(others, "re-registered kernel")]
     yield folded(
-        f"{count(len(kernels.registered), 'kernel')} re-registered with the types they had"
+        f"{counted(len(kernels.registered), 'kernel')} re-registered with the types they had"
         + (f", {len(to_review):,} of them to review" if to_review else ""),
         table(("Op", "Provider", "Types to add", "To review"), map(_registered, shown)),
         *_changed_descriptions(page, to_review),

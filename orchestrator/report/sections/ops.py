@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.ops import wording
 from orchestrator.ops.model import Action, Coverage, OpEntry, StaleList
-from orchestrator.report.markdown import bullets, code, count, folded, link, names, prose, table
+from orchestrator.plurals import counted
+from orchestrator.report.markdown import bullets, code, folded, link, names, prose, table
 from orchestrator.report.page import Page
 
 _LONGEST_OPEN_TABLE = 12
@@ -102,16 +103,16 @@ def _background(page: Page) -> Iterator[str]:
         ),
     )
     yield folded(
-        f"{count(len(ops.optimizers), 'optimizer rule')} that the new versions no longer match",
+        f"{counted(len(ops.optimizers), 'optimizer rule')} that the new versions no longer match",
         table(("Op", "Lacks", "Where"), map(_stale_list, page.work(ops.optimizers, "optimizer rule"))),
     )
     gaps = page.extras(ops.backlog, "older gap")
     yield folded(
-        f"{count(len(ops.backlog), 'gap')} from before this bump",
+        f"{counted(len(ops.backlog), 'gap')} from before this bump",
         table(("Op", "To do"), ([code(op.label), prose(op.advice, 200)] for op in gaps)),
     )
     yield folded(
-        f"{count(len(ops.not_scanned), 'provider')} not scanned",
+        f"{counted(len(ops.not_scanned), 'provider')} not scanned",
         bullets(map(prose, page.extras(wording.not_scanned(ops.not_scanned), "note"))),
     )
 

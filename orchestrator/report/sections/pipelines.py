@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.config import name_key
 from orchestrator.pipelines.model import RunState
+from orchestrator.plurals import counted
 from orchestrator.report.boxes import box, requeue_id
-from orchestrator.report.markdown import code, count, folded, link, prose, series, table
+from orchestrator.report.markdown import code, folded, link, prose, series, table
 from orchestrator.report.model import PipelineRow
 from orchestrator.report.page import Page
 
@@ -35,7 +36,7 @@ def render(page: Page) -> Iterator[str]:
     yield "## Pipelines"
     yield _table(page.take(others, page.detail.pipelines, "pipeline"), causes)
     yield folded(
-        f"{count(len(passed), 'pipeline')} passed", _table(page.settled(passed, "passed pipeline"), {})
+        f"{counted(len(passed), 'pipeline')} passed", _table(page.settled(passed, "passed pipeline"), {})
     )
     if boxed := page.take([row for row in rows if row.can_be_requeued], page.detail.boxes, "re-queue button"):
         yield "Tick a box to re-queue that pipeline, at the next poll or run of `integrate`:"

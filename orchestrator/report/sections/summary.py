@@ -7,7 +7,8 @@ from typing import NamedTuple
 from orchestrator.ops.model import Action
 from orchestrator.pipelines.actions import AWAITING_APPROVAL
 from orchestrator.pipelines.model import SKIPPED, RunState
-from orchestrator.report.markdown import code, count, link, names, prose, series, table
+from orchestrator.plurals import counted
+from orchestrator.report.markdown import code, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import reach
@@ -36,7 +37,7 @@ def render(page: Page) -> Iterator[str]:
 
 def headline(page: Page) -> str:
     report = page.report
-    total = count(len(report.pipelines), "pipeline")
+    total = counted(len(report.pipelines), "pipeline")
     failed = len(report.pipelines_in(RunState.FAILED))
     if report.state == "blocked":
         return "⛔ Not ready to merge: blocked"
@@ -88,7 +89,7 @@ def tasks(page: Page) -> list[Task]:
     failures = [_failure_task(page, batch) for batch in shown]
     if rest := [group for batch in batches[len(shown) :] for group in batch]:
         owners = ", ".join(sorted({page.owner_name(group.owner) for group in rest}))
-        problem = f"**{count(len(rest), 'more cause')}**<br>{reach(rest)}"
+        problem = f"**{counted(len(rest), 'more cause')}**<br>{reach(rest)}"
         failures.append(Task(prose(owners), problem, "See Failures, below."))
     return first + failures + last
 
@@ -111,7 +112,7 @@ def _open_work(page: Page) -> list[str]:
         "manual kernel edit": len(report.kernels.manual) if report.kernels else 0,
         "patch conflict": sum(patch.status == "conflict" for patch in report.bump.patches),
     }
-    return [count(number, noun) for noun, number in counts.items() if number]
+    return [counted(number, noun) for noun, number in counts.items() if number]
 
 
 def _failure_task(page: Page, groups: list[Group]) -> Task:
@@ -145,11 +146,11 @@ def _pipeline_tasks(report: Report) -> Iterator[Task]:
 def _other_tasks(page: Page) -> Iterator[Task]:
     report, project = page.report, prose(page.report.project)
     if regressions := [op.label for op in report.ops.needing(Action.REGRESSION)]:
-        problem = f"**{count(len(regressions), 'op regression')}:** {names(regressions, 4)}"
+        problem = f"**{counted(len(regressions), 'op regression')}:** {names(regressions, 4)}"
         yield Task(project, problem, "Serve the new versions, or models at the new opset will not load.")
     if report.kernels and (manual := report.kernels.manual):
-        problem = f"**{count(len(manual), 'manual kernel edit')}:** {names([it.name for it in manual], 4)}"
+        problem = f"**{counted(len(manual), 'manual kernel edit')}:** {names([it.name for it in manual], 4)}"
         yield Task(project, problem, "Register them at the lines given under Kernels.")
     if todos := page.open_todos:
-        problem = f"**{count(len(todos), 'open checklist item')}**"
+        problem = f"**{counted(len(todos), 'open checklist item')}**"
         yield Task(_MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from orchestrator.report.markdown import bullets, code, count, fence, folded, join, names, prose
+from orchestrator.plurals import counted
+from orchestrator.report.markdown import bullets, code, fence, folded, join, names, prose
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import sample
 from orchestrator.triage.model import Group, Owner
@@ -18,7 +19,7 @@ def render(page: Page) -> Iterator[str]:
         more = ["#### Also", bullets(map(_line, listed))] if listed else []
         message = join([_opening(page), *entries, *more])
         yield "### For ONNX's release manager"
-        summary = f"A message about {count(len(groups), 'cause')}, ready to copy. Nothing has been sent."
+        summary = f"A message about {counted(len(groups), 'cause')}, ready to copy. Nothing has been sent."
         yield folded(summary, fence(message, "markdown"))
 
 

@@ -1,0 +1,75 @@
+"""What users stored with a released format must open whole. The samples beside this file never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from orchestrator.config import load_config
+from orchestrator.integration.state import Store
+from orchestrator.pipelines.local.folder import RunFolder
+from orchestrator.playbook import load_playbook
+from tests.integration.conftest import shared_onnx, world
+from tests.integration.world import BRANCH, REQUIREMENTS
+from tests.support.repos import SUBMODULE, commit, git
+
+__all__ = ["shared_onnx", "world"]
+
+V1 = Path(__file__).parent / "v1"
+
+
+def text(name):
+    return (V1 / name).read_text(encoding="utf-8")
+
+
+def holds(loaded, saved):
+    """Later releases may add keys."""
+    if isinstance(saved, dict):
+        return all(key in loaded and holds(loaded[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(loaded) == len(saved) and all(map(holds, loaded, saved))
+    return loaded == saved
+
+
+def test_state_and_failures(tmp_path):
+    store = Store(tmp_path, "1.12.0")
+    (store.folder / "failures").mkdir(parents=True)
+    shutil.copy(V1 / "state.json", store.folder)
+    shutil.copy(V1 / "failures.json", store.folder / "failures" / "abc.json")
+
+    assert holds(store.load().model_dump(mode="json"), json.loads(text("state.json")))
+    assert holds(
+        [it.model_dump(mode="json") for it in store.failures("abc")], json.loads(text("failures.json"))
+    )
+
+
+def test_a_local_run():
+    assert holds(RunFolder(V1).job().model_dump(mode="json"), json.loads(text("job.json")))
+    assert holds(RunFolder(V1).outcome().model_dump(mode="json"), json.loads(text("outcome.json")))
+
+
+def test_the_config():
+    assert [it.is_local for it in load_config(V1 / "pipelines.toml").pipelines] == [False, False, True, True]
+
+
+@pytest.mark.parametrize("name", ["onnxruntime", "onnx-mlir"])
+def test_playbooks(name):
+    assert load_playbook(str(V1 / f"{name}.toml")).name == name
+
+
+def test_a_branch_and_an_issue_are_carried_on(world):
+    pinned = git(world.onnx, "rev-parse", "v1.12.0")
+    message = text("commit-message.txt").replace("cbab3bb7dc9095b23ecfd6e4b8efc8fa566a3527", pinned)
+    git(world.repo, "switch", "-q", "-c", BRANCH)
+    bump = commit(world.repo, {REQUIREMENTS: "numpy\nonnx==1.12.0\n"}, message, {SUBMODULE: pinned})
+    issue = world.github.add_issue("Renamed by someone", text("issue.txt"), author="tom")
+    world.configure("Linux")
+
+    outcome = world.start(expect=0)
+
+    assert (outcome.json["commit"], outcome.json["ref"]) == (bump, "rel-1.12.0")
+    assert world.github.issues == [issue]
+    assert issue.body.startswith("Our notes.")
+    assert "- [x] Deploy" in issue.body
+    assert "Windows" not in issue.body
