@@ -1,6 +1,7 @@
 """What users stored with a released format must open whole. The samples beside this file never change."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def test_playbooks(name):
 
 def test_a_branch_and_an_issue_are_carried_on(world):
     pinned = git(world.onnx, "rev-parse", "v1.12.0")
-    message = text("commit-message.txt").replace("cbab3bb7dc9095b23ecfd6e4b8efc8fa566a3527", pinned)
+    message = re.sub("[0-9a-f]{40}", pinned, text("commit-message.txt"))
     git(world.repo, "switch", "-q", "-c", BRANCH)
     bump = commit(world.repo, {REQUIREMENTS: "numpy\nonnx==1.12.0\n"}, message, {SUBMODULE: pinned})
     issue = world.github.add_issue("Renamed by someone", text("issue.txt"), author="tom")
