@@ -43,6 +43,8 @@ def _own_environment(tmp_path_factory):
         patch.setenv("INTEGRATE_RETRY_SECONDS", "0.001")
         patch.setenv("NO_PROXY", "127.0.0.1,localhost")
         patch.setenv("COLUMNS", "80")
+        # With its output piped on Windows, rich takes a column off the width.
+        patch.setattr("rich.console.detect_legacy_windows", lambda: False)
         yield
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import shutil
 import stat
 from collections.abc import Mapping
@@ -36,7 +37,8 @@ def require_replaceable(folder: Path, *, take_over: bool) -> Path:
     folder = folder.expanduser().resolve()
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.", "Give a folder, or a path that does not exist yet.")
-    if folder.is_mount() or any(kept.resolve().is_relative_to(folder) for kept in (Path.cwd(), Path.home())):
+    holds_ours = any(kept.resolve().is_relative_to(folder) for kept in (Path.cwd(), Path.home()))
+    if holds_ours or os.path.ismount(folder):  # Path.is_mount raises on Windows before Python 3.12
         raise UsageError(
             f"{folder} cannot be swapped: it is a mount point, or holds the working or home directory.",
             "Give a folder below it, or run the command from outside it.",

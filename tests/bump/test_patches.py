@@ -1,10 +1,9 @@
-import shlex
 from pathlib import Path
 
 import pytest
 
 from tests.bump.world import COPY, PATCH, PORTFILE, listing_only, numbered, statuses, todo_ids
-from tests.support.cli import integrate
+from tests.support.cli import integrate, words_of
 from tests.support.repos import SUBMODULE, commit, git
 
 BUILD, CHECKER = "CMakeLists.txt", "onnx/checker.cc"
@@ -157,8 +156,8 @@ def test_a_conflict_commits_the_rest_and_is_resolved_in_the_work_tree(world, con
     save(tree / BUILD, "\ufeff" + numbered("build", at5="both").replace("\n", "\r\n"))
     with monkeypatch.context() as inside:
         inside.chdir(tree)
-        words = shlex.split(conflict["patches"][0]["carry_on"].replace("\\", "/"))
-        result = integrate(*words[1:], "--json", expect=0).json
+        words = words_of(conflict["patches"][0]["carry_on"])
+        result = integrate(*words, "--json", expect=0).json
 
     assert result["changed"] == [PATCH, COPY] and world.read(PATCH) == world.read(COPY)
     assert world.patched(BUILD) == numbered("build", at5="both")

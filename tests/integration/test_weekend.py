@@ -1,7 +1,5 @@
 """What happens around a watch that nobody attends to: people's commits, odd readings, missing logs."""
 
-import shlex
-
 import pytest
 
 from orchestrator.integration import session
@@ -11,7 +9,7 @@ from tests.fakes import azure_replies
 from tests.fakes.azure import fails, keeps_running, loses_agent, passes
 from tests.fakes.server import Fault, Reply
 from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF, STFT_LOG, on_request, row, states
-from tests.support.cli import integrate
+from tests.support.cli import integrate, words_of
 from tests.support.repos import SUBMODULE, commit, git
 
 KERNELS = "onnxruntime/core/providers/cpu/cpu_execution_provider.cc"
@@ -280,7 +278,7 @@ def test_the_next_step_works_as_printed_from_another_folder_and_branch(running):
     said = running.run("status", "--release", REF, expect=0).stderr.splitlines()[-1]
     running.azure.finish("Linux")
 
-    assert "green" in integrate(*shlex.split(said.split("`")[1])[1:], expect=0).stdout
+    assert "green" in integrate(*words_of(said.split("`")[1]), expect=0).stdout
 
 
 def test_commits_on_a_detached_head_are_not_left_behind_in_silence(running):

@@ -1,6 +1,8 @@
 """Runs `integrate` in this process."""
 
 import json
+import os
+import shlex
 from dataclasses import dataclass
 
 from typer.testing import CliRunner
@@ -21,6 +23,11 @@ class Outcome:
     @property
     def text(self):
         return self.stdout + self.stderr
+
+
+def words_of(command):
+    """The arguments of a command that the tool printed, as this system's shell splits them."""
+    return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)[1:]
 
 
 def integrate(*arguments, expect=None):
