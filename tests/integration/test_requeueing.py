@@ -222,7 +222,9 @@ def test_a_patch_in_conflict_blocks_queueing_until_overridden(world):
 
     for repo in (world.repo, None):
         assert world.start(repo=repo or world.fresh_clone(), expect=1).json["state"] == "blocked"
-    assert world.run("status", "--watch", expect=1).json["state"] == "blocked"
+    blocked = world.run("status", "--watch", expect=1)
+    assert blocked.json["state"] == "blocked"
+    assert "Linux: waiting" not in blocked.stderr
     assert not world.azure.builds
     assert "onnx.patch" in world.github.issue.body
 
@@ -258,6 +260,7 @@ def test_workflows_join_the_table_and_the_requeue(world):
     outcome = world.run(REF, "--yes", expect=1)
     assert states(outcome) == {"Linux": "passed", "Web CI": "failed"}
     assert outcome.json["groups"][0]["tests"] == ["SignalOpsTest.STFTFloat"]
+    assert "owner  ONNX or ONNX Runtime." in outcome.stderr
 
     world.run("requeue", expect=0)
     world.github.finish_workflow_run(run)
@@ -273,4 +276,13 @@ def test_a_skipped_workflow_neither_fails_the_round_nor_makes_it_green(world):
     )
 
     world.github.add_workflow_run("Linux CI", world.pushed, BRANCH, "success")
-    assert world.start(expect=0).json["state"] == "green"
+    outcome = world.start(expect=0)
+    assert outcome.json["state"] == "green"
+    assert "green (1 passed, 1 skipped)" in outcome.stderr
+    assert "cancelled" not in outcome.stderr
+
+
+def test_a_push_whose_workflows_may_still_come_is_shown_as_running(world):
+    world.configure(azure=False, actions=True, top="trigger_wait_seconds = 600")
+
+    assert "running (waiting for workflows)" in world.start("--no-wait", expect=0).stderr

@@ -35,7 +35,8 @@ def next_step(session: Session, status: Status) -> str:
     if report.reason == BRANCH_IS_GONE:
         return f"nothing, if it was merged. Otherwise {step('queue')} pushes it again."
     if report.bump.blocked_reason and report.state == "blocked":
-        return f"resolve the patch conflict, then run `{given.command(report.ref)}` again."
+        command = given.command(report.ref)
+        return f"resolve the patch conflict in the work tree that `{command}` names, then run that again."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if project.config_path:
             return f"read the report. To run pipelines too, add them to {project.config_path}."

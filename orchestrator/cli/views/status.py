@@ -12,6 +12,7 @@ from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action
 from orchestrator.plurals import counted
 from orchestrator.report.model import Report
+from orchestrator.triage.model import Owner
 
 _MOST_GROUPS = 10
 
@@ -41,9 +42,10 @@ def show_standing(status: Status) -> None:
     report = status.report
     tally = progress.tally(report.pipelines)
     style = {"green": "bold green", "failed": "bold red"}.get(report.state, "bold")
-    verdict = (
-        f"{report.state} ({tally})" if tally else report.state if status.needs_a_person else "not tested"
-    )
+    if tally or report.state == "running":
+        verdict = f"{report.state} ({tally or 'waiting for workflows'})"
+    else:
+        verdict = report.state if status.needs_a_person else "not tested"
     heading(f"{report.branch} at {report.commit[:10]}: {verdict}", style)
     if report.reason:
         paragraph(report.reason)
@@ -77,6 +79,7 @@ def status_json(status: Status) -> dict[str, Any]:
 
 def _failures(report: Report) -> None:
     groups = report.failing_groups
+    owners = OWNERS | {Owner.RUNTIME: report.project, Owner.BOTH: f"ONNX or {report.project}"}
     if groups:
         heading(f"{counted(len(groups), 'cause')}:")
     for number, group in enumerate(groups[:_MOST_GROUPS], 1):
@@ -87,7 +90,7 @@ def _failures(report: Report) -> None:
         elif group.message not in group.title:
             paragraph(group.message, f"{'':5}says   ")
         paragraph(listing(group.pipelines), f"{'':5}in     ")
-        paragraph(f"{OWNERS[group.owner]}. {group.next_step}", f"{'':5}owner  ")
+        paragraph(f"{owners[group.owner]}. {group.next_step}", f"{'':5}owner  ")
     if len(groups) > _MOST_GROUPS:
         output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
     if changes := report.changes:
