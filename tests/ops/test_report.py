@@ -26,6 +26,7 @@ from tests.ops.samples import (
     table,
     world,
 )
+from tests.support.cli import words_of
 from tests.support.repos import SUBMODULE, commit, git, onnx_release
 
 COS, ELU, PAD, RELU = Op("Cos", 7), Op("Elu", 6, function=True), Op("Pad", 13, function=True), Op("Relu", 14)
@@ -131,6 +132,9 @@ def test_older_gaps_are_apart_and_a_provider_that_was_named_must_serve_every_op(
 
 def test_the_terminal_shows_it_all(bump):
     text = bump.run("1.2.0").stdout.replace(bump.old[:10], "OLD").replace(bump.new[:10], "NEW")
+    text, _, step = text.partition("Next: ")
+    kernels = ["kernels", "1.2.0", "--repo", bump.repo.as_posix(), "--upstream", bump.onnx.as_posix()]
+    assert words_of(step.split("`")[1]) == kernels
     assert text == snapshot("""\
 onnx 1.1.0 (OLD) -> 1.2.0 (NEW)
 Ops: 2 new, 5 updated, 1 deprecated, 1 edited. 4 of them only gained types.
@@ -206,7 +210,6 @@ Not scanned
   - js, webgpu, xnnpack: not in this checkout
   - qnn: no table of ONNX kernels
 
-Next: `integrate kernels 1.2.0` re-registers widened ops.
 """)
 
 
@@ -347,7 +350,7 @@ def test_fifty_ops_on_a_dozen_providers_fit_eighty_columns(tmp_path):
     names = ["cpu", *(f"vendor{number}" for number in range(11))]
     files = {f"onnxruntime/core/providers/{name}/{name}_execution_provider.cc": kernels for name in names}
     text = world(tmp_path, old, old + [op.widened(22) for op in old], files).run("1.2.0").stdout
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(map(len, text.partition("Next: ")[0].splitlines())) <= 80
     assert all(f"{op.name}-22" in text for op in old)
     assert "vendor9, to do: " in text
 

@@ -82,7 +82,8 @@ def conformance(
         report.plan.apply()
     if as_json:
         output.print_json(view.report_json(report, dry_run=dry_run))
-    view.show_report(report, everything=everything, dry_run=dry_run, can_write=project is not None)
+    can_write = bool(project and project.playbook.conformance.filters)
+    view.show_report(report, everything=everything, dry_run=dry_run, can_write=can_write)
     output.finish(failed=report.failed)
 
 

@@ -11,6 +11,7 @@ from orchestrator.cli import options, output
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.ops.analysis import Survey
     from orchestrator.ops.model import OpsReport
 
@@ -48,6 +49,7 @@ def ops(
     verbose: options.Verbose = False,
 ) -> None:
     """List new and updated ops against the registered kernels. Changes nothing."""
+    from orchestrator.cli.views.given import GivenOptions
     from orchestrator.errors import UsageError
     from orchestrator.git import Snapshot
     from orchestrator.ops.analysis import report_on, take_survey
@@ -78,7 +80,9 @@ def ops(
     elif whole_table:
         step = _whole_table(survey, report, json=json, markdown=markdown)
     else:
-        step = _report(survey, report, ref, from_ref, json=json, markdown=markdown)
+        given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
+        compared = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
+        step = _report(survey, report, given, compared, json=json, markdown=markdown)
     if markdown:  # it is redirected into a file, where the next step does not belong
         logging.getLogger(__name__).info("Next: %s", step)
     else:
@@ -88,8 +92,8 @@ def ops(
 def _report(
     survey: "Survey",
     report: "OpsReport",
-    ref: str | None,
-    from_ref: str | None,
+    given: "GivenOptions",
+    compared: list[str],
     *,
     json: bool,
     markdown: bool,
@@ -103,7 +107,7 @@ def _report(
         output.print_document(report_markdown(report))
     else:
         view.show_report(report)
-    return view.next_step(report, ref, from_ref, has_kernel_tables=survey.playbook.ops.has_kernel_tables)
+    return view.next_step(report, given, compared, has_kernel_tables=survey.playbook.ops.has_kernel_tables)
 
 
 def _whole_table(survey: "Survey", report: "OpsReport", *, json: bool, markdown: bool) -> str:

@@ -156,4 +156,4 @@ def _next_step(report: Report, *, dry_run: bool, can_write: bool) -> str:
         )
     if can_write:
         return "mend these, or add tolerances and skips with --write."
-    return "mend these, or run this with --write in the project's checkout."
+    return "mend these. In a checkout that has filter files, --write adds tolerances and skips."

@@ -1,10 +1,10 @@
 """The op report in a terminal: a row for each op, and then the details, with what ops share said once."""
 
 import posixpath
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.cli import output
+from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.ops_table import grouped, short_label, show_limitations, show_work_list
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.ops import wording
@@ -12,7 +12,6 @@ from orchestrator.ops.catalogue import Catalogue, describe_row
 from orchestrator.ops.model import Action, Location, OpEntry, OpsReport
 from orchestrator.ops.model_report import ModelReport
 from orchestrator.plurals import counted
-from orchestrator.redaction import printable
 
 _NODES_SHOWN = 5
 
@@ -91,20 +90,22 @@ def show_model(report: OpsReport, model: ModelReport) -> None:
     _closing(report)
 
 
-def next_step(report: OpsReport, ref: str | None, from_ref: str | None, *, has_kernel_tables: bool) -> str:
+def next_step(
+    report: OpsReport, given: GivenOptions, compared: Sequence[str], *, has_kernel_tables: bool
+) -> str:
+    """`compared` are the command's own REF and --from."""
     if report.old.commit == report.new.commit:
-        return "name the release to compare with: `integrate ops REF`."
+        return f"name the release to compare with: `{given.command('ops', 'REF')}`."
     if report.ops and not report.providers:
         return "no provider was scanned, so check these ops by hand."
     to_do = [op for op in report.ops if op.action is not Action.NONE]
     # Without --provider, `kernels` edits the fallback provider alone.
     widened = (op.coverage[name] for op in to_do if op.types_only for name in report.primary)
     if has_kernel_tables and any(found.before == "kernel" != found.support for found in widened):
-        words = ["integrate", "kernels", *([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
-        return f"`{printable(shlex.join(words))}` re-registers widened ops."
+        return f"`{given.command('kernels', *compared)}` re-registers widened ops."
     if to_do or report.optimizers:
         return "work through the list from the top, then run this again."
-    return "nothing here holds up the bump. `integrate REF` does the whole job."
+    return f"nothing here holds up the bump. `{given.command('REF')}` does the whole job."
 
 
 def _lacking_types(report: OpsReport) -> Iterator[tuple[str, OpEntry]]:
