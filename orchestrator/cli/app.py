@@ -58,6 +58,15 @@ class _Integrate(TyperGroup):
             output.fail(error.cause, error.next_step, error.exit_code)
         except KeyboardInterrupt:
             output.fail("Interrupted.", "Run the same command again to resume.", ExitCode.INTERRUPTED)
+        except UnicodeEncodeError as error:
+            if (encoding := sys.getfilesystemencoding()) == "utf-8":
+                raise
+            letters = error.object[error.start : error.end]
+            output.fail(
+                f"This locale's encoding, {encoding}, cannot spell {letters!a}.",
+                "Use a UTF-8 locale, or set PYTHONUTF8=1.",
+                ExitCode.BAD_INPUT,
+            )
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -50,6 +50,18 @@ def test_without_onnxruntime_the_demo_names_the_extra():
     assert "[onnxruntime]" in done.stderr
 
 
+def test_a_locale_that_cannot_spell_a_path_is_named():
+    done = python(
+        "import sys, orchestrator.project as project; sys.argv[1:] = ['check']\n"
+        "sys.getfilesystemencoding = lambda: 'ascii'\n"
+        "project.Repository.containing = lambda _: 'caf\\xe9'.encode('ascii')\n"
+        "from orchestrator.cli.app import main; main()"
+    )
+
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[0] == r"error: This locale's encoding, ascii, cannot spell '\xe9'."
+
+
 def test_a_bug_is_one_redacted_message_and_not_the_exit_code_of_a_failed_pipeline(monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "opensesame")
 
