@@ -65,7 +65,6 @@ class Define:
     name: str
     parameters: tuple[str, ...]
     start: int
-    body_start: int
     end: int
     body: Tokens
 
@@ -157,7 +156,7 @@ class CppFile:
                 parameters = tuple(re.findall(r"\w+|\.\.\.", head[2]))
                 body = tuple(tokenise(self.code, head.end(), directive.end()))
                 end = self.line_end(directive.end())
-                defines.append(Define(head[1], parameters, directive.start(), head.end(), end, body))
+                defines.append(Define(head[1], parameters, directive.start(), end, body))
         return defines
 
     def define_around(self, offset: int) -> Define | None:
