@@ -27,7 +27,7 @@ _SECRET_KEY = re.compile(r"token|secret|password|^pat$", re.IGNORECASE)
 class Section(BaseModel):
     """A table of a settings file. Unknown keys are errors."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 SectionT = TypeVar("SectionT", bound=Section)

@@ -15,9 +15,7 @@ def _at(*path: str, default: Any) -> Any:
 
 
 class Reply(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, defer_build=True, alias_generator=to_camel, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
