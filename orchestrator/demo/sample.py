@@ -12,10 +12,11 @@ from orchestrator.config import CONFIG_NAME
 from orchestrator.demo import kernel_sources, onnx_docs
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository
+from orchestrator.git.snapshot import GITLINK_MODE
 from orchestrator.playbook import load_playbook
 from orchestrator.upstream.cases.building import write_installed_cases
+from orchestrator.upstream.cases.tree import DATA_FOLDER
 
-_DATA = "onnx/backend/test/data"
 _CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
 _SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
 _MOST_CHANGED_OPS = 6
@@ -97,13 +98,15 @@ def _ops_added_or_updated(old: Release, new: Release) -> list[str]:
 
 def _repository(path: Path) -> Repository:
     repository = Repository.create(path)
-    settings = {"user.name": "integrate demo", "user.email": "demo@example.com", "commit.gpgSign": "false"}
-    for key, value in {
-        **settings,
+    settings = {
+        "user.name": "integrate demo",
+        "user.email": "demo@example.com",
+        "commit.gpgSign": "false",
         "core.autocrlf": "false",
         "core.longpaths": "true",
         "tag.gpgSign": "false",
-    }.items():
+    }
+    for key, value in settings.items():
         repository.run("config", key, value)
     return repository
 
@@ -119,7 +122,7 @@ def _commit(repository: Repository, files: Mapping[str, str], message: str) -> s
 
 
 def _publish(onnx: Repository, release: Release, tested_ops: list[str]) -> str:
-    write_installed_cases(onnx.path / _DATA, tested_ops)
+    write_installed_cases(onnx.path / DATA_FOLDER, tested_ops)
     files = {
         "VERSION_NUMBER": f"{release.version}\n",
         **onnx_docs.pages(onnx_docs.schemas_up_to(release.opsets)),
@@ -135,7 +138,7 @@ def _pin(
 ) -> None:
     submodule = load_playbook("onnxruntime").submodule
     (runtime.path / submodule).mkdir(parents=True)
-    runtime.run("update-index", "--add", "--cacheinfo", f"160000,{commit},{submodule}")
+    runtime.run("update-index", "--add", "--cacheinfo", f"{GITLINK_MODE},{commit},{submodule}")
     for key, value in (("path", submodule), ("url", onnx.path.as_posix())):
         runtime.run("config", "--file", ".gitmodules", f"submodule.onnx.{key}", value)
     files = {

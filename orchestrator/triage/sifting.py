@@ -14,6 +14,7 @@ from orchestrator.triage.model import Category
 from orchestrator.triage.recovery import recovered
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
+_STOPS = (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
 _MAX_CHECKS = 200
 # Azure's retryCountOnTaskFailure runs a step again in the same log.
@@ -126,9 +127,8 @@ def _is_finer_than_a_program(found: Finding) -> bool:
 
 def _name_the_stopped_test(findings: list[Finding]) -> list[Finding]:
     """The service says that a job was stopped, and only the log says in which test."""
-    rules = {found.symptom.rule for found in findings}
     running = next((found for found in findings if found.symptom.rule in _CUT_SHORT), None)
-    if running is None or not rules & {symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule}:
+    if running is None or not any(found.symptom.rule in _STOPS for found in findings):
         return findings
     kept = []
     for found in findings:
@@ -140,8 +140,7 @@ def _name_the_stopped_test(findings: list[Finding]) -> list[Finding]:
 
 
 def _is_explained(running: Finding, findings: list[Finding]) -> bool:
-    stops = (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule)
-    return any(found.symptom.rule in stops and found.test in (None, running.test) for found in findings)
+    return any(found.symptom.rule in _STOPS and found.test in (None, running.test) for found in findings)
 
 
 def _without_unwritten_files(findings: list[Finding]) -> list[Finding]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
-from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.conformance.amending import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
@@ -100,8 +100,7 @@ def _show_untestable(failures: list[Result], limit: int | None) -> None:
         groups[result.evidence].append(result)
     for evidence, results in first(sorted(groups.items(), key=lambda group: -len(group[1])), limit):
         names = sorted({result.test if limit is None else result.op or result.test for result in results})
-        more = f" and {len(names) - limit} more" if limit and len(names) > limit else ""
-        paragraph(f"{counted(len(results), 'test')}: {', '.join(names[:limit])}{more}", "  - ")
+        paragraph(f"{counted(len(results), 'test')}: {listing(names, limit or len(names))}", "  - ")
         paragraph(evidence, "    ", "dim")
 
 

@@ -52,9 +52,10 @@ def read(line: Line) -> Iterator[Finding]:
         return
     diagnostic = _DIAGNOSTIC.search(text)
     error = diagnostic or _LINKING.search(text) or _TOOL.search(text)
-    if (error or _STOPPED.search(text)) and (machine := first_match(text, MACHINE)):
+    stopped = _STOPPED.search(text)
+    if (error or stopped) and (machine := first_match(text, MACHINE)):
         yield at(line, Weight.CAUSE, machine)
-    elif _STOPPED.search(text):
+    elif stopped:
         yield at(line, Weight.ECHO, BUILD_STOPPED.saying(text), [*telling_lines(line.before(), 5), line])
     elif diagnostic and _follows_from_another(line, diagnostic["file"]):
         yield at(line, Weight.NOISE)
@@ -77,8 +78,7 @@ def _symbol(what: str) -> str:
     """The name that an error is about, which is the same whichever compiler words it."""
     if header := re.search(r"([\w.+-]+\.\w+)['\"]?:? (?:No such file|file not found)", what):
         return header[1]
-    names = list(_NAMED.finditer(what))
-    for named in sorted(names, key=lambda found: found[1] is None)[:1]:
+    if named := min(_NAMED.finditer(what), key=lambda found: found[1] is None, default=None):
         qualified = next(filter(None, named.groups())).partition("(")[0].partition("<")[0].partition("@")[0]
         if last := re.search(r"[A-Za-z_][\w.]{2,}$", qualified.strip()):
             return last[0]
