@@ -21,7 +21,7 @@ from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
-from orchestrator.upstream.refs import OnnxCommit, Target, describe
+from orchestrator.upstream.refs import Target, describe
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     ]
     summary = BumpSummary(
         old=old,
-        new=OnnxCommit(commit=target.commit, version=target.version, tag=target.tag),
+        new=target.bare,
         branch=branch.name,
         changed=tuple(changeset.paths),
         patches=tuple(patches.outcomes),

@@ -94,8 +94,8 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     broken, lagging = stale_lists(find_version_lists(survey.snapshot, survey.playbook.ops, new), old, new)
     old_ir, new_ir = read_irs(survey.upstream, survey.old.commit, survey.new.commit)
     return OpsReport(
-        old=_bare(survey.old),
-        new=_bare(survey.new),
+        old=survey.old.bare,
+        new=survey.new.bare,
         providers=tuple(providers.registries),
         primary=providers.primary,
         not_scanned=tuple(providers.not_scanned),
@@ -114,11 +114,6 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
         unknown_ops=tuple(providers.unknown_ops),
         warnings=(*_warnings(survey, before), *providers.warnings),
     )
-
-
-def _bare(onnx: OnnxCommit) -> OnnxCommit:
-    """Without what a `Target` adds, so that a report equals itself after it is saved and read."""
-    return OnnxCommit(commit=onnx.commit, version=onnx.version, tag=onnx.tag)
 
 
 def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:

@@ -30,6 +30,11 @@ class OnnxCommit(Value):
     def label(self) -> str:
         return f"{self.version} ({self.commit[:10]})"
 
+    @property
+    def bare(self) -> "OnnxCommit":
+        """Without what a `Target` adds, so that a value equals itself after it is saved and read."""
+        return OnnxCommit(commit=self.commit, version=self.version, tag=self.tag)
+
 
 class Target(OnnxCommit):
     ref: str

@@ -15,8 +15,8 @@ from orchestrator.plurals import counted
 
 def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: bool) -> dict[str, Any]:
     return {
-        "from": scope.old.model_dump(mode="json", include={"commit", "version", "tag"}),
-        "to": scope.new.model_dump(mode="json", include={"commit", "version", "tag"}),
+        "from": scope.old.bare.model_dump(mode="json"),
+        "to": scope.new.bare.model_dump(mode="json"),
         "branch": scope.branch.name,
         "commit": commit,
         "bump_pending": scope.bump_pending,
