@@ -51,9 +51,8 @@ class Circumstances:
     @cached_property
     def changed_in_onnx(self) -> list[str]:
         commits = (self.before.commit, self.after.commit)
-        return self.after.upstream.repository.run("diff-tree", "-r", "-z", "--name-only", *commits).split(
-            "\0"
-        )
+        listing = self.after.upstream.repository.run("diff-tree", "-r", "-z", "--name-only", *commits)
+        return listing.split("\0")[:-1]
 
     def updated_ops(self, globs: Sequence[str]) -> list[str]:
         """Of the ops whose names these files quote, the versions that are new."""
@@ -97,7 +96,7 @@ def _is_called_for(rule: TodoRule, case: Circumstances) -> bool:
 
 
 def _any_matches(paths: Iterable[str], globs: Sequence[str]) -> bool:
-    return any(path and glob_matches(path, globs) for path in paths)
+    return any(glob_matches(path, globs) for path in paths)
 
 
 def _placeholders(rule: TodoRule, case: Circumstances) -> dict[str, str]:

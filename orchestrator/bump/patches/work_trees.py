@@ -106,7 +106,7 @@ class WorkTree:
         """Even the parts that merged cleanly are gone: `git reset --hard`, sooner than a resolution."""
         return not self.files and not self.record.seeded.keys() <= set(self.record.conflicts)
 
-    @property
+    @cached_property
     def marked(self) -> list[str]:
         """Files that hold more lines like a conflict marker than onnx's own do."""
         before = self.base.read_many(self.files)
