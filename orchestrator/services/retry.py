@@ -25,6 +25,7 @@ T = TypeVar("T")
 ATTEMPTS = 6
 LOOK_UPS = 3
 LONGEST_WAIT_SECONDS = 600
+GONE = (404, 410)
 
 
 class UnavailableError(OutageError):
@@ -84,6 +85,16 @@ def parse_retry_after(header: str | None) -> float | None:
 def read(request: Callable[[], T]) -> T:
     """For a request that is harmless to repeat."""
     return _policy()(request)
+
+
+def unless_gone(request: Callable[[], T]) -> T | None:
+    """None if the service says that there is no such thing, or no longer. It adds no retries."""
+    try:
+        return request()
+    except RefusedError as error:
+        if error.status in GONE:
+            return None
+        raise
 
 
 def write_once(send: Callable[[], T], look_up: Callable[[], T | None]) -> T:

@@ -22,7 +22,6 @@ from orchestrator.services.azure.model import (
     Records,
     Reply,
 )
-from orchestrator.services.retry import RefusedError
 
 T = TypeVar("T")
 ReplyT = TypeVar("ReplyT", bound=Reply)
@@ -242,12 +241,7 @@ class AzureClient:
         return retry.read(lambda: self._connection.send(area, purpose, request))
 
     def _find(self, area: str, action: str, request: Callable[[Any], T]) -> T | None:
-        try:
-            return self._read(area, Purpose(action), request)
-        except RefusedError as error:
-            if error.status in (404, 410):
-                return None
-            raise
+        return retry.unless_gone(lambda: self._read(area, Purpose(action), request))
 
     def _page(
         self, area: str, kind: type[ReplyT], purpose: Purpose, request: Callable[[Any, T], Any], position: T

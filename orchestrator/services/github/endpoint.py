@@ -10,7 +10,6 @@ from orchestrator.services.github.replies import P, Reply
 from orchestrator.services.github.transport import Transport
 
 PAGE_SIZE = 100
-GONE = (404, 410)
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,7 @@ class Endpoint:
         return self.transport.send(verb, self.root + path, permission=needed, body=body or None)
 
     def find(self, kind: type[P], path: str) -> P | None:
-        try:
-            return retry.read(lambda: self.get(path).one(kind))
-        except retry.RefusedError as error:
-            if error.status in GONE:
-                return None
-            raise
+        return retry.unless_gone(lambda: retry.read(lambda: self.get(path).one(kind)))
 
     def pages(
         self, kind: type[P], path: str, key: str | None = None, /, **query: str | int

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain
 
 from orchestrator.services import retry
-from orchestrator.services.github.endpoint import GONE, Endpoint
+from orchestrator.services.github.endpoint import Endpoint
 from orchestrator.services.github.model import Comment, Issue
 from orchestrator.services.github.transport import Transport
 
@@ -73,12 +73,8 @@ class Issues:
         """A comment is taken for deleted only when the issue's list lacks it too."""
         with suppress(retry.RefusedError):
             return retry.read(lambda: self._api.get(f"/comments/{comment_id}").one(Comment))
-        try:
-            return next((it for it in self.comments(number) if it.id == comment_id), None)
-        except retry.RefusedError as error:
-            if error.status in GONE:
-                return None
-            raise
+        listed = retry.unless_gone(lambda: self.comments(number)) or []
+        return next((it for it in listed if it.id == comment_id), None)
 
     def comment(self, number: int, body: str) -> Comment:
         return self._api.write("POST", f"/{number}/comments", body=body).one(Comment)
@@ -88,11 +84,7 @@ class Issues:
 
     def delete_comment(self, comment_id: int) -> None:
         """Harmless to repeat."""
-        try:
-            retry.read(lambda: self._api.write("DELETE", f"/comments/{comment_id}"))
-        except retry.RefusedError as error:
-            if error.status not in GONE:
-                raise
+        retry.unless_gone(lambda: retry.read(lambda: self._api.write("DELETE", f"/comments/{comment_id}")))
 
     def _addressed(self, issue: Issue) -> Issue:
         return issue.at(f"{self._web_url}/issues/{issue.number}")

@@ -20,7 +20,7 @@ from orchestrator.errors import ServiceError
 from orchestrator.files import MEGABYTE
 from orchestrator.services.github.credentials import Token, find_token
 from orchestrator.services.github.replies import Reply, failure
-from orchestrator.services.retry import RefusedError, UnavailableError, timeout_seconds
+from orchestrator.services.retry import GONE, RefusedError, UnavailableError, timeout_seconds
 
 if TYPE_CHECKING:
     from github.Requester import Requester
@@ -117,7 +117,7 @@ def download(url: str, path: Path) -> None:
     if not is_safe_for_tokens(url):
         raise RefusedError("GitHub offered a log at an address that is not https.", status=302)
     with _network_faults(url), requests.get(url, stream=True, timeout=timeout_seconds()) as response:
-        if response.status_code in (404, 410):
+        if response.status_code in GONE:
             raise RefusedError("The log is gone.", status=response.status_code)
         if response.status_code != 200:  # a 403 is an expired signature, and the next try gets a new one
             raise UnavailableError(f"GitHub's log storage answered {response.status_code}.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.services import retry
-from orchestrator.services.github.endpoint import GONE, Endpoint
+from orchestrator.services.github.endpoint import Endpoint
 from orchestrator.services.github.model import Annotation, Job, WorkflowRun
 from orchestrator.services.github.transport import Transport, download
 
@@ -36,19 +36,14 @@ class Workflows:
         try:
             retry.read(lambda: self._api.write("POST", f"/runs/{run_id}/cancel"))
         except retry.RefusedError as error:
-            if error.status not in (409, *GONE):
+            if error.status not in (409, *retry.GONE):
                 raise
             return False
         return True
 
     def jobs(self, run_id: int) -> list[Job]:
         """Of the latest attempt. None are left of a run that was deleted."""
-        try:
-            return self._api.all(Job, f"/runs/{run_id}/jobs", "jobs")
-        except retry.RefusedError as error:
-            if error.status in GONE:
-                return []
-            raise
+        return retry.unless_gone(lambda: self._api.all(Job, f"/runs/{run_id}/jobs", "jobs")) or []
 
     def errors(self, job: Job) -> list[str]:
         """The service's own messages, such as that the runner was lost, if the token may read them."""
@@ -76,7 +71,7 @@ class Workflows:
         try:
             retry.read(save)
         except retry.RefusedError as error:
-            if error.status not in GONE:
+            if error.status not in retry.GONE:
                 log.warning("The log of %s cannot be read: %s", job.name, error)
             return False
         return True
