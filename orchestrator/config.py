@@ -163,6 +163,10 @@ class Config(Section):
         return any(pipeline.is_local for pipeline in self.pipelines)
 
     @property
+    def follows_workflows(self) -> bool:
+        return self.github is not None and self.github.actions
+
+    @property
     def pushes(self) -> bool:
         """Only a service needs the branch on the remote."""
         return self.azure is not None or self.github is not None

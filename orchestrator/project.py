@@ -35,6 +35,10 @@ class Project:
     def state_folder(self) -> Path:
         return self.repository.common_folder / "integrate"
 
+    @property
+    def base_branch(self) -> str | None:
+        return self.config.base or default_branch(self.repository, self.config.remote)
+
     def branch(self, release: str) -> IntegrationBranch:
         return IntegrationBranch(self.repository, release, self.config.remote, self.config.base)
 
@@ -66,7 +70,7 @@ class Project:
         head = self.repository.head()
         if branch := self.current_integration():
             return branch.fork_point(head)
-        base = self.config.base or default_branch(self.repository, self.config.remote)
+        base = self.base_branch
         if base is None or base == self.repository.current_branch():
             return head
         return self.repository.merge_base(head, f"refs/remotes/{self.config.remote}/{base}") or head

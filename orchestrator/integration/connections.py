@@ -49,12 +49,9 @@ class Connections:
     @cached_property
     def runners(self) -> list[Runner]:
         """Workflows come last, so that a configured pipeline keeps its name when a workflow shares it."""
-        workflows = [ActionsRunner(self.github)] if self.github and self.follows_workflows else []
+        config = self._project.config
+        workflows = [ActionsRunner(self.github)] if self.github and config.follows_workflows else []
         return [*self.configured_runners, *workflows]
-
-    @property
-    def follows_workflows(self) -> bool:
-        return self._project.config.github is not None and self._project.config.github.actions
 
     def check(self) -> Roster:
         for service in (self.azure, self.github):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Literal
 
-from orchestrator.branch import PREFIX, default_branch, require_clean
+from orchestrator.branch import PREFIX, require_clean
 from orchestrator.errors import ExitCode, IntegrateError, UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner
@@ -92,11 +92,11 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
     def find() -> str:
         pipelines.extend(Roster(connections.configured_runners, None))
         return f"{len(pipelines)} found" + (
-            ", and the workflows that a push starts" if connections.follows_workflows else ""
+            ", and the workflows that a push starts" if project.config.follows_workflows else ""
         )
 
     yield _check("Pipelines", find)
-    base = project.config.base or default_branch(project.repository, project.config.remote) or "main"
+    base = project.base_branch or "main"
     checks: dict[str, Check] = {}
 
     def check(pipeline: Pipeline) -> None:

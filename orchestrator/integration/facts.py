@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from orchestrator import __version__
@@ -89,14 +88,20 @@ def _kernels(
     project: Project, branch: IntegrationBranch, tip: Snapshot, ops: OpsReport
 ) -> KernelsSummary | None:
     """What the tool's commits re-registered and still stands, and what is left to a person."""
-    plan = partial(
-        plan_kernels,
-        project.playbook,
-        upstream=project.upstream,
-        old=ops.old,
-        new=ops.new,
-        release=branch.release,
-    )
+
+    def summary_at(snapshot: Snapshot, done: set[tuple[str, str]], *also: str) -> KernelsSummary:
+        """With the providers and the backlog that these (op, provider) pairs imply."""
+        return plan_kernels(
+            project.playbook,
+            snapshot,
+            project.upstream,
+            ops.old,
+            ops.new,
+            release=branch.release,
+            providers=sorted({*also, *(provider for _, provider in done)}),
+            backlog=not {label for label, _ in done} <= {op.label for op in ops.ops},
+        ).summary
+
     commits = [commit for commit in branch.tool_commits(tip.commit) if commit.step == history.STEP]
     if not commits and not project.config.kernels:
         return None
@@ -110,21 +115,12 @@ def _kernels(
     follow_ups: list[str] = []
     for commit in commits:
         if standing := set(history.registered_in(commit.message)) - gaps:
-            then = plan(
-                Snapshot(project.repository, f"{commit.id}^"),
-                providers=sorted({provider for _, provider in standing}),
-                backlog=not {label for label, _ in standing} <= {op.label for op in ops.ops},
-            ).summary
+            then = summary_at(Snapshot(project.repository, f"{commit.id}^"), standing)
             registered += [op for op in then.registered if (op.label, op.provider) in standing]
             follow_ups += then.follow_ups
     done = {pair for commit in commits for pair in history.registered_in(commit.message)}
-    left = plan(
-        tip,
-        providers=sorted({"cpu", *(provider for _, provider in done)}),
-        backlog=not {label for label, _ in done} <= {op.label for op in ops.ops},
-    )
     return KernelsSummary(
         registered=tuple(registered),
-        manual=left.summary.manual,
+        manual=summary_at(tip, done, "cpu").manual,
         follow_ups=tuple(dict.fromkeys(follow_ups)),
     )

@@ -39,14 +39,14 @@ class Poll:
         ]
 
     def standing(self) -> Standing:
-        scheduler, github = self.scheduler, self.project.config.github
+        scheduler = self.scheduler
         has_workflows = any(pipeline.starts_itself for pipeline in scheduler.roster)
         around = Circumstances(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.bump.blocked_reason,
             overridden=is_overridden(scheduler.roster, scheduler.round),
-            workflows_missing=github is not None and github.actions and not has_workflows,
+            workflows_missing=self.project.config.follows_workflows and not has_workflows,
             workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
         )
         return standing_of(self.positions(), around)

@@ -75,7 +75,7 @@ class Session:
         with self._polling() as poll:
             self._homes.look_up(poll.state, self.branch.release)
             poll.scheduler.read_failures()
-            status = self._status(poll)
+            status = self._status(poll, poll.report())
             self._homes.write_file(status.report)
             return status
 
@@ -91,7 +91,7 @@ class Session:
             if not poll.is_started:
                 self._homes.look_up(poll.state, self.branch.release)
             if not poll.is_started:
-                return self._status(poll)
+                return self._status(poll, poll.report())
             self.sync.follow(poll.facts.commit)
             return self._advance(poll)
 
@@ -120,7 +120,7 @@ class Session:
             log.info(
                 "Re-queueing: %s", ", ".join(pipeline.name for pipeline in requested) or "nothing has failed"
             )
-            return self._advance(poll) if poll.is_started else self._status(poll)
+            return self._advance(poll) if poll.is_started else self._status(poll, poll.report())
 
     def cancel(self) -> Status:
         with self._polling() as poll:
@@ -128,7 +128,7 @@ class Session:
                 log.info("Nothing is queued or running.")
             self._homes.look_up(poll.state, self.branch.release)
             poll.scheduler.read_failures()
-            return self._published(poll) if poll.is_started else self._status(poll)
+            return self._published(poll) if poll.is_started else self._status(poll, poll.report())
 
     def _advance(self, poll: Poll) -> Status:
         """An outage in one step does not hold up the others: the issue must say what is known."""
@@ -147,9 +147,10 @@ class Session:
         with _noting(outages):
             scheduler.advance()
             scheduler.read_failures()
+        report = poll.report()
         with _noting(outages):
-            self._homes.publish(poll.state, poll.report())
-        return self._status(poll, *outages[:1])
+            self._homes.publish(poll.state, report)
+        return self._status(poll, report, *outages[:1])
 
     def _give_way(self, scheduler: Scheduler) -> None:
         """Whoever has just pushed may be about to queue, and no service can lock that out."""
@@ -160,12 +161,13 @@ class Session:
             self.sync.colleague_is_at_work = False
 
     def _published(self, poll: Poll) -> Status:
-        self._homes.publish(poll.state, poll.report())
-        return self._status(poll)
+        report = poll.report()
+        self._homes.publish(poll.state, report)
+        return self._status(poll, report)
 
-    def _status(self, poll: Poll, outage: OutageError | None = None) -> Status:
+    def _status(self, poll: Poll, report: Report, outage: OutageError | None = None) -> Status:
         return Status(
-            report=poll.report(),
+            report=report,
             location=self._homes.location(poll.state),
             needs_a_person=poll.standing().needs_a_person,
             unpushed=self.branch.has_work_beyond(poll.facts.commit),

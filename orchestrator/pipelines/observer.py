@@ -37,8 +37,9 @@ class Observer:
         by_track: dict[tuple[str, str], list[Run]] = {}
         for run in listed:
             by_track.setdefault((run.commit, run.pipeline_key), []).append(run)
+        producers_first = sorted(roster, key=lambda pipeline: _depth(pipeline, roster))
         for commit, round_ in ledger.rounds.items():
-            for pipeline in sorted(roster, key=lambda pipeline: _depth(pipeline, roster)):
+            for pipeline in producers_first:
                 runs = by_track.get((commit, pipeline.key), [])
                 runner = roster.runner_of(pipeline.key)
                 if (producer := roster.producer_of(pipeline)) and roster.takes_packages(pipeline):

@@ -212,7 +212,7 @@ SHAPES = {
         "ci/a.yml": "resources:\n  pipelines:\n  - ${{ if true }}:\n"
         "    - {pipeline: build, source: Wheels, trigger: {branches: [main]}}\n"
     },
-    "a template": {"ci/a.yml": "extends: {template: ../shared/b.yml@self}", "shared/b.yml": PLAIN},
+    "a template": {"ci/a.yml": "extends: {template: ../common/b.yml@self}", "common/b.yml": PLAIN},
     "a template from the root": {"ci/a.yml": "extends: {template: /b.yml}", "b.yml": PLAIN},
     "a template that extends itself": {"ci/a.yml": PLAIN + "extends: {template: a.yml}"},
     "an anchor": {
