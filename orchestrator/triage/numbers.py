@@ -44,7 +44,8 @@ def numbers_in(text: str) -> dict[str, float | str]:
     for pattern in _PATTERNS:
         if match := pattern.search(text):
             for name, printed in match.groupdict().items():
-                numbers.setdefault(name, _value(printed[:100]))
+                if printed is not None:  # an optional group
+                    numbers.setdefault(name, _value(printed[:100]))
     return numbers
 
 

@@ -110,6 +110,11 @@ def test_the_numbers_of_pytests_approx_are_kept():
     assert read(log)[0].numbers == {"actual": 0.5, "expected": 0.6, "tolerance": 6e-07}
 
 
+def test_pytests_approx_may_print_no_tolerance():
+    log = pytest_section("test_ratio", "assert 1.0 == inf", "Obtained: 1.0", "Expected: inf")
+    assert read(log)[0].numbers == {"actual": 1.0, "expected": "inf"}
+
+
 def test_the_byte_array_that_new_kernels_outdate_is_a_known_failure():
     log = gtest(
         "KernelTypeStrResolverUtilsTest.VerifyLayoutTransformationRequiredOpsResolver", "Value of: ok"
