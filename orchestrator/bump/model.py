@@ -1,6 +1,6 @@
 """What a bump did and what it leaves to people. Nothing here names a path of one machine."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
@@ -62,3 +62,8 @@ class BumpSummary(Value):
             return None
         verb = "does" if len(paths) == 1 else "do"
         return f"{' and '.join(paths)} {verb} not apply to onnx {self.new.version}."
+
+    def as_json(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        fields = self.model_dump(mode="json")
+        return {"from": fields.pop("old"), "to": fields.pop("new"), **fields}

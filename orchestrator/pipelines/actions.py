@@ -11,14 +11,22 @@ from orchestrator.config import name_key
 from orchestrator.errors import CredentialError
 from orchestrator.pipelines.actions_evidence import collect_evidence
 from orchestrator.pipelines.evidence import Evidence
-from orchestrator.pipelines.model import CANCELLING, SKIPPED, Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import (
+    AWAITING_APPROVAL,
+    CANCELLING,
+    SKIPPED,
+    Pipeline,
+    Progress,
+    Revision,
+    Run,
+    RunState,
+)
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
 from orchestrator.services.retry import RefusedError, write_once
 
 log = logging.getLogger(__name__)
 
-AWAITING_APPROVAL = "awaiting approval"
 BASE_PAGES = 5
 
 _BY_CONCLUSION = {

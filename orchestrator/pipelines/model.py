@@ -7,6 +7,8 @@ from enum import StrEnum
 from orchestrator.config import PipelineConfig
 from orchestrator.values import Value
 
+AWAITING_APPROVAL = "awaiting approval"
+"""The note of a queued run that a maintainer must allow."""
 CANCELLING = "cancelling"
 """The note of an active run that has been told to stop."""
 SKIPPED = "skipped"

@@ -14,7 +14,7 @@ _LISTED = 20
 
 
 def payload(plan: BumpPlan, given: GivenOptions, argument: str, *, dry_run: bool) -> dict[str, Any]:
-    fields = plan.summary.model_dump(mode="json")
+    fields = plan.summary.as_json()
     conflicts = {path: conflict for conflict in plan.conflicts for path in conflict.paths}
     for patch in fields["patches"]:
         conflict = conflicts.get(patch["path"])
@@ -22,8 +22,6 @@ def payload(plan: BumpPlan, given: GivenOptions, argument: str, *, dry_run: bool
         if conflict:
             patch["carry_on"] = given.command("bump", argument, from_anywhere=True)
     return {
-        "from": fields.pop("old"),
-        "to": fields.pop("new"),
         **fields,
         "commit": None if dry_run else plan.branch.local_tip(),
         "diff": plan.changeset.diff() if dry_run else None,

@@ -56,7 +56,6 @@ def show_preview(
         show_plan(project, plan, names, in_full=True)
         output.say_next(f"nothing was changed. To go ahead: {given.command(*words)}")
     if as_json:
-        bump = plan.bump.summary.model_dump(mode="json")
         output.print_json(
             {
                 "release": plan.branch.release,
@@ -69,7 +68,7 @@ def show_preview(
                     {"name": name, "state": "waiting", "attempts": 0, "url": None} for name in names
                 ],
                 "groups": [],
-                "bump": {"from": bump.pop("old"), "to": bump.pop("new"), **bump},
+                "bump": plan.bump.summary.as_json(),
                 "ops": plan.ops.as_json() if plan.ops else None,
                 "kernels": plan.kernels.summary.model_dump(mode="json") if plan.kernels else None,
             }

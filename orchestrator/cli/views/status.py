@@ -64,7 +64,6 @@ def show_standing(status: Status) -> None:
 def status_json(status: Status) -> dict[str, Any]:
     report = status.report
     fields = report.model_dump(mode="json", exclude={"bump", "ops", "pull_url"})
-    bump = report.bump.model_dump(mode="json")
     for row in fields["pipelines"]:
         row["url"] = row["url"] or None
     return {
@@ -72,7 +71,7 @@ def status_json(status: Status) -> dict[str, Any]:
         "report": status.location,
         "pull_request": report.pull_url or None,
         "unpushed": status.unpushed,
-        "bump": {"from": bump.pop("old"), "to": bump.pop("new"), **bump},
+        "bump": report.bump.as_json(),
         "ops": report.ops.as_json(),
     }
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.ops.model import Action
-from orchestrator.pipelines.actions import AWAITING_APPROVAL
-from orchestrator.pipelines.model import SKIPPED, RunState
+from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.plurals import counted
 from orchestrator.report.markdown import code, link, names, prose, series, table
 from orchestrator.report.model import Report
