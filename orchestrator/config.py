@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from orchestrator.errors import UsageError, did_you_mean
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section, read_toml, validate
 
 CONFIG_NAME = "pipelines.toml"

@@ -8,6 +8,7 @@ from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.moving import raised
 from orchestrator.bump.pins.shapes import find_idle_rules, find_pins
 from orchestrator.bump.pins.values import archive_of, disagreeing, ref_named, value_named, wanted
+from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.redaction import printable
@@ -40,7 +41,7 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     problems: list[Finding] = []
     warnings: list[Finding] = []
     for pin in pins:
-        waits = wanted(pin, onnx, project.playbook.bump.untagged) is None
+        waits = wanted(pin, onnx, project.playbook.table(BumpRules).untagged) is None
         for slot in disagreeing(pin, onnx):
             message = f"names {printable(value_named(pin, slot))}, but the submodule is at {onnx.label}"
             if _names_unknown_tag(pin, slot, onnx):

@@ -15,6 +15,7 @@ from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Aim, raised
 from orchestrator.bump.pins.shapes import find_pins
 from orchestrator.bump.pins.values import disagreeing, ref_named
+from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit, Target, describe
@@ -46,7 +47,7 @@ class History:
         top_opset = self.facts(onnx).top_opset
         has_new_opset = (top_opset or 0) > (self.facts(self.original).top_opset or 0)
         is_new_series = Version(onnx.version).release[:2] > Version(self.original.version).release[:2]
-        untagged = self.project.playbook.bump.untagged
+        untagged = self.project.playbook.table(BumpRules).untagged
         return Aim(onnx, untagged, top_opset, has_new_opset or is_new_series, self.ever_pinned, self.held)
 
     @cached_property

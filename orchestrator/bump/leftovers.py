@@ -10,6 +10,7 @@ from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
 from orchestrator.bump.pins.shapes import find_idle_rules, find_pins
+from orchestrator.bump.rules import BumpRules
 from orchestrator.bump.todo import Circumstances, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
 from orchestrator.upstream.refs import OnnxCommit
@@ -32,8 +33,10 @@ def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed:
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
-        *playbook_steps(playbook.bump.todo, case),
+        *playbook_steps(playbook.table(BumpRules).todo, case),
     )
     notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, find_idle_rules(files, playbook)))
-    near_misses = find_near_misses(files, playbook.bump, pins, decisions.staying, history.original, onnx)
+    near_misses = find_near_misses(
+        files, playbook.table(BumpRules), pins, decisions.staying, history.original, onnx
+    )
     return Leftovers(todo, near_misses, notes)

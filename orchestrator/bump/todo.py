@@ -13,8 +13,8 @@ from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions
 from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
+from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
-from orchestrator.playbook.bump import PLACEHOLDER, Event, TodoRule
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.upstream.refs import OnnxCommit
 

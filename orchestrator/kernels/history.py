@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from orchestrator.branch import IntegrationBranch, trailers
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
-from orchestrator.plurals import counted
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.words import counted
 
 STEP = "kernels"
 

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import Manual
 from orchestrator.kernels.provider import Build
+from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.steps import types_only_steps
 from orchestrator.kernels.workspace import Workspace
+from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.operators import Schemas
 
@@ -26,7 +28,9 @@ def outdated(
     if not unsound:
         return
     snapshot = workspace.snapshot
-    build = Build(workspace, playbook.kernels.providers[provider], playbook.ops.domains)
+    build = Build(
+        workspace, playbook.table(KernelRules).providers[provider], playbook.table(OpsRules).domains
+    )
     for schema in (schema for schema in new if schema.label in unsound):
         code = build.code_of(build.files, schema.domain, schema.name)
         definitions = [each for each in code.definitions if each.symbol.start == schema.version]

@@ -13,10 +13,12 @@ from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.rounds import reregister_all
+from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.steps import Step, types_only_steps
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
+from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
@@ -57,11 +59,14 @@ def plan_kernels(
         outcome = reregister_all(workspace, files, playbook, name, steps, earlier.get(name, {}))
         lists = ListEdits()
         # Optimizers run for every provider, and rely on the one that runs whatever the others cannot.
-        if outcome.done and name == playbook.ops.fallback_provider:
+        if outcome.done and name == playbook.table(OpsRules).fallback_provider:
             lists = plan_lists(
-                workspace, find_version_lists(snapshot, playbook.ops, schemas), list(outcome.done)
+                workspace, find_version_lists(snapshot, playbook.table(OpsRules), schemas), list(outcome.done)
             )
-        files |= {**outcome.files, **extended(workspace, lists.extensions, playbook.kernels.line_width)}
+        files |= {
+            **outcome.files,
+            **extended(workspace, lists.extensions, playbook.table(KernelRules).line_width),
+        }
         registered += [_registered(step, name, done, lists) for step, done in outcome.done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
         manual += outdated(workspace, playbook, name, earlier.get(name, {}), old_schemas, schemas)
@@ -72,7 +77,7 @@ def plan_kernels(
         manual=tuple(sorted(manual, key=_order)),
         follow_ups=tuple(
             follow_up.title
-            for follow_up in playbook.kernels.follow_ups
+            for follow_up in playbook.table(KernelRules).follow_ups
             if any(glob_matches(path, follow_up.after) for path in contents)
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
@@ -83,7 +88,7 @@ def plan_kernels(
 
 def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...]:
     """In any letter case, and with commas between them. Default: the first that the playbook has."""
-    known = playbook.kernels.providers
+    known = playbook.table(KernelRules).providers
     words = (word for text in typed for word in text.replace(",", " ").split())
     wanted = tuple(dict.fromkeys(word.casefold().removesuffix("executionprovider") for word in words))
     for name in wanted:
@@ -96,8 +101,8 @@ def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...
 
 
 def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
-    provider = playbook.ops.providers.get(name)
-    tables = provider.tables if provider and name in playbook.kernels.providers else ()
+    provider = playbook.table(OpsRules).providers.get(name)
+    tables = provider.tables if provider and name in playbook.table(KernelRules).providers else ()
     return bool(tables) and snapshot.exists(tables[0])
 
 

@@ -10,12 +10,13 @@ from orchestrator.kernels.claims import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.linking import OpCode, came_out_as_meant, require_links
 from orchestrator.kernels.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
+from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.tables import relist
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Files, Headers, Workspace
+from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
-from orchestrator.playbook.kernels import KernelProvider, ProviderCode
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,11 @@ class Build:
 
 class ProviderEditor:
     def __init__(self, workspace: Workspace, playbook: Playbook, provider: KernelProvider) -> None:
-        rules = playbook.kernels
-        self.build = Build(workspace, provider, playbook.ops.domains)
-        self._borrowers = [Build(workspace, code, playbook.ops.domains) for code in provider.borrowers]
+        rules = playbook.table(KernelRules)
+        self.build = Build(workspace, provider, playbook.table(OpsRules).domains)
+        self._borrowers = [
+            Build(workspace, code, playbook.table(OpsRules).domains) for code in provider.borrowers
+        ]
         # One provider's kernels often derive from another's, as CUDA's from the CPU's.
         self._headers = Headers(
             workspace, (glob for each in rules.providers.values() for glob in each.sources)

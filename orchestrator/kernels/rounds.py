@@ -6,11 +6,13 @@ from itertools import groupby
 
 from orchestrator.files import Document
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
+from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.steps import Step
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.cpp import Source, read_sources
 from orchestrator.ops.model import Location
+from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel, parse_table
 from orchestrator.playbook import Playbook
 
@@ -24,18 +26,22 @@ def reregister_all(
     earlier: Mapping[str, str],
 ) -> Outcome:
     """`steps` are in the order of their versions. `earlier` is what the tool has done on this branch."""
-    rules = playbook.kernels.providers[provider]
+    rules = playbook.table(KernelRules).providers[provider]
 
     def entries(paths: Sequence[str]) -> list[Kernel]:
         sources = read_sources(workspace.snapshot, paths)
-        return [kernel for source in sources for kernel in parse_table(source, playbook.ops.domains).kernels]
+        return [
+            kernel
+            for source in sources
+            for kernel in parse_table(source, playbook.table(OpsRules).domains).kernels
+        ]
 
-    table = entries(playbook.ops.providers[provider].tables)
+    table = entries(playbook.table(OpsRules).providers[provider].tables)
     gaps = [step for step in steps if not any(kernel.serves(step.version) for kernel in _of_op(table, step))]
     if not any(_open_entries(table, step) for step in gaps):
         return Outcome({}, {}, {})
     editor = ProviderEditor(workspace, playbook, rules)
-    worker = _Worker(editor, table, entries(rules.layout_tables), playbook.ops.domains, earlier)
+    worker = _Worker(editor, table, entries(rules.layout_tables), playbook.table(OpsRules).domains, earlier)
 
     files = {**editor.files, **edited}
     done: dict[Step, Done] = {}

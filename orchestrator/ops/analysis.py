@@ -13,6 +13,7 @@ from orchestrator.ops.diff import compare, diff_schemas, reworded
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.ops.providers import Providers, scan_providers
+from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.second_pin import pin_disagreement
 from orchestrator.ops.worklist import Judge, most_urgent_first, old_gaps
 from orchestrator.playbook import Playbook
@@ -66,7 +67,7 @@ def analyse_ops(
     providers: Iterable[str] = (),
 ) -> OpsReport:
     """`providers` are the names to scan. With none, all are scanned."""
-    checkout = from_commit(snapshot, playbook.ops.globs)
+    checkout = from_commit(snapshot, playbook.table(OpsRules).globs)
     return report_on(take_survey(playbook, checkout, upstream, old, new, providers))
 
 
@@ -83,7 +84,7 @@ def take_survey(
     if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
         raise missing_page(ML_CHANGELOG, new.commit)
     op_names = {name for schemas in (old_schemas, new_schemas) for _, name in schemas.ops}
-    scanned = scan_providers(snapshot, playbook.ops, op_names, providers)
+    scanned = scan_providers(snapshot, playbook.table(OpsRules), op_names, providers)
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
 
@@ -91,7 +92,9 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     """`before` is the checkout at which the old onnx was pinned, whose pins may disagree too."""
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     ops, backlog = _entries(survey)
-    broken, lagging = stale_lists(find_version_lists(survey.snapshot, survey.playbook.ops, new), old, new)
+    broken, lagging = stale_lists(
+        find_version_lists(survey.snapshot, survey.playbook.table(OpsRules), new), old, new
+    )
     old_ir, new_ir = read_irs(survey.upstream, survey.old.commit, survey.new.commit)
     return OpsReport(
         old=survey.old.bare,

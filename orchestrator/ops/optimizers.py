@@ -8,7 +8,7 @@ from typing import Literal
 from orchestrator.git import Snapshot
 from orchestrator.ops.cpp import Source, read_sources
 from orchestrator.ops.model import Location, StaleList
-from orchestrator.playbook.ops import OpsRules
+from orchestrator.ops.rules import OpsRules
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schemas
 
 # No version is 0, which tells these lists from lists of input positions.

@@ -11,9 +11,9 @@ from orchestrator.ops.dialect import Claim, DialectRegistry, Imported, parse_dir
 from orchestrator.ops.kernel_doc import DocumentedKernel, parse_kernel_doc
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
+from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.ops.tables import nothing_registered, parse_table, read_kernels
-from orchestrator.playbook.ops import OpsRules, Provider
-from orchestrator.plurals import counted
+from orchestrator.words import counted
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 
 from orchestrator.git import Snapshot
+from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.source import Upstream
 
@@ -15,7 +16,7 @@ _ARCHIVE = re.compile(
 
 def pin_disagreement(playbook: Playbook, snapshot: Snapshot, upstream: Upstream) -> str | None:
     """A clause that names both pins, if they differ."""
-    path = playbook.ops.deps_file
+    path = playbook.table(OpsRules).deps_file
     text = snapshot.text(path) if path else None
     line = _ARCHIVE.search(text or "")
     pinned = snapshot.gitlink(playbook.submodule) if line else None

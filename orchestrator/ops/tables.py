@@ -9,7 +9,7 @@ from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.ops.cpp import Macro, Source, blank_spans, read_sources
 from orchestrator.ops.model import Location
-from orchestrator.playbook.ops import OpsRules, Provider
+from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 
 _BUILD = "BuildKernelCreateInfo"

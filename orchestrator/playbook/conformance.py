@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")]

@@ -1,15 +1,26 @@
-from pydantic import Field
+from typing import TYPE_CHECKING, TypeVar
 
-from orchestrator.playbook.bump import BumpRules
+from pydantic import Field, create_model
+
+from orchestrator import registry
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.playbook.failures import KnownFailure
-from orchestrator.playbook.kernels import KernelRules
-from orchestrator.playbook.ops import OpsRules
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
+Rules = TypeVar("Rules", bound=Section)
 
-class Playbook(Section):
+if TYPE_CHECKING:
+    _StepTables = Section
+else:
+    _tables = {name: module.TABLE for name, module in registry.modules("rules").items()}
+    _fields = {name: (table, Field(default_factory=table)) for name, table in _tables.items()}
+    _StepTables = create_model("StepTables", __base__=Section, **_fields)
+
+
+class Playbook(_StepTables):
+    """It also has a table for each step, which that step's `rules.py` defines."""
+
     name: str
     title: str = ""
     repository: str = ""
@@ -18,12 +29,12 @@ class Playbook(Section):
     recognise: tuple[RepoPath, ...] = ()
     """Files or globs that must all be there, beside the submodule, for a checkout to be this project."""
 
-    bump: BumpRules = Field(default_factory=BumpRules)
-    ops: OpsRules = Field(default_factory=OpsRules)
-    kernels: KernelRules = Field(default_factory=KernelRules)
     conformance: ConformanceRules = Field(default_factory=ConformanceRules)
     known_failures: tuple[KnownFailure, ...] = Field(default=(), alias="known_failure")
 
     @property
     def display_name(self) -> str:
         return self.title or self.name
+
+    def table(self, rules: type[Rules]) -> Rules:
+        return next(value for _, value in self if isinstance(value, rules))

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections.abc import Set
 from functools import cache, partial
 
-from orchestrator.plurals import counted
 from orchestrator.report.block import Body
 from orchestrator.report.boxes import lasting_ticks
 from orchestrator.report.markdown import join, series
 from orchestrator.report.model import Report
 from orchestrator.report.page import FULL, LADDER, Detail, Page
 from orchestrator.report.sections import bump, checklist, failures, kernels, ops, pipelines, summary, upstream
+from orchestrator.words import counted
 
 _SECTIONS = (summary, failures, upstream, ops, kernels, pipelines, checklist, bump)
 HEADROOM = 2500

@@ -1,7 +1,6 @@
 """The short comment that tells people of a changed result, since an edit notifies nobody."""
 
 from orchestrator.pipelines.model import RunState
-from orchestrator.plurals import counted
 from orchestrator.report.finder import Home
 from orchestrator.report.markdown import bullets, code, join, link, prose
 from orchestrator.report.markers import digest, find_marker, marker
@@ -12,6 +11,7 @@ from orchestrator.report.trust import Trust
 from orchestrator.services import retry
 from orchestrator.services.github.issues import Issues
 from orchestrator.services.github.model import Comment
+from orchestrator.words import counted
 
 _CAUSES = 3
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from orchestrator.bump.patches.applying import Trial, try_on
 from orchestrator.bump.patches.unified import MalformedPatchError, parse
 from orchestrator.bump.pins.shapes import files_of, read_files
+from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
@@ -47,7 +48,7 @@ Series = Sequence[PatchFile]
 def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
     found: list[Series] = []
     seen: set[str] = set()
-    for rule in playbook.bump.patches.values():
+    for rule in playbook.table(BumpRules).patches.values():
         paths = [path for path in files_of(rule, snapshot, playbook) if path not in seen]
         if rule.listed_in:
             listing = re.sub(r"#.*", "", snapshot.text(rule.listed_in) or "")

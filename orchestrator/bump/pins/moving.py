@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.values import archive_of, disagreeing, wanted
+from orchestrator.bump.rules import Untagged
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
-from orchestrator.playbook.bump import Untagged
 from orchestrator.upstream.archives import hash_archives
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream

@@ -11,9 +11,9 @@ from orchestrator.bump.pins.model import Pin, Source
 from orchestrator.bump.pins.requirements import NAME, find_requirements, is_commented
 from orchestrator.bump.pins.shapes import MAX_FILE_BYTES, find_archives
 from orchestrator.bump.pins.values import disagreeing
+from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
 from orchestrator.git import Snapshot, glob_matches
-from orchestrator.playbook.bump import BumpRules
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import OnnxCommit
 

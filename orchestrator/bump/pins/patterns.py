@@ -9,8 +9,8 @@ from itertools import islice
 import regex
 
 from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
+from orchestrator.bump.rules import HASH_GROUPS
 from orchestrator.errors import UsageError
-from orchestrator.playbook.bump import HASH_GROUPS
 
 PATTERN_SECONDS = 2
 

@@ -7,7 +7,7 @@ from itertools import islice
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.bump.pins.model import MAX_PINS, ONNX_REPOSITORY, Pin, Role, Slot, Source
-from orchestrator.playbook.bump import Untagged
+from orchestrator.bump.rules import Untagged
 from orchestrator.upstream.refs import OnnxCommit
 
 NAME = r"(?<![\w./$-])(?P<name>onnx(?:\[[\w, -]{0,80}\])?)"

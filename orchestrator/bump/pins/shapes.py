@@ -9,11 +9,11 @@ from itertools import islice
 from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
 from orchestrator.bump.pins.patterns import find_by_pattern
 from orchestrator.bump.pins.requirements import find_requirements, is_commented
+from orchestrator.bump.rules import BumpRules, CapRule, FileRule, PinRule
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.playbook import Playbook
-from orchestrator.playbook.bump import CapRule, FileRule, PinRule
 from orchestrator.upstream.archives import Format
 
 MAX_FILE_BYTES = 4 * MEGABYTE
@@ -32,7 +32,7 @@ _ALGORITHM_BY_LENGTH = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
 def files_of(rule: FileRule, snapshot: Snapshot, playbook: Playbook) -> list[str]:
-    excluded = (*rule.exclude, *playbook.bump.exclude)
+    excluded = (*rule.exclude, *playbook.table(BumpRules).exclude)
     return [path for path in snapshot.glob(*rule.files) if not glob_matches(path, excluded)]
 
 
@@ -76,8 +76,8 @@ def find_idle_rules(snapshot: Snapshot, playbook: Playbook) -> dict[str, str]:
 
 def _named_rules(playbook: Playbook) -> list[tuple[str, PinRule | CapRule]]:
     return [
-        *((f"bump.pins.{name}", rule) for name, rule in playbook.bump.pins.items()),
-        *((f"bump.caps.{name}", rule) for name, rule in playbook.bump.caps.items()),
+        *((f"bump.pins.{name}", rule) for name, rule in playbook.table(BumpRules).pins.items()),
+        *((f"bump.caps.{name}", rule) for name, rule in playbook.table(BumpRules).caps.items()),
     ]
 
 

@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from orchestrator.bump.pins import requirements
 from orchestrator.bump.pins.model import Pin, Role, Slot
-from orchestrator.playbook.bump import Untagged
+from orchestrator.bump.rules import Untagged
 from orchestrator.upstream.archives import Archive
 from orchestrator.upstream.refs import OnnxCommit
 

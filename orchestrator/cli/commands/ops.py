@@ -54,6 +54,7 @@ def ops(
     from orchestrator.git import Snapshot
     from orchestrator.ops.analysis import report_on, take_survey
     from orchestrator.ops.checkout import from_work_tree
+    from orchestrator.ops.rules import OpsRules
     from orchestrator.project import open_project
     from orchestrator.upstream.refs import describe
 
@@ -72,7 +73,7 @@ def ops(
         if before
         else project.onnx_before(from_ref)
     )
-    checkout = from_work_tree(project.repository, project.playbook.ops.globs)
+    checkout = from_work_tree(project.repository, project.playbook.table(OpsRules).globs)
     survey = take_survey(project.playbook, checkout, project.upstream, old, new, providers or ())
     report = report_on(survey, before)
     if model_file and model:
@@ -100,6 +101,7 @@ def _report(
 ) -> str:
     from orchestrator.cli.views import ops as view
     from orchestrator.ops.markdown import report_markdown
+    from orchestrator.ops.rules import OpsRules
 
     if json:
         output.print_json(report.as_json())
@@ -107,7 +109,9 @@ def _report(
         output.print_document(report_markdown(report))
     else:
         view.show_report(report)
-    return view.next_step(report, given, compared, has_kernel_tables=survey.playbook.ops.has_kernel_tables)
+    return view.next_step(
+        report, given, compared, has_kernel_tables=survey.playbook.table(OpsRules).has_kernel_tables
+    )
 
 
 def _whole_table(survey: "Survey", report: "OpsReport", *, json: bool, markdown: bool) -> str:

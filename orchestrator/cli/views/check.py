@@ -2,7 +2,7 @@
 
 from orchestrator.bump.check import CheckResult
 from orchestrator.cli import output
-from orchestrator.plurals import counted
+from orchestrator.words import counted
 
 
 def show(result: CheckResult) -> None:

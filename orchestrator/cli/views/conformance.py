@@ -10,7 +10,7 @@ from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.conformance.amending import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
-from orchestrator.plurals import counted
+from orchestrator.words import counted
 
 _SHOWN = 8
 _TITLES = {

@@ -8,9 +8,10 @@ from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.kernels.model import KernelsSummary, ProviderOp, Registered
 from orchestrator.kernels.plan import KernelsPlan
+from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.scope import Scope
 from orchestrator.playbook import Playbook
-from orchestrator.plurals import counted
+from orchestrator.words import counted
 
 
 def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: bool) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def payload(plan: KernelsPlan, scope: Scope, commit: str | None, *, dry_run: boo
 
 
 def show(plan: KernelsPlan, scope: Scope, playbook: Playbook, asked: Sequence[str], *, dry_run: bool) -> None:
-    if not playbook.kernels.providers:
+    if not playbook.table(KernelRules).providers:
         paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
         return
     for name in (name for name in asked if name not in plan.scanned):

@@ -11,7 +11,7 @@ from orchestrator.ops import wording
 from orchestrator.ops.catalogue import Catalogue, describe_row
 from orchestrator.ops.model import Action, Location, OpEntry, OpsReport
 from orchestrator.ops.model_report import ModelReport
-from orchestrator.plurals import counted
+from orchestrator.words import counted
 
 _NODES_SHOWN = 5
 

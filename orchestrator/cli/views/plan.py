@@ -9,8 +9,8 @@ from orchestrator.cli.views.given import GivenOptions
 from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.git.remote import Remote
 from orchestrator.integration.preparation import Plan
-from orchestrator.plurals import counted
 from orchestrator.project import Project
+from orchestrator.words import counted
 
 _MOST_NAMES_IN_A_LINE = 4
 

@@ -10,9 +10,9 @@ from orchestrator.cli.views.triage import OWNERS
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action
-from orchestrator.plurals import counted
 from orchestrator.report.model import Report
 from orchestrator.triage.model import Owner
+from orchestrator.words import counted
 
 _MOST_GROUPS = 10
 

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from orchestrator.cli import output
 from orchestrator.cli.views.text import heading, paragraph
-from orchestrator.plurals import counted
 from orchestrator.testdata.diff import DataDiff
 from orchestrator.testdata.model import Change, Soundness, weight
 from orchestrator.testdata.sync import SyncPlan
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.words import counted
 
 Item = TypeVar("Item")
 

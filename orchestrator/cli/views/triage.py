@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from orchestrator.cli import output
 from orchestrator.cli.views.text import heading, listing, paragraph, width
-from orchestrator.plurals import counted
 from orchestrator.triage.model import Failure, Group, Owner
+from orchestrator.words import counted
 
 OWNERS = {
     Owner.ONNX: "ONNX",

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from orchestrator.bump.model import PatchOutcome
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import bullets, code, folded, names, prose, series, table
 from orchestrator.report.page import Page
 from orchestrator.testdata.model import CHANGES
+from orchestrator.words import counted
 
 
 def render(page: Page) -> Iterator[str]:

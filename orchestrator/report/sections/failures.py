@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import (
     bullets,
     code,
@@ -21,6 +20,7 @@ from orchestrator.report.page import Page
 from orchestrator.report.sections.ops import link_to_row
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Group, Verdict
+from orchestrator.words import counted
 
 VERDICTS = {
     Verdict.NEW: "new",

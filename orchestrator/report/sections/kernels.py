@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from orchestrator.kernels.model import Manual, Registered
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import code, excerpt, folded, names, prose, table
 from orchestrator.report.page import Page
+from orchestrator.words import counted
 
 
 def render(page: Page) -> Iterator[str]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.ops import wording
 from orchestrator.ops.model import Action, Coverage, OpEntry, StaleList
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import bullets, code, folded, link, names, prose, table
 from orchestrator.report.page import Page
+from orchestrator.words import counted
 
 _LONGEST_OPEN_TABLE = 12
 _NAMED = 20

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.config import name_key
 from orchestrator.pipelines.model import RunState
-from orchestrator.plurals import counted
 from orchestrator.report.boxes import box, requeue_id
 from orchestrator.report.markdown import code, folded, link, prose, series, table
 from orchestrator.report.model import PipelineRow
 from orchestrator.report.page import Page
+from orchestrator.words import counted
 
 # In the order of the table.
 _SIGNS = {

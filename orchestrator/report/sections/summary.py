@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import code, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import reach
 from orchestrator.triage.model import Group, Owner
+from orchestrator.words import counted
 
 _MANAGER = "Release manager"
 

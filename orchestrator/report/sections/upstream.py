@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from orchestrator.plurals import counted
 from orchestrator.report.markdown import bullets, code, fence, folded, join, names, prose
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import sample
 from orchestrator.triage.model import Group, Owner
+from orchestrator.words import counted
 
 
 def render(page: Page) -> Iterator[str]:

@@ -8,7 +8,7 @@ import regex
 from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.errors import did_you_mean
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
 MAX_PATTERN_LENGTH = 1000
@@ -118,3 +118,6 @@ class BumpRules(Section):
     caps: dict[str, CapRule] = Field(default_factory=dict)
     patches: dict[str, PatchRule] = Field(default_factory=dict)
     todo: dict[str, TodoRule] = Field(default_factory=dict)
+
+
+TABLE = BumpRules

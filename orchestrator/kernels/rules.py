@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from orchestrator.playbook.ops import ProviderName
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.ops.rules import ProviderName
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
 
@@ -40,3 +40,6 @@ class KernelRules(Section):
     type_lists: tuple[RepoPath, ...] = ()
     """The files that define the lists of "all types" which kernels share."""
     follow_ups: tuple[FollowUp, ...] = Field(default=(), alias="follow_up")
+
+
+TABLE = KernelRules

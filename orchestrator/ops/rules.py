@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from orchestrator.playbook.paths import RepoPath
+from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
 ProviderName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]+$")]
@@ -91,3 +91,6 @@ class OpsRules(Section):
     @property
     def has_kernel_tables(self) -> bool:
         return any(provider.tables for provider in self.providers.values())
+
+
+TABLE = OpsRules
