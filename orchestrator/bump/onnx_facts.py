@@ -8,8 +8,6 @@ from orchestrator.errors import UsageError
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
 
-TEST_DATA = "onnx/backend/test/data"
-
 
 @dataclass(frozen=True)
 class OnnxFacts:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.model import Todo
-from orchestrator.bump.onnx_facts import TEST_DATA, OnnxFacts
+from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions
@@ -17,6 +17,7 @@ from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.source import TEST_DATA
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ outputs share their mistakes, so all three agreeing against the kernel is one vo
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from orchestrator.conformance.model import Cause, Owner
+from orchestrator.conformance.model import Cause
 from orchestrator.conformance.symptoms import Diagnosis, category_of
+from orchestrator.failure_kinds import Owner
 from orchestrator.testdata.compare import Difference
 from orchestrator.upstream.cases.content import Datum
 
@@ -99,7 +100,7 @@ def _of_body(seen: Witnesses, agree: Agree) -> _Verdict:
         why = f"{confirmed}, while its own code for the op and the runtime's kernel agree on a third result"
         return _Verdict(Cause.FUNCTION_BODY, why, also=Cause.TEST_DATA)
     why = f"{confirmed}, and nothing shows whether the body or the stored output is wrong"
-    return _Verdict(Cause.UNDECIDED, why, owner="onnx")
+    return _Verdict(Cause.UNDECIDED, why, owner=Owner.ONNX)
 
 
 def _open_question(

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.failure_kinds import Category, Owner
 from orchestrator.values import Value
 
 
@@ -27,25 +28,19 @@ class Cause(StrEnum):
 UNTESTABLE = frozenset({Cause.UNSUPPORTED_OPSET, Cause.ENVIRONMENT})
 """These say nothing about the op's kernel, for it or against it."""
 
-Owner = Literal["onnx", "runtime", "both", "infrastructure"]
-Category = Literal[
-    "missing-kernel", "unsupported-opset", "numeric-mismatch", "shape-mismatch",
-    "test-data", "crash", "timeout", "unknown",
-]  # fmt: skip
-
 OWNERS: dict[Cause, Owner] = {
-    Cause.TEST_DATA: "onnx",
-    Cause.FUNCTION_BODY: "onnx",
-    Cause.MISSING_KERNEL: "runtime",
-    Cause.CRASH: "runtime",
-    Cause.TIMEOUT: "runtime",
+    Cause.TEST_DATA: Owner.ONNX,
+    Cause.FUNCTION_BODY: Owner.ONNX,
+    Cause.MISSING_KERNEL: Owner.RUNTIME,
+    Cause.CRASH: Owner.RUNTIME,
+    Cause.TIMEOUT: Owner.RUNTIME,
     # The project's own override and filter files are what changes for these two.
-    Cause.TOLERANCE: "runtime",
-    Cause.NONDETERMINISTIC: "runtime",
-    Cause.DISAGREEMENT: "both",
-    Cause.UNDECIDED: "both",
-    Cause.UNSUPPORTED_OPSET: "infrastructure",
-    Cause.ENVIRONMENT: "infrastructure",
+    Cause.TOLERANCE: Owner.RUNTIME,
+    Cause.NONDETERMINISTIC: Owner.RUNTIME,
+    Cause.DISAGREEMENT: Owner.BOTH,
+    Cause.UNDECIDED: Owner.BOTH,
+    Cause.UNSUPPORTED_OPSET: Owner.INFRASTRUCTURE,
+    Cause.ENVIRONMENT: Owner.INFRASTRUCTURE,
 }
 
 

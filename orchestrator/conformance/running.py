@@ -20,6 +20,7 @@ from orchestrator.conformance.symptoms import (
     round_tolerance,
 )
 from orchestrator.conformance.witnesses import Reference, gather
+from orchestrator.failure_kinds import Category
 from orchestrator.testdata.compare import Difference, Tolerance, worst
 from orchestrator.upstream.cases.content import UnsupportedError, opsets
 
@@ -111,8 +112,10 @@ class Examiner:
 
 def _unreadable(damage: Exception) -> Diagnosis:
     if isinstance(damage, UnsupportedError):
-        return Diagnosis(Cause.ENVIRONMENT, "unknown", f"The tool cannot read it: {damage}.", local=True)
-    return Diagnosis(Cause.TEST_DATA, "test-data", f"The stored test is broken: {damage}.")
+        return Diagnosis(
+            Cause.ENVIRONMENT, Category.UNKNOWN, f"The tool cannot read it: {damage}.", local=True
+        )
+    return Diagnosis(Cause.TEST_DATA, Category.TEST_DATA, f"The stored test is broken: {damage}.")
 
 
 def _probe(domain: str, version: int) -> bytes:

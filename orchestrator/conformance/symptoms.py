@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from orchestrator.conformance.model import Category, Cause, Owner
+from orchestrator.conformance.model import Cause
 from orchestrator.conformance.process import Breakdown
 from orchestrator.conformance.suite import NodeTest
+from orchestrator.failure_kinds import Category, Owner
 from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
 from orchestrator.upstream.cases.content import Datum, Side, all_nodes, declared, element_type, type_name
 
@@ -59,7 +60,7 @@ def differences(
 
 
 def category_of(difference: Difference) -> Category:
-    return "numeric-mismatch" if difference.kind == "values" else "shape-mismatch"
+    return Category.NUMERIC_MISMATCH if difference.kind == "values" else Category.SHAPE_MISMATCH
 
 
 def round_tolerance(needed: float) -> float:
@@ -73,24 +74,26 @@ def from_breakdown(
 ) -> Diagnosis:
     stage, message = breakdown.stage, _tidy(breakdown.message)
     if stage == "crash":
-        return Diagnosis(Cause.CRASH, "crash", f"The runtime's process died with {message}.")
+        return Diagnosis(Cause.CRASH, Category.CRASH, f"The runtime's process died with {message}.")
     if stage == "timeout":
-        return Diagnosis(Cause.TIMEOUT, "timeout", f"The runtime gave no answer in {message}.")
+        return Diagnosis(Cause.TIMEOUT, Category.TIMEOUT, f"The runtime gave no answer in {message}.")
     if stage == "load" and (limit := beyond_runtime()):
         evidence = f"This runtime cannot load any model of {limit}."
-        return Diagnosis(Cause.UNSUPPORTED_OPSET, "unsupported-opset", evidence, local=True)
+        return Diagnosis(Cause.UNSUPPORTED_OPSET, Category.UNSUPPORTED_OPSET, evidence, local=True)
     if _MACHINE_LIMIT.search(breakdown.message):
         evidence = f"This machine lacks what the test needs: {message}."
-        return Diagnosis(Cause.ENVIRONMENT, "unknown", evidence, local=True)
+        return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, evidence, local=True)
     if _NO_KERNEL.search(breakdown.message):
-        return Diagnosis(Cause.MISSING_KERNEL, "missing-kernel", f"The runtime says: {message}.")
+        return Diagnosis(Cause.MISSING_KERNEL, Category.MISSING_KERNEL, f"The runtime says: {message}.")
     if stage == "run" and _BINDING_LIMIT.search(breakdown.message) and (limit := _binding_limit(test)):
-        return Diagnosis(Cause.ENVIRONMENT, "unknown", limit)
+        return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, limit)
     if stage == "run" and _OPTIONAL_LIMIT in breakdown.message:
-        return Diagnosis(Cause.ENVIRONMENT, "unknown", "The Python binding cannot pass an optional sequence.")
+        return Diagnosis(
+            Cause.ENVIRONMENT, Category.UNKNOWN, "The Python binding cannot pass an optional sequence."
+        )
     if stage == "run" and (contradiction := _contradiction(test, "input")):
-        return Diagnosis(Cause.TEST_DATA, "test-data", contradiction)
-    return Diagnosis(Cause.UNDECIDED, "unknown", f"The runtime cannot {stage} the model: {message}.")
+        return Diagnosis(Cause.TEST_DATA, Category.TEST_DATA, contradiction)
+    return Diagnosis(Cause.UNDECIDED, Category.UNKNOWN, f"The runtime cannot {stage} the model: {message}.")
 
 
 def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Difference]) -> Diagnosis | None:

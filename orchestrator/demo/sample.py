@@ -15,7 +15,7 @@ from orchestrator.git import Repository
 from orchestrator.git.snapshot import GITLINK_MODE
 from orchestrator.playbook import load_playbook
 from orchestrator.upstream.cases.building import write_installed_cases
-from orchestrator.upstream.cases.tree import DATA_FOLDER
+from orchestrator.upstream.source import TEST_DATA
 
 _CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
 _SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
@@ -122,7 +122,7 @@ def _commit(repository: Repository, files: Mapping[str, str], message: str) -> s
 
 
 def _publish(onnx: Repository, release: Release, tested_ops: list[str]) -> str:
-    write_installed_cases(onnx.path / DATA_FOLDER, tested_ops)
+    write_installed_cases(onnx.path / TEST_DATA, tested_ops)
     files = {
         "VERSION_NUMBER": f"{release.version}\n",
         **onnx_docs.pages(onnx_docs.schemas_up_to(release.opsets)),

@@ -1,10 +1,11 @@
 """`[[known_failure]]`: a failure that the project has met before, and what to do about it."""
 
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import StringConstraints, model_validator
 
+from orchestrator.failure_kinds import Owner
 from orchestrator.settings import Section
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -32,7 +33,7 @@ class KnownFailure(Section):
     advice: _Text
     requeue: bool | None = None
     """Whether it is transient. Left out, the built-in rules decide."""
-    owner: Literal["onnx", "runtime", "infrastructure", "both"] | None = None
+    owner: Owner | None = None
 
     def matches(self, text: str) -> bool:
         if self.regex:

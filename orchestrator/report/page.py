@@ -7,9 +7,9 @@ from itertools import accumulate
 from typing import TypeVar
 
 from orchestrator.bump.model import Todo
+from orchestrator.failure_kinds import Owner
 from orchestrator.report.boxes import todo_id
 from orchestrator.report.model import Report
-from orchestrator.triage.model import Owner
 
 T = TypeVar("T")
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrator.conformance.model import OWNERS, Cause
+from orchestrator.failure_kinds import Category, Owner
 from orchestrator.triage import symptoms
-from orchestrator.triage.model import Category, Failure, Owner
+from orchestrator.triage.model import Failure
 
 
 class Advice(NamedTuple):
@@ -119,7 +120,7 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
     diagnosed = [cause for cause in _BY_CAUSE if any(failure.cause == cause for failure in failures)]
     if not diagnosed:
         return advice
-    owners, steps = {Owner(OWNERS[cause]) for cause in diagnosed}, [_BY_CAUSE[cause] for cause in diagnosed]
+    owners, steps = {OWNERS[cause] for cause in diagnosed}, [_BY_CAUSE[cause] for cause in diagnosed]
     # Evidence on one test says nothing of another, such as the runtime's own test of the same op.
     if rest := {each.test for each in failures} - {each.test for each in failures if each.cause}:
         owners.add(advice.owner)

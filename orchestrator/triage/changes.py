@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from orchestrator.failure_kinds import Category
 from orchestrator.triage.grouping import group_failures, group_of, in_order
-from orchestrator.triage.model import Category, Changes, Group, PipelineFindings
+from orchestrator.triage.model import Changes, Group, PipelineFindings
 from orchestrator.triage.proof import Shows, Witness
 from orchestrator.triage.sightings import Sighting, sightings_by_cause
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from orchestrator.failure_kinds import Category
 from orchestrator.playbook.failures import KnownFailure
 from orchestrator.redaction import printable
 from orchestrator.triage import symptoms
 from orchestrator.triage.finding import Finding
-from orchestrator.triage.model import Category, Failure, Owner
+from orchestrator.triage.model import Failure
 from orchestrator.triage.names import Names
 from orchestrator.triage.numbers import numbers_in
 
@@ -142,7 +143,7 @@ def _as_known(failure: Failure, entry: KnownFailure) -> Failure:
         update={
             "known": entry.name,
             "advice": entry.advice,
-            "owner": Owner(entry.owner) if entry.owner else None,
+            "owner": entry.owner,
             "transient": failure.transient if entry.requeue is None else entry.requeue,
         }
     )

@@ -1,7 +1,8 @@
 """Joins what a run's steps show with its test results, so that a failure seen in both counts once."""
 
+from orchestrator.failure_kinds import Category
 from orchestrator.triage.describing import once_each
-from orchestrator.triage.model import Category, Failure
+from orchestrator.triage.model import Failure
 from orchestrator.triage.symptoms import CANCELLED
 
 

@@ -4,32 +4,9 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from orchestrator.failure_kinds import Category, Owner
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
-
-
-class Category(StrEnum):
-    """The symptom that a log shows."""
-
-    MISSING_KERNEL = "missing-kernel"
-    UNSUPPORTED_OPSET = "unsupported-opset"
-    NUMERIC_MISMATCH = "numeric-mismatch"
-    SHAPE_MISMATCH = "shape-mismatch"
-    TEST_DATA = "test-data"
-    BUILD_ERROR = "build-error"
-    DEPENDENCY = "dependency"
-    STALE_DOCS = "stale-docs"
-    CRASH = "crash"
-    TIMEOUT = "timeout"
-    INFRASTRUCTURE = "infrastructure"
-    UNKNOWN = "unknown"
-
-
-class Owner(StrEnum):
-    ONNX = "onnx"
-    RUNTIME = "runtime"
-    INFRASTRUCTURE = "infrastructure"
-    BOTH = "both"
 
 
 class Verdict(StrEnum):

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from enum import Enum, auto
 
+from orchestrator.failure_kinds import Category
 from orchestrator.pipelines.model import RunState
 from orchestrator.triage import symptoms
 from orchestrator.triage.describing import generalised
-from orchestrator.triage.model import AttemptFindings, Category, Failure
+from orchestrator.triage.model import AttemptFindings, Failure
 
 # A job fetches, builds, and then runs things. Reaching one stage proves the ones before it.
 _STAGES = {Category.DEPENDENCY: 0, Category.BUILD_ERROR: 1}

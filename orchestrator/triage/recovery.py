@@ -2,10 +2,10 @@
 
 import re
 
+from orchestrator.failure_kinds import Category
 from orchestrator.triage.context import blame
 from orchestrator.triage.finding import Finding
 from orchestrator.triage.log import Line, Log
-from orchestrator.triage.model import Category
 from orchestrator.triage.symptoms import DISK_FULL
 
 _LOOK_AHEAD = 400

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from orchestrator.failure_kinds import Category
 from orchestrator.triage import symptoms
 from orchestrator.triage.context import STEP_START
 from orchestrator.triage.finding import Finding, Weight
 from orchestrator.triage.log import Log
-from orchestrator.triage.model import Category
 from orchestrator.triage.recovery import recovered
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.conformance.model import Cause
-from orchestrator.triage.model import Category, Failure, PipelineFindings
+from orchestrator.failure_kinds import Category
+from orchestrator.triage.model import Failure, PipelineFindings
 from orchestrator.triage.proof import Shows, Witness, says_no_cause
 from orchestrator.triage.symptoms import ABOUT_A_MODEL
 

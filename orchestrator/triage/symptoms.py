@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from orchestrator.triage.model import Category
+from orchestrator.failure_kinds import Category
 
 WRONG_OUTPUT = (Category.NUMERIC_MISMATCH, Category.SHAPE_MISMATCH)
 ABOUT_A_MODEL = (*WRONG_OUTPUT, Category.MISSING_KERNEL, Category.UNSUPPORTED_OPSET, Category.TEST_DATA)

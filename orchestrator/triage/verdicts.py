@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import RunState
-from orchestrator.triage.model import Owner, Verdict
+from orchestrator.triage.model import Verdict
 from orchestrator.triage.proof import Shows, says_no_cause
 from orchestrator.triage.sightings import Sighting
 

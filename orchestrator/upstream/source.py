@@ -14,6 +14,7 @@ from orchestrator.locks import holding
 log = logging.getLogger(__name__)
 
 ONNX_URL = "https://github.com/onnx/onnx.git"
+TEST_DATA = "onnx/backend/test/data"
 _FETCH_SECONDS = 30 * 60
 _FULL_HASH = re.compile(r"[0-9a-f]{40}")
 

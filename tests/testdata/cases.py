@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import helper, numpy_helper
 
-from orchestrator.upstream.cases.tree import DATA_FOLDER
+from orchestrator.upstream.source import TEST_DATA
 
 X = np.array([-1.0, 0.0, 2.0], dtype=np.float32)
 
@@ -58,7 +58,7 @@ def abs_case(name="test_abs", y=None, **options):
 
 
 def in_onnx(files):
-    return {f"{DATA_FOLDER}/{path}": content for path, content in files.items()}
+    return {f"{TEST_DATA}/{path}": content for path, content in files.items()}
 
 
 def read_folder(folder):

@@ -11,12 +11,12 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
-from orchestrator.bump.onnx_facts import TEST_DATA
 from orchestrator.bump.patches.rebasing import Merge
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.snapshot import FILE_MODE
 from orchestrator.upstream.scratch import create_borrowing, neutral_environment
+from orchestrator.upstream.source import TEST_DATA
 from orchestrator.values import Value
 
 _RECORD = ".git/integrate.json"

@@ -7,11 +7,11 @@ from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
 from orchestrator.cli.views.text import heading, listing, paragraph
 from orchestrator.cli.views.triage import OWNERS
+from orchestrator.failure_kinds import Owner
 from orchestrator.integration.session import Session, Status
 from orchestrator.integration.watch import watch
 from orchestrator.ops.model import Action
 from orchestrator.report.model import Report
-from orchestrator.triage.model import Owner
 from orchestrator.words import counted
 
 _MOST_GROUPS = 10

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from orchestrator.cli import output
 from orchestrator.cli.views.text import heading, listing, paragraph, width
-from orchestrator.triage.model import Failure, Group, Owner
+from orchestrator.failure_kinds import Owner
+from orchestrator.triage.model import Failure, Group
 from orchestrator.words import counted
 
 OWNERS = {

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from orchestrator.failure_kinds import Owner
 from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.report.markdown import code, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import reach
-from orchestrator.triage.model import Group, Owner
+from orchestrator.triage.model import Group
 from orchestrator.words import counted
 
 _MANAGER = "Release manager"

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from orchestrator.failure_kinds import Owner
 from orchestrator.report.markdown import bullets, code, fence, folded, join, names, prose
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import sample
-from orchestrator.triage.model import Group, Owner
+from orchestrator.triage.model import Group
 from orchestrator.words import counted
 
 

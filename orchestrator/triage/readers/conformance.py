@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import FiniteFloat, ValidationError
 
 from orchestrator.errors import UsageError
+from orchestrator.failure_kinds import Category
 from orchestrator.files import MEGABYTE, read_document
 from orchestrator.triage import symptoms
 from orchestrator.triage.finding import Finding, failed_test
-from orchestrator.triage.model import Category
 from orchestrator.values import Value
 
 _MAX_SIZE = 50 * MEGABYTE

@@ -13,9 +13,9 @@ from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
 from orchestrator.git import Snapshot
 from orchestrator.git.snapshot import Entry
+from orchestrator.upstream.source import TEST_DATA
 from orchestrator.values import Value
 
-DATA_FOLDER = "onnx/backend/test/data"
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 NODE = "node/"
 MODEL = "model.onnx"
@@ -45,7 +45,7 @@ class DataTree:
 
     @classmethod
     def in_git(cls, snapshot: Snapshot, label: str) -> "DataTree":
-        prefix = f"{DATA_FOLDER}/"
+        prefix = f"{TEST_DATA}/"
         files = {
             path.removeprefix(prefix): entry
             for path, entry in snapshot.entries.items()
@@ -58,7 +58,7 @@ class DataTree:
         """An onnx checkout stands for its data folder. Hidden files are left out."""
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.", "Give a folder that holds onnx's test data.")
-        root = folder / DATA_FOLDER if (folder / DATA_FOLDER).is_dir() else folder
+        root = folder / TEST_DATA if (folder / TEST_DATA).is_dir() else folder
         files = dict(islice(_walk(root, "", 0), MAX_FILES + 1))
         if len(files) > MAX_FILES:
             raise UsageError(
@@ -93,10 +93,10 @@ class DataTree:
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         wanted = {path: self.files[path] for path in paths}
-        in_git = [f"{DATA_FOLDER}/{path}" for path, kept in wanted.items() if isinstance(kept, Entry)]
+        in_git = [f"{TEST_DATA}/{path}" for path, kept in wanted.items() if isinstance(kept, Entry)]
         blobs = self.snapshot.read_many(in_git) if self.snapshot else {}
         return {
-            path: blobs[f"{DATA_FOLDER}/{path}"] if isinstance(kept, Entry) else _content(kept)
+            path: blobs[f"{TEST_DATA}/{path}"] if isinstance(kept, Entry) else _content(kept)
             for path, kept in wanted.items()
         }
 
