@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import find_series, try_series
+from orchestrator.bump.pins.finders import find_idle_rules, find_pins
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.moving import raised
-from orchestrator.bump.pins.shapes import find_idle_rules, find_pins
 from orchestrator.bump.pins.values import archive_of, disagreeing, ref_named, value_named, wanted
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
@@ -17,7 +17,7 @@ from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.values import Value
 
 
-class Finding(Value):
+class Discrepancy(Value):
     path: str
     line: int | None = None
     message: str
@@ -25,8 +25,8 @@ class Finding(Value):
 
 class CheckResult(Value):
     onnx: OnnxCommit
-    problems: tuple[Finding, ...]
-    warnings: tuple[Finding, ...]
+    problems: tuple[Discrepancy, ...]
+    warnings: tuple[Discrepancy, ...]
     pins: int
     patches: int
     """How many of each were compared."""
@@ -38,8 +38,8 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     found = find_pins(files, project.playbook)
     pins = [pin for pin in found if not (pin.is_cap or pin.stays or pin.only_if_current)]
     onnx = _staged_onnx(project, pins)
-    problems: list[Finding] = []
-    warnings: list[Finding] = []
+    problems: list[Discrepancy] = []
+    warnings: list[Discrepancy] = []
     for pin in pins:
         waits = wanted(pin, onnx, project.playbook.table(BumpRules).untagged) is None
         for slot in disagreeing(pin, onnx):
@@ -58,13 +58,13 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     for patch, trial in (pair for patches in series for pair in try_series(patches, source)):
         if patch.flaw or trial.failed:
             message = patch.flaw or f"does not apply to onnx {onnx.label}: {', '.join(trial.failed)}"
-            problems.append(Finding(path=patch.path, message=printable(message)))
+            problems.append(Discrepancy(path=patch.path, message=printable(message)))
 
     top_opset = OnnxFacts(project.upstream, onnx.commit).top_opset
     for slot in (slot for cap in found if cap.is_cap for slot in raised(cap, top_opset)):
         warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
     for name, path in find_idle_rules(files, project.playbook).items():
-        warnings.append(Finding(path=path, message=f"holds nothing that the playbook's {name} finds"))
+        warnings.append(Discrepancy(path=path, message=f"holds nothing that the playbook's {name} finds"))
     return CheckResult(
         onnx=onnx,
         problems=tuple(problems),
@@ -74,8 +74,8 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     )
 
 
-def _at(slot: Slot, message: str) -> Finding:
-    return Finding(path=slot.source.path, line=slot.line, message=message)
+def _at(slot: Slot, message: str) -> Discrepancy:
+    return Discrepancy(path=slot.source.path, line=slot.line, message=message)
 
 
 def _staged_onnx(project: Project, pins: Sequence[Pin]) -> OnnxCommit:
@@ -105,7 +105,7 @@ def _as_it_would_be_committed(project: Project) -> Snapshot:
     )
 
 
-def _wrong_hashes(project: Project, pins: Sequence[Pin], onnx: OnnxCommit) -> Iterator[Finding]:
+def _wrong_hashes(project: Project, pins: Sequence[Pin], onnx: OnnxCommit) -> Iterator[Discrepancy]:
     archives = {slot: archive_of(pin, slot, onnx, as_written=True) for pin in pins for slot in pin.hashes}
     digests = hash_archives(project.upstream, archives.values())
     for slot, archive in archives.items():

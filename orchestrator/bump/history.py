@@ -11,9 +11,9 @@ from orchestrator.branch import IntegrationBranch, ToolCommit
 from orchestrator.bump.model import UpstreamCommit
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import PatchFile, find_series
+from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.model import Pin
-from orchestrator.bump.pins.moving import Aim, raised
-from orchestrator.bump.pins.shapes import find_pins
+from orchestrator.bump.pins.moving import PinTarget, raised
 from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
@@ -42,13 +42,15 @@ class History:
     def facts(self, onnx: OnnxCommit) -> OnnxFacts:
         return self._facts.setdefault(onnx.commit, OnnxFacts(self.project.upstream, onnx.commit))
 
-    def aim(self, onnx: OnnxCommit) -> Aim:
+    def pin_target(self, onnx: OnnxCommit) -> PinTarget:
         """A patch release, or a release after its candidate, is no occasion to raise a cap that lags."""
         top_opset = self.facts(onnx).top_opset
         has_new_opset = (top_opset or 0) > (self.facts(self.original).top_opset or 0)
         is_new_series = Version(onnx.version).release[:2] > Version(self.original.version).release[:2]
         untagged = self.project.playbook.table(BumpRules).untagged
-        return Aim(onnx, untagged, top_opset, has_new_opset or is_new_series, self.ever_pinned, self.held)
+        return PinTarget(
+            onnx, untagged, top_opset, has_new_opset or is_new_series, self.ever_pinned, self.held
+        )
 
     @cached_property
     def bumps(self) -> list[ToolCommit]:

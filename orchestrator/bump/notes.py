@@ -45,14 +45,14 @@ def pin_notes(decisions: Decisions, idle_rules: Mapping[str, str]) -> Iterator[s
         yield f"The playbook's {name} finds nothing to move in {path}."
 
 
-def overruling_notes(history: History, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
+def overridden_pin_notes(history: History, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
     """Says so where this bump changes what may have been a person's choice, as in an amended commit."""
     if moved_by_hand(history):
         if onnx.commit != history.pinned.commit:
             yield f"The submodule had been set to {history.pinned.label} by hand, and moves from there."
         return
     if moves and history.bumps and (old := history.as_seen_by(history.bumps[-1])):
-        overdue = decide(moves, history.aim(old)).moves
+        overdue = decide(moves, history.pin_target(old)).moves
         if paths := dict.fromkeys(pin.path for pin in overdue if pin.is_cap or disagreeing(pin, old)):
             yield (
                 f"Out of step with the branch's onnx, and moved: {', '.join(paths)}. "
@@ -60,7 +60,7 @@ def overruling_notes(history: History, onnx: OnnxCommit, moves: Collection[Pin])
             )
 
 
-def retreat_notes(
+def downgrade_notes(
     history: History, onnx: OnnxCommit, patches: Sequence[PatchOutcome], changed_before: Collection[str]
 ) -> Iterator[str]:
     """A hunk that was dropped because onnx had it is missing from an onnx that does not."""

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.direction import require_forward
+from orchestrator.bump.follow_ups import find_follow_ups
 from orchestrator.bump.history import History
-from orchestrator.bump.leftovers import find_leftovers
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
-from orchestrator.bump.notes import hash_notes, overruling_notes, retreat_notes
+from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
@@ -65,7 +65,7 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
     onnx = describe(upstream, target.commit)
 
-    decisions = decide(history.pins, history.aim(onnx))
+    decisions = decide(history.pins, history.pin_target(onnx))
     moves = decisions.moves
     # A tag that onnx has moved keeps its address, but not its hash.
     moved = [*moves, *(pin for pin in decisions.in_step if pin.hashes and onnx.commit != old.commit)]
@@ -79,12 +79,12 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
 
     source = ("git" if upstream.is_local else "download") if hashes else None
     changed_before = changed_so_far(history)
-    leftovers = find_leftovers(history, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
+    follow_ups = find_follow_ups(history, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
     notes = [
         *hash_notes(source or history.hashes_source),
-        *leftovers.notes,
-        *overruling_notes(history, onnx, moves),
-        *retreat_notes(history, onnx, patches.outcomes, changed_before),
+        *follow_ups.notes,
+        *overridden_pin_notes(history, onnx, moves),
+        *downgrade_notes(history, onnx, patches.outcomes, changed_before),
     ]
     summary = BumpSummary(
         old=old,
@@ -92,8 +92,8 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         branch=branch.name,
         changed=tuple(changeset.paths),
         patches=tuple(patches.outcomes),
-        todo=leftovers.todo,
-        near_misses=leftovers.near_misses,
+        todo=follow_ups.todo,
+        near_misses=follow_ups.near_misses,
         notes=tuple(notes),
         picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
     )

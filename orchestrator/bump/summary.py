@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.follow_ups import find_follow_ups
 from orchestrator.bump.history import History
-from orchestrator.bump.leftovers import find_leftovers
 from orchestrator.bump.model import BumpSummary, PatchOutcome
 from orchestrator.bump.notes import hash_notes
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
@@ -21,16 +21,16 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
     patches = tuple(_patches(history, carry_on_command(target.ref)))
     rebased = (patch.path for patch in patches if patch.status == "rebased")
     changed = sorted({*changed_so_far(history), *rebased})
-    leftovers = find_leftovers(history, onnx, history.tip, changed)
+    follow_ups = find_follow_ups(history, onnx, history.tip, changed)
     return BumpSummary(
         old=history.original,
         new=onnx.model_copy(update={"version": target.version}),
         branch=branch.name,
         changed=tuple(changed),
         patches=patches,
-        todo=leftovers.todo,
-        near_misses=leftovers.near_misses,
-        notes=(*hash_notes(history.hashes_source), *leftovers.notes),
+        todo=follow_ups.todo,
+        near_misses=follow_ups.near_misses,
+        notes=(*hash_notes(history.hashes_source), *follow_ups.notes),
         picked_up=history.picked_up(history.bumps[0].onnx_commit if history.bumps else None, onnx.commit),
     )
 

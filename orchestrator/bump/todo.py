@@ -21,7 +21,7 @@ from orchestrator.upstream.source import TEST_DATA
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class TodoContext:
     """The whole integration, from the onnx before it to the one that it pins."""
 
     before: OnnxFacts
@@ -72,7 +72,7 @@ class Circumstances:
         ]
 
 
-def playbook_steps(rules: dict[str, TodoRule], case: Circumstances) -> Iterator[Todo]:
+def playbook_steps(rules: dict[str, TodoRule], case: TodoContext) -> Iterator[Todo]:
     if case.before.commit == case.after.commit and not case.changed:
         return
     for name, rule in rules.items():
@@ -86,7 +86,7 @@ def playbook_steps(rules: dict[str, TodoRule], case: Circumstances) -> Iterator[
             )
 
 
-def _is_called_for(rule: TodoRule, case: Circumstances) -> bool:
+def _is_called_for(rule: TodoRule, case: TodoContext) -> bool:
     return (
         (not rule.if_exists or bool(case.files.glob(*rule.if_exists)))
         and (not rule.if_changed or _any_matches(case.changed, rule.if_changed))
@@ -100,7 +100,7 @@ def _any_matches(paths: Iterable[str], globs: Sequence[str]) -> bool:
     return any(glob_matches(path, globs) for path in paths)
 
 
-def _placeholders(rule: TodoRule, case: Circumstances) -> dict[str, str]:
+def _placeholders(rule: TodoRule, case: TodoContext) -> dict[str, str]:
     onnx = case.onnx
     values = {
         "version": onnx.version,

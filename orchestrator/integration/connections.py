@@ -9,7 +9,7 @@ from orchestrator.git.remote import Remote
 from orchestrator.pipelines.actions import ActionsRunner
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.pipelines.local.runner import LocalRunner
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
 from orchestrator.project import Project
 from orchestrator.services.github.client import GitHubClient
@@ -53,13 +53,13 @@ class Connections:
         workflows = [ActionsRunner(self.github)] if self.github and config.follows_workflows else []
         return [*self.configured_runners, *workflows]
 
-    def check(self) -> Roster:
+    def check(self) -> PipelineSet:
         for service in (self.azure, self.github):
             if service is not None:
                 log.debug("Using the token from %s", service.check_access())
         if warning := self.fork_warning():
             log.warning("%s", warning)
-        return Roster(self.configured_runners, None)
+        return PipelineSet(self.configured_runners, None)
 
     def fork_warning(self) -> str | None:
         config, pushed_to = self._project.config, self.remote.hosted_name

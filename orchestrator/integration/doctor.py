@@ -10,7 +10,7 @@ from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.pipelines.model import Pipeline
 from orchestrator.pipelines.parallel import for_each
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.project import Project
 from orchestrator.services.retry import RefusedError
 from orchestrator.values import Value
@@ -90,7 +90,7 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
     pipelines: list[Pipeline] = []
 
     def find() -> str:
-        pipelines.extend(Roster(connections.configured_runners, None))
+        pipelines.extend(PipelineSet(connections.configured_runners, None))
         return f"{len(pipelines)} found" + (
             ", and the workflows that a push starts" if project.config.follows_workflows else ""
         )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from orchestrator.integration.state import Store
 from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.ledger import Attempt, Finding, Ledger, Round, Track
+from orchestrator.pipelines.ledger import Attempt, Diagnosis, Ledger, PipelineRecord, Round
 from orchestrator.pipelines.model import RunState
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.playbook import Playbook
 from orchestrator.triage.model import AttemptFindings, Failure, PipelineFindings
 from orchestrator.triage.reading import is_transient, read_evidence
@@ -18,9 +18,9 @@ class Findings:
         self._playbook = playbook
         self.op_names: Sequence[str] = ()
 
-    def read(self, evidence: Evidence) -> Finding:
+    def read(self, evidence: Evidence) -> Diagnosis:
         failures = self._failures_in(evidence)
-        return Finding(
+        return Diagnosis(
             id=self._store.keep_failures(failures),
             transient=is_transient(failures),
             partial=evidence.partial,
@@ -32,15 +32,15 @@ class Findings:
             if attempt.finding and self._store.failures(attempt.finding.id) is None:
                 attempt.finding = None
 
-    def of_round(self, round_: Round, roster: Roster) -> list[PipelineFindings]:
-        return [self._of_track(pipeline.name, round_.track(pipeline.key)) for pipeline in roster]
+    def of_round(self, round_: Round, pipeline_set: PipelineSet) -> list[PipelineFindings]:
+        return [self._of_record(pipeline.name, round_.record_of(pipeline.key)) for pipeline in pipeline_set]
 
-    def _of_track(self, name: str, track: Track) -> PipelineFindings:
-        attempts = [self._of_attempt(attempt) for attempt in track.history]
-        if track.refusal:
-            refused = Evidence(steps=(FailedStep("Queueing", (track.refusal,)),))
+    def _of_record(self, name: str, record: PipelineRecord) -> PipelineFindings:
+        attempts = [self._of_attempt(attempt) for attempt in record.history]
+        if record.refusal:
+            refused = Evidence(steps=(FailedStep("Queueing", (record.refusal,)),))
             attempts.append(AttemptFindings(state=RunState.FAILED, failures=self._failures_in(refused)))
-        base = self._of_attempt(track.base) if track.base else None
+        base = self._of_attempt(record.base) if record.base else None
         # A failed base run that has not been read yet would make every failure look new.
         readable = base and (base.state is RunState.PASSED or base.failures)
         return PipelineFindings(name=name, attempts=tuple(attempts), base=base if readable else None)

@@ -34,18 +34,18 @@ class Poll:
     def positions(self) -> list[Position]:
         scheduler = self.scheduler
         return [
-            Position(pipeline, scheduler.round.track(pipeline.key), scheduler.step_of(pipeline))
-            for pipeline in scheduler.roster
+            Position(pipeline, scheduler.round.record_of(pipeline.key), scheduler.step_of(pipeline))
+            for pipeline in scheduler.pipeline_set
         ]
 
     def standing(self) -> Standing:
         scheduler = self.scheduler
-        has_workflows = any(pipeline.starts_itself for pipeline in scheduler.roster)
+        has_workflows = any(pipeline.starts_itself for pipeline in scheduler.pipeline_set)
         around = Circumstances(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.bump.blocked_reason,
-            overridden=is_overridden(scheduler.roster, scheduler.round),
+            overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
             workflows_missing=self.project.config.follows_workflows and not has_workflows,
             workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
         )
@@ -53,7 +53,7 @@ class Poll:
 
     def report(self) -> Report:
         scheduler, facts, standing = self.scheduler, self.facts, self.standing()
-        current = self.findings.of_round(scheduler.round, scheduler.roster)
+        current = self.findings.of_round(scheduler.round, scheduler.pipeline_set)
         earlier = self.state.ledger.before(facts.commit)
         return Report(
             release=self.release,
@@ -70,5 +70,7 @@ class Poll:
             kernels=facts.kernels,
             testdata=facts.testdata,
             groups=tuple(group_failures(current)),
-            changes=compare(self.findings.of_round(earlier, scheduler.roster), current) if earlier else None,
+            changes=compare(self.findings.of_round(earlier, scheduler.pipeline_set), current)
+            if earlier
+            else None,
         )

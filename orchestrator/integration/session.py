@@ -17,14 +17,14 @@ from orchestrator.integration.poll import Poll
 from orchestrator.integration.state import State, Store, invocation_of
 from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.decisions import Policy
-from orchestrator.pipelines.examiner import Examiner
+from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.model import Revision
-from orchestrator.pipelines.observer import Observer
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.poller import Poller
 from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.project import Project
 from orchestrator.report.model import Report
-from orchestrator.services.retry import doubt_seconds
+from orchestrator.services.retry import confirmation_seconds
 
 log = logging.getLogger(__name__)
 
@@ -56,15 +56,15 @@ class Session:
         self.sync = BranchSync(self.branch, self.connections.remote, project.config)
         self._issue = issue
         self._findings = Findings(self.store, project.playbook)
-        self._observer = Observer(project.repository.is_ancestor)
+        self._poller = Poller(project.repository.is_ancestor)
         self._facts: Facts | None = None
         self._unstoppable: set[str] = set()
 
-    def check(self) -> Roster:
+    def check(self) -> PipelineSet:
         """Finds a missing token, pipeline or issue before anything is changed."""
-        roster = self.connections.check()
+        pipeline_set = self.connections.check()
         self._homes.check_adopted(self.branch.release)
-        return roster
+        return pipeline_set
 
     def remember_options(self) -> None:
         with self._state() as state:
@@ -107,15 +107,15 @@ class Session:
         if names and self.branch.has_work_beyond(self.branch.pushed_tip()):
             with self._polling() as poll:  # a wrong name is found before the push
                 for name in names:
-                    poll.scheduler.roster.named(name)
+                    poll.scheduler.pipeline_set.named(name)
         with self._polling(push=True) as poll:
-            roster = poll.scheduler.roster
-            chosen = [roster.named(name) for name in names]
+            pipeline_set = poll.scheduler.pipeline_set
+            chosen = [pipeline_set.named(name) for name in names]
             poll.scheduler.read_failures()  # a retry in place hides the failed attempt's logs
-            requested = poll.scheduler.request(chosen or roster)
+            requested = poll.scheduler.request(chosen or pipeline_set)
             for pipeline in chosen:
                 if pipeline not in requested:
-                    state = poll.scheduler.round.track(pipeline.key).state
+                    state = poll.scheduler.round.record_of(pipeline.key).state
                     log.info("%s is not re-queued: its state is %s.", pipeline.name, state)
             log.info(
                 "Re-queueing: %s", ", ".join(pipeline.name for pipeline in requested) or "nothing has failed"
@@ -142,7 +142,7 @@ class Session:
             scheduler.read_failures()
         with _noting(outages):
             ticked = self._homes.ticked(poll.state, poll.report())
-            for pipeline in scheduler.request(map(scheduler.roster.named, ticked)):
+            for pipeline in scheduler.request(map(scheduler.pipeline_set.named, ticked)):
                 log.info("Re-queueing %s, whose box is ticked", pipeline.name)
         with _noting(outages):
             scheduler.advance()
@@ -156,8 +156,8 @@ class Session:
         """Whoever has just pushed may be about to queue, and no service can lock that out."""
         if self.sync.colleague_is_at_work:
             log.info("Someone else has just pushed to %s. Looking at what they queue", self.branch.name)
-            sleep(min(scheduler.policy.doubt_wait, scheduler.policy.trigger_wait).total_seconds())
-            scheduler.look()
+            sleep(min(scheduler.policy.confirmation_wait, scheduler.policy.trigger_wait).total_seconds())
+            scheduler.poll()
             self.sync.colleague_is_at_work = False
 
     def _published(self, poll: Poll) -> Status:
@@ -171,7 +171,7 @@ class Session:
             location=self._homes.location(poll.state),
             needs_a_person=poll.standing().needs_a_person,
             unpushed=self.branch.has_work_beyond(poll.facts.commit),
-            awaits_logs=self._examiner.awaits_logs(poll.scheduler.round, poll.scheduler.roster),
+            awaits_logs=self._failure_reader.awaits_logs(poll.scheduler.round, poll.scheduler.pipeline_set),
             outage=outage,
         )
 
@@ -202,21 +202,21 @@ class Session:
             policy = Policy(
                 config.max_requeues,
                 timedelta(seconds=config.trigger_wait),
-                timedelta(seconds=doubt_seconds()),
+                timedelta(seconds=confirmation_seconds()),
                 blocked=self._facts.bump.blocked_reason is not None,
             )
-            roster = Roster(self.connections.runners, revision if is_pushed else None)
+            pipeline_set = PipelineSet(self.connections.runners, revision if is_pushed else None)
             scheduler = Scheduler(
-                roster,
+                pipeline_set,
                 revision,
                 state.ledger,
                 policy,
-                self._observer,
-                self._examiner,
+                self._poller,
+                self._failure_reader,
                 lambda: self.store.save(state),
                 self._unstoppable,
             )
-            scheduler.look()
+            scheduler.poll()
             yield Poll(
                 self.project, self.branch.release, state, self._facts, scheduler, self._findings, is_pushed
             )
@@ -228,8 +228,8 @@ class Session:
         )
 
     @cached_property
-    def _examiner(self) -> Examiner:
-        return Examiner(self._findings.read, self._base)
+    def _failure_reader(self) -> FailureReader:
+        return FailureReader(self._findings.read, self._base)
 
     @cached_property
     def _homes(self) -> Homes:

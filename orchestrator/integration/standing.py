@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.pipelines.decisions import Launch, Wait, is_under_way
-from orchestrator.pipelines.ledger import Track
+from orchestrator.pipelines.ledger import PipelineRecord
 from orchestrator.pipelines.model import Pipeline, RunState
 from orchestrator.report.model import EarlierAttempt, PipelineRow, State
 
@@ -19,28 +19,28 @@ class Position:
     """One pipeline, with what the scheduler would do about it."""
 
     pipeline: Pipeline
-    track: Track
+    record: PipelineRecord
     step: Launch | Wait | None
 
     @property
     def is_under_way(self) -> bool:
-        return is_under_way(self.track.state, self.step)
+        return is_under_way(self.record.state, self.step)
 
     def row(self) -> PipelineRow:
-        track, current = self.track, self.track.current
+        record, current = self.record, self.record.current
         return PipelineRow(
             name=self.pipeline.name,
             key=self.pipeline.key,
-            state=track.state,
+            state=record.state,
             note=self._note(),
             url=current.run.url if current else "",
-            attempts=track.attempt_count,
-            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in track.history[:-1]),
+            attempts=record.attempt_count,
+            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),
         )
 
     def _note(self) -> str:
-        current = self.track.current
-        if self.track.refusal:
+        current = self.record.current
+        if self.record.refusal:
             return "could not be queued"
         if isinstance(self.step, Wait):
             return self.step.reason
@@ -68,7 +68,7 @@ class Standing:
 
 
 def standing_of(positions: Sequence[Position], around: Circumstances) -> Standing:
-    failed = any(position.track.went_wrong and not position.is_under_way for position in positions)
+    failed = any(position.record.went_wrong and not position.is_under_way for position in positions)
     if around.branch_is_gone:
         return Standing("blocked", BRANCH_IS_GONE)
     if around.unbuildable and not around.overridden:
@@ -89,6 +89,6 @@ def standing_of(positions: Sequence[Position], around: Circumstances) -> Standin
     reasons = filter(None, (around.unbuildable, *stuck, NO_WORKFLOWS if around.workflows_missing else None))
     if reason := next(reasons, None):
         return Standing("blocked", reason, True)
-    if not any(position.track.state is RunState.PASSED for position in positions):
+    if not any(position.record.state is RunState.PASSED for position in positions):
         return Standing("blocked", "Every workflow was skipped, so nothing was tested.", True)
     return Standing("green")

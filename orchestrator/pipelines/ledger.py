@@ -9,7 +9,7 @@ from orchestrator.pipelines.model import SKIPPED, Run, RunState
 from orchestrator.values import Value
 
 
-class Finding(Value):
+class Diagnosis(Value):
     """What reading a failed attempt gave. Whoever read it keeps the failures under `id`."""
 
     id: str
@@ -28,7 +28,7 @@ class Attempt(BaseModel):
     seen_active_at: datetime | None = None
     seen_at: datetime
     """Stands still from the first time that it is seen finished."""
-    finding: Finding | None = None
+    finding: Diagnosis | None = None
 
     @property
     def state(self) -> RunState:
@@ -41,7 +41,7 @@ class Attempt(BaseModel):
         return told if told and (self.seen_active_at or told) <= told <= self.seen_at else self.seen_at
 
 
-class Track(BaseModel):
+class PipelineRecord(BaseModel):
     """One pipeline at one commit."""
 
     attempts: list[Attempt] = Field(default_factory=list)
@@ -120,16 +120,16 @@ class Round(BaseModel):
     """All pipelines at one commit, by pipeline key."""
 
     started_at: datetime
-    tracks: dict[str, Track] = Field(default_factory=dict)
+    tracks: dict[str, PipelineRecord] = Field(default_factory=dict)
     overridden: bool = False
     """A person chose to queue although the bump is known not to build."""
 
-    def track(self, key: str) -> Track:
-        return self.tracks.setdefault(key, Track())
+    def record_of(self, key: str) -> PipelineRecord:
+        return self.tracks.setdefault(key, PipelineRecord())
 
     @property
     def has_results(self) -> bool:
-        return any(track.state in (RunState.PASSED, RunState.FAILED) for track in self.tracks.values())
+        return any(record.state in (RunState.PASSED, RunState.FAILED) for record in self.tracks.values())
 
 
 class Ledger(BaseModel):
@@ -142,20 +142,20 @@ class Ledger(BaseModel):
     def forget(self, key_prefix: str) -> None:
         for round_ in self.rounds.values():
             round_.tracks = {
-                key: track for key, track in round_.tracks.items() if not key.startswith(key_prefix)
+                key: record for key, record in round_.tracks.items() if not key.startswith(key_prefix)
             }
 
     def attempts(self) -> Iterator[Attempt]:
         for round_ in self.rounds.values():
-            for track in round_.tracks.values():
-                yield from track.attempts
-                if track.base:
-                    yield track.base
+            for record in round_.tracks.values():
+                yield from record.attempts
+                if record.base:
+                    yield record.base
 
     def runs(self) -> Iterator[Run]:
         for round_ in self.rounds.values():
-            for track in round_.tracks.values():
-                yield from track.runs.values()
+            for record in round_.tracks.values():
+                yield from record.runs.values()
 
     def before(self, commit: str) -> Round | None:
         """The newest earlier round in which anything passed or failed."""

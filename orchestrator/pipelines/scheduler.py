@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.pipelines.decisions import Launch, Policy, Wait, duplicates, is_stopping, next_step
-from orchestrator.pipelines.examiner import Examiner
+from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.ledger import Attempt, Ledger, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
-from orchestrator.pipelines.observer import Observer
 from orchestrator.pipelines.parallel import for_each
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.poller import Poller
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -26,12 +26,12 @@ def _utc_now() -> datetime:
 
 @dataclass
 class Scheduler:
-    roster: Roster
+    pipeline_set: PipelineSet
     revision: Revision
     ledger: Ledger
     policy: Policy
-    observer: Observer
-    examiner: Examiner
+    poller: Poller
+    failure_reader: FailureReader
     save: Callable[[], None]
     unstoppable: set[str]
     """The addresses of runs that the service refused to cancel. It outlives the poll, to ask only once."""
@@ -45,17 +45,17 @@ class Scheduler:
         return self.ledger.round(self.revision.commit, self.now())
 
     def step_of(self, pipeline: Pipeline) -> Launch | Wait | None:
-        return next_step(pipeline, self.roster, self.round, self.policy, self.now())
+        return next_step(pipeline, self.pipeline_set, self.round, self.policy, self.now())
 
-    def look(self) -> None:
+    def poll(self) -> None:
         """One poll of each runner."""
-        self._listed = self.observer.observe(self.ledger, self.roster, self.revision, self.now())
+        self._listed = self.poller.update(self.ledger, self.pipeline_set, self.revision, self.now())
         self._looked_at = self.now()
 
     def read_failures(self) -> None:
-        self.examiner.look_up_base(self.round, self.roster, self.now())
+        self.failure_reader.look_up_base(self.round, self.pipeline_set, self.now())
         for round_ in filter(None, (self.round, self.ledger.before(self.revision.commit))):
-            self.examiner.examine(round_, self.roster, again=not self._has_read)
+            self.failure_reader.read_failures(round_, self.pipeline_set, again=not self._has_read)
         self._has_read = True
 
     def stop_superseded(self) -> None:
@@ -63,92 +63,98 @@ class Scheduler:
         self._tidy([run for run in known.values() if run.commit != self.revision.commit], "superseded")
 
     def advance(self) -> None:
-        """Queues what is due. Call `look` first."""
+        """Queues what is due. Call `poll` first."""
         self._sit_out_doubt()
         if self._due() and not (self._looked_at and self.now() - self._looked_at < _A_LOOK_HOLDS_FOR):
-            self.look()  # reading logs can take minutes, in which a trigger or a colleague may have acted
+            self.poll()  # reading logs can take minutes, in which a trigger or a colleague may have acted
         if launches := self._due():
             for launch in launches:
-                self.round.track(launch.pipeline.key).sending_since = self.now()
+                self.round.record_of(launch.pipeline.key).sending_since = self.now()
             self.save()
             try:
                 for_each(self._launch, launches)
             finally:
                 self.save()
-            self.look()  # a colleague may have queued at the same moment
-        twins = [run for p in self.roster for run in duplicates(p, self.round.track(p.key), self._listed)]
+            self.poll()  # a colleague may have queued at the same moment
+        twins = [
+            run for p in self.pipeline_set for run in duplicates(p, self.round.record_of(p.key), self._listed)
+        ]
         self._tidy(twins, "a duplicate")
 
     def request(self, pipelines: Iterable[Pipeline]) -> list[Pipeline]:
         """Asks for another attempt of those that have not passed and are not under way. Returns these."""
         requested = []
         for pipeline in pipelines:
-            track = self.round.track(pipeline.key)
-            if track.went_wrong or (track.unverified and not track.attempts):
-                track.requested, track.held, track.refusal = True, False, None
+            record = self.round.record_of(pipeline.key)
+            if record.went_wrong or (record.unverified and not record.attempts):
+                record.requested, record.held, record.refusal = True, False, None
                 requested.append(pipeline)
                 self._release_consumers_of(pipeline)
         return requested
 
     def forget_refusals(self) -> None:
         """A refusal queued nothing, so asking again repeats nothing."""
-        for track in self.round.tracks.values():
-            track.refusal = None
+        for record in self.round.tracks.values():
+            record.refusal = None
 
     def override(self) -> None:
         """A person asks for every pipeline that has no run, also when blocked or after `cancel`."""
         self.round.overridden = True
-        for track in self.round.tracks.values():
-            track.held = track.held and bool(track.attempts)
+        for record in self.round.tracks.values():
+            record.held = record.held and bool(record.attempts)
 
     def cancel(self) -> list[Run]:
-        """Stops this integration's runs, and holds back what is not queued yet. Call `look` first."""
+        """Stops this integration's runs, and holds back what is not queued yet. Call `poll` first."""
         self._sit_out_doubt()
-        for track in self.round.tracks.values():
-            track.requested, track.sending_since, track.held = False, None, True
+        for record in self.round.tracks.values():
+            record.requested, record.sending_since, record.held = False, None, True
         self.save()
         stopped = self._stoppable(self.ledger.runs())
         for_each(lambda run: self._stop(run, "as asked"), stopped)
         if stopped:
-            self.look()
+            self.poll()
         return stopped
 
     def _due(self) -> list[Launch]:
-        return [step for pipeline in self.roster if isinstance(step := self.step_of(pipeline), Launch)]
+        return [step for pipeline in self.pipeline_set if isinstance(step := self.step_of(pipeline), Launch)]
 
     def _release_consumers_of(self, producer: Pipeline) -> None:
-        for consumer in self.roster:
-            if self.roster.producer_of(consumer) == producer:
-                self.round.track(consumer.key).held = False
+        for consumer in self.pipeline_set:
+            if self.pipeline_set.producer_of(consumer) == producer:
+                self.round.record_of(consumer.key).held = False
                 self._release_consumers_of(consumer)
 
     def _sit_out_doubt(self) -> None:
         """After a crash or a lost reply, gives the list time to show what was sent."""
-        sent = [track.sending_since for track in self.round.tracks.values() if track.sending_since]
+        sent = [record.sending_since for record in self.round.tracks.values() if record.sending_since]
         remaining = (
-            min(max(sent) + self.policy.doubt_wait - self.now(), self.policy.doubt_wait) if sent else None
+            min(max(sent) + self.policy.confirmation_wait - self.now(), self.policy.confirmation_wait)
+            if sent
+            else None
         )
         if remaining and remaining.total_seconds() > 0:
             log.info("Checking what an interrupted run had queued")
             time.sleep(remaining.total_seconds())
-            self.look()
+            self.poll()
 
     def _launch(self, launch: Launch) -> None:
         pipeline = launch.pipeline
-        track, runner = self.round.track(pipeline.key), self.roster.runner_of(pipeline.key)
+        record, runner = self.round.record_of(pipeline.key), self.pipeline_set.runner_of(pipeline.key)
         try:
             if launch.retry and (number := runner.retry(launch.retry)):
                 queued = launch.retry.model_copy(
                     update={"state": RunState.QUEUED, "note": "", "finished_at": None}
                 )
                 now = self.now()
-                track.add(Attempt(run=queued, number=number, retried_at=now, seen_at=now, seen_active_at=now))
+                record.add(
+                    Attempt(run=queued, number=number, retried_at=now, seen_at=now, seen_active_at=now)
+                )
                 return
-            known = {*track.runs, *(run.id for run in self._listed if run.pipeline_key == pipeline.key)}
+            known = {*record.runs, *(run.id for run in self._listed if run.pipeline_key == pipeline.key)}
             run = runner.start(pipeline, self.revision, known, launch.producer)
-            track.add(Attempt(run=run, started_here=True, seen_at=self.now(), seen_active_at=self.now()))
+            record.add(Attempt(run=run, started_here=True, seen_at=self.now(), seen_active_at=self.now()))
         except RefusedError as error:
-            track.refusal, track.sending_since, track.requested = str(error), None, False
+            record.refusal, record.sending_since, record.requested = str(error), None, False
 
     def _tidy(self, runs: Iterable[Run], why: str) -> None:
         """A run that is merely not needed is no reason to end a watch."""
@@ -164,8 +170,8 @@ class Scheduler:
 
     def _stoppable(self, runs: Iterable[Run]) -> list[Run]:
         active = (run for run in runs if run.state.is_active and not is_stopping(run))
-        return [run for run in active if self.roster.reaches(run.pipeline_key)]
+        return [run for run in active if self.pipeline_set.reaches(run.pipeline_key)]
 
     def _stop(self, run: Run, why: str) -> None:
         log.info("Cancelling %s: %s", run.url, why)
-        self.roster.runner_of(run.pipeline_key).cancel(run)
+        self.pipeline_set.runner_of(run.pipeline_key).cancel(run)

@@ -54,7 +54,7 @@ def first_pause_seconds() -> float:
     return _seconds_from("INTEGRATE_RETRY_SECONDS", 0.25)
 
 
-def doubt_seconds() -> float:
+def confirmation_seconds() -> float:
     """How long a write that an interrupted run may have sent gets to show up in a list."""
     return 40 * first_pause_seconds()
 

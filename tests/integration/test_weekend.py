@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.integration import session
-from orchestrator.pipelines.examiner import POLLS_FOR_A_LOG
+from orchestrator.pipelines.failure_reader import POLLS_FOR_A_LOG
 from orchestrator.services.retry import ATTEMPTS
 from tests.fakes import azure_replies
 from tests.fakes.azure import fails, keeps_running, loses_agent, passes

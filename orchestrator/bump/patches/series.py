@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orchestrator.bump.patches.applying import Trial, try_on
 from orchestrator.bump.patches.unified import MalformedPatchError, parse
-from orchestrator.bump.pins.shapes import files_of, read_files
+from orchestrator.bump.pins.finders import files_of, read_files
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
 from orchestrator.git import Snapshot

@@ -1,1 +1,1 @@
-"""Pins and opset caps: `shapes` finds them, `values` says what they should read, `moving` rewrites them."""
+"""Pins and opset caps: `finders` finds them, `values` says what they should read, `moving` rewrites them."""

@@ -17,7 +17,7 @@ NO_NEW_OPSET = "a cap that lags, but this bump brings no new opset"
 
 
 @dataclass(frozen=True)
-class Aim:
+class PinTarget:
     """Where the pins and caps are to go."""
 
     onnx: OnnxCommit
@@ -43,19 +43,19 @@ class Decisions:
     obstructed: list[Pin] = field(default_factory=list)
 
 
-def decide(pins: Iterable[Pin], aim: Aim) -> Decisions:
-    decisions, onnx = Decisions(), aim.onnx
+def decide(pins: Iterable[Pin], pin_target: PinTarget) -> Decisions:
+    decisions, onnx = Decisions(), pin_target.onnx
     for pin in pins:
-        texts = raised(pin, aim.top_opset) if pin.is_cap else wanted(pin, onnx, aim.untagged)
+        texts = raised(pin, pin_target.top_opset) if pin.is_cap else wanted(pin, onnx, pin_target.untagged)
         if texts == {}:
             decisions.in_step.append(pin)
         elif pin.stays:
             decisions.staying[pin] = pin.stays
-        elif pin.only_if_current and all(disagreeing(pin, other) for other in (onnx, *aim.earlier)):
+        elif pin.only_if_current and all(disagreeing(pin, other) for other in (onnx, *pin_target.earlier)):
             decisions.staying[pin] = FROZEN
-        elif pin.is_cap and not aim.raises_caps:
+        elif pin.is_cap and not pin_target.raises_caps:
             decisions.staying[pin] = NO_NEW_OPSET
-        elif pin.identity in aim.held:
+        elif pin.identity in pin_target.held:
             decisions.held.append(pin)
         elif texts is None:
             decisions.waiting.append(pin)

@@ -7,9 +7,9 @@ from itertools import islice
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from orchestrator.bump.model import NearMiss
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES, find_archives
 from orchestrator.bump.pins.model import Pin, Source
 from orchestrator.bump.pins.requirements import NAME, find_requirements, is_commented
-from orchestrator.bump.pins.shapes import MAX_FILE_BYTES, find_archives
 from orchestrator.bump.pins.values import disagreeing
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document

@@ -60,9 +60,9 @@ def run(
         given = GivenOptions(project.repository.path, repo, upstream, playbook, config)
         plan_view.show_preview(project, plan, given, [ref, *flags], as_json=as_json)
         output.finish(failed=bool(plan.bump.conflicts) and not plan.merged)
-    roster = session.check()
+    pipeline_set = session.check()
     check_push(session, plan)
-    plan_view.show_plan(project, plan, [pipeline.name for pipeline in roster])
+    plan_view.show_plan(project, plan, [pipeline.name for pipeline in pipeline_set])
     if project.config.pushes and not yes:
         _confirm()
     status = start_job(session, plan)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
-from orchestrator.pipelines.ledger import Attempt, Ledger, Round, Track
+from orchestrator.pipelines.ledger import Attempt, Ledger, PipelineRecord, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
 
 RETRY_MUST_SHOW_WITHIN = timedelta(minutes=15)
@@ -13,16 +13,20 @@ _DELETED = "deleted before it finished"
 _OVERTAKEN = "retried before its result was seen"
 
 
-class Observer:
+class Poller:
     def __init__(self, is_earlier: Callable[[str, str], bool]) -> None:
         """`is_earlier(a, b)` says whether commit b was built on commit a."""
         self._is_earlier = is_earlier
         self._answers: dict[tuple[str, str, RunState], bool | None] = {}
 
-    def observe(self, ledger: Ledger, roster: Roster, revision: Revision, now: datetime) -> list[Run]:
+    def update(
+        self, ledger: Ledger, pipeline_set: PipelineSet, revision: Revision, now: datetime
+    ) -> list[Run]:
         """Returns the listed runs of this commit and of those that it supersedes, oldest first."""
         listed = [
-            run for runner, pipelines in roster.by_runner for run in runner.list_runs(pipelines, revision)
+            run
+            for runner, pipelines in pipeline_set.by_runner
+            for run in runner.list_runs(pipelines, revision)
         ]
         # A commit that this clone does not know may be a colleague's newer one, and is left alone.
         for commit in dict.fromkeys(run.commit for run in listed):
@@ -37,36 +41,36 @@ class Observer:
         by_track: dict[tuple[str, str], list[Run]] = {}
         for run in listed:
             by_track.setdefault((run.commit, run.pipeline_key), []).append(run)
-        producers_first = sorted(roster, key=lambda pipeline: _depth(pipeline, roster))
+        producers_first = sorted(pipeline_set, key=lambda pipeline: _depth(pipeline, pipeline_set))
         for commit, round_ in ledger.rounds.items():
             for pipeline in producers_first:
                 runs = by_track.get((commit, pipeline.key), [])
-                runner = roster.runner_of(pipeline.key)
-                if (producer := roster.producer_of(pipeline)) and roster.takes_packages(pipeline):
+                runner = pipeline_set.runner_of(pipeline.key)
+                if (producer := pipeline_set.producer_of(pipeline)) and pipeline_set.takes_packages(pipeline):
                     runs = self._of_our_packages(pipeline, producer, runs, runner, round_)
-                _update(round_.track(pipeline.key), runs, runner, now)
-            for key in filter(roster.reaches, round_.tracks.keys() - {it.key for it in roster}):
-                _update(round_.tracks[key], (), roster.runner_of(key), now)
+                _update(round_.record_of(pipeline.key), runs, runner, now)
+            for key in filter(pipeline_set.reaches, round_.tracks.keys() - {it.key for it in pipeline_set}):
+                _update(round_.tracks[key], (), pipeline_set.runner_of(key), now)
         return [run for run in listed if run.commit in ledger.rounds]
 
     def _of_our_packages(
         self, pipeline: Pipeline, producer: Pipeline, runs: Sequence[Run], runner: Runner, round_: Round
     ) -> list[Run]:
         """A consumer queued by hand at our commit takes main's packages, so its result says nothing."""
-        track = round_.track(pipeline.key)
-        if track.producer != producer.key:  # runs from before `after` was set must prove themselves too
-            track.producer, track.attempts = producer.key, []
-        produced = round_.track(producer.key).runs.values()
-        ours, track.unverified = [], []
+        record = round_.record_of(pipeline.key)
+        if record.producer != producer.key:  # runs from before `after` was set must prove themselves too
+            record.producer, record.attempts = producer.key, []
+        produced = round_.record_of(producer.key).runs.values()
+        ours, record.unverified = [], []
         for run in runs:
-            if run.id in track.runs:
+            if run.id in record.runs:
                 ours.append(run)
                 continue
             answers = [self._consumes(runner, pipeline, run, made) for made in produced]
             if any(answers):
                 ours.append(run)
             elif None in answers:
-                track.unverified.append(run)
+                record.unverified.append(run)
         return ours
 
     def _consumes(self, runner: Runner, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
@@ -77,32 +81,32 @@ class Observer:
         return self._answers[key]
 
 
-def _depth(pipeline: Pipeline, roster: Roster) -> int:
-    producer = roster.producer_of(pipeline)
-    return 1 + _depth(producer, roster) if producer else 0
+def _depth(pipeline: Pipeline, pipeline_set: PipelineSet) -> int:
+    producer = pipeline_set.producer_of(pipeline)
+    return 1 + _depth(producer, pipeline_set) if producer else 0
 
 
-def _update(track: Track, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
+def _update(record: PipelineRecord, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
     listed_ids = {run.id for run in listed}
-    unlisted = [run for run in track.runs.values() if run.state.is_active and run.id not in listed_ids]
+    unlisted = [run for run in record.runs.values() if run.state.is_active and run.id not in listed_ids]
     for run in (*listed, *(runner.find_run(run) or _cancelled(run, _DELETED) for run in unlisted)):
-        _record(track, run, runner, now)
+        _record(record, run, runner, now)
 
 
 def _cancelled(run: Run, note: str) -> Run:
     return run.model_copy(update={"state": RunState.CANCELLED, "note": note})
 
 
-def _record(track: Track, run: Run, runner: Runner, now: datetime) -> None:
-    last = track.last_of(run.id)
+def _record(record: PipelineRecord, run: Run, runner: Runner, now: datetime) -> None:
+    last = record.last_of(run.id)
     if last and _may_be_stale(last, run):
         run = runner.find_run(run) or run
-    number = _attempt_number(track, last, run, runner) if last else run.attempt or 1
+    number = _attempt_number(record, last, run, runner) if last else run.attempt or 1
     if last is None or number > last.number:
         if last and last.state.is_active:
             last.run, last.retried_at = _cancelled(last.run, _OVERTAKEN), None
         last = Attempt(run=run, number=number, seen_at=now)
-        track.add(last)
+        record.add(last)
     if last.state.is_active or run.state.is_active:
         last.seen_at = now
     if last.retried_at:
@@ -120,7 +124,7 @@ def _may_be_stale(last: Attempt, run: Run) -> bool:
     return last.number > 1 and not last.retried_at and run.state in (RunState.FAILED, RunState.CANCELLED)
 
 
-def _attempt_number(track: Track, last: Attempt, run: Run, runner: Runner) -> int:
+def _attempt_number(record: PipelineRecord, last: Attempt, run: Run, runner: Runner) -> int:
     """Notices a retry in place by someone else, or by a run of ours that was killed."""
     if run.attempt is not None:
         return run.attempt
@@ -128,7 +132,7 @@ def _attempt_number(track: Track, last: Attempt, run: Run, runner: Runner) -> in
         return last.number
     if run.state is not last.state:
         return last.number + 1
-    may_have_ended_again = run.finished_at != last.run.finished_at or track.sending_since
+    may_have_ended_again = run.finished_at != last.run.finished_at or record.sending_since
     if may_have_ended_again and run.state is not RunState.PASSED:
         return max(last.number, runner.progress(run).attempt)
     return last.number

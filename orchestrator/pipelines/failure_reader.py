@@ -8,10 +8,10 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.ledger import Attempt, Finding, Round
+from orchestrator.pipelines.ledger import Attempt, Diagnosis, Round
 from orchestrator.pipelines.model import RunState
 from orchestrator.pipelines.parallel import for_each
-from orchestrator.pipelines.roster import Roster
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
@@ -20,34 +20,35 @@ POLLS_FOR_A_LOG = 4
 _UNREADABLE = FailedStep("Logs", ("The run failed, and its logs could not be read.",))
 
 
-class Examiner:
-    def __init__(self, read: Callable[[Evidence], Finding], base_branch: str | None) -> None:
+class FailureReader:
+    def __init__(self, read: Callable[[Evidence], Diagnosis], base_branch: str | None) -> None:
         self._read = read
         self._base_branch = base_branch
         self._readings: Counter[tuple[str, str, int]] = Counter()
 
-    def examine(self, round_: Round, roster: Roster, *, again: bool) -> None:
+    def read_failures(self, round_: Round, pipeline_set: PipelineSet, *, again: bool) -> None:
         """`again` also takes those of which only a part could be read."""
         unread = [
             attempt
-            for attempt in _failed(round_, roster)
+            for attempt in _failed(round_, pipeline_set)
             if self._is_worth_another_try(attempt) and (again or attempt.finding is None)
         ]
-        for_each(lambda attempt: self._examine(attempt, roster), unread)
+        for_each(lambda attempt: self._read_attempt(attempt, pipeline_set), unread)
 
-    def awaits_logs(self, round_: Round, roster: Roster) -> bool:
-        return any(map(self._is_worth_another_try, _failed(round_, roster)))
+    def awaits_logs(self, round_: Round, pipeline_set: PipelineSet) -> bool:
+        return any(map(self._is_worth_another_try, _failed(round_, pipeline_set)))
 
     def _is_worth_another_try(self, attempt: Attempt) -> bool:
         is_partial = attempt.finding is None or attempt.finding.partial
         return is_partial and self._readings[_identity(attempt)] < POLLS_FOR_A_LOG
 
-    def look_up_base(self, round_: Round, roster: Roster, now: datetime) -> None:
-        for runner, pipelines in roster.by_runner:
+    def look_up_base(self, round_: Round, pipeline_set: PipelineSet, now: datetime) -> None:
+        for runner, pipelines in pipeline_set.by_runner:
             wanted = [
                 pipeline
                 for pipeline in pipelines
-                if (track := round_.track(pipeline.key)).state is RunState.FAILED and not track.base_looked_up
+                if (record := round_.record_of(pipeline.key)).state is RunState.FAILED
+                and not record.base_looked_up
             ]
             if not wanted or self._base_branch is None:
                 continue
@@ -57,15 +58,15 @@ class Examiner:
                 log.warning("Cannot compare with %s: %s", self._base_branch, error.cause)
                 continue
             for run in runs:
-                round_.track(run.pipeline_key).base = Attempt(run=run, seen_at=now)
+                round_.record_of(run.pipeline_key).base = Attempt(run=run, seen_at=now)
             for pipeline in wanted:
-                round_.track(pipeline.key).base_looked_up = True
+                round_.record_of(pipeline.key).base_looked_up = True
 
-    def _examine(self, attempt: Attempt, roster: Roster) -> None:
+    def _read_attempt(self, attempt: Attempt, pipeline_set: PipelineSet) -> None:
         run = attempt.run
         with tempfile.TemporaryDirectory(prefix="integrate-logs-", ignore_cleanup_errors=True) as folder:
             try:
-                evidence = roster.runner_of(run.pipeline_key).evidence(run, Path(folder))
+                evidence = pipeline_set.runner_of(run.pipeline_key).evidence(run, Path(folder))
             except (RefusedError, UnavailableError) as error:
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
                 evidence = Evidence((_UNREADABLE,), partial=isinstance(error, UnavailableError))
@@ -76,11 +77,11 @@ class Examiner:
         self._readings[_identity(attempt)] += 1
 
 
-def _failed(round_: Round, roster: Roster) -> list[Attempt]:
-    tracks = [round_.track(pipeline.key) for pipeline in roster]
+def _failed(round_: Round, pipeline_set: PipelineSet) -> list[Attempt]:
+    tracks = [round_.record_of(pipeline.key) for pipeline in pipeline_set]
     # A service keeps only the latest attempt of a run within easy reach.
-    latest = (track.last_of(run_id) for track in tracks for run_id in track.runs)
-    attempts = (*latest, *(track.base for track in tracks))
+    latest = (record.last_of(run_id) for record in tracks for run_id in record.runs)
+    attempts = (*latest, *(record.base for record in tracks))
     return [attempt for attempt in attempts if attempt and attempt.state is RunState.FAILED]
 
 

@@ -7,28 +7,28 @@ from orchestrator.bump.history import History
 from orchestrator.bump.model import NearMiss, Todo
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
+from orchestrator.bump.pins.finders import find_idle_rules, find_pins
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
-from orchestrator.bump.pins.shapes import find_idle_rules, find_pins
 from orchestrator.bump.rules import BumpRules
-from orchestrator.bump.todo import Circumstances, empty_patch_steps, pin_steps, playbook_steps, trial_steps
+from orchestrator.bump.todo import TodoContext, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
 from orchestrator.upstream.refs import OnnxCommit
 
 
 @dataclass(frozen=True)
-class Leftovers:
+class FollowUps:
     todo: tuple[Todo, ...]
     near_misses: tuple[NearMiss, ...]
     notes: tuple[str, ...]
 
 
-def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> Leftovers:
+def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
     """Once the project's files read as `files`."""
     playbook = history.project.playbook
     pins = history.pins if files is history.tip else find_pins(files, playbook)
-    decisions = decide(pins, history.aim(onnx))
-    case = Circumstances(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
+    decisions = decide(pins, history.pin_target(onnx))
+    case = TodoContext(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
     todo = (
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),
@@ -39,4 +39,4 @@ def find_leftovers(history: History, onnx: OnnxCommit, files: Snapshot, changed:
     near_misses = find_near_misses(
         files, playbook.table(BumpRules), pins, decisions.staying, history.original, onnx
     )
-    return Leftovers(todo, near_misses, notes)
+    return FollowUps(todo, near_misses, notes)

@@ -9,7 +9,7 @@ from orchestrator.pipelines.model import Pipeline, Revision
 from orchestrator.pipelines.runner import Runner
 
 
-class Roster:
+class PipelineSet:
     def __init__(self, runners: Sequence[Runner], revision: Revision | None) -> None:
         self.by_runner: list[tuple[Runner, list[Pipeline]]] = []
         self._by_name: dict[str, Pipeline] = {}
