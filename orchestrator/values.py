@@ -5,3 +5,11 @@ from pydantic import BaseModel, ConfigDict
 
 class Value(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Location(Value):
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"

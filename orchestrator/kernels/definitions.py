@@ -5,13 +5,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from orchestrator.kernels.layout import Written, comment, with_continuations
-from orchestrator.kernels.placement import Guarded, landing_for, runs, under_guards
-from orchestrator.kernels.preprocessor import Call, Define, Edit, apply_edits
-from orchestrator.kernels.registrations import MAX_MACRO_DEPTH, Definition, KernelFile
-from orchestrator.kernels.steps import Step
-from orchestrator.kernels.twins import BACKSLASH_WIDTH, BODY_INDENT, find_twin, write_twin
+from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Call, Define
+from orchestrator.cpp.source import Edit, apply_edits
+from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
+from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards
+from orchestrator.kernels.registrations import Definition, KernelFile
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.versioned_macros import (
+    BACKSLASH_WIDTH,
+    BODY_INDENT,
+    find_versioned_macro,
+    write_versioned_macro,
+)
 
 
 @dataclass(frozen=True)
@@ -19,33 +25,33 @@ class _Split:
     """One call, as it is closed and as it is repeated."""
 
     call: Call
-    closed: Written
-    copy: Written
+    closed: FormattedCall
+    copy: FormattedCall
     define: Define | None = None
     """The macro in whose body it stands."""
 
 
-def redefine(opened: Sequence[Definition], step: Step, remark: str, width: int) -> KernelFile:
+def redefine(opened: Sequence[Definition], update: TypeUpdate, remark: str, width: int) -> KernelFile:
     """`opened` are in one file. The edit is expanded again, and refused unless it has only that effect."""
     original = file = opened[0].file
     kernels = {definition.kernel for definition in opened}
-    # Each twin that has to be written first moves the offsets, so the file is read again.
+    # Each versioned macro that has to be written first moves the offsets, so the file is read again.
     for _ in range(MAX_MACRO_DEPTH):
         try:
-            splitter = _Splitter(file, step, width)
+            splitter = _Splitter(file, update, width)
             edits = splitter.edits([each for each in file.definitions if each.kernel in kernels], remark)
-        except _TwinNeeded as needed:
+        except _VersionedMacroNeeded as needed:
             file = file.edited([needed.edit])
         except UnsafeEdit as unsafe:
             raise unsafe if file is original else UnsafeEdit(unsafe.reason, opened[0].location) from None
         else:
             file = file.edited(edits)
             break
-    _verify(opened, file, step)
+    _verify(opened, file, update)
     return file
 
 
-class _TwinNeeded(Exception):
+class _VersionedMacroNeeded(Exception):
     def __init__(self, edit: Edit) -> None:
         self.edit = edit
 
@@ -53,7 +59,7 @@ class _TwinNeeded(Exception):
 @dataclass(frozen=True)
 class _Splitter:
     file: KernelFile
-    step: Step
+    update: TypeUpdate
     width: int
 
     def edits(self, opened: list[Definition], remark: str) -> list[Edit]:
@@ -64,7 +70,7 @@ class _Splitter:
         splits: list[_Split] = []
         for offset, definitions in by_version.items():
             define = self.file.define_around(offset)
-            if define and (moved := self._moved_to_twin(define, definitions)):
+            if define and (moved := self._moved_to_versioned_macro(define, definitions)):
                 splits += moved
                 edits.append(self._in_macro(define, [self._new_version_at(offset)]))
             else:
@@ -80,19 +86,21 @@ class _Splitter:
         return edits
 
     def _new_version_at(self, offset: int) -> Edit:
-        return Edit(offset, offset + len(str(self.step.previous)), str(self.step.version))
+        return Edit(offset, offset + len(str(self.update.previous)), str(self.update.version))
 
-    def _moved_to_twin(self, define: Define, definitions: list[Definition]) -> list[_Split]:
-        """For a macro with the version in its body: its calls go to a twin, and it takes the new version."""
-        previous, splits = str(self.step.previous), []
+    def _moved_to_versioned_macro(self, define: Define, definitions: list[Definition]) -> list[_Split]:
+        """For a macro with the version in its body: its calls go to its versioned form, and it is bumped."""
+        previous, splits = str(self.update.previous), []
         if previous in re.findall(r"\d+", define.name) or len(list(self.file.calls_in(define))) > 1:
             return []
         for call in dict.fromkeys(definition.call for definition in definitions):
-            twin = find_twin(call, None, self.file.macros_at(call.start), self.step)
-            if call.name != define.name or twin is None:
+            closed_macro = find_versioned_macro(call, None, self.file.macros_at(call.start), self.update)
+            if call.name != define.name or closed_macro is None:
                 return []
-            written = Written.of(self.file, call)
-            closed = written.calling(twin.name, twin.position, [previous, str(self.step.version - 1)])
+            written = FormattedCall.of(self.file, call)
+            closed = written.calling(
+                closed_macro.name, closed_macro.position, [previous, str(self.update.version - 1)]
+            )
             splits.append(_Split(call, closed, written.as_copy()))
         return splits
 
@@ -109,29 +117,31 @@ class _Splitter:
             raise UnsafeEdit("its version is put together by a macro", definition.location)
         call, at = found
         macros = self.file.macros_at(definition.start)
-        twin = find_twin(call, at, macros, self.step)
-        if twin is None:
-            raise _TwinNeeded(write_twin(self.file, call, at, macros, self.step, self.width))
-        written = Written.of(self.file, call)
-        closed = written.calling(twin.name, twin.position, [str(self.step.version - 1)])
-        return _Split(call, closed, written.with_argument(at, str(self.step.version)).as_copy(), define)
+        closed_macro = find_versioned_macro(call, at, macros, self.update)
+        if closed_macro is None:
+            raise _VersionedMacroNeeded(
+                write_versioned_macro(self.file, call, at, macros, self.update, self.width)
+            )
+        written = FormattedCall.of(self.file, call)
+        closed = written.calling(closed_macro.name, closed_macro.position, [str(self.update.version - 1)])
+        return _Split(call, closed, written.with_argument(at, str(self.update.version)).as_copy(), define)
 
     def _groups(self, splits: list[_Split]) -> Iterator[list[_Split]]:
         """Variants that follow each other are repeated as one block, with the `#if` lines among them."""
         file = self.file
         for group in runs(splits, lambda a, b: file.only_conditions_between(a.closed.end, b.call.start)):
-            if self._landing(group) is not None:
+            if self._insertion_point(group) is not None:
                 yield group
             else:
                 yield from runs(group, lambda a, b: not file.code[a.closed.end : b.call.start].strip())
 
-    def _landing(self, group: list[_Split]) -> int | None:
+    def _insertion_point(self, group: list[_Split]) -> int | None:
         guards = (self.file.guards_at(split.call.start) for split in group)
-        return landing_for(self.file, group[-1].closed.end, guards)
+        return insertion_point(self.file, group[-1].closed.end, guards)
 
     def _after_each_other(self, group: list[_Split], remark: str) -> Iterator[Edit]:
         file, width, last = self.file, self.width, group[-1]
-        end = self._landing(group)
+        end = self._insertion_point(group)
         if end is None or file.code[last.closed.end : file.line_end(last.closed.end)].strip():
             raise UnsafeEdit("its definition shares a line with other code", file.location(last.call.start))
         copies = []
@@ -168,15 +178,15 @@ class _Splitter:
         return Edit(define.start, define.end, heading + text)
 
 
-def _verify(opened: Sequence[Definition], edited: KernelFile, step: Step) -> None:
+def _verify(opened: Sequence[Definition], edited: KernelFile, update: TypeUpdate) -> None:
     original = opened[0].file
     wanted = Counter((each.kernel, each.guards) for each in original.definitions)
     for each in opened:
         wanted[each.kernel, each.guards] -= 1
-        wanted[each.kernel.closed_before(step.version), each.guards] += 1
-        wanted[each.kernel.opened_at(step.version), each.guards] += 1
+        wanted[each.kernel.closed_before(update.version), each.guards] += 1
+        wanted[each.kernel.opened_at(update.version), each.guards] += 1
     if +wanted != Counter((each.kernel, each.guards) for each in edited.definitions):
-        raise _difference(opened, edited, step)
+        raise _difference(opened, edited, update)
     if _other_code(original) != _other_code(edited):
         reason = f"{opened[0].call.name} also writes other code, which would change or come twice"
         raise UnsafeEdit(reason, opened[0].location)
@@ -186,11 +196,11 @@ def _other_code(file: KernelFile) -> Counter[str]:
     return Counter(token for _, expansion in file.expansions for token in expansion.other_code)
 
 
-def _difference(opened: Sequence[Definition], edited: KernelFile, step: Step) -> UnsafeEdit:
+def _difference(opened: Sequence[Definition], edited: KernelFile, update: TypeUpdate) -> UnsafeEdit:
     by_symbol = {(each.provider, each.symbol): each.kernel for each in edited.definitions}
     for each in opened:
         was = each.kernel
-        now = by_symbol.get((each.provider, each.symbol.opened_at(step.version)), was)
+        now = by_symbol.get((each.provider, each.symbol.opened_at(update.version)), was)
         if now.implementation != was.implementation:
             change = f"`{was.implementation}` would become `{now.implementation}`"
             return UnsafeEdit(f"the implementation is a template on the opset: {change}", each.location)

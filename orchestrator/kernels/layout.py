@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from orchestrator.kernels.preprocessor import Call, CppFile, tokenise
-from orchestrator.ops.cpp import blank_comments
+from orchestrator.cpp.comments import blank_comments
+from orchestrator.cpp.macros import Call, tokenise
+from orchestrator.cpp.source import CppFile
 
 _HANG = 4
 _MOST_LINES = 4
@@ -25,7 +26,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Written:
+class FormattedCall:
     """A call with its author's line breaks and comments."""
 
     name: str
@@ -39,7 +40,7 @@ class Written:
     end_on_own_line: bool
 
     @classmethod
-    def of(cls, file: CppFile, call: Call) -> "Written":
+    def of(cls, file: CppFile, call: Call) -> "FormattedCall":
         arguments = []
         for tokens, (before, after) in zip(call.arguments, pairwise(call.separators), strict=True):
             start = tokens[0].offset if tokens else after
@@ -55,7 +56,7 @@ class Written:
             call.name, tuple(arguments), ";" if semicolon else "", column, end, frozenset(lines), own_line
         )
 
-    def calling(self, name: str, position: int, extra: Sequence[str]) -> "Written":
+    def calling(self, name: str, position: int, extra: Sequence[str]) -> "FormattedCall":
         """A call of another macro, which takes `extra` before the argument at `position`."""
         arguments = list(self.arguments)
         neighbours = [argument.gap for argument in arguments[max(position - 1, 0) : position + 1]]
@@ -70,12 +71,12 @@ class Written:
             )
         return replace(self, name=name, arguments=tuple(arguments))
 
-    def with_argument(self, position: int, text: str) -> "Written":
+    def with_argument(self, position: int, text: str) -> "FormattedCall":
         arguments = list(self.arguments)
         arguments[position] = replace(arguments[position], text=text)
         return replace(self, arguments=tuple(arguments))
 
-    def as_copy(self) -> "Written":
+    def as_copy(self) -> "FormattedCall":
         return replace(self, lines=frozenset())
 
     def render(self, width: int, column: int | None = None) -> str:

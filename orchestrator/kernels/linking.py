@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TypeVar
 
-from orchestrator.kernels.preprocessor import exclusive
+from orchestrator.cpp.source import exclusive
 from orchestrator.kernels.registrations import Definition, Listing, Mention, Symbol
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 
 AnyMention = TypeVar("AnyMention", Listing, Definition)
@@ -27,9 +27,9 @@ class OpCode:
             [definition for definition in self.definitions if definition.symbol.is_open_at(version)],
         )
 
-    def as_meant(self, step: Step) -> "OpCode":
-        """What the step is to leave. Each mention keeps its place, so that a fault has a line to point at."""
-        return OpCode(list(_split(self.listings, step)), list(_split(self.definitions, step)))
+    def expected_after(self, update: TypeUpdate) -> "OpCode":
+        """What the update should leave. Each mention keeps its place, so that an error can name a line."""
+        return OpCode(list(_split(self.listings, update)), list(_split(self.definitions, update)))
 
     @property
     def entries(self) -> list[Listing]:
@@ -50,12 +50,12 @@ def require_links(code: OpCode) -> None:
             raise UnsafeEdit(f"the ranges of {one.symbol} and {other.symbol} would overlap", other.location)
 
 
-def came_out_as_meant(meant: OpCode, edited: OpCode) -> bool:
+def matches_expected(expected: OpCode, edited: OpCode) -> bool:
     """The same kernels are named in the same files, in the same ways and under the same `#if`."""
-    return _census(meant) == _census(edited)
+    return _count_mentions(expected) == _count_mentions(edited)
 
 
-def _census(code: OpCode) -> Counter[tuple[object, ...]]:
+def _count_mentions(code: OpCode) -> Counter[tuple[object, ...]]:
     kinds = [
         *((each.kind, each) for each in code.listings),
         *(("definition", each) for each in code.definitions),
@@ -63,11 +63,11 @@ def _census(code: OpCode) -> Counter[tuple[object, ...]]:
     return Counter((kind, each.file.path, each.symbol, each.guards) for kind, each in kinds)
 
 
-def _split(mentions: Iterable[AnyMention], step: Step) -> Iterator[AnyMention]:
+def _split(mentions: Iterable[AnyMention], update: TypeUpdate) -> Iterator[AnyMention]:
     for mention in mentions:
-        if mention.symbol.is_open_at(step.previous):
-            yield replace(mention, symbol=mention.symbol.closed_before(step.version))
-            yield replace(mention, symbol=mention.symbol.opened_at(step.version))
+        if mention.symbol.is_open_at(update.previous):
+            yield replace(mention, symbol=mention.symbol.closed_before(update.version))
+            yield replace(mention, symbol=mention.symbol.opened_at(update.version))
         else:
             yield mention
 

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.kernels.branching import optimizer_fork
+from orchestrator.cpp.macros import tokenise
+from orchestrator.cpp.source import CppFile, Edit
 from orchestrator.kernels.layout import wrapped
-from orchestrator.kernels.preprocessor import CppFile, Edit, tokenise
+from orchestrator.kernels.opset_checks import optimizer_check
 from orchestrator.kernels.registrations import KernelFile
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.optimizers import VersionList
 
@@ -18,7 +19,7 @@ class Extension:
     found: VersionList
     after: int
     """The version in the list that the new ones follow."""
-    steps: list[Step]
+    updates: list[TypeUpdate]
 
     @property
     def span(self) -> tuple[int, int]:
@@ -29,59 +30,65 @@ class Extension:
 @dataclass(frozen=True)
 class ListEdits:
     extensions: list[Extension] = field(default_factory=list)
-    left: list[tuple[Step, str]] = field(default_factory=list)
+    left: list[tuple[TypeUpdate, str]] = field(default_factory=list)
     """Why a list stays as it is. That optimizer then passes the op by, which is slower but never wrong."""
 
-    def paths(self, step: Step) -> set[str]:
-        return {extension.found.path for extension in self.extensions if step in extension.steps}
+    def paths(self, update: TypeUpdate) -> set[str]:
+        return {extension.found.path for extension in self.extensions if update in extension.updates}
 
-    def notes(self, step: Step) -> list[str]:
-        return list(dict.fromkeys(note for each, note in self.left if each == step))
+    def notes(self, update: TypeUpdate) -> list[str]:
+        return list(dict.fromkeys(note for each, note in self.left if each == update))
 
 
-def plan_lists(workspace: Workspace, lists: Sequence[VersionList], steps: Sequence[Step]) -> ListEdits:
-    """`steps` are in the order of their versions, and one may lead on from another."""
+def plan_lists(
+    workspace: Workspace, lists: Sequence[VersionList], updates: Sequence[TypeUpdate]
+) -> ListEdits:
+    """`updates` are in the order of their versions, and one may lead on from another."""
     edits = ListEdits()
     for found in lists:
         by_last = {version: Extension(found, version, []) for version in found.versions}
-        for step in steps:
-            is_the_op = (step.domain, step.name) == (found.domain, found.name)
-            if not is_the_op or step.previous not in by_last or step.version in found.versions:
+        for update in updates:
+            is_the_op = (update.domain, update.name) == (found.domain, found.name)
+            if not is_the_op or update.previous not in by_last or update.version in found.versions:
                 continue
-            if note := _obstacle(workspace, found, lists, step):
-                edits.left.append((step, note))
+            if note := _reason_to_skip(workspace, found, lists, update):
+                edits.left.append((update, note))
             else:
-                by_last[step.version] = by_last.pop(step.previous)
-                by_last[step.version].steps.append(step)
-        edits.extensions.extend(extension for extension in by_last.values() if extension.steps)
+                by_last[update.version] = by_last.pop(update.previous)
+                by_last[update.version].updates.append(update)
+        edits.extensions.extend(extension for extension in by_last.values() if extension.updates)
     return edits
 
 
-def _obstacle(
-    workspace: Workspace, found: VersionList, lists: Iterable[VersionList], step: Step
+def _reason_to_skip(
+    workspace: Workspace, found: VersionList, lists: Iterable[VersionList], update: TypeUpdate
 ) -> str | None:
     if found.form == "shared":
-        return f"The version list at {found.location} serves other ops too, so it still lacks {step.version}."
+        return (
+            f"The version list at {found.location} serves other ops too, so it still lacks {update.version}."
+        )
     if found.form != "list":  # only a plain list lets the op into code that it did not reach before
         return None
     file = workspace.read([found.path])[found.path]
     beside = [each for each in lists if each.path == file.path]
-    known = {workspace.offset(file.path, each.spans[0][0]) for each in beside}
-    if fork := optimizer_fork(step, file, known):
-        fault = f"{fork.location} tests `{fork.written}`, which turns out otherwise at {step.version}"
-    elif branch := _forgotten_branch(found, beside, step):
+    known = {each.spans[0][0] for each in beside}
+    if check := optimizer_check(update, file, known):
+        fault = f"{check.location} tests `{check.written}`, which turns out otherwise at {update.version}"
+    elif branch := _outdated_branch(found, beside, update):
         fault = f"The branch at {branch.location} stops at version {max(branch.versions)}"
     else:
         return None
-    return f"{fault}, so that file's version lists still lack {step.version}."
+    return f"{fault}, so that file's version lists still lack {update.version}."
 
 
-def _forgotten_branch(found: VersionList, beside: Iterable[VersionList], step: Step) -> VersionList | None:
+def _outdated_branch(
+    found: VersionList, beside: Iterable[VersionList], update: TypeUpdate
+) -> VersionList | None:
     """One that handles what a later version brought, and that nobody extended when `found` was."""
     op = found.domain, found.name
     branches = [each for each in beside if each.form == "branch" and (each.domain, each.name) == op]
     newest = max(branches, key=lambda each: max(each.versions), default=None)
-    if newest and min(found.versions) < min(newest.versions) and max(newest.versions) < step.previous:
+    if newest and min(found.versions) < min(newest.versions) and max(newest.versions) < update.previous:
         return newest
     return None
 
@@ -90,12 +97,9 @@ def extended(workspace: Workspace, wanted: Sequence[Extension], width: int) -> F
     files = workspace.read(extension.found.path for extension in wanted)
     # From the end of each file, so that the offsets which are still needed stay as they are.
     for extension in sorted(wanted, key=lambda each: (each.span, each.after), reverse=True):
-        path = extension.found.path
-        start = workspace.offset(path, extension.span[0])
-        if extension.found.form == "rows":
-            files[path] = files[path].edited([_more_rows(files[path], start, extension)])
-        else:
-            files[path] = files[path].edited([_more_numbers(files[path], start, extension)])
+        file = files[extension.found.path]
+        extend = _more_rows if extension.found.form == "rows" else _more_numbers
+        files[file.path] = file.edited([extend(file, extension.span[0], extension)])
     return {path: _rewrapped(workspace.read([path])[path], file, width) for path, file in files.items()}
 
 
@@ -112,7 +116,7 @@ def _version_end(file: CppFile, start: int, extension: Extension) -> int:
 
 def _more_numbers(file: CppFile, start: int, extension: Extension) -> Edit:
     end = _version_end(file, start, extension)
-    return Edit(end, end, "".join(f", {step.version}" for step in extension.steps))
+    return Edit(end, end, "".join(f", {update.version}" for update in extension.updates))
 
 
 def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
@@ -123,7 +127,7 @@ def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
     indent = file.indentation(start)
     starts_its_line = len(indent) == file.column(start)
     gap = f"\n{indent}" if starts_its_line else " "
-    rows = [f"{gap}{before}{step.version}{after}" for step in extension.steps]
+    rows = [f"{gap}{before}{update.version}{after}" for update in extension.updates]
     line_end = file.line_end(end)
     if starts_its_line and code[end:line_end].strip() == ",":
         return Edit(line_end, line_end, "".join(f"{row}," for row in rows))

@@ -6,7 +6,7 @@ from orchestrator.git import Snapshot
 from orchestrator.kernels.model import Manual
 from orchestrator.kernels.provider import Build
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.steps import types_only_steps
+from orchestrator.kernels.type_updates import type_updates
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
@@ -24,7 +24,7 @@ def outdated(
     """Each is reported until a person edits a file that defines it. `earlier` gives commits by label."""
     if not earlier:
         return
-    unsound = earlier.keys() - {step.label for step in types_only_steps(old, new, backlog=True)}
+    unsound = earlier.keys() - {update.label for update in type_updates(old, new, backlog=True)}
     if not unsound:
         return
     snapshot = workspace.snapshot

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from orchestrator.kernels.preprocessor import CppFile, Guards, holds_within
+from orchestrator.cpp.source import CppFile, Guards, holds_within
 
 Item = TypeVar("Item")
 
@@ -24,7 +24,7 @@ def runs(items: Sequence[Item], adjoin: Callable[[Item, Item], bool]) -> list[li
     return groups
 
 
-def landings(file: CppFile, offset: int) -> Iterator[int]:
+def insertion_points(file: CppFile, offset: int) -> Iterator[int]:
     """The end of the line at `offset`, and of each `#endif` that follows with no code between."""
     end = file.line_end(offset)
     yield end
@@ -41,11 +41,11 @@ def can_reopen(around: Guards, guards: Guards) -> bool:
     return holds_within(around, guards) and all(len(guard.directives) == 1 for guard in guards[len(around) :])
 
 
-def landing_for(file: CppFile, offset: int, all_guards: Iterable[Guards]) -> int | None:
+def insertion_point(file: CppFile, offset: int, all_guards: Iterable[Guards]) -> int | None:
     wanted = set(all_guards)
     fitting = (
         end
-        for end in landings(file, offset)
+        for end in insertion_points(file, offset)
         if all(can_reopen(file.guards_at(end), guards) for guards in wanted)
     )
     return next(fitting, None)

@@ -14,7 +14,7 @@ from orchestrator.kernels.provider import Done
 from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.steps import Step, types_only_steps
+from orchestrator.kernels.type_updates import TypeUpdate, type_updates
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
@@ -49,7 +49,7 @@ def plan_kernels(
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     schemas = read_schemas(upstream, new.commit)
     old_schemas = schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
-    steps = sorted(types_only_steps(old_schemas, schemas, backlog=backlog), key=lambda step: step.version)
+    steps = sorted(type_updates(old_schemas, schemas, backlog=backlog), key=lambda step: step.version)
     workspace, earlier = Workspace(snapshot), registered_before(snapshot, release)
 
     files: dict[str, KernelFile] = {}
@@ -110,7 +110,7 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
     return op.provider, op.domain, op.name, op.version
 
 
-def _registered(step: Step, provider: str, done: Done, lists: ListEdits) -> Registered:
+def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
     return Registered(
         name=step.name,
         version=step.version,
@@ -125,7 +125,7 @@ def _registered(step: Step, provider: str, done: Done, lists: ListEdits) -> Regi
     )
 
 
-def _manual(step: Step, provider: str, unsafe: UnsafeEdit) -> Manual:
+def _manual(step: TypeUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
     return Manual(
         name=step.name,
         version=step.version,

@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.kernels.branching import review_kernel
-from orchestrator.kernels.claims import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.definitions import redefine
-from orchestrator.kernels.linking import OpCode, came_out_as_meant, require_links
+from orchestrator.kernels.linking import OpCode, matches_expected, require_links
+from orchestrator.kernels.opset_checks import review_kernel
 from orchestrator.kernels.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.supported_types import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.tables import relist
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Files, Headers, Workspace
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
+from orchestrator.words import series
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,8 @@ class Done:
 @dataclass(frozen=True)
 class Outcome:
     files: Files
-    done: Mapping[Step, Done]
-    refused: Mapping[Step, UnsafeEdit]
+    done: Mapping[TypeUpdate, Done]
+    refused: Mapping[TypeUpdate, UnsafeEdit]
 
 
 class Build:
@@ -64,11 +65,9 @@ class Build:
 
 class ProviderEditor:
     def __init__(self, workspace: Workspace, playbook: Playbook, provider: KernelProvider) -> None:
-        rules = playbook.table(KernelRules)
-        self.build = Build(workspace, provider, playbook.table(OpsRules).domains)
-        self._borrowers = [
-            Build(workspace, code, playbook.table(OpsRules).domains) for code in provider.borrowers
-        ]
+        rules, domains = playbook.table(KernelRules), playbook.table(OpsRules).domains
+        self.build = Build(workspace, provider, domains)
+        self._borrowers = [Build(workspace, code, domains) for code in provider.borrowers]
         # One provider's kernels often derive from another's, as CUDA's from the CPU's.
         self._headers = Headers(
             workspace, (glob for each in rules.providers.values() for glob in each.sources)
@@ -82,35 +81,35 @@ class ProviderEditor:
     def files(self) -> Files:
         return {path: file for build in (self.build, *self._borrowers) for path, file in build.files.items()}
 
-    def reregister(self, files: Files, steps: Sequence[Step]) -> Outcome:
-        """`steps` all lead to one version, so that each table is edited, and read again, only once."""
-        refused: dict[Step, UnsafeEdit] = {}
+    def reregister(self, files: Files, updates: Sequence[TypeUpdate]) -> Outcome:
+        """`updates` all lead to one version, so that each table is edited, and read again, only once."""
+        refused: dict[TypeUpdate, UnsafeEdit] = {}
         while True:
             draft, done = files, {}
-            for step in (step for step in steps if step not in refused):
+            for update in (update for update in updates if update not in refused):
                 try:
-                    draft, done[step] = self._redefined(draft, step)
+                    draft, done[update] = self._redefined(draft, update)
                 except UnsafeEdit as unsafe:
-                    refused[step] = unsafe
+                    refused[update] = unsafe
             draft = self._relisted(draft, list(done))
-            broken = {step: fault for step in done if (fault := self._link_failure(files, draft, step))}
+            broken = {update: fault for update in done if (fault := self._link_failure(files, draft, update))}
             if not broken:
                 return Outcome(draft, done, refused)
             refused |= broken
 
-    def _codes(self, files: Files, step: Step) -> list[OpCode]:
+    def _codes(self, files: Files, update: TypeUpdate) -> list[OpCode]:
         """The op in the provider's own build, and then in each build that borrows its definitions."""
-        own = self.build.code_of(files, step.domain, step.name)
-        borrowed = (borrower.code_of(files, step.domain, step.name) for borrower in self._borrowers)
+        own = self.build.code_of(files, update.domain, update.name)
+        borrowed = (borrower.code_of(files, update.domain, update.name) for borrower in self._borrowers)
         return [own] + [
-            OpCode([each for each in code.listings if each.symbol.start >= step.previous], own.definitions)
+            OpCode([each for each in code.listings if each.symbol.start >= update.previous], own.definitions)
             for code in borrowed
-            if not code.open_at(step.previous).definitions
+            if not code.open_at(update.previous).definitions
         ]
 
-    def _redefined(self, files: Files, step: Step) -> tuple[Files, Done]:
-        codes = self._codes(files, step)
-        listings = [listing for code in codes for listing in code.open_at(step.previous).listings]
+    def _redefined(self, files: Files, update: TypeUpdate) -> tuple[Files, Done]:
+        codes = self._codes(files, update)
+        listings = [listing for code in codes for listing in code.open_at(update.previous).listings]
         for listing in listings:
             if listing.kind == "other":
                 raise UnsafeEdit(
@@ -119,27 +118,27 @@ class ProviderEditor:
             self._require_macros([versioned(listing.macro)], listing)
         for code in codes:
             require_links(code)
-            require_links(code.as_meant(step))
+            require_links(code.expected_after(update))
         by_file: dict[str, list[Definition]] = {}
-        for definition in codes[0].open_at(step.previous).definitions:
+        for definition in codes[0].open_at(update.previous).definitions:
             by_file.setdefault(definition.file.path, []).append(definition)
         sources = {path: self._headers.behind(files[path]) for path in by_file}
-        notes = list(review_kernel(step, (file for each in sources.values() for file in each)))
+        notes = list(review_kernel(update, (file for each in sources.values() for file in each)))
         lists = {path: _own_type_lists(each) for path, each in sources.items()}
         # A definition that no table lists is never registered, so its types do not count.
         listed = {entry.symbol for entry in codes[0].entries}
         served = {
             each: lists[path] for path, group in by_file.items() for each in group if each.symbol in listed
         }
-        to_add = types_to_add(step, served, self._shared_types)
+        to_add = types_to_add(update, served, self._shared_types)
         edited = {}
         for path, group in by_file.items():
-            edited[path] = redefine(group, step, _remark(step, to_add), self._width)
+            edited[path] = redefine(group, update, _remark(update, to_add), self._width)
             used = edited[path].registering_macros - files[path].registering_macros
             self._require_macros(filter(is_defining_macro, used), group[0])
         notes += (
             f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
-            for variable in unconstrained(step, served)
+            for variable in unconstrained(update, served)
         )
         paths = frozenset({*edited, *(listing.file.path for listing in listings)})
         return {**files, **edited}, Done(to_add, tuple(dict.fromkeys(notes)), paths)
@@ -148,23 +147,23 @@ class ProviderEditor:
         if self._runtime_macros and (lacking := sorted(set(macros) - self._runtime_macros)):
             raise UnsafeEdit(f"the runtime has no macro {lacking[0]}", place.location)
 
-    def _relisted(self, files: Files, steps: Sequence[Step]) -> Files:
+    def _relisted(self, files: Files, updates: Sequence[TypeUpdate]) -> Files:
         by_file: dict[str, list[Listing]] = {}
-        for step in steps:
-            for code in self._codes(files, step):
-                for listing in code.open_at(step.previous).listings:
+        for update in updates:
+            for code in self._codes(files, update):
+                for listing in code.open_at(update.previous).listings:
                     by_file.setdefault(listing.file.path, []).append(listing)
         edited = {
-            path: relist(files[path], each, steps[0].version, self._width) for path, each in by_file.items()
+            path: relist(files[path], each, updates[0].version, self._width) for path, each in by_file.items()
         }
         return {**files, **edited}
 
-    def _link_failure(self, before: Files, after: Files, step: Step) -> UnsafeEdit | None:
-        """Judges the edited text, as it is read again."""
-        for was, now in zip(self._codes(before, step), self._codes(after, step), strict=True):
-            opened = was.open_at(step.previous)
+    def _link_failure(self, before: Files, after: Files, update: TypeUpdate) -> UnsafeEdit | None:
+        """Checks the edited text, as it is read again."""
+        for was, now in zip(self._codes(before, update), self._codes(after, update), strict=True):
+            opened = was.open_at(update.previous)
             place = [*opened.entries, *opened.definitions][0].location
-            if not came_out_as_meant(was.as_meant(step), now):
+            if not matches_expected(was.expected_after(update), now):
                 return UnsafeEdit("its table is laid out in a way that cannot be edited safely", place)
             try:
                 require_links(now)
@@ -179,8 +178,7 @@ def _own_type_lists(sources: Sequence[KernelFile]) -> TypeLists:
     return TypeLists([file for file in sources if posixpath.dirname(file.path) == folder])
 
 
-def _remark(step: Step, to_add: Sequence[str]) -> str:
+def _remark(update: TypeUpdate, to_add: Sequence[str]) -> str:
     if not to_add:
-        return f"Opset {step.version} added only types that this kernel already has."
-    names = " and ".join(filter(None, (", ".join(to_add[:-1]), to_add[-1])))
-    return f"TODO: Add support for {names}, new in opset {step.version}."
+        return f"Opset {update.version} added only types that this kernel already has."
+    return f"TODO: Add support for {series(to_add)}, new in opset {update.version}."

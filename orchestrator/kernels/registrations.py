@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from orchestrator.kernels.preprocessor import (
+from orchestrator.cpp.entries import CLASS_NAME, VERSION, ClassName, read_class_name, table_entries
+from orchestrator.cpp.macros import (
+    MAX_MACRO_DEPTH,
     Call,
-    CppFile,
     Define,
-    Guards,
     Tokens,
     joined,
     read_call,
     spelling,
     tokenise,
 )
-from orchestrator.ops.model import Location
+from orchestrator.cpp.source import CppFile, Guards
+from orchestrator.values import Location
 
-MAX_MACRO_DEPTH = 16
 MAX_CALLS_IN_A_MACRO = 2000
 
 _DEFINING = re.compile(
@@ -29,11 +29,8 @@ _DEFINING = re.compile(
 _TYPE_COUNT = {None: 0, "TYPED_": 1, "TWO_TYPED_": 2, "THREE_TYPED_": 3}
 _CPU_DOMAIN = {None: "kOnnxDomain", "ML_": "kMLDomain", "MS_": "kMSDomain"}
 _CPU = "kCpuExecutionProvider"
-_CLASS_NAME = re.compile(r"(ONNX_OPERATOR_(VERSIONED_)?(?:[A-Z_]*TYPED_)?KERNEL_CLASS_NAME)\s*\(([^()]*)\)")
-_LISTING = re.compile(
-    r"(class\s+|BuildKernelCreateInfo\s*<\s*(?:class\s+)?)(ONNX_OPERATOR_\w+)\s*\([^()]*\)\s*([;>])(?!\s*\()"
-)
-_VERSION = re.compile(r"[0-9]{1,9}")
+_DECLARATION = re.compile(r"class\s+(ONNX_OPERATOR_)\w+\s*\([^()]*\)\s*;")
+_OPENING_BRACKET = re.compile(r"\s*\(")
 
 ListingKind = Literal["declaration", "entry", "other"]
 
@@ -170,17 +167,13 @@ def _kernel(macro: str, arguments: Sequence[Tokens]) -> Kernel | None:
     builder_at = types_end if shape["cpu"] else types_end + 1
     texts = [spelling(argument) for argument in arguments]
     versions = texts[versions_at:types_at]
-    if len(texts) < builder_at + 2 or not all(map(_VERSION.fullmatch, versions)):
+    if len(texts) < builder_at + 2 or not all(map(VERSION.fullmatch, versions)):
         return None
     domain, provider = (_CPU_DOMAIN[shape["domain"]], _CPU) if shape["cpu"] else (texts[1], texts[types_end])
-    symbol = _symbol(domain, texts[0], versions, texts[types_at:types_end])
+    end = int(versions[1]) if shape["versioned"] else None
+    symbol = Symbol(domain, texts[0], int(versions[0]), end, "_".join(texts[types_at:types_end]))
     implementation = ", ".join(texts[builder_at + 1 :])
     return Kernel(provider, symbol, texts[builder_at], implementation, arguments[versions_at][0].offset)
-
-
-def _symbol(domain: str, name: str, versions: Sequence[str], types: Sequence[str]) -> Symbol:
-    end = int(versions[1]) if len(versions) > 1 else None
-    return Symbol(domain, name, int(versions[0]), end, "_".join(types))
 
 
 class KernelFile(CppFile):
@@ -238,23 +231,25 @@ class KernelFile(CppFile):
         """Every use of a kernel's class name, in the file's order."""
         if "_CLASS_NAME" not in self.text:
             return []
-        around = {match.start(2): match for match in _LISTING.finditer(self.statements)}
-        found = (self._listing(name, around.get(name.start())) for name in _CLASS_NAME.finditer(self.code))
-        return [listing for listing in found if listing]
+        listings = [
+            self._listing(name, "entry", span, "".join(before.split()).replace("class", "class "))
+            for span, before, macro, name in table_entries(self)
+            # An alias cannot be edited, and `BuildKernelCreateInfo<...>()` is a call outside the table.
+            if name and name.macro == macro and not _OPENING_BRACKET.match(self.statements, span[1])
+        ]
+        in_entries = {self.statements.index(entry.macro, entry.start) for entry in listings}
+        declarations = {match.start(1): match.span() for match in _DECLARATION.finditer(self.statements)}
+        for call in CLASS_NAME.finditer(self.code):
+            if call.start() in in_entries or (name := read_class_name(call)) is None:
+                continue
+            if declaration := declarations.get(call.start()):
+                listings.append(self._listing(name, "declaration", declaration, "class "))
+            else:
+                listings.append(self._listing(name, "other", call.span(), ""))
+        return sorted(listings, key=lambda listing: listing.start)
 
-    def _listing(self, name: re.Match[str], whole: re.Match[str] | None) -> Listing | None:
-        arguments = tuple(argument.strip(" \t\n\\") for argument in name[3].split(","))
-        types_at = 4 if name[2] else 3
-        versions = arguments[2:types_at]
-        if len(arguments) <= types_at or not all(map(_VERSION.fullmatch, versions)):
-            return None
-        symbol = _symbol(arguments[1], arguments[-1], versions, arguments[types_at:-1])
-        if whole is None:
-            return Listing(
-                self, name.start(), arguments[0], symbol, "other", name.end(), "", name[1], arguments
-            )
-        kind: ListingKind = "declaration" if whole[3] == ";" else "entry"
-        before = "".join(whole[1].split()).replace("class", "class ")
+    def _listing(self, name: ClassName, kind: ListingKind, span: tuple[int, int], before: str) -> Listing:
+        symbol = Symbol(name.domain, name.op, name.start, name.end, "_".join(name.types))
         return Listing(
-            self, whole.start(), arguments[0], symbol, kind, whole.end(), before, name[1], arguments
+            self, span[0], name.provider, symbol, kind, span[1], before, name.macro, name.arguments
         )

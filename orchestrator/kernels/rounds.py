@@ -1,20 +1,18 @@
-"""Chooses the steps that one provider still has to take, and takes them opset by opset."""
+"""Chooses the type updates that one provider still lacks, and applies them opset by opset."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from orchestrator.files import Document
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Files, Workspace
-from orchestrator.ops.cpp import Source, read_sources
-from orchestrator.ops.model import Location
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel, parse_table
 from orchestrator.playbook import Playbook
+from orchestrator.values import Location
 
 
 def reregister_all(
@@ -22,45 +20,45 @@ def reregister_all(
     edited: Files,
     playbook: Playbook,
     provider: str,
-    steps: Sequence[Step],
+    updates: Sequence[TypeUpdate],
     earlier: Mapping[str, str],
 ) -> Outcome:
-    """`steps` are in the order of their versions. `earlier` is what the tool has done on this branch."""
-    rules = playbook.table(KernelRules).providers[provider]
+    """`updates` are in the order of their versions. `earlier` is what the tool has done on this branch."""
+    rules, ops = playbook.table(KernelRules).providers[provider], playbook.table(OpsRules)
 
     def entries(paths: Sequence[str]) -> list[Kernel]:
-        sources = read_sources(workspace.snapshot, paths)
-        return [
-            kernel
-            for source in sources
-            for kernel in parse_table(source, playbook.table(OpsRules).domains).kernels
-        ]
+        tables = workspace.read(paths).values()
+        return [kernel for table in tables for kernel in parse_table(table, ops.domains).kernels]
 
-    table = entries(playbook.table(OpsRules).providers[provider].tables)
-    gaps = [step for step in steps if not any(kernel.serves(step.version) for kernel in _of_op(table, step))]
-    if not any(_open_entries(table, step) for step in gaps):
+    table = entries(ops.providers[provider].tables)
+    gaps = [
+        update
+        for update in updates
+        if not any(kernel.serves(update.version) for kernel in _of_op(table, update))
+    ]
+    if not any(_open_entries(table, update) for update in gaps):
         return Outcome({}, {}, {})
     editor = ProviderEditor(workspace, playbook, rules)
-    worker = _Worker(editor, table, entries(rules.layout_tables), playbook.table(OpsRules).domains, earlier)
+    worker = _Reregistration(editor, table, entries(rules.layout_tables), ops.domains, earlier)
 
     files = {**editor.files, **edited}
-    done: dict[Step, Done] = {}
-    refused: dict[Step, UnsafeEdit] = {}
-    for _, same_version in groupby(gaps, lambda step: step.version):
-        reached = {(step.domain, step.name, step.version) for step in done}
+    done: dict[TypeUpdate, Done] = {}
+    refused: dict[TypeUpdate, UnsafeEdit] = {}
+    for _, same_version in groupby(gaps, lambda update: update.version):
+        reached = {(update.domain, update.name, update.version) for update in done}
         due = [
             s for s in same_version if _open_entries(table, s) or (s.domain, s.name, s.previous) in reached
         ]
-        outcome = worker.take(files, due)
+        outcome = worker.apply(files, due)
         files, done, refused = {**outcome.files}, {**done, **outcome.done}, {**refused, **outcome.refused}
     # Asked again, each refusal names its line in the files as they will be committed.
-    for step in refused if done else ():
-        refused[step] = worker.take(files, [step]).refused.get(step, refused[step])
+    for update in refused if done else ():
+        refused[update] = worker.apply(files, [update]).refused.get(update, refused[update])
     return Outcome(files, done, refused)
 
 
 @dataclass(frozen=True)
-class _Worker:
+class _Reregistration:
     editor: ProviderEditor
     table: Sequence[Kernel]
     layout_table: Sequence[Kernel]
@@ -68,25 +66,27 @@ class _Worker:
     undone: Mapping[str, str]
     """The commits that re-registered ops, by label. An op that is a gap again was taken out by a person."""
 
-    def take(self, files: Files, steps: Sequence[Step]) -> Outcome:
-        held_back = {step: unsafe for step in steps if (unsafe := self._objection(files, step))}
-        outcome = self.editor.reregister(files, [step for step in steps if step not in held_back])
-        return Outcome(outcome.files, outcome.done, {**held_back, **outcome.refused})
+    def apply(self, files: Files, updates: Sequence[TypeUpdate]) -> Outcome:
+        skipped = {update: unsafe for update in updates if (unsafe := self._reason_to_skip(files, update))}
+        outcome = self.editor.reregister(files, [update for update in updates if update not in skipped])
+        return Outcome(outcome.files, outcome.done, {**skipped, **outcome.refused})
 
-    def _objection(self, files: Files, step: Step) -> UnsafeEdit | None:
-        readable = self.editor.build.code_of(files, step.domain, step.name).open_at(step.previous).entries
-        listed = _open_entries(self.table, step)
+    def _reason_to_skip(self, files: Files, update: TypeUpdate) -> UnsafeEdit | None:
+        readable = (
+            self.editor.build.code_of(files, update.domain, update.name).open_at(update.previous).entries
+        )
+        listed = _open_entries(self.table, update)
         if len(readable) < len(listed):
             entry = next((each for each in listed if not each.macro.startswith("ONNX_OPERATOR_")), listed[0])
             return UnsafeEdit(
                 "its table entry is in a form that the tool cannot edit", self._place(entry, files)
             )
-        if commit := self.undone.get(step.label):
+        if commit := self.undone.get(update.label):
             reason = f"it was re-registered in {commit[:10]} and a person has taken that back"
             return UnsafeEdit(reason, readable[0].location)
-        others = [kernel for kernel in self.layout_table if kernel.name == step.name]
-        for kernel in others if not any(other.serves(step.version) for other in others) else ():
-            if (kernel.start, kernel.end) == (step.previous, None):
+        others = [kernel for kernel in self.layout_table if kernel.name == update.name]
+        for kernel in others if not any(other.serves(update.version) for other in others) else ():
+            if (kernel.start, kernel.end) == (update.previous, None):
                 reason = (
                     f"it is registered in {kernel.domain} too, which needs a new schema and kernel as well"
                 )
@@ -97,14 +97,16 @@ class _Worker:
         """Where an entry of the snapshot stands now, after the edits for other ops."""
         if entry.path not in files:
             return entry.location
-        now = parse_table(Source(entry.path, Document(files[entry.path].text)), self.domains).kernels
+        now = parse_table(files[entry.path], self.domains).kernels
         wanted = (entry.name, entry.start, entry.macro)
         return next((each for each in now if (each.name, each.start, each.macro) == wanted), entry).location
 
 
-def _of_op(table: Sequence[Kernel], step: Step) -> list[Kernel]:
-    return [kernel for kernel in table if kernel.name == step.name and kernel.domain == step.domain]
+def _of_op(table: Sequence[Kernel], update: TypeUpdate) -> list[Kernel]:
+    return [kernel for kernel in table if kernel.name == update.name and kernel.domain == update.domain]
 
 
-def _open_entries(table: Sequence[Kernel], step: Step) -> list[Kernel]:
-    return [kernel for kernel in _of_op(table, step) if (kernel.start, kernel.end) == (step.previous, None)]
+def _open_entries(table: Sequence[Kernel], update: TypeUpdate) -> list[Kernel]:
+    return [
+        kernel for kernel in _of_op(table, update) if (kernel.start, kernel.end) == (update.previous, None)
+    ]

@@ -3,9 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import filled
-from orchestrator.kernels.placement import Guarded, can_reopen, landing_for, landings, runs, under_guards
-from orchestrator.kernels.preprocessor import Edit
+from orchestrator.kernels.placement import (
+    Guarded,
+    can_reopen,
+    insertion_point,
+    insertion_points,
+    runs,
+    under_guards,
+)
 from orchestrator.kernels.registrations import KernelFile, Listing, versioned
 
 _HEADING = re.compile(
@@ -33,9 +40,12 @@ def _copies(block: list[Listing], chosen: list[Listing], version: int, width: in
     elsewhere = chosen
     if section := _section_end(block, version):
         after, heading = section
-        outermost = file.guards_at(max(landings(file, after)))
+        outermost = file.guards_at(max(insertion_points(file, after)))
         movable = [listing for listing in chosen if can_reopen(outermost, listing.guards)]
-        if movable and (end := landing_for(file, after, (listing.guards for listing in movable))) is not None:
+        if (
+            movable
+            and (end := insertion_point(file, after, (listing.guards for listing in movable))) is not None
+        ):
             movable = _in_order(movable)
             lines = [Guarded(each.guards, _copy(each, version, width) + _comma(each)) for each in movable]
             yield Edit(end, end, f"\n{heading}{under_guards(file.guards_at(end), lines)}")

@@ -1,4 +1,4 @@
-from orchestrator.ops.model import Location
+from orchestrator.values import Location
 
 
 class UnsafeEdit(Exception):

@@ -5,9 +5,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from orchestrator.cpp.source import read_documents
+from orchestrator.files import Document
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.kernels.registrations import KernelFile
-from orchestrator.ops.cpp import Source, read_sources
 
 _CPP_SUFFIXES = (".cc", ".cpp", ".cu", ".h", ".hpp", ".cuh", ".inc")
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*"([^"\n]+)"')
@@ -20,29 +21,26 @@ class Workspace:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self._sources: dict[str, Source] = {}
+        self._saved: dict[str, Document] = {}
         self._files: dict[str, KernelFile] = {}
 
     def read(self, paths: Iterable[str]) -> dict[str, KernelFile]:
         """Without the paths that are no file."""
         wanted = list(paths)
-        for source in read_sources(self.snapshot, (path for path in wanted if path not in self._files)):
-            self._sources[source.path] = source
-            self._files[source.path] = KernelFile(source.path, source.text.replace("\r\n", "\n"))
+        for path, saved in read_documents(
+            self.snapshot, (path for path in wanted if path not in self._files)
+        ):
+            self._saved[path], self._files[path] = saved, KernelFile(path, saved.text)
         return {path: self._files[path] for path in wanted if path in self._files}
 
     def read_cpp(self, globs: Iterable[str], exclude: Iterable[str]) -> dict[str, KernelFile]:
         paths = (path for path in self.snapshot.glob(*globs) if path.endswith(_CPP_SUFFIXES))
         return self.read(path for path in paths if not glob_matches(path, exclude))
 
-    def offset(self, path: str, saved_offset: int) -> int:
-        """Where a place in the file as it is saved lies in the file that was handed out."""
-        return saved_offset - self._sources[path].text.count("\r\n", 0, saved_offset)
-
     def encoded(self, files: Files) -> dict[str, bytes]:
         """The content of those that differ from the snapshot."""
         return {
-            path: self._sources[path].document.encode(_with_line_ends_of(self._sources[path], file.text))
+            path: self._saved[path].encode(_with_line_ends_of(self._saved[path], file.text))
             for path, file in files.items()
             if file.text != self._files[path].text
         }
@@ -75,8 +73,8 @@ class Headers:
                     yield path
 
 
-def _with_line_ends_of(source: Source, text: str) -> str:
-    newline = source.document.newline
+def _with_line_ends_of(source: Document, text: str) -> str:
+    newline = source.newline
     if source.text.count("\r\n") in (0, source.text.count("\n")):
         return text.replace("\n", newline)
     # The file mixes both kinds, so each line that stays keeps its own.

@@ -15,7 +15,7 @@ from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.ops.providers import Providers, scan_providers
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.second_pin import pin_disagreement
-from orchestrator.ops.worklist import Judge, most_urgent_first, old_gaps
+from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.refs import OnnxCommit
@@ -125,14 +125,14 @@ def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
     changes = {change.key: change for change in diff_schemas(old, new)}
-    judge = Judge(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
+    worklist = Worklist(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
         if change := changes.get(schema.key):
-            ops.append(judge.entry(schema, change, old.newest(*schema.key), is_old=False))
+            ops.append(worklist.entry(schema, change, old.newest(*schema.key), is_old=False))
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
-            backlog.append(judge.entry(schema, compare(previous, schema), previous, is_old=True))
+            backlog.append(worklist.entry(schema, compare(previous, schema), previous, is_old=True))
     ops = list(with_broken_bodies(ops, old, new, survey.providers))
     return tuple(sorted(ops, key=most_urgent_first)), tuple(sorted(backlog, key=most_urgent_first))
 

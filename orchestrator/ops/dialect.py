@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.errors import UsageError
-from orchestrator.ops.model import Coverage, ImportState, Location
+from orchestrator.ops.model import Coverage, ImportState
 from orchestrator.ops.registry import Registry
 from orchestrator.upstream.operators import Schema
+from orchestrator.values import Location
 
 _DIRECTIVE = re.compile(r"==(ARCH|OP|MIN|UNSUPPORTED|LIM|TODO|LEVEL)==[ \t]*(.*)")
 _FIRST_WORD = re.compile(r"\w+")
@@ -25,7 +26,7 @@ class Imported:
 
 
 @dataclass
-class Claim:
+class OpComment:
     """An `==OP==` comment, with those that follow it."""
 
     location: Location
@@ -75,38 +76,38 @@ def _last_assignment(path: str, text: str, name: str) -> ast.expr | None:
     return None
 
 
-def parse_directives(path: str, text: str, target: str) -> dict[str, Claim] | None:
+def parse_directives(path: str, text: str, target: str) -> dict[str, OpComment] | None:
     """`None` if no `==ARCH==` names the target."""
-    claims: dict[str, Claim] = {}
+    comments: dict[str, OpComment] = {}
     named = active = False
-    claim = None
+    comment = None
     for number, line in enumerate(text.split("\n"), 1):
         if directive := _DIRECTIVE.search(line):
             kind, argument = directive[1], directive[2].strip()
             location = Location(path=path, line=number)
             if kind == "ARCH":
-                active, claim = _argument(_FIRST_WORD, argument, location).casefold() == target, None
+                active, comment = _argument(_FIRST_WORD, argument, location).casefold() == target, None
                 named |= active
             elif active and kind == "OP":
-                claim = claims.setdefault(_argument(_FIRST_WORD, argument, location), Claim(location))
-            elif claim:
-                _attach(claim, kind, argument, location)
-    if named and not claims:
+                comment = comments.setdefault(_argument(_FIRST_WORD, argument, location), OpComment(location))
+            elif comment:
+                _attach(comment, kind, argument, location)
+    if named and not comments:
         raise _unreadable(path, f"no ==OP== comment follows '==ARCH== {target}'")
-    return claims or None
+    return comments or None
 
 
-def _attach(claim: Claim, kind: str, argument: str, location: Location) -> None:
+def _attach(comment: OpComment, kind: str, argument: str, location: Location) -> None:
     if kind == "MIN":
-        claim.min_opset = int(_argument(_FIRST_NUMBER, argument, location))
+        comment.min_opset = int(_argument(_FIRST_NUMBER, argument, location))
     elif kind == "UNSUPPORTED":
-        claim.unsupported_from = int(_argument(_FIRST_NUMBER, argument, location))
+        comment.unsupported_from = int(_argument(_FIRST_NUMBER, argument, location))
     elif kind == "LEVEL":
-        claim.levels += _FIRST_WORD.findall(argument)
+        comment.levels += _FIRST_WORD.findall(argument)
     else:
         # A limitation can be a list, written as one line of HTML and Markdown.
         items = (item.strip().removeprefix("- ") for item in re.split(r"<br ?/?>", argument))
-        (claim.limitations if kind == "LIM" else claim.todo).extend(filter(None, items))
+        (comment.limitations if kind == "LIM" else comment.todo).extend(filter(None, items))
 
 
 def _argument(shape: re.Pattern[str], argument: str, location: Location) -> str:
@@ -121,15 +122,18 @@ def _unreadable(where: str, problem: str) -> UsageError:
 
 class DialectRegistry(Registry):
     def __init__(
-        self, imported: Mapping[str, Imported], claims: Mapping[str, Claim], needs_no_kernel: Collection[str]
+        self,
+        imported: Mapping[str, Imported],
+        comments: Mapping[str, OpComment],
+        needs_no_kernel: Collection[str],
     ) -> None:
         super().__init__(needs_no_kernel)
         self._imported = imported
         # Since the project has had ==MIN==, an ==OP== without one only marks the place of an op's tests.
-        needs_min = any(claim.min_opset is not None for claim in claims.values())
-        self._claims = claims
+        needs_min = any(comment.min_opset is not None for comment in comments.values())
+        self._comments = comments
         self._lowered = {
-            name for name, claim in claims.items() if claim.min_opset is not None or not needs_min
+            name for name, comment in comments.items() if comment.min_opset is not None or not needs_min
         }
 
     def serves(self, schema: Schema, opset: int | None = None) -> bool:
@@ -140,15 +144,15 @@ class DialectRegistry(Registry):
         return super().expands(schema) and schema.name not in self._imported
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
-        entry, claim = self._imported.get(schema.name), self._claims.get(schema.name)
+        entry, comment = self._imported.get(schema.name), self._comments.get(schema.name)
         return Coverage(
             support=self.support(schema, opset),
             state=self._state(schema, opset),
             registered=str(max(entry.versions)) if entry else None,
             location=entry.location if entry else None,
-            limitations=tuple(claim.limitations) if claim else (),
-            todo=tuple(claim.todo) if claim else (),
-            levels=tuple(claim.levels) if claim else (),
+            limitations=tuple(comment.limitations) if comment else (),
+            todo=tuple(comment.todo) if comment else (),
+            levels=tuple(comment.levels) if comment else (),
         )
 
     def why_not(self, schema: Schema, opset: int) -> str:
@@ -159,10 +163,10 @@ class DialectRegistry(Registry):
             return f"it is imported as version {max(self._imported[schema.name].versions)}, without a warning"
         if schema.name not in self._lowered:
             return "it is imported, but no ==OP== comment says that it is supported"
-        claim = self._claims[schema.name]
-        if opset < (claim.min_opset or 0):
-            return f"it is supported only from opset {claim.min_opset}"
-        return f"it is unsupported from opset {claim.unsupported_from}"
+        comment = self._comments[schema.name]
+        if opset < (comment.min_opset or 0):
+            return f"it is supported only from opset {comment.min_opset}"
+        return f"it is unsupported from opset {comment.unsupported_from}"
 
     def _state(self, schema: Schema, opset: int | None) -> ImportState:
         entry = self._imported.get(schema.name)
@@ -172,7 +176,9 @@ class DialectRegistry(Registry):
             return "behind"
         if schema.name not in self._lowered:
             return "imported"
-        claim = self._claims[schema.name]
-        too_old = opset is not None and opset < (claim.min_opset or 0)
-        too_new = claim.unsupported_from is not None and claim.unsupported_from <= (opset or schema.version)
+        comment = self._comments[schema.name]
+        too_old = opset is not None and opset < (comment.min_opset or 0)
+        too_new = comment.unsupported_from is not None and comment.unsupported_from <= (
+            opset or schema.version
+        )
         return "imported" if too_old or too_new else "supported"

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from orchestrator.upstream.operators import SchemaKey, op_label
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.values import Value
+from orchestrator.values import Location, Value
 
 Change = Literal["new", "updated", "deprecated", "edited"]
 Support = Literal["kernel", "function", "missing", "not-needed"]
@@ -42,14 +42,6 @@ _HEADINGS = {
     Action.NEW_KERNEL: "New kernels",
     Action.NONE: "Nothing to do",
 }
-
-
-class Location(Value):
-    path: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}"
 
 
 class Members(Value):

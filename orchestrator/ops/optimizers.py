@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
-from orchestrator.ops.cpp import Source, read_sources
-from orchestrator.ops.model import Location, StaleList
+from orchestrator.ops.model import StaleList
 from orchestrator.ops.rules import OpsRules
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schemas
+from orchestrator.values import Location
 
 # No version is 0, which tells these lists from lists of input positions.
 _NUMBERS = r"\{\s*+([1-9]\d{0,8}(?:\s*+,\s*+[1-9]\d{0,8})*+)[\s,]*+\}"
@@ -34,7 +35,7 @@ class VersionList:
     path: str
     line: int
     spans: tuple[tuple[int, int], ...]
-    """The offsets in `Source.text` of the braces: one pair, or for `rows` one for each version."""
+    """The offsets in `CppFile.text` of the braces: one pair, or for `rows` one for each version."""
     form: Literal["list", "branch", "rows", "shared"] = "list"
     """
     - `list`: `"Add", {7, 13}`, which decides whether the code applies.
@@ -100,7 +101,7 @@ def stale_lists(
 
 
 def _lists(
-    source: Source, domains: Mapping[str, str], constants: Mapping[str, str], op_names: set[str]
+    source: CppFile, domains: Mapping[str, str], constants: Mapping[str, str], op_names: set[str]
 ) -> Iterator[VersionList]:
     code = source.code
     for numbers in _LIST.finditer(code):
@@ -148,7 +149,7 @@ def _op_of_variable(variable: str, code: str, op_names: set[str]) -> str | None:
     return next((name for name in op_names if name.casefold() == spelt), None)
 
 
-def _rows(source: Source, domains: Mapping[str, str]) -> Iterable[VersionList]:
+def _rows(source: CppFile, domains: Mapping[str, str]) -> Iterable[VersionList]:
     by_op: dict[tuple[str, str], VersionList] = {}
     for row in _ROW.finditer(source.code):
         op = domains.get(row[1], row[1]), row[2]
@@ -163,7 +164,7 @@ def _rows(source: Source, domains: Mapping[str, str]) -> Iterable[VersionList]:
 
 
 def _shared_lists(
-    sources: list[Source], listing: list[Source], domains: Mapping[str, str]
+    sources: list[CppFile], listing: list[CppFile], domains: Mapping[str, str]
 ) -> Iterator[VersionList]:
     shared = {
         constant[1]: _versions(numbers)

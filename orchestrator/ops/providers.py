@@ -4,10 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError, did_you_mean, nearest
 from orchestrator.git import Snapshot
-from orchestrator.ops.cpp import Source, read_sources
-from orchestrator.ops.dialect import Claim, DialectRegistry, Imported, parse_directives, parse_version_dict
+from orchestrator.ops.dialect import (
+    DialectRegistry,
+    Imported,
+    OpComment,
+    parse_directives,
+    parse_version_dict,
+)
 from orchestrator.ops.kernel_doc import DocumentedKernel, parse_kernel_doc
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
@@ -115,10 +121,10 @@ class _Scanner:
         return parse_kernel_doc(self._kernel_doc.path, self._kernel_doc.text, provider.doc_section)
 
     @cached_property
-    def _kernel_doc(self) -> Source | None:
+    def _kernel_doc(self) -> CppFile | None:
         return self._read(self.rules.kernel_doc)
 
-    def _read(self, path: str | None) -> Source | None:
+    def _read(self, path: str | None) -> CppFile | None:
         return next(iter(read_sources(self.snapshot, [path] if path else [])), None)
 
     @cached_property
@@ -136,7 +142,7 @@ class _Scanner:
         return tables
 
     @cached_property
-    def _discovered_sources(self) -> dict[str, Source]:
+    def _discovered_sources(self) -> dict[str, CppFile]:
         paths = (path for tables in self.discovered.values() for path in tables)
         return {source.path: source for source in read_sources(self.snapshot, paths)}
 
@@ -156,11 +162,11 @@ class _Scanner:
         source = self._read(path)
         if source is None or self._imported is None:
             return "not in this checkout"
-        claims = parse_directives(path, source.text, name)
-        if claims is None:
+        comments = parse_directives(path, source.text, name)
+        if comments is None:
             return f"no ==ARCH== comment in {path}"
-        self._note_unknown(claims)
-        return DialectRegistry(self._imported, claims, self.rules.needs_no_kernel)
+        self._note_unknown(comments)
+        return DialectRegistry(self._imported, comments, self.rules.needs_no_kernel)
 
     @cached_property
     def _imported(self) -> dict[str, Imported] | None:
@@ -171,7 +177,7 @@ class _Scanner:
         self._note_unknown(imported)
         return imported
 
-    def _note_unknown(self, entries: Mapping[str, Imported | Claim]) -> None:
+    def _note_unknown(self, entries: Mapping[str, Imported | OpComment]) -> None:
         self.found.unknown_ops += (
             UnknownOp(
                 name=name,

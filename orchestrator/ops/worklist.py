@@ -24,7 +24,7 @@ _COMPILER_REMEDIES = {
 
 
 @dataclass(frozen=True)
-class Judge:
+class Worklist:
     schemas: Schemas
     providers: Providers
     spec_url: Callable[[SchemaKey], str]

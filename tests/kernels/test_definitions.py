@@ -7,16 +7,16 @@ from inline_snapshot import snapshot
 
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.registrations import KernelFile
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 
-STEP = Step("ai.onnx", "Elu", 6, 22, {})
+UPDATE = TypeUpdate("ai.onnx", "Elu", 6, 22, {})
 
 
 def redefined(text, width=120):
     file = KernelFile("elu.cc", text)
     opened = [each for each in file.definitions if each.symbol.name == "Elu" and each.symbol.is_open_at(6)]
-    return redefine(opened, STEP, "New.", width).text
+    return redefine(opened, UPDATE, "New.", width).text
 
 
 def test_arguments_stay_aligned_with_the_bracket_and_comments_stay_with_them():
@@ -171,7 +171,7 @@ ONNX_CPU_OPERATOR_KERNEL(Elu, 22, B(), Elu);
 """)
 
 
-def test_a_twin_is_chosen_by_what_it_expands_to_and_not_by_its_name():
+def test_a_versioned_macro_is_chosen_by_what_it_expands_to_and_not_by_its_name():
     macros = """\
 #define REG_VERSIONED(op, a, b, T) ONNX_CPU_OPERATOR_VERSIONED_TYPED_KERNEL(op, a, b, T##_##T, Other(), op<T>)
 #define RANGE(op, a, T, b) ONNX_OPERATOR_VERSIONED_TYPED_KERNEL_EX(op, kOnnxDomain, a, b, T##_##T, \\
@@ -187,7 +187,7 @@ REG(Selu, 6, float);
 """)
 
 
-def test_missing_twins_are_written_without_the_code_that_must_not_come_twice():
+def test_missing_versioned_macros_are_written_without_the_code_that_must_not_come_twice():
     assert redefined("""\
 #define ONE(op, since, ...) \\
   ONNX_CPU_OPERATOR_KERNEL(op, since, B(), __VA_ARGS__);
@@ -218,7 +218,7 @@ REGISTER_KERNEL(Elu, 22)
 """)
 
 
-def test_a_macro_with_the_version_in_it_moves_on_and_its_twin_takes_the_old_range():
+def test_a_macro_with_the_version_in_it_moves_on_and_its_versioned_form_takes_the_old_range():
     assert redefined("""\
 #define REG(T)                               \\
   ONNX_CPU_OPERATOR_TYPED_KERNEL(Elu, 6, T, \\
@@ -242,7 +242,7 @@ REG(double)
 """)
 
 
-def test_without_a_twin_such_a_macro_registers_both_ranges():
+def test_without_a_versioned_macro_such_a_macro_registers_both_ranges():
     assert redefined("""\
 #define REG(T) ONNX_CPU_OPERATOR_TYPED_KERNEL(Elu, 6, T, \\
                                               B(), Elu<T>)

@@ -219,7 +219,7 @@ def test_only_the_types_that_a_kernel_does_not_name_are_still_to_add(runtime):
     assert cast["notes"] == ["The kernel puts no limit on T2, so it is also given that variable's new types."]
 
 
-def test_a_sequence_of_a_type_that_the_tensors_bar_is_no_claim(runtime):
+def test_a_sequence_of_a_type_that_the_tensors_exclude_is_not_inherited(runtime):
     builder = constrained(T="Type<float>()", S="DataTypeImpl::AllSequences()")
     files = {f"{CPU}/splittosequence.cc": kernel("SplitToSequence", 11, builder), **SHARED_LISTS}
     checkout = runtime({**cpu_kernels(SplitToSequence=11), **files}, pinned="1.18.0")

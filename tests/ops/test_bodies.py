@@ -25,12 +25,12 @@ def test_a_body_that_needs_a_regression_is_one_and_follows_it(tmp_path):
     [[*KERNELS, entry("RandomUniformLike", 22)], KERNELS[:2]],
     ids=["it still loads", "it never loaded"],
 )
-def test_it_is_no_regression_otherwise(tmp_path, kernels):
+def test_a_body_is_no_regression_unless_the_bump_broke_it(tmp_path, kernels):
     ops = by_label(world(tmp_path, OLD, NEW, {CPU: table(*kernels)}).report()["ops"])
     assert ops["Bernoulli-22"]["action"] == "new-kernel"
 
 
-def test_a_body_is_judged_at_the_opsets_that_use_its_version(tmp_path):
+def test_a_body_is_checked_at_the_opsets_that_use_its_version(tmp_path):
     new = [*NEW, BERNOULLI.widened(24), Op("Cast", 25)]
     ops = by_label(world(tmp_path, OLD, new, {CPU: table(*KERNELS)}).report()["ops"])
     assert ops["Bernoulli-22"]["body_needs"] == ["RandomUniformLike-22"]

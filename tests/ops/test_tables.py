@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.files import Document
-from orchestrator.ops.cpp import Source, blank_comments
+from orchestrator.cpp.comments import blank_comments
+from orchestrator.cpp.source import CppFile
 from orchestrator.ops.tables import Kernel, parse_table
 from tests.ops.samples import entry, table
 
 
 def parsed(text):
-    return parse_table(Source("table.cc", Document(text)), {"kOnnxDomain": "ai.onnx"})
+    return parse_table(CppFile("table.cc", text), {"kOnnxDomain": "ai.onnx"})
 
 
 def registered(text):
@@ -35,10 +35,10 @@ def test_a_wrapped_entry_has_its_place_and_types(newline):
     text = table(entry("Abs", 6)).replace("\n", newline) + written
     kernel = parsed(text).kernels[-1]
     assert (kernel.domain, kernel.name, kernel.start, kernel.end) == ("ai.onnx", "Quantize", 19, 20)
-    assert (kernel.type_arguments, kernel.line, text[slice(*kernel.span)]) == (
+    assert (kernel.type_arguments, kernel.line, CppFile("table.cc", text).text[slice(*kernel.span)]) == (
         ("float", "int8_t"),
         5,
-        written,
+        written.replace(newline, "\n"),
     )
 
 

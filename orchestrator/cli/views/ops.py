@@ -9,8 +9,9 @@ from orchestrator.cli.views.ops_table import grouped, short_label, show_limitati
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.ops import wording
 from orchestrator.ops.catalogue import Catalogue, describe_row
-from orchestrator.ops.model import Action, Location, OpEntry, OpsReport
+from orchestrator.ops.model import Action, OpEntry, OpsReport
 from orchestrator.ops.model_report import ModelReport
+from orchestrator.values import Location
 from orchestrator.words import counted
 
 _NODES_SHOWN = 5

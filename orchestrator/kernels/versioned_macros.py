@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from orchestrator.kernels.layout import Written, filled, with_continuations
-from orchestrator.kernels.preprocessor import Call, Define, Edit, Token, Tokens, spelling
+from orchestrator.cpp.macros import Call, Define, Token, Tokens, spelling
+from orchestrator.cpp.source import Edit
+from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
 from orchestrator.kernels.registrations import KernelFile, expand, is_defining_macro, versioned
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 
 BODY_INDENT = 2
@@ -15,33 +16,40 @@ BACKSLASH_WIDTH = len(" \\")
 
 
 @dataclass(frozen=True)
-class Twin:
+class VersionedMacro:
     name: str
     position: int
     """Where its further arguments go: the end, after the start if the open macro has that in its body."""
 
 
-def find_twin(call: Call, version_at: int | None, macros: Mapping[str, Define], step: Step) -> Twin | None:
-    """A macro is a twin by what it expands to, whatever its name says."""
+def find_versioned_macro(
+    call: Call, version_at: int | None, macros: Mapping[str, Define], update: TypeUpdate
+) -> VersionedMacro | None:
+    """A versioned macro is recognised by what it expands to, whatever its name says."""
     if is_defining_macro(call.name) and version_at is not None:
-        return Twin(versioned(call.name), version_at + 1)
-    start, end = (Token(str(step.previous)),), (Token(str(step.version - 1)),)
+        return VersionedMacro(versioned(call.name), version_at + 1)
+    start, end = (Token(str(update.previous)),), (Token(str(update.version - 1)),)
     arguments: list[Tokens] = [start if at == version_at else each for at, each in enumerate(call.arguments)]
     extra = [start, end] if version_at is None else [end]
-    wanted = [kernel.closed_before(step.version) for kernel in expand(call.name, arguments, macros).kernels]
+    wanted = [kernel.closed_before(update.version) for kernel in expand(call.name, arguments, macros).kernels]
     for name in macros:
         for position in reversed(range(len(arguments) + 1)):
             closed = expand(name, [*arguments[:position], *extra, *arguments[position:]], macros)
             # Other code, such as a specialisation, stays with the open macro and must not come twice.
             if wanted and not closed.other_code and Counter(closed.kernels) == Counter(wanted):
-                return Twin(name, position)
+                return VersionedMacro(name, position)
     return None
 
 
-def write_twin(
-    file: KernelFile, call: Call, version_at: int, macros: Mapping[str, Define], step: Step, width: int
+def write_versioned_macro(
+    file: KernelFile,
+    call: Call,
+    version_at: int,
+    macros: Mapping[str, Define],
+    update: TypeUpdate,
+    width: int,
 ) -> Edit:
-    """Defines the twin of the macro that is called, or first that of a macro which it calls in turn."""
+    """Defines the versioned form of the called macro, or first that of a macro which it calls in turn."""
     define = macros[call.name]
     parameter = define.parameters[min(version_at, len(define.parameters) - 1)]
     end = _end_parameter(parameter)
@@ -49,25 +57,27 @@ def write_twin(
     for inner in file.calls_in(define):
         at = next((at for at, tokens in enumerate(inner.arguments) if spelling(tokens) == parameter), None)
         if at is None or end in define.parameters:
-            raise _no_twin(file, call)
-        twin = find_twin(inner, at, macros, step)
-        if twin is None:
+            raise _no_versioned_macro(file, call)
+        closed_macro = find_versioned_macro(inner, at, macros, update)
+        if closed_macro is None:
             others = {name: macro for name, macro in macros.items() if name != call.name}
             if inner.name not in others:
-                raise _no_twin(file, call)
-            return write_twin(file, inner, at, others, step, width)
-        closed = Written.of(file, inner).calling(twin.name, twin.position, [end]).as_copy()
+                raise _no_versioned_macro(file, call)
+            return write_versioned_macro(file, inner, at, others, update, width)
+        closed = (
+            FormattedCall.of(file, inner).calling(closed_macro.name, closed_macro.position, [end]).as_copy()
+        )
         body.append(" " * BODY_INDENT + closed.render(width - BACKSLASH_WIDTH, BODY_INDENT))
-    name = next((name for name in _twin_names(define.name) if name not in file.text), None)
+    name = next((name for name in _versioned_names(define.name) if name not in file.text), None)
     if name is None:
-        raise _no_twin(file, call)
+        raise _no_versioned_macro(file, call)
     parameters = (*define.parameters[: version_at + 1], end, *define.parameters[version_at + 1 :])
     head = filled(f"#define {name}(", parameters, ")", width - BACKSLASH_WIDTH)
     return Edit(define.end, define.end, "\n\n" + with_continuations("\n".join([head, *body])))
 
 
-def _no_twin(file: KernelFile, call: Call) -> UnsafeEdit:
-    reason = f"{call.name} has no versioned twin, and none can be derived from it"
+def _no_versioned_macro(file: KernelFile, call: Call) -> UnsafeEdit:
+    reason = f"{call.name} has no versioned form, and none can be derived from it"
     return UnsafeEdit(reason, file.location(call.start))
 
 
@@ -77,7 +87,7 @@ def _end_parameter(start: str) -> str:
     return "end_version" if start.islower() else "endVersion"
 
 
-def _twin_names(name: str) -> Iterator[str]:
+def _versioned_names(name: str) -> Iterator[str]:
     for word in ("_TYPED", "_KERNEL"):
         if word in name:
             yield name.replace(word, f"_VERSIONED{word}", 1)

@@ -13,8 +13,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\w+: )")
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
-    """From one version of an op to the next."""
+class TypeUpdate:
+    """A new version of an op that only adds types to the previous one."""
 
     domain: str
     name: str
@@ -29,7 +29,7 @@ class Step:
         return op_label(self.domain, self.name, self.version)
 
 
-def types_only_steps(old: Schemas, new: Schemas, *, backlog: bool) -> Iterator[Step]:
+def type_updates(old: Schemas, new: Schemas, *, backlog: bool) -> Iterator[TypeUpdate]:
     """A bump across several opsets takes an op through each of its versions."""
     for op in new.ops:
         for previous, schema in pairwise(new.history(*op)):
@@ -38,7 +38,7 @@ def types_only_steps(old: Schemas, new: Schemas, *, backlog: bool) -> Iterator[S
             before = (old.get(*previous.key) if is_new else None) or previous
             if (is_new or backlog) and (change := compare(before, schema)).types_only:
                 text = description_change(before, schema) if change.description_changed else ""
-                yield Step(*op, previous.version, schema.version, change.types_added, text)
+                yield TypeUpdate(*op, previous.version, schema.version, change.types_added, text)
 
 
 def description_change(before: Schema, after: Schema) -> str:

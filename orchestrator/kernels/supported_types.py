@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.kernels.preprocessor import CppFile, joined, read_call, spelling, tokenise
+from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
+from orchestrator.cpp.source import CppFile
 from orchestrator.kernels.registrations import Definition
-from orchestrator.kernels.steps import Step
+from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.ops.wording import type_names
 
@@ -29,7 +30,7 @@ class TypeLists:
 
     files: Sequence[CppFile]
 
-    def words_behind(self, code: str) -> set[str]:
+    def words_reached_from(self, code: str) -> set[str]:
         """The words of `code`, and of every list that it leads to."""
         words: set[str] = set()
         pending = [code]
@@ -60,41 +61,43 @@ class TypeLists:
         ]
 
 
-def types_to_add(step: Step, opened: Mapping[Definition, TypeLists], shared: TypeLists) -> tuple[str, ...]:
+def types_to_add(
+    update: TypeUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists
+) -> tuple[str, ...]:
     """Refuses a kernel that would take on a new type by no decision of its author."""
-    held: set[tuple[str, str]] = set()
+    supported: set[tuple[str, str]] = set()
     for definition, local in opened.items():
-        own, through_shared, barred = set(), set(), set()
-        for variable, added in step.types_added.items():
+        own, through_shared, excluded = set(), set(), set()
+        for variable, added in update.types_added.items():
             for constraint in _constraints(definition, variable):
-                words = local.words_behind(constraint)
-                reached = _held(added, shared.words_behind(" ".join(words)))
-                own |= {(variable, type_) for type_ in _held(added, words)}
+                words = local.words_reached_from(constraint)
+                reached = _matching_types(added, shared.words_reached_from(" ".join(words)))
+                own |= {(variable, type_) for type_ in _matching_types(added, words)}
                 through_shared |= {(variable, type_) for type_ in reached}
-                barred |= set(added) - reached
-        # A sequence of a type cannot come about while the kernel's tensors are barred from that type.
-        claimed = {
+                excluded |= set(added) - reached
+        # A sequence of a type cannot come about while the kernel's tensors exclude that type.
+        inherited = {
             (variable, type_)
             for variable, type_ in through_shared - own
-            if type_.startswith("tensor(") or f"tensor({_element(type_)})" not in barred
+            if type_.startswith("tensor(") or f"tensor({_element(type_)})" not in excluded
         }
-        if claimed:
-            variables, types = zip(*sorted(claimed), strict=True)
+        if inherited:
+            variables, types = zip(*sorted(inherited), strict=True)
             reason = (
                 f"the constraint {variables[0]} uses a shared list of types, "
                 f"so a new registration would also claim {type_names(types)}"
             )
             raise UnsafeEdit(reason, definition.location)
-        held |= own
-    pairs = ((variable, type_) for variable, added in step.types_added.items() for type_ in added)
-    return _names({type_ for variable, type_ in pairs if (variable, type_) not in held})
+        supported |= own
+    pairs = ((variable, type_) for variable, added in update.types_added.items() for type_ in added)
+    return _names({type_ for variable, type_ in pairs if (variable, type_) not in supported})
 
 
-def unconstrained(step: Step, opened: Iterable[Definition]) -> list[str]:
+def unconstrained(update: TypeUpdate, opened: Iterable[Definition]) -> list[str]:
     """The widened type variables that a kernel puts no limit on."""
     definitions = list(opened)
     return [
-        name for name in step.types_added if not all(any(_constraints(each, name)) for each in definitions)
+        name for name in update.types_added if not all(any(_constraints(each, name)) for each in definitions)
     ]
 
 
@@ -106,7 +109,7 @@ def _constraints(definition: Definition, variable: str) -> Iterator[str]:
             yield spelling(joined(call.arguments[1:]))
 
 
-def _held(types: Iterable[str], words: Iterable[str]) -> set[str]:
+def _matching_types(types: Iterable[str], words: Iterable[str]) -> set[str]:
     """The runtime calls `int8`, `int4` and `float16` `int8_t`, `Int4x2` and `MLFloat16`."""
     elements = {re.sub(r"^ml|_t$|x\d$", "", word.lower()) for word in words}
     in_containers = {kind for kind in ("seq", "optional") if any(kind in word for word in elements)}

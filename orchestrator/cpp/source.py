@@ -2,29 +2,25 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Self
 
-from orchestrator.files import Document
-from orchestrator.ops.cpp import Source, blank_spans
-from orchestrator.ops.model import Location
+from orchestrator.cpp.comments import blank_comments, blank_disabled, blank_spans
+from orchestrator.cpp.macros import Define, tokenise
+from orchestrator.errors import UsageError
+from orchestrator.files import MEGABYTE, Document
+from orchestrator.git import Snapshot
+from orchestrator.values import Location
+
+MAX_SOURCE_BYTES = 16 * MEGABYTE
 
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w+)(?:[^\\\n]++|\\\n?)*+", re.MULTILINE)
 _DEFINE_HEAD = re.compile(r"#[ \t]*define[ \t]+(\w+)\(([^()]*)\)")
-_TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'|\w+|##|[^\s\\]""")
 _OPENING = ("if", "ifdef", "ifndef")
 _BRANCHING = ("elif", "elifdef", "elifndef", "else")
-
-
-class Token(NamedTuple):
-    text: str
-    offset: int = -1
-    """Where the file spells it, however many macros it has passed through. -1 if nowhere."""
-
-
-Tokens = tuple[Token, ...]
 
 
 class Edit(NamedTuple):
@@ -45,81 +41,6 @@ class Guard:
 Guards = tuple[Guard, ...]
 
 
-@dataclass(frozen=True)
-class Call:
-    name: str
-    arguments: tuple[Tokens, ...]
-    start: int
-    separators: tuple[int, ...]
-    """The offsets of the opening bracket, of each comma, and of the closing bracket."""
-
-    @property
-    def end(self) -> int:
-        return self.separators[-1] + 1
-
-
-@dataclass(frozen=True)
-class Define:
-    """A macro with parameters."""
-
-    name: str
-    parameters: tuple[str, ...]
-    start: int
-    end: int
-    body: Tokens
-
-    def substitute(self, arguments: Sequence[Tokens]) -> Tokens | None:
-        """The body with these arguments in it. `None` if their number is wrong."""
-        names, values = list(self.parameters), list(arguments)
-        if names[-1:] == ["..."] and len(values) >= len(names) - 1:
-            fixed = len(names) - 1
-            names[-1], values[fixed:] = "__VA_ARGS__", [joined(values[fixed:])]
-        if len(names) != len(values) and (names or values != [()]):
-            return None
-        by_name = dict(zip(names, values, strict=False))
-        result: list[Token] = []
-        for token in self.body:
-            for value in by_name.get(token.text, (token,)):
-                if len(result) > 1 and result[-1].text == "##":
-                    result[-2:] = [Token(result[-2].text + value.text)]
-                else:
-                    result.append(value)
-        return tuple(result)
-
-
-def joined(arguments: Iterable[Tokens]) -> Tokens:
-    return tuple(token for argument in arguments for token in (Token(","), *argument))[1:]
-
-
-def spelling(tokens: Tokens) -> str:
-    """The same for all ways to space and wrap these tokens."""
-    return re.sub(r"(?<=[^\w,]) | (?=\W)", "", " ".join(token.text for token in tokens))
-
-
-def tokenise(code: str, start: int = 0, end: int | None = None) -> Iterator[Token]:
-    matches = _TOKEN.finditer(code, start, len(code) if end is None else end)
-    return (Token(match[0], match.start()) for match in matches)
-
-
-def read_call(name: Token, following: Iterator[Token]) -> Call | None:
-    """Takes the brackets and arguments of a call from `following`."""
-    opening = next(following, None)
-    if opening is None or opening.text != "(":
-        return None
-    arguments: list[list[Token]] = [[]]
-    separators, depth = [opening.offset], 0
-    for token in following:
-        if depth == 0 and token.text in (",", ")"):
-            separators.append(token.offset)
-            if token.text == ")":
-                return Call(name.text, tuple(map(tuple, arguments)), name.offset, tuple(separators))
-            arguments.append([])
-        else:
-            depth += (token.text == "(") - (token.text == ")")
-            arguments[-1].append(token)
-    return None
-
-
 def apply_edits(text: str, edits: Iterable[Edit], base: int = 0) -> str:
     """`text` starts at offset `base`. Insertions at one place keep their order."""
     pieces, position = [], 0
@@ -130,18 +51,19 @@ def apply_edits(text: str, edits: Iterable[Edit], base: int = 0) -> str:
 
 
 class CppFile:
+    """Offsets count in `text`, whose lines end in a line feed alone."""
+
     def __init__(self, path: str, text: str) -> None:
-        """Lines of `text` end in a line feed alone."""
         self.path = path
-        self.text = text
-        self._source = Source(path, Document(text))
+        self.text = text.replace("\r\n", "\n")
 
     def edited(self, edits: Iterable[Edit]) -> Self:
         return type(self)(self.path, apply_edits(self.text, edits))
 
-    @property
+    @cached_property
     def code(self) -> str:
-        return self._source.code
+        """The text without comments and `#if 0` blocks. Every other condition counts as true."""
+        return blank_disabled(blank_comments(self.text))
 
     @cached_property
     def statements(self) -> str:
@@ -184,8 +106,11 @@ class CppFile:
         kinds = {directive[1] for directive in _DIRECTIVE.finditer(self.code, start, end)}
         return kinds <= {*_OPENING, *_BRANCHING, "endif"}
 
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self._line_starts, offset) + 1
+
     def location(self, offset: int) -> Location:
-        return self._source.location(offset)
+        return Location(path=self.path, line=self.line_at(offset))
 
     def column(self, offset: int) -> int:
         return offset - self.text.rfind("\n", 0, offset) - 1
@@ -197,6 +122,10 @@ class CppFile:
     def line_end(self, offset: int) -> int:
         end = self.text.find("\n", offset)
         return len(self.text) if end < 0 else end
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate(len(line) + 1 for line in self.text.split("\n")[:-1]))
 
     @cached_property
     def _directives(self) -> list[re.Match[str]]:
@@ -227,6 +156,21 @@ class CppFile:
             starts.append(directive.start())
             stacks.append(stack)
         return starts, stacks
+
+
+def read_documents(snapshot: Snapshot, paths: Iterable[str]) -> Iterator[tuple[str, Document]]:
+    """In the order given, without the paths that are no file."""
+    for path, content in snapshot.read_many(paths).items():
+        if len(content) > MAX_SOURCE_BYTES:
+            raise UsageError(
+                f"{path} is larger than the limit of {MAX_SOURCE_BYTES // MEGABYTE} MB.",
+                "Check that the playbook names the right file.",
+            )
+        yield path, Document.decode(content)
+
+
+def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:
+    return [CppFile(path, document.text) for path, document in read_documents(snapshot, paths)]
 
 
 def holds_within(outer: Guards, inner: Guards) -> bool:

@@ -1,0 +1,79 @@
+"""The entries of a kernel table, and the class names that they hold."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Define, spelling, tokenise
+from orchestrator.cpp.source import CppFile
+
+BUILD = "BuildKernelCreateInfo"
+CLASS_NAME = re.compile(r"(ONNX_OPERATOR_(VERSIONED_)?(?:[A-Z_]*TYPED_)?KERNEL_CLASS_NAME)\s*+\(([^()]*+)\)")
+VERSION = re.compile(r"[0-9]{1,9}")
+
+# With a body after it, it is the template's definition.
+_ENTRY = rf"(?P<before>{BUILD}\s*+<\s*+(?:class\s++)?)(?P<named>[^<>;]*+)>(?!\s*+\(\s*+\)\s*+\{{)"
+_CALL = re.compile(r"(?:\w*+::)*+((\w++)\s*+\(([^()]*+)\))\s*+")
+
+
+class ClassName(NamedTuple):
+    """A call of `ONNX_OPERATOR_*KERNEL_CLASS_NAME`."""
+
+    macro: str
+    arguments: tuple[str, ...]
+    provider: str
+    domain: str
+    start: int
+    end: int | None
+    types: tuple[str, ...]
+    op: str
+
+
+class Entry(NamedTuple):
+    span: tuple[int, int]
+    """Without its comma."""
+    before: str
+    """`BuildKernelCreateInfo<`, perhaps with `class`. Empty if a macro writes that too."""
+    macro: str
+    """As it is written, which may be an alias."""
+    class_name: ClassName | None
+    """`None` if it is in a form that the reader does not know."""
+
+
+def read_class_name(call: re.Match[str]) -> ClassName | None:
+    """`call` is a match of `CLASS_NAME`."""
+    arguments = tuple([argument.strip(" \t\n\\") for argument in call[3].split(",")])
+    types_at = 4 if call[2] else 3
+    if len(arguments) <= types_at or not all(map(VERSION.fullmatch, arguments[2:types_at])):
+        return None
+    provider, domain, start = arguments[:3]
+    end = int(arguments[3]) if call[2] else None
+    return ClassName(
+        call[1], arguments, provider, domain, int(start), end, arguments[types_at:-1], arguments[-1]
+    )
+
+
+def table_entries(file: CppFile) -> Iterator[Entry]:
+    """The live entries, also those that the file's own macros write. Forward declarations are not entries."""
+    macros = {define.name: define for define in file.defines}
+    aliases = [name for name, define in macros.items() if any(token.text == BUILD for token in define.body)]
+    # A leading \b would keep the engine from skipping to the first letters of these names.
+    calls = (rf"{name}(?<!\w{name})\s*\([^()]*\)" for name in aliases)
+    for entry in re.finditer("|".join([_ENTRY, *calls]), file.statements):
+        named = entry["named"] or entry[0]
+        if named.strip() != "void":
+            call = _CALL.fullmatch(named)
+            yield Entry(entry.span(), entry["before"] or "", call[2] if call else "", _resolve(call, macros))
+
+
+def _resolve(call: re.Match[str] | None, macros: Mapping[str, Define]) -> ClassName | None:
+    for _ in range(MAX_MACRO_DEPTH):
+        if call and (name := CLASS_NAME.fullmatch(call[1])):
+            return read_class_name(name)
+        if call is None or call[2] not in macros:
+            break
+        body = macros[call[2]].substitute([tuple(tokenise(argument)) for argument in call[3].split(",")])
+        expansion = spelling(body or ())
+        entry = re.fullmatch(rf"{_ENTRY},?", expansion)
+        call = _CALL.fullmatch(entry["named"] if entry else expansion)
+    return None
