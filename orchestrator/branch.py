@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from orchestrator.errors import UsageError
 from orchestrator.git import GitError, Repository, Snapshot
 from orchestrator.git.changeset import Changeset
+from orchestrator.git.repository import FIX_AND_RERUN
+from orchestrator.words import listing
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +62,8 @@ def require_clean(repository: Repository) -> None:
                 f"A git {operation} is under way in {repository.path}.", "Finish or abort it first."
             )
     if modified := repository.modified_paths():
-        more = f" and {len(modified) - 5} more" if len(modified) > 5 else ""
-        raise UsageError(
-            f"Tracked files are modified: {', '.join(modified[:5])}{more}.",
-            "Commit or stash them, then run again.",
-        )
+        paths = listing(modified, 5)
+        raise UsageError(f"Tracked files are modified: {paths}.", "Commit or stash them, then run again.")
 
 
 @dataclass(frozen=True)
@@ -120,9 +119,9 @@ class IntegrationBranch:
 
     def _was_written_here(self, commit: str) -> bool:
         """True only for a commit that the tool wrote in this clone. Amending changes the id."""
-        return self.repository.commit_of(self._witness(commit)) is not None
+        return self.repository.commit_of(self._generated_ref(commit)) is not None
 
-    def _witness(self, commit: str) -> str:
+    def _generated_ref(self, commit: str) -> str:
         return f"refs/integrate/generated/{commit}"
 
     def start(self) -> Snapshot:
@@ -136,12 +135,12 @@ class IntegrationBranch:
 
     def tool_commits(self, tip: str) -> list[ToolCommit]:
         """The tool's commits for this release up to `tip`, oldest first."""
-        listing = self.repository.run(
+        records = self.repository.run(
             "log", "-z", "--reverse", "--format=%H%n%B", "--fixed-strings", f"--grep={STEP_TRAILER}: ",
             tip, *(f"^{commit}" for commit in self._base_tips()), "--",
         )  # fmt: skip
         commits = []
-        for record in listing.split("\0")[:-1]:
+        for record in records.split("\0")[:-1]:
             id_, _, message = record.partition("\n")
             if step := re.search(rf"^{STEP_TRAILER}: (\S+) {re.escape(self.release)}\r?$", message, re.M):
                 onnx = re.search(rf"^{COMMIT_TRAILER}: ([0-9a-f]{{40}})", message, re.M)
@@ -209,7 +208,7 @@ class IntegrationBranch:
         with _ctrl_c_deferred():
             self.check_out(commit)
             if changeset.paths and generated:
-                self.repository.run("update-ref", self._witness(commit), commit)
+                self.repository.run("update-ref", self._generated_ref(commit), commit)
         return commit
 
     def check_out(self, commit: str) -> None:
@@ -220,7 +219,7 @@ class IntegrationBranch:
             raise UsageError(f"{self.name} is checked out in {elsewhere}.", "Run the command there.")
         require_clean(repository)
         if repository.current_branch() is None:
-            self._warn_of_loose_commits(commit)
+            self._warn_of_unreachable_commits(commit)
         switched = repository.attempt(
             "switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore", "--no-track",
             "--force-create", self.name, commit, detached=True,
@@ -230,9 +229,9 @@ class IntegrationBranch:
             # git writes the files before the ref, and does not take them back.
             if repository.modified_paths():
                 repository.attempt("reset", "--quiet", "--hard", "--no-recurse-submodules", detached=True)
-            raise GitError(f"Cannot check out {self.name}: {switched.complaint}", "Mend that and run again.")
+            raise GitError(f"Cannot check out {self.name}: {switched.complaint}", FIX_AND_RERUN)
 
-    def _warn_of_loose_commits(self, going_to: str) -> None:
+    def _warn_of_unreachable_commits(self, going_to: str) -> None:
         kept = ("--branches", "--remotes", "--tags", going_to)
         if loose := self.repository.run("rev-list", "--max-count=1", "HEAD", "--not", *kept, "--"):
             log.warning("The detached HEAD is on no branch. To keep it: git branch NAME %s", loose[:10])

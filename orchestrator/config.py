@@ -128,10 +128,8 @@ class PipelineConfig(Section):
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
         if self.conformance:
-            kind, keys = (
-                "a conformance pipeline",
-                {"python", "onnx_python", "match", "changed", "timeout_minutes"},
-            )
+            kind = "a conformance pipeline"
+            keys = {"python", "onnx_python", "match", "changed", "timeout_minutes"}
         elif self.command:
             kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
         else:
@@ -197,7 +195,7 @@ class Config(Section):
                     f"'{pipeline.name}' comes after '{pipeline.after}', which is not here. {hint}".strip()
                 )
             if producer.name in seen:
-                raise ValueError(f"the 'after' keys form a circle through '{producer.name}'")
+                raise ValueError(f"the 'after' keys form a cycle through '{producer.name}'")
             seen.add(producer.name)
             pipeline = producer
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 3
+_QUIET_WAIT_SECONDS = 3
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def holding(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path, is_singleton=True)
     try:
-        lock.acquire(timeout=_PATIENCE_SECONDS)
+        lock.acquire(timeout=_QUIET_WAIT_SECONDS)
     except Timeout:
         log.info("Waiting for another run of integrate, which holds %s", path)
         lock.acquire()

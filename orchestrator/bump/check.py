@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import find_series, try_series
-from orchestrator.bump.pins.finders import find_idle_rules, find_pins
+from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.moving import raised
 from orchestrator.bump.pins.values import archive_of, disagreeing, ref_named, value_named, wanted
@@ -35,7 +35,7 @@ class CheckResult(Value):
 def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     """Reads the work tree, so that it can be run before a commit."""
     files = _as_it_would_be_committed(project)
-    found = find_pins(files, project.playbook)
+    found, idle_rules = find_pins(files, project.playbook)
     pins = [pin for pin in found if not (pin.is_cap or pin.stays or pin.only_if_current)]
     onnx = _staged_onnx(project, pins)
     problems: list[Discrepancy] = []
@@ -55,15 +55,15 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
 
     series = find_series(files, project.playbook)
     source = project.upstream.snapshot(onnx.commit)
-    for patch, trial in (pair for patches in series for pair in try_series(patches, source)):
-        if patch.flaw or trial.failed:
-            message = patch.flaw or f"does not apply to onnx {onnx.label}: {', '.join(trial.failed)}"
+    for patch, result in (pair for patches in series for pair in try_series(patches, source)):
+        if patch.flaw or result.failed:
+            message = patch.flaw or f"does not apply to onnx {onnx.label}: {', '.join(result.failed)}"
             problems.append(Discrepancy(path=patch.path, message=printable(message)))
 
     top_opset = OnnxFacts(project.upstream, onnx.commit).top_opset
     for slot in (slot for cap in found if cap.is_cap for slot in raised(cap, top_opset)):
         warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
-    for name, path in find_idle_rules(files, project.playbook).items():
+    for name, path in idle_rules.items():
         warnings.append(Discrepancy(path=path, message=f"holds nothing that the playbook's {name} finds"))
     return CheckResult(
         onnx=onnx,

@@ -19,8 +19,8 @@ def require_forward(history: History, target: Target) -> None:
             )
         return
     if moved_by_hand(history):
-        has_no_news = target.commit == history.bumps[-1].onnx_commit
-        if has_no_news or not onnx.is_ancestor(pinned.commit, target.commit):
+        is_unchanged = target.commit == history.bumps[-1].onnx_commit
+        if is_unchanged or not onnx.is_ancestor(pinned.commit, target.commit):
             raise UsageError(
                 f"Someone set the submodule on {history.branch.name} to {pinned.label} by hand, "
                 f"and a bump to {target.label} would undo that.",

@@ -7,7 +7,7 @@ from orchestrator.bump.history import History
 from orchestrator.bump.model import NearMiss, Todo
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
-from orchestrator.bump.pins.finders import find_idle_rules, find_pins
+from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
 from orchestrator.bump.rules import BumpRules
@@ -24,18 +24,18 @@ class FollowUps:
 
 
 def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
-    """Once the project's files read as `files`."""
+    """`files` are the project's files after the bump."""
     playbook = history.project.playbook
-    pins = history.pins if files is history.tip else find_pins(files, playbook)
+    pins, idle_rules = history.found if files is history.tip else find_pins(files, playbook)
     decisions = decide(pins, history.pin_target(onnx))
-    case = TodoContext(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
+    context = TodoContext(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
     todo = (
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
-        *playbook_steps(playbook.table(BumpRules).todo, case),
+        *playbook_steps(playbook.table(BumpRules).todo, context),
     )
-    notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, find_idle_rules(files, playbook)))
+    notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, idle_rules))
     near_misses = find_near_misses(
         files, playbook.table(BumpRules), pins, decisions.staying, history.original, onnx
     )

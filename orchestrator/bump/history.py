@@ -11,7 +11,7 @@ from orchestrator.branch import IntegrationBranch, ToolCommit
 from orchestrator.bump.model import UpstreamCommit
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import PatchFile, find_series
-from orchestrator.bump.pins.finders import find_pins
+from orchestrator.bump.pins.finders import Found, find_pins
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import PinTarget, raised
 from orchestrator.bump.pins.values import disagreeing, ref_named
@@ -43,7 +43,7 @@ class History:
         return self._facts.setdefault(onnx.commit, OnnxFacts(self.project.upstream, onnx.commit))
 
     def pin_target(self, onnx: OnnxCommit) -> PinTarget:
-        """A patch release, or a release after its candidate, is no occasion to raise a cap that lags."""
+        """A patch release, or a release after its candidate, is no reason to raise a cap that lags."""
         top_opset = self.facts(onnx).top_opset
         has_new_opset = (top_opset or 0) > (self.facts(self.original).top_opset or 0)
         is_new_series = Version(onnx.version).release[:2] > Version(self.original.version).release[:2]
@@ -114,8 +114,12 @@ class History:
         return list(dict.fromkeys([self.pinned, *between, self.original]))
 
     @cached_property
-    def pins(self) -> list[Pin]:
+    def found(self) -> Found:
         return find_pins(self.tip, self.project.playbook)
+
+    @property
+    def pins(self) -> list[Pin]:
+        return self.found.pins
 
     @cached_property
     def original_pins(self) -> list[Pin]:
@@ -124,7 +128,7 @@ class History:
     def _pins_at(self, commit: str) -> list[Pin]:
         if commit == self.tip.commit:
             return self.pins
-        return find_pins(Snapshot(self.project.repository, commit), self.project.playbook)
+        return find_pins(Snapshot(self.project.repository, commit), self.project.playbook).pins
 
     @cached_property
     def original_patches(self) -> dict[str, PatchFile]:
@@ -147,7 +151,7 @@ class History:
 
     @cached_property
     def held(self) -> set[tuple[str, ...]]:
-        """The pins that people's commits set to something other than the onnx of their time."""
+        """The pins that people's commits set to something other than the onnx that was pinned then."""
         held = set()
         ends = [*(f"{bump.id}^" for bump in self.bumps[1:]), self.tip.commit]
         for bump, revision in zip(self.bumps, ends, strict=False):
@@ -158,11 +162,11 @@ class History:
             known, paths = {pin.identity for pin in before}, {pin.path for pin in before}
             changed = [pin for pin in self._pins_at(end) if pin.identity not in known and pin.path in paths]
             if changed and (seen := self.as_seen_by(bump)):
-                of_the_time = [seen, self._onnx_at(end)]
-                held |= {pin.identity for pin in changed if self._is_at_odds(pin, of_the_time)}
+                pinned_then = [seen, self._onnx_at(end)]
+                held |= {pin.identity for pin in changed if self._disagrees_with_all(pin, pinned_then)}
         return held
 
-    def _is_at_odds(self, pin: Pin, candidates: Sequence[OnnxCommit]) -> bool:
+    def _disagrees_with_all(self, pin: Pin, candidates: Sequence[OnnxCommit]) -> bool:
         if pin.is_cap:
             return bool(raised(pin, self.facts(candidates[0]).top_opset))
         return all(disagreeing(pin, onnx) for onnx in candidates)

@@ -8,6 +8,7 @@ from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import Target
+from orchestrator.words import shortened
 
 _LISTED_COMMITS = 50
 
@@ -31,11 +32,10 @@ def commit_message(
         subject = f"Bring the {'pins' if moved else 'patches'} in line with ONNX {new.version}"
         opening = []
     pins = dict.fromkeys(slot.source.path for pin in moved if not pin.is_cap for slot in pin.slots)
+    conflicts = [patch.path for patch in summary.patches if patch.status == "conflict"]
     rebased = [patch.path for patch in summary.patches if patch.status == "rebased"]
     # No "#123": on GitHub it would point at this project's issue of that number, and could close it.
     commits = [f"{c.commit[:10]} {printable(c.subject).replace('#', 'PR ')}" for c in summary.picked_up]
-    if len(commits) > _LISTED_COMMITS:
-        commits[_LISTED_COMMITS:] = [f"and {len(commits) - _LISTED_COMMITS} more"]
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
     if target.tag:
         own_trailers += f"{TAG_TRAILER}: {target.tag}\n"
@@ -47,11 +47,8 @@ def commit_message(
         _listing("Pins", [path for path in pins if path in summary.changed]),
         _listing("Opset caps", list(dict.fromkeys(pin.path for pin in moved if pin.is_cap))),
         _listing("Patches rebased", rebased),
-        _listing(
-            "Patches in conflict, left as they were",
-            [p.path for p in summary.patches if p.status == "conflict"],
-        ),
-        _listing("Picked up from onnx", commits),
+        _listing("Patches in conflict, left as they were", conflicts),
+        _listing("Picked up from onnx", shortened(commits, _LISTED_COMMITS)),
         trailers(STEP, target.release, target.commit) + own_trailers,
     ]
     return "\n\n".join(filter(None, paragraphs))

@@ -19,9 +19,8 @@ def follow_pin(project: Project, commit: str, earlier_commits: Collection[str]) 
     head = submodule.commit_of("HEAD")
     if head is None or head == commit:
         return
-    if obstacle := _obstacle(project, submodule, head, earlier_commits) or _check_out(
-        project, submodule, commit
-    ):
+    obstacle = _obstacle(project, submodule, head, earlier_commits) or _check_out(project, submodule, commit)
+    if obstacle:
         log.warning(
             "The work tree of %s stays at %s, because %s. To move it: git submodule update %s",
             path, head[:10], obstacle, path,
@@ -49,12 +48,7 @@ def _check_out(project: Project, submodule: Repository, commit: str) -> str | No
             "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *depth, "--", source, commit
         )
     switched = submodule.attempt(
-        "switch",
-        "--quiet",
-        "--detach",
-        "--no-overwrite-ignore",
-        "--no-recurse-submodules",
-        commit,
+        "switch", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", commit,
         detached=True,
-    )
+    )  # fmt: skip
     return f"git refused: {' '.join(switched.complaint.split())}" if switched.status else None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
-from orchestrator.git.repository import GitResult, Repository
+from orchestrator.git.repository import FIX_AND_RERUN, GitResult, Repository
 
 _LISTING_SECONDS = 120
 _TRANSFER_SECONDS = 30 * 60
@@ -46,14 +46,14 @@ class Remote:
         return found[1] if found else None
 
     def default_branch(self) -> str | None:
-        listing = self._talk("ls-remote", "--symref", self.name, "HEAD", seconds=_LISTING_SECONDS).text
+        listing = self._run("ls-remote", "--symref", self.name, "HEAD", seconds=_LISTING_SECONDS).text
         found = re.match(r"ref: refs/heads/(\S+)", listing)
         return found[1] if found else None
 
     def fetch(self, branch: str) -> str | None:
         """Brings the remote-tracking branch up to date, and returns its commit."""
         ref, tracking = f"refs/heads/{branch}", self._tracking(branch)
-        listing = self._talk("ls-remote", self.name, ref, seconds=_LISTING_SECONDS).text
+        listing = self._run("ls-remote", self.name, ref, seconds=_LISTING_SECONDS).text
         tip = next((line.split()[0] for line in listing.splitlines() if line.endswith(f"\t{ref}")), None)
         known = self.repository.commit_of(tracking)
         if tip == known:
@@ -68,7 +68,7 @@ class Remote:
         self._fetch(branch, "--unshallow")
 
     def _fetch(self, branch: str, *options: str) -> None:
-        self._talk(
+        self._run(
             "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *options,
             self.name, f"+refs/heads/{branch}:{self._tracking(branch)}", seconds=_TRANSFER_SECONDS,
         )  # fmt: skip
@@ -94,30 +94,29 @@ class Remote:
         )  # fmt: skip
         if not result.status:
             return result.text
-        said = f"{result.complaint}\n{result.text}"
-        if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|reference already exists", said):
+        message = f"{result.complaint}\n{result.text}"
+        if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|reference already exists", message):
             raise RemoteMovedError(f"Someone pushed to {branch} meanwhile.", "Run the same command again.")
-        if "[remote rejected]" in said and not _REFUSED_LOGIN.search(said):
+        if "[remote rejected]" in message and not _REFUSED_LOGIN.search(message):
             raise ServiceError(
-                f"{self.name} refused the push of {branch}: {' '.join(said.split())}",
-                "Mend that and run again.",
+                f"{self.name} refused the push of {branch}: {' '.join(message.split())}", FIX_AND_RERUN
             )
         raise self._failure(result)
 
     def _tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"
 
-    def _talk(self, *arguments: str, seconds: float) -> GitResult:
+    def _run(self, *arguments: str, seconds: float) -> GitResult:
         result = self.repository.attempt(*arguments, timeout=seconds)
         if result.status:
             raise self._failure(result)
         return result
 
     def _failure(self, result: GitResult) -> ServiceError:
-        said = " ".join(result.complaint.splitlines()[:3])
-        if _REFUSED_LOGIN.search(said):
+        message = " ".join(result.complaint.splitlines()[:3])
+        if _REFUSED_LOGIN.search(message):
             return CredentialError(
-                f"git has no access to {self.url}: {said}",
+                f"git has no access to {self.url}: {message}",
                 "Set up git's login for it (`gh auth setup-git`, or an SSH key) with the right to push.",
             )
-        return OutageError(f"git failed to talk to {self.url}: {said}", "Check the network and run again.")
+        return OutageError(f"git could not reach {self.url}: {message}", "Check the network and run again.")

@@ -21,6 +21,8 @@ _INHERITED_LOCATIONS = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_PREFIX", "GIT_LITERAL_PATHSPECS",
     "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
 )  # fmt: skip
+FIX_AND_RERUN = "Fix that git error, then run again."
+_SETTINGS = ("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "log.showSignature=false")
 
 
 class GitError(UsageError):
@@ -119,27 +121,15 @@ class Repository:
     ) -> Any:
         log.debug("git %s (in %s)", " ".join(arguments), self.path)
         execute: Any = self._git.execute
-        command = [
-            "git",
-            "-c",
-            "core.quotePath=false",
-            "-c",
-            "color.ui=never",
-            "-c",
-            "log.showSignature=false",
-        ]
+        command = ["git", *_SETTINGS, *arguments]
         # On Windows, where a new session means nothing, GitPython gives every git its own process group.
         stdin = subprocess.PIPE if feed else None
-        return execute(
-            [*command, *arguments], as_process=True, istream=stdin, env=env, start_new_session=detached
-        )
+        return execute(command, as_process=True, istream=stdin, env=env, start_new_session=detached)
 
     def _checked(self, arguments: tuple[str, ...], result: GitResult) -> GitResult:
         if result.status:
-            raise GitError(
-                f"`git {arguments[0]}` failed in {self.path}: {result.complaint.strip()}",
-                "Mend that and run the command again.",
-            )
+            cause = f"`git {arguments[0]}` failed in {self.path}: {result.complaint.strip()}"
+            raise GitError(cause, FIX_AND_RERUN)
         return result
 
     @cached_property

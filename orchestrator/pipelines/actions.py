@@ -41,12 +41,12 @@ _BY_CONCLUSION = {
 
 
 class ActionsRunner:
-    """A pipeline is a workflow and an event: a green `push` run does not mend a red `pull_request` run."""
+    """A pipeline is a workflow and an event: a green `push` run must not hide a red `pull_request` run."""
 
     def __init__(self, client: GitHubClient) -> None:
         self._workflows = client.workflows
         self._has_warned = False
-        self._told_to_stop: set[tuple[str, int | None]] = set()
+        self._cancelling: set[tuple[str, int | None]] = set()
         """GitHub has no status for that."""
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
@@ -76,7 +76,7 @@ class ActionsRunner:
         if not keys <= {_key(run) for run in listed if run.head_sha == revision.commit}:
             listed += chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
         ours = (run for run in _of_branch(listed, revision) if _key(run) in keys)
-        runs = [self._with_what_we_know(run, revision) for run in ours]
+        runs = [self._with_cancellation(run, revision) for run in ours]
         # A label or a comment can start a run that skips itself. That must not hide a real result.
         real = {(run.pipeline_key, run.commit) for run in runs if run.note != SKIPPED}
         return [run for run in runs if run.note != SKIPPED or (run.pipeline_key, run.commit) not in real]
@@ -90,7 +90,7 @@ class ActionsRunner:
     ) -> Run:
         raise RefusedError(
             f"GitHub will not run '{pipeline.name}' again.",
-            f"Push a commit to {revision.branch}: only that starts a workflow anew.",
+            f"Push a commit to {revision.branch}: only that starts a new run.",
             status=409,
         )
 
@@ -118,7 +118,7 @@ class ActionsRunner:
         except RefusedError as error:
             if (attempt := look_up()) is not None:
                 return attempt
-            if isinstance(error, CredentialError):  # no other pipeline would fare better
+            if isinstance(error, CredentialError):  # every other pipeline would fail too
                 raise CredentialError(error.cause, error.next_step) from error
             log.warning("%s cannot be re-run. %s", before.name, error.cause)
             return None
@@ -129,7 +129,7 @@ class ActionsRunner:
 
     def cancel(self, run: Run) -> None:
         if self._workflows.cancel(int(run.id)):
-            self._told_to_stop.add((run.id, run.attempt))
+            self._cancelling.add((run.id, run.attempt))
 
     def evidence(self, run: Run, folder: Path) -> Evidence:
         return collect_evidence(self._workflows, run, folder)
@@ -141,16 +141,16 @@ class ActionsRunner:
             run = _as_run(listed)
             # A pull request from a fork's `main` is listed under that name too.
             is_base = listed.head_branch == branch and not listed.event.startswith("pull_request")
-            if is_base and run.state in (RunState.PASSED, RunState.FAILED):
+            if is_base and run.state.has_result:
                 for key in (it.key for it in pipelines if it.key.startswith(_workflow_key(listed))):
                     found.setdefault(key, run.model_copy(update={"pipeline_key": key}))
             if len(found) == len(pipelines):
                 break
         return list(found.values())
 
-    def _with_what_we_know(self, listed: WorkflowRun, revision: Revision) -> Run:
+    def _with_cancellation(self, listed: WorkflowRun, revision: Revision) -> Run:
         run = _as_run(listed)
-        if run.state.is_active and (run.id, run.attempt) in self._told_to_stop:
+        if run.state.is_active and (run.id, run.attempt) in self._cancelling:
             return run.model_copy(update={"state": RunState.RUNNING, "note": CANCELLING})
         # GitHub counts a run that nobody approved as completed, and would refuse to cancel it at every poll.
         if run.state.is_active and listed.status == "completed" and run.commit != revision.commit:

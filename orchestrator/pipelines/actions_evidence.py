@@ -23,7 +23,7 @@ def collect_evidence(workflows: Workflows, run: Run, folder: Path) -> Evidence:
         if job.conclusion not in (*_FAILED, "cancelled"):
             continue
         errors = workflows.errors(job)
-        # A job that ran out of time reads as cancelled, as do the innocent siblings of a failed matrix job.
+        # A job that ran out of time reads as cancelled, as do the siblings of a failed matrix job.
         if job.conclusion in _FAILED or any(map(_TIME_LIMIT.search, errors)):
             steps.append(_failed_step(workflows, job, errors, folder))
     return Evidence(steps=tuple(steps), attempt=run.attempt)
@@ -42,9 +42,9 @@ def _failed_step(workflows: Workflows, job: Job, errors: list[str], folder: Path
 
 
 def _part_of_steps(whole: Path, steps: Sequence[Step]) -> Path:
-    """GitHub has one log per job, and an error that an earlier step got over is not why the job failed.
+    """GitHub has one log per job, and an error that an earlier step recovered from is not why the job failed.
 
-    The whole log stands where the steps' times do not frame an error.
+    The whole log is used if no error falls within the steps' times.
     """
     spans = [
         (_stamp(it.started_at), _stamp(it.completed_at)) for it in steps if it.started_at and it.completed_at

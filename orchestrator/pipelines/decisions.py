@@ -54,7 +54,7 @@ def next_step(
     produced = round_.tracks.get(producer.key, PipelineRecord()).current
     if produced is None or produced.state is not RunState.PASSED:
         return _wait_for(producer, pipeline_set, round_, policy, now)
-    # With no time to go by, each fresh clone would start the wait anew.
+    # Without a finish time, each fresh clone would restart the wait.
     is_dated = produced.run.finished_at or produced.seen_active_at
     if pipeline.has_trigger and not current and is_dated and now < produced.ended_at + policy.trigger_wait:
         return Wait(f"for the run that {producer.name} triggers", ends_by_itself=True)
@@ -67,7 +67,7 @@ def _wants_attempt(record: PipelineRecord, policy: Policy) -> bool:
     current = record.current
     if record.refusal or record.held or current is None or current.state is not RunState.FAILED:
         return False
-    # Re-queues that this clone knows nothing of count as automatic, so the cap holds across clones.
+    # Re-queues that this clone knows nothing of count as automatic, so the limit holds across clones.
     automatic = record.attempt_count - 1 - record.requeued_by_hand
     return current.finding is not None and current.finding.transient and automatic < policy.max_requeues
 

@@ -33,6 +33,6 @@ class Evidence:
     attempt: int | None = None
     """The attempt that this is from, where reading it told."""
     partial: bool = False
-    """A log was out of reach, by a fault that may pass."""
+    """A log was out of reach, by a transient fault."""
     outdated: bool = False
     """Someone has retried the run since it was listed, so the failed attempt is out of reach."""

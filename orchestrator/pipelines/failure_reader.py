@@ -1,4 +1,4 @@
-"""Has each failed attempt read once, and finds the base branch's runs to compare with."""
+"""Reads each failed attempt once, and finds the base branch's runs to compare with."""
 
 import logging
 import tempfile
@@ -31,14 +31,14 @@ class FailureReader:
         unread = [
             attempt
             for attempt in _failed(round_, pipeline_set)
-            if self._is_worth_another_try(attempt) and (again or attempt.finding is None)
+            if self._needs_reading(attempt) and (again or attempt.finding is None)
         ]
         for_each(lambda attempt: self._read_attempt(attempt, pipeline_set), unread)
 
     def awaits_logs(self, round_: Round, pipeline_set: PipelineSet) -> bool:
-        return any(map(self._is_worth_another_try, _failed(round_, pipeline_set)))
+        return any(map(self._needs_reading, _failed(round_, pipeline_set)))
 
-    def _is_worth_another_try(self, attempt: Attempt) -> bool:
+    def _needs_reading(self, attempt: Attempt) -> bool:
         is_partial = attempt.finding is None or attempt.finding.partial
         return is_partial and self._readings[_identity(attempt)] < POLLS_FOR_A_LOG
 
@@ -70,7 +70,7 @@ class FailureReader:
             except (RefusedError, UnavailableError) as error:
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
                 evidence = Evidence((_UNREADABLE,), partial=isinstance(error, UnavailableError))
-            # What was read before is not given up for less.
+            # A partial reading never replaces an earlier one.
             if not evidence.outdated and (attempt.finding is None or not evidence.partial):
                 attempt.finding = self._read(evidence)
         attempt.number = max(attempt.number, evidence.attempt or 1)
@@ -78,10 +78,10 @@ class FailureReader:
 
 
 def _failed(round_: Round, pipeline_set: PipelineSet) -> list[Attempt]:
-    tracks = [round_.record_of(pipeline.key) for pipeline in pipeline_set]
+    records = [round_.record_of(pipeline.key) for pipeline in pipeline_set]
     # A service keeps only the latest attempt of a run within easy reach.
-    latest = (record.last_of(run_id) for record in tracks for run_id in record.runs)
-    attempts = (*latest, *(record.base for record in tracks))
+    latest = (record.last_of(run_id) for record in records for run_id in record.runs)
+    attempts = (*latest, *(record.base for record in records))
     return [attempt for attempt in attempts if attempt and attempt.state is RunState.FAILED]
 
 

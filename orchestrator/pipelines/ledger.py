@@ -1,4 +1,4 @@
-"""The record of runs and intents. It is a cache: the services can fill it again."""
+"""The saved runs and requests to queue. It is a cache: the services can fill it again."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -27,7 +27,7 @@ class Attempt(BaseModel):
     """Set from a retry in place until the service shows it. Till then the run reads as finished."""
     seen_active_at: datetime | None = None
     seen_at: datetime
-    """Stands still from the first time that it is seen finished."""
+    """Stops advancing once the attempt is seen finished."""
     finding: Diagnosis | None = None
 
     @property
@@ -36,9 +36,13 @@ class Attempt(BaseModel):
 
     @property
     def ended_at(self) -> datetime:
-        """The service's word, unless what was seen here shows that its clock is off."""
-        told = self.run.finished_at
-        return told if told and (self.seen_active_at or told) <= told <= self.seen_at else self.seen_at
+        """The service's time, unless what was seen here shows that its clock is off."""
+        reported = self.run.finished_at
+        return (
+            reported
+            if reported and (self.seen_active_at or reported) <= reported <= self.seen_at
+            else self.seen_at
+        )
 
 
 class PipelineRecord(BaseModel):
@@ -46,7 +50,7 @@ class PipelineRecord(BaseModel):
 
     attempts: list[Attempt] = Field(default_factory=list)
     sending_since: datetime | None = None
-    """Saved before a run is queued or retried. Left behind, it means that the outcome is in doubt."""
+    """Saved before a run is queued or retried. Left behind, it means that the outcome is unknown."""
     requested: bool = False
     """A person asked for another attempt, which has not started yet."""
     requeued_by_hand: int = 0
@@ -98,9 +102,7 @@ class PipelineRecord(BaseModel):
     def history(self) -> list[Attempt]:
         """Oldest first, ending with the current attempt."""
         current = self.current
-        return [attempt for attempt in self.attempts if attempt is not current] + (
-            [current] if current else []
-        )
+        return sorted(self.attempts, key=lambda attempt: attempt is current)
 
     @property
     def runs(self) -> dict[str, Run]:
@@ -110,7 +112,7 @@ class PipelineRecord(BaseModel):
         return next((attempt for attempt in reversed(self.attempts) if attempt.run.id == run_id), None)
 
     def add(self, attempt: Attempt) -> None:
-        """A new attempt fulfils whatever was asked for or in doubt."""
+        """A new attempt fulfils whatever was asked for or unconfirmed."""
         self.attempts.append(attempt)
         self.requeued_by_hand += self.requested and len(self.attempts) > 1
         self.sending_since, self.requested, self.held, self.refusal = None, False, False, None
@@ -129,7 +131,7 @@ class Round(BaseModel):
 
     @property
     def has_results(self) -> bool:
-        return any(record.state in (RunState.PASSED, RunState.FAILED) for record in self.tracks.values())
+        return any(record.state.has_result for record in self.tracks.values())
 
 
 class Ledger(BaseModel):

@@ -28,8 +28,12 @@ class RunState(StrEnum):
         return self in (RunState.QUEUED, RunState.RUNNING)
 
     @property
+    def has_result(self) -> bool:
+        return self in (RunState.PASSED, RunState.FAILED)
+
+    @property
     def is_finished(self) -> bool:
-        return self in (RunState.PASSED, RunState.FAILED, RunState.CANCELLED)
+        return self.has_result or self is RunState.CANCELLED
 
 
 @dataclass(frozen=True)

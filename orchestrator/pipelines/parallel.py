@@ -12,7 +12,7 @@ WORKERS = 32
 
 
 def for_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    """Does all the work, then raises the gravest error. A refused credential stops what has not begun."""
+    """Does all the work, then raises one error. A credential error wins, and stops what has not begun."""
     errors: list[IntegrateError] = []
 
     def guarded(item: Item) -> None:

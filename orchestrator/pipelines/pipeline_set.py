@@ -15,7 +15,7 @@ class PipelineSet:
         self._by_name: dict[str, Pipeline] = {}
         self._runners: dict[str, Runner] = {}
         for runner in runners:
-            pipelines = [self._enter(pipeline, runner) for pipeline in runner.pipelines(revision)]
+            pipelines = [self._add(pipeline, runner) for pipeline in runner.pipelines(revision)]
             if pipelines:
                 self.by_runner.append((runner, pipelines))
         for pipeline in self:
@@ -48,7 +48,7 @@ class PipelineSet:
         hint = did_you_mean(name, (pipeline.name for pipeline in self))
         raise UsageError(f"No pipeline is named '{name}'.", hint or "`integrate status` lists the pipelines.")
 
-    def _enter(self, pipeline: Pipeline, runner: Runner) -> Pipeline:
+    def _add(self, pipeline: Pipeline, runner: Runner) -> Pipeline:
         if name_key(pipeline.name) in self._by_name:
             pipeline = replace(pipeline, name=f"{pipeline.name} ({pipeline.key})")
         self._by_name[name_key(pipeline.name)] = pipeline

@@ -10,7 +10,7 @@ from orchestrator.pipelines.runner import Runner
 
 RETRY_MUST_SHOW_WITHIN = timedelta(minutes=15)
 _DELETED = "deleted before it finished"
-_OVERTAKEN = "retried before its result was seen"
+_RETRIED_UNSEEN = "retried before its result was seen"
 
 
 class Poller:
@@ -38,22 +38,22 @@ class Poller:
                 ledger.round(commit, now)
         ledger.rounds[revision.commit] = ledger.rounds.pop(revision.commit, Round(started_at=now))
 
-        by_track: dict[tuple[str, str], list[Run]] = {}
+        by_pipeline: dict[tuple[str, str], list[Run]] = {}
         for run in listed:
-            by_track.setdefault((run.commit, run.pipeline_key), []).append(run)
+            by_pipeline.setdefault((run.commit, run.pipeline_key), []).append(run)
         producers_first = sorted(pipeline_set, key=lambda pipeline: _depth(pipeline, pipeline_set))
         for commit, round_ in ledger.rounds.items():
             for pipeline in producers_first:
-                runs = by_track.get((commit, pipeline.key), [])
+                runs = by_pipeline.get((commit, pipeline.key), [])
                 runner = pipeline_set.runner_of(pipeline.key)
                 if (producer := pipeline_set.producer_of(pipeline)) and pipeline_set.takes_packages(pipeline):
-                    runs = self._of_our_packages(pipeline, producer, runs, runner, round_)
+                    runs = self._runs_on_our_packages(pipeline, producer, runs, runner, round_)
                 _update(round_.record_of(pipeline.key), runs, runner, now)
             for key in filter(pipeline_set.reaches, round_.tracks.keys() - {it.key for it in pipeline_set}):
                 _update(round_.tracks[key], (), pipeline_set.runner_of(key), now)
         return [run for run in listed if run.commit in ledger.rounds]
 
-    def _of_our_packages(
+    def _runs_on_our_packages(
         self, pipeline: Pipeline, producer: Pipeline, runs: Sequence[Run], runner: Runner, round_: Round
     ) -> list[Run]:
         """A consumer queued by hand at our commit takes main's packages, so its result says nothing."""
@@ -90,21 +90,21 @@ def _update(record: PipelineRecord, listed: Sequence[Run], runner: Runner, now: 
     listed_ids = {run.id for run in listed}
     unlisted = [run for run in record.runs.values() if run.state.is_active and run.id not in listed_ids]
     for run in (*listed, *(runner.find_run(run) or _cancelled(run, _DELETED) for run in unlisted)):
-        _record(record, run, runner, now)
+        _record_run(record, run, runner, now)
 
 
 def _cancelled(run: Run, note: str) -> Run:
     return run.model_copy(update={"state": RunState.CANCELLED, "note": note})
 
 
-def _record(record: PipelineRecord, run: Run, runner: Runner, now: datetime) -> None:
+def _record_run(record: PipelineRecord, run: Run, runner: Runner, now: datetime) -> None:
     last = record.last_of(run.id)
     if last and _may_be_stale(last, run):
         run = runner.find_run(run) or run
     number = _attempt_number(record, last, run, runner) if last else run.attempt or 1
     if last is None or number > last.number:
         if last and last.state.is_active:
-            last.run, last.retried_at = _cancelled(last.run, _OVERTAKEN), None
+            last.run, last.retried_at = _cancelled(last.run, _RETRIED_UNSEEN), None
         last = Attempt(run=run, number=number, seen_at=now)
         record.add(last)
     if last.state.is_active or run.state.is_active:

@@ -17,7 +17,7 @@ from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
 
-_A_LOOK_HOLDS_FOR = timedelta(seconds=2)
+_POLL_IS_FRESH_FOR = timedelta(seconds=2)
 
 
 def _utc_now() -> datetime:
@@ -37,7 +37,7 @@ class Scheduler:
     """The addresses of runs that the service refused to cancel. It outlives the poll, to ask only once."""
     now: Callable[[], datetime] = _utc_now
     _listed: list[Run] = field(default_factory=list)
-    _looked_at: datetime | None = None
+    _polled_at: datetime | None = None
     _has_read: bool = False
 
     @property
@@ -50,7 +50,7 @@ class Scheduler:
     def poll(self) -> None:
         """One poll of each runner."""
         self._listed = self.poller.update(self.ledger, self.pipeline_set, self.revision, self.now())
-        self._looked_at = self.now()
+        self._polled_at = self.now()
 
     def read_failures(self) -> None:
         self.failure_reader.look_up_base(self.round, self.pipeline_set, self.now())
@@ -60,12 +60,14 @@ class Scheduler:
 
     def stop_superseded(self) -> None:
         known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
-        self._tidy([run for run in known.values() if run.commit != self.revision.commit], "superseded")
+        self._cancel_unneeded(
+            [run for run in known.values() if run.commit != self.revision.commit], "superseded"
+        )
 
     def advance(self) -> None:
         """Queues what is due. Call `poll` first."""
-        self._sit_out_doubt()
-        if self._due() and not (self._looked_at and self.now() - self._looked_at < _A_LOOK_HOLDS_FOR):
+        self._wait_for_unconfirmed_runs()
+        if self._due() and not (self._polled_at and self.now() - self._polled_at < _POLL_IS_FRESH_FOR):
             self.poll()  # reading logs can take minutes, in which a trigger or a colleague may have acted
         if launches := self._due():
             for launch in launches:
@@ -76,10 +78,9 @@ class Scheduler:
             finally:
                 self.save()
             self.poll()  # a colleague may have queued at the same moment
-        twins = [
-            run for p in self.pipeline_set for run in duplicates(p, self.round.record_of(p.key), self._listed)
-        ]
-        self._tidy(twins, "a duplicate")
+        records = [(pipeline, self.round.record_of(pipeline.key)) for pipeline in self.pipeline_set]
+        extra = [run for pipeline, record in records for run in duplicates(pipeline, record, self._listed)]
+        self._cancel_unneeded(extra, "a duplicate")
 
     def request(self, pipelines: Iterable[Pipeline]) -> list[Pipeline]:
         """Asks for another attempt of those that have not passed and are not under way. Returns these."""
@@ -105,7 +106,7 @@ class Scheduler:
 
     def cancel(self) -> list[Run]:
         """Stops this integration's runs, and holds back what is not queued yet. Call `poll` first."""
-        self._sit_out_doubt()
+        self._wait_for_unconfirmed_runs()
         for record in self.round.tracks.values():
             record.requested, record.sending_since, record.held = False, None, True
         self.save()
@@ -124,17 +125,13 @@ class Scheduler:
                 self.round.record_of(consumer.key).held = False
                 self._release_consumers_of(consumer)
 
-    def _sit_out_doubt(self) -> None:
+    def _wait_for_unconfirmed_runs(self) -> None:
         """After a crash or a lost reply, gives the list time to show what was sent."""
         sent = [record.sending_since for record in self.round.tracks.values() if record.sending_since]
-        remaining = (
-            min(max(sent) + self.policy.confirmation_wait - self.now(), self.policy.confirmation_wait)
-            if sent
-            else None
-        )
-        if remaining and remaining.total_seconds() > 0:
+        wait = self.policy.confirmation_wait
+        if sent and (seconds := min(max(sent) + wait - self.now(), wait).total_seconds()) > 0:
             log.info("Checking what an interrupted run had queued")
-            time.sleep(remaining.total_seconds())
+            time.sleep(seconds)
             self.poll()
 
     def _launch(self, launch: Launch) -> None:
@@ -156,8 +153,8 @@ class Scheduler:
         except RefusedError as error:
             record.refusal, record.sending_since, record.requested = str(error), None, False
 
-    def _tidy(self, runs: Iterable[Run], why: str) -> None:
-        """A run that is merely not needed is no reason to end a watch."""
+    def _cancel_unneeded(self, runs: Iterable[Run], why: str) -> None:
+        """A refusal only warns: an unneeded run is no reason to end a watch."""
 
         def stop(run: Run) -> None:
             try:

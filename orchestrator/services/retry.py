@@ -29,7 +29,7 @@ GONE = (404, 410)
 
 
 class UnavailableError(OutageError):
-    """A fault that may pass: no reply, a cut one, a 5xx or a rate limit."""
+    """A transient fault: no reply, a cut one, a 5xx or a rate limit."""
 
     def __init__(self, cause: str, *, retry_after: float | None = None, rate_limited: bool = False) -> None:
         super().__init__(cause, "Run the same command again: it repeats nothing.")
@@ -102,18 +102,18 @@ def write_once(send: Callable[[], T], look_up: Callable[[], T | None]) -> T:
 
     It is never sent again before a look-up has answered.
     """
-    in_doubt = False
+    unconfirmed = False
 
     def attempt() -> T:
-        nonlocal in_doubt
-        if in_doubt:
+        nonlocal unconfirmed
+        if unconfirmed:
             if (found := _look_until_listed(look_up)) is not None:
                 return found
-            in_doubt = False
+            unconfirmed = False
         try:
             return send()
         except UnavailableError as error:
-            in_doubt = not error.rate_limited
+            unconfirmed = not error.rate_limited
             raise
 
     return _policy()(attempt)
@@ -146,9 +146,9 @@ def _policy() -> Retrying:
         return seconds
 
     return Retrying(
-        retry=retry_if_exception(_may_pass_soon), wait=wait, stop=stop_after_attempt(ATTEMPTS), reraise=True
+        retry=retry_if_exception(_is_retryable), wait=wait, stop=stop_after_attempt(ATTEMPTS), reraise=True
     )
 
 
-def _may_pass_soon(error: BaseException) -> bool:
+def _is_retryable(error: BaseException) -> bool:
     return isinstance(error, UnavailableError) and (error.retry_after or 0) <= LONGEST_WAIT_SECONDS

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.errors import CredentialError
-from orchestrator.pipelines.azure.steps import culprits
+from orchestrator.pipelines.azure.steps import failed_records
 from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.evidence import FailedTest
 from orchestrator.services.azure.model import Record
@@ -134,7 +134,7 @@ def record(name, kind, parent, result, *errors, log=None):
 
 
 def blamed(*records):
-    return [(culprit.name, culprit.errors, culprit.log_id) for culprit in culprits(Timeline(records))]
+    return [(step.name, step.errors, step.log_id) for step in failed_records(Timeline(records))]
 
 
 def test_a_real_failure_is_kept_beside_a_lost_agent():

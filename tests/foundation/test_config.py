@@ -91,7 +91,7 @@ def test_parameters_keep_their_types():
         ("microsoft/onnxruntime", "onnxruntime", "owner/name"),
         ('name = "Tests"', 'name = "PAQUET É"', "two pipelines are named"),
         ('after = "Paquet é"', 'after = "Paquet"', "Did you mean 'Paquet é'?"),
-        ('after = "Paquet é"', 'after = "tests"', "circle"),
+        ('after = "Paquet é"', 'after = "tests"', "cycle"),
         ('after = "Paquet é"', 'command = "make"\nid = 3', "'id' does not apply"),
         ('"Lotus"', "\u201cLotus\u201d", "curly quote"),
         ('after = "Paquet é"', r'command = "C:\Users\me\test.bat"', "single quotes"),

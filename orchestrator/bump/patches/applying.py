@@ -17,34 +17,34 @@ Files = Mapping[str, bytes | None]
 
 
 @dataclass(frozen=True)
-class Trial:
+class ApplyResult:
     files: Files
     """The files that the patch changes, as they become."""
     failed: tuple[str, ...]
 
 
-def try_on(source: Snapshot, diffs: Sequence[FileDiff], *, with_git: bool = False) -> Trial:
+def try_on(source: Snapshot, diffs: Sequence[FileDiff], *, with_git: bool = False) -> ApplyResult:
     files: dict[str, bytes | None] = dict(source.read_many({path for diff in diffs for path in diff.paths}))
     changed: dict[str, bytes | None] = {}
     failed = []
     for diff in diffs:
-        result = (_as_git_does if with_git else _as_patch_does)(files, diff)
+        result = (_git_apply if with_git else _gnu_patch)(files, diff)
         if result is None:
             failed.append(diff.path)
         else:
             files |= result
             changed |= result
-    return Trial(changed, tuple(dict.fromkeys(failed)))
+    return ApplyResult(changed, tuple(dict.fromkeys(failed)))
 
 
-def _as_git_does(files: Files, diff: FileDiff) -> Files | None:
+def _git_apply(files: Files, diff: FileDiff) -> Files | None:
     with scratch({path: content for path in diff.paths if (content := files.get(path)) is not None}) as place:
         if place.git("apply", "--ignore-whitespace", "--whitespace=nowarn", "-", stdin=diff.raw).status:
             return None
         return {path: place.read(path) for path in diff.paths}
 
 
-def _as_patch_does(files: Files, diff: FileDiff) -> Files | None:
+def _gnu_patch(files: Files, diff: FileDiff) -> Files | None:
     content = files.get(diff.old_path or diff.path)
     creates = diff.old_path is None or (len(diff.hunks) == 1 and diff.hunks[0].old_start == 0)
     if (content is None and not creates) or (content and diff.old_path is None):
@@ -88,7 +88,7 @@ class Text:
     """A file's lines, compared without regard to runs of blanks."""
 
     def __init__(self, lines: Sequence[bytes]) -> None:
-        self._lines = [_loosely(line) for line in lines]
+        self._lines = [_normalise_blanks(line) for line in lines]
 
     def locate(
         self, hunk: Hunk, drift: int = 0, floor: int = 0, *, unless_applied: bool = False
@@ -102,7 +102,7 @@ class Text:
         return None
 
     def _locate(self, hunk: Hunk, drift: int, floor: int, fuzz: int) -> int | None:
-        pattern = [_loosely(line) for line in hunk.old]
+        pattern = [_normalise_blanks(line) for line in hunk.old]
         guess = expected_place(hunk) + drift
         if not pattern:
             return guess
@@ -115,16 +115,16 @@ class Text:
         elif tail < 0:
             places = iter([last] if last >= floor else [])
         else:
-            places = _outwards(guess, floor, last + tail)
+            places = _nearest_first(guess, floor, last + tail)
         head, tail = max(head, 0), max(tail, 0)
         core = pattern[head : len(pattern) - tail]
         return next((at for at in places if self._lines[at + head : at + head + len(core)] == core), None)
 
 
-def _outwards(guess: int, lowest: int, highest: int) -> Iterator[int]:
+def _nearest_first(guess: int, lowest: int, highest: int) -> Iterator[int]:
     """Nearest first, and of two that are as near, the later."""
     return iter(sorted(range(max(min(lowest, guess), 0), highest + 1), key=lambda at: (abs(at - guess), -at)))
 
 
-def _loosely(line: bytes) -> bytes:
+def _normalise_blanks(line: bytes) -> bytes:
     return re.sub(rb"[ \t]+", b" ", line.removesuffix(b"\n")).removesuffix(b" ")

@@ -68,12 +68,12 @@ class PatchPlanner:
         verdicts: dict[bytes, _Verdict] = {}
         for series in all_series:
             bases, source = self.bases, self.onnx
-            stuck: list[PatchFile] = []
+            in_conflict: list[PatchFile] = []
             for patch in series:
                 copies = [other for other in patches if other.content == patch.content]
                 verdict = verdicts.get(patch.content)
-                if verdict is None or not _serves(verdict, patch, source):
-                    verdict = self._judge(patch, [patch] if verdict else copies, bases, source, stuck)
+                if verdict is None or not _fits_copy(verdict, patch, source):
+                    verdict = self._decide(patch, [patch] if verdict else copies, bases, source, in_conflict)
                     verdicts.setdefault(patch.content, verdict)
                     plan.conflicts += [verdict.conflict] if verdict.conflict else []
                     plan.resolved_in |= verdict.resolved_in
@@ -81,37 +81,37 @@ class PatchPlanner:
                 if patch is not series[-1]:
                     bases = [self._patched(base, patch) for base in bases]
                 if verdict.conflict:
-                    stuck.append(patch)
+                    in_conflict.append(patch)
                 elif verdict.content:
                     source = source.with_changes(replace(patch, content=verdict.content).try_on(source).files)
         return plan
 
     def _patched(self, base: Snapshot, patch: PatchFile) -> Snapshot:
         """An earlier run may have rebased this patch, while the next still builds on the original."""
-        trial = patch.try_on(base)
-        if trial.failed and (original := self.originals.get(patch.path, patch)) != patch:
-            trial = original.try_on(base)
-        return base.with_changes(trial.files)
+        result = patch.try_on(base)
+        if result.failed and (original := self.originals.get(patch.path, patch)) != patch:
+            result = original.try_on(base)
+        return base.with_changes(result.files)
 
-    def _judge(
+    def _decide(
         self,
         patch: PatchFile,
         copies: Sequence[PatchFile],
         bases: Sequence[Snapshot],
         source: Snapshot,
-        stuck: Sequence[PatchFile],
+        in_conflict: Sequence[PatchFile],
     ) -> _Verdict:
-        """`stuck` are the earlier patches of its series that are in conflict, and so not in `source`."""
+        """`in_conflict` are earlier patches of its series, which `source` therefore lacks."""
         paths = tuple(copy.path for copy in copies)
         if patch.flaw:
             return _Verdict(conflict=Conflict(paths, (), flaw=patch.flaw))
         # Copies stay in step only if the text suits the stricter tool too.
         with_git = any(copy.with_git for copy in copies)
-        parsed = parse(patch.content)
+        parsed = patch.parsed
         if not any(try_on(source, parsed.diffs, with_git=tool).failed for tool in {patch.with_git, with_git}):
             return _Verdict(patch.content)
         # A merge would take what such a patch adds for something that onnx has removed.
-        if blocker := next((other for other in stuck if {*other.onnx_paths} & {*parsed.paths}), None):
+        if blocker := next((other for other in in_conflict if {*other.onnx_paths} & {*parsed.paths}), None):
             failed = try_on(source, parsed.diffs, with_git=with_git).failed
             return _Verdict(conflict=Conflict(paths, failed, waits_for=blocker.path))
         edited = [
@@ -161,6 +161,6 @@ class PatchPlanner:
             plan.files |= {patch.path: None, patch.listed_in: without_mention(listing, patch.path)}
 
 
-def _serves(verdict: _Verdict, copy: PatchFile, source: Snapshot) -> bool:
-    """A copy follows its twin, unless the patches before it in its own series are in the way."""
+def _fits_copy(verdict: _Verdict, copy: PatchFile, source: Snapshot) -> bool:
+    """A copy is rebased like the original, unless earlier patches of its own series are in the way."""
     return not verdict.content or not replace(copy, content=verdict.content).try_on(source).failed

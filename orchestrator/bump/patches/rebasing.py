@@ -35,7 +35,7 @@ def merge(patch: Patch, bases: Iterable[Snapshot], new: Snapshot, *, with_git: b
     result, bases = Merge(), list(bases)
     for diffs in _by_file(patch).values():
         as_it_is = try_on(new, diffs, with_git=with_git)
-        merged = _three_ways(diffs, bases, new)
+        merged = _three_way_merge(diffs, bases, new)
         if not as_it_is.failed and (merged is None or merged.conflicts):
             merged = Merge(dict(as_it_is.files))
         merged = merged or _hunk_by_hunk(diffs, new)
@@ -49,22 +49,22 @@ def write_patch(original: Patch, source: Snapshot, files: Files, *, with_git: bo
     parts, left = [], dict(files)
     before = source.read_many(files)
 
-    def afresh(path: str) -> bytes:
+    def new_diff(path: str) -> bytes:
         entry = source.entries.get(path)
         return file_diff(path, before.get(path), left.pop(path), entry.mode if entry else FILE_MODE)
 
     for diffs in _by_file(original).values():
-        trial = try_on(source, diffs, with_git=with_git)
-        if not trial.failed and trial.files.items() <= left.items():
+        applied = try_on(source, diffs, with_git=with_git)
+        if not applied.failed and applied.files.items() <= left.items():
             parts += [diff.raw if diff.raw.endswith(b"\n") else diff.raw + b"\n" for diff in diffs]
-            for path in trial.files:
+            for path in applied.files:
                 del left[path]
         else:
             parts += [
-                afresh(path) for path in sorted({p for diff in diffs for p in diff.paths} & left.keys())
+                new_diff(path) for path in sorted({p for diff in diffs for p in diff.paths} & left.keys())
             ]
-    body = b"".join([*parts, *map(afresh, sorted(left))])
-    # `patch` takes an empty file, but not one that holds only words.
+    body = b"".join([*parts, *map(new_diff, sorted(left))])
+    # `patch` takes an empty file, but not one that holds only a preamble.
     return original.preamble + body if body else b""
 
 
@@ -76,16 +76,16 @@ def _by_file(patch: Patch) -> Mapping[str, list[FileDiff]]:
     return groups
 
 
-def _three_ways(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: Snapshot) -> Merge | None:
+def _three_way_merge(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: Snapshot) -> Merge | None:
     # A patch that was saved with CRLF fits nothing, but its meaning is plain.
     with_lf = parse(b"".join(diff.raw for diff in diffs).replace(b"\r\n", b"\n")).diffs
     for base, form in ((base, form) for form in (diffs, with_lf) for base in bases):
-        trial = try_on(base, form)
-        if trial.failed:
+        applied = try_on(base, form)
+        if applied.failed:
             continue
         result = Merge()
-        for old_path, patched in trial.files.items():
-            path = _followed(old_path, base, new)
+        for old_path, patched in applied.files.items():
+            path = _renamed_path(old_path, base, new)
             sides = Sides(base.read(old_path), new.read(path), patched)
             result.files[path], clean = _merge_file(sides)
             if not clean:
@@ -94,7 +94,7 @@ def _three_ways(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: Snaps
     return None
 
 
-def _followed(path: str, base: Snapshot, new: Snapshot) -> str:
+def _renamed_path(path: str, base: Snapshot, new: Snapshot) -> str:
     """The file's new name, if onnx has moved it."""
     if new.exists(path) or not base.exists(path):
         return path
@@ -111,7 +111,7 @@ def _merge_file(sides: Sides) -> tuple[bytes | None, bool]:
         return sides.onnx, True
     contents = {"onnx": sides.onnx or b"", "base": sides.base or b"", "patched": sides.patched or b""}
     if sides.onnx is None or sides.patched is None:
-        return _marked(*contents.values()), False
+        return _conflict_block(*contents.values()), False
     with scratch(contents) as place:
         # Showing the base makes git look less hard for changes that both sides made, so try without first.
         plain = place.git("merge-file", "--stdout", *contents)
@@ -120,7 +120,7 @@ def _merge_file(sides: Sides) -> tuple[bytes | None, bool]:
         labels = [word for label in LABELS for word in ("-L", label)]
         shown = place.git("merge-file", "--stdout", "--diff3", *labels, *contents).output
     shown = _CONFLICT.sub(lambda found: found[1] if found[1] == found[2] else found[0], shown)
-    return (shown if _CONFLICT.search(shown) else _marked(*contents.values())), False
+    return (shown if _CONFLICT.search(shown) else _conflict_block(*contents.values())), False
 
 
 def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
@@ -135,24 +135,24 @@ def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
             content, clean = _with_rejected(content, hunk), False
     if clean and original is not None and all(diff.hunks for diff in diffs):
         return Merge({path: content})
-    content = _marked(content, b"", b"") if clean else content
+    content = _conflict_block(content, b"", b"") if clean else content
     return Merge({path: content}, {path: Sides(None, original, content)})
 
 
 def _with_rejected(content: bytes, hunk: Hunk) -> bytes:
     lines, place = split_lines(content), expected_place(hunk)
     return (
-        _ended(b"".join(lines[:place]))
-        + _marked(b"", b"".join(hunk.old), b"".join(hunk.new))
+        _with_newline(b"".join(lines[:place]))
+        + _conflict_block(b"", b"".join(hunk.old), b"".join(hunk.new))
         + b"".join(lines[place:])
     )
 
 
-def _marked(onnx: bytes, base: bytes, patched: bytes) -> bytes:
+def _conflict_block(onnx: bytes, base: bytes, patched: bytes) -> bytes:
     ours, common, theirs = (label.encode() for label in LABELS)
     layout = b"<<<<<<< %b\n%b||||||| %b\n%b=======\n%b>>>>>>> %b\n"
-    return layout % (ours, _ended(onnx), common, _ended(base), _ended(patched), theirs)
+    return layout % (ours, _with_newline(onnx), common, _with_newline(base), _with_newline(patched), theirs)
 
 
-def _ended(content: bytes) -> bytes:
+def _with_newline(content: bytes) -> bytes:
     return content + b"\n" if content and not content.endswith(b"\n") else content

@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from orchestrator.bump.patches.applying import Trial, try_on
-from orchestrator.bump.patches.unified import MalformedPatchError, parse
+from orchestrator.bump.patches.applying import ApplyResult, try_on
+from orchestrator.bump.patches.unified import MalformedPatchError, Patch, parse
 from orchestrator.bump.pins.finders import files_of, read_files
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
@@ -21,25 +22,28 @@ class PatchFile:
     with_git: bool
     listed_in: str | None
 
-    @property
+    @cached_property
+    def parsed(self) -> Patch:
+        return parse(self.content)
+
+    @cached_property
     def flaw(self) -> str | None:
         """What keeps it from applying to any source, as the end of a sentence."""
         try:
-            is_empty = not parse(self.content).diffs
+            is_empty = not self.parsed.diffs
         except MalformedPatchError as error:
             return str(error)
-        return (
-            "is empty, which `git apply` refuses" if is_empty and self.with_git and self.listed_in else None
-        )
+        is_refused = is_empty and self.with_git and self.listed_in
+        return "is empty, which `git apply` refuses" if is_refused else None
 
     @property
     def onnx_paths(self) -> list[str]:
-        return [] if self.flaw else parse(self.content).paths
+        return [] if self.flaw else self.parsed.paths
 
-    def try_on(self, source: Snapshot) -> Trial:
+    def try_on(self, source: Snapshot) -> ApplyResult:
         if self.flaw:
-            return Trial({}, ())
-        return try_on(source, parse(self.content).diffs, with_git=self.with_git)
+            return ApplyResult({}, ())
+        return try_on(source, self.parsed.diffs, with_git=self.with_git)
 
 
 Series = Sequence[PatchFile]
@@ -65,12 +69,12 @@ def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
     return found
 
 
-def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, Trial]]:
+def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, ApplyResult]]:
     for patch in series:
-        trial = patch.try_on(onnx)
-        yield patch, trial
-        if not trial.failed:
-            onnx = onnx.with_changes(trial.files)
+        result = patch.try_on(onnx)
+        yield patch, result
+        if not result.failed:
+            onnx = onnx.with_changes(result.files)
 
 
 def without_mention(listing: bytes, path: str) -> bytes:

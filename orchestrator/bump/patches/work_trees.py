@@ -21,7 +21,7 @@ from orchestrator.values import Value
 
 _RECORD = ".git/integrate.json"
 _MARKER = re.compile(rb"^(?:<{7}|\|{7}|>{7})(?: |\r?$)|^={7}\r?$", re.MULTILINE)
-_LITTER = ("*.orig", "*.rej", "*~", ".*.sw?", ".DS_Store", ".idea/", ".vs/", ".vscode/")
+_EDITOR_FILES = ("*.orig", "*.rej", "*~", ".*.sw?", ".DS_Store", ".idea/", ".vs/", ".vscode/")
 _AUTHOR = {f"GIT_{who}_{what}": "integrate" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
@@ -88,7 +88,7 @@ class WorkTree:
 
     @cached_property
     def untracked(self) -> list[str]:
-        ignored = [f"--exclude={pattern}" for pattern in _LITTER]
+        ignored = [f"--exclude={pattern}" for pattern in _EDITOR_FILES]
         others = self._paths("ls-files", "-z", "--others", "--exclude-standard", *ignored)
         return [path for path in others if path not in self.record.seeded]
 
@@ -103,7 +103,7 @@ class WorkTree:
 
     @property
     def was_reset(self) -> bool:
-        """Even the parts that merged cleanly are gone: `git reset --hard`, sooner than a resolution."""
+        """Even the parts that merged cleanly are gone: more likely `git reset --hard` than a resolution."""
         return not self.files and not self.record.seeded.keys() <= set(self.record.conflicts)
 
     @cached_property

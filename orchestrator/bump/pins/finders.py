@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
 from orchestrator.bump.pins.patterns import find_by_pattern
@@ -36,13 +37,23 @@ def files_of(rule: FileRule, snapshot: Snapshot, playbook: Playbook) -> list[str
     return [path for path in snapshot.glob(*rule.files) if not glob_matches(path, excluded)]
 
 
-def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
-    """Pins and caps, by path and line. Of two rules that find the same value, the less guarded counts."""
-    rules = _named_rules(playbook)
-    paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules}
+class Found(NamedTuple):
+    pins: list[Pin]
+    """Pins and caps, by path and line."""
+    idle_rules: dict[str, str]
+    """The rules that find nothing in files that are there, as after a rename, each with its first file."""
+
+
+def find_pins(snapshot: Snapshot, playbook: Playbook) -> Found:
+    """Of two rules that find the same value, the less guarded counts."""
+    table = playbook.table(BumpRules)
+    rules: dict[str, PinRule | CapRule] = {f"bump.pins.{name}": rule for name, rule in table.pins.items()}
+    rules |= {f"bump.caps.{name}": rule for name, rule in table.caps.items()}
+    paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules.items()}
     sources = _read(snapshot, sorted({path for found in paths.values() for path in found}))
     candidates: list[Pin] = []
-    for name, rule in rules:
+    idle = {}
+    for name, rule in rules.items():
         in_files = [sources[path] for path in paths[name]]
         matches = list(islice(_by_rule(name, rule, in_files, snapshot, playbook), MAX_PINS + 1))
         if len(matches) > MAX_PINS:
@@ -51,6 +62,10 @@ def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
                 "Narrow its 'files' or its pattern.",
             )
         candidates += matches
+        # These kinds are pointed at files that may well not name onnx.
+        may_be_idle = isinstance(rule, PinRule) and rule.kind in ("requirement", "cgmanifest")
+        if in_files and not matches and not may_be_idle:
+            idle[name] = in_files[0].path
     pins: list[Pin] = []
     taken: dict[str, list[Slot]] = {}
     for pin in sorted(candidates, key=lambda pin: pin.only_if_current):
@@ -58,27 +73,7 @@ def find_pins(snapshot: Snapshot, playbook: Playbook) -> list[Pin]:
             pins.append(pin)
             for slot in pin.slots:
                 taken.setdefault(slot.source.path, []).append(slot)
-    return sorted(pins, key=lambda pin: (pin.path, pin.slots[0].start))
-
-
-def find_idle_rules(snapshot: Snapshot, playbook: Playbook) -> dict[str, str]:
-    """The rules that find nothing in files that are there, as after a rename, each with its first file."""
-    idle = {}
-    for name, rule in _named_rules(playbook):
-        # These kinds are pointed at files that may well not name onnx.
-        if isinstance(rule, PinRule) and rule.kind in ("requirement", "cgmanifest"):
-            continue
-        sources = list(_read(snapshot, files_of(rule, snapshot, playbook)).values())
-        if sources and not any(_by_rule(name, rule, sources, snapshot, playbook)):
-            idle[name] = sources[0].path
-    return idle
-
-
-def _named_rules(playbook: Playbook) -> list[tuple[str, PinRule | CapRule]]:
-    return [
-        *((f"bump.pins.{name}", rule) for name, rule in playbook.table(BumpRules).pins.items()),
-        *((f"bump.caps.{name}", rule) for name, rule in playbook.table(BumpRules).caps.items()),
-    ]
+    return Found(sorted(pins, key=lambda pin: (pin.path, pin.slots[0].start)), idle)
 
 
 def read_files(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, bytes]:

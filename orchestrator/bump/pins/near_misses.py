@@ -17,8 +17,8 @@ from orchestrator.git import Snapshot, glob_matches
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import OnnxCommit
 
-_MOST_IN_A_FILE = 20
-_TELLTALES = (
+_MAX_PER_FILE = 20
+_SEARCH_STRINGS = (
     *(f"onnx{gap}{sign}" for gap in ("", " ") for sign in "=<>~"),
     *("onnx[", "/onnx.git@", "/onnx@", "/onnx/archive/"),
 )
@@ -37,7 +37,7 @@ def find_near_misses(
     misses = {(pin.path, pin.line): _pin_miss(pin, why) for pin, why in staying.items()}
     known = {(slot.source.path, slot.line) for pin in pins for slot in pin.slots}
     globs = (*rules.watch, *(glob for rule in rules.pins.values() for glob in rule.files))
-    paths = snapshot.containing([*_TELLTALES, old.commit], *globs)
+    paths = snapshot.containing([*_SEARCH_STRINGS, old.commit], *globs)
     for path, content in snapshot.read_many(paths).items():
         if len(content) > MAX_FILE_BYTES:
             continue
@@ -47,7 +47,7 @@ def find_near_misses(
             for rule in rules.pins.values()
         )
         reason = "excluded by the playbook" if excluded else "no pin of the playbook"
-        for miss in islice(_look_alikes(source, reason, old, new), _MOST_IN_A_FILE):
+        for miss in islice(_look_alikes(source, reason, old, new), _MAX_PER_FILE):
             if (path, miss.line) not in known:
                 misses.setdefault((path, miss.line), miss)
     return tuple(miss for _, miss in sorted(misses.items()))

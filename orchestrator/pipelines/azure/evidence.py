@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from orchestrator.errors import ServiceError
-from orchestrator.pipelines.azure.steps import culprits
+from orchestrator.pipelines.azure.steps import failed_records
 from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.evidence import FailedStep, FailedTest
 from orchestrator.services.azure.client import AzureClient
@@ -14,8 +14,8 @@ from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
 
-MOST_TESTS = 20_000
-_MOST_OUTAGES = 3
+MAX_TESTS = 20_000
+_MAX_OUTAGES = 3
 
 
 def failed_steps(
@@ -25,7 +25,7 @@ def failed_steps(
     outages: list[UnavailableError] = []
 
     def download(log_id: int) -> Path | None:
-        if len(outages) >= _MOST_OUTAGES:
+        if len(outages) >= _MAX_OUTAGES:
             return None
         try:
             return client.download_log(build.id, log_id, folder / f"build-{build.id}-log-{log_id}.txt")
@@ -35,7 +35,7 @@ def failed_steps(
                 outages.append(error)
             return None
 
-    found = culprits(timeline)
+    found = failed_records(timeline)
     logs = {log_id: download(log_id) for log_id in dict.fromkeys(step.log_id for step in found) if log_id}
     steps = [
         FailedStep(step.name, step.errors, logs.get(step.log_id or 0), url + step.anchor * ("?" in url))
@@ -52,7 +52,7 @@ def failed_tests(client: AzureClient, build: Build, timeline: Timeline) -> tuple
     results = (result for run in runs for result in client.bad_results(run))
     tests = []
     try:
-        for result in itertools.islice(results, MOST_TESTS):
+        for result in itertools.islice(results, MAX_TESTS):
             if name := result.automated_test_name or result.test_case_title:
                 message = result.error_message or f"The test's outcome is {result.outcome}."
                 tests.append(FailedTest(name, message, result.stack_trace))

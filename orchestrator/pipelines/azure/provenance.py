@@ -4,15 +4,13 @@ import logging
 
 from orchestrator.errors import ServiceError
 from orchestrator.pipelines.azure.selection import definition_id_in
+from orchestrator.pipelines.azure.states import BY_PRODUCER, BY_PUSH
 from orchestrator.pipelines.model import Run
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build, PipelineResource, PipelineRun
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
-
-_TRIGGERED = ("resourceTrigger", "buildCompletion")
-_NEVER_PINNED = ("individualCI", "batchedCI", "schedule")
 
 
 def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bool | None:
@@ -24,19 +22,19 @@ def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bo
         run = client.pipeline_run(build.definition_id, build.id)
     except RefusedError:
         run = None
-    if run and (answer := told_by(client, run, alias, producer)) is not None:
+    if run and (answer := reported_by(client, run, alias, producer)) is not None:
         return answer
     if _tag(producer) in build.tags:
         return True
     if "version" in trigger:
         return trigger["version"] in (producer.name, producer.id)
-    if build.triggered_by is not None or build.reason in _NEVER_PINNED:
+    if build.triggered_by is not None or build.reason in (*BY_PUSH, "schedule"):
         return False
     # A trigger hands its own commit on, so whichever run it was, it built the same sources.
-    return True if build.reason in _TRIGGERED and build.source_version == producer.commit else None
+    return True if build.reason in BY_PRODUCER and build.source_version == producer.commit else None
 
 
-def told_by(client: AzureClient, run: PipelineRun, alias: str, producer: Run) -> bool | None:
+def reported_by(client: AzureClient, run: PipelineRun, alias: str, producer: Run) -> bool | None:
     resources = [run.consumed[alias]] if alias in run.consumed else list(run.consumed.values())
     resolved = [resource for resource in resources if resource.version]
     return any(_is_run(client, resource, producer) for resource in resolved) if resolved else None
@@ -54,7 +52,7 @@ def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> b
 
 
 def record_pin(client: AzureClient, build_id: int, producer: Run) -> None:
-    """For a service that does not repeat the pin, so that another clone does not doubt the run."""
+    """For a service that does not repeat the pin, so that another clone can verify the run."""
     try:
         client.tag(build_id, _tag(producer))
     except ServiceError as error:

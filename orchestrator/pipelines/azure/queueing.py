@@ -6,7 +6,7 @@ from typing import NoReturn
 from orchestrator.pipelines.azure import provenance
 from orchestrator.pipelines.model import Run
 from orchestrator.services import retry
-from orchestrator.services.azure.client import AzureClient, Order
+from orchestrator.services.azure.client import AzureClient, BuildRequest
 from orchestrator.services.azure.faults import ForbiddenError
 from orchestrator.services.azure.model import Build, PipelineRun
 from orchestrator.services.retry import RefusedError
@@ -14,46 +14,46 @@ from orchestrator.services.retry import RefusedError
 _CONFLICT = 409
 
 
-def queue(client: AzureClient, order: Order, known: Collection[str]) -> Build:
+def queue(client: AzureClient, request: BuildRequest, known: Collection[str]) -> Build:
     def send() -> Build:
         try:
-            return client.queue_build(order)
+            return client.queue_build(request)
         except RefusedError as refusal:
-            raise explained(refusal, order) from None
+            raise explained(refusal, request) from None
 
-    build = retry.write_once(send, lambda: next(iter(_new_builds(client, order, known)), None))
-    return _checked(client, order, build)
+    build = retry.write_once(send, lambda: next(iter(_new_builds(client, request, known)), None))
+    return _checked(client, request, build)
 
 
 def queue_pinned(
-    client: AzureClient, order: Order, known: Collection[str], alias: str, producer: Run
+    client: AzureClient, request: BuildRequest, known: Collection[str], alias: str, producer: Run
 ) -> Build:
     def send() -> PipelineRun | Build:
         # The specification does not say whether a version is the run's name or its id.
         refusals = []
         for version in dict.fromkeys(filter(None, (producer.name, producer.id))):
             try:
-                return client.run_pinned(order, alias, version)
+                return client.run_pinned(request, alias, version)
             except RefusedError as refusal:
                 refusals.append(refusal)
-        raise explained(refusals[0], order)
+        raise explained(refusals[0], request)
 
     def look_up() -> Build | None:
-        builds = _new_builds(client, order, known)
+        builds = _new_builds(client, request, known)
         return next((b for b in builds if provenance.consumes(client, b, alias, producer) is not False), None)
 
     reply = retry.write_once(send, look_up)
     build = _checked(
-        client, order, reply if isinstance(reply, Build) else _build_of(client, order, known, reply)
+        client, request, reply if isinstance(reply, Build) else _build_of(client, request, known, reply)
     )
-    pinned = None if isinstance(reply, Build) else provenance.told_by(client, reply, alias, producer)
+    pinned = None if isinstance(reply, Build) else provenance.reported_by(client, reply, alias, producer)
     if pinned is None:
         pinned = provenance.consumes(client, build, alias, producer)
     if pinned is False:
-        _withdraw(
+        _cancel_and_refuse(
             client,
             build,
-            f"Azure DevOps started '{order.name}' with other packages than those of {producer.url}",
+            f"Azure DevOps started '{request.name}' with other packages than those of {producer.url}",
             f"Check that its YAML declares that producer as '{alias}', or set `resource` to its alias.",
         )
     if pinned is None or reply.id != build.id:
@@ -82,18 +82,20 @@ def cancel(client: AzureClient, build_id: int) -> None:
             raise
 
 
-def _new_builds(client: AzureClient, order: Order, known: Collection[str]) -> list[Build]:
+def _new_builds(client: AzureClient, request: BuildRequest, known: Collection[str]) -> list[Build]:
     return [
         build
-        for build in client.builds([order.definition_id], order.branch)
-        if str(build.id) not in known and build.source_version in (order.commit, "")
+        for build in client.builds([request.definition_id], request.branch)
+        if str(build.id) not in known and build.source_version in (request.commit, "")
     ]
 
 
-def _build_of(client: AzureClient, order: Order, known: Collection[str], run: PipelineRun) -> Build:
-    """That a run's id is its build's id is not documented, so the list has the last word."""
+def _build_of(client: AzureClient, request: BuildRequest, known: Collection[str], run: PipelineRun) -> Build:
+    """That a run's id is its build's id is not documented, so the list of builds decides."""
     builds = [
-        build for build in client.builds([order.definition_id], order.branch) if str(build.id) not in known
+        build
+        for build in client.builds([request.definition_id], request.branch)
+        if str(build.id) not in known
     ]
     same = [build for build in builds if build.id == run.id]
     same = same or [build for build in builds if run.name and build.build_number == run.name]
@@ -104,19 +106,19 @@ def _build_of(client: AzureClient, order: Order, known: Collection[str], run: Pi
     )
 
 
-def _checked(client: AzureClient, order: Order, build: Build) -> Build:
-    if build.source_version not in (order.commit, ""):
-        _withdraw(
+def _checked(client: AzureClient, request: BuildRequest, build: Build) -> Build:
+    if build.source_version not in (request.commit, ""):
+        _cancel_and_refuse(
             client,
             build,
-            f"Azure DevOps started '{order.name}' at {build.source_version[:10]} in place of "
-            f"{str(order.commit)[:10]}",
+            f"Azure DevOps started '{request.name}' at {build.source_version[:10]} in place of "
+            f"{str(request.commit)[:10]}",
             "Check that the pipeline builds the repository that the branch was pushed to.",
         )
-    return build.model_copy(update={"definition_id": order.definition_id, "source_version": order.commit})
+    return build.model_copy(update={"definition_id": request.definition_id, "source_version": request.commit})
 
 
-def _withdraw(client: AzureClient, build: Build, cause: str, next_step: str) -> NoReturn:
+def _cancel_and_refuse(client: AzureClient, build: Build, cause: str, next_step: str) -> NoReturn:
     try:
         cancel(client, build.id)
         outcome = "was cancelled"
@@ -125,12 +127,12 @@ def _withdraw(client: AzureClient, build: Build, cause: str, next_step: str) -> 
     raise RefusedError(f"{cause}, so build {build.id} {outcome}.", next_step, status=_CONFLICT)
 
 
-def explained(refusal: RefusedError, order: Order) -> RefusedError:
+def explained(refusal: RefusedError, request: BuildRequest) -> RefusedError:
     """The same refusal, with a next step."""
     if "parameter" in refusal.cause.lower():
         advice = "Correct its `parameters` in the config."
-    elif order.branch in refusal.cause:
+    elif request.branch in refusal.cause:
         advice = "The pipeline must see the branch: push it to the repository that it builds, not to a fork."
     else:
-        advice = "Mend the pipeline, or remove it from the config."
+        advice = "Fix the pipeline, or remove it from the config."
     return RefusedError(refusal.cause, refusal.next_step or advice, status=refusal.status)

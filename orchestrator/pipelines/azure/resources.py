@@ -10,8 +10,8 @@ import yaml
 from orchestrator.files import MEGABYTE
 from orchestrator.git.snapshot import Snapshot
 
-_MOST_EXTENDS = 5
-_MOST_CONDITIONS = 5
+_MAX_EXTENDS = 5
+_MAX_CONDITIONS = 5
 _DECLARATION = re.compile(r"\bpipelines[\"']?\s*:")
 
 
@@ -36,7 +36,7 @@ class Resource:
 def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
     """Those of the file and of the templates that it extends. None, for a file that is not there."""
     found: dict[str, Resource] = {}
-    for _ in range(_MOST_EXTENDS):
+    for _ in range(_MAX_EXTENDS):
         document = _load(snapshot, path)
         for resources in _values(document, "resources"):
             for entry in (
@@ -73,7 +73,7 @@ def _load(snapshot: Snapshot, path: str) -> object:
 def _branches(node: object) -> list[object]:
     """The node, and what its `${{ if }}` keys insert. Each once, as anchors can repeat one endlessly."""
     nodes, level = {id(node): node}, [node]
-    for _ in range(_MOST_CONDITIONS):
+    for _ in range(_MAX_CONDITIONS):
         inner = {
             id(child): child for parent in level for child in _children(parent) if id(child) not in nodes
         }

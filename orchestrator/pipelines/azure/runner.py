@@ -18,7 +18,7 @@ from orchestrator.pipelines.azure.states import run_of
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
 from orchestrator.pipelines.parallel import for_each
-from orchestrator.services.azure.client import AzureClient, Order
+from orchestrator.services.azure.client import AzureClient, BuildRequest
 from orchestrator.services.azure.credentials import find_credential
 from orchestrator.services.azure.model import Build, Definition
 from orchestrator.services.retry import RefusedError
@@ -55,17 +55,17 @@ class AzureRunner:
     def check_pipeline(self, pipeline: Pipeline, branch: str) -> bool:
         """Has the service expand the pipeline's YAML with its parameters, which starts nothing.
 
-        Raises `RefusedError` if it would not run. False means that no preview is to be had.
+        Raises `RefusedError` if it would not run. False means that no preview is available.
         """
         if not self._targets[pipeline.key].definition.yaml:
             return False
-        order = _order(pipeline, branch, None)
+        request = _request(pipeline, branch, None)
         try:
-            self._client.preview(order)
+            self._client.preview(request)
         except RefusedError as error:
             if error.status in _NO_SUCH_CALL:
                 return False
-            raise queueing.explained(error, order) from None
+            raise queueing.explained(error, request) from None
         return True
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
@@ -88,13 +88,13 @@ class AzureRunner:
     def start(
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
-        order = _order(pipeline, revision.branch, revision.commit)
+        request = _request(pipeline, revision.branch, revision.commit)
         if producer and producer.pipeline_key in self._targets:
             build = queueing.queue_pinned(
-                self._client, order, known, self._targets[pipeline.key].alias, producer
+                self._client, request, known, self._targets[pipeline.key].alias, producer
             )
         else:
-            build = queueing.queue(self._client, order, known)
+            build = queueing.queue(self._client, request, known)
         return run_of(build, self._client, revision.commit)
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
@@ -116,9 +116,9 @@ class AzureRunner:
     def evidence(self, run: Run, folder: Path) -> Evidence:
         build = self._listed.get(run.id) or self._client.build(int(run.id))
         if build is None:
-            return _only("The build was deleted before its logs were read.", run)
+            return _error_evidence("The build was deleted before its logs were read.", run)
         if note := _other_commit(build, run):
-            return _only(f"Azure DevOps {note}.", run)
+            return _error_evidence(f"Azure DevOps {note}.", run)
         timeline = self._attempts.timeline(build.id)
         steps, partial = failed_steps(self._client, build, timeline, folder, run.url)
         tests = () if build.validation_errors else failed_tests(self._client, build, timeline)
@@ -128,7 +128,7 @@ class AzureRunner:
             if is_retried or (self.find_run(run) or run).state is not run.state:
                 return Evidence(outdated=True)
         if not steps and not tests:
-            return _only(
+            return _error_evidence(
                 f"The build's result is '{build.result}', and its timeline shows no failed step.", run
             )
         return Evidence(steps, tests, attempt=progress.attempt, partial=partial)
@@ -136,8 +136,7 @@ class AzureRunner:
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         builds = self._client.recently_finished(_definition_ids(pipelines), branch)
         runs = (run_of(build, self._client, "") for build in builds)
-        decided = (run for run in runs if run.state in (RunState.PASSED, RunState.FAILED))
-        return list({run.pipeline_key: run for run in decided}.values())
+        return list({run.pipeline_key: run for run in runs if run.state.has_result}.values())
 
     @cached_property
     def _targets(self) -> dict[str, Target]:
@@ -182,9 +181,9 @@ def _definition_ids(pipelines: Sequence[Pipeline]) -> set[int]:
     return {definition_id_in(pipeline.key) for pipeline in pipelines}
 
 
-def _order(pipeline: Pipeline, branch: str, commit: str | None) -> Order:
+def _request(pipeline: Pipeline, branch: str, commit: str | None) -> BuildRequest:
     parameters = pipeline.config.parameters if pipeline.config else {}
-    return Order(definition_id_in(pipeline.key), pipeline.name, branch, commit, parameters)
+    return BuildRequest(definition_id_in(pipeline.key), pipeline.name, branch, commit, parameters)
 
 
 def _other_commit(build: Build, run: Run) -> str:
@@ -193,5 +192,5 @@ def _other_commit(build: Build, run: Run) -> str:
     return f"built {build.source_version[:10]} in place of {run.commit[:10]}" if differs else ""
 
 
-def _only(message: str, run: Run) -> Evidence:
+def _error_evidence(message: str, run: Run) -> Evidence:
     return Evidence((FailedStep("Build", (message,), url=run.url),))

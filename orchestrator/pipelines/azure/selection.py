@@ -81,8 +81,10 @@ class _Selection:
                 continue
             try:
                 definition = self._catalog.find(wanted)
-                if twin := self.targets.get(definition.id):
-                    raise Problem(f"it is the same pipeline as '{twin.pipeline.name}' (id {definition.id}).")
+                if duplicate := self.targets.get(definition.id):
+                    raise Problem(
+                        f"it is the same pipeline as '{duplicate.pipeline.name}' (id {definition.id})."
+                    )
             except Problem as problem:
                 self.problems.append(f"'{wanted.name}': {problem}")
                 self._not_found.add(name_key(wanted.name))

@@ -5,21 +5,23 @@ from orchestrator.pipelines.model import CANCELLING, Run, RunState
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build
 
+BY_PRODUCER = ("resourceTrigger", "buildCompletion")
+BY_PUSH = ("individualCI", "batchedCI")
+
 
 def run_of(build: Build, client: AzureClient, head: str) -> Run:
     """A build that has yet to resolve its commit will take the branch's `head`."""
     state, note = state_of(build)
+    has_link = build.web_url.startswith(("https://", "http://"))
     return Run(
         id=str(build.id),
         pipeline_key=key_of(build.definition_id),
         commit=build.source_version or (head if state.is_active else ""),
         state=state,
-        url=build.web_url
-        if build.web_url.startswith(("https://", "http://"))
-        else client.build_url(build.id),
+        url=build.web_url if has_link else client.build_url(build.id),
         name=build.build_number,
         note=note,
-        triggered=build.reason in ("individualCI", "batchedCI", "resourceTrigger", "buildCompletion"),
+        triggered=build.reason in (*BY_PUSH, *BY_PRODUCER),
         finished_at=build.finish_time if state.is_finished else None,
     )
 
@@ -43,7 +45,5 @@ def state_of(build: Build) -> tuple[RunState, str]:
         case "postponed", _:
             return RunState.QUEUED, "postponed"
         case _:
-            return (
-                RunState.QUEUED,
-                "" if build.queue_status == "enabled" else f"pipeline is {build.queue_status}",
-            )
+            is_enabled = build.queue_status == "enabled"
+            return RunState.QUEUED, "" if is_enabled else f"pipeline is {build.queue_status}"

@@ -1,6 +1,5 @@
-"""The folder through which a local run and those who watch it talk."""
+"""The folder that a local run shares with the commands that watch it."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -31,43 +30,22 @@ class Outcome(Value):
     finished_at: datetime
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-
-    @property
-    def job_file(self) -> Path:
-        return self.path / "job.json"
-
-    @property
-    def outcome_file(self) -> Path:
-        return self.path / "outcome.json"
-
-    @property
-    def log(self) -> Path:
-        return self.path / "output.log"
-
-    @property
-    def results(self) -> Path:
-        return self.path / "results.json"
-
-    @property
-    def junit(self) -> Path:
-        return self.path / "junit"
-
-    @property
-    def cancel_request(self) -> Path:
-        return self.path / "cancel"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.job_file = path / "job.json"
+        self.outcome_file = path / "outcome.json"
+        self.log = path / "output.log"
+        self.results = path / "results.json"
+        self.junit = path / "junit"
+        self.cancel_request = path / "cancel"
 
     def job(self) -> Job:
         return Job.model_validate_json(self.job_file.read_bytes())
 
     def outcome(self) -> Outcome | None:
-        return (
-            Outcome.model_validate_json(self.outcome_file.read_bytes())
-            if self.outcome_file.exists()
-            else None
-        )
+        file = self.outcome_file
+        return Outcome.model_validate_json(file.read_bytes()) if file.exists() else None
 
     def lock(self) -> BaseFileLock:
         """Held by the run's process for as long as it lives."""

@@ -27,14 +27,14 @@ T = TypeVar("T")
 ReplyT = TypeVar("ReplyT", bound=Reply)
 
 BAD_OUTCOMES = ("Failed", "Error", "Timeout", "Aborted")
-_MOST_IDS_IN_A_URL = 150
+_MAX_IDS_IN_A_URL = 150
 _TEST_PAGE = 1000
 _RECENT_BUILDS = 5
 _RECENT_PAGES = 5
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildRequest:
     """What to queue."""
 
     definition_id: int
@@ -99,7 +99,7 @@ class AzureClient:
         )
 
     def _builds(
-        self, definition_ids: Collection[int], branch: str, most_pages: int | None, **filters: object
+        self, definition_ids: Collection[int], branch: str, max_pages: int | None, **filters: object
     ) -> list[Build]:
         if not definition_ids:
             return []  # the SDK would drop the filter and list the whole project
@@ -108,7 +108,7 @@ class AzureClient:
             Purpose("list the builds"),
             lambda api, token: api.get_builds(
                 self._project,
-                definitions=sorted(definition_ids) if len(definition_ids) <= _MOST_IDS_IN_A_URL else None,
+                definitions=sorted(definition_ids) if len(definition_ids) <= _MAX_IDS_IN_A_URL else None,
                 branch_name=_ref(branch),
                 continuation_token=token,
                 **filters,
@@ -116,7 +116,7 @@ class AzureClient:
         )
         builds = {
             build.id: build
-            for page in itertools.islice(pages, most_pages)
+            for page in itertools.islice(pages, max_pages)
             for build in page
             if build.definition_id in definition_ids and not build.deleted
             if build.source_branch in (_ref(branch), branch, "")
@@ -177,38 +177,38 @@ class AzureClient:
         )
         return (result for result in results if result.outcome.title() in BAD_OUTCOMES)
 
-    def preview(self, order: Order) -> None:
+    def preview(self, request: BuildRequest) -> None:
         """Expands the YAML and starts nothing."""
-        body = _run_parameters(order, {}, preview_run=True)
+        body = _run_parameters(request, {}, preview_run=True)
         self._read(
             "pipelines",
-            Purpose(f"preview '{order.name}'"),
-            lambda api: api.preview(body, self._project, order.definition_id),
+            Purpose(f"preview '{request.name}'"),
+            lambda api: api.preview(body, self._project, request.definition_id),
         )
 
-    def queue_build(self, order: Order) -> Build:
+    def queue_build(self, request: BuildRequest) -> Build:
         body = sdk.model(
             "build",
             "Build",
-            definition=sdk.model("build", "DefinitionReference", id=order.definition_id),
-            source_branch=_ref(order.branch),
-            source_version=order.commit,
-            template_parameters=order.template_parameters,
+            definition=sdk.model("build", "DefinitionReference", id=request.definition_id),
+            source_branch=_ref(request.branch),
+            source_version=request.commit,
+            template_parameters=request.template_parameters,
         )
         return self._write(
             "build",
-            f"queue '{order.name}'",
+            f"queue '{request.name}'",
             lambda api: Build.model_validate(api.queue_build(body, self._project)),
         )
 
-    def run_pinned(self, order: Order, alias: str, version: str) -> PipelineRun:
+    def run_pinned(self, request: BuildRequest, alias: str, version: str) -> PipelineRun:
         """Only the Pipelines API can say which run of another pipeline is consumed."""
-        body = _run_parameters(order, {alias: version})
+        body = _run_parameters(request, {alias: version})
         return self._write(
             "pipelines",
-            f"queue '{order.name}'",
+            f"queue '{request.name}'",
             lambda api: PipelineRun.model_validate(
-                api.run_pipeline(body, self._project, order.definition_id)
+                api.run_pipeline(body, self._project, request.definition_id)
             ),
         )
 
@@ -274,9 +274,9 @@ def _ref(branch: str) -> str:
     return f"refs/heads/{branch}"
 
 
-def _run_parameters(order: Order, pins: Mapping[str, str], preview_run: bool | None = None) -> Any:
+def _run_parameters(request: BuildRequest, pins: Mapping[str, str], preview_run: bool | None = None) -> Any:
     source = sdk.model(
-        "pipelines", "RepositoryResourceParameters", ref_name=_ref(order.branch), version=order.commit
+        "pipelines", "RepositoryResourceParameters", ref_name=_ref(request.branch), version=request.commit
     )
     pipelines = {
         alias: sdk.model("pipelines", "PipelineResourceParameters", version=version)
@@ -288,6 +288,6 @@ def _run_parameters(order: Order, pins: Mapping[str, str], preview_run: bool | N
         resources=sdk.model(
             "pipelines", "RunResourcesParameters", repositories={"self": source}, pipelines=pipelines or None
         ),
-        template_parameters=order.template_parameters,
+        template_parameters=request.template_parameters,
         preview_run=preview_run,
     )

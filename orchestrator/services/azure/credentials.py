@@ -111,15 +111,15 @@ class AzLogin:
         self._expires = token.expires_on
         self._renew_at = token.expires_on - RENEW_BEFORE_SECONDS
 
-    def _failure(self, complaint: str) -> CredentialError | UnavailableError:
-        reason = complaint.strip().split("\n")[0].rstrip(".")
+    def _failure(self, message: str) -> CredentialError | UnavailableError:
+        reason = message.strip().split("\n")[0].rstrip(".")
         if not self._header:
             return CredentialError(
                 f"There is no token for Azure DevOps: {PAT_VARIABLE} and {JOB_VARIABLE} are not set, "
                 f"and `az` gave none ({reason}).",
                 _HOW_TO_SIGN_IN,
             )
-        if re.search(r"az login|AADSTS", complaint):
+        if re.search(r"az login|AADSTS", message):
             return CredentialError(
                 f"The `az` login has ended ({reason}).", "Run `az login`, then this again."
             )

@@ -1,4 +1,4 @@
-"""Says what a reply that is no success means. The SDK's exceptions carry neither status nor headers."""
+"""Says what an unsuccessful reply means. The SDK's exceptions carry neither status nor headers."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from orchestrator.errors import CredentialError, ServiceError
 from orchestrator.redaction import printable
 from orchestrator.services.retry import RefusedError, UnavailableError, parse_retry_after
+from orchestrator.words import clip
 
 if TYPE_CHECKING:
     from requests import Response
@@ -84,4 +85,4 @@ def _reason_in(body: str) -> str:
         reason = " ".join(result.get("message") or "" for result in results).strip() or fields.get("message")
     except (ValueError, AttributeError, TypeError, RecursionError):
         reason = body
-    return " ".join(printable(str(reason or "")).split())[:_LONGEST_REASON]
+    return clip(" ".join(printable(str(reason or "")).split()), _LONGEST_REASON)

@@ -71,7 +71,7 @@ class Connection:
         self._lock = threading.RLock()
         self._clients: dict[str, Any] = {}
         self._locations: dict[str, Any] = {}
-        self._quiet_until = 0.0
+        self._rate_limited_until = 0.0
 
     def send(self, area: str, purpose: Purpose, request: Callable[[Any], T]) -> T:
         """Makes one request with the SDK's client for `area`. Every failure is a `ServiceError`."""
@@ -95,10 +95,9 @@ class Connection:
         from requests import RequestException
 
         client = self._client(area)
-        if (pause := self._quiet_until - time.monotonic()) > 0:
-            log.log(
-                logging.INFO if pause > 5 else logging.DEBUG, "Azure DevOps asks for %.0f s of rest.", pause
-            )
+        if (pause := self._rate_limited_until - time.monotonic()) > 0:
+            level = logging.INFO if pause > 5 else logging.DEBUG
+            log.log(level, "Rate limited by Azure DevOps; waiting %.0f s.", pause)
             time.sleep(pause)
         try:
             return request(client)
@@ -166,7 +165,7 @@ class Connection:
         exchange.continuation = response.headers.get("x-ms-continuationtoken")
         asked = retry.parse_retry_after(response.headers.get("Retry-After"))
         if asked and asked <= retry.LONGEST_WAIT_SECONDS:  # it can come with a 200, and holds for all threads
-            self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
+            self._rate_limited_until = max(self._rate_limited_until, time.monotonic() + asked)
         if fault := fault_in(response, exchange.purpose, self._credential.source):
             response.close()
             raise fault

@@ -33,7 +33,7 @@ class GitHubClient:
         return self.config.repository.partition("/")[0]
 
     def check_access(self) -> str:
-        """Finds what reading can find of a token that will not do, and returns where the token came from."""
+        """Checks the token as far as reads can, and returns where it came from."""
         source, name = self._transport.token.source, self.config.repository
         repository, scopes = self._repository_and_scopes
         needed = ("repo",) if repository.private or self.config.actions else ("public_repo", "repo")

@@ -34,7 +34,7 @@ class Issues:
     def get(self, number: int) -> Issue | None:
         """None also for one that moved to another repository, where its number means something else."""
         issue = self._api.find(Issue, f"/{number}")
-        return self._addressed(issue) if issue and issue.number == number else None
+        return self._with_url(issue) if issue and issue.number == number else None
 
     def pages(self, *, sort: str = "created", creator: str | None = None) -> Iterator[list[Issue]]:
         """Issues and pull requests, open or closed, newest first. By `created`, none slips between pages."""
@@ -44,19 +44,19 @@ class Issues:
         numbers = [issue.number for issue in first]
         if sort == "created" and numbers[1:] and numbers == sorted(numbers):  # the direction was ignored
             first = [*first, *chain.from_iterable(pages)][::-1]
-        return ([*map(self._addressed, page)] for page in chain([first], pages))
+        return ([*map(self._with_url, page)] for page in chain([first], pages))
 
     def search(self, phrase: str) -> list[Issue]:
         """Hints only: the index lags, omits issues and matches loosely."""
         query = f'repo:{self._repository} is:issue in:title "{phrase.replace(chr(34), " ")}"'
         try:
-            return [*map(self._addressed, self._search.get("", q=query, per_page=100).many(Issue, "items"))]
+            return [*map(self._with_url, self._search.get("", q=query, per_page=100).many(Issue, "items"))]
         except (retry.RefusedError, retry.UnavailableError) as error:
             log.debug("Going on without search: %s", error.cause)
             return []
 
     def create(self, title: str, body: str) -> Issue:
-        return self._addressed(self._api.write("POST", "", title=fit_title(title), body=body).one(Issue))
+        return self._with_url(self._api.write("POST", "", title=fit_title(title), body=body).one(Issue))
 
     def edit(self, number: int, body: str) -> None:
         self._api.write("PATCH", f"/{number}", body=body)
@@ -86,5 +86,5 @@ class Issues:
         """Harmless to repeat."""
         retry.unless_gone(lambda: retry.read(lambda: self._api.write("DELETE", f"/comments/{comment_id}")))
 
-    def _addressed(self, issue: Issue) -> Issue:
+    def _with_url(self, issue: Issue) -> Issue:
         return issue.at(f"{self._web_url}/issues/{issue.number}")

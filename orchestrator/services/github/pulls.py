@@ -16,23 +16,23 @@ class Pulls:
 
     def get(self, number: int) -> Pull | None:
         pull = self._api.find(Pull, f"/{number}")
-        return self._addressed(pull) if pull else None
+        return self._with_url(pull) if pull else None
 
     def with_head(self, head: str) -> list[Pull]:
         """Open or closed, oldest first. GitHub ignores the filter unless `head` is `owner:branch`."""
-        listed = map(self._addressed, self._api.all(Pull, "", head=head, state="all"))
+        listed = map(self._with_url, self._api.all(Pull, "", head=head, state="all"))
         return sorted((pull for pull in listed if comes_from(pull, head)), key=lambda pull: pull.number)
 
     def create(self, *, title: str, body: str, head: str, base: str, draft: bool) -> Pull:
         reply = self._api.write(
             "POST", "", title=fit_title(title), body=body, head=head, base=base, draft=draft
         )
-        return self._addressed(reply.one(Pull))
+        return self._with_url(reply.one(Pull))
 
     def edit(self, number: int, body: str) -> None:
         self._api.write("PATCH", f"/{number}", body=body)
 
-    def _addressed(self, pull: Pull) -> Pull:
+    def _with_url(self, pull: Pull) -> Pull:
         return pull.at(f"{self._web_url}/pull/{pull.number}")
 
 

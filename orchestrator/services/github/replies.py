@@ -1,4 +1,4 @@
-"""What a reply from GitHub means: data, a fault that may pass, a refusal, or a credential error."""
+"""What a reply from GitHub means: data, a transient fault, a refusal, or a credential error."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from orchestrator.errors import CredentialError, ServiceError
 from orchestrator.redaction import printable
 from orchestrator.services.github.model import Payload
 from orchestrator.services.retry import RefusedError, UnavailableError, parse_retry_after
+from orchestrator.words import clip
 
 P = TypeVar("P", bound=Payload)
 
@@ -65,7 +66,7 @@ def _parse(kind: type[P], data: object) -> P:
 
 
 def failure(reply: Reply, request: str, source: str, permission: str) -> ServiceError:
-    """The error for a reply that is no success. `source` names where the token came from."""
+    """The error for an unsuccessful reply. `source` names where the token came from."""
     message = _message(reply)
     answer = f"{reply.status} {message}".strip().rstrip(".")
     if _is_rate_limit(reply, message):
@@ -92,7 +93,7 @@ def failure(reply: Reply, request: str, source: str, permission: str) -> Service
         return ForbiddenError(f"The token from {source} may not {request} ({answer}).", advice, status=403)
     return RefusedError(
         f"GitHub refused {request} ({answer}).",
-        "Put that right, then run the same command again.",
+        "Fix that, then run the same command again.",
         status=reply.status,
     )
 
@@ -135,7 +136,7 @@ def _message(reply: Reply) -> str:
         return ""
     errors = data["errors"] if isinstance(data.get("errors"), list) else []
     parts = [data.get("message"), *map(_reason, errors)]
-    return " ".join(printable(": ".join(str(part) for part in parts if part)).split())[:_LONGEST_MESSAGE]
+    return clip(" ".join(printable(": ".join(map(str, filter(None, parts)))).split()), _LONGEST_MESSAGE)
 
 
 def _reason(error: object) -> object:

@@ -60,9 +60,8 @@ class Transport:
         with nullcontext() if verb == "GET" else self._writing:
             reply = self._exchange(verb, path, query, body)
             moved_to = reply.headers.get("location", "")
-            if reply.status in (307, 308) and moved_to.startswith(
-                f"{self._api_url}/"
-            ):  # a renamed repository
+            is_renamed = reply.status in (307, 308) and moved_to.startswith(f"{self._api_url}/")
+            if is_renamed:
                 reply = self._exchange(verb, moved_to.removeprefix(self._api_url), None, body)
         if reply.status in (200, 201, 202, 204) or (reply.status == 302 and path.endswith("/logs")):
             return reply
@@ -143,4 +142,4 @@ def _network_faults(url: str) -> Iterator[None]:
                 f"The certificate of {host} is not trusted.",
                 "Set REQUESTS_CA_BUNDLE to a file with your organisation's certificates.",
             ) from None
-        raise UnavailableError(f"No whole reply from GitHub at {host} ({type(error).__name__}).") from None
+        raise UnavailableError(f"No complete reply from GitHub at {host} ({type(error).__name__}).") from None
