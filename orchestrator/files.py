@@ -1,36 +1,32 @@
 """Text as people save it, atomic writes, and where the tool's own files are."""
 
-import codecs
 import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from charset_normalizer import from_bytes
 from platformdirs import user_cache_path
 
 from orchestrator.errors import UsageError
 
 MEGABYTE = 1024 * 1024
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
+UTF_8 = "utf_8"
+ANSI = "cp1252"
+"""What Windows editors save when they do not save Unicode."""
+
+_UNICODE = [UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 
 
-def sniff_encoding(head: bytes) -> tuple[str, bytes]:
-    """The encoding and byte order mark of a file that starts with these bytes."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding, mark
-    sample = head[:256]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) // 4 and min(even, odd) == 0:
-        return ("utf-16-le" if odd else "utf-16-be"), b""
-    return "utf-8", b""
+def encoding_of(data: bytes, default: str = UTF_8) -> str:
+    """The Unicode encoding of these bytes, with its byte order, or `default` if they have none."""
+    # A few bytes such as "1.9.1\n" also pass for Chinese in UTF-16, but not when they are repeated.
+    sample = data * (512 // max(len(data), 1) | 1)
+    # A looser threshold takes coloured logs for UTF-16. As a candidate, ANSI would win over valid UTF-8.
+    found = from_bytes(sample, steps=1, threshold=0.001, cp_isolation=_UNICODE, preemptive_behaviour=False)
+    name = found[0].encoding if found else default
+    return f"{name}_{'le' if data[0] == 0xFF else 'be'}" if name in ("utf_16", "utf_32") else name
 
 
 @dataclass(frozen=True)
@@ -38,31 +34,26 @@ class Document:
     """Decoded text that can be written back the way it was saved. Line ends stay in `text`."""
 
     text: str
-    encoding: str = "utf-8"
-    mark: bytes = b""
+    encoding: str = UTF_8
+    mark: str = ""
 
     @classmethod
-    def decode(cls, data: bytes) -> "Document":
-        """Never fails: bytes that are not UTF-8 become lone surrogates, which `encode` restores."""
-        encoding, mark = sniff_encoding(data)
-        try:
-            return cls(data[len(mark) :].decode(encoding, _error_handler(encoding)), encoding, mark)
-        except UnicodeDecodeError:
-            return cls(data.decode("utf-8", "surrogateescape"))
+    def decode(cls, data: bytes, default: str = UTF_8) -> "Document":
+        """Never fails: bytes that fit no character become lone surrogates, which `encode` restores."""
+        encoding = encoding_of(data, default)
+        text = data.decode(encoding, "surrogateescape")
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        return cls(text.removeprefix(mark), encoding, mark)
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.encoding, _error_handler(self.encoding))
+        return (self.mark + text).encode(self.encoding, "surrogateescape")
 
     @property
     def newline(self) -> str:
         return "\r\n" if self.text.count("\r\n") * 2 > self.text.count("\n") else "\n"
 
 
-def _error_handler(encoding: str) -> str:
-    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-
-
-def read_document(path: Path, limit: int = MEGABYTE) -> Document:
+def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Document:
     """Reads a file that a user named, refusing one of more than `limit` bytes."""
     try:
         with path.open("rb") as file:
@@ -73,7 +64,7 @@ def read_document(path: Path, limit: int = MEGABYTE) -> Document:
         raise UsageError(
             f"{path} is larger than the limit of {limit // MEGABYTE} MB.", "Check that it is the right file."
         )
-    return Document.decode(data)
+    return Document.decode(data, default)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from orchestrator.errors import UsageError, did_you_mean
-from orchestrator.files import read_document
+from orchestrator.files import ANSI, read_document
 
 MAX_NESTING = 20
 
@@ -34,11 +34,7 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    document = read_document(path)
-    text = document.text
-    if re.search("[\udc80-\udcff]", text):  # not UTF-8, so saved as "ANSI" by a Windows editor
-        text = document.encode(text).decode("cp1252", "replace")
-    text = re.sub(r"\r+\n?", "\n", text)
+    text = re.sub(r"\r+\n?", "\n", read_document(path, default=ANSI).text)
     try:
         table = tomllib.loads(text)
         too_deep = _depth(table) > MAX_NESTING

@@ -10,7 +10,7 @@ from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.conformance.model import Amendment, Cause, Result
 from orchestrator.conformance.projectfiles import ProjectFile
 from orchestrator.errors import UsageError
-from orchestrator.files import read_document, write_atomically
+from orchestrator.files import ANSI, read_document, write_atomically
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.redaction import printable
 
@@ -32,13 +32,13 @@ class WritePlan:
 
     def apply(self) -> None:
         for file in self.files:
-            if read_document(file.location) != file.saved:
+            if read_document(file.location, default=ANSI) != file.saved:
                 raise UsageError(
                     f"{file.content.path} was changed while the tests ran, so nothing was written.",
                     "Run the same command again.",
                 )
         for file, content in self.files.items():
-            write_atomically(file.location, content.text.encode("utf-8"))
+            write_atomically(file.location, content.text.encode("utf-8", "replace"))
 
 
 def plan_amendments(

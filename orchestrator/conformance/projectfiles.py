@@ -1,12 +1,11 @@
 """The project's filter and override files as they are saved in the checkout."""
 
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.files import Document, read_document
+from orchestrator.files import ANSI, UTF_8, Document, read_document
 from orchestrator.git import Repository, Snapshot
 
 log = logging.getLogger(__name__)
@@ -26,21 +25,16 @@ def read_project_file(repository: Repository, path: str | None) -> ProjectFile |
         return None
     location = repository.path / path
     if location.exists():
-        document = read_document(location)
+        document = read_document(location, default=ANSI)
     elif (committed := Snapshot.of_work_tree(repository).read(path)) is not None:
-        document = Document.decode(committed)
+        document = Document.decode(committed, ANSI)
     else:
         return None
-    text = document.text
-    is_ansi = document.encoding == "utf-8" and re.search("[\udc80-\udcff]", text)
-    if is_ansi:
-        text = text.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-    if is_ansi or document.mark or document.encoding != "utf-8":
+    if document.mark or document.encoding != UTF_8:
         log.warning(
             "The project's own loader rejects %s as it is saved. "
             "Save it as UTF-8 without a byte order mark, as --write does.",
             path,
         )
-    if "\n" not in text:
-        text = text.replace("\r", "\n")
+    text = document.text if "\n" in document.text else document.text.replace("\r", "\n")
     return ProjectFile(Jsonc(path, text), document, location)

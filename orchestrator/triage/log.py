@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from io import SEEK_END, BytesIO
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import re2
 
-from orchestrator.files import MEGABYTE, sniff_encoding
+from orchestrator.files import MEGABYTE, UTF_8, encoding_of
 from orchestrator.triage.wrapping import unwrap
 
 MAX_LINE = 4096
@@ -137,17 +137,15 @@ def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
             yield readable
         return
     head = source.read(_BLOCK)
-    encoding, mark = sniff_encoding(head)
-    if encoding == "utf-8" and source.seekable() and b"\0" not in head:
+    encoding = encoding_of(head[:MAX_LINE])
+    if encoding == UTF_8 and source.seekable() and b"\0" not in head:
         yield source
         return
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    blocks = chain([head], iter(lambda: source.read(_BLOCK), b""))
     with TemporaryFile() as copy:
-        block = head[len(mark) :]
-        while block:
+        for text in codecs.iterdecode(blocks, encoding, "replace"):
             # PowerShell's `>>` appends UTF-16 to a file of any encoding. Without its zeros that is ASCII.
-            copy.write((block if encoding == "utf-8" else decoder.decode(block).encode()).replace(b"\0", b""))
-            block = source.read(_BLOCK)
+            copy.write(text.encode().replace(b"\0", b""))
         yield copy
 
 

@@ -4,16 +4,57 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.files import Document
+from orchestrator.files import ANSI, UTF_8, Document
 from orchestrator.git import glob_matches
 from orchestrator.redaction import printable, redact
 
+STARTS = [b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"\xff\xfe\0\0", b"\0\0\xfe\xff", b"a\0b\0"]
+UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+SAVED_TEXT = st.builds(str.encode, st.text(), st.sampled_from(UNICODE))
 
-@given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff", b"a\0b\0"]), st.binary())
-def test_any_bytes_are_written_back_as_they_were(start, rest):
-    document = Document.decode(start + rest)
+
+@given(st.sampled_from(STARTS), st.binary() | SAVED_TEXT, st.sampled_from([UTF_8, ANSI]))
+def test_any_bytes_are_written_back_as_they_were(start, rest, default):
+    document = Document.decode(start + rest, default)
 
     assert document.encode(document.text) == start + rest
+
+
+@pytest.mark.parametrize("encoding", UNICODE)
+@pytest.mark.parametrize(
+    ("mark", "text"), [("", "onnx==1.21.0\r\n"), ("\ufeff", "# Größe, déjà vu\nonnx==1.21.0\n")]
+)
+def test_an_edit_keeps_the_encoding_and_the_mark(text, mark, encoding):
+    document = Document.decode((mark + text).encode(encoding))
+
+    assert document.text == text
+    assert document.encode(f"{text}\u2713") == f"{mark}{text}\u2713".encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "1.9.1\n",
+        "1.19.0\r\n",
+        "\x1b[31mKilled\x1b[0m\n",
+        "# café\n",
+        'a = "日本" # → ✅',
+        "# coding: utf_16\n",
+        "\x1b[0;32m[ OK ]\x1b[m# " + "-" * 32,
+        "a\0b c d\0\n\n",
+    ],
+)
+def test_utf8_is_not_taken_for_another_encoding(text):
+    assert Document.decode(text.encode(), ANSI) == Document(text)
+
+
+def test_bytes_that_are_not_unicode_are_read_in_the_default_encoding():
+    assert (
+        Document.decode("# “déjà vu”\nonnx==1.21.0\n".encode("cp1252"), ANSI).text
+        == "# “déjà vu”\nonnx==1.21.0\n"
+    )
+    assert Document.decode("# Größe ".encode() + b"\xff\n").text == "# Größe \udcff\n"
 
 
 @pytest.mark.parametrize(
