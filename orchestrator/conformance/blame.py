@@ -1,7 +1,7 @@
 """Whose bug a wrong output is, from what the other ways to compute it give.
 
 No branch finds the runtime's kernel wrong. A release's reference evaluator, function bodies and stored
-outputs share their mistakes, so all three agreeing against the kernel is one voice, not three.
+outputs share their mistakes, so all three agreeing against the kernel counts as one result, not three.
 """
 
 from collections.abc import Callable
@@ -18,8 +18,8 @@ Agree = Callable[[Values, Values], bool]
 
 
 @dataclass(frozen=True)
-class Witnesses:
-    """Outputs for the same inputs. None where there is no such witness, or it failed."""
+class CrossCheck:
+    """Outputs for the same inputs. None where that way to compute them is missing or failed."""
 
     stored: Values
     runtime: Values
@@ -31,7 +31,7 @@ class Witnesses:
     kernel_is_inlined: bool = False
     """`kernel` comes from the function body that is built into the runtime."""
     body: Values | None = None
-    """The runtime on the `_expanded` twin, for a test that ran the kernel."""
+    """The runtime on the `_expanded` test, for a test that ran the kernel."""
     reference_op: Values | None = None
     """The reference's own code for the op, never its function body."""
     reference_body: Values | None = None
@@ -46,18 +46,18 @@ class _Verdict:
     owner: Owner | None = None
 
 
-def blame(difference: Difference, witnesses: Witnesses, agree: Agree) -> Diagnosis:
-    if witnesses.unoptimized is not None and agree(witnesses.unoptimized, witnesses.stored):
+def blame(difference: Difference, checks: CrossCheck, agree: Agree) -> Diagnosis:
+    if checks.unoptimized is not None and agree(checks.unoptimized, checks.stored):
         verdict = _Verdict(Cause.DISAGREEMENT, "with its graph optimizations off it gives the stored output")
     elif difference.is_slight:
         verdict = _Verdict(Cause.DISAGREEMENT, "that is more than rounding, and too little to blame anyone")
     else:
-        verdict = (_of_body if witnesses.ran_body else _of_kernel)(witnesses, agree)
+        verdict = (_of_body if checks.ran_body else _of_kernel)(checks, agree)
     evidence = f"The runtime's {difference}; {verdict.why}."
     return Diagnosis(verdict.cause, category_of(difference), evidence, verdict.also, verdict.owner)
 
 
-def _siding_with(values: Values, candidates: dict[str, Values | None], agree: Agree) -> list[str]:
+def _agreeing_with(values: Values, candidates: dict[str, Values | None], agree: Agree) -> list[str]:
     return [name for name, given in candidates.items() if given is not None and agree(given, values)]
 
 
@@ -65,28 +65,28 @@ def _side(names: list[str], whom: str) -> str:
     return f"{' and '.join(names)} side{'s' * (len(names) == 1)} with {whom}"
 
 
-def _of_kernel(seen: Witnesses, agree: Agree) -> _Verdict:
+def _of_kernel(seen: CrossCheck, agree: Agree) -> _Verdict:
     body = seen.body if seen.body is not None else seen.reference_body
     others = {seen.reference_name: seen.reference_op, "the op's function body": body}
-    with_runtime, with_stored = (_siding_with(side, others, agree) for side in (seen.runtime, seen.stored))
+    with_runtime, with_stored = (_agreeing_with(side, others, agree) for side in (seen.runtime, seen.stored))
     if with_runtime and seen.reference_name not in with_stored:
         return _Verdict(Cause.TEST_DATA, f"{_side(with_runtime, 'the runtime')}, not the stored output")
     return _open_question(with_runtime, with_stored, others)
 
 
-def _of_body(seen: Witnesses, agree: Agree) -> _Verdict:
+def _of_body(seen: CrossCheck, agree: Agree) -> _Verdict:
     # The runtime's built-in body may be the very one under test, unless it gives something else.
     if seen.kernel_is_inlined and seen.kernel is not None and agree(seen.kernel, seen.runtime):
         seen = replace(seen, kernel=None)
     # Only these two compute the op without its body.
     others = {"the runtime's kernel": seen.kernel, seen.reference_name: seen.reference_op}
-    with_body, with_stored = (_siding_with(side, others, agree) for side in (seen.runtime, seen.stored))
+    with_body, with_stored = (_agreeing_with(side, others, agree) for side in (seen.runtime, seen.stored))
     if with_body and not with_stored:
         return _Verdict(Cause.TEST_DATA, f"{_side(with_body, 'the function body')}, not the stored output")
     # Unless a second engine gets the same from the body, the fault may lie in an op that the body uses.
     if seen.reference_body is None or not agree(seen.reference_body, seen.runtime):
         on_body = {f"{seen.reference_name} on the same body": seen.reference_body}
-        with_stored = with_stored or _siding_with(seen.stored, on_body, agree)
+        with_stored = with_stored or _agreeing_with(seen.stored, on_body, agree)
         return _open_question(with_body, with_stored, others | on_body)
     confirmed = f"{seen.reference_name} gets the same from the function body"
     if with_body:
@@ -109,6 +109,6 @@ def _open_question(
     if with_stored:
         split = f", and {_side(with_runtime, 'the runtime')}" if with_runtime else ""
         return _Verdict(Cause.DISAGREEMENT, _side(with_stored, "the stored output") + split)
-    if heard := [name for name, given in asked.items() if given is not None]:
-        return _Verdict(Cause.UNDECIDED, _side(heard, "neither"))
-    return _Verdict(Cause.UNDECIDED, "no twin and no reference could give a second opinion")
+    if answered := [name for name, given in asked.items() if given is not None]:
+        return _Verdict(Cause.UNDECIDED, _side(answered, "neither"))
+    return _Verdict(Cause.UNDECIDED, "no related test and no reference could cross-check it")

@@ -134,5 +134,5 @@ class Tolerances:
         return cls(Tolerance(rtol, atol), table("rtol_overrides"), table("atol_overrides"))
 
     def of(self, test: str) -> Tolerance:
-        """By exact name: an override does not cover a test's twins."""
+        """By exact name: an override does not cover a test's `_expanded` forms."""
         return Tolerance(self.rtol.get(test, self.default.rtol), self.atol.get(test, self.default.atol))

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from orchestrator.conformance.amending import WritePlan, plan_amendments
 from orchestrator.conformance.audit import audit_skips
+from orchestrator.conformance.cross_check import Reference
+from orchestrator.conformance.filter_edits import WritePlan, plan_edits
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
 from orchestrator.conformance.model import AuditFinding, Result, Runtime
-from orchestrator.conformance.pool import Workforce
+from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.process import StartError
 from orchestrator.conformance.projectfiles import ProjectFile, read_project_file
-from orchestrator.conformance.running import Examiner
+from orchestrator.conformance.running import NodeRunner
 from orchestrator.conformance.selection import select
 from orchestrator.conformance.suite import Suite
-from orchestrator.conformance.witnesses import Reference
 from orchestrator.errors import UsageError
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.project import Project
@@ -62,7 +62,7 @@ class _Settings(NamedTuple):
 
 
 def run_conformance(
-    request: Request, project: Project | None, loader: CaseLoader, workers: Workforce
+    request: Request, project: Project | None, loader: CaseLoader, workers: Workers
 ) -> Report:
     try:
         return _run(request, project, loader, workers)
@@ -70,7 +70,7 @@ def run_conformance(
         raise _no_runtime(workers.python, str(error)) from None
 
 
-def _run(request: Request, project: Project | None, loader: CaseLoader, workers: Workforce) -> Report:
+def _run(request: Request, project: Project | None, loader: CaseLoader, workers: Workers) -> Report:
     match = None if request.match is None else Pattern(request.match, "--match")
     rules, filters, overrides = _read_settings(request, project)
     in_force = Tolerances.read(overrides.content) if overrides else Tolerances()
@@ -92,7 +92,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
         )
     log.info("Running %d of %d node tests on onnxruntime %s", len(to_run), len(suite.names), runtime.version)
     reference = _reference(request.onnx, loader)
-    ran = {each.test: each for each in Examiner(suite, workers, tolerances.of, reference).examine(to_run)}
+    ran = {each.test: each for each in NodeRunner(suite, workers, tolerances.of, reference).run(to_run)}
     results = [
         Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=skipped[name])
         if name in skipped
@@ -105,9 +105,9 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     if request.write and filters:
         failures = [each for each in results if each.outcome == "fail" and each.test not in by_project]
         if tolerances != in_force:  # --no-filters: only what fails for the project too needs an entry
-            again = Examiner(suite, workers, in_force.of, reference).examine([each.test for each in failures])
+            again = NodeRunner(suite, workers, in_force.of, reference).run([each.test for each in failures])
             failures = [each for each in again if each.outcome == "fail"]
-        plan = plan_amendments(failures, rules, filters, overrides, request.onnx.version)
+        plan = plan_edits(failures, rules, filters, overrides, request.onnx.version)
     return Report(
         request.onnx, tree.origin, runtime, reference.version if reference else None, results, audit, plan
     )

@@ -79,7 +79,7 @@ class AuditFinding(Value):
     suggested_atol: dict[str, float] = Field(default_factory=dict)
 
 
-class Amendment(Value):
+class FilterEdit(Value):
     """One line for the filter file or the override file."""
 
     test: str

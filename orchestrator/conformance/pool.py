@@ -62,7 +62,7 @@ class Pool:
         return answers
 
 
-class Workforce(ExitStack):
+class Workers(ExitStack):
     """All the processes of one run. They end when it is closed."""
 
     def __init__(self, python: Interpreter, jobs: int | None, timeout: float) -> None:

@@ -25,7 +25,7 @@ _WATCH_SECONDS = 0.1
 
 
 class StartError(Exception):
-    """The worker's interpreter lacks what it needs. Holds that interpreter's last words."""
+    """The worker's interpreter lacks what it needs. Holds that interpreter's last output."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Outputs:
 
 
 @dataclass(frozen=True)
-class Breakdown:
+class RunFailure:
     stage: Literal["load", "run", "crash", "timeout"]
     message: str
 
@@ -93,21 +93,21 @@ class Worker:
             self._about = self._receive() if worker.GREETING in self._process.stdout else None
             self._allow(math.inf)
             if self._about is None:
-                fate = self._fate()
+                reason = self._exit_reason()
                 raise StartError(
-                    f"no answer in {_START_SECONDS} s" if self._timed_out else self._last_words() or fate
+                    f"no answer in {_START_SECONDS} s" if self._timed_out else self._last_output() or reason
                 )
         return self._about
 
-    def run(self, tasks: Sequence[Task]) -> list[Outputs | Breakdown]:
+    def run(self, tasks: Sequence[Task]) -> list[Outputs | RunFailure]:
         """Sent together, which is quick, and answered one by one, which shows where a crash was."""
         packed = [task.packed() for task in tasks]
-        answers: list[dict[str, Any] | Breakdown] = []
+        answers: list[dict[str, Any] | RunFailure] = []
         while len(answers) < len(packed) and not self._stopped.is_set():
-            answers.extend(self._until_it_dies(packed[len(answers) :]))
-        return [answer if isinstance(answer, Breakdown) else _unpacked(answer) for answer in answers]
+            answers.extend(self._run_until_crash(packed[len(answers) :]))
+        return [answer if isinstance(answer, RunFailure) else _unpacked(answer) for answer in answers]
 
-    def _until_it_dies(self, tasks: list[dict[str, Any]]) -> Iterator[dict[str, Any] | Breakdown]:
+    def _run_until_crash(self, tasks: list[dict[str, Any]]) -> Iterator[dict[str, Any] | RunFailure]:
         self.about()
         assert self._process.stdin
         self._allow(self._timeout)
@@ -129,20 +129,20 @@ class Worker:
             return load_plain(worker.receive(self._process.stdout) or b"")
         return None
 
-    def _replace(self) -> Breakdown:
-        fate = self._fate()
-        breakdown = (
-            Breakdown("timeout", f"{self._timeout:g} s") if self._timed_out else Breakdown("crash", fate)
+    def _replace(self) -> RunFailure:
+        reason = self._exit_reason()
+        failure = (
+            RunFailure("timeout", f"{self._timeout:g} s") if self._timed_out else RunFailure("crash", reason)
         )
         with self._guard:
             if not self._stopped.is_set():
-                log.info("Replacing a worker after a %s (%s)", breakdown.stage, breakdown.message)
-                log.debug("Its last words: %s", self._last_words())
+                log.info("Replacing a worker after a %s (%s)", failure.stage, failure.message)
+                log.debug("Its last output: %s", self._last_output())
                 self.release()
                 self._start()
-        return breakdown
+        return failure
 
-    def _fate(self) -> str:
+    def _exit_reason(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(5)  # its pipe closes a moment before its exit code is known
         end_process(self._process)
@@ -151,7 +151,7 @@ class Worker:
             return signal.Signals(-code).name
         return f"exit code {code:#x}" if code > 255 else f"exit code {code}"
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         with self._log.open("rb") as output:
             output.seek(max(0, self._log.stat().st_size - 4096))
             return last_line(output.read())
@@ -169,7 +169,7 @@ class Worker:
                     stream.close()
 
 
-def _unpacked(answer: dict[str, Any]) -> Outputs | Breakdown:
+def _unpacked(answer: dict[str, Any]) -> Outputs | RunFailure:
     if "error" in answer:
-        return Breakdown(answer["stage"], answer["error"])
+        return RunFailure(answer["stage"], answer["error"])
     return Outputs(worker.unpack(answer["outputs"]), answer["loaded"])

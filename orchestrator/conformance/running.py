@@ -8,18 +8,18 @@ import onnx
 from onnx import helper
 
 from orchestrator.conformance.blame import Values, blame
+from orchestrator.conformance.cross_check import Reference, cross_check
 from orchestrator.conformance.model import OWNERS, UNTESTABLE, Cause, Result
-from orchestrator.conformance.pool import Workforce
-from orchestrator.conformance.process import Breakdown, Outputs, Task, Worker
+from orchestrator.conformance.pool import Workers
+from orchestrator.conformance.process import Outputs, RunFailure, Task, Worker
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.conformance.symptoms import (
     Diagnosis,
     differences,
-    from_breakdown,
     from_outputs,
+    from_run_failure,
     round_tolerance,
 )
-from orchestrator.conformance.witnesses import Reference, gather
 from orchestrator.failure_kinds import Category
 from orchestrator.testdata.compare import Difference, Tolerance, worst
 from orchestrator.upstream.cases.content import UnsupportedError, opsets
@@ -37,50 +37,50 @@ class _WrongOutput:
 
 
 @dataclass
-class Examiner:
+class NodeRunner:
     suite: Suite
-    workers: Workforce
+    workers: Workers
     tolerance_of: Callable[[str], Tolerance]
     reference: Reference | None
     _loads: dict[tuple[str, int], bool] = field(default_factory=dict)
 
-    def examine(self, names: Sequence[str]) -> list[Result]:
+    def run(self, names: Sequence[str]) -> list[Result]:
         tests = self.suite.tests(names)
         found = dict(zip(names, self.workers.runtime.map(self._run, tests, "Ran"), strict=True))
         wrong = [(test, each) for test in tests if isinstance(each := found[test.name], _WrongOutput)]
         outputs = [(test, each.outputs) for test, each in wrong]
-        witnesses = gather(self.suite, outputs, self.workers, self.reference)
-        for (test, each), seen in zip(wrong, witnesses, strict=True):
+        checks = cross_check(self.suite, outputs, self.workers, self.reference)
+        for (test, each), seen in zip(wrong, checks, strict=True):
             found[test.name] = blame(each.difference, seen, self._agreement(test))
         return [
             self._result(name, each if isinstance(each, Diagnosis) else None) for name, each in found.items()
         ]
 
     def _run(self, worker: Worker, tests: Sequence[NodeTest]) -> list[Diagnosis | _WrongOutput | None]:
-        sound = [test for test in tests if test.damage is None]
-        answers = iter(worker.run([test.task() for test in sound]))
+        readable = [test for test in tests if test.damage is None]
+        answers = iter(worker.run([test.task() for test in readable]))
         return [
             _unreadable(test.damage) if test.damage else self._judge(worker, test, next(answers))
             for test in tests
         ]
 
     def _judge(
-        self, worker: Worker, test: NodeTest, answer: Outputs | Breakdown
+        self, worker: Worker, test: NodeTest, answer: Outputs | RunFailure
     ) -> Diagnosis | _WrongOutput | None:
-        if isinstance(answer, Breakdown):
-            return from_breakdown(test, answer, lambda: self._beyond_runtime(worker, test, answer))
+        if isinstance(answer, RunFailure):
+            return from_run_failure(test, answer, lambda: self._unsupported_version(worker, test, answer))
         found = differences(test, answer.values, test.expected, self.tolerance_of(test.name))
         difference = worst(found)
         if difference is None:
             return None
         return from_outputs(test, answer.values, found) or _WrongOutput(answer.values, difference)
 
-    def _beyond_runtime(self, worker: Worker, test: NodeTest, refusal: Breakdown) -> str | None:
+    def _unsupported_version(self, worker: Worker, test: NodeTest, refusal: RunFailure) -> str | None:
         """Asked of the runtime itself: for too new an opset it gives the same error as for a missing op."""
         for domain, version in opsets(test.model).items():
             if domain in _PROBES and (domain, version) not in self._loads:
                 [answer] = worker.run([Task(_probe(domain, version))])
-                refused = isinstance(answer, Breakdown) and _OPSET_REFUSED.search(answer.message)
+                refused = isinstance(answer, RunFailure) and _OPSET_REFUSED.search(answer.message)
                 self._loads[domain, version] = not refused
             if not self._loads.get((domain, version), True):
                 return f"opset {version}" if domain == "ai.onnx" else f"opset {version} of {domain}"

@@ -93,21 +93,21 @@ class Suite:
                 self._bodies[found[1]].append(name)
 
     def tests(self, names: Iterable[str]) -> list[NodeTest]:
-        """Reads their twins too, since each read of git starts a process."""
+        """Reads their counterparts too, since each read of git starts a process."""
         names = list(names)
         unread = sorted(
-            {*names, *(twin for name in names for twin in self._twins(name))} - self._tests.keys()
+            {*names, *(each for name in names for each in self._counterparts(name))} - self._tests.keys()
         )
         for name, files in zip(unread, self.tree.read_cases(NODE + name for name in unread), strict=True):
             self._tests[name] = NodeTest(name, files)
         return [self._tests[name] for name in names]
 
-    def _twins(self, name: str) -> list[str]:
+    def _counterparts(self, name: str) -> list[str]:
         return [self._kernels[name]] if name in self._kernels else self._bodies.get(name, [])
 
-    def twins_of(self, test: NodeTest) -> list[NodeTest]:
+    def counterparts_of(self, test: NodeTest) -> list[NodeTest]:
         """The same inputs through the op itself, or through its function body."""
-        return [twin for twin in self.tests(self._twins(test.name)) if twin.has_inputs_of(test)]
+        return [each for each in self.tests(self._counterparts(test.name)) if each.has_inputs_of(test)]
 
     def op_of(self, name: str) -> str | None:
         kernel = self._kernels.get(name, name)

@@ -1,4 +1,4 @@
-"""The causes that show in a single run, with no need to ask a twin or the reference."""
+"""The causes that show in a single run, with no need to ask a counterpart or the reference."""
 
 import math
 import re
@@ -11,11 +11,12 @@ import onnx
 from numpy.typing import NDArray
 
 from orchestrator.conformance.model import Cause
-from orchestrator.conformance.process import Breakdown
+from orchestrator.conformance.process import RunFailure
 from orchestrator.conformance.suite import NodeTest
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
 from orchestrator.upstream.cases.content import Datum, Side, all_nodes, declared, element_type, type_name
+from orchestrator.words import clip
 
 MARGIN = 1.5
 """Rounding differs between processors and compilers, so a tolerance gets this much room."""
@@ -69,25 +70,25 @@ def round_tolerance(needed: float) -> float:
     return next(atol for step in (1, 2, 5, 10) if (atol := float(f"{step}e{exponent}")) >= needed * MARGIN)
 
 
-def from_breakdown(
-    test: NodeTest, breakdown: Breakdown, beyond_runtime: Callable[[], str | None]
+def from_run_failure(
+    test: NodeTest, failure: RunFailure, unsupported_version: Callable[[], str | None]
 ) -> Diagnosis:
-    stage, message = breakdown.stage, _tidy(breakdown.message)
+    stage, message = failure.stage, _tidy(failure.message)
     if stage == "crash":
         return Diagnosis(Cause.CRASH, Category.CRASH, f"The runtime's process died with {message}.")
     if stage == "timeout":
         return Diagnosis(Cause.TIMEOUT, Category.TIMEOUT, f"The runtime gave no answer in {message}.")
-    if stage == "load" and (limit := beyond_runtime()):
+    if stage == "load" and (limit := unsupported_version()):
         evidence = f"This runtime cannot load any model of {limit}."
         return Diagnosis(Cause.UNSUPPORTED_OPSET, Category.UNSUPPORTED_OPSET, evidence, local=True)
-    if _MACHINE_LIMIT.search(breakdown.message):
+    if _MACHINE_LIMIT.search(failure.message):
         evidence = f"This machine lacks what the test needs: {message}."
         return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, evidence, local=True)
-    if _NO_KERNEL.search(breakdown.message):
+    if _NO_KERNEL.search(failure.message):
         return Diagnosis(Cause.MISSING_KERNEL, Category.MISSING_KERNEL, f"The runtime says: {message}.")
-    if stage == "run" and _BINDING_LIMIT.search(breakdown.message) and (limit := _binding_limit(test)):
+    if stage == "run" and _BINDING_LIMIT.search(failure.message) and (limit := _binding_limit(test)):
         return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, limit)
-    if stage == "run" and _OPTIONAL_LIMIT in breakdown.message:
+    if stage == "run" and _OPTIONAL_LIMIT in failure.message:
         return Diagnosis(
             Cause.ENVIRONMENT, Category.UNKNOWN, "The Python binding cannot pass an optional sequence."
         )
@@ -97,7 +98,7 @@ def from_breakdown(
 
 
 def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Difference]) -> Diagnosis | None:
-    """None when it takes other witnesses to say more."""
+    """None when only a cross-check can say more."""
     difference = worst(found)
     assert difference
     category = category_of(difference)
@@ -126,7 +127,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
 def _tidy(message: str) -> str:
     """One line, without the runtime's source locations and C++ signatures."""
     text = _SOURCE_PLACE.sub("", _PREAMBLE.sub("", " ".join(message[:4000].split())))
-    return (text if len(text) <= 240 else f"{text[:240]} [cut]").rstrip(". ") or "no reason given"
+    return clip(text, 246, " [cut]").rstrip(". ") or "no reason given"
 
 
 def _binding_limit(test: NodeTest) -> str | None:

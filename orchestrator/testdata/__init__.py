@@ -1,1 +1,1 @@
-"""onnx's stored test data: what changed in it, whether a copy is sound, and exact copies."""
+"""onnx's stored test data: what changed in it, whether a copy is valid, and exact copies."""

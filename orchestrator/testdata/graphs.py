@@ -1,12 +1,12 @@
 """Says in a phrase how two models of one case differ."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 import onnx
 from google.protobuf.message import Message
 
 from orchestrator.upstream.cases.content import opsets
+from orchestrator.words import listing
 
 
 def stamp_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
@@ -31,12 +31,12 @@ def graph_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
     ops_before, ops_after = (Counter(node.op_type for node in graph.node) for graph in (before, after))
     if ops_before != ops_after:
         sides = (("gained", ops_after - ops_before), ("lost", ops_before - ops_after))
-        return f"the graph {' and '.join(f'{verb} {_some(ops)}' for verb, ops in sides if ops)}"
+        return f"the graph {' and '.join(f'{verb} {listing(sorted(ops), 4)}' for verb, ops in sides if ops)}"
     for side in ("input", "output"):
         if change := _interface_change(side, list(getattr(before, side)), list(getattr(after, side))):
             return change
     if attributes := _changed_attributes(before, after):
-        return f"attribute {_some(attributes)} changed"
+        return f"attribute {listing(sorted(attributes), 4)} changed"
     return "the graph's wiring, names or initializers changed"
 
 
@@ -47,7 +47,7 @@ def _interface_change(
     if old_names != new_names:
         return f"{side}s {', '.join(old_names) or 'none'} became {', '.join(new_names) or 'none'}"
     retyped = [new.name for old, new in zip(before, after, strict=True) if old.type != new.type]
-    return f"{side} {_some(retyped)} has another declared shape or type" if retyped else None
+    return f"{side} {listing(sorted(retyped), 4)} has another declared shape or type" if retyped else None
 
 
 def _changed_attributes(before: onnx.GraphProto, after: onnx.GraphProto) -> set[str]:
@@ -56,11 +56,6 @@ def _changed_attributes(before: onnx.GraphProto, after: onnx.GraphProto) -> set[
         old, new = ({item.name: item for item in node.attribute} for node in (old_node, new_node))
         changed.update(name for name in {*old, *new} if old.get(name) != new.get(name))
     return changed
-
-
-def _some(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    return ", ".join(ordered[:4]) + (f" and {len(ordered) - 4} more" if len(ordered) > 4 else "")
 
 
 def _normalised(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -66,7 +66,7 @@ class Problem(Value):
     message: str
 
 
-class Soundness(Value):
+class CheckResult(Value):
     cases: int
     problems: tuple[Problem, ...]
     warnings: tuple[Problem, ...]

@@ -7,6 +7,7 @@ from orchestrator.conformance.model import OWNERS, Cause
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.triage import symptoms
 from orchestrator.triage.model import Failure
+from orchestrator.words import clip
 
 
 class Advice(NamedTuple):
@@ -134,6 +135,6 @@ def _title(template: str, lead: Failure) -> str:
         subject = lead.step.rpartition(" / ")[2]
     elif "#" in subject or (" " in subject and subject != lead.test and not subject.startswith("IR ")):
         subject = subject if subject.startswith("opset ") else lead.message
-    subject = subject if len(subject) <= 70 else f"{subject[:67]}..."
+    subject = clip(subject, 70)
     start, _, optional = template.partition("[")
     return start + (optional.removesuffix("]").replace("{}", subject) if subject else "")

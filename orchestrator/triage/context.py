@@ -10,7 +10,7 @@ from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, Rules, Symptom, firs
 STEP_START = r"##\[section\]Starting: |##\[group\]Run "
 
 _STEP_START = re.compile(rf"{STEP_START}|=+ Starting Command Output")
-_SAYS_NOTHING = re.compile(
+_FILLER = re.compile(
     r"\W*$|##\[|\[command\]|(?:Task|Description|Version|Author|Help) +: |Generating script\.|Script contents:"
     r"|Post job cleanup|Cleaning up orphan"
 )
@@ -35,10 +35,10 @@ def texts(lines: Iterable[Line]) -> list[str]:
     return [line.text for line in lines]
 
 
-def telling_lines(lines_back: Iterable[Line], count: int = 8) -> list[Line]:
+def last_output(lines_back: Iterable[Line], count: int = 8) -> list[Line]:
     """The last lines of a step that say something, in their order in the log."""
     in_step = takewhile(lambda line: not _STEP_START.match(line.text), islice(lines_back, 200))
-    return list(islice((line for line in in_step if not _SAYS_NOTHING.match(line.text)), count))[::-1]
+    return list(islice((line for line in in_step if not _FILLER.match(line.text)), count))[::-1]
 
 
 def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None:
@@ -56,6 +56,6 @@ def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None
     return None
 
 
-def blame(lines: Iterable[Line], *tables: Rules) -> Symptom | None:
+def symptom_of(lines: Iterable[Line], *tables: Rules) -> Symptom | None:
     """What a tool's lines show, trying its own rules before those for the machine and the network."""
     return first_match("\n".join(texts(lines)), *tables, MACHINE, DOWNLOAD)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from orchestrator.triage.advice import advise
 from orchestrator.triage.model import Group, PipelineFindings, Verdict
-from orchestrator.triage.sightings import Sighting, sightings_by_cause
-from orchestrator.triage.verdicts import rule_on
+from orchestrator.triage.occurrences import Occurrence, occurrences_by_cause
+from orchestrator.triage.verdicts import decide_verdict
 
 _URGENCY = (Verdict.NEW, Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.ALSO_ON_BASE, Verdict.FLAKY)
-_INSTEAD = {
+_NEXT_STEP_BY_VERDICT = {
     Verdict.ALSO_ON_BASE: "It is not this integration's doing: fix "
     "it on the base branch, then merge that in.",
     Verdict.FLAKY: "Tell the test's owner that it is flaky. If it fails now, run `integrate requeue`.",
@@ -17,7 +17,7 @@ _INSTEAD = {
 
 def group_failures(findings: Sequence[PipelineFindings]) -> list[Group]:
     """The most urgent first: what still fails, what is new, and what fails most widely."""
-    return in_order(group_of(cause, seen) for cause, seen in sightings_by_cause(findings).items())
+    return in_order(group_of(cause, seen) for cause, seen in occurrences_by_cause(findings).items())
 
 
 def in_order(groups: Iterable[Group]) -> list[Group]:
@@ -34,28 +34,30 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
     )
 
 
-def group_of(cause: str, sightings: Sequence[Sighting]) -> Group:
-    failing = [each for each in sightings if each.still_fails]
-    current = failing or sightings
-    # The newest attempt's telling, and of those one that explains itself.
+def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
+    failing = [each for each in occurrences if each.still_fails]
+    current = failing or occurrences
+    # Prefer a failure that names the cause, then one with an excerpt, then the newest.
     shown = max(
-        current, key=lambda each: (each.failure is each.filed_as, bool(each.failure.excerpt), each.attempt)
+        current, key=lambda each: (each.failure is each.grouped_as, bool(each.failure.excerpt), each.attempt)
     )
     failures = [each.failure for each in current]
-    advice = advise(shown.filed_as, failures)
-    ruling = rule_on(current, advice.owner)
+    advice = advise(shown.grouped_as, failures)
+    decision = decide_verdict(current, advice.owner)
     return Group(
         id=cause,
         title=advice.title,
-        category=shown.filed_as.category,
+        category=shown.grouped_as.category,
         owner=advice.owner,
         tests=_distinct(failure.test for failure in failures),
-        ops=_distinct(each.filed_as.op for each in current),
+        ops=_distinct(each.grouped_as.op for each in current),
         pipelines=_distinct(each.pipeline for each in current),
-        next_step=advice.next_step if shown.failure.known else _INSTEAD.get(ruling.verdict, advice.next_step),
-        verdict=ruling.verdict,
-        evidence=ruling.evidence,
-        evidence_url=ruling.url,
+        next_step=advice.next_step
+        if shown.failure.known
+        else _NEXT_STEP_BY_VERDICT.get(decision.verdict, advice.next_step),
+        verdict=decision.verdict,
+        evidence=decision.evidence,
+        evidence_url=decision.url,
         message=shown.failure.message,
         excerpt=shown.failure.excerpt,
         numbers=shown.failure.numbers,

@@ -15,7 +15,7 @@ from typing import IO, Any
 import re2
 
 from orchestrator.files import MEGABYTE, UTF_8, encoding_of
-from orchestrator.triage.wrapping import unwrap
+from orchestrator.triage.prefixes import strip_prefixes
 
 MAX_LINE = 4096
 """Bytes. A longer line is read as several."""
@@ -33,20 +33,20 @@ class Line:
     end: int
     text: str
     """Without timestamp, colours and prefixes."""
-    lane: str
+    stream: str
     """Which of several interleaved processes wrote it, where a prefix tells."""
     flagged: bool
     """The service marked it as an error."""
 
     def after(self, limit: int = REACH) -> Iterator["Line"]:
-        return self._in_lane(self.log.lines_from(self.end), limit)
+        return self._in_stream(self.log.lines_from(self.end), limit)
 
     def before(self, limit: int = REACH) -> Iterator["Line"]:
         """Nearest first."""
-        return self._in_lane(self.log.lines_before(self.start), limit)
+        return self._in_stream(self.log.lines_before(self.start), limit)
 
-    def _in_lane(self, lines: Iterator["Line"], limit: int) -> Iterator["Line"]:
-        return (line for line in islice(lines, limit) if not self.lane or line.lane in ("", self.lane))
+    def _in_stream(self, lines: Iterator["Line"], limit: int) -> Iterator["Line"]:
+        return (line for line in islice(lines, limit) if not self.stream or line.stream in ("", self.stream))
 
 
 class Log:
@@ -60,22 +60,22 @@ class Log:
     def of_text(cls, text: str) -> "Log":
         return cls(BytesIO(text.encode("utf-8", "replace")))
 
-    def search(self, cue: str, start: int = 0, stop: int | None = None) -> Line | None:
+    def search(self, trigger: str, start: int = 0, stop: int | None = None) -> Line | None:
         """The first line in which an RE2 pattern matches. It sees the raw bytes, colours and all."""
         stop = self.size if stop is None else stop
         while start < stop:
             self._load(start, min(start + 2 * MAX_LINE, self.size))
             base = self._block_start
             end = min(base + len(self._block), stop)
-            if match := _compiled(cue).search(self._block, start - base, end - base):
+            if match := _compiled(trigger).search(self._block, start - base, end - base):
                 return self._line_at(self.line_start(base + match.start(), start))
             # The overlap finds a match that the block's end cut in two.
             start = end if end == stop else end - MAX_LINE
         return None
 
-    def cues_in(self, line: Line, cues: tuple[str, ...]) -> list[int]:
+    def triggers_in(self, line: Line, triggers: tuple[str, ...]) -> list[int]:
         """The positions of those patterns that match in a line."""
-        return sorted(_compiled_set(cues).Match(self.read(line.start, line.end)) or ())
+        return sorted(_compiled_set(triggers).Match(self.read(line.start, line.end)) or ())
 
     def lines_from(self, start: int) -> Iterator[Line]:
         while start < self.size:
@@ -89,7 +89,7 @@ class Log:
             body = raw[:-1].rstrip(b"\r") if raw.endswith(b"\n") else raw.removesuffix(b"\r")
             cut = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
             start = end - len(raw) + cut
-            yield Line(self, start, end, *unwrap(body[cut:]))
+            yield Line(self, start, end, *strip_prefixes(body[cut:]))
             end = start
 
     def line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:
@@ -112,7 +112,7 @@ class Log:
         carriage_return = raw.find(b"\r", 0, length)
         ending = _LINE_END.match(raw, length - 1 if carriage_return < 0 else carriage_return)
         body, length = (raw[: ending.start()], ending.end()) if ending else (raw, len(raw))
-        return Line(self, start, start + max(length, 1), *unwrap(body))
+        return Line(self, start, start + max(length, 1), *strip_prefixes(body))
 
     def read(self, start: int, end: int) -> bytes:
         self._load(start, end)
@@ -150,15 +150,15 @@ def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 @lru_cache(maxsize=32)
-def _compiled(cue: str) -> Any:
-    return re2.compile(cue.encode(), _options())
+def _compiled(trigger: str) -> Any:
+    return re2.compile(trigger.encode(), _options())
 
 
 @cache
-def _compiled_set(cues: tuple[str, ...]) -> Any:
+def _compiled_set(triggers: tuple[str, ...]) -> Any:
     patterns = re2.Set.SearchSet(_options())
-    for cue in cues:
-        patterns.Add(cue.encode())
+    for trigger in triggers:
+        patterns.Add(trigger.encode())
     patterns.Compile()
     return patterns
 

@@ -1,7 +1,7 @@
 """Joins what a run's steps show with its test results, so that a failure seen in both counts once."""
 
 from orchestrator.failure_kinds import Category
-from orchestrator.triage.describing import once_each
+from orchestrator.triage.failures import deduplicate
 from orchestrator.triage.model import Failure
 from orchestrator.triage.symptoms import CANCELLED
 
@@ -43,7 +43,7 @@ def _with_results(by_step: list[list[Failure]], results: list[Failure]) -> list[
     for failures in by_step:
         place = {"step": failures[0].step, "url": failures[0].url}
         same = [each for failure in failures if failure.test for each in of_test.get(failure.test, ())]
-        kept += once_each([*failures, *(each.model_copy(update=place) for each in same)])
+        kept += deduplicate([*failures, *(each.model_copy(update=place) for each in same)])
     tests = {failure.test for failure in kept if failure.test}
     causes = {(failure.rule, failure.signature) for failure in kept}
     return kept + [

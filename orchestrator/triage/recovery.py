@@ -1,10 +1,10 @@
-"""Did a step get over an error? Tests print errors on purpose, and downloads are tried again."""
+"""Did a step recover from an error? Tests print errors on purpose, and downloads are tried again."""
 
 import re
 
 from orchestrator.failure_kinds import Category
-from orchestrator.triage.context import blame
-from orchestrator.triage.finding import Finding
+from orchestrator.triage.context import symptom_of
+from orchestrator.triage.hit import Hit
 from orchestrator.triage.log import Line, Log
 from orchestrator.triage.symptoms import DISK_FULL
 
@@ -42,7 +42,7 @@ _NEW_WORK = re.compile(
     r"|test session starts|^100 +\d|^(?:Receiving objects|Resolving deltas): 100%"
     r"|(?i:(?<!not run )(?<!not complete )(?<!not indicate )\bsucce(?:ss|eded))"
 )
-_WINDING_UP = re.compile(
+_CLEAN_UP = re.compile(
     r"^(?:\s|$|[-#+=*>\u00d7\u2502\u2570]|\[notice\]|npm |make"
     r"|g?zip|tar:|Dockerfile|Call Stack|Time Elapsed|Traceback|cd )"
     r"|(?i:err|fail|fatal|warn|retry|attempt|\bsee |exit|unable|cannot|could not|giving up|hint|note)"
@@ -51,7 +51,7 @@ _AN_ERROR = re.compile(
     r"^\W*(?:[\w.]*(?:Error|Exception)(?::|$)|(?i:error|fatal|fail(?:ed|ure)?)\b)|\[ERROR\]"
     r"|^(?:\w+ ){1,3}(?i:failed)\b"
 )
-# How a tool, or the script around it, tells once more that it did not get what it asked for.
+# How a tool, or the script around it, reports the same failed download again.
 _OF_THE_SAME_FAULT = re.compile(
     r"(?i)download|fetch|clon(?:e|ing)|pull|install|restore|connect|network|resolve|http|url|retr(?:y|ie)"
     r"|attempt|giving up|time(?:d )?out|exit|subprocess|distribution|requirement|submodule|recoverable"
@@ -60,20 +60,18 @@ _OF_THE_SAME_FAULT = re.compile(
 )
 
 
-def recovered(log: Log, finding: Finding) -> bool:
-    symptom = finding.symptom
-    stops_a_process = (
-        symptom.category in (Category.CRASH, Category.TIMEOUT, Category.STALE_DOCS) or finding.test
-    )
+def recovered(log: Log, hit: Hit) -> bool:
+    symptom = hit.symptom
+    stops_a_process = symptom.category in (Category.CRASH, Category.TIMEOUT, Category.STALE_DOCS) or hit.test
     is_a_full_disk = symptom.rule == DISK_FULL.rule
     # A re-queue costs hours, so a fault of the network counts only if it is the last thing that happened.
     must_be_last = (symptom.transient and not is_a_full_disk) or (
-        finding.reader == "python" and not stops_a_process
+        hit.reader == "python" and not stops_a_process
     )
     # These tools print nothing after their error. A script that goes on has done without them.
-    allowed = 0 if finding.reader in ("downloads", "npm") else _STRAY_LINES
+    allowed = 0 if hit.reader in ("downloads", "npm") else _STRAY_LINES
     in_its_test, gave_up, went_on, stray = True, False, False, 0
-    first = next(log.lines_before(finding.end), None)
+    first = next(log.lines_before(hit.end), None)
     for line in first.after(_LOOK_AHEAD) if first else ():
         in_its_test = in_its_test and not _ANOTHER_TEST.search(line.text)
         if in_its_test and _ITS_TEST_PASSED.search(line.text):
@@ -86,7 +84,7 @@ def recovered(log: Log, finding: Finding) -> bool:
         if not stops_a_process and _SUCCESS.search(line.text) and (must_be_last or not gave_up):
             return True
         if must_be_last and not gave_up:
-            stray += not _WINDING_UP.search(line.text)
+            stray += not _CLEAN_UP.search(line.text)
             if stray > allowed or went_on or (symptom.transient and _is_another_error(line)):
                 return True
     return False
@@ -97,4 +95,4 @@ def _is_another_error(line: Line) -> bool:
     if line.text.startswith("AssertionError"):
         return True
     is_an_error = line.flagged or bool(_AN_ERROR.search(line.text))
-    return is_an_error and not (_OF_THE_SAME_FAULT.search(line.text) or blame([line]))
+    return is_an_error and not (_OF_THE_SAME_FAULT.search(line.text) or symptom_of([line]))

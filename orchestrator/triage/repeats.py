@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.triage.log import MAX_LINE, Log
 
-STRETCH = 128 * 1024
+CHUNK = 128 * 1024
 """Bytes."""
 
 _ERRORS_WORTH_A_COMPARISON = 10
@@ -13,7 +13,7 @@ _STAMP = len("2026-06-03T17:21:40.1184205Z ")
 _ZONE = slice(_STAMP - 2, _STAMP)
 
 
-class Stretches:
+class Chunks:
     """The parts of a log to read: all but those in which every line has been seen before."""
 
     def __init__(self, log: Log) -> None:
@@ -25,20 +25,20 @@ class Stretches:
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
         size, read, read_up_to, is_new = self._log.size, 0, 0, True
-        for start in range(0, size, STRETCH):
-            end = min(start + STRETCH, size)
+        for start in range(0, size, CHUNK):
+            end = min(start + CHUNK, size)
             is_dense = self.error_lines > _ERRORS_WORTH_A_COMPARISON * read
             was_new, is_new = is_new, not (is_dense and end < size and self._is_a_repeat(start, end))
-            # A failure takes several lines, so the stretches on both sides of a new line are read as well.
+            # A failure takes several lines, so the chunks on both sides of a new line are read as well.
             if is_new or was_new:
-                yield max(read_up_to, start - STRETCH), end
+                yield max(read_up_to, start - CHUNK), end
                 read, read_up_to = read + 1, end
             else:
                 self.skipped = True
 
     def _is_a_repeat(self, start: int, end: int) -> bool:
         text = self._log.read(max(0, start - MAX_LINE), end)
-        # The first and the last piece are cut. Their neighbours' stretches hold them whole.
+        # The first and the last piece are cut. Their neighbours' chunks hold them whole.
         lines = text.split(b"\n")
         if max(len(lines[0]), len(lines[-1])) > MAX_LINE:  # an endless line is compared by its words
             lines = text.split()

@@ -49,7 +49,7 @@ def _digest(folder: Path, format_: str, top_folder: str, commit: str, algorithm:
 
 
 def _require_same_bytes(repository: Repository, formats: set[str]) -> None:
-    """Another compressor makes a sound archive with another hash, which only the build would notice."""
+    """Another compressor makes a valid archive with another hash, which only the build would notice."""
     commit = _write_sample(repository)
     for format_ in sorted(formats):
         try:

@@ -133,7 +133,7 @@ def _pull_commit(upstream: Upstream, number: str) -> str:
 
 
 def _named_commits(upstream: Upstream) -> dict[str, str]:
-    """Branches and tags by name. Of a local branch and its remote-tracking twin, the one that is ahead."""
+    """Branches and tags by name. Of a local branch and its remote-tracking branch, the one that is ahead."""
     repository = upstream.repository
     listing = repository.run(
         "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/remotes", "refs/tags"

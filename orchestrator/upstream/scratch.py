@@ -1,4 +1,4 @@
-"""git in a throw-away folder, deaf to the user's settings, for results that must be the same everywhere."""
+"""git in a throw-away folder, ignoring the user's settings, for results that must be the same everywhere."""
 
 import os
 import tempfile

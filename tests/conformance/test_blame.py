@@ -5,18 +5,18 @@ from operator import eq
 
 import pytest
 
-from orchestrator.conformance.blame import Witnesses, blame
+from orchestrator.conformance.blame import CrossCheck, blame
 from orchestrator.testdata.compare import Difference
 
 WRONG = Difference("values", "output 'y'", "is wrong")
 
 
-def verdict(**opinions):
-    return blame(WRONG, Witnesses(stored="S", runtime="R", **opinions), eq)
+def verdict(**results):
+    return blame(WRONG, CrossCheck(stored="S", runtime="R", **results), eq)
 
 
 @pytest.mark.parametrize(
-    ("opinions", "cause"),
+    ("results", "cause"),
     [
         ({}, "undecided"),
         ({"reference_op": "X"}, "undecided"),
@@ -45,20 +45,20 @@ def verdict(**opinions):
         ),
     ],
 )
-def test_the_verdict(opinions, cause):
-    assert verdict(**opinions).cause == cause
+def test_cross_check_results_give_the_cause(results, cause):
+    assert verdict(**results).cause == cause
 
 
-def test_a_body_against_the_data_is_onnxs_even_if_nothing_says_which_is_wrong():
+def test_onnx_owns_a_function_body_that_contradicts_the_test_data():
     found = verdict(ran_body=True, body="R", reference_body="R")
     assert (found.cause, found.owner) == ("undecided", "onnx")
 
 
-def test_no_evidence_convicts_the_kernel_or_data_that_the_reference_backs():
-    witnesses = ("kernel", "body", "reference_op", "reference_body")
-    for ran_body, *given in product((False, True), *[(None, "S", "R", "X")] * len(witnesses)):
-        opinions = dict(zip(witnesses, given, strict=True))
-        found = verdict(ran_body=ran_body, **opinions)
+def test_neither_the_kernel_nor_data_that_matches_the_reference_is_blamed():
+    checks = ("kernel", "body", "reference_op", "reference_body")
+    for ran_body, *given in product((False, True), *[(None, "S", "R", "X")] * len(checks)):
+        results = dict(zip(checks, given, strict=True))
+        found = verdict(ran_body=ran_body, **results)
         assert found.cause in ("onnx-test-data", "onnx-function-body", "disagreement", "undecided")
-        if opinions["reference_op"] == "S":
+        if results["reference_op"] == "S":
             assert "onnx-test-data" not in (found.cause, found.also)

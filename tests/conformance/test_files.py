@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.conformance.amending import format_tolerance
+from orchestrator.conformance.filter_edits import format_tolerance
 from orchestrator.conformance.filters import Pattern, Tolerances, read_skips, skipped_tests
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.conformance.symptoms import MARGIN, round_tolerance

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from orchestrator.conformance.running import Examiner
+from orchestrator.conformance.running import NodeRunner
 from orchestrator.playbook import load_playbook
 from tests.support import repos
 from tests.support.cli import integrate
@@ -162,13 +162,13 @@ def test_a_project_without_filter_files_is_not_told_to_write_them(tmp_path, upst
 
 
 def test_an_edit_made_while_the_tests_run_is_not_written_over(conformance, repo, monkeypatch):
-    examine, edited = Examiner.examine, FILTERS.replace("for now", "until Monday")
+    run, edited = NodeRunner.run, FILTERS.replace("for now", "until Monday")
 
     def examine_while_someone_edits(*arguments):
         (repo / RULES.filters).write_text(edited, encoding="utf-8")
-        return examine(*arguments)
+        return run(*arguments)
 
-    monkeypatch.setattr(Examiner, "examine", examine_while_someone_edits)
+    monkeypatch.setattr(NodeRunner, "run", examine_while_someone_edits)
     assert "was changed while" in conformance("1.12.0", "--write", expect=2)["error"]["cause"]
     assert (repo / RULES.filters).read_text(encoding="utf-8") == edited
     assert (repo / RULES.overrides).read_text(encoding="utf-8") == OVERRIDES
@@ -188,8 +188,8 @@ def test_a_file_saved_on_windows_is_read_and_written_so_that_the_loader_takes_it
 
 def test_without_an_override_file_noise_is_skipped_on_the_cpu_alone(conformance, repo):
     repos.commit(repo, {RULES.overrides: None})
-    [amendment] = conformance("1.12.0", "--write", match="noise_new", expect=1)["amendments"]
-    assert amendment["pattern"] == "^test_noise_new_cpu$"
+    [edit] = conformance("1.12.0", "--write", match="noise_new", expect=1)["amendments"]
+    assert edit["pattern"] == "^test_noise_new_cpu$"
 
 
 def test_the_audit_lists_stale_skips_and_removes_none(conformance, repo):

@@ -94,7 +94,7 @@ def test_without_the_extra_the_message_names_it():
     assert "[onnxruntime] extra" in error.next_step
 
 
-def test_a_reference_older_than_the_tests_is_no_witness(upstream):
+def test_a_reference_older_than_the_tests_is_not_used(upstream):
     report = integrate(
         "conformance", "9.0.0", "--upstream", upstream, "--match", "wrong", "--json", expect=1
     ).json

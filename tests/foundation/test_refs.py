@@ -47,7 +47,7 @@ def cached(real, tmp_path, monkeypatch):
     return Upstream(url)
 
 
-def test_each_form_of_ref(upstream, onnx):
+def test_each_form_of_ref_resolves(upstream, onnx):
     candidate = repos.git(onnx, "rev-parse", "rel-1.13.0")
     for refs, revision, release, version, tag in (
         (
@@ -72,7 +72,7 @@ def test_each_form_of_ref(upstream, onnx):
 @pytest.mark.parametrize(
     "ref", ["--upload-pack=x", "HEAD~1", "rel-1.12.0^", "pull/8", "", "f" * 40, "v1.13.0"]
 )
-def test_anything_else_is_refused(upstream, ref):
+def test_an_unknown_ref_is_refused(upstream, ref):
     with pytest.raises(UsageError, match=r"no branch|no pull request"):
         resolve(upstream, ref)
 

@@ -139,7 +139,7 @@ def test_an_unpublished_onnx_and_a_dead_network_are_told_apart(upstream, monkeyp
     assert "--onnx-python" in error["next_step"]
 
 
-def test_chosen_ops_of_the_installed_onnx_are_written_with_their_twins(tmp_path):
+def test_chosen_ops_of_the_installed_onnx_are_written_with_their_expanded_tests(tmp_path):
     names = building.write_installed_cases(tmp_path / "data", ["Abs", "HardSwish"])
     assert names == ["test_abs", "test_hardswish", "test_hardswish_expanded"]
     integrate("testdata", "check", "data", expect=0)

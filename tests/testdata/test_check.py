@@ -13,7 +13,7 @@ def check(tmp_path, files, folder="data", expect=1):
     return integrate("testdata", "check", folder, "--json", expect=expect).json
 
 
-def test_a_sound_copy_passes(tmp_path):
+def test_a_valid_copy_passes(tmp_path):
     files = {
         **ADD,
         **case("test_sequence", "Identity", {"x": [X]}, {"y": [X]}, opsets={"": 14}),

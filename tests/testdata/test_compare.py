@@ -28,7 +28,7 @@ f32, f16 = np.float32, np.float16
         (f16([-65504, 0.55]), f16([-65504, 0.5]), "values"),
     ],
 )
-def test_these_differ_by_more_than_noise(actual, expected, kind):
+def test_real_differences_are_not_noise(actual, expected, kind):
     [difference] = compare(actual, expected, USUAL, "y")
     assert (difference.kind, difference.is_noise) == (kind, False)
 

@@ -94,7 +94,7 @@ def changes(*arguments):
     return {each["name"]: each["changes"] for each in found["cases"]}
 
 
-def test_each_case_is_filed_by_what_changed_in_its_content(upstream):
+def test_each_case_is_classified_by_what_changed_in_its_content(upstream):
     assert changes("1.11.0", "rel-1.12.0", "--upstream", upstream) == CHANGES
 
 
@@ -141,7 +141,7 @@ def test_a_folder_without_cases_is_an_error_and_not_an_empty_diff(tmp_path, side
     assert message in integrate("testdata", "diff", side, side, expect=2).stderr
 
 
-def test_the_tracking_issue_gets_counts_and_the_weightiest_cases_first(upstream):
+def test_the_tracking_issue_gets_counts_and_the_most_important_cases_first(upstream):
     summary = summarise_changes(Upstream(str(upstream)), "v1.11.0", "v1.12.0")
     assert (summary.changed, summary.noise, summary.counts["tensors"]) == (14, 2, 5)
     assert [each.name.removeprefix("node/test_") for each in summary.notable] == [

@@ -39,7 +39,7 @@ def test_no_mix_of_real_lines_and_bytes_crashes_a_reader(pieces):
 
 
 @given(st.sampled_from([b"\xff\xfe", b"\xfe\xff", b"\xff\xfe\0\0", b"<testsuite>", XML[:40]]), st.binary())
-def test_no_bytes_after_a_telling_start_crash_a_reader(start, rest):
+def test_no_bytes_after_a_mark_or_an_xml_start_crash_a_reader(start, rest):
     assert_readable(start + rest)
 
 
@@ -77,26 +77,26 @@ def test_an_endless_line_is_not_held_in_memory(tmp_path):
 
 @pytest.mark.parametrize("shift", range(0, 240, 40))
 def test_a_loop_of_errors_is_read_once_and_hides_nothing(monkeypatch, shift):
-    monkeypatch.setattr(repeats, "STRETCH", 4 * MAX_LINE)
-    monkeypatch.setattr(scanning, "MAX_FINDINGS", 1000)
+    monkeypatch.setattr(repeats, "CHUNK", 4 * MAX_LINE)
+    monkeypatch.setattr(scanning, "MAX_HITS", 1000)
     again = gtest("A.B", "Value of: ok")
     loop = "".join(
         f"2026-06-03T17:21:40.{count:07}Z {line}\n" for count in range(2000) for line in again.splitlines()
     )
-    cut = loop.rindex("\n", 0, loop.rindex("[ RUN", 0, 20 * repeats.STRETCH)) + 1
+    cut = loop.rindex("\n", 0, loop.rindex("[ RUN", 0, 20 * repeats.CHUNK)) + 1
     log = loop[:cut] + " " * shift + "\n" + gtest("A.B", NO_KERNEL) + loop + gtest("C.D")
     assert found(log) == [("A.B", "missing-kernel"), ("C.D", "unknown")]
 
 
 @pytest.mark.parametrize("padding", range(8))
-def test_skipping_repeats_never_parts_an_exit_code_from_its_cause(monkeypatch, padding):
-    monkeypatch.setattr(repeats, "STRETCH", 2 * MAX_LINE)
+def test_skipping_repeats_keeps_an_exit_code_with_its_cause(monkeypatch, padding):
+    monkeypatch.setattr(repeats, "CHUNK", 2 * MAX_LINE)
     step = azure_step("a.cc:1:1: error: no member named 'Body'\n" + "winding up\n" * (4 + padding))
     assert found(step * 300) == [(None, "build-error")]
 
 
 def test_a_log_with_too_many_failures_says_that_the_rest_was_not_read(monkeypatch):
-    monkeypatch.setattr(scanning, "MAX_FINDINGS", 3)
+    monkeypatch.setattr(scanning, "MAX_HITS", 3)
     failures = read("".join(gtest(f"A.B{number}") for number in range(9)))
     assert [failure.test for failure in failures] == ["A.B0", "A.B1", "A.B2", None]
     assert "not read" in failures[-1].message

@@ -22,7 +22,7 @@ def save(path, text):
     return path
 
 
-def test_a_folder_of_logs_is_told_as_causes(tmp_path):
+def test_a_folder_of_logs_is_grouped_by_cause(tmp_path):
     save(tmp_path / "my logs/caf\u00e9/linux.log", gtest("GeluTest.Tanh", NO_KERNEL))
     save(tmp_path / "my logs/python.TXT", pytest_section("test_gelu_cpu", NO_KERNEL))
     save(tmp_path / "my logs/model.onnx", gtest("Not.ALog"))
@@ -58,7 +58,7 @@ def test_a_passing_log_exits_with_0(tmp_path):
     assert integrate("triage", log, "--json", expect=0).json == {"failures": [], "groups": []}
 
 
-def test_standard_input():
+def test_a_log_is_read_from_standard_input():
     result = CliRunner().invoke(app, ["triage", "-"], input=FAILED_TOOLS["git"][0].encode("utf-16"))
     assert result.exit_code == 1
     assert "Every failure is transient" in result.stdout

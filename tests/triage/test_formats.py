@@ -85,7 +85,7 @@ class OnnxBackendNodeModelTest(unittest.TestCase):
     "command",
     ["unittest -v", "pytest -v -rA --color=yes --junitxml=out.xml", "pytest --tb=line", "pytest --tb=native"],
 )
-def test_the_real_python_runners(command, tmp_path, monkeypatch):
+def test_output_of_the_real_python_runners_is_read(command, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (tmp_path / "test_sample.py").write_text(TESTS, encoding="utf-8")
     run = [sys.executable, "-m", *command.split()]
@@ -108,7 +108,7 @@ def test_a_step_that_nothing_explains_keeps_its_last_lines():
 
 
 @pytest.mark.parametrize("then", ["+ grep -q libonnx out.zip", "Checking the package", "[3/9] Linking"])
-def test_a_network_fault_that_the_step_got_over_excuses_nothing(then):
+def test_a_recovered_network_fault_does_not_make_a_failure_transient(then):
     failures = read(azure_step(f"curl: (56) Recv failure: Connection reset by peer\n{then}"))
     assert [(each.category, each.transient) for each in failures] == [("unknown", False)]
 
@@ -124,7 +124,7 @@ def test_a_real_failure_beside_a_lost_agent_is_not_transient():
 @pytest.mark.parametrize(
     ("code", "category"), [(139, "crash"), (-1073741819, "crash"), (124, "timeout"), (137, "infrastructure")]
 )
-def test_some_exit_codes_tell_how_a_process_ended(code, category):
+def test_some_exit_codes_give_the_category(code, category):
     assert [(each.category, each.transient) for each in read(azure_step("running", code))] == [
         (category, False)
     ]

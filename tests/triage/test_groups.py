@@ -131,7 +131,7 @@ def test_a_verdict_needs_evidence_from_the_base(log, base, verdict):
     assert bool(group.evidence_url) == bool(verdict == "infrastructure" or (base and base.url))
 
 
-def test_failing_on_one_pipelines_base_does_not_excuse_another():
+def test_a_base_failure_in_one_pipeline_does_not_apply_to_another():
     old, new = pipeline(failed(STFT), base=failed(STFT)), pipeline(failed(STFT), name="Node", base=PASSED)
     assert only_group(old, new).verdict == "new"
 
@@ -156,7 +156,7 @@ def test_passing_in_one_pipeline_does_not_make_it_flaky_in_another():
     assert (group.verdict, group.pipelines) == ("new", ("Node",))
 
 
-def test_a_lost_agent_stays_in_the_record_below_what_still_fails():
+def test_a_past_lost_agent_is_listed_below_what_still_fails():
     groups = group_failures([pipeline(failed(LOST), failed(STFT)), pipeline(name="Not started")])
     assert [(each.category, each.still_failing) for each in groups] == [
         ("numeric-mismatch", True),
@@ -221,7 +221,7 @@ def test_a_fix_needs_every_pipeline_that_showed_the_cause():
     assert list(changes(before, [pipeline(PASSED), pipeline(PASSED, name="Node")])) == ["fixed"]
 
 
-def test_getting_further_fixes_the_cause_that_stood_in_front():
+def test_failing_at_a_later_stage_fixes_the_earlier_cause():
     assert changes([pipeline(failed(BUILD))], [pipeline(failed(STFT))])["fixed"] == ["Build error: Body"]
     assert changes([pipeline(failed(STFT_SHAPE))], [pipeline(failed(STFT))]) == {
         "fixed": ["Wrong output shape from STFT"],

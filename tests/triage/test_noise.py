@@ -60,7 +60,7 @@ def test_a_step_that_ends_on_a_fault_of_its_own_is_not_transient(log, message):
         "a.cc:1:1: fatal error: No space left on device\n[2/9] Building b\nninja: build stopped.",
     ],
 )
-def test_telling_of_one_fault_in_several_ways_leaves_it_transient(log):
+def test_one_fault_reported_in_several_ways_stays_transient(log):
     assert is_transient(read(azure_step(log)))
 
 
@@ -74,7 +74,7 @@ def test_a_shells_trace_is_not_passed_off_as_an_error_message():
     assert failure.message == "Failed with no message, after: grep -q libonnxruntime.so; ls"
 
 
-def test_buildkits_recap_does_not_hide_a_commands_last_words():
+def test_buildkits_recap_does_not_hide_a_commands_last_output():
     failed = 'process "/bin/sh -c ./check.sh" did not complete successfully: exit code: 1'
     recap = "------\n2.10 bad checksum\n------\n   4 | >>> RUN ./check.sh"
     log = f"#9 2.10 bad checksum\n#9 ERROR: {failed}\n{recap}\nERROR: failed to solve: {failed}"

@@ -61,11 +61,11 @@ def conformance(
     yes: options.UnneededYes = False,
 ) -> None:
     """Run onnx's node tests on a runtime, and say who must fix each failure."""
-    from orchestrator.conformance.pool import Workforce
+    from orchestrator.conformance.pool import Workers
     from orchestrator.upstream.cases.interpreter import Interpreter
 
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
-    with Workforce(Interpreter.named(python, "--python"), jobs, timeout) as workers:
+    with Workers(Interpreter.named(python, "--python"), jobs, timeout) as workers:
         if match is None:  # a whole suite will need the reference, which can start during these imports
             workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view

@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
 from orchestrator.cli.views.text import heading, listing, paragraph
-from orchestrator.conformance.amending import WritePlan, format_tolerance
+from orchestrator.conformance.filter_edits import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
 from orchestrator.words import counted
@@ -45,7 +45,7 @@ def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
     if report.audit is not None:
         payload["audit"] = [finding.model_dump(mode="json") for finding in report.audit]
     if report.plan is not None:
-        payload["amendments"] = [amendment.model_dump() for amendment in report.plan.amendments]
+        payload["amendments"] = [amendment.model_dump() for amendment in report.plan.edits]
         payload["written"] = bool(report.plan.files) and not dry_run
     return payload
 
@@ -118,11 +118,11 @@ def _show_audit(findings: list[AuditFinding], limit: int | None) -> None:
 
 
 def _show_plan(plan: WritePlan, limit: int | None, *, dry_run: bool) -> None:
-    for path in dict.fromkeys(amendment.path for amendment in plan.amendments):
+    for path in dict.fromkeys(amendment.path for amendment in plan.edits):
         heading(f"{'Would write' if dry_run else 'Wrote'} to {path}")
-        for each in first([each for each in plan.amendments if each.path == path], limit):
+        for each in first([each for each in plan.edits if each.path == path], limit):
             output.say(f"  {each.pattern or f'{each.test}: atol {format_tolerance(each.atol or 0)}'}")
-    if not plan.amendments:
+    if not plan.edits:
         heading("Nothing to write.")
     if plan.left_alone:
         paragraph(

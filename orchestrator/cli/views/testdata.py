@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from orchestrator.cli import output
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.testdata.diff import DataDiff
-from orchestrator.testdata.model import Change, Soundness, weight
+from orchestrator.testdata.model import Change, CheckResult, weight
 from orchestrator.testdata.sync import SyncPlan
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
@@ -79,7 +79,7 @@ def show_diff(old: Origin, new: Origin, found: DataDiff, *, everything: bool) ->
         output.say_next("nothing: the two hold the same data.")
 
 
-def show_check(folder: Path, found: Soundness, *, everything: bool) -> None:
+def show_check(folder: Path, found: CheckResult, *, everything: bool) -> None:
     counts = f"{counted(len(found.problems), 'problem')}, {counted(len(found.warnings), 'warning')}"
     output.say(f"{counted(found.cases, 'case')} in {folder}: {counts}", "bold")
     for title, problems, limit in (("Problems", found.problems, _SHOWN), ("Warnings", found.warnings, _FEW)):

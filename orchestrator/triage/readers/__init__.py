@@ -1,16 +1,16 @@
 """One module for each log format.
 
-A reader has `CUE`, an RE2 pattern that finds the lines worth a look, and `read(line)`, which looks around
-such a line and yields findings. A cue sees raw bytes, so it must not span a place where colours change, and
-it should be rare in passing logs, because all of the time goes into the lines that cues find.
+A reader has `TRIGGER`, an RE2 pattern that finds the lines worth a look, and `read(line)`, which looks around
+such a line and yields hits. A trigger sees raw bytes, so it must not span a place where colours change, and
+it should be rare in passing logs, because all of the time goes into the lines that triggers find.
 
-`junit` and `conformance` read whole files, and have no cue.
+`junit` and `conformance` read whole files, and have no trigger.
 """
 
 from collections.abc import Iterator
 from typing import Protocol
 
-from orchestrator.triage.finding import Finding
+from orchestrator.triage.hit import Hit
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers import (
     cmake,
@@ -38,9 +38,9 @@ from orchestrator.triage.readers import (
 
 class Reader(Protocol):
     __name__: str
-    CUE: str
+    TRIGGER: str
 
-    def read(self, line: Line) -> Iterator[Finding]: ...
+    def read(self, line: Line) -> Iterator[Hit]: ...
 
 
 READERS: tuple[Reader, ...] = (

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.triage.context import blame, texts, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import symptom_of, texts, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import (
     BUILD_STOPPED,
@@ -25,7 +25,7 @@ _PATCH = (
     r"|Applying patch failed|Only garbage was found"
 )
 _HASH = r"does not match expected value|had an unexpected hash|does not have the expected hash|HASH mismatch"
-CUE = rf"CMake Error|{_PATCH}|{_HASH}|error: building \S+ failed with"
+TRIGGER = rf"CMake Error|{_PATCH}|{_HASH}|error: building \S+ failed with"
 
 _RULES: Rules = (
     (HASH_MISMATCH, rf"{_HASH}|Hash mismatch"),
@@ -39,7 +39,7 @@ _RULES: Rules = (
 )
 _BLOCK_END = re.compile(r"^(?!\s|$)|^\s*(?:CMake (?:Error|Warning)|Call Stack|-- Configuring)")
 _A_DOWNLOAD = re.compile(r"(?i)download|Failed to clone")
-_AN_ECHO = re.compile(
+_KNOCK_ON = re.compile(
     r"step for \S+ failed|vcpkg install failed|halting portfile|Command failed: "
     r"|unable to find a build program|not set, after EnableLanguage"
 )
@@ -49,31 +49,31 @@ _PACKAGE = re.compile(
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if re.match(r"\s*CMake Error", line.text):
         yield _error(line)
     elif symptom := first_match(line.text, _RULES[:2]):
         shown = [*list(line.before(2))[::-1], line, *line.after(2)]
         yield at(line, Weight.CAUSE, symptom.saying(line.text, _package(line)), shown)
     elif re.search(r"error: building \S+ failed with", line.text):
-        yield at(line, Weight.ECHO, BUILD_STOPPED.saying(line.text))
+        yield at(line, Weight.KNOCK_ON, BUILD_STOPPED.saying(line.text))
 
 
-def _error(line: Line) -> Finding:
+def _error(line: Line) -> Hit:
     block = [line, *until(line.after(300), _BLOCK_END)]
     text = "\n".join(texts(block))
     said = next((each.text for each in block[1:] if each.text), line.text)
     symptom = first_match(text, _RULES)
     if not symptom and _A_DOWNLOAD.search(text):
         # Older releases print the reason before the error.
-        symptom = blame(block) or blame(until(line.before(40), _STEP_BEGINS))
+        symptom = symptom_of(block) or symptom_of(until(line.before(40), _STEP_BEGINS))
     weight = Weight.CAUSE
     if not symptom and re.search(r"Each download failed|downloading .* failed|Failed to clone", text):
-        symptom, weight = NOT_AVAILABLE.saying(said), Weight.ECHO
+        symptom, weight = NOT_AVAILABLE.saying(said), Weight.KNOCK_ON
     if symptom:
         found = at(line, weight, symptom.saying(symptom.message, symptom.subject or _package(line)), block)
-    elif _AN_ECHO.search(text):
-        found = at(line, Weight.ECHO, BUILD_STOPPED.saying(said), block)
+    elif _KNOCK_ON.search(text):
+        found = at(line, Weight.KNOCK_ON, BUILD_STOPPED.saying(said), block)
     else:
         found = at(line, Weight.CAUSE, first_match(text, MACHINE) or CONFIGURE_ERROR.saying(said), block)
     return replace(found, end=block[-1].end)

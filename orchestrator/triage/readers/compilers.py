@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.context import telling_lines, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import last_output, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import BUILD_STOPPED, COMPILE_ERROR, LINK_ERROR, MACHINE, first_match
 
@@ -14,7 +14,7 @@ _LINKER = (
 )
 _DRIVER = r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*|Build FAILED|\*\* BUILD FAILED|FAILED: "
 _GAP = r"(?:\x1b\[[\d;]*[mK]| )"
-CUE = (
+TRIGGER = (
     rf":{_GAP}+(?:fatal +|internal compiler |catastrophic )?error{_GAP}*[:#]|[Ee]rror{_GAP}+[A-Z]+\d{{3}}"
     rf"|nvcc fatal|{_LINKER}|{_DRIVER}"
 )
@@ -46,7 +46,7 @@ _NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generat
 _NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: (?:warning|error)|^$")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     text = re.sub(r" \[[^\[\]]*proj\]$", "", line.text)
     if re.search(r"(?i): (?:warning|note|remark|message)\b|^\s*\d+ \| |runtime error: |NU1\d{3}", text[:600]):
         return
@@ -56,7 +56,7 @@ def read(line: Line) -> Iterator[Finding]:
     if (error or stopped) and (machine := first_match(text, MACHINE)):
         yield at(line, Weight.CAUSE, machine)
     elif stopped:
-        yield at(line, Weight.ECHO, BUILD_STOPPED.saying(text), [*telling_lines(line.before(), 5), line])
+        yield at(line, Weight.KNOCK_ON, BUILD_STOPPED.saying(text), [*last_output(line.before(), 5), line])
     elif diagnostic and _follows_from_another(line, diagnostic["file"]):
         yield at(line, Weight.NOISE)
     elif error:

@@ -10,7 +10,7 @@ from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Category
 from orchestrator.files import MEGABYTE, read_document
 from orchestrator.triage import symptoms
-from orchestrator.triage.finding import Finding, failed_test
+from orchestrator.triage.hit import Hit, failed_test
 from orchestrator.values import Value
 
 _MAX_SIZE = 50 * MEGABYTE
@@ -44,7 +44,7 @@ class _Report(Value):
     results: tuple[Result, ...]
 
 
-def read_file(path: Path) -> Iterator[tuple[Finding, Result | None]]:
+def read_file(path: Path) -> Iterator[tuple[Hit, Result | None]]:
     try:
         report = _Report.model_validate_json(read_document(path, _MAX_SIZE).text.encode("utf-8", "replace"))
     except (ValidationError, UsageError):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from orchestrator.triage.context import telling_lines, texts, unfinished_test, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.context import last_output, texts, unfinished_test, until
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import REACH, Line
 from orchestrator.triage.symptoms import CRASH, TIMEOUT
 
-CUE = r"\*\*\*(?:Failed|Exception|Timeout|Not Run)|The following tests FAILED|Errors while running CTest"
+TRIGGER = r"\*\*\*(?:Failed|Exception|Timeout|Not Run)|The following tests FAILED|Errors while running CTest"
 
 _RESULT = re.compile(
     r"Test +#(?P<number>\d+): (?P<name>\S.*?) ?\.*(?:(?P<how>Subprocess \w+|Child \w+|Exit code 0x\w+|Illegal"
@@ -21,12 +21,12 @@ _NEXT_ENTRY = r"Start +\d+: |\d+/\d+ Test +#|\d+% tests passed"
 _BLANK = re.compile("^$")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if line.text.startswith("The following tests FAILED"):
         for entry in until(line.after(), _BLANK):
             if not (listed := _LISTED.match(entry.text)):
                 break
-            yield replace(_judge(entry, listed, []), weight=Weight.ECHO)
+            yield replace(_judge(entry, listed, []), weight=Weight.KNOCK_ON)
     elif "Errors while running CTest" in line.text:
         yield at(line, Weight.EXIT)
     elif result := _RESULT.search(line.text):
@@ -37,9 +37,9 @@ def read(line: Line) -> Iterator[Finding]:
                 yield _with_output(line, result)
 
 
-def _with_output(line: Line, result: re.Match[str]) -> Finding:
+def _with_output(line: Line, result: re.Match[str]) -> Hit:
     since_its_start = until(line.before(), re.compile(rf"^ *Start +{result['number']}: "))
-    own = [each for each in since_its_start if each.lane == result["number"]]
+    own = [each for each in since_its_start if each.stream == result["number"]]
     if own:  # --verbose prints the output before the result
         span = (0, line.start, result["number"])
     else:  # --output-on-failure prints it after
@@ -47,13 +47,13 @@ def _with_output(line: Line, result: re.Match[str]) -> Finding:
         span = (line.end, following.start if following else line.log.size, "")
         lines_back = islice(line.log.lines_before(span[1]), REACH)
         own = list(takewhile(lambda each: each.start >= line.end, lines_back))
-    finding = _judge(line, result, own)
-    return replace(finding, sums_up=span) if finding.test == result["name"] else finding
+    hit = _judge(line, result, own)
+    return replace(hit, summary_of=span) if hit.test == result["name"] else hit
 
 
-def _judge(line: Line, result: re.Match[str], output_back: list[Line]) -> Finding:
+def _judge(line: Line, result: re.Match[str], output_back: list[Line]) -> Hit:
     unfinished = unfinished_test(output_back)
-    name, shown = unfinished or (result["name"], telling_lines(output_back))
+    name, shown = unfinished or (result["name"], last_output(output_back))
     shown = [*shown, line]
     said = f"{result['name']}: {line.text[result.end('name') :].strip('. *()')}"
     if result["word"] == "Timeout":

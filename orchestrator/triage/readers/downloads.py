@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.context import blame
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import symptom_of
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import NOT_AVAILABLE, Rules
 
-CUE = (
+TRIGGER = (
     r"curl: \(\d+\)|wget: unable|ERROR \d{3}: |fatal: (?:unable to access|early EOF|[Tt]he remote end|Authent"
     r"|could not read User|remote error|reference is not"
     r"|Fetched in submodule|couldn't find remote|repository ')"
@@ -27,8 +27,8 @@ _RULES: Rules = (
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
-    if re.search(CUE, line.text) and not line.text.startswith("##[warning]"):
+def read(line: Line) -> Iterator[Hit]:
+    if re.search(TRIGGER, line.text) and not line.text.startswith("##[warning]"):
         shown = [line, *line.after(2)] if line.text.endswith(":") or "mirror" in line.text else [line]
-        if symptom := blame(shown, _RULES):
+        if symptom := symptom_of(shown, _RULES):
             yield at(line, Weight.CAUSE, symptom, shown)

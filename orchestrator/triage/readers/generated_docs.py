@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import STALE_DOCS
 
-CUE = (
+TRIGGER = (
     r"is different from the checked in version|Generated documents have diffs|documents are not up-to-date: "
     r"|\.md (?:is|are) (?:out of date|stale|not up.to.date)"
 )
 
-_STALE = re.compile(CUE)
+_STALE = re.compile(TRIGGER)
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     # A script that would print these words is itself printed before it runs.
     if (stale := _STALE.search(line.text)) and not re.search(r"throw new|\becho |\braise ", line.text):
         document = re.search(r"[\w.-]+\.md\b", line.text)

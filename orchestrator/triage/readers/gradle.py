@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.triage.context import blame, texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.context import symptom_of, texts, until
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in
 from orchestrator.triage.symptoms import BUILD_STOPPED, NOT_AVAILABLE, UNEXPLAINED
 
-CUE = r" > [^\n]*FAILED|\* What went wrong:"
+TRIGGER = r" > [^\n]*FAILED|\* What went wrong:"
 
 _FAILED = re.compile(r"(?:Gradle Test (?:Run|Executor) [^>]*> )*([\w.$]+) > (.+?) ?FAILED$")
 _UNINDENTED = re.compile(r"^\S")
@@ -19,7 +19,7 @@ _REPORT_END = re.compile(r"^\* (?:Try|Get more help|Exception is)|^BUILD FAILED"
 _MISSING = ((NOT_AVAILABLE, r"Could not find ([\w.-]+:[\w.-]+)|Plugin \[id: '([\w.-]+)'.* was not found"),)
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if failed := _FAILED.match(line.text):
         body = until(line.after(400), _UNINDENTED)
         message = [text.strip() for text in texts(body) if not _FRAME.match(text)]
@@ -35,10 +35,12 @@ def java_name(class_name: str, method: str) -> str:
     )
 
 
-def _went_wrong(line: Line, report: list[Line]) -> Finding:
-    if symptom := blame(report, _MISSING):
+def _went_wrong(line: Line, report: list[Line]) -> Hit:
+    if symptom := symptom_of(report, _MISSING):
         return at(line, Weight.CAUSE, symptom, report)
     if death := next(filter(None, (death_in(each, line.before()) for each in report)), None):
         return death
     of_tests = any(re.search(r"failing tests|task '[\w:]*[Tt]est'", each.text) for each in report)
-    return at(line, Weight.ECHO, (UNEXPLAINED if of_tests else BUILD_STOPPED).saying(report[0].text), report)
+    return at(
+        line, Weight.KNOCK_ON, (UNEXPLAINED if of_tests else BUILD_STOPPED).saying(report[0].text), report
+    )

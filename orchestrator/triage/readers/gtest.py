@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 
-CUE = r"\[  FAILED  \]"
+TRIGGER = r"\[  FAILED  \]"
 
 _FAILED = re.compile(r"\[  FAILED  \] (?:([A-Za-z_][\w/]*\.[\w/<>-]+)|(\w+): SetUpTestSuite)?")
 _ANY_MARK = re.compile(r"\[ +(?:RUN|OK|FAILED|SKIPPED|PASSED|DISABLED) +\]|\[[-=]{10}\]")
 _ASSERTION = re.compile(r"(?::\d+|unknown file): Failure$|(?:\(\d+\)|unknown file): error: ?")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if not (failed := _FAILED.search(line.text)):
         return
     if not (name := failed[1] or failed[2]):
-        yield at(line, Weight.ECHO)
+        yield at(line, Weight.KNOCK_ON)
         return
     # The summary names each test again, with no lines before it. That matters if the log's head is lost.
     body = until(line.before(), _ANY_MARK)[::-1]

@@ -9,13 +9,13 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
-from orchestrator.triage.finding import Finding, failed_test
+from orchestrator.triage.filtering import filter_hits
+from orchestrator.triage.hit import Hit, failed_test
 from orchestrator.triage.log import Log
 from orchestrator.triage.readers.gradle import java_name
 from orchestrator.triage.readers.pytest import marked_lines
 from orchestrator.triage.readers.python import last_exception
 from orchestrator.triage.scanning import scan
-from orchestrator.triage.sifting import sift
 
 MAX_SIZE = 100 * MEGABYTE
 MAX_NESTING = 100
@@ -30,7 +30,7 @@ def is_junit(head: bytes) -> bool:
     return bool(_START.match(head))
 
 
-def read_file(file: IO[bytes], name: str) -> Iterator[Finding]:
+def read_file(file: IO[bytes], name: str) -> Iterator[Hit]:
     """Streams the file. Of one that a crash cut short, the failures before the cut still count."""
     if Log(file).size > MAX_SIZE:
         raise UsageError(
@@ -64,7 +64,7 @@ def _events(file: IO[bytes], name: str) -> Iterator[tuple[str, Element]]:
     parser.close()
 
 
-def _failures(case: Element) -> Iterator[Finding]:
+def _failures(case: Element) -> Iterator[Hit]:
     problems = [child for child in case if child.tag in ("failure", "error")]
     if not problems:
         return
@@ -76,14 +76,14 @@ def _failures(case: Element) -> Iterator[Finding]:
     ]
     if case.get("status") == "fail" and suite == name:  # CTest: a whole program, whose output says more
         printed = Log.of_text("\n".join(output))
-        if finer := [found for found in sift(printed, scan(printed)) if found.test]:
+        if finer := [found for found in filter_hits(printed, scan(printed)) if found.test]:
             yield from finer
             return
         body = output[-8:]
     yield replace(failure_of(_name(case, suite, name), stated, body, output), suite=suite, reader="junit")
 
 
-def failure_of(test: str | None, stated: list[str], body: list[str], output: Sequence[str] = ()) -> Finding:
+def failure_of(test: str | None, stated: list[str], body: list[str], output: Sequence[str] = ()) -> Hit:
     """A result's body is a traceback in its runner's own style, and may or may not repeat the message."""
     message = marked_lines(body) or last_exception(body) or [text for text in body if not _FRAME.match(text)]
     if stated and stated[0].strip() not in "\n".join(message):

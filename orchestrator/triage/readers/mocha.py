@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 
-CUE = r" \d+ failing|not ok \d+ "
+TRIGGER = r" \d+ failing|not ok \d+ "
 
 _TOTAL = re.compile(r" *([1-9]\d{0,6}) failing$")
 _FRAME = re.compile(r"\s+at \S")
@@ -16,16 +16,16 @@ _TAP_END = re.compile(r"^(?:not )?ok \d|^# |^1\.\.\d")
 _HOOK = re.compile(r' ?"(?:before|after) (?:all|each)" hook.*')
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if total := _TOTAL.match(line.text):
-        yield at(line, Weight.ECHO)
+        yield at(line, Weight.KNOCK_ON)
         yield from _entries(line, int(total[1]))
     elif tap := _TAP.match(line.text):
         body = until(line.after(200), _TAP_END)
         yield _failure(tap[1], texts(body), (line.start, (body or [line])[-1].end))
 
 
-def _entries(line: Line, total: int) -> Iterator[Finding]:
+def _entries(line: Line, total: int) -> Iterator[Hit]:
     for number in range(1, total + 1):
         head = next((each for each in line.after() if each.text.lstrip().startswith(f"{number}) ")), None)
         if head is None:
@@ -49,6 +49,6 @@ def _entry_body(head: Line, number: int) -> list[Line]:
     return body
 
 
-def _failure(title: str, lines: list[str], span: tuple[int, int]) -> Finding:
+def _failure(title: str, lines: list[str], span: tuple[int, int]) -> Hit:
     message = [text.strip() for text in lines if not _FRAME.match(text)]
     return failed_test(_HOOK.sub("", title) or None, message, span, stack=lines)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.triage.context import blame, telling_lines, texts, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import last_output, symptom_of, texts, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import (
     BUILD_STOPPED,
@@ -17,7 +17,7 @@ from orchestrator.triage.symptoms import (
     first_match,
 )
 
-CUE = r"ERR!|npm(?:\x1b\[\d+m| )+error|An unexpected error occurred: |Couldn't find any versions for"
+TRIGGER = r"ERR!|npm(?:\x1b\[\d+m| )+error|An unexpected error occurred: |Couldn't find any versions for"
 
 _OWN_LINE = re.compile(
     r"npm (?:ERR!|error)|error (?:An unexpected error occurred|Couldn't find any versions)"
@@ -35,17 +35,17 @@ _RULES: Rules = (
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if not _OWN_LINE.match(line.text):
         return
     block = [line, *until(line.after(300), _BLOCK_END)]
     text = "\n".join(texts(block))
     if re.search(r"ELIFECYCLE|Lifecycle script|Test failed", text):
-        found = at(line, Weight.EXIT, EXIT_CODE, [*telling_lines(line.before()), *block[:3]])
-    elif symptom := first_match(text, _RULES) or blame(block):
+        found = at(line, Weight.EXIT, EXIT_CODE, [*last_output(line.before()), *block[:3]])
+    elif symptom := first_match(text, _RULES) or symptom_of(block):
         found = at(line, Weight.CAUSE, symptom, block)
     elif "gyp ERR!" in text or "ERR! OMG" in text:
-        found = at(line, Weight.ECHO, BUILD_STOPPED, block)
+        found = at(line, Weight.KNOCK_ON, BUILD_STOPPED, block)
     else:
-        found = at(line, Weight.ECHO, shown=block)
+        found = at(line, Weight.KNOCK_ON, shown=block)
     yield replace(found, end=block[-1].end)

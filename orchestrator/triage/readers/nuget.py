@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.context import blame, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import symptom_of, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import CONFLICT, HASH_MISMATCH, NETWORK, NOT_AVAILABLE, Rules, first_match
 
 _FETCHING = r"Unable to load the service index|Failed to (?:retrieve information about|download package) '"
-CUE = rf"[Ee]rror NU\d{{4}}|{_FETCHING}|Unable to find version '"
+TRIGGER = rf"[Ee]rror NU\d{{4}}|{_FETCHING}|Unable to find version '"
 
 _RULES: Rules = (
     (
@@ -22,15 +22,15 @@ _RULES: Rules = (
 _OTHER_WORK = re.compile(r"Restored |Determining projects|^##\[section|^\+ ")
 
 
-def read(line: Line) -> Iterator[Finding]:
-    if not re.search(CUE, line.text) or re.search(r"(?i)\bwarning\b(?! as error)|NU\d+: +-", line.text):
+def read(line: Line) -> Iterator[Hit]:
+    if not re.search(TRIGGER, line.text) or re.search(r"(?i)\bwarning\b(?! as error)|NU\d+: +-", line.text):
         return
     said = re.sub(r"^.*?(?=[Ee]rror NU\d)| \[[^\[\]]*\]$", "", line.text)
     symptom = first_match(said, _RULES)
     shown = [line]
     if not symptom and re.search(rf"{_FETCHING}|NU1301", said):
         shown = [*until(line.before(4), _OTHER_WORK)[::-1], line, *until(line.after(4), _OTHER_WORK)]
-        symptom = blame(shown) or NETWORK.saying(said)
+        symptom = symptom_of(shown) or NETWORK.saying(said)
         if symptom.rule == NOT_AVAILABLE.rule:
             symptom = symptom.saying(said)
     if symptom or re.search(r"NU1\d{3}", said):

@@ -6,10 +6,10 @@ It leaves a model that fails to load out of its summary, so the error lines are 
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.finding import Finding, failed_test
+from orchestrator.triage.hit import Hit, failed_test
 from orchestrator.triage.log import Line
 
-CUE = (
+TRIGGER = (
     r"(?:dataitem_request|testcase_request|runner)\.cc:\d+ "
     r"|failed to load:|Dataset:|please fix it|Failed Test Cases:\w"
 )
@@ -27,7 +27,7 @@ _ERRORS = [
 ]
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     span = (line.start, line.end)
     if line.text.startswith("Failed Test Cases:"):
         for entry in line.text.partition(":")[2].split(","):

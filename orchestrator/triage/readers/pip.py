@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.triage.context import blame, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import symptom_of, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import (
     BUILD_STOPPED,
@@ -25,7 +25,7 @@ _ERRORS = (
 _BUILDS = (
     r"Failed building wheel for|Could not build wheels for|subprocess-exited-with-error|Failed to build inst"
 )
-CUE = rf"{_ERRORS}|{_BUILDS}"
+TRIGGER = rf"{_ERRORS}|{_BUILDS}"
 
 _RULES: Rules = (
     (NOT_AVAILABLE, r"(?:satisfies the requirement|distribution found for) ([\w.-]+)"),
@@ -39,20 +39,20 @@ _EARLIER_REQUEST = re.compile(
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if re.search(_BUILDS, line.text):
-        yield at(line, Weight.ECHO, BUILD_STOPPED.saying(line.text))
+        yield at(line, Weight.KNOCK_ON, BUILD_STOPPED.saying(line.text))
     elif re.search(_ERRORS, line.text):
         symptom = first_match(line.text, _RULES)
         request = [*until(line.before(30), _EARLIER_REQUEST)[::-1], line]
         if not symptom:
-            symptom = blame([line])
+            symptom = symptom_of([line])
         elif symptom.rule == NOT_AVAILABLE.rule and not _index_answered(request):
             tries = [
                 each for each in request if re.search(r"Retrying|Could not fetch URL|401 Error", each.text)
             ]
             if not _recovered(tries):
-                symptom = blame(tries[-1:]) or symptom
+                symptom = symptom_of(tries[-1:]) or symptom
         if symptom:
             yield at(line, Weight.CAUSE, symptom, request[-4:])
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from orchestrator.triage.context import telling_lines, unfinished_test, until
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import last_output, unfinished_test, until
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import CRASH, NO_MEMORY, TIMEOUT, Rules, Symptom, diagnose_test, first_match
 
@@ -16,7 +16,7 @@ _DEATH = (
     r"|double free or corruption|A fatal error has been detected by the Java|Assertion `[^\n]*' failed\."
     r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap| \d+ (?:Aborted|Killed) "
 )
-CUE = (
+TRIGGER = (
     rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries|Error: Cannot find module"
     r'|Exception in thread "main"'
 )
@@ -33,7 +33,7 @@ _EXIT_CODES: Rules = (
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if _DIED.search(line.text):
         yield stopped(
             line,
@@ -44,26 +44,26 @@ def read(line: Line) -> Iterator[Finding]:
         r"Unhandled exception\. |\S+: error while loading shared libraries|.{,30}Error: Cannot find module",
         line.text,
     ):
-        yield at(line, Weight.ECHO, diagnose_test(line.text).saying(line.text))
+        yield at(line, Weight.KNOCK_ON, diagnose_test(line.text).saying(line.text))
     elif line.text.startswith('Exception in thread "main"'):
         trace = [line, *until(line.after(200), _JAVA_TRACE_END)]
         raised = [each for each in trace if not each.text[:1].isspace()]
         cause = raised[-1].text.removeprefix("Caused by: ").removeprefix('Exception in thread "main" ')
         symptom = diagnose_test(cause).saying(cause)
-        weight = Weight.CAUSE if symptom.transient else Weight.ECHO
+        weight = Weight.CAUSE if symptom.transient else Weight.KNOCK_ON
         yield replace(at(line, weight, symptom, raised), end=trace[-1].end)
 
 
-def death_in(line: Line, lines_back: Iterable[Line]) -> Finding | None:
+def death_in(line: Line, lines_back: Iterable[Line]) -> Hit | None:
     """The crash or time-out that an exit code stands for, if it stands for one."""
     symptom = first_match(line.text, _EXIT_CODES)
     return stopped(line, symptom, lines_back) if symptom else None
 
 
-def stopped(line: Line, symptom: Symptom, lines_back: Iterable[Line]) -> Finding:
+def stopped(line: Line, symptom: Symptom, lines_back: Iterable[Line]) -> Hit:
     """Names the test that was running. A test that gets its process killed has crashed."""
     if unfinished := unfinished_test(lines_back):
         test, shown = unfinished
         symptom = CRASH.saying(symptom.message) if symptom.rule == NO_MEMORY.rule else symptom
         return at(line, Weight.CAUSE, symptom, shown if line in shown else [*shown, line], test)
-    return at(line, Weight.CAUSE, symptom, [*telling_lines(line.before(), 5), line])
+    return at(line, Weight.CAUSE, symptom, [*last_output(line.before(), 5), line])

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import CHAINED, last_exception
 
-CUE = (
+TRIGGER = (
     r"_ (?:ERROR (?:at|collecting) |\[doctest\] |[\w./]*[Tt]est)"
     r"|= (?:FAILURES|PASSES|XFAILURES) =|=+ [^=\n]*\d+ failed"
     r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: [^\s:]+\.py| +(?:\x1b\[\d+m *)?\[ *\d+%\])"
@@ -30,7 +30,7 @@ _ONE_LINE = re.compile(r"\S+\.py:\d+: (.*)")
 _TOTALS = re.compile(r"=+ (?:.*, )?[1-9]\d* failed\b.* in [\d.]+ ?s")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if re.match(r"=+ (?:PASSES|XFAILURES) =", line.text):
         following = line.log.search(
             r"= (?:short test summary|[^=\n]*\d+ (?:passed|x?failed)|warnings sum)", line.end
@@ -43,10 +43,10 @@ def read(line: Line) -> Iterator[Finding]:
     elif named := _SUMMARY.match(line.text) or _PROGRESS.match(line.text):
         yield _named(named["node"], [named["why"] or ""], line)
     elif _TOTALS.match(line.text):
-        yield at(line, Weight.ECHO)
+        yield at(line, Weight.KNOCK_ON)
 
 
-def _section(line: Line, header: re.Match[str]) -> Iterator[Finding]:
+def _section(line: Line, header: re.Match[str]) -> Iterator[Hit]:
     body = until(line.after(), _SECTION_END)
     traceback = texts(until(body, _CAPTURED))
     if not (message := marked_lines(traceback) or last_exception(traceback)):
@@ -77,7 +77,7 @@ def marked_lines(traceback: list[str]) -> list[str]:
     return [text[indent:] if text[:indent].isspace() else text.strip() for text in marked]
 
 
-def _one_line_tracebacks(banner: Line) -> Iterator[Finding]:
+def _one_line_tracebacks(banner: Line) -> Iterator[Hit]:
     """`--tb=line` names no test. Its entries are in the order of the summary's."""
     body = until(banner.after(), _SECTION_END)
     entries: list[list[str]] = [[]]
@@ -97,9 +97,9 @@ def _one_line_tracebacks(banner: Line) -> Iterator[Finding]:
             yield replace(_named(found["node"], entry, banner), end=body[-1].end)
 
 
-def _named(node: str, message: list[str], line: Line) -> Finding:
+def _named(node: str, message: list[str], line: Line) -> Hit:
     path, bracket, parameters = node.partition("[")
     suite, separator, name = path.rpartition("::")
     if separator:
         return failed_test(name + bracket + parameters, message, (line.start, line.end), suite=suite)
-    return replace(failed_test(None, [line.text], (line.start, line.end)), weight=Weight.ECHO)
+    return replace(failed_test(None, [line.text], (line.start, line.end)), weight=Weight.KNOCK_ON)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from orchestrator.triage.context import blame, telling_lines, texts, unfinished_test, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test, joined
+from orchestrator.triage.context import last_output, symptom_of, texts, unfinished_test, until
+from orchestrator.triage.hit import Hit, Weight, at, failed_test, joined
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in
 from orchestrator.triage.symptoms import CRASH, EXIT_CODE, TIMEOUT
 
-CUE = r"Traceback \(most recent call last\)|Fatal Python error: |Windows fatal exception: |\+ Timeout \+"
+TRIGGER = r"Traceback \(most recent call last\)|Fatal Python error: |Windows fatal exception: |\+ Timeout \+"
 
 CHAINED = ("During handling of the above", "The above exception was")
 
@@ -39,7 +39,7 @@ def last_exception(lines: Sequence[str]) -> list[str]:
     return []
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if line.text.lstrip().startswith(_TRACEBACK):
         yield from _uncaught(line)
     elif fatal := _FATAL.search(line.text):
@@ -51,7 +51,7 @@ def read(line: Line) -> Iterator[Finding]:
         yield at(line, Weight.CAUSE, symptom.saying(fatal[0].strip("+ ")), [line, *dump[:8]], test)
 
 
-def _uncaught(line: Line) -> Iterator[Finding]:
+def _uncaught(line: Line) -> Iterator[Hit]:
     """Scripts log exceptions and carry on, so one weighs less than a tool's error."""
     indent = len(line.text) - len(line.text.lstrip())
     frames: list[Line] = []
@@ -64,14 +64,16 @@ def _uncaught(line: Line) -> Iterator[Finding]:
     message = [raised, *until(raised.after(20), _MESSAGE_END)] if "Assert" in raised.text else [raised]
     span = (line.start, message[-1].end)
     if any(each.text.lstrip().startswith(CHAINED) for each in message[-1].after(2)):
-        yield Finding(Weight.NOISE, start=span[0], end=span[1])
+        yield Hit(Weight.NOISE, start=span[0], end=span[1])
     elif _OF_A_CHILD.search(raised.text):
-        shown = [*telling_lines(line.before()), raised]
+        shown = [*last_output(line.before()), raised]
         ending = death_in(raised, line.before()) or at(raised, Weight.EXIT, EXIT_CODE, shown)
         yield replace(ending, start=line.start)
     else:
         found = failed_test(None, texts(message), span, stack=texts(frames))
         is_its_own = found.symptom.explains or _NOT_THE_NETWORK.search(raised.text)
         own = found.symptom.saying(found.symptom.message or raised.text)
-        symptom = own if is_its_own else blame([raised]) or own
-        yield replace(found, weight=Weight.ECHO, symptom=symptom, text=joined(texts(frames[-4:] + message)))
+        symptom = own if is_its_own else symptom_of([raised]) or own
+        yield replace(
+            found, weight=Weight.KNOCK_ON, symptom=symptom, text=joined(texts(frames[-4:] + message))
+        )

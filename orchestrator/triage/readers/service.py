@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.triage.context import blame, telling_lines, unfinished_test
-from orchestrator.triage.finding import Finding, Weight, at
+from orchestrator.triage.context import last_output, symptom_of, unfinished_test
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in, stopped
 from orchestrator.triage.symptoms import (
@@ -37,7 +37,7 @@ _EXITED = (
     r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
     r"|Process completed with exit code"
 )
-CUE = (
+TRIGGER = (
     rf"##\[error\]|::error[ :]|task\.logissue type=error|{_LOST}"
     rf"|{_TOO_LONG}|{_NO_AGENT}|{_EXITED}|{DISK_FULL_WORDS}"
 )
@@ -51,7 +51,7 @@ _EXIT = re.compile(
 _CANCELLED = re.compile(r"(?i)operation (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     text = line.text
     if text.startswith(("##[warning]", "##[debug]", "+ ")):
         return
@@ -70,23 +70,23 @@ def read(line: Line) -> Iterator[Finding]:
         yield _flagged(line)
 
 
-def _ending(line: Line, symptom: Symptom) -> Finding:
+def _ending(line: Line, symptom: Symptom) -> Hit:
     """A step's end that explains nothing. If a test was running, that test ended the process."""
     if unfinished := unfinished_test(line.before()):
         test, shown = unfinished
         symptom = symptom if symptom.rule == CANCELLED.rule else UNFINISHED.saying(symptom.message)
         return at(line, Weight.CAUSE, symptom, [*shown, line], test)
-    shown = telling_lines(line.before())
+    shown = last_output(line.before())
     # A program that no reader knows may still have ended on one of the runtime's errors.
     if shown and "[W:" not in shown[-1].text and (last := diagnose_test(shown[-1].text)).is_about_a_model:
-        return at(line, Weight.ECHO, last, [*shown, line])
+        return at(line, Weight.KNOCK_ON, last, [*shown, line])
     return at(line, Weight.EXIT, symptom, [*shown, line])
 
 
-def _flagged(line: Line) -> Finding:
+def _flagged(line: Line) -> Hit:
     symptom = diagnose_test(line.text)
     if not symptom.explains and not re.search(r"(?i)\btests?\b|assert", line.text):
-        symptom = blame([line]) or symptom
+        symptom = symptom_of([line]) or symptom
     if symptom.rule == TIMEOUT.rule:
         return stopped(line, symptom, line.before())
-    return at(line, Weight.ECHO, symptom.saying(line.text), [*telling_lines(line.before(), 4), line])
+    return at(line, Weight.KNOCK_ON, symptom.saying(line.text), [*last_output(line.before(), 4), line])

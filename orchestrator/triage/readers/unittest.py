@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import last_exception
 
-CUE = (
+TRIGGER = (
     r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?:\x1b\[\d*m)*(?: \[[\d.]+s\])?: \S+ \("
     r"|\.\.\. (?:FAIL|ERROR)|FAILED(?:\x1b\[0m)? \("
 )
@@ -22,7 +22,7 @@ _MESSAGE_END = re.compile(r"-{20,}$|Std(?:out|err):$")
 _FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     if header := _HEADER.match(line.text):
         body = until(line.after(), _SECTION_END)
         if not any(each.text.startswith(("-----", "=====")) for each in (*line.before(1), *body[:2])):
@@ -35,7 +35,7 @@ def read(line: Line) -> Iterator[Finding]:
     elif (progress := _PROGRESS.match(line.text)) and _name(progress):
         yield failed_test(progress["name"], [], (line.start, line.end), suite=progress["suite"])
     elif re.match(r"FAILED \((?:failures|errors|unexpected successes)=", line.text):
-        yield at(line, Weight.ECHO)
+        yield at(line, Weight.KNOCK_ON)
 
 
 def _name(header: re.Match[str]) -> str | None:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.finding import Finding, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import CRASH, TIMEOUT
 
-CUE = r"\[FAIL\]|Error Message:|Failed!  - |Test Run Failed|active test run was aborted|error TESTERROR"
+TRIGGER = r"\[FAIL\]|Error Message:|Failed!  - |Test Run Failed|active test run was aborted|error TESTERROR"
 
 _STAMP = re.compile(r"^\[xUnit\.net [\d:.]+\]")
 _ANNOUNCED = re.compile(r"\s*(\S.*) \[FAIL\]$")
@@ -21,7 +21,7 @@ _MESSAGE_END = re.compile(
 )
 
 
-def read(line: Line) -> Iterator[Finding]:
+def read(line: Line) -> Iterator[Hit]:
     text = _STAMP.sub("", line.text)
     if announced := _ANNOUNCED.match(text):
         yield _failure(announced[1], line, [])
@@ -31,18 +31,18 @@ def read(line: Line) -> Iterator[Finding]:
     elif logged := _TERMINAL_LOGGER.match(text):
         yield _failure(logged[1], line, [logged[2]])
     elif "error TESTERROR" in text or text.lstrip().startswith(("Failed!  - ", "Test Run Failed")):
-        yield at(line, Weight.ECHO)
+        yield at(line, Weight.KNOCK_ON)
     elif "The active test run was aborted" in text:
         yield _aborted(line)
 
 
-def _failure(name: str, line: Line, first: list[str]) -> Finding:
+def _failure(name: str, line: Line, first: list[str]) -> Hit:
     body = until(line.after(200), _MESSAGE_END)
     message = first + [_STAMP.sub("", text).strip() for text in texts(body)]
     return failed_test(name, message, (line.start, (body or [line])[-1].end))
 
 
-def _aborted(line: Line) -> Finding:
+def _aborted(line: Line) -> Hit:
     """With `--blame`, vstest goes on to name the test."""
     around = texts([*list(line.before(5))[::-1], line, *line.after(80)])
     named = re.search(r"running when the crash occurred: *\n+\s*(\S.*)", "\n".join(around))

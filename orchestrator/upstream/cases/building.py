@@ -24,7 +24,7 @@ from orchestrator.upstream.cases.tree import NODE, write_files
 log = logging.getLogger(__name__)
 
 SOURCES = ("backend/test/case/node/**/*.py", "defs/**/*.cc", "reference/**/*.py")
-"""The cases, the function bodies of their `_expanded` twins, and code that computes expected outputs."""
+"""The cases, the function bodies of their `_expanded` forms, and code that computes expected outputs."""
 _MAX_BUILDERS = 3  # two of onnx's modules take most of the time
 _GENERATOR = Path(generator.__file__)
 _BUILD_SECONDS = 15 * 60
@@ -86,7 +86,7 @@ class InstalledOnnx:
 
 
 def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:
-    """Writes the cases that the tool's own onnx has for these ops, `_expanded` twins included.
+    """Writes the cases that the tool's own onnx has for these ops, `_expanded` forms included.
 
     `folder` stands for onnx's `data`, so they land in `folder/node/test_*`. Returns the tests' names.
     """
@@ -124,5 +124,5 @@ def _answer_of(process: "subprocess.Popen[bytes]", answer: Path, interpreter: In
         complaint = f"no answer in {_BUILD_SECONDS // 60} minutes"
     raise UsageError(
         f"Cannot build onnx's node tests with {interpreter.packages or interpreter.python}: {complaint}.",
-        "Mend the onnx there, or pass --onnx-python with an interpreter whose onnx works.",
+        "Fix the onnx there, or pass --onnx-python with an interpreter whose onnx works.",
     )

@@ -29,7 +29,7 @@ class UnreadableError(Exception):
 
 
 class UnsupportedError(UnreadableError):
-    """A file may be sound, but the tool cannot read it: a type newer than its onnx, or external data."""
+    """A file may be valid, but the tool cannot read it: a type newer than its onnx, or external data."""
 
 
 class DataFile(NamedTuple):

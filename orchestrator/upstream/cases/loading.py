@@ -62,7 +62,7 @@ class CaseLoader:
     def _builder_for(self, commit: OnnxCommit, given: list[InstalledOnnx]) -> InstalledOnnx:
         wanted, snapshot = Version(commit.final_version), self.upstream.snapshot(commit.commit)
         fitting = [onnx for onnx in given if onnx.release == wanted]
-        fitting = fitting or [onnx for onnx in self._at_hand() if onnx.release == wanted]
+        fitting = fitting or [onnx for onnx in self._installed() if onnx.release == wanted]
         if len(fitting) > 1:
             fitting.sort(key=lambda onnx: len(_differing_sources(onnx, snapshot)))
         builder = fitting[0] if fitting else InstalledOnnx.of(install_onnx(commit.version))
@@ -74,7 +74,7 @@ class CaseLoader:
             )
         return builder
 
-    def _at_hand(self) -> Iterator[InstalledOnnx]:
+    def _installed(self) -> Iterator[InstalledOnnx]:
         yield InstalledOnnx.own()
         if self.nearby and self.nearby != Interpreter():
             with suppress(UsageError):

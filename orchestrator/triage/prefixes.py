@@ -1,4 +1,4 @@
-"""Takes off what services and build tools wrap around a line."""
+"""Strips the timestamps, colours and prefixes that services and build tools add to a line."""
 
 import re
 
@@ -15,17 +15,17 @@ _PREFIXES = re.compile(
     (?:[\w.-]+\ :\ (?=ERROR|Traceback|FAIL|npm\ |fatal:))?   # PowerShell, on the first line of standard error
     (?:\#\d+\ \d+\.\d+(?:\ |$))?                          # docker build
     (?:\ {0,6}\d{1,4}(?::\d+)?>(?!\ ))?                   # MSBuild
-    (?:(?P<lane>\d{1,5}):(?:\ |$))?                       # ctest --verbose
+    (?:(?P<stream>\d{1,5}):(?:\ |$))?                       # ctest --verbose
     """,
     re.VERBOSE,
 )
 
 
-def unwrap(raw: bytes) -> tuple[str, str, bool]:
+def strip_prefixes(raw: bytes) -> tuple[str, str, bool]:
     """The text, the number of the ctest test that wrote it, and whether the service calls it an error."""
     text = raw.decode("utf-8", "replace").replace("\u00a0", " ")  # pasted from a web page
     if "\x1b" in text or "^[" in text or "\u241b" in text:
         text = _COLOUR.sub("", text)
     prefixes = _PREFIXES.match(text)
     assert prefixes  # every part is optional
-    return text[prefixes.end() :].rstrip(), prefixes["lane"] or "", bool(prefixes["flag"])
+    return text[prefixes.end() :].rstrip(), prefixes["stream"] or "", bool(prefixes["flag"])

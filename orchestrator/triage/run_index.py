@@ -6,24 +6,24 @@ from enum import Enum, auto
 from orchestrator.failure_kinds import Category
 from orchestrator.pipelines.model import RunState
 from orchestrator.triage import symptoms
-from orchestrator.triage.describing import generalised
+from orchestrator.triage.failures import generalised
 from orchestrator.triage.model import AttemptFindings, Failure
 
-# A job fetches, builds, and then runs things. Reaching one stage proves the ones before it.
+# A job fetches, builds, and then tests. Reaching one stage proves the ones before it.
 _STAGES = {Category.DEPENDENCY: 0, Category.BUILD_ERROR: 1}
-_RUNNING_THINGS = 2
+_TEST_STAGE = 2
 _STOPS_THE_RUNNER = (Category.CRASH, Category.TIMEOUT, Category.INFRASTRUCTURE)
 _SAYS_NO_CAUSE = (symptoms.EXIT_CODE.rule, symptoms.CANCELLED.rule, symptoms.BUILD_STOPPED.rule)
 
 
-class Shows(Enum):
-    THE_SAME = auto()
+class Outcome(Enum):
+    SAME_FAILURE = auto()
     GOT_PAST = auto()
-    NOTHING = auto()
+    UNKNOWN = auto()
 
 
-class Witness:
-    """A run, indexed so that thousands of failures can be held against it."""
+class RunIndex:
+    """A run, indexed so that thousands of failures can be looked up in it."""
 
     def __init__(self, run: AttemptFindings) -> None:
         self.run = run
@@ -40,15 +40,15 @@ class Witness:
             else:
                 self._finished_runners.add(_runner(failure))
 
-    def shows(self, failure: Failure) -> Shows:
+    def outcome_of(self, failure: Failure) -> Outcome:
         if self.run.state is RunState.PASSED:
-            return Shows.GOT_PAST
+            return Outcome.GOT_PAST
         others = self._of_test.get(failure.test, [])
         if any(_is_the_same(failure, other) for other in others):
-            return Shows.THE_SAME
+            return Outcome.SAME_FAILURE
         if self.run.state is RunState.FAILED and self._got_past(failure, others):
-            return Shows.GOT_PAST
-        return Shows.NOTHING
+            return Outcome.GOT_PAST
+        return Outcome.UNKNOWN
 
     def _got_past(self, failure: Failure, others: list[Failure]) -> bool:
         if failure.category is Category.INFRASTRUCTURE:
@@ -91,7 +91,7 @@ def _job(failure: Failure) -> str:
 
 def _stage(failure: Failure) -> int | None:
     if failure.test or failure.category is Category.STALE_DOCS:
-        return _RUNNING_THINGS
+        return _TEST_STAGE
     if failure.rule == symptoms.NOT_INSTALLED.rule:
         return None  # an import can fail at any stage
     return _STAGES.get(failure.category)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.conformance.model import Amendment, Cause, Result
+from orchestrator.conformance.model import Cause, FilterEdit, Result
 from orchestrator.conformance.projectfiles import ProjectFile
 from orchestrator.errors import UsageError
 from orchestrator.files import ANSI, read_document, write_atomically
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.redaction import printable
+from orchestrator.words import clip
 
 _ATOL_TABLE = "atol_overrides"
 _LONGEST_REASON = 240
@@ -24,7 +25,7 @@ _ON_EVERY_DEVICE = {
 
 @dataclass(frozen=True)
 class WritePlan:
-    amendments: list[Amendment] = field(default_factory=list)
+    edits: list[FilterEdit] = field(default_factory=list)
     left_alone: list[str] = field(default_factory=list)
     """Tests that fail only on this runtime build or machine."""
     files: dict[ProjectFile, Jsonc] = field(default_factory=dict)
@@ -41,7 +42,7 @@ class WritePlan:
             write_atomically(file.location, content.text.encode("utf-8", "replace"))
 
 
-def plan_amendments(
+def plan_edits(
     failures: Sequence[Result],
     rules: ConformanceRules,
     filters: ProjectFile,
@@ -55,12 +56,12 @@ def plan_amendments(
         if overrides is None or result.needed_atol is None:
             pattern = _anchored(result, rules.devices)
             skips.append(
-                Amendment(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
+                FilterEdit(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
             )
         else:
             path = overrides.content.path
             tolerances.append(
-                Amendment(test=result.test, path=path, reason=reason, atol=result.suggested_atol)
+                FilterEdit(test=result.test, path=path, reason=reason, atol=result.suggested_atol)
             )
     files = {}
     if skips:
@@ -79,8 +80,7 @@ def format_tolerance(atol: float) -> str:
 def _reason(result: Result, version: str) -> str:
     """One line of ASCII, which every editor and loader leaves intact."""
     text = " ".join(printable(f"onnx {version}, {result.cause}: {result.evidence}").split())
-    text = text.encode("ascii", "replace").decode()
-    return text if len(text) <= _LONGEST_REASON else f"{text[: _LONGEST_REASON - 3]}..."
+    return clip(text.encode("ascii", "replace").decode(), _LONGEST_REASON)
 
 
 def _anchored(result: Result, devices: Sequence[str]) -> str:
@@ -91,15 +91,15 @@ def _anchored(result: Result, devices: Sequence[str]) -> str:
     return f"^{name}_{device}$"
 
 
-def _with_tolerances(overrides: ProjectFile, amendments: Sequence[Amendment]) -> Jsonc:
+def _with_tolerances(overrides: ProjectFile, edits: Sequence[FilterEdit]) -> Jsonc:
     content, new = overrides.content, []
-    for amendment in amendments:
-        atol = format_tolerance(amendment.atol or 0)
+    for edit in edits:
+        atol = format_tolerance(edit.atol or 0)
         table = content.root.member(_ATOL_TABLE)
-        if entry := table and table.member(amendment.test):
+        if entry := table and table.member(edit.test):
             content = content.replaced(entry, atol)
         else:
-            new.append((f"{json.dumps(amendment.test)}: {atol}", amendment.reason))
+            new.append((f"{json.dumps(edit.test)}: {atol}", edit.reason))
     return _extended(content, _ATOL_TABLE, "{}", new, overrides.saved.newline) if new else content
 
 

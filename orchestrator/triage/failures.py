@@ -1,4 +1,4 @@
-"""Makes failures of findings: named, redacted, cut to size, and each only once."""
+"""Turns hits into failures: named, redacted, clipped and deduplicated."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,11 @@ from orchestrator.failure_kinds import Category
 from orchestrator.playbook.failures import KnownFailure
 from orchestrator.redaction import printable
 from orchestrator.triage import symptoms
-from orchestrator.triage.finding import Finding
+from orchestrator.triage.hit import Hit
 from orchestrator.triage.model import Failure
 from orchestrator.triage.names import Names
 from orchestrator.triage.numbers import numbers_in
+from orchestrator.words import clip
 
 _EXCERPT_LINES = 14
 _LINE_WIDTH = 240
@@ -24,13 +25,13 @@ _BOILERPLATE = re.compile(
 )
 _VARIABLE = re.compile(r"\S*[/\\]|\b0x\w+|\b[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
 _TRACED = re.compile(r"^\++ ")
-_SAYS_LITTLE = re.compile(r"(?i)assert|^expected|^value of|^failed")
-_A_FAILED_ENDING = re.compile(
+_GENERIC = re.compile(r"(?i)assert|^expected|^value of|^failed")
+_EXIT_MESSAGE = re.compile(
     r"(?i)exit(?:ed)?(?: with)? (?:code|status)|operation was cancel|^npm |running CTest"
 )
 
 
-def describe(found: Finding, names: Names, known: Sequence[KnownFailure] = ()) -> Failure:
+def to_failure(found: Hit, names: Names, known: Sequence[KnownFailure] = ()) -> Failure:
     symptom, text = found.symptom, printable(found.text)
     test, op = None, None
     if found.test:
@@ -57,12 +58,12 @@ def describe(found: Finding, names: Names, known: Sequence[KnownFailure] = ()) -
     return next((_as_known(failure, entry) for entry in known if entry.matches(searched)), failure)
 
 
-def once_each(failures: Iterable[Failure]) -> list[Failure]:
-    """A test is named by its section, by the summary and by the result file. The fullest telling stays."""
+def deduplicate(failures: Iterable[Failure]) -> list[Failure]:
+    """A test is named by its section, by the summary and by the result file. The most detailed is kept."""
     kept: dict[tuple[str, ...], Failure] = {}
     for failure in failures:
         key = (failure.test, failure.category) if failure.test else ("", failure.rule, failure.signature)
-        if key not in kept or _fullness(failure) > _fullness(kept[key]):
+        if key not in kept or _detail(failure) > _detail(kept[key]):
             kept[key] = failure
     explained = {failure.test for failure in kept.values() if failure.test and _explains(failure)}
     return [failure for failure in kept.values() if _explains(failure) or failure.test not in explained]
@@ -73,7 +74,7 @@ def generalised(text: str) -> str:
     return " ".join(_VARIABLE.sub("#", text).split())
 
 
-def _suite(found: Finding) -> str:
+def _suite(found: Hit) -> str:
     """Each of unittest's scripts is a process of its own, and the first that fails may end the step."""
     if found.reader != "unittest":
         return ""
@@ -84,23 +85,23 @@ def _explains(failure: Failure) -> bool:
     return failure.category is not Category.UNKNOWN or bool(failure.known)
 
 
-def _fullness(failure: Failure) -> tuple[bool, bool, bool]:
+def _detail(failure: Failure) -> tuple[bool, bool, bool]:
     return bool(failure.cause), bool(failure.known), bool(failure.excerpt)
 
 
-def _message(found: Finding, text: str) -> str:
+def _message(found: Hit, text: str) -> str:
     lines = [line.strip() for line in text.splitlines() if not _PREAMBLE.match(line.strip())]
     message = printable(found.symptom.message)
     if found.symptom.rule == symptoms.EXIT_CODE.rule:
         # The exit code is the same for every fault. The line before it may not be.
-        message = _last_words([line for line in lines if not _A_FAILED_ENDING.search(line)]) or message
+        message = _last_message([line for line in lines if not _EXIT_MESSAGE.search(line)]) or message
     message = " ".join(_BOILERPLATE.sub("", (message or next(iter(lines), "")).strip()).split())
     if len(message) > _LINE_WIDTH and (full_stop := message.rfind(". ", _LINE_WIDTH // 3, _LINE_WIDTH)) > 0:
         return message[: full_stop + 1]
     return _clipped(message) or "Failed, and nothing says why."
 
 
-def _last_words(lines: list[str]) -> str:
+def _last_message(lines: list[str]) -> str:
     """A shell's trace is no error message, and in a pipe the command that failed need not be the last."""
     traced = list(takewhile(_TRACED.match, reversed(lines[-2:])))
     if commands := [_TRACED.sub("", line) for line in reversed(traced)]:
@@ -118,7 +119,7 @@ def _excerpt(text: str, message: str) -> str:
 
 
 def _clipped(line: str) -> str:
-    return line if len(line) <= _LINE_WIDTH else f"{line[: _LINE_WIDTH - 3]}..."
+    return clip(line, _LINE_WIDTH)
 
 
 def _signature(
@@ -133,8 +134,8 @@ def _signature(
         return subject or generalised(message)
     if category is Category.UNKNOWN and symptom.rule != symptoms.WRONG_TYPE.rule:
         # Many tests that raise one error have one cause. Two failed assertions need not.
-        is_telling = not test or not (_SAYS_LITTLE.search(message) or len(message) < 20)
-        return generalised(message) if is_telling else op or test or ""
+        is_specific = not test or not (_GENERIC.search(message) or len(message) < 20)
+        return generalised(message) if is_specific else op or test or ""
     return op or test or ""
 
 

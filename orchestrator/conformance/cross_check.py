@@ -1,4 +1,4 @@
-"""Gathers second opinions on a wrong output: from the test's twin, and from the reference evaluator."""
+"""Computes a wrong output in other ways: with the test's counterpart, and with the reference evaluator."""
 
 import logging
 from collections.abc import Sequence
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orchestrator.conformance.blame import Values, Witnesses
-from orchestrator.conformance.pool import Pool, Workforce
-from orchestrator.conformance.process import Breakdown, Outputs, StartError, Worker
+from orchestrator.conformance.blame import CrossCheck, Values
+from orchestrator.conformance.pool import Pool, Workers
+from orchestrator.conformance.process import Outputs, RunFailure, StartError, Worker
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.upstream.cases.content import Datum, UnreadableError, parse_model, unknown_opset
 from orchestrator.upstream.cases.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
 
-Opinions = dict[str, Outputs]
+OutputsByTest = dict[str, Outputs]
 
 
 @dataclass(frozen=True)
@@ -24,56 +24,61 @@ class Reference:
     version: str
 
 
-def gather(
-    suite: Suite, wrong: Sequence[tuple[NodeTest, Values]], workers: Workforce, reference: Reference | None
-) -> list[Witnesses]:
-    asked = {each.name: each for test, _ in wrong for each in (test, *suite.twins_of(test))}
+def cross_check(
+    suite: Suite, wrong: Sequence[tuple[NodeTest, Values]], workers: Workers, reference: Reference | None
+) -> list[CrossCheck]:
+    asked = {each.name: each for test, _ in wrong for each in (test, *suite.counterparts_of(test))}
     tests = [test for test in asked.values() if test.damage is None]
-    from_runtime = _opinions(workers.runtime, tests)
+    from_runtime = _run_on(workers.runtime, tests)
     from_reference = _ask_reference(workers, reference, tests) if reference and tests else {}
     name = f"onnx {reference.version}'s reference" if reference else ""
     return [
-        _witnesses(test, outputs, suite.twins_of(test), from_runtime, from_reference, name)
+        _cross_check(test, outputs, suite.counterparts_of(test), from_runtime, from_reference, name)
         for test, outputs in wrong
     ]
 
 
-def _opinions(pool: Pool, tests: Sequence[NodeTest]) -> Opinions:
-    def ask(worker: Worker, batch: Sequence[NodeTest]) -> list[Outputs | Breakdown]:
+def _run_on(pool: Pool, tests: Sequence[NodeTest]) -> OutputsByTest:
+    def ask(worker: Worker, batch: Sequence[NodeTest]) -> list[Outputs | RunFailure]:
         return worker.run([test.task(as_written=True) for test in batch])
 
     answers = zip(tests, pool.map(ask, tests, "Cross-checked"), strict=True)
     return {test.name: answer for test, answer in answers if isinstance(answer, Outputs)}
 
 
-def _ask_reference(workers: Workforce, reference: Reference, tests: Sequence[NodeTest]) -> Opinions:
+def _ask_reference(workers: Workers, reference: Reference, tests: Sequence[NodeTest]) -> OutputsByTest:
     if reference.interpreter == Interpreter():
         # For an opset that it does not know, the evaluator silently runs the op's previous version.
         tests = [test for test in tests if unknown_opset(test.model) is None]
     try:
-        return _opinions(workers.evaluator(reference.interpreter), tests)
+        return _run_on(workers.evaluator(reference.interpreter), tests)
     except StartError as error:
         log.warning("onnx's reference evaluator does not start, so fewer causes are found: %s", error)
         return {}
 
 
-def _witnesses(
-    test: NodeTest, outputs: Values, twins: list[NodeTest], runtime: Opinions, reference: Opinions, name: str
-) -> Witnesses:
-    op = next((each for each in (test, *twins) if not each.is_expanded), None)
-    bodies = [test] if test.is_expanded else twins
-    on_op, by_reference = (opinions.get(op.name) if op else None for opinions in (runtime, reference))
+def _cross_check(
+    test: NodeTest,
+    outputs: Values,
+    counterparts: list[NodeTest],
+    runtime: OutputsByTest,
+    reference: OutputsByTest,
+    name: str,
+) -> CrossCheck:
+    op = next((each for each in (test, *counterparts) if not each.is_expanded), None)
+    bodies = [test] if test.is_expanded else counterparts
+    on_op, by_reference = (results.get(op.name) if op else None for results in (runtime, reference))
     inlined = op is not None and on_op is not None and _was_inlined(op, on_op)
     body, reference_body = (
-        next((opinions[each.name].values for each in bodies if each.name in opinions), None)
-        for opinions in (runtime, reference)
+        next((results[each.name].values for each in bodies if each.name in results), None)
+        for results in (runtime, reference)
     )
     if by_reference and by_reference.loaded:
         reference_body, by_reference = (
             reference_body or (None if test.is_expanded else by_reference.values),
             None,
         )
-    return Witnesses(
+    return CrossCheck(
         stored=test.expected,
         runtime=outputs,
         ran_body=test.is_expanded or inlined,
@@ -88,7 +93,7 @@ def _witnesses(
 
 
 def _was_inlined(test: NodeTest, answer: Outputs) -> bool:
-    """With no kernel, the runtime runs the function body, and agreeing with the twin then shows nothing."""
+    """With no kernel, the runtime runs the function body, so agreeing with `_expanded` shows nothing."""
     try:
         loaded = parse_model(answer.loaded if isinstance(answer.loaded, bytes) else None)
     except UnreadableError:
@@ -98,7 +103,7 @@ def _was_inlined(test: NodeTest, answer: Outputs) -> bool:
 
 
 def _typed_like(values: Values, models: Values) -> Values:
-    """The reference lets numpy widen some results, which is no opinion on their values."""
+    """The reference lets numpy widen some results, which says nothing about their values."""
 
     def narrowed(value: Datum, model: Datum) -> Datum:
         if (

@@ -1,4 +1,4 @@
-"""What a reader reports, before it is known whether it counts."""
+"""A hit is a possible failure that a reader found in a log. `filtering` decides whether it counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,20 +16,20 @@ class Weight(IntEnum):
     """Lines that only look like a failure. Reporting them keeps other readers off them."""
     EXIT = 1
     """"Exit code 1". It counts only if its step shows nothing else."""
-    ECHO = 2
+    KNOCK_ON = 2
     """"Build stopped". It counts only if its step shows no cause."""
     CAUSE = 3
     """A tool's error. It counts unless the step recovered."""
     RESULT = 4
-    """A failed test, or the service's own word. It always counts."""
+    """A failed test, or the service's own error. It always counts."""
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Hit:
     weight: Weight
     symptom: Symptom = UNEXPLAINED
     text: str = ""
-    """The lines that tell of it."""
+    """Its lines in the log."""
     test: str | None = None
     """As the runner prints it."""
     suite: str = ""
@@ -37,9 +37,9 @@ class Finding:
     start: int = 0
     end: int = 0
     """The search goes on from here."""
-    lane: str = ""
-    sums_up: tuple[int, int, str] | None = None
-    """A start, an end and a lane. It counts only if nothing else was found in that part of the log."""
+    stream: str = ""
+    summary_of: tuple[int, int, str] | None = None
+    """A start, an end and a stream. It counts only if nothing else was found in that part of the log."""
     reader: str = ""
     op: str | None = None
     """Where the source names it. It is used if the test's name does not tell."""
@@ -59,10 +59,10 @@ def at(
     symptom: Symptom = UNEXPLAINED,
     shown: Sequence[Line] = (),
     test: str | None = None,
-) -> Finding:
-    """A finding at one line, which it shows unless others are given."""
+) -> Hit:
+    """A hit at one line, which it shows unless others are given."""
     text = joined([each.text for each in shown or (line,)])
-    return Finding(weight, symptom, text, test, start=line.start, end=line.end)
+    return Hit(weight, symptom, text, test, start=line.start, end=line.end)
 
 
 def failed_test(
@@ -73,12 +73,12 @@ def failed_test(
     suite: str = "",
     stack: Sequence[str] = (),
     output: Sequence[str] = (),
-) -> Finding:
-    """`lines` say why it failed. What it printed on the way is believed only if they do not."""
+) -> Hit:
+    """`lines` say why it failed. What it printed on the way is used only if they do not."""
     text = joined(lines)
     symptom = diagnose_test(text, joined(stack))
     if not symptom.explains:
         errors = joined([line for line in output if "[E:onnxruntime" in line or "error:" in line][-5:])
         if (logged := diagnose_test(errors)).is_about_a_model:
             symptom, text = logged, f"{errors}\n{text}"
-    return Finding(Weight.RESULT, symptom, text, test, suite, *span)
+    return Hit(Weight.RESULT, symptom, text, test, suite, *span)

@@ -1,4 +1,4 @@
-"""Sorts every failure of every attempt under the id of its cause."""
+"""Groups the failures of all attempts by the id of their cause."""
 
 import hashlib
 from collections import defaultdict
@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from orchestrator.conformance.model import Cause
 from orchestrator.failure_kinds import Category
 from orchestrator.triage.model import Failure, PipelineFindings
-from orchestrator.triage.proof import Shows, Witness, says_no_cause
+from orchestrator.triage.run_index import Outcome, RunIndex, says_no_cause
 from orchestrator.triage.symptoms import ABOUT_A_MODEL
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Occurrence:
     failure: Failure
-    filed_as: Failure
-    """The failure itself, or the same test's failure where another runner told more."""
+    grouped_as: Failure
+    """The failure itself, or the same test's failure where another runner gave more detail."""
     pipeline: str
     attempt: int
-    attempts: tuple[Witness, ...]
-    base: Witness | None
+    attempts: tuple[RunIndex, ...]
+    base: RunIndex | None
 
     @property
     def url(self) -> str:
@@ -28,36 +28,36 @@ class Sighting:
 
     @property
     def still_fails(self) -> bool:
-        shown = (later.shows(self.failure) for later in reversed(self.attempts[self.attempt + 1 :]))
-        return next((each for each in shown if each is not Shows.NOTHING), None) is not Shows.GOT_PAST
+        shown = (later.outcome_of(self.failure) for later in reversed(self.attempts[self.attempt + 1 :]))
+        return next((each for each in shown if each is not Outcome.UNKNOWN), None) is not Outcome.GOT_PAST
 
     @property
-    def passed_in(self) -> Witness | None:
+    def passed_in(self) -> RunIndex | None:
         """Another attempt on the same commit that got past it."""
         others = (each for index, each in enumerate(self.attempts) if index != self.attempt)
-        return next((each for each in others if each.shows(self.failure) is Shows.GOT_PAST), None)
+        return next((each for each in others if each.outcome_of(self.failure) is Outcome.GOT_PAST), None)
 
 
-def sightings_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Sighting]]:
+def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Occurrence]]:
     everything = [failure for each in findings for attempt in each.attempts for failure in attempt.failures]
     explained: dict[str | None, dict[Category, Failure]] = defaultdict(dict)
     for failure in everything:
         if failure.test and (failure.category in ABOUT_A_MODEL or failure.cause) and not failure.known:
             explained[failure.test].setdefault(failure.category, failure)
-    by_cause: dict[str, list[Sighting]] = defaultdict(list)
+    by_cause: dict[str, list[Occurrence]] = defaultdict(list)
     for pipeline in findings:
-        attempts = tuple(map(Witness, pipeline.attempts))
-        base = Witness(pipeline.base) if pipeline.base else None
+        attempts = tuple(map(RunIndex, pipeline.attempts))
+        base = RunIndex(pipeline.base) if pipeline.base else None
         for index, attempt in enumerate(pipeline.attempts):
             for failure in attempt.failures:
-                filed_as = _fullest(failure, explained.get(failure.test, {}))
-                by_cause[_cause_id(filed_as)].append(
-                    Sighting(failure, filed_as, pipeline.name, index, attempts, base)
+                grouped_as = _most_detailed(failure, explained.get(failure.test, {}))
+                by_cause[_cause_id(grouped_as)].append(
+                    Occurrence(failure, grouped_as, pipeline.name, index, attempts, base)
                 )
     return by_cause
 
 
-def _fullest(failure: Failure, elsewhere: dict[Category, Failure]) -> Failure:
+def _most_detailed(failure: Failure, elsewhere: dict[Category, Failure]) -> Failure:
     """Python broadcasts a wrong shape into wrong values, and some runners say only that a test failed."""
     if failure.known:
         return failure
