@@ -1,18 +1,14 @@
 """The `[bump]` table. Its rules have names, so that a playbook which extends another can amend one."""
 
-import math
 import re
 from typing import Annotated, Literal, Self
 
-import regex
 from pydantic import AfterValidator, Field, model_validator
 
 from orchestrator.errors import did_you_mean
+from orchestrator.patterns import named_groups
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
-
-MAX_PATTERN_LENGTH = 1000
-MAX_REPEATS = 1000
 
 VALUE_GROUPS = ("version", "release", "commit", "ref")
 HASH_GROUPS = tuple(f"{form}_{name}" for form in ("zip", "tar") for name in ("sha1", "sha256", "sha512"))
@@ -23,20 +19,6 @@ Untagged = Literal["keep", "rc", "git"]
 Event = Literal[
     "new-opset", "unreleased-opset", "proto-changed", "test-data-changed", "node-tests-removed", "untagged"
 ]
-
-
-def _groups_of(pattern: str) -> set[str]:
-    if len(pattern) > MAX_PATTERN_LENGTH:
-        raise ValueError(f"the pattern is longer than {MAX_PATTERN_LENGTH} characters")
-    # Counted repeats are unrolled when a pattern is compiled, which no time limit covers.
-    counts = [(bool(group), int(count)) for group, count in re.findall(r"(\)?)\s*\{(\d+)", pattern)]
-    nested = math.prod(max(count, 1) for of_group, count in counts if of_group)
-    if max([nested, *(count for _, count in counts)]) > MAX_REPEATS:
-        raise ValueError(f"the pattern repeats something more than {MAX_REPEATS} times")
-    try:
-        return set(regex.compile(pattern).groupindex)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"the pattern is not a regular expression: {error}") from None
 
 
 def _known_placeholders(text: str) -> str:
@@ -65,13 +47,9 @@ class PinRule(FileRule):
     def _pattern_fits_kind(self) -> Self:
         if (self.kind == "pattern") != (self.pattern is not None):
             raise ValueError("'pattern' and kind = \"pattern\" go together")
-        if self.pattern is not None:
-            groups = _groups_of(self.pattern)
-            if unknown := sorted(groups - {*VALUE_GROUPS, *HASH_GROUPS}):
-                known = ", ".join(VALUE_GROUPS + HASH_GROUPS)
-                raise ValueError(f"the pattern's group '{unknown[0]}' is none of {known}")
-            if groups.isdisjoint(VALUE_GROUPS):
-                raise ValueError(f"the pattern needs a group named one of {', '.join(VALUE_GROUPS)}")
+        groups = VALUE_GROUPS + HASH_GROUPS
+        if self.pattern is not None and named_groups(self.pattern, groups).isdisjoint(VALUE_GROUPS):
+            raise ValueError(f"the pattern needs a group named one of {', '.join(VALUE_GROUPS)}")
         return self
 
 
@@ -80,7 +58,7 @@ class CapRule(FileRule):
 
     @model_validator(mode="after")
     def _has_its_group(self) -> Self:
-        if _groups_of(self.pattern) != {"opset"}:
+        if not named_groups(self.pattern, ["opset"]):
             raise ValueError("the pattern needs one named group, (?P<opset>...)")
         return self
 

@@ -1,11 +1,11 @@
 """`[[known_failure]]`: a failure that the project has met before, and what to do about it."""
 
-from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import StringConstraints, model_validator
 
 from orchestrator.failure_kinds import Owner
+from orchestrator.patterns import occurs_in_log
 from orchestrator.settings import Section
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -27,7 +27,7 @@ class KnownFailure(Section):
     pattern: _Text
     """Text to find in a failure's test name or lines, in any letter case."""
     regex: bool = False
-    """The pattern is a regular expression, in RE2's syntax, which runs in linear time."""
+    """The pattern is a regular expression."""
     sample: Annotated[str, StringConstraints(min_length=1)]
     """Lines of a real log, which the pattern must match."""
     advice: _Text
@@ -37,7 +37,7 @@ class KnownFailure(Section):
 
     def matches(self, text: str) -> bool:
         if self.regex:
-            return bool(_compiled(self.pattern).search(text))
+            return occurs_in_log(self.pattern, text)
         return self.pattern.casefold() in text.casefold()
 
     @model_validator(mode="after")
@@ -50,19 +50,3 @@ class KnownFailure(Section):
                 f"the pattern of '{self.name}' matches \"{generic}\", which any failure can print"
             )
         return self
-
-
-@cache
-def _compiled(pattern: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.case_sensitive = False
-    options.log_errors = False
-    try:
-        return re2.compile(f"(?m){pattern}", options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise ValueError(
-            f"'{pattern}' is no RE2 pattern ({reason}); RE2 has no look-around and no back-references"
-        ) from None

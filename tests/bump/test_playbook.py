@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.bump.pins import patterns
+from orchestrator import patterns
 from orchestrator.errors import UsageError
 from orchestrator.playbook import load_playbook
 from tests.bump.world import CAP, REQUIREMENTS, schema_header, todo_ids

@@ -105,7 +105,7 @@ def test_a_pattern_that_would_backtrack_for_ever_just_does_not_match(tmp_path):
     ("entry", "problem"),
     [
         ('pattern = "pid \\\\d+"\nsample = "pid 3"', "does not match its sample (it is plain text"),
-        ('pattern = "(?=a)"\nregex = true\nsample = "a"', "is no RE2 pattern"),
+        ('pattern = "(?=a"\nregex = true\nsample = "a"', "not a regular expression"),
         ('pattern = "exit code 1"\nsample = "exit code 1"', "which any failure can print"),
         ('pattern = "a|"\nregex = true\nsample = "a"', "which any failure can print"),
         ('pattern = "emulator"', "sample' is missing"),

@@ -1,18 +1,13 @@
 """Pins and caps that a playbook describes with a regular expression."""
 
 import re
-import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import islice
-
-import regex
 
 from orchestrator.bump.pins.model import MAX_PINS, Pin, Role, Slot, Source
 from orchestrator.bump.rules import HASH_GROUPS
 from orchestrator.errors import UsageError
-
-PATTERN_SECONDS = 2
+from orchestrator.patterns import find_all
 
 
 class _WithoutReturns:
@@ -27,30 +22,20 @@ class _WithoutReturns:
 
 
 def find_by_pattern(name: str, pattern: str, sources: list[Source]) -> Iterator[Pin]:
-    compiled = regex.compile(pattern, regex.MULTILINE)
-    # CPU time, as in the engine's own limit, so that a busy machine does not trip it.
-    deadline = time.process_time() + PATTERN_SECONDS
-    for source in sources:
-        lines = _WithoutReturns(source.text)
-        try:
-            seconds = max(deadline - time.process_time(), 0.001)
-            matches = list(islice(compiled.finditer(lines.text, timeout=seconds), MAX_PINS + 1))
-        except (TimeoutError, MemoryError):
-            raise UsageError(
-                f"The pattern of {name} took more than {PATTERN_SECONDS} s, at {source.path}.",
-                "Simplify it: avoid a repeat inside a repeat.",
-            ) from None
-        for found in matches:
-            slots = [
-                _slot_of(source, group, *map(lines.offset_in_file, span))
-                for group in compiled.groupindex
-                for span in found.spans(group)
-                if span[0] < span[1]
-            ]
-            slots.sort(key=lambda slot: (slot.role is Role.HASH, slot.start))
-            _require_sound(name, slots)
-            if slots and slots[0].role is not Role.HASH:
-                yield Pin(tuple(slots))
+    files = {source.path: (source, _WithoutReturns(source.text)) for source in sources}
+    texts = {path: lines.text for path, (_, lines) in files.items()}
+    for path, found in find_all(name, pattern, texts, MAX_PINS + 1):
+        source, lines = files[path]
+        slots = [
+            _slot_of(source, group, *map(lines.offset_in_file, span))
+            for group in found.re.groupindex
+            for span in found.spans(group)
+            if span[0] < span[1]
+        ]
+        slots.sort(key=lambda slot: (slot.role is Role.HASH, slot.start))
+        _require_sound(name, slots)
+        if slots and slots[0].role is not Role.HASH:
+            yield Pin(tuple(slots))
 
 
 def _require_sound(name: str, slots: list[Slot]) -> None:
