@@ -47,9 +47,9 @@ class CredentialError(ServiceError):
     """A token is missing or refused. Waiting does not help."""
 
 
-def nearest(word: str, choices: Iterable[str], limit: int = 3) -> list[str]:
+def nearest(word: str, choices: Iterable[str], limit: int = 3, cutoff: float = 0.6) -> list[str]:
     by_folded = {choice.casefold(): choice for choice in choices}
-    return [by_folded[match] for match in get_close_matches(word.casefold(), by_folded, limit, cutoff=0.6)]
+    return [by_folded[match] for match in get_close_matches(word.casefold(), by_folded, limit, cutoff)]
 
 
 def did_you_mean(word: str, choices: Iterable[str], limit: int = 3) -> str:

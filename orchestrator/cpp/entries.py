@@ -42,15 +42,13 @@ class Entry(NamedTuple):
 
 def read_class_name(call: re.Match[str]) -> ClassName | None:
     """`call` is a match of `CLASS_NAME`."""
-    arguments = tuple([argument.strip(" \t\n\\") for argument in call[3].split(",")])
-    types_at = 4 if call[2] else 3
-    if len(arguments) <= types_at or not all(map(VERSION.fullmatch, arguments[2:types_at])):
+    arguments = tuple(map(str.strip, call[3].replace("\\", "").split(",")))
+    at = 4 if call[2] else 3  # of the first type, or of the op
+    if len(arguments) <= at or not (VERSION.fullmatch(arguments[2]) and VERSION.fullmatch(arguments[at - 1])):
         return None
-    provider, domain, start = arguments[:3]
-    end = int(arguments[3]) if call[2] else None
-    return ClassName(
-        call[1], arguments, provider, domain, int(start), end, arguments[types_at:-1], arguments[-1]
-    )
+    provider, domain = arguments[:2]
+    start, end = int(arguments[2]), int(arguments[3]) if call[2] else None
+    return ClassName(call[1], arguments, provider, domain, start, end, arguments[at:-1], arguments[-1])
 
 
 def table_entries(file: CppFile) -> Iterator[Entry]:
@@ -61,7 +59,9 @@ def table_entries(file: CppFile) -> Iterator[Entry]:
     calls = (rf"{name}(?<!\w{name})\s*\([^()]*\)" for name in aliases)
     for entry in re.finditer("|".join([_ENTRY, *calls]), file.statements):
         named = entry["named"] or entry[0]
-        if named.strip() != "void":
+        if name := CLASS_NAME.fullmatch(named):
+            yield Entry(entry.span(), entry["before"] or "", name[1], read_class_name(name))
+        elif named.strip() != "void":
             call = _CALL.fullmatch(named)
             yield Entry(entry.span(), entry["before"] or "", call[2] if call else "", _resolve(call, macros))
 

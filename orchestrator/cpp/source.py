@@ -129,7 +129,13 @@ class CppFile:
 
     @cached_property
     def _directives(self) -> list[re.Match[str]]:
-        return list(_DIRECTIVE.finditer(self.code))
+        """Searching for `#` is far quicker than trying each start of a line."""
+        found, end = [], 0
+        while (mark := self.code.find("#", end)) >= 0:
+            directive = _DIRECTIVE.match(self.code, mark - self.column(mark))
+            found += [directive] if directive else []
+            end = directive.end() if directive else self.line_end(mark)
+        return found
 
     @cached_property
     def _undefined(self) -> dict[str, list[int]]:

@@ -83,8 +83,7 @@ def take_survey(
     old_schemas = new_schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
     if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
         raise missing_page(ML_CHANGELOG, new.commit)
-    op_names = {name for schemas in (old_schemas, new_schemas) for _, name in schemas.ops}
-    scanned = scan_providers(snapshot, playbook.table(OpsRules), op_names, providers)
+    scanned = scan_providers(snapshot, playbook.table(OpsRules), old_schemas, new_schemas, providers)
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
 

@@ -41,10 +41,11 @@ def catalogue(survey: Survey) -> Catalogue:
 
 def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, str], top: int) -> CatalogueRow:
     newest = schemas.history(*op)[-1]
+    coverage = registry.cover(newest)
     support = {
         opset: registry.support(schema, opset)
         for opset in range(1, top + 1)
-        if (schema := schemas.newest(*op, opset))
+        if coverage.state != "unversioned" and (schema := schemas.newest(*op, opset))
     }
     return CatalogueRow(
         domain=newest.domain,
@@ -53,7 +54,7 @@ def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, st
         opsets=_ranges(opset for opset, how in support.items() if how == "kernel"),
         function_opsets=_ranges(opset for opset, how in support.items() if how == "function"),
         deprecated=newest.deprecated,
-        coverage=registry.cover(newest),
+        coverage=coverage,
         spec_url=spec_url(survey.upstream, survey.new.commit, newest.key),
     )
 
@@ -69,6 +70,8 @@ def _ranges(opsets: Iterable[int]) -> Ranges:
 def describe_row(row: CatalogueRow) -> str:
     """The opsets in words."""
     parts = [opset_ranges(row.opsets)] if row.opsets else []
+    if row.coverage.state == "unversioned":
+        parts.append(standing(row.coverage))
     if row.function_opsets:
         parts.append(f"function body only at {opset_ranges(row.function_opsets)}")
     if row.deprecated:

@@ -5,9 +5,10 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from orchestrator.errors import UsageError
-from orchestrator.ops.model import Coverage, ImportState
+from orchestrator.ops.model import Action, Coverage, ImportState
 from orchestrator.ops.registry import Registry
 from orchestrator.upstream.operators import Schema
 from orchestrator.values import Location
@@ -121,6 +122,12 @@ def _unreadable(where: str, problem: str) -> UsageError:
 
 
 class DialectRegistry(Registry):
+    remedies: ClassVar[Mapping[Action, str]] = {
+        Action.REREGISTER: "add the version to version_dict",
+        Action.CHANGED_BEHAVIOUR: "bring the import and the lowering in line with the spec",
+        Action.NEW_KERNEL: "import and lower it",
+    }
+
     def __init__(
         self,
         imported: Mapping[str, Imported],

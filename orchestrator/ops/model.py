@@ -11,7 +11,7 @@ from orchestrator.values import Location, Value
 
 Change = Literal["new", "updated", "deprecated", "edited"]
 Support = Literal["kernel", "function", "missing", "not-needed"]
-ImportState = Literal["supported", "imported", "behind", "absent"]
+ImportState = Literal["supported", "imported", "behind", "absent", "unversioned"]
 
 
 class Action(StrEnum):
@@ -102,7 +102,7 @@ class Coverage(Value):
     lacking_types: dict[str, tuple[str, ...]] | None = None
     """The schema's types that the kernel lacks, by type variable. `None` when they are not known."""
     state: ImportState | None = None
-    """Only for a compiler, which can import an op without lowering it."""
+    """For a compiler, which can import an op without lowering it, or for an op registered by name alone."""
     limitations: tuple[str, ...] = ()
     todo: tuple[str, ...] = ()
     levels: tuple[str, ...] = ()

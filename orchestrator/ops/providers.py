@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError, did_you_mean, nearest
 from orchestrator.git import Snapshot
+from orchestrator.ops.by_pattern import NO_VERSION, PatternRegistry, find_registrations
 from orchestrator.ops.dialect import (
     DialectRegistry,
     Imported,
@@ -19,7 +21,8 @@ from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.ops.tables import nothing_registered, parse_table, read_kernels
-from orchestrator.words import counted
+from orchestrator.upstream.operators import Schemas
+from orchestrator.words import counted, listing
 
 
 @dataclass
@@ -36,9 +39,9 @@ class Providers:
 
 
 def scan_providers(
-    snapshot: Snapshot, rules: OpsRules, op_names: set[str], asked: Iterable[str]
+    snapshot: Snapshot, rules: OpsRules, old: Schemas, new: Schemas, asked: Iterable[str]
 ) -> Providers:
-    scanner = _Scanner(snapshot, rules, op_names)
+    scanner = _Scanner(snapshot, rules, old, new)
     known = [*rules.providers, *scanner.discovered]
     chosen = _choose(asked, known)
     found = scanner.found
@@ -53,7 +56,7 @@ def scan_providers(
     found.fallback = found.registries.get(fallback or "")
     found.primary = (fallback,) if fallback and found.fallback and not chosen else tuple(found.registries)
     if fallback and chosen and fallback not in chosen:
-        outcome = _Scanner(snapshot, rules, op_names).scan(fallback)
+        outcome = _Scanner(snapshot, rules, old, new).scan(fallback)
         found.fallback = None if isinstance(outcome, str) else outcome
     return found
 
@@ -75,16 +78,19 @@ def _choose(asked: Iterable[str], known: list[str]) -> set[str]:
 class _Scanner:
     """Each way of scanning gives a registry, or the reason why the provider was not scanned."""
 
-    def __init__(self, snapshot: Snapshot, rules: OpsRules, op_names: set[str]) -> None:
+    def __init__(self, snapshot: Snapshot, rules: OpsRules, old: Schemas, new: Schemas) -> None:
         self.snapshot = snapshot
         self.rules = rules
-        self.op_names = op_names
+        self.both_versions = old, new
+        self.op_names = {name for schemas in (old, new) for _, name in schemas.ops}
         self.found = Providers()
 
     def scan(self, name: str) -> Registry | str:
         provider = self.rules.providers.get(name)
         if provider is None:
             return self._discovered_tables(name)
+        if provider.pattern:
+            return self._pattern(name, provider, provider.pattern)
         if provider.directives:
             return self._directives(name, provider.directives)
         return self._tables(name, provider) if provider.tables else self._doc_alone(provider)
@@ -105,6 +111,27 @@ class _Scanner:
             documented = []
         return KernelRegistry(
             table.kernels, documented, self.rules.needs_no_kernel, casts_float16=provider.casts_float16
+        )
+
+    def _pattern(self, name: str, provider: Provider, pattern: str) -> Registry | str:
+        files = read_sources(self.snapshot, self.snapshot.glob(*provider.files))
+        if not files:
+            return f"no tracked file matches {listing(provider.files)}"
+        schemas = Schemas(chain(*self.both_versions))
+        kernels = find_registrations(name, pattern, files, self.rules.domains, schemas)
+        # Most unknown names are the project's own ops. One that is close to a missing op may be a typo.
+        missing = self.op_names - {kernel.name for kernel in kernels}
+        self.found.unknown_ops += (
+            UnknownOp(name=kernel.name, suggestion=close[0], location=kernel.location)
+            for kernel in kernels
+            if kernel.name not in self.op_names and (close := nearest(kernel.name, missing, 1, cutoff=0.85))
+        )
+        if any(kernel.start == NO_VERSION for kernel in kernels):
+            self.found.warnings.append(
+                f"{name} registers ops by name alone, which does not show the versions or types that work."
+            )
+        return PatternRegistry(
+            kernels, self.rules.needs_no_kernel, expands_functions=provider.expands_functions
         )
 
     def _doc_alone(self, provider: Provider) -> Registry | str:

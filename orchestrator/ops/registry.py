@@ -1,11 +1,11 @@
 """What one provider serves, whichever way the project records it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable
-from typing import TypeVar
+from collections.abc import Collection, Iterable, Mapping
+from typing import ClassVar, TypeVar
 
 from orchestrator.ops.kernel_doc import DocumentedKernel
-from orchestrator.ops.model import Coverage, Support
+from orchestrator.ops.model import Action, Coverage, Support
 from orchestrator.ops.tables import Kernel
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema
 
@@ -30,6 +30,12 @@ _ELEMENT_TYPES = {
 
 class Registry(ABC):
     casts_float16 = False
+    remedies: ClassVar[Mapping[Action, str]] = {
+        Action.REREGISTER: "register the same kernel at the new version",
+        Action.CHANGED_BEHAVIOUR: "bring the kernel in line with the spec",
+        Action.NEW_KERNEL: "write a kernel",
+    }
+    """What each action means for this kind of provider."""
 
     def __init__(self, needs_no_kernel: Collection[str]) -> None:
         self._needs_no_kernel = needs_no_kernel

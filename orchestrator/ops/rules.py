@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from orchestrator.patterns import named_groups
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
@@ -25,11 +26,23 @@ class Provider(Section):
     """It runs a float16 node on a float kernel, between casts."""
     directives: RepoPath | None = None
     """For a compiler: the file with the `==OP==` comments, under an `==ARCH==` of the provider's name."""
+    files: tuple[RepoPath, ...] = ()
+    """For any other project: globs of the files in which `pattern` finds one supported op with each match."""
+    pattern: str | None = None
+    expands_functions: bool = False
+    """With `pattern`: it runs an op that it lacks by the op's function body."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if bool(self.tables or self.doc_section) == bool(self.directives):
-            raise ValueError("give 'tables' or 'doc_section' for a runtime, or 'directives' for a compiler")
+        if sum(map(bool, (self.tables or self.doc_section, self.directives, self.pattern))) != 1:
+            raise ValueError(
+                "give 'tables' or 'doc_section' for a runtime, or 'directives' for a compiler, "
+                "or 'files' and 'pattern' for any other project"
+            )
+        if bool(self.files) != bool(self.pattern):
+            raise ValueError("'files' and 'pattern' go together")
+        if self.pattern and "op" not in named_groups(self.pattern, ("op", "first", "last", "domain")):
+            raise ValueError("the pattern needs a group for the op's name, (?P<op>...)")
         return self
 
 
@@ -85,7 +98,7 @@ class OpsRules(Section):
         globs = [self.kernel_doc, self.version_dict, self.deps_file, *self.optimizers]
         globs += (table.replace("{name}", "*") for table in self.discover.tables)
         for provider in self.providers.values():
-            globs += (*provider.tables, *provider.builders, provider.directives)
+            globs += (*provider.tables, *provider.builders, *provider.files, provider.directives)
         return [glob for glob in globs if glob]
 
     @property

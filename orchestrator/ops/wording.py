@@ -23,6 +23,7 @@ _STATES = {
     "imported": "imported, not supported",
     "behind": "imported as an older version",
     "absent": "not imported",
+    "unversioned": "registered, version unknown",
 }
 
 

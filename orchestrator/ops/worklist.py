@@ -11,16 +11,6 @@ from orchestrator.ops.registry import Registry
 from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
 
 _SETTLED = ("kernel", "not-needed")
-_REMEDIES = {
-    Action.REREGISTER: "register the same kernel at the new version",
-    Action.CHANGED_BEHAVIOUR: "bring the kernel in line with the spec",
-    Action.NEW_KERNEL: "write a kernel",
-}
-_COMPILER_REMEDIES = {
-    Action.REREGISTER: "add the version to version_dict",
-    Action.CHANGED_BEHAVIOUR: "bring the import and the lowering in line with the spec",
-    Action.NEW_KERNEL: "import and lower it",
-}
 
 
 @dataclass(frozen=True)
@@ -38,6 +28,7 @@ class Worklist:
             found = registry.cover(schema)
             before = registry.support(previous) if previous else None
             counts = is_old or name in self.providers.primary or before == "kernel"
+            counts &= not (is_old and found.state == "unversioned")  # the gap is another provider's
             remedies[name] = self._remedy(name, schema, change, found) if counts else Action.NONE
             regressed = not is_old and self._regressed(registry, schema, found, before)
             action = Action.REGRESSION if regressed else remedies[name]
@@ -47,13 +38,15 @@ class Worklist:
             support={name: found.support for name, found in coverage.items()},
             coverage=coverage,
             action=min((found.action for found in coverage.values()), key=_urgency, default=Action.NONE),
-            advice=_advice(remedies, coverage),
+            advice=_advice(remedies, self.providers.registries),
             spec_url=self.spec_url(schema.key),
         )
 
     def _remedy(self, name: str, schema: Schema, change: SchemaChange, found: Coverage) -> Action:
         if found.support == "not-needed":
             return Action.NONE
+        if found.state == "unversioned" and change.change == "updated":
+            return Action.REREGISTER if change.types_only else Action.CHANGED_BEHAVIOUR
         if found.support == "kernel":
             return Action.CHANGED_BEHAVIOUR if _is_edited_under_its_kernel(change, schema) else Action.NONE
         served = _last_served(self.providers.registries[name], self.schemas, schema)
@@ -112,12 +105,10 @@ def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
     return change.change == "edited" and bool(differs)
 
 
-def _advice(remedies: Mapping[str, Action], coverage: Mapping[str, Coverage]) -> str:
-    phrases = _COMPILER_REMEDIES if any(found.state for found in coverage.values()) else _REMEDIES
-    steps = [
-        f"{phrase} ({', '.join(names)})"
-        for action, phrase in phrases.items()
-        if (names := [name for name, remedy in remedies.items() if remedy is action])
-    ]
-    sentence = "; ".join(steps)
+def _advice(remedies: Mapping[str, Action], registries: Mapping[str, Registry]) -> str:
+    by_phrase: dict[str, list[str]] = {}
+    for name in sorted(remedies, key=lambda name: remedies[name].urgency):
+        if phrase := registries[name].remedies.get(remedies[name]):
+            by_phrase.setdefault(phrase, []).append(name)
+    sentence = "; ".join(f"{phrase} ({', '.join(names)})" for phrase, names in by_phrase.items())
     return f"{sentence[0].upper()}{sentence[1:]}." if sentence else ""

@@ -10,6 +10,7 @@ from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport
 _CELLS = {"kernel": "yes", "function": "fn", "not-needed": "n/a"}
 _LEGEND = {
     "yes": "served",
+    "?": "registered by name, so check that this version works",
     "NO": "to do",
     "fn": "function body only",
     "-": "not served, nor was its last version",
@@ -96,7 +97,7 @@ def _kind(op: OpEntry) -> str:
 
 def _cell(coverage: Coverage) -> str:
     if coverage.support != "missing":
-        return _CELLS[coverage.support]
+        return "?" if coverage.state == "unversioned" else _CELLS[coverage.support]
     if coverage.action is Action.NONE:
         return "-"
     return coverage.state if coverage.state in ("behind", "imported") else "NO"
