@@ -5,7 +5,7 @@ import pytest
 from orchestrator.errors import UsageError
 from orchestrator.pipelines.azure.resources import Resource, UnreadableError, consumed_by
 from orchestrator.services.retry import RefusedError
-from tests.azure.stage import (
+from tests.azure.helpers import (
     BRANCH,
     COMMIT,
     OTHER_COMMIT,
@@ -50,7 +50,7 @@ def seen_by_a_colleague(azure, producer):
     ],
     ids=str,
 )
-def test_a_consumer_is_pinned_and_a_colleague_can_tell(azure, service):
+def test_a_consumer_is_pinned_and_another_clone_can_verify_it(azure, service):
     runner, test, producer = produced(azure)
     vars(azure).update(service)
     run = runner.start(test, REVISION, (), producer)
@@ -78,7 +78,7 @@ def test_a_run_that_takes_mains_packages_is_cancelled_and_refused(azure, cause):
     assert [build.status for build in azure.builds_of("Test")] == ["cancelling"]
 
 
-def test_a_build_number_that_main_also_has_does_not_deceive(azure):
+def test_a_build_of_main_with_the_same_number_is_not_taken_for_the_producer(azure):
     runner, test, producer = produced(azure)
     azure.ran("Wheels", "main", OTHER_COMMIT, number=producer.name)
     with pytest.raises(RefusedError, match="other packages"):
@@ -100,7 +100,7 @@ def test_a_server_without_tags_still_runs_the_consumer(azure):
     assert seen_by_a_colleague(azure, producer) == [None]
 
 
-def test_a_triggered_run_is_known_from_the_list_alone(azure):
+def test_a_triggered_run_is_matched_to_its_producer_without_another_request(azure):
     runner, test, producer = produced(azure, trigger=True)
     mark = len(azure.requests)
     (run,) = runner.list_runs([test], REVISION)
@@ -182,7 +182,7 @@ def test_a_configured_consumer_that_cannot_be_pinned_is_refused(azure, tmp_path,
         consumer_yaml("Wheels").replace("branch: main", "project: Elsewhere"),
     ],
 )
-def test_tools_and_its_own_earlier_runs_are_no_producers(azure, tmp_path, yaml):
+def test_tool_pipelines_and_the_pipeline_itself_are_not_producers(azure, tmp_path, yaml):
     azure.add("Tools", repository="microsoft/tools")
     azure.add("Wheels")
     azure.add("Test")

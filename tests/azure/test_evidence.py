@@ -5,7 +5,7 @@ from orchestrator.pipelines.azure.steps import failed_records
 from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.evidence import FailedTest
 from orchestrator.services.azure.model import Record
-from tests.azure.stage import BAD_GATEWAY, CUT, finished, run_to_the_end
+from tests.azure.helpers import BAD_GATEWAY, CUT, finished, run_to_the_end
 from tests.fakes.azure import (
     SIGN_IN_PAGE,
     fails,
@@ -15,7 +15,7 @@ from tests.fakes.azure import (
     partly_succeeds,
     times_out,
 )
-from tests.fakes.azure_world import EXIT_CODE, LOST_AGENT, TIMED_OUT
+from tests.fakes.azure_state import EXIT_CODE, LOST_AGENT, TIMED_OUT
 from tests.fakes.server import Fault, Reply
 
 
@@ -42,13 +42,13 @@ def test_only_the_failed_steps_log_is_read_byte_for_byte(azure, tmp_path):
     ],
     ids=["lost agent", "time-out", "partly succeeded", "cancelled", "never started", "log is gone"],
 )
-def test_each_ending_leaves_one_step_that_explains_it(azure, tmp_path, outcome, errors, log):
+def test_each_kind_of_failure_yields_one_failed_step(azure, tmp_path, outcome, errors, log):
     runner, _, run = finished(azure, outcome)
     (step,) = runner.evidence(run, tmp_path).steps
     assert (step.errors, step.log and step.log.read_bytes()) == (errors, log)
 
 
-def test_a_failure_that_left_nothing_is_not_dropped(azure, tmp_path):
+def test_a_failure_without_logs_is_still_reported(azure, tmp_path):
     runner, _, run = finished(azure, fails())
     azure.delete("Wheels")
     assert "no failed step" in runner.evidence(run, tmp_path).steps[0].errors[0]
@@ -105,7 +105,7 @@ def test_a_server_that_ignores_paging_does_not_hang_the_reader(azure, tmp_path):
     ],
     ids=str,
 )
-def test_an_earlier_attempt_does_not_count(azure, tmp_path, service, names):
+def test_results_of_an_earlier_attempt_are_ignored(azure, tmp_path, service, names):
     vars(azure).update(service)
     first = fails("old", tests={"test_old": "why"}, stages=["A", "B"])
     second = fails("new", tests={"test_new": "why"}, stages=["B"])
@@ -145,7 +145,7 @@ def test_a_real_failure_is_kept_beside_a_lost_agent():
     ) == [("job / test", ("exit 1",), 2), ("job / clean", ("lost",), None)]
 
 
-def test_steps_that_merely_follow_from_a_failure_are_not_read():
+def test_steps_that_fail_because_of_an_earlier_one_are_not_read():
     assert blamed(
         record("job", "Job", None, "failed", "exit 1", log=1),
         record("lint", "Task", "job", "succeededWithIssues", "allowed", log=2),
@@ -161,7 +161,7 @@ def test_a_job_that_fails_outside_its_steps_is_read_itself():
     ) == [("stage / job", (), 1)]
 
 
-def test_a_failed_check_of_a_stage_is_told():
+def test_a_failed_stage_check_is_reported():
     assert blamed(
         record("stage", "Stage", None, "failed"),
         record("approval", "Checkpoint", "stage", "failed", "Rejected"),

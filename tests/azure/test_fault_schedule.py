@@ -3,12 +3,12 @@ import random
 import pytest
 
 from orchestrator.pipelines.model import RunState
-from tests.azure.stage import REVISION, WRITE_FAULTS, run_to_the_end, runner_for
+from tests.azure.helpers import REVISION, WRITE_FAULTS, run_to_the_end, runner_for
 from tests.fakes.azure import fails, keeps_running
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_faults_in_every_kind_of_request_leave_one_of_everything(azure, tmp_path, seed):
+def test_faults_in_every_kind_of_request_cause_no_duplicate_writes(azure, tmp_path, seed):
     dice = random.Random(seed)
     azure.add("Wheels", stages=("CPU", "GPU"))
     azure.add("Test", consumes="Wheels", trigger=False)

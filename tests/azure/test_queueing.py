@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.pipelines.model import CANCELLING, RunState
 from orchestrator.services.retry import RefusedError, UnavailableError
-from tests.azure.stage import (
+from tests.azure.helpers import (
     BAD_GATEWAY,
     BRANCH,
     COMMIT,
@@ -33,7 +33,7 @@ def test_one_request_queues_the_exact_commit(azure):
     assert kinds_since(azure, mark) == ["queue_build"]
 
 
-def test_parameters_go_out_as_yaml_spells_them(azure):
+def test_parameters_are_sent_in_yaml_spelling(azure):
     azure.add("Wheels")
     runner = runner_for(azure, {"name": "Wheels", "parameters": {"gpu": False, "jobs": 4, "cuda": "12.8"}})
     runner.start(runner.pipelines(None)[0], REVISION, (), None)
@@ -98,7 +98,7 @@ def test_a_build_of_another_commit_is_cancelled_and_refused(azure):
     assert [build.status for build in azure.builds] == ["cancelling"]
 
 
-def test_another_commit_that_shows_only_later_is_no_pass(azure, tmp_path):
+def test_a_build_later_found_to_be_of_another_commit_does_not_pass(azure, tmp_path):
     azure.builds_instead = OTHER_COMMIT
     runner, pipeline = one_pipeline(azure)
     azure.fail("queue_build", Fault(Reply({"id": 5001}), after_effect=True))

@@ -15,7 +15,7 @@ from orchestrator.redaction import redact
 from orchestrator.services import retry
 from orchestrator.services.azure import credentials, sdk
 from orchestrator.services.retry import RefusedError, UnavailableError
-from tests.azure.stage import (
+from tests.azure.helpers import (
     BAD_GATEWAY,
     CUT,
     DROPPED,
@@ -52,7 +52,7 @@ REFUSALS = {
 
 @pytest.mark.parametrize("kind", ["list_locations", "list_definitions"])
 @pytest.mark.parametrize("fault", READ_FAULTS)
-def test_a_read_is_tried_as_often_as_the_one_policy_says(azure, kind, fault):
+def test_only_our_policy_retries_a_read(azure, kind, fault):
     runner = runner_for(azure)
     azure.fail(kind, READ_FAULTS[fault], times=retry.ATTEMPTS + 1)
     with pytest.raises(UnavailableError):
@@ -100,14 +100,14 @@ def test_a_bad_token_is_named_although_a_good_one_worked_before(azure, monkeypat
 
 
 @pytest.mark.parametrize("refusal", REFUSALS)
-def test_a_refused_token_is_no_successful_retry(azure, refusal):
+def test_a_retry_with_a_refused_token_is_a_credential_error(azure, refusal):
     runner, _, run = finished(azure, fails())
     azure.fail("retry_stage", Fault(REFUSALS[refusal]))
     with pytest.raises(CredentialError):
         runner.retry(run)
 
 
-def test_a_token_that_cannot_queue_is_told_the_scope(azure):
+def test_a_token_that_cannot_queue_gets_an_error_naming_the_scope(azure):
     azure.scopes = ["vso.build"]
     runner, pipeline = one_pipeline(azure)
     with pytest.raises(CredentialError, match=r'vso\.build_execute and the "Queue builds" permission'):
@@ -168,7 +168,7 @@ def test_the_personal_token_comes_first_and_is_masked_in_both_forms(azure, monke
 
 
 @pytest.mark.parametrize("unset", ["", "$(AzurePat)"])
-def test_a_jobs_token_goes_as_a_bearer(azure, monkeypatch, unset):
+def test_a_job_token_is_sent_as_a_bearer_token(azure, monkeypatch, unset):
     monkeypatch.setenv(PAT, unset)
     monkeypatch.setenv("SYSTEM_ACCESSTOKEN", azure.token)
     assert runner_for(azure).check_access() == "SYSTEM_ACCESSTOKEN"
@@ -209,7 +209,7 @@ def az(azure, monkeypatch):
     return login
 
 
-def test_an_entra_token_is_renewed_before_it_ends(azure, az):
+def test_an_entra_token_is_renewed_before_it_expires(azure, az):
     runner = runner_for(azure)
     for az.now, issued in ((0, 1), (3000, 1), (3500, 2), (3600, 2)):
         assert (runner.check_access(), az.issued) == ("the `az` login", issued)
@@ -223,7 +223,7 @@ def test_a_revoked_entra_token_is_replaced_and_queues_once(azure, az):
     assert (az.issued, len(azure.builds)) == (2, 1)
 
 
-def test_an_outage_during_renewal_is_sat_out_and_an_ended_login_is_not(azure, az):
+def test_renewal_survives_an_outage_but_fails_on_an_expired_login(azure, az):
     runner = runner_for(azure)
     runner.check_access()
     az.now, az.failure = 3500, "ERROR: Max retries exceeded: the name could not be resolved"

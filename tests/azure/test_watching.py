@@ -3,7 +3,7 @@ import pytest
 from orchestrator.pipelines.azure.states import state_of
 from orchestrator.pipelines.model import Progress, RunState
 from orchestrator.services.azure.model import Build
-from tests.azure.stage import (
+from tests.azure.helpers import (
     BRANCH,
     COMMIT,
     OTHER_COMMIT,
@@ -40,7 +40,7 @@ def test_the_list_has_every_page_of_the_branch_and_nothing_else(azure, applies_f
     assert [(int(run.id), run.commit) for run in runs] == [(build.id, build.commit.lower()) for build in ours]
 
 
-def test_no_pipelines_is_not_the_whole_project(azure):
+def test_an_empty_pipeline_list_does_not_list_the_whole_project(azure):
     runner = runner_for(azure)
     assert runner.list_runs([], REVISION) == runner.base_runs([], "main") == []
     assert azure.requests == []
@@ -56,7 +56,7 @@ def test_no_pipelines_is_not_the_whole_project(azure):
         (never_starts(), RunState.FAILED, "never started"),
     ],
 )
-def test_each_ending_has_its_true_state(azure, outcome, state, note):
+def test_each_build_result_maps_to_its_run_state(azure, outcome, state, note):
     _, _, run = finished(azure, outcome)
     assert (run.state, run.note, run.finished_at.year) == (state, note, 2026)
 
@@ -86,7 +86,7 @@ def test_a_pipeline_that_is_paused_later_says_so(azure, starts, seen):
 
 
 @pytest.mark.parametrize("still_readable", [True, False])
-def test_a_deleted_build_is_gone(azure, still_readable):
+def test_a_deleted_build_is_not_found(azure, still_readable):
     azure.returns_deleted_builds = still_readable
     runner, pipeline, run = finished(azure, fails())
     azure.delete("Wheels")
@@ -201,14 +201,14 @@ def test_attempts_add_up_when_a_later_stage_fails_next(azure, counts_skipped):
     ],
     ids=["partly succeeded", "never started", "classic", "old server"],
 )
-def test_what_cannot_be_retried_in_place_says_so(azure, outcome, details, lacks):
+def test_retry_returns_none_for_a_build_that_cannot_be_retried_in_place(azure, outcome, details, lacks):
     azure.lacks = lacks
     runner, _, run = finished(azure, outcome, **details)
     assert runner.retry(run) is None
     assert azure.builds[0].attempts == 1
 
 
-def test_a_refused_retry_leaves_the_way_to_a_new_build(azure):
+def test_a_refused_retry_allows_a_new_build(azure):
     runner, _, run = finished(azure, fails())
     azure.fail("retry_stage", Fault(Reply({"message": "The run is too old to be retried."}, 400)))
     assert runner.retry(run) is None

@@ -1,18 +1,18 @@
 import pytest
 
-from tests.bump.world import World
+from tests.bump.sample_project import SampleProject
 
 
 @pytest.fixture(scope="session")
 def _template(tmp_path_factory):
-    return World.build(tmp_path_factory.mktemp("template"))
+    return SampleProject.build(tmp_path_factory.mktemp("template"))
 
 
 @pytest.fixture
-def full_world(_template, tmp_path):
-    return _template.copy_to(tmp_path / "café world")
+def full_project(_template, tmp_path):
+    return _template.copy_to(tmp_path / "café project")
 
 
 @pytest.fixture
-def world(full_world):
-    return full_world.without_archives()
+def project(full_project):
+    return full_project.without_archives()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from orchestrator.bump.patches.applying import apply_hunks
 from orchestrator.bump.patches.unified import file_diff, parse
 from orchestrator.upstream.scratch import scratch
-from tests.bump.world import needs_gnu_patch
+from tests.bump.sample_project import needs_gnu_patch
 
 # Few distinct lines, so that hunks fit in several places, and in reverse.
 LINES = st.sampled_from(
@@ -28,7 +28,7 @@ def edited(lines, edits):
 @needs_gnu_patch
 @settings(max_examples=150)
 @given(st.lists(LINES, min_size=1, max_size=30), EDITS, EDITS, st.booleans(), st.integers(0, 3))
-def test_the_verdict_and_the_result_are_gnu_patchs(old, ours, theirs, went_upstream, context):
+def test_applying_a_patch_gives_the_same_result_as_gnu_patch(old, ours, theirs, went_upstream, context):
     diff = "".join(difflib.unified_diff(old, edited(old, ours), "a/file", "b/file", n=context)).encode()
     new = "".join(edited(edited(old, ours) if went_upstream else old, theirs)).encode()
     command = ["patch", "--binary", "--ignore-whitespace", "-p1", "--forward", "--batch"]

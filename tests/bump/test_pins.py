@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.bump.world import (
+from tests.bump.sample_project import (
     CAP,
     CGMANIFEST,
     DEPS,
@@ -36,56 +36,56 @@ def github_hashes(onnx, ref):
 
 
 @needs_gnu_gzip
-def test_a_candidate_is_pinned_by_its_hash_and_the_release_by_its_tag(full_world):
-    world = full_world
-    other_dependency = world.read(DEPS).splitlines()[2]
-    candidate = world.release("1.16.0rc1", {"onnx/defs/schema.h": schema_header(21)}, tag=False)
+def test_a_candidate_is_pinned_by_its_hash_and_the_release_by_its_tag(full_project):
+    project = full_project
+    other_dependency = project.read(DEPS).splitlines()[2]
+    candidate = project.release("1.16.0rc1", {"onnx/defs/schema.h": schema_header(21)}, tag=False)
 
-    result = world.bump()
+    result = project.bump()
 
-    sha1, sha512 = github_hashes(world.onnx, candidate)
+    sha1, sha512 = github_hashes(project.onnx, candidate)
     assert (result["from"]["version"], result["to"]["version"]) == ("1.15.0", "1.16.0rc1")
-    assert git(world.repo, "branch", "--show-current") == result["branch"] == "integrate/onnx-1.16.0"
+    assert git(project.repo, "branch", "--show-current") == result["branch"] == "integrate/onnx-1.16.0"
     assert result["changed"] == sorted([CAP, CGMANIFEST, DEPS, MANIFEST, PORTFILE, SUBMODULE])
-    assert world.pinned == candidate
-    assert world.read(DEPS).splitlines()[1:] == [
+    assert project.pinned == candidate
+    assert project.read(DEPS).splitlines()[1:] == [
         f"onnx;https://github.com/onnx/onnx/archive/{candidate}.zip;{sha1}",
         other_dependency,
     ]
-    assert f"REF {candidate}  # or a commit\n    SHA512 {sha512}\n" in world.read(PORTFILE)
-    assert '"version-semver": "1.16.0",\n  "port-version": 0\n' in world.read(MANIFEST)
-    assert candidate in world.read(CGMANIFEST) and NESTED_ONNX in world.read(CGMANIFEST)
-    assert "Opset = 21;" in world.read(CAP)
+    assert f"REF {candidate}  # or a commit\n    SHA512 {sha512}\n" in project.read(PORTFILE)
+    assert '"version-semver": "1.16.0",\n  "port-version": 0\n' in project.read(MANIFEST)
+    assert candidate in project.read(CGMANIFEST) and NESTED_ONNX in project.read(CGMANIFEST)
+    assert "Opset = 21;" in project.read(CAP)
     assert todo_ids(result) == ["pins-await-release", f"vcpkg-asset-{candidate[:10]}"]
     assert f"archive/{candidate}.tar.gz -s {sha512} " in result["todo"][1]["command"]
     assert "computed from a local clone" in result["notes"][0]
-    world.run("check")
+    project.run("check")
 
-    world.release("1.16.0")
-    result = world.bump()
+    project.release("1.16.0")
+    result = project.bump()
 
-    sha1, sha512 = github_hashes(world.onnx, "v1.16.0")
-    assert f"/archive/refs/tags/v1.16.0.zip;{sha1}\n" in world.read(DEPS)
-    assert f'REF "v${{VERSION}}"  # or a commit\n    SHA512 {sha512}\n' in world.read(PORTFILE)
-    assert world.read(REQUIREMENTS) == 'numpy\nonnx==1.16.0; python_version < "3.14"  # keep in step\n'
+    sha1, sha512 = github_hashes(project.onnx, "v1.16.0")
+    assert f"/archive/refs/tags/v1.16.0.zip;{sha1}\n" in project.read(DEPS)
+    assert f'REF "v${{VERSION}}"  # or a commit\n    SHA512 {sha512}\n' in project.read(PORTFILE)
+    assert project.read(REQUIREMENTS) == 'numpy\nonnx==1.16.0; python_version < "3.14"  # keep in step\n'
     assert todo_ids(result) == ["vcpkg-asset-v1.16.0"]
-    world.run("check")
+    project.run("check")
 
 
 @needs_gnu_gzip
-def test_a_tag_that_onnx_moved_gets_new_hashes(full_world):
-    world = full_world
-    world.release()
-    world.bump()
-    git(world.onnx, "tag", "-f", "v1.16.0", commit(world.onnx, {"late": "fix"}))
+def test_a_tag_that_onnx_moved_gets_new_hashes(full_project):
+    project = full_project
+    project.release()
+    project.bump()
+    git(project.onnx, "tag", "-f", "v1.16.0", commit(project.onnx, {"late": "fix"}))
 
-    world.bump("v1.16.0")
+    project.bump("v1.16.0")
 
-    sha1, sha512 = github_hashes(world.onnx, "v1.16.0")
-    assert sha1 in world.read(DEPS) and sha512 in world.read(PORTFILE)
+    sha1, sha512 = github_hashes(project.onnx, "v1.16.0")
+    assert sha1 in project.read(DEPS) and sha512 in project.read(PORTFILE)
 
 
-def test_only_the_value_changes_however_a_file_was_saved(world):
+def test_only_the_value_changes_however_a_file_was_saved(project):
     def saved(version):
         return {
             f"{CI}/crlf/requirements.txt": f"numpy\r\nonnx=={version}\r\n".encode(),
@@ -98,15 +98,15 @@ def test_only_the_value_changes_however_a_file_was_saved(world):
             ".github/workflows/mac.yml": f'run: pip install "onnx=={version}" tf2onnx==1.15.0\n'.encode(),
         }
 
-    commit(world.repo, saved("1.15.0"))
-    world.release()
+    commit(project.repo, saved("1.15.0"))
+    project.release()
 
-    world.bump()
+    project.bump()
 
-    assert {path: (world.repo / path).read_bytes() for path in saved("")} == saved("1.16.0")
+    assert {path: (project.repo / path).read_bytes() for path in saved("")} == saved("1.16.0")
 
 
-def test_what_only_looks_like_a_pin_stays_and_is_listed(world):
+def test_what_only_looks_like_a_pin_stays_and_is_listed(project):
     examples = "onnxruntime/python/tools/models"
     staying = {
         f"{CI}/floor/requirements.txt": "onnx>=1.15\n# onnx==1.15.0\nonnx-weekly==1.15.0\ntf2onnx==1.15.0\n",
@@ -116,13 +116,13 @@ def test_what_only_looks_like_a_pin_stays_and_is_listed(world):
         "docs/Updating.md": "Run `pip install onnx==1.15.0`.\n",
     }
     two_platforms = 'onnx==1.12.0; python_version < "3.8"\nonnx=={}; python_version >= "3.8"\n'
-    commit(world.repo, {**staying, f"{examples}/live/requirements.txt": two_platforms.format("1.15.0")})
-    world.release()
+    commit(project.repo, {**staying, f"{examples}/live/requirements.txt": two_platforms.format("1.15.0")})
+    project.release()
 
-    result = world.bump()
+    result = project.bump()
 
-    assert {path: world.read(path) for path in staying} == staying
-    assert world.read(f"{examples}/live/requirements.txt") == two_platforms.format("1.16.0")
+    assert {path: project.read(path) for path in staying} == staying
+    assert project.read(f"{examples}/live/requirements.txt") == two_platforms.format("1.16.0")
     assert {miss["path"]: miss["reason"] for miss in result["near_misses"]} == {
         CGMANIFEST: "another dependency's onnx, at cmake/external/onnx-tensorrt/third_party/onnx",
         "docs/Updating.md": "no pin of the playbook",
@@ -134,83 +134,85 @@ def test_what_only_looks_like_a_pin_stays_and_is_listed(world):
     }
 
 
-def test_pins_that_an_earlier_bump_left_behind_catch_up(world):
+def test_pins_that_an_earlier_bump_left_behind_catch_up(project):
     from_git = "git+http://github.com/onnx/onnx.git@{}#egg=onnx\n"
-    commit(world.repo, {REQUIREMENTS: "onnx==1.9\n", f"{CI}/requirements.txt": from_git.format("rel-1.14.1")})
-    new = world.release("1.16.0rc1", tag=False)
-    world.bump()
-    assert world.read(f"{CI}/requirements.txt") == from_git.format(new)
+    commit(
+        project.repo, {REQUIREMENTS: "onnx==1.9\n", f"{CI}/requirements.txt": from_git.format("rel-1.14.1")}
+    )
+    new = project.release("1.16.0rc1", tag=False)
+    project.bump()
+    assert project.read(f"{CI}/requirements.txt") == from_git.format(new)
 
-    new = world.release()
-    world.bump()
+    new = project.release()
+    project.bump()
 
-    assert world.read(REQUIREMENTS) == "onnx==1.16.0\n"
-    assert world.read(f"{CI}/requirements.txt") == from_git.format(new)
+    assert project.read(REQUIREMENTS) == "onnx==1.16.0\n"
+    assert project.read(f"{CI}/requirements.txt") == from_git.format(new)
 
 
 @pytest.mark.parametrize(
     ("policy", "requirement"),
     [("rc", "onnx==1.16.0rc2;"), ("git", "onnx@git+https://github.com/onnx/onnx.git@{commit} ;")],
 )
-def test_a_playbook_can_ask_for_an_rc_version_or_a_git_url(world, policy, requirement):
-    playbook = world.playbook(f'[bump]\nuntagged = "{policy}"\n')
-    candidate = world.release("1.16.0rc2", tag=False)
+def test_a_playbook_can_ask_for_an_rc_version_or_a_git_url(project, policy, requirement):
+    playbook = project.playbook(f'[bump]\nuntagged = "{policy}"\n')
+    candidate = project.release("1.16.0rc2", tag=False)
 
-    assert todo_ids(world.bump("rel-1.16.0", *playbook)) == []
-    assert requirement.format(commit=candidate) in world.read(REQUIREMENTS)
+    assert todo_ids(project.bump("rel-1.16.0", *playbook)) == []
+    assert requirement.format(commit=candidate) in project.read(REQUIREMENTS)
 
-    world.release()
-    world.bump("rel-1.16.0", *playbook)
-    assert world.read(REQUIREMENTS).replace(" ;", ";").startswith("numpy\nonnx==1.16.0; python_version")
+    project.release()
+    project.bump("rel-1.16.0", *playbook)
+    assert project.read(REQUIREMENTS).replace(" ;", ";").startswith("numpy\nonnx==1.16.0; python_version")
 
 
-def test_a_requirement_with_wheel_hashes_becomes_a_to_do(world):
+def test_a_requirement_with_wheel_hashes_becomes_a_to_do(project):
     locked = "onnx==1.15.0 \\\n    --hash=sha256:0123\n"
-    commit(world.repo, {REQUIREMENTS: locked})
-    world.release()
+    commit(project.repo, {REQUIREMENTS: locked})
+    project.release()
 
-    assert todo_ids(world.bump()) == [f"move-pin-{REQUIREMENTS}"]
-    assert world.read(REQUIREMENTS) == locked
+    assert todo_ids(project.bump()) == [f"move-pin-{REQUIREMENTS}"]
+    assert project.read(REQUIREMENTS) == locked
 
 
-def test_a_url_is_not_moved_away_from_a_hash_that_would_go_stale(world):
+def test_a_url_is_not_moved_away_from_a_hash_that_would_go_stale(project):
     hash_first = f"onnx;{'a' * 40};https://github.com/onnx/onnx/archive/refs/tags/v1.15.0.zip\n"
-    commit(world.repo, {DEPS: hash_first})
-    world.release()
+    commit(project.repo, {DEPS: hash_first})
+    project.release()
 
-    assert todo_ids(world.bump()) == [f"move-pin-{DEPS}"]
-    assert world.read(DEPS) == hash_first
+    assert todo_ids(project.bump()) == [f"move-pin-{DEPS}"]
+    assert project.read(DEPS) == hash_first
 
 
-def test_a_cap_is_never_lowered(world):
-    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 30;\n"})
-    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+def test_a_cap_is_never_lowered(project):
+    commit(project.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 30;\n"})
+    project.release(files={"onnx/defs/schema.h": schema_header(21)})
 
-    assert CAP not in world.bump()["changed"]
+    assert CAP not in project.bump()["changed"]
 
 
 @pytest.mark.parametrize("version", ["1.15.0", "1.15.1"])
-def test_a_cap_that_lags_stays_where_the_bump_brings_no_new_opset(world, version):
-    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
-    world.release("1.15.1")
+def test_a_cap_that_lags_stays_where_the_bump_brings_no_new_opset(project, version):
+    commit(project.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
+    project.release("1.15.1")
 
-    result = world.bump(version)
+    result = project.bump(version)
 
     assert CAP not in result["changed"]
     assert "no new opset" in {miss["path"]: miss["reason"] for miss in result["near_misses"]}[CAP]
 
 
-def test_a_cap_that_lags_rises_with_a_new_opset_and_that_is_pointed_out(world):
-    commit(world.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
-    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+def test_a_cap_that_lags_rises_with_a_new_opset_and_that_is_pointed_out(project):
+    commit(project.repo, {CAP: "constexpr int64_t kMaxSupportedOpset = 19;\n"})
+    project.release(files={"onnx/defs/schema.h": schema_header(21)})
 
-    result = world.bump()
+    result = project.bump()
 
-    assert "Opset = 21;" in world.read(CAP)
+    assert "Opset = 21;" in project.read(CAP)
     assert f"already below the old onnx's opset 20: {CAP} (19)" in result["notes"][0]
 
 
-def test_onnx_mlir_is_recognised_and_bumped(world, tmp_path):
+def test_onnx_mlir_is_recognised_and_bumped(project, tmp_path):
     def files(version, opset):
         return {
             "requirements.txt": f"onnx=={version}\n",
@@ -219,23 +221,23 @@ def test_onnx_mlir_is_recognised_and_bumped(world, tmp_path):
             "src/Dialect/ONNX/ONNXOps.hpp": f"static constexpr int CURRENT_ONNX_OPSET = {opset};\n",
         }
 
-    world.repo = checkout(tmp_path / "mlir", world.pinned, files("1.15.0", 20), "third_party/onnx")
-    world.release(files={"onnx/defs/schema.h": schema_header(21)})
+    project.repo = checkout(tmp_path / "mlir", project.pinned, files("1.15.0", 20), "third_party/onnx")
+    project.release(files={"onnx/defs/schema.h": schema_header(21)})
 
-    assert todo_ids(world.bump()) == ["op-definitions", "dialect-docs"]
-    assert {path: world.read(path) for path in files("", 0)} == files("1.16.0", 21)
-    world.run("check")
+    assert todo_ids(project.bump()) == ["op-definitions", "dialect-docs"]
+    assert {path: project.read(path) for path in files("", 0)} == files("1.16.0", 21)
+    project.run("check")
 
 
 @needs_gnu_gzip
-def test_a_third_project_needs_only_a_playbook(world, tmp_path):
+def test_a_third_project_needs_only_a_playbook(project, tmp_path):
     cmake = "URL https://github.com/onnx/onnx/archive/{}.tar.gz\n  URL_HASH SHA512={}\n"
     bazel = 'ONNX_COMMIT = "{}"\nONNX_SHA1 = "{}"\n'
     files = {
         "deps.cmake": cmake.format("v1.15.0", "0" * 128),
-        "onnx.bzl": bazel.format(world.pinned, "0" * 40),
+        "onnx.bzl": bazel.format(project.pinned, "0" * 40),
     }
-    repo = checkout(tmp_path / "third", world.pinned, files, "deps/onnx")
+    repo = checkout(tmp_path / "third", project.pinned, files, "deps/onnx")
     (tmp_path / "third.toml").write_text(
         'submodule = "deps/onnx"\n'
         '[bump.pins.cmake]\nkind = "archive"\nfiles = ["*.cmake"]\n'
@@ -243,12 +245,12 @@ def test_a_third_project_needs_only_a_playbook(world, tmp_path):
         """pattern = 'COMMIT = "(?P<commit>\\w+)"\\s+ONNX_SHA1 = "(?P<zip_sha1>\\w+)"'\n""",
         encoding="utf-8",
     )
-    new = world.release()
+    new = project.release()
 
     integrate(
-        "bump", "1.16.0", "--repo", repo, "--upstream", world.onnx, "--playbook", "third.toml", expect=0
+        "bump", "1.16.0", "--repo", repo, "--upstream", project.onnx, "--playbook", "third.toml", expect=0
     )
 
-    world.repo = repo
-    assert world.read("deps.cmake") == cmake.format("v1.16.0", github_hashes(world.onnx, "v1.16.0")[1])
-    assert world.read("onnx.bzl") == bazel.format(new, github_hashes(world.onnx, new)[0])
+    project.repo = repo
+    assert project.read("deps.cmake") == cmake.format("v1.16.0", github_hashes(project.onnx, "v1.16.0")[1])
+    assert project.read("onnx.bzl") == bazel.format(new, github_hashes(project.onnx, new)[0])

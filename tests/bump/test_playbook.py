@@ -5,7 +5,7 @@ import pytest
 from orchestrator import patterns
 from orchestrator.errors import UsageError
 from orchestrator.playbook import load_playbook
-from tests.bump.world import CAP, REQUIREMENTS, schema_header, todo_ids
+from tests.bump.sample_project import CAP, REQUIREMENTS, schema_header, todo_ids
 from tests.ops.samples import Op, docs
 from tests.support.repos import checkout, commit, git
 
@@ -29,26 +29,26 @@ DOCS = ["operator-kernels-doc", "web-operators-doc"]
         ({"onnx/defs/schema.h": schema_header(20, released=19)}, ["unreleased-opset"]),
     ],
 )
-def test_a_manual_step_is_listed_only_when_the_bump_calls_for_it(world, change, expected):
+def test_a_manual_step_is_listed_only_when_the_bump_calls_for_it(project, change, expected):
     generated = ["docs/OperatorKernels.md", "js/web/docs/webgl-operators.md", "csharp/test/Common/OnnxMl.cs"]
-    commit(world.repo, {**dict.fromkeys(generated, ""), LISTED_OPS: '{kOnnxDomain, "Transpose", 13},'})
-    world.release(files=change)
+    commit(project.repo, {**dict.fromkeys(generated, ""), LISTED_OPS: '{kOnnxDomain, "Transpose", 13},'})
+    project.release(files=change)
 
-    result = world.bump("rel-1.16.0", "--dry-run")
+    result = project.bump("rel-1.16.0", "--dry-run")
 
     assert todo_ids(result) == expected
     assert all(todo["command"] for todo in result["todo"])
     assert ("Transpose-21" in str(result["todo"])) == ("resolver-bytes" in expected)
 
 
-def test_a_users_playbook_amends_the_built_in_one(world):
-    playbook = world.playbook(
+def test_a_users_playbook_amends_the_built_in_one(project):
+    playbook = project.playbook(
         f'[bump.pins.ci]\nexclude = ["{REQUIREMENTS}"]\n'
         '[bump.todo.announce]\nif_onnx_changed = ["onnx/*.cc"]\ntitle = "Announce {version} in ${CHANNEL}"\n'
     )
-    world.release(files={"onnx/checker.cc": "new"})
+    project.release(files={"onnx/checker.cc": "new"})
 
-    result = world.bump("rel-1.16.0", *playbook)
+    result = project.bump("rel-1.16.0", *playbook)
 
     assert REQUIREMENTS not in result["changed"]
     assert [todo["title"] for todo in result["todo"]] == ["Announce 1.16.0 in ${CHANNEL}"]
@@ -81,40 +81,40 @@ def test_a_wrong_playbook_is_explained(text, message):
 
 
 @pytest.mark.parametrize("pattern", [r"^onnx: (?P<version>.+)$", r"\[onnx\]\nonnx: (?P<version>\S+)$"])
-def test_a_pattern_means_the_same_in_a_file_saved_on_windows(world, pattern):
+def test_a_pattern_means_the_same_in_a_file_saved_on_windows(project, pattern):
     saved = "\r\n\r\n[onnx]\r\nonnx: {}\r\nlast\r\n"
-    commit(world.repo, {"x": saved.format("1.15.0")})
-    world.release()
+    commit(project.repo, {"x": saved.format("1.15.0")})
+    project.release()
 
-    world.bump("rel-1.16.0", *world.playbook(f"{PIN}pattern = '{pattern}'"))
+    project.bump("rel-1.16.0", *project.playbook(f"{PIN}pattern = '{pattern}'"))
 
-    assert (world.repo / "x").read_bytes() == saved.format("1.16.0").encode()
+    assert (project.repo / "x").read_bytes() == saved.format("1.16.0").encode()
 
 
-def test_an_archive_that_is_named_after_a_version_waits_for_the_release(world):
-    commit(world.repo, {"x": "v1.15.0.zip 0123\n"})
-    world.release("1.16.0rc1", tag=False)
-    playbook = world.playbook(f"{PIN}pattern = 'v(?P<version>.+).zip (?P<zip_sha1>.+)'")
+def test_an_archive_that_is_named_after_a_version_waits_for_the_release(project):
+    commit(project.repo, {"x": "v1.15.0.zip 0123\n"})
+    project.release("1.16.0rc1", tag=False)
+    playbook = project.playbook(f"{PIN}pattern = 'v(?P<version>.+).zip (?P<zip_sha1>.+)'")
 
-    result = world.bump("rel-1.16.0", *playbook)
+    result = project.bump("rel-1.16.0", *playbook)
 
     assert "x" not in result["changed"] and "x:1" in result["todo"][0]["detail"]
 
 
-def test_a_rule_that_no_longer_finds_its_value_is_reported(world):
-    commit(world.repo, {CAP: "constexpr int64_t kNewestOpset = 20;\n"})
-    world.release(files=NEW_OPSET)
+def test_a_rule_that_no_longer_finds_its_value_is_reported(project):
+    commit(project.repo, {CAP: "constexpr int64_t kNewestOpset = 20;\n"})
+    project.release(files=NEW_OPSET)
 
-    assert f"bump.caps.transpose-optimizer finds nothing to move in {CAP}" in world.bump()["notes"][-1]
-    assert world.run("check", "--json").json["warnings"][-1]["path"] == CAP
+    assert f"bump.caps.transpose-optimizer finds nothing to move in {CAP}" in project.bump()["notes"][-1]
+    assert project.run("check", "--json").json["warnings"][-1]["path"] == CAP
 
 
-def test_a_pattern_that_would_run_for_ever_is_stopped(world, monkeypatch):
+def test_a_pattern_that_would_run_for_ever_is_stopped(project, monkeypatch):
     monkeypatch.setattr(patterns, "PATTERN_SECONDS", 0.1)
-    commit(world.repo, {"x": "a" * 5000 + "!"})
-    playbook = world.playbook(f"{PIN}pattern = '(?P<version>(a|aa)+)$'")
+    commit(project.repo, {"x": "a" * 5000 + "!"})
+    playbook = project.playbook(f"{PIN}pattern = '(?P<version>(a|aa)+)$'")
 
-    assert "bump.pins.mine took more than" in world.run("check", *playbook, expect=2).stderr
+    assert "bump.pins.mine took more than" in project.run("check", *playbook, expect=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -122,35 +122,35 @@ def test_a_pattern_that_would_run_for_ever_is_stopped(world, monkeypatch):
     [("onnx==1.0 " * 100_000, "more than 1000 pins"), ("\n" * 5_000_000, "limit of 4 MB")],
     ids=["pins", "bytes"],
 )
-def test_a_file_past_the_limits_is_refused(world, content, message):
-    commit(world.repo, {REQUIREMENTS: content})
+def test_a_file_past_the_limits_is_refused(project, content, message):
+    commit(project.repo, {REQUIREMENTS: content})
 
-    assert message in world.run("check", expect=2).stderr
+    assert message in project.run("check", expect=2).stderr
 
 
-def test_nothing_is_written_through_a_link(world, tmp_path):
+def test_nothing_is_written_through_a_link(project, tmp_path):
     outside = tmp_path / "outside.txt"
     outside.write_text("onnx==1.15.0\n", encoding="utf-8")
-    (world.repo / REQUIREMENTS).unlink()
+    (project.repo / REQUIREMENTS).unlink()
     try:
-        (world.repo / REQUIREMENTS).symlink_to(outside)
+        (project.repo / REQUIREMENTS).symlink_to(outside)
     except OSError:
         pytest.skip("this user cannot make links")
-    git(world.repo, "commit", "-qam", "Link")
-    world.release()
+    git(project.repo, "commit", "-qam", "Link")
+    project.release()
 
-    assert REQUIREMENTS not in world.bump()["changed"]
+    assert REQUIREMENTS not in project.bump()["changed"]
     assert outside.read_text(encoding="utf-8") == "onnx==1.15.0\n"
 
 
-def test_the_example_playbook_moves_a_readme(world, tmp_path):
+def test_the_example_playbook_moves_a_readme(project, tmp_path):
     example = Path(__file__).parents[2] / "docs" / "examples" / "onnx-tensorrt.toml"
     readme = "It supports ONNX release {0}.\n\n    pip install onnx=={0}\n"
-    world.repo = checkout(
-        tmp_path / "parser", world.pinned, {"README.md": readme.format("1.15.0")}, "third_party/onnx"
+    project.repo = checkout(
+        tmp_path / "parser", project.pinned, {"README.md": readme.format("1.15.0")}, "third_party/onnx"
     )
-    world.release()
+    project.release()
 
-    world.bump("rel-1.16.0", "--playbook", example)
+    project.bump("rel-1.16.0", "--playbook", example)
 
-    assert world.read("README.md") == readme.format("1.16.0")
+    assert project.read("README.md") == readme.format("1.16.0")

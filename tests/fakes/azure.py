@@ -8,7 +8,7 @@
         azure.finish("Python packaging")
         assert [build.commit for build in azure.builds] == [commit, commit]
 
-The story API is `AzureWorld`. A build moves on whenever its branch is listed.
+The story API is `AzureState`. A build moves on whenever its branch is listed.
 """
 
 import base64
@@ -16,8 +16,8 @@ from urllib.parse import quote
 
 from tests.fakes import azure_replies as replies
 from tests.fakes.azure_contract import BUILD_FIELDS, EXECUTE, READ, RUN_FIELDS, TEST, Refusal, api
-from tests.fakes.azure_world import (
-    AzureWorld,
+from tests.fakes.azure_state import (
+    AzureState,
     fails,
     guid,
     is_cancelled,
@@ -48,7 +48,7 @@ SIGN_IN_PAGE = Reply(
 )
 
 
-class FakeAzure(AzureWorld, FakeService):
+class FakeAzure(AzureState, FakeService):
     project = "Lotus"
     token = "azure-token-of-the-tests"
     scopes = (READ, EXECUTE, TEST)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.fakes.azure_world import guid
+from tests.fakes.azure_state import guid
 
 # Location id: area, resource, route below `{project}/_apis/`, resource version.
 LOCATIONS = {

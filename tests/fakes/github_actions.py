@@ -46,7 +46,7 @@ class ActionsRoutes:
         self._ids = itertools.count(7001)
         self._signatures = set()
 
-    # Stories
+    # Set-up for tests
 
     def add_workflow_run(self, name, commit, branch, conclusion=None, *, log=None, **fields):
         """Still in progress unless it has a conclusion."""

@@ -53,7 +53,7 @@ class IssueRoutes:
         self._numbers = itertools.count(1)
         self._comment_ids = itertools.count(9001)
 
-    # Stories
+    # Set-up for tests
 
     @property
     def issues(self):

@@ -60,7 +60,7 @@ def complaint(content):
         ),
     ],
 )  # fmt: skip
-def test_every_way_of_saving_it_reads_the_same(saved):
+def test_config_reads_the_same_in_every_encoding(saved):
     assert load(saved) == load(CLEAN)
 
 
@@ -119,7 +119,7 @@ def test_the_shipped_file_sends_no_parameters():
 
 
 @given(st.integers(0, len(CLEAN)), st.integers(0, 12), st.binary(max_size=12))
-def test_no_damage_gives_anything_but_a_config_or_a_message(start, length, junk):
+def test_a_damaged_config_loads_or_gives_a_clear_error(start, length, junk):
     clean = CLEAN.encode()
     try:
         assert load(clean[:start] + junk + clean[start + length :]).poll_seconds > 0

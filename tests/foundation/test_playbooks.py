@@ -40,7 +40,7 @@ def test_replace_drops_what_was_inherited():
         ),
     ],
 )
-def test_a_mistake_is_named(text, words):
+def test_an_invalid_playbook_gives_a_clear_error(text, words):
     with pytest.raises(UsageError) as raised:
         load(text)
 

@@ -41,7 +41,7 @@ def test_retry_after_is_honoured(pauses):
 
 
 @pytest.mark.parametrize("error", [CredentialError("No."), UnavailableError("Busy.", retry_after=3600)])
-def test_what_waiting_a_little_cannot_mend_is_raised_at_once(pauses, error):
+def test_an_error_that_a_short_wait_cannot_fix_is_raised_at_once(pauses, error):
     with pytest.raises(type(error)):
         retry.read(scripted([], "read", error))
 
@@ -68,5 +68,5 @@ def test_a_write_is_sent_again_only_after_look_ups_found_nothing(pauses, found, 
 @pytest.mark.parametrize(
     ("header", "seconds"), [("7", 7), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("soon", None)]
 )
-def test_both_forms_of_retry_after(header, seconds):
+def test_retry_after_is_parsed_as_seconds_or_as_a_date(header, seconds):
     assert retry.parse_retry_after(header) == seconds

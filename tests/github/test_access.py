@@ -94,7 +94,7 @@ def test_the_token_of_actions_passes_although_it_has_no_user(github, monkeypatch
         ("public_repo", False, True, "repo"),
     ],
 )
-def test_a_classic_token_is_told_which_scope_it_lacks(github, scopes, private, actions, lacks):
+def test_the_error_names_the_scope_that_a_classic_token_lacks(github, scopes, private, actions, lacks):
     github.accounts["maria"].scopes = scopes
     github.settings["private"] = private
     with pytest.raises(CredentialError, match=f"lacks the scope '{lacks}'"):
@@ -112,7 +112,7 @@ def test_an_apps_token_is_not_judged_by_an_empty_list_of_scopes(github, monkeypa
     ("call", "permission"),
     [("list_issues", "issues"), ("list_pulls", "pull-requests"), ("list_workflow_runs", "actions")],
 )
-def test_a_fine_grained_token_is_told_which_permission_it_lacks(github, call, permission):
+def test_the_error_names_the_permission_that_a_fine_grained_token_lacks(github, call, permission):
     github.accounts["maria"].denied = (call,)
     with pytest.raises(CredentialError, match=f"'{permission}: read'"):
         GitHubClient(github.config(actions=True)).check_access()
@@ -127,7 +127,7 @@ def test_single_sign_on_is_explained(github, client):
         client.check_access()
 
 
-def test_a_repository_that_the_token_cannot_see(github):
+def test_a_repository_that_the_token_cannot_see_is_an_error(github):
     config = github.config().model_copy(update={"repository": "microsoft/secret"})
     with pytest.raises(CredentialError, match="cannot see microsoft/secret"):
         GitHubClient(config).check_access()
@@ -136,7 +136,7 @@ def test_a_repository_that_the_token_cannot_see(github):
 @pytest.mark.parametrize(
     ("setting", "words"), [({"has_issues": False}, "turned off"), ({"archived": True}, "archived")]
 )
-def test_a_repository_that_cannot_take_an_issue(github, client, setting, words):
+def test_a_repository_that_cannot_take_an_issue_is_an_error(github, client, setting, words):
     github.settings.update(setting)
     with pytest.raises(UsageError, match=words):
         client.check_access()

@@ -78,7 +78,7 @@ def test_two_files_with_one_name_are_two_pipelines(github, runner):
         ("completed", None, "cancelled", "ended without a result"),
     ],
 )
-def test_each_run_gets_a_true_state(github, runner, status, conclusion, state, note):
+def test_each_workflow_status_maps_to_its_run_state(github, runner, status, conclusion, state, note):
     made = add(github)
     made.status, made.conclusion = status, conclusion
     (run,) = runs(runner)
@@ -190,7 +190,7 @@ def test_cancelling_is_harmless_to_repeat(github, runner):
     assert runner.find_run(run) is None
 
 
-def test_a_run_that_takes_its_time_to_stop_says_so(github, runner):
+def test_a_run_that_is_slow_to_stop_is_noted_as_cancelling(github, runner):
     made = add(github)
     runner.cancel(*runs(runner))
     made.status, made.conclusion = "in_progress", None
@@ -199,7 +199,7 @@ def test_a_run_that_takes_its_time_to_stop_says_so(github, runner):
     assert [run.note for run in runs(runner)] == [""]
 
 
-def test_a_superseded_run_that_nobody_approved_is_over(github, runner):
+def test_a_superseded_run_that_nobody_approved_counts_as_cancelled(github, runner):
     add(github, conclusion="action_required", commit=OLDER)
     add(github, conclusion="action_required")
     assert [run.state for run in runs(runner)] == ["cancelled", "queued"]

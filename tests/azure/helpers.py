@@ -1,4 +1,4 @@
-"""Sets a runner before the fake."""
+"""Makes a runner that talks to the fake, and faults to inject."""
 
 from orchestrator.config import Config
 from orchestrator.git.repository import Repository

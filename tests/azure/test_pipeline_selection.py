@@ -7,7 +7,7 @@ from orchestrator.errors import UsageError
 from orchestrator.files import shipped_file
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.services.retry import RefusedError
-from tests.azure.stage import REVISION, kinds_since, one_pipeline, runner_for
+from tests.azure.helpers import REVISION, kinds_since, one_pipeline, runner_for
 
 
 def found(runner):
@@ -65,13 +65,13 @@ def test_everything_wrong_is_reported_at_once_with_the_nearest_names(azure):
     assert azure.writes == []
 
 
-def test_a_disabled_namesake_is_still_a_second_match(azure):
+def test_a_disabled_pipeline_of_the_same_name_is_still_a_second_match(azure):
     azure.add("Wheels", folder="\\Old", queue_status="disabled")
     azure.add("Wheels", folder="\\New")
     assert "Choose one with `id`" in complaint(runner_for(azure, "Wheels"))
 
 
-def test_a_folder_tells_namesakes_apart(azure):
+def test_a_folder_distinguishes_pipelines_of_the_same_name(azure):
     azure.add("Nightly", folder="\\CPU", id=7)
     azure.add("Nightly", folder="\\GPU", id=8)
     assert found(runner_for(azure, "gpu/Nightly", "\\CPU\\Nightly")) == {

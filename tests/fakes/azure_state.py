@@ -139,8 +139,8 @@ def guid(*parts):
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)))
 
 
-class AzureWorld:
-    """The story API. Wherever a definition is asked for, its name will do."""
+class AzureState:
+    """What tests set up and inspect. Wherever a definition is asked for, its name will do."""
 
     repository = "microsoft/onnxruntime"
     default_outcome = passes()

@@ -57,7 +57,7 @@ def cgmanifest(pinned):
 
 
 @dataclass
-class World:
+class SampleProject:
     onnx: Path
     repo: Path
 
@@ -87,7 +87,7 @@ class World:
     def copy_to(self, folder):
         shutil.copytree(self.onnx.parent, folder, ignore=shutil.ignore_patterns("*.sample"))
         git(folder / "runtime", "remote", "set-url", "origin", str(folder / "runtime.origin.git"))
-        return World(folder / "onnx", folder / "runtime")
+        return SampleProject(folder / "onnx", folder / "runtime")
 
     def release(self, version="1.16.0", files=None, *, tag=True):
         return onnx_release(self.onnx, version, files, tag=tag)
@@ -101,7 +101,7 @@ class World:
         return diff
 
     def without_archives(self):
-        """Spares a test that is about something else the making of two archives."""
+        """Saves making two archives in a test that is about something else."""
         commit(self.repo, {DEPS: None, PORTFILE: listing_only("binskim.patch")})
         return self
 
