@@ -1,4 +1,4 @@
-"""Replays real ONNX Runtime bumps through `integrate kernels`, and holds the result against the maintainers'.
+"""Replays real ONNX Runtime bumps through `integrate kernels`, and compares with the maintainers' work.
 
     python benchmarks/kernels.py ONNXRUNTIME_CLONE ONNX_CLONE [--provider cuda] [--backlog] [COMMIT...]
 

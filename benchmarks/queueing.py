@@ -21,7 +21,7 @@ POLLS = 10
 
 
 def one_by_one(world):
-    """One request after another, with no look for existing builds."""
+    """One request after another, without checking for existing builds."""
     revision = Revision("baseline", "a" * 40)
     started = time.perf_counter()
     runner = AzureRunner(load_config(world.config), repository=None)

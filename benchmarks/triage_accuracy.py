@@ -2,8 +2,7 @@
 
     python benchmarks/triage_accuracy.py FOLDER...
 
-Each folder holds logs and a labels.json: {file: {"failures": [{"test", "category"}], "transient": bool}}.
-A log with no failures is a decoy. `transient` is not scored where "transient_is_a_judgement" is set.
+docs/benchmarks.md describes a folder's labels.json.
 """
 
 import argparse
@@ -23,8 +22,8 @@ def score(folder: Path) -> None:
         found = Counter((failure.test, failure.category.value) for failure in failures)
         tally["labelled"] += expected.total()
         tally["right"] += (expected & found).total()
-        tally["extra" if expected else "in decoys"] += (found - expected).total()
-        tally["decoys"] += not expected
+        tally["extra" if expected else "in passing"] += (found - expected).total()
+        tally["passing"] += not expected
         tally["logs right"] += found == expected
         if found != expected:
             print(f"  {name}: missed {list(expected - found)}, extra {list(found - expected)}")
@@ -35,7 +34,7 @@ def score(folder: Path) -> None:
     print(f"{folder}: {len(labels)} logs, of which {tally['logs right']} exactly right")
     print(f"  right test and category:        {tally['right']} of {tally['labelled']} ({share:.1%})")
     print(f"  failures beyond the labels:     {tally['extra']}")
-    print(f"  failures in {tally['decoys']:>2} decoys:          {tally['in decoys']}")
+    print(f"  failures in {tally['passing']:>2} passing logs:    {tally['in passing']}")
     print(f"  real failures called transient: {tally['false transient']}")
     print(f"  transient logs not called so:   {tally['missed transient']}")
 
