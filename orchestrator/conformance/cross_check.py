@@ -15,7 +15,7 @@ from orchestrator.upstream.cases.interpreter import Interpreter
 
 log = logging.getLogger(__name__)
 
-OutputsByTest = dict[str, Outputs]
+Results = dict[str, Outputs]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def cross_check(
     ]
 
 
-def _run_on(pool: Pool, tests: Sequence[NodeTest]) -> OutputsByTest:
+def _run_on(pool: Pool, tests: Sequence[NodeTest]) -> Results:
     def ask(worker: Worker, batch: Sequence[NodeTest]) -> list[Outputs | RunFailure]:
         return worker.run([test.task(as_written=True) for test in batch])
 
@@ -46,7 +46,7 @@ def _run_on(pool: Pool, tests: Sequence[NodeTest]) -> OutputsByTest:
     return {test.name: answer for test, answer in answers if isinstance(answer, Outputs)}
 
 
-def _ask_reference(workers: Workers, reference: Reference, tests: Sequence[NodeTest]) -> OutputsByTest:
+def _ask_reference(workers: Workers, reference: Reference, tests: Sequence[NodeTest]) -> Results:
     if reference.interpreter == Interpreter():
         # For an opset that it does not know, the evaluator silently runs the op's previous version.
         tests = [test for test in tests if unknown_opset(test.model) is None]
@@ -58,15 +58,10 @@ def _ask_reference(workers: Workers, reference: Reference, tests: Sequence[NodeT
 
 
 def _cross_check(
-    test: NodeTest,
-    outputs: Values,
-    counterparts: list[NodeTest],
-    runtime: OutputsByTest,
-    reference: OutputsByTest,
-    name: str,
+    test: NodeTest, outputs: Values, related: list[NodeTest], runtime: Results, reference: Results, name: str
 ) -> CrossCheck:
-    op = next((each for each in (test, *counterparts) if not each.is_expanded), None)
-    bodies = [test] if test.is_expanded else counterparts
+    op = next((each for each in (test, *related) if not each.is_expanded), None)
+    bodies = [test] if test.is_expanded else related
     on_op, by_reference = (results.get(op.name) if op else None for results in (runtime, reference))
     inlined = op is not None and on_op is not None and _was_inlined(op, on_op)
     body, reference_body = (
@@ -74,10 +69,8 @@ def _cross_check(
         for results in (runtime, reference)
     )
     if by_reference and by_reference.loaded:
-        reference_body, by_reference = (
-            reference_body or (None if test.is_expanded else by_reference.values),
-            None,
-        )
+        reference_body = reference_body or (None if test.is_expanded else by_reference.values)
+        by_reference = None
     return CrossCheck(
         stored=test.expected,
         runtime=outputs,

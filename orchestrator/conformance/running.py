@@ -112,9 +112,8 @@ class NodeRunner:
 
 def _unreadable(damage: Exception) -> Diagnosis:
     if isinstance(damage, UnsupportedError):
-        return Diagnosis(
-            Cause.ENVIRONMENT, Category.UNKNOWN, f"The tool cannot read it: {damage}.", local=True
-        )
+        evidence = f"The tool cannot read it: {damage}."
+        return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, evidence, local=True)
     return Diagnosis(Cause.TEST_DATA, Category.TEST_DATA, f"The stored test is broken: {damage}.")
 
 

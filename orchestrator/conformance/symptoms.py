@@ -89,9 +89,8 @@ def from_run_failure(
     if stage == "run" and _BINDING_LIMIT.search(failure.message) and (limit := _binding_limit(test)):
         return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, limit)
     if stage == "run" and _OPTIONAL_LIMIT in failure.message:
-        return Diagnosis(
-            Cause.ENVIRONMENT, Category.UNKNOWN, "The Python binding cannot pass an optional sequence."
-        )
+        evidence = "The Python binding cannot pass an optional sequence."
+        return Diagnosis(Cause.ENVIRONMENT, Category.UNKNOWN, evidence)
     if stage == "run" and (contradiction := _contradiction(test, "input")):
         return Diagnosis(Cause.TEST_DATA, Category.TEST_DATA, contradiction)
     return Diagnosis(Cause.UNDECIDED, Category.UNKNOWN, f"The runtime cannot {stage} the model: {message}.")

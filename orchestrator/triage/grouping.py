@@ -8,7 +8,7 @@ from orchestrator.triage.occurrences import Occurrence, occurrences_by_cause
 from orchestrator.triage.verdicts import decide_verdict
 
 _URGENCY = (Verdict.NEW, Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.ALSO_ON_BASE, Verdict.FLAKY)
-_NEXT_STEP_BY_VERDICT = {
+_STEPS = {
     Verdict.ALSO_ON_BASE: "It is not this integration's doing: fix "
     "it on the base branch, then merge that in.",
     Verdict.FLAKY: "Tell the test's owner that it is flaky. If it fails now, run `integrate requeue`.",
@@ -52,9 +52,7 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
         tests=_distinct(failure.test for failure in failures),
         ops=_distinct(each.grouped_as.op for each in current),
         pipelines=_distinct(each.pipeline for each in current),
-        next_step=advice.next_step
-        if shown.failure.known
-        else _NEXT_STEP_BY_VERDICT.get(decision.verdict, advice.next_step),
+        next_step=advice.next_step if shown.failure.known else _STEPS.get(decision.verdict, advice.next_step),
         verdict=decision.verdict,
         evidence=decision.evidence,
         evidence_url=decision.url,

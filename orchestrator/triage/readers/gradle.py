@@ -41,6 +41,5 @@ def _went_wrong(line: Line, report: list[Line]) -> Hit:
     if death := next(filter(None, (death_in(each, line.before()) for each in report)), None):
         return death
     of_tests = any(re.search(r"failing tests|task '[\w:]*[Tt]est'", each.text) for each in report)
-    return at(
-        line, Weight.KNOCK_ON, (UNEXPLAINED if of_tests else BUILD_STOPPED).saying(report[0].text), report
-    )
+    symptom = (UNEXPLAINED if of_tests else BUILD_STOPPED).saying(report[0].text)
+    return at(line, Weight.KNOCK_ON, symptom, report)

@@ -74,6 +74,5 @@ def _uncaught(line: Line) -> Iterator[Hit]:
         is_its_own = found.symptom.explains or _NOT_THE_NETWORK.search(raised.text)
         own = found.symptom.saying(found.symptom.message or raised.text)
         symptom = own if is_its_own else symptom_of([raised]) or own
-        yield replace(
-            found, weight=Weight.KNOCK_ON, symptom=symptom, text=joined(texts(frames[-4:] + message))
-        )
+        text = joined(texts(frames[-4:] + message))
+        yield replace(found, weight=Weight.KNOCK_ON, symptom=symptom, text=text)
