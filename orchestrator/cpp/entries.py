@@ -1,10 +1,10 @@
 """The entries of a kernel table, and the class names that they hold."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Define, spelling, tokenise
+from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Macros, Token, spelling
 from orchestrator.cpp.source import CppFile
 
 BUILD = "BuildKernelCreateInfo"
@@ -66,13 +66,13 @@ def table_entries(file: CppFile) -> Iterator[Entry]:
             yield Entry(entry.span(), entry["before"] or "", call[2] if call else "", _resolve(call, macros))
 
 
-def _resolve(call: re.Match[str] | None, macros: Mapping[str, Define]) -> ClassName | None:
+def _resolve(call: re.Match[str] | None, macros: Macros) -> ClassName | None:
     for _ in range(MAX_MACRO_DEPTH):
         if call and (name := CLASS_NAME.fullmatch(call[1])):
             return read_class_name(name)
         if call is None or call[2] not in macros:
             break
-        body = macros[call[2]].substitute([tuple(tokenise(argument)) for argument in call[3].split(",")])
+        body = macros[call[2]].substitute([(Token(argument.strip()),) for argument in call[3].split(",")])
         expansion = spelling(body or ())
         entry = re.fullmatch(rf"{_ENTRY},?", expansion)
         call = _CALL.fullmatch(entry["named"] if entry else expansion)

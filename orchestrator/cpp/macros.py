@@ -1,7 +1,7 @@
 """Tokens, calls and the substitution of a macro's arguments."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,14 +51,13 @@ class Define:
         if len(names) != len(values) and (names or values != [()]):
             return None
         by_name = dict(zip(names, values, strict=False))
-        result: list[Token] = []
-        for token in self.body:
-            for value in by_name.get(token.text, (token,)):
-                if len(result) > 1 and result[-1].text == "##":
-                    result[-2:] = [Token(result[-2].text + value.text)]
-                else:
-                    result.append(value)
+        result = [value for token in self.body for value in by_name.get(token.text, (token,))]
+        for at in reversed([at for at, token in enumerate(result[1:-1], 1) if token.text == "##"]):
+            result[at - 1 : at + 2] = [Token("".join(each.text for each in result[at - 1 : at + 2 : 2]))]
         return tuple(result)
+
+
+Macros = Mapping[str, Define]
 
 
 def joined(arguments: Iterable[Tokens]) -> Tokens:

@@ -98,9 +98,7 @@ class _Splitter:
             if call.name != define.name or closed_macro is None:
                 return []
             written = FormattedCall.of(self.file, call)
-            closed = written.calling(
-                closed_macro.name, closed_macro.position, [previous, str(self.update.version - 1)]
-            )
+            closed = written.calling(*closed_macro, [previous, str(self.update.version - 1)])
             splits.append(_Split(call, closed, written.as_copy()))
         return splits
 
@@ -123,7 +121,7 @@ class _Splitter:
                 write_versioned_macro(self.file, call, at, macros, self.update, self.width)
             )
         written = FormattedCall.of(self.file, call)
-        closed = written.calling(closed_macro.name, closed_macro.position, [str(self.update.version - 1)])
+        closed = written.calling(*closed_macro, [str(self.update.version - 1)])
         return _Split(call, closed, written.with_argument(at, str(self.update.version)).as_copy(), define)
 
     def _groups(self, splits: list[_Split]) -> Iterator[list[_Split]]:

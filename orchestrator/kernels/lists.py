@@ -34,7 +34,7 @@ class ListEdits:
     """Why a list stays as it is. That optimizer then passes the op by, which is slower but never wrong."""
 
     def paths(self, update: TypeUpdate) -> set[str]:
-        return {extension.found.path for extension in self.extensions if update in extension.updates}
+        return {each.found.location.path for each in self.extensions if update in each.updates}
 
     def notes(self, update: TypeUpdate) -> list[str]:
         return list(dict.fromkeys(note for each, note in self.left if each == update))
@@ -69,8 +69,8 @@ def _reason_to_skip(
         )
     if found.form != "list":  # only a plain list lets the op into code that it did not reach before
         return None
-    file = workspace.read([found.path])[found.path]
-    beside = [each for each in lists if each.path == file.path]
+    file = workspace.read([found.location.path])[found.location.path]
+    beside = [each for each in lists if each.location.path == file.path]
     known = {each.spans[0][0] for each in beside}
     if check := optimizer_check(update, file, known):
         fault = f"{check.location} tests `{check.written}`, which turns out otherwise at {update.version}"
@@ -94,10 +94,10 @@ def _outdated_branch(
 
 
 def extended(workspace: Workspace, wanted: Sequence[Extension], width: int) -> Files:
-    files = workspace.read(extension.found.path for extension in wanted)
+    files = workspace.read(extension.found.location.path for extension in wanted)
     # From the end of each file, so that the offsets which are still needed stay as they are.
     for extension in sorted(wanted, key=lambda each: (each.span, each.after), reverse=True):
-        file = files[extension.found.path]
+        file = files[extension.found.location.path]
         extend = _more_rows if extension.found.form == "rows" else _more_numbers
         files[file.path] = file.edited([extend(file, extension.span[0], extension)])
     return {path: _rewrapped(workspace.read([path])[path], file, width) for path, file in files.items()}

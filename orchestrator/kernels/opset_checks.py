@@ -43,10 +43,10 @@ class OpsetCheck(NamedTuple):
 
 def review_kernel(update: TypeUpdate, files: Iterable[CppFile]) -> Iterator[str]:
     """Refuses a kernel that would branch. Ops share files, so a threshold far from both is only noted."""
-    meant = {update.previous, update.previous + 1, update.version - 1, update.version}
+    nearby = {update.previous, update.previous + 1, update.version - 1, update.version}
     for check in (check for file in files for check in _differing_checks(file, update)):
         fault = f"tests `{check.written}`, which turns out otherwise at {update.version}"
-        if check.number in meant:
+        if check.number in nearby:
             raise UnsafeEdit(f"the implementation {fault}", check.location)
         yield f"{check.location} {fault}. Check that this is meant for another op."
 
@@ -55,11 +55,8 @@ def optimizer_check(update: TypeUpdate, file: CppFile, known_lists: Collection[i
     """A test that singles out the previous version. `known_lists` are where lists with a known op start."""
     for test in _MATCHES.finditer(file.statements):
         versions = set(map(int, re.findall(r"\d+", test[1])))
-        if (
-            test.start(1) not in known_lists
-            and update.previous in versions
-            and update.version not in versions
-        ):
+        stops_before = update.previous in versions and update.version not in versions
+        if stops_before and test.start(1) not in known_lists:
             return OpsetCheck(" ".join(test[0].split()), update.previous, file.location(test.start()))
     checks = (check for check in _differing_checks(file, update) if check.number == update.previous)
     return next((check for check in checks if not _bounds_another_node(check, update, file)), None)

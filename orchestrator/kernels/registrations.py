@@ -1,7 +1,7 @@
 """The three places that name a kernel: its definition, its forward declaration and its table entry."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from orchestrator.cpp.macros import (
     MAX_MACRO_DEPTH,
     Call,
     Define,
+    Macros,
     Tokens,
     joined,
     read_call,
@@ -126,7 +127,7 @@ def versioned(macro: str) -> str:
     return macro.replace("_OPERATOR_", "_OPERATOR_VERSIONED_", 1)
 
 
-def expand(name: str, arguments: Sequence[Tokens], macros: Mapping[str, Define]) -> Expansion:
+def expand(name: str, arguments: Sequence[Tokens], macros: Macros) -> Expansion:
     """Follows a call through the file's own macros, down to the runtime's."""
     expansion = Expansion()
     _expand_into(expansion, name, arguments, macros, ())
@@ -134,11 +135,7 @@ def expand(name: str, arguments: Sequence[Tokens], macros: Mapping[str, Define])
 
 
 def _expand_into(
-    expansion: Expansion,
-    name: str,
-    arguments: Sequence[Tokens],
-    macros: Mapping[str, Define],
-    within: tuple[str, ...],
+    expansion: Expansion, name: str, arguments: Sequence[Tokens], macros: Macros, within: tuple[str, ...]
 ) -> None:
     expansion.calls += 1
     if kernel := _kernel(name, arguments):

@@ -1,10 +1,10 @@
 """Finds, or writes, the macro that registers the same kernels as another one but with an end."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from orchestrator.cpp.macros import Call, Define, Token, Tokens, spelling
+from orchestrator.cpp.macros import Call, Macros, Token, Tokens, spelling
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
 from orchestrator.kernels.registrations import KernelFile, expand, is_defining_macro, versioned
@@ -15,15 +15,14 @@ BODY_INDENT = 2
 BACKSLASH_WIDTH = len(" \\")
 
 
-@dataclass(frozen=True)
-class VersionedMacro:
+class VersionedMacro(NamedTuple):
     name: str
     position: int
     """Where its further arguments go: the end, after the start if the open macro has that in its body."""
 
 
 def find_versioned_macro(
-    call: Call, version_at: int | None, macros: Mapping[str, Define], update: TypeUpdate
+    call: Call, version_at: int | None, macros: Macros, update: TypeUpdate
 ) -> VersionedMacro | None:
     """A versioned macro is recognised by what it expands to, whatever its name says."""
     if is_defining_macro(call.name) and version_at is not None:
@@ -42,12 +41,7 @@ def find_versioned_macro(
 
 
 def write_versioned_macro(
-    file: KernelFile,
-    call: Call,
-    version_at: int,
-    macros: Mapping[str, Define],
-    update: TypeUpdate,
-    width: int,
+    file: KernelFile, call: Call, version_at: int, macros: Macros, update: TypeUpdate, width: int
 ) -> Edit:
     """Defines the versioned form of the called macro, or first that of a macro which it calls in turn."""
     define = macros[call.name]
@@ -64,9 +58,7 @@ def write_versioned_macro(
             if inner.name not in others:
                 raise _no_versioned_macro(file, call)
             return write_versioned_macro(file, inner, at, others, update, width)
-        closed = (
-            FormattedCall.of(file, inner).calling(closed_macro.name, closed_macro.position, [end]).as_copy()
-        )
+        closed = FormattedCall.of(file, inner).calling(*closed_macro, [end]).as_copy()
         body.append(" " * BODY_INDENT + closed.render(width - BACKSLASH_WIDTH, BODY_INDENT))
     name = next((name for name in _versioned_names(define.name) if name not in file.text), None)
     if name is None:

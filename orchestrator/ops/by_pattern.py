@@ -82,8 +82,7 @@ class PatternRegistry(KernelRegistry):
         return self._expands_functions and super().expands(schema)
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
-        found = super().cover(schema)
-        by_name = self._is_unversioned(schema)
+        found, by_name = super().cover(schema), self._is_unversioned(schema)
         return found.model_copy(update={"state": "unversioned", "registered": None}) if by_name else found
 
     def _is_unversioned(self, schema: Schema) -> bool:

@@ -83,18 +83,18 @@ def _prose_differs(was: Schema, now: Schema) -> bool:
     """Wrapping and indentation are not changes. A member that only one side has is reported as such."""
     if was is now:
         return False
-    texts = [(was.description, now.description)]
-    for before, after in (
-        (_descriptions(was.attributes), _descriptions(now.attributes)),
-        (_descriptions(_by_name(was.inputs)), _descriptions(_by_name(now.inputs))),
-        (_descriptions(_by_name(was.outputs)), _descriptions(_by_name(now.outputs))),
-    ):
-        texts += [(before[name], after[name]) for name in before.keys() & after.keys()]
+    before, after = _descriptions(was), _descriptions(now)
+    texts = ((before[key], after[key]) for key in before.keys() & after.keys())
     return any(one != other and one.split() != other.split() for one, other in texts)
 
 
-def _descriptions(members: Mapping[str, Member]) -> dict[str, str]:
-    return {name: member.description for name, member in members.items()}
+def _descriptions(schema: Schema) -> dict[tuple[str, str], str]:
+    return {
+        ("op", ""): schema.description,
+        **{("attribute", name): each.description for name, each in schema.attributes.items()},
+        **{("input", each.name): each.description for each in schema.inputs},
+        **{("output", each.name): each.description for each in schema.outputs},
+    }
 
 
 def _by_name(parameters: tuple[Parameter, ...]) -> dict[str, Parameter]:
@@ -111,7 +111,7 @@ def _members(was: Mapping[str, Member], now: Mapping[str, Member]) -> Members:
         added=tuple(name for name in now if name not in was),
         removed=tuple(name for name in was if name not in now),
         changed={
-            name: _step(_traits(was[name]), _traits(now[name]))
+            name: _differences(_traits(was[name]), _traits(now[name]))
             for name in now
             if name in was and was[name] != now[name]
         },
@@ -138,5 +138,5 @@ def _traits(member: Attribute | Parameter) -> tuple[str, ...]:
     return member.type, "no default" if member.default is None else f"default {member.default}"
 
 
-def _step(was: tuple[str, ...], now: tuple[str, ...]) -> str:
+def _differences(was: tuple[str, ...], now: tuple[str, ...]) -> str:
     return ", ".join(f"{one} -> {other}" for one, other in zip(was, now, strict=True) if one != other)

@@ -15,29 +15,29 @@ TYPE_NAMES = {number: name for name, number in _TYPE_NUMBERS.items()}
 
 def function_flags(schemas: Schemas) -> dict[SchemaKey, bool]:
     """For the versions of which no release's docs could tell."""
-    twins = ((schema.key, _twin(schema)) for schema in schemas if schema.function is None)
-    return {key: twin.has_function or twin.has_context_dependent_function for key, twin in twins if twin}
+    found = ((schema.key, _installed_schema(schema)) for schema in schemas if schema.function is None)
+    return {key: each.has_function or each.has_context_dependent_function for key, each in found if each}
 
 
 def standard_body(
     schema: Schema, opset: int, node: onnx.NodeProto, input_types: Sequence[str | None]
 ) -> onnx.FunctionProto | None:
     """What a node of a function op expands to in a model at `opset`. `None` when that is not known."""
-    twin = _twin(schema)
-    if twin is None:
+    installed = _installed_schema(schema)
+    if installed is None:
         return None
     body = onnx.FunctionProto()
-    fixed = [version for version in twin.function_opset_versions if version <= opset]
-    built = [version for version in twin.context_dependent_function_opset_versions if version <= opset]
-    if built and _is_complete(twin, node, input_types):
+    fixed = [version for version in installed.function_opset_versions if version <= opset]
+    built = [version for version in installed.context_dependent_function_opset_versions if version <= opset]
+    if built and _is_complete(installed, node, input_types):
         types = [_type_proto(type_).SerializeToString() for type_ in input_types]
-        build = twin.get_context_dependent_function_with_opset_version
+        build = installed.get_context_dependent_function_with_opset_version
         try:
             body.ParseFromString(build(max(built), node.SerializeToString(), types))
         except (RuntimeError, ValueError, IndexError, onnx.shape_inference.InferenceError):
             return None
     elif fixed:
-        body.ParseFromString(twin.get_function_with_opset_version(max(fixed)))
+        body.ParseFromString(installed.get_function_with_opset_version(max(fixed)))
     return body if body.node else None
 
 
@@ -54,24 +54,24 @@ def ops_in_body(schema: Schema, opset: int) -> set[tuple[str, str]]:
     return {(inner.domain or DEFAULT_DOMAIN, inner.op_type) for inner in body.node} if body else set()
 
 
-def _twin(schema: Schema) -> Any:
+def _installed_schema(schema: Schema) -> Any:
     """An `OpSchema`, whose stubs leave out what it knows of functions."""
     try:
-        twin = onnx.defs.get_schema(
+        installed = onnx.defs.get_schema(
             schema.name, schema.version, "" if schema.domain == DEFAULT_DOMAIN else schema.domain
         )
     except onnx.defs.SchemaError:
         return None
-    return twin if twin.since_version == schema.version else None
+    return installed if installed.since_version == schema.version else None
 
 
-def _is_complete(twin: Any, node: onnx.NodeProto, input_types: Sequence[str | None]) -> bool:
+def _is_complete(installed: Any, node: onnx.NodeProto, input_types: Sequence[str | None]) -> bool:
     """The code that builds a body trusts the node to be valid, and the types of its inputs to be known."""
     given = [type_ for name, type_ in zip(node.input, input_types, strict=True) if name]
-    required = {name for name, attribute in twin.attributes.items() if attribute.required}
+    required = {name for name, attribute in installed.attributes.items() if attribute.required}
     return (
-        len(given) >= twin.min_input
-        and len(node.output) >= twin.min_output
+        len(given) >= installed.min_input
+        and len(node.output) >= installed.min_output
         and set(given) <= _TYPE_NUMBERS.keys()
         and required <= {attribute.name for attribute in node.attribute}
     )

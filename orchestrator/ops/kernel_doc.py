@@ -1,7 +1,6 @@
 """ONNX Runtime's generated table of kernels, which alone lists their types."""
 
 import re
-from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.tables import Kernel
@@ -13,18 +12,13 @@ _VERSIONS = re.compile(r"(\d{1,9})(\+?)|\[(\d{1,9}), *(\d{1,9})\]")
 _CONSTRAINT = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
 
 
-class DocumentedKernel(NamedTuple):
-    kernel: Kernel
-    type_cell: str
-
-    @property
-    def types(self) -> dict[str, frozenset[str]]:
-        """By type variable, in onnx's spelling."""
-        cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", self.type_cell)
-        return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
+def documented_types(row: Kernel) -> dict[str, frozenset[str]]:
+    """By type variable, in onnx's spelling."""
+    cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", row.type_cell)
+    return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
 
 
-def parse_kernel_doc(path: str, text: str, section: str) -> list[DocumentedKernel] | None:
+def parse_kernel_doc(path: str, text: str, section: str) -> list[Kernel] | None:
     """`None` if the doc has no section for this provider."""
     heading = re.search(rf"{_SECTION}{re.escape(section)}\s*?\n", text)
     if heading is None:
@@ -45,5 +39,5 @@ def parse_kernel_doc(path: str, text: str, section: str) -> list[DocumentedKerne
                 )
             start = int(versions[1] or versions[3])
             end = None if versions[2] else int(versions[4] or start)
-            rows.append(DocumentedKernel(Kernel(domain, name, start, end, path, number), cells[3]))
+            rows.append(Kernel(domain, name, start, end, path, number, type_cell=cells[3]))
     return rows

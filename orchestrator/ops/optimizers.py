@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.cpp.source import CppFile, read_sources
@@ -32,8 +32,7 @@ class VersionList:
     domain: str
     name: str
     versions: tuple[int, ...]
-    path: str
-    line: int
+    location: Location
     spans: tuple[tuple[int, int], ...]
     """The offsets in `CppFile.text` of the braces: one pair, or for `rows` one for each version."""
     form: Literal["list", "branch", "rows", "shared"] = "list"
@@ -43,10 +42,6 @@ class VersionList:
     - `rows`: `{kOnnxDomain, "Squeeze", 13}`, once for each version.
     - `shared`: a named list that other ops may use too. Its span is the name, where it is used.
     """
-
-    @property
-    def location(self) -> Location:
-        return Location(path=self.path, line=self.line)
 
 
 def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) -> list[VersionList]:
@@ -67,7 +62,7 @@ def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) ->
         *_shared_lists(sources, listing, rules.domains),
     ]
     known = (each for each in found if any(schemas.get(each.domain, each.name, v) for v in each.versions))
-    return sorted(known, key=lambda each: (each.path, each.spans))
+    return sorted(known, key=lambda each: (each.location.path, each.spans))
 
 
 def stale_lists(
@@ -117,8 +112,7 @@ def _lists(
                 _domain_after(code, numbers.end(), domains),
                 name,
                 _versions(numbers),
-                source.path,
-                source.line_at(numbers.start()),
+                source.location(numbers.start()),
                 (numbers.span(),),
                 "branch" if branch else "list",
             )
@@ -150,17 +144,12 @@ def _op_of_variable(variable: str, code: str, op_names: set[str]) -> str | None:
 
 
 def _rows(source: CppFile, domains: Mapping[str, str]) -> Iterable[VersionList]:
-    by_op: dict[tuple[str, str], VersionList] = {}
+    by_op: dict[tuple[str, str], list[re.Match[str]]] = {}
     for row in _ROW.finditer(source.code):
-        op = domains.get(row[1], row[1]), row[2]
-        so_far = by_op.get(op) or VersionList(*op, (), source.path, 0, (), "rows")
-        by_op[op] = replace(
-            so_far,
-            versions=(*so_far.versions, int(row[3])),
-            line=source.line_at(row.start()),
-            spans=(*so_far.spans, row.span()),
-        )
-    return by_op.values()
+        by_op.setdefault((domains.get(row[1], row[1]), row[2]), []).append(row)
+    for op, rows in by_op.items():
+        versions, spans = tuple(int(row[3]) for row in rows), tuple(row.span() for row in rows)
+        yield VersionList(*op, versions, source.location(rows[-1].start()), spans, "rows")
 
 
 def _shared_lists(
@@ -183,8 +172,7 @@ def _shared_lists(
                     _domain_after(code, given, domains),
                     op[1],
                     shared[use[0]],
-                    source.path,
-                    source.line_at(use.start()),
+                    source.location(use.start()),
                     (use.span(),),
                     "shared",
                 )

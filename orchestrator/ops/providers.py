@@ -16,11 +16,11 @@ from orchestrator.ops.dialect import (
     parse_directives,
     parse_version_dict,
 )
-from orchestrator.ops.kernel_doc import DocumentedKernel, parse_kernel_doc
+from orchestrator.ops.kernel_doc import parse_kernel_doc
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.rules import OpsRules, Provider
-from orchestrator.ops.tables import nothing_registered, parse_table, read_kernels
+from orchestrator.ops.tables import Kernel, nothing_registered, parse_table, read_kernels
 from orchestrator.upstream.operators import Schemas
 from orchestrator.words import counted, listing
 
@@ -140,9 +140,9 @@ class _Scanner:
             return f"not described in {self.rules.kernel_doc}"
         if not documented:
             raise nothing_registered(f"{self.rules.kernel_doc}, section {provider.doc_section}")
-        return KernelRegistry((row.kernel for row in documented), documented, self.rules.needs_no_kernel)
+        return KernelRegistry(documented, documented, self.rules.needs_no_kernel)
 
-    def _documented(self, provider: Provider) -> list[DocumentedKernel] | None:
+    def _documented(self, provider: Provider) -> list[Kernel] | None:
         if provider.doc_section is None or self._kernel_doc is None:
             return None
         return parse_kernel_doc(self._kernel_doc.path, self._kernel_doc.text, provider.doc_section)
@@ -168,13 +168,8 @@ class _Scanner:
                 tables.setdefault(folder.casefold(), further).insert(0, path)
         return tables
 
-    @cached_property
-    def _discovered_sources(self) -> dict[str, CppFile]:
-        paths = (path for tables in self.discovered.values() for path in tables)
-        return {source.path: source for source in read_sources(self.snapshot, paths)}
-
     def _discovered_tables(self, name: str) -> Registry | str:
-        sources = filter(None, map(self._discovered_sources.get, self.discovered[name]))
+        sources = read_sources(self.snapshot, self.discovered[name])
         tables = [
             parse_table(source, self.rules.domains) for source in sources if "CreateInfo" in source.text
         ]

@@ -2,14 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
-from orchestrator.ops.kernel_doc import DocumentedKernel
+from orchestrator.ops.kernel_doc import documented_types
 from orchestrator.ops.model import Action, Coverage, Support
 from orchestrator.ops.tables import Kernel
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema
-
-Item = TypeVar("Item")
 
 _ELEMENT_TYPES = {
     "MLFloat16": "float16",
@@ -72,15 +70,15 @@ class KernelRegistry(Registry):
     def __init__(
         self,
         kernels: Iterable[Kernel],
-        documented: Iterable[DocumentedKernel],
+        documented: Iterable[Kernel],
         needs_no_kernel: Collection[str],
         *,
         casts_float16: bool = False,
     ) -> None:
         super().__init__(needs_no_kernel)
         self.casts_float16 = casts_float16
-        self._kernels = _by_op((kernel, kernel) for kernel in kernels)
-        self._documented = _by_op((row.kernel, row) for row in documented)
+        self._kernels = _by_op(kernels)
+        self._documented = _by_op(documented)
 
     def serves(self, schema: Schema, opset: int | None = None) -> bool:
         return any(kernel.serves(schema.version) for kernel in self._of(schema))
@@ -120,24 +118,20 @@ class KernelRegistry(Registry):
         starts = {kernel.start for kernel in kernels}
         # The doc needs a build, so it can lag: only its rows for these very registrations count.
         documented = self._documented.get((schema.domain, schema.name), ())
-        sources = [row.types for row in documented if row.kernel.start in starts]
+        sources = [documented_types(row) for row in documented if row.start in starts]
         sources.append(_types_in_class_names(kernels, schema))
         lacking = {
             variable: allowed.difference(*(types[variable] for types in sources if variable in types))
             for variable, allowed in schema.types.items()
             if any(variable in types for types in sources)
         }
-        return (
-            {variable: tuple(sorted(types)) for variable, types in lacking.items() if types}
-            if lacking
-            else None
-        )
+        return {name: tuple(sorted(types)) for name, types in lacking.items() if types} if lacking else None
 
 
-def _by_op(items: Iterable[tuple[Kernel, Item]]) -> dict[tuple[str, str], list[Item]]:
-    by_op: dict[tuple[str, str], list[Item]] = {}
-    for kernel, item in items:
-        by_op.setdefault((kernel.domain, kernel.name), []).append(item)
+def _by_op(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Kernel]]:
+    by_op: dict[tuple[str, str], list[Kernel]] = {}
+    for kernel in kernels:
+        by_op.setdefault((kernel.domain, kernel.name), []).append(kernel)
     return by_op
 
 

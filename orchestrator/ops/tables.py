@@ -36,6 +36,8 @@ class Kernel(NamedTuple):
     """The types in a typed entry's class name, as C++ spells them."""
     macro: str = ""
     """The macro as it is written, which may be an alias. Empty for a registration outside a table."""
+    type_cell: str = ""
+    """For a row of the kernel doc."""
 
     def serves(self, version: int) -> bool:
         """ONNX Runtime's rule. An open range matches its start alone: `13+` does not serve version 17."""

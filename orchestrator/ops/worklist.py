@@ -33,11 +33,12 @@ class Worklist:
             regressed = not is_old and self._regressed(registry, schema, found, before)
             action = Action.REGRESSION if regressed else remedies[name]
             coverage[name] = found.model_copy(update={"before": before, "action": action})
+        actions = {found.action for found in coverage.values()}
         return OpEntry(
             **dict(change),
             support={name: found.support for name, found in coverage.items()},
             coverage=coverage,
-            action=min((found.action for found in coverage.values()), key=_urgency, default=Action.NONE),
+            action=next((action for action in Action if action in actions), Action.NONE),
             advice=_advice(remedies, self.providers.registries),
             spec_url=self.spec_url(schema.key),
         )
@@ -92,10 +93,6 @@ def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema
 
 def most_urgent_first(entry: OpEntry) -> tuple[int, bool, SchemaKey]:
     return entry.action.urgency, bool(entry.body_needs), entry.key
-
-
-def _urgency(action: Action) -> int:
-    return action.urgency
 
 
 def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
