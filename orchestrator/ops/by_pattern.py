@@ -83,7 +83,9 @@ class PatternRegistry(KernelRegistry):
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
         found, by_name = super().cover(schema), self._is_unversioned(schema)
-        return found.model_copy(update={"state": "unversioned", "registered": None}) if by_name else found
+        return (
+            found.model_copy(update={"state": "unversioned", "registered": "by name"}) if by_name else found
+        )
 
     def _is_unversioned(self, schema: Schema) -> bool:
         """A registration with versions overrules one without."""
