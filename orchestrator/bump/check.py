@@ -12,6 +12,7 @@ from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.redaction import printable
+from orchestrator.steps.protocol import all_steps
 from orchestrator.upstream.archives import hash_archives
 from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.values import Value
@@ -65,6 +66,8 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
         warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
     for name, path in idle_rules.items():
         warnings.append(Discrepancy(path=path, message=f"holds nothing that the playbook's {name} finds"))
+    for step in all_steps().values():
+        warnings += [Discrepancy(path=path, message=text) for path, text in step.check(project, files, onnx)]
     return CheckResult(
         onnx=onnx,
         problems=tuple(problems),

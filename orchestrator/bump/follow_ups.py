@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.bump.history import History
-from orchestrator.bump.model import NearMiss, Todo
+from orchestrator.bump.model import NearMiss
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.pins.finders import find_pins
@@ -13,6 +13,7 @@ from orchestrator.bump.pins.near_misses import find_near_misses
 from orchestrator.bump.rules import BumpRules
 from orchestrator.bump.todo import TodoContext, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
+from orchestrator.steps.summary import Todo
 from orchestrator.upstream.refs import OnnxCommit
 
 

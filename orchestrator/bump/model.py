@@ -1,9 +1,15 @@
 """What a bump did and what it leaves to people. Nothing here names a path of one machine."""
 
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
+from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
+from orchestrator.blocks.text import code, names, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
+from orchestrator.words import counted, series
 
 PatchStatus = Literal["applies", "rebased", "conflict"]
 
@@ -18,13 +24,11 @@ class PatchOutcome(Value):
     carry_on: str | None = None
     """For a conflict: the command that opens a work tree for it, and that carries on once it is resolved."""
 
-
-class Todo(Value):
-    id: str
-    """The same in every run, so that a ticked box stays ticked."""
-    title: str
-    detail: str | None = None
-    command: str | None = None
+    def sentence(self) -> str:
+        outcome = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
+        where = phrase(" with {}", names(self.conflicts, 8)) if self.conflicts else ""
+        dropped = phrase(" It no longer changes {}.", names(self.dropped, 8)) if self.dropped else ""
+        return phrase(f"{{}} {outcome[self.status]}{{}}.{{}}", code(self.path), where, dropped)
 
 
 class NearMiss(Value):
@@ -42,7 +46,10 @@ class UpstreamCommit(Value):
     subject: str
 
 
-class BumpSummary(Value):
+class BumpSummary(Summary):
+    title = "The bump"
+    is_background = True
+
     old: OnnxCommit
     new: OnnxCommit
     branch: str
@@ -55,15 +62,53 @@ class BumpSummary(Value):
     """What the release branch gained after the integration's first bump, oldest first."""
 
     @property
-    def blocked_reason(self) -> str | None:
-        """Why the branch cannot build as it stands."""
-        paths = [patch.path for patch in self.patches if patch.status == "conflict"]
-        if not paths:
-            return None
-        verb = "does" if len(paths) == 1 else "do"
-        return f"{' and '.join(paths)} {verb} not apply to onnx {self.new.version}."
+    def conflicts(self) -> list[PatchOutcome]:
+        return [patch for patch in self.patches if patch.status == "conflict"]
 
-    def as_json(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        fields = self.model_dump(mode="json")
-        return {"from": fields.pop("old"), "to": fields.pop("new"), **fields}
+    @property
+    def blocked_reason(self) -> str | None:
+        paths = [patch.path for patch in self.conflicts]
+        verb = "does" if len(paths) == 1 else "do"
+        return f"{series(paths)} {verb} not apply to onnx {self.new.version}." if paths else None
+
+    def todos(self) -> Sequence[Todo]:
+        return self.todo
+
+    def tasks(self) -> Iterator[Task]:
+        if conflicts := self.conflicts:
+            command = next((patch.carry_on for patch in conflicts if patch.carry_on), None)
+            yield Task(
+                "patch-conflict",
+                counted(len(conflicts), "patch conflict"),
+                phrase("**Patch conflict** in {}", names([patch.path for patch in conflicts], 2)),
+                phrase("Run {} and resolve it.", code(command))
+                if command
+                else "Rebase the patch, and commit it.",
+                MANAGER,
+            )
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        if self.old.commit != self.new.commit:
+            yield f"onnx moves from {self.old.label} to {self.new.label}."
+        patches = [
+            *view.take(self.conflicts, Priority.WORK, "patch conflict"),
+            *view.take([it for it in self.patches if it.status != "conflict"], Priority.DONE, "patch file"),
+        ]
+        yield Bullets(
+            [*(patch.sentence() for patch in patches), *view.take(self.notes, Priority.WORK, "note")]
+        )
+        changed = view.take(self.changed, Priority.BACKGROUND, "changed file")
+        yield Section("Changed files", [Bullets([*map(code, changed)])], len(self.changed), folded=True)
+        commits = [
+            phrase("{} {}", code(it.commit[:10]), prose(it.subject, 200))
+            for it in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")
+        ]
+        yield Section(
+            "Picked up from onnx since the first bump", [Bullets(commits)], len(self.picked_up), folded=True
+        )
+        misses = [
+            (code(f"{it.path}:{it.line}"), code(it.text, 120), prose(it.reason, 200))
+            for it in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
+        ]
+        table = Table(("Where", Column("Line", "below"), Column("Why", "below")), misses)
+        yield Section("Lines that look like a pin, and stay", [table], len(self.near_misses), background=True)

@@ -1,10 +1,11 @@
 """Works out a bump, and changes nothing."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from orchestrator.blocks.model import Block, Section
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.direction import require_forward
 from orchestrator.bump.follow_ups import find_follow_ups
@@ -12,6 +13,7 @@ from orchestrator.bump.history import History
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
+from orchestrator.bump.patches.advice import conflict_advice
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
@@ -21,22 +23,30 @@ from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
+from orchestrator.steps.protocol import Planned
 from orchestrator.upstream.refs import Target, describe
+from orchestrator.words import counted
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class BumpPlan:
-    branch: IntegrationBranch
-    changeset: Changeset
+class BumpPlan(Planned):
     summary: BumpSummary
     """Of this one commit, though the to-dos are those of the whole integration."""
+    branch: IntegrationBranch
     conflicts: tuple[Conflict, ...]
     """With the folders of this machine, which is why they are not in the summary."""
     resolved_in: Mapping[str, str]
     earlier_commits: tuple[str, ...]
     """Where the submodule's work tree may stand without that being anyone's choice."""
+
+    def actions(self) -> Sequence[str]:
+        paths = self.changeset.paths
+        return [f"Commit the bump, in {counted(len(paths), 'file')}."] if paths else []
+
+    def advice(self) -> Sequence[Block]:
+        return [Section(f"Conflict in {it.paths[0]}:", [*conflict_advice(it)]) for it in self.conflicts]
 
 
 def conflicts_folder(project: Project, release: str) -> Path:
@@ -100,9 +110,9 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     is_newly_tagged = bool(history.bumps and onnx.tag and not history.last_tag)
     message = commit_message(summary, target, moved, source, is_newly_tagged=is_newly_tagged)
     return BumpPlan(
-        branch,
         replace(changeset, message=message),
         summary,
+        branch,
         tuple(patches.conflicts),
         patches.resolved_in,
         (project.pinned_commit(), *(earlier.commit for earlier in history.ever_pinned)),

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.model import Todo
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
@@ -15,6 +14,7 @@ from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
+from orchestrator.steps.summary import Todo
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA

@@ -9,21 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from orchestrator import __version__
+from orchestrator import __version__, registry
 from orchestrator.cli import output
-from orchestrator.cli.commands import (
-    bump,
-    check,
-    configure,
-    conformance,
-    demo,
-    kernels,
-    ops,
-    run,
-    steps,
-    testdata,
-    triage,
-)
+from orchestrator.cli.commands import check, configure, conformance, demo, pipelines, run, triage
 from orchestrator.errors import ExitCode, IntegrateError
 
 log = logging.getLogger(__name__)
@@ -107,7 +95,8 @@ def _integrate(
     """
 
 
-for _module in (run, demo, configure, bump, check, ops, kernels, steps, triage, conformance, testdata):
+_STEPS = registry.modules("command").values()
+for _module in (run, demo, configure, *_STEPS, check, pipelines, triage, conformance):
     _module.register(app)
 
 

@@ -41,10 +41,9 @@ def start(*, json_wanted: bool) -> None:
     logging.getLogger().addHandler(logging.NullHandler())
 
 
-def set_verbose(wanted: bool) -> bool:
+def set_verbose(wanted: bool) -> None:
     if wanted:
         logging.getLogger("orchestrator").setLevel(logging.DEBUG)
-    return wanted
 
 
 def console(*, stderr: bool = False) -> "Console":

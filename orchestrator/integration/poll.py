@@ -1,27 +1,46 @@
 """One look at the integration: the scheduler for its commit, and the report that follows from it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
+from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
-from orchestrator.integration.findings import Findings
-from orchestrator.integration.standing import Circumstances, Position, Standing, standing_of
+from orchestrator.integration.parts import Integration
 from orchestrator.integration.state import State
-from orchestrator.pipelines.decisions import is_overridden
+from orchestrator.integration.verdict import PipelineStatus, Situation, Verdict, verdict_of
+from orchestrator.pipelines.decisions import Policy, is_overridden
+from orchestrator.pipelines.model import Revision
+from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.scheduler import Scheduler
-from orchestrator.project import Project
 from orchestrator.report.model import Report
+from orchestrator.services.retry import confirmation_seconds
 from orchestrator.triage.changes import compare
 from orchestrator.triage.grouping import group_failures
 
 
 @dataclass(frozen=True)
+class Status:
+    integration: Integration
+    report: Report
+    location: str
+    """The tracking issue's URL, or the report's path."""
+    needs_a_person: bool
+    unpushed: bool
+    """The local branch has commits that the pipelines have not been given."""
+    awaits_logs: bool
+    """A log that is out of reach may yet show that a failure was transient."""
+    outage: OutageError | None = None
+    """What kept this poll from doing all that was due."""
+
+
+@dataclass(frozen=True)
 class Poll:
-    project: Project
-    release: str
+    integration: Integration
     state: State
     facts: Facts
     scheduler: Scheduler
-    findings: Findings
     is_pushed: bool
     """Also true where nothing needs pushing."""
 
@@ -31,46 +50,91 @@ class Poll:
         has_runs = any(True for _ in self.state.ledger.attempts())
         return self.is_pushed and (self.state.started or has_runs or self.state.pull_request is not None)
 
-    def positions(self) -> list[Position]:
+    def statuses(self) -> list[PipelineStatus]:
         scheduler = self.scheduler
         return [
-            Position(pipeline, scheduler.round.record_of(pipeline.key), scheduler.step_of(pipeline))
+            PipelineStatus(pipeline, scheduler.round.record_of(pipeline.key), scheduler.step_of(pipeline))
             for pipeline in scheduler.pipeline_set
         ]
 
-    def standing(self) -> Standing:
+    def verdict(self) -> Verdict:
         scheduler = self.scheduler
         has_workflows = any(pipeline.starts_itself for pipeline in scheduler.pipeline_set)
-        around = Circumstances(
+        situation = Situation(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
-            unbuildable=self.facts.bump.blocked_reason,
+            unbuildable=self.facts.blocked_reason,
             overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
-            workflows_missing=self.project.config.follows_workflows and not has_workflows,
+            workflows_missing=self.integration.project.config.follows_workflows and not has_workflows,
             workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
         )
-        return standing_of(self.positions(), around)
+        return verdict_of(self.statuses(), situation)
 
     def report(self) -> Report:
-        scheduler, facts, standing = self.scheduler, self.facts, self.standing()
-        current = self.findings.of_round(scheduler.round, scheduler.pipeline_set)
+        scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
+        failures = self.integration.failures
+        current = failures.of_round(scheduler.round, scheduler.pipeline_set)
         earlier = self.state.ledger.before(facts.commit)
         return Report(
-            release=self.release,
-            project=self.project.playbook.display_name,
+            release=self.integration.branch.release,
+            project=self.integration.project.playbook.display_name,
             ref=facts.ref,
             branch=scheduler.revision.branch,
             commit=facts.commit,
-            state=standing.state,
-            reason=standing.reason,
+            state=verdict.state,
+            reason=verdict.reason,
             pull_url=self.state.pull_request.url if self.state.pull_request else "",
-            pipelines=tuple(position.row() for position in self.positions()),
-            bump=facts.bump,
-            ops=facts.ops,
-            kernels=facts.kernels,
-            testdata=facts.testdata,
+            pipelines=tuple(status.row() for status in self.statuses()),
             groups=tuple(group_failures(current)),
-            changes=compare(self.findings.of_round(earlier, scheduler.pipeline_set), current)
-            if earlier
-            else None,
+            changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
+            **facts.summaries,
         )
+
+    def status(self, report: Report | None = None, outage: OutageError | None = None) -> Status:
+        integration, scheduler = self.integration, self.scheduler
+        return Status(
+            integration=integration,
+            report=report or self.report(),
+            location=integration.publisher.location(self.state),
+            needs_a_person=self.verdict().needs_a_person,
+            unpushed=integration.branch.has_work_beyond(self.facts.commit),
+            awaits_logs=integration.failure_reader.awaits_logs(scheduler.round, scheduler.pipeline_set),
+            outage=outage,
+        )
+
+
+@contextmanager
+def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
+    """Holds the clone's lock for this one poll, so that other commands work beside a watch."""
+    config, sync = integration.project.config, integration.sync
+    with integration.state() as state:
+        sync.fetch()
+        if push:
+            sync.push()
+        pushed = integration.branch.pushed_tip() if config.pushes else None
+        facts = integration.facts(pushed or sync.existing_tip())
+        is_pushed = pushed is not None or not config.pushes
+        integration.failures.forget_lost(state.ledger)
+        scheduler = _scheduler(integration, state, facts, is_pushed=is_pushed)
+        scheduler.poll()
+        yield Poll(integration, state, facts, scheduler, is_pushed)
+
+
+def _scheduler(integration: Integration, state: State, facts: Facts, *, is_pushed: bool) -> Scheduler:
+    config, revision = integration.project.config, Revision(integration.branch.name, facts.commit)
+    policy = Policy(
+        config.max_requeues,
+        timedelta(seconds=config.trigger_wait),
+        timedelta(seconds=confirmation_seconds()),
+        blocked=facts.blocked_reason is not None,
+    )
+    return Scheduler(
+        PipelineSet(integration.connections.runners, revision if is_pushed else None),
+        revision,
+        state.ledger,
+        policy,
+        integration.poller,
+        integration.failure_reader,
+        lambda: integration.store.save(state),
+        integration.unstoppable,
+    )

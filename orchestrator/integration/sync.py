@@ -17,7 +17,7 @@ class BranchSync:
         self._remote = remote
         self._config = config
         self._has_fetched = False
-        self.colleague_is_at_work = False
+        self.colleague_has_pushed = False
         """Someone else pushed while this process was running."""
 
     def fetch(self) -> None:
@@ -25,13 +25,16 @@ class BranchSync:
             return
         branch = self._branch
         before, tip = branch.pushed_tip(), self._remote.fetch(branch.name)
-        self.colleague_is_at_work |= self._has_fetched and tip not in (before, None)
+        self.colleague_has_pushed |= self._has_fetched and tip not in (before, None)
         self._has_fetched = True
         if before and not tip and branch.base:
             self._remote.fetch(branch.base)  # which tells whether it was merged
         if tip and branch.is_cut_short(tip):
             log.info("Fetching the history of %s, which this shallow clone lacks", branch.name)
             self._remote.unshallow(branch.name)
+
+    def forget_colleague(self) -> None:
+        self.colleague_has_pushed = False
 
     def push(self) -> None:
         """Puts the tip wherever the pipelines will look for it."""
@@ -41,7 +44,7 @@ class BranchSync:
             branch.check_out(tip)
         if self._config.pushes and tip != branch.pushed_tip():
             log.info("Pushing %s to %s", branch.name, branch.remote)
-            self.colleague_is_at_work |= not self._remote.push(tip, branch.name)
+            self.colleague_has_pushed |= not self._remote.push(tip, branch.name)
 
     def follow(self, commit: str) -> None:
         """Local pipelines run in the checkout, so it takes a colleague's commit if that disturbs nothing."""

@@ -1,11 +1,14 @@
-"""Polls until the round ends, and sits out outages."""
+"""Polls until the round ends, through any outage."""
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from time import monotonic, sleep
 
 from orchestrator.errors import OutageError
-from orchestrator.integration.session import Session, Status
+from orchestrator.integration.actions import carry_on
+from orchestrator.integration.parts import Integration
+from orchestrator.integration.poll import Status
 from orchestrator.services.retry import UnavailableError
 
 log = logging.getLogger(__name__)
@@ -16,11 +19,19 @@ POLLS_FOR_A_LAST_WRITE = 500
 SHORTEST_PATIENCE_SECONDS = 60
 
 
-def watch(session: Session, status: Status, show: Callable[[Status], None]) -> Status:
+Progress = AbstractContextManager[Callable[[Status], None]]
+
+
+def watch(integration: Integration, status: Status, progress: Progress) -> Status:
     """Carries on from a first poll. That poll's outage is raised at once if there is no run to wait for."""
     if status.outage and not _has_runs(status):
         raise status.outage
-    poll_seconds = session.project.config.poll_seconds
+    with progress as show:
+        return _until_the_end(integration, status, show)
+
+
+def _until_the_end(integration: Integration, status: Status, show: Callable[[Status], None]) -> Status:
+    poll_seconds = integration.project.config.poll_seconds
     patience = max(POLLS_FOR_A_LAST_WRITE * poll_seconds, SHORTEST_PATIENCE_SECONDS)
     outage = status.outage
     healthy_at = busy_at = monotonic()
@@ -30,7 +41,7 @@ def watch(session: Session, status: Status, show: Callable[[Status], None]) -> S
         sleep(max(poll_seconds, min(asked, 3600)))
         before = outage
         try:
-            status = session.carry_on()
+            status = carry_on(integration)
             outage = status.outage
             if not outage or _is_active(status):
                 busy_at = monotonic()

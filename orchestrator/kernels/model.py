@@ -1,7 +1,14 @@
 """What re-registration did, and what it left to a person."""
 
+from collections.abc import Iterator, Sequence
+
+from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
+from orchestrator.blocks.text import code, names, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.steps.summary import Summary, Task, Todo
 from orchestrator.upstream.operators import op_label
 from orchestrator.values import Value
+from orchestrator.words import counted
 
 
 class ProviderOp(Value):
@@ -42,8 +49,48 @@ class Manual(ProviderOp):
         return f"{self.file}:{self.line}"
 
 
-class KernelsSummary(Value):
+class KernelsSummary(Summary):
+    title = "Kernels"
+
     registered: tuple[Registered, ...] = ()
     manual: tuple[Manual, ...] = ()
     follow_ups: tuple[str, ...] = ()
     """What these edits oblige a person to do, such as regenerating a file from a build."""
+
+    def todos(self) -> Sequence[Todo]:
+        return [Todo(id=title, title=title) for title in self.follow_ups]
+
+    def tasks(self) -> Iterator[Task]:
+        if self.manual:
+            title = counted(len(self.manual), "manual kernel edit")
+            problem = phrase("**{}:** {}", title, names([op.name for op in self.manual], 4))
+            yield Task("kernel-edit", title, problem, "Register them at the lines given under Kernels.")
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        manual = [
+            (code(op.label), op.provider, prose(f"{op.reason.rstrip('.')}.", 300), code(op.location))
+            for op in view.take(self.manual, Priority.WORK, "manual kernel edit")
+        ]
+        table = Table(("Op", "Provider", Column("Why", "below"), Column("Where", "below")), manual)
+        yield Section("Left to a person, since no edit was safe", [table], len(self.manual))
+        for provider in dict.fromkeys(op.provider for op in self.registered):
+            yield _registered(provider, [op for op in self.registered if op.provider == provider], view)
+
+
+def _registered(provider: str, ops: Sequence[Registered], view: View) -> Section:
+    rows = [
+        (code(op.label), ", ".join(op.types_to_add))
+        for op in view.take(ops, Priority.DONE, "re-registered kernel")
+    ]
+    blocks: list[Block] = [Table(("Op", Column("Types to add", "grouped", "still to add: ")), rows)]
+    to_review = [op for op in ops if op.review or op.notes]
+    for op in view.take(to_review, Priority.WORK, "kernel review"):
+        blocks += [
+            phrase("Review {}: its description changed too" if op.review else "Review {}:", code(op.label)),
+            Excerpt(op.description_change, "diff", view.limits.get(Priority.LOG_LINES)),
+            Bullets([prose(note, 300) for note in op.notes]),
+        ]
+    title = f"{counted(len(ops), 'op')} re-registered on {provider}, with no type added"
+    return Section(
+        title + (f", {len(to_review):,} of them to review" if to_review else ""), blocks, folded=True
+    )

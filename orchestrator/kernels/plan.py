@@ -1,6 +1,6 @@
 """Plans the commit that registers kernels again. Nothing here changes the checkout."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import UsageError, did_you_mean
@@ -20,17 +20,22 @@ from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
+from orchestrator.steps.protocol import Planned
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import Upstream
+from orchestrator.words import listing
 
 
 @dataclass(frozen=True)
-class KernelsPlan:
-    changeset: Changeset
+class KernelsPlan(Planned):
     summary: KernelsSummary
     scanned: tuple[str, ...] = ()
     """The providers, of those that were asked for, whose kernel table the checkout has."""
+
+    def actions(self) -> Sequence[str]:
+        labels = list(dict.fromkeys(op.label for op in self.summary.registered))
+        return [f"Commit the re-registered kernels of {listing(labels)}."] if labels else []
 
 
 def plan_kernels(
@@ -41,10 +46,12 @@ def plan_kernels(
     new: OnnxCommit,
     *,
     release: str,
-    providers: Iterable[str] = ("cpu",),
+    providers: Iterable[str] = (),
     backlog: bool = False,
 ) -> KernelsPlan:
-    scanned = tuple(name for name in dict.fromkeys(providers) if _has_table(playbook, snapshot, name))
+    """With no `providers`, the first that the playbook has."""
+    asked = dict.fromkeys(providers) or chosen_providers(playbook, ())
+    scanned = tuple(name for name in asked if _has_table(playbook, snapshot, name))
     if not scanned or (old.commit == new.commit and not backlog):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     schemas = read_schemas(upstream, new.commit)

@@ -30,6 +30,7 @@ from orchestrator.upstream.schemas import (
     with_older_functions,
 )
 from orchestrator.upstream.source import Upstream
+from orchestrator.words import listing
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,5 @@ def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:
         older = (
             ", which is the older one," if Version(survey.new.version) < Version(survey.old.version) else ""
         )
-        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
-        names = ", ".join(gone[:5]) + more
+        names = listing(gone, 5)
         yield f"onnx {survey.new.label}{older} lacks {names}, which {survey.old.label} has."

@@ -1,11 +1,16 @@
 """The whole supported-ops table: for each provider and op, the opsets at which a model can use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
+from orchestrator.blocks.model import Block, Column, Section, Table
+from orchestrator.blocks.text import lines, link, phrase
+from orchestrator.blocks.view import View
 from orchestrator.ops.analysis import Survey
+from orchestrator.ops.blocks import remarks
 from orchestrator.ops.model import Coverage
 from orchestrator.ops.registry import Registry
-from orchestrator.ops.wording import opset_ranges, standing
+from orchestrator.ops.wording import opset_ranges, support_label
 from orchestrator.upstream.schemas import Schemas, spec_url
 from orchestrator.values import Value
 
@@ -67,11 +72,25 @@ def _ranges(opsets: Iterable[int]) -> Ranges:
     return tuple(ranges)
 
 
+def catalogue_blocks(table: Catalogue, view: View) -> Iterator[Block]:
+    columns = ("Op", "Supported at model opsets", Column("Limitations", "below"))
+    for provider, every in table.items():
+        for domain, in_domain in groupby(every, key=lambda row: row.domain):
+            rows = [
+                (link(row.name, row.spec_url), describe_row(row), lines(remarks(row.coverage, view)))
+                for row in in_domain
+            ]
+            unserved = [] if view.every_detail else [row for row in rows if row[1] == "none"]
+            rest = phrase("At no opset: " + ", ".join(["{}"] * len(unserved)), *(row[0] for row in unserved))
+            served = Table(columns, [row for row in rows if row not in unserved])
+            yield Section(f"{provider}: {domain}", [served, rest if unserved else ""])
+
+
 def describe_row(row: CatalogueRow) -> str:
     """The opsets in words."""
     parts = [opset_ranges(row.opsets)] if row.opsets else []
     if row.coverage.state == "unversioned":
-        parts.append(standing(row.coverage))
+        parts.append(support_label(row.coverage))
     if row.function_opsets:
         parts.append(f"function body only at {opset_ranges(row.function_opsets)}")
     if row.deprecated:
@@ -81,5 +100,5 @@ def describe_row(row: CatalogueRow) -> str:
     elif row.coverage.state in ("imported", "behind"):
         if not parts:
             return "none; imported, not supported"
-        parts.append(f"version {row.version} is {standing(row.coverage)}")
+        parts.append(f"version {row.version} is {support_label(row.coverage)}")
     return "; ".join(parts) or "none"

@@ -1,13 +1,19 @@
 """The op report. It goes into a shared issue, so every path in it is relative to the checkout."""
 
+from collections.abc import Iterator
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.blocks.model import Block
+from orchestrator.blocks.text import names, phrase
+from orchestrator.blocks.view import View
+from orchestrator.steps.summary import Summary, Task
 from orchestrator.upstream.operators import SchemaKey, op_label
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Location, Value
+from orchestrator.words import counted
 
 Change = Literal["new", "updated", "deprecated", "edited"]
 Support = Literal["kernel", "function", "missing", "not-needed"]
@@ -149,7 +155,9 @@ class VersionStep(Value):
     new: int | None
 
 
-class OpsReport(Value):
+class OpsReport(Summary):
+    title = "Ops"
+
     old: OnnxCommit
     new: OnnxCommit
     providers: tuple[str, ...] = ()
@@ -171,13 +179,19 @@ class OpsReport(Value):
     reworded: tuple[str, ...] = ()
     """Labels of the schemas in which only the description was edited."""
     unknown_ops: tuple[UnknownOp, ...] = ()
-    warnings: tuple[str, ...] = ()
-    """Sentences for the reader, such as that two pins disagree."""
 
     def needing(self, action: Action) -> list[OpEntry]:
         return [op for op in self.ops if op.action is action]
 
-    def as_json(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        fields = self.model_dump(mode="json")
-        return {"from": fields.pop("old"), "to": fields.pop("new"), **fields}
+    def tasks(self) -> Iterator[Task]:
+        if labels := [op.label for op in self.needing(Action.REGRESSION)]:
+            title, step = (
+                counted(len(labels), "op regression"),
+                "Serve the new versions, or models at the new opset will not load.",
+            )
+            yield Task("op-regression", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        from orchestrator.ops.blocks import report_blocks  # which imports this module
+
+        return report_blocks(self, view)

@@ -1,9 +1,16 @@
 """What `--model` finds. Apart from the check itself, which imports onnx."""
 
+from collections.abc import Iterator
 from typing import Literal
 
+from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
+from orchestrator.blocks.text import code, lines
+from orchestrator.blocks.view import View
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.values import Value
+from orchestrator.words import counted, shortened
+
+_NODES_SHOWN = 5
 
 
 class NodeFinding(Value):
@@ -57,3 +64,30 @@ class ModelReport(Value):
             return "The model would be refused, though none of its nodes lacks a kernel."
         how = "a kernel or a function body" if self.findings else "a kernel"
         return f"Every node has {how} on {where}. Attributes and shapes were not checked."
+
+    @property
+    def next_step(self) -> str:
+        if self.problems:
+            return "name a newer onnx as REF, to see what a bump would leave to do."
+        if self.blocked:
+            return "add the kernels above, or use an opset that `integrate ops --all` lists."
+        return "run the model on a build of this checkout."
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        yield self.verdict
+        yield Bullets(self.problems)
+        most, more = (
+            None if view.every_detail else _NODES_SHOWN,
+            "and {} more, which --json and --markdown list",
+        )
+        rows = [
+            (
+                f"{it.title} on {it.provider} ({counted(len(it.nodes), 'node')})",
+                it.explanation,
+                lines(shortened([*map(code, it.nodes)], most, more)),
+            )
+            for it in self.findings
+        ]
+        yield Section(
+            "Nodes without a kernel", [Table(("Op", Column("Why", "below"), Column("Nodes", "below")), rows)]
+        )

@@ -1,4 +1,4 @@
-"""Phrases that the terminal, the Markdown and the tracking issue share. All are plain text."""
+"""Phrases about ops, in plain text."""
 
 import re
 from collections import Counter
@@ -12,7 +12,6 @@ from orchestrator.ops.model import (
     NotScanned,
     OpsReport,
     SchemaChange,
-    StaleList,
     UnknownOp,
     VersionStep,
 )
@@ -70,7 +69,7 @@ def _step(step: VersionStep) -> str:
     return str(step.new) if step.old in (None, step.new) else f"{step.old} -> {step.new}"
 
 
-def standing(coverage: Coverage) -> str:
+def support_label(coverage: Coverage) -> str:
     """How a provider serves an op, in words that need no legend."""
     if coverage.support == "function":
         return "function body only"
@@ -84,10 +83,6 @@ def not_scanned(providers: Iterable[NotScanned]) -> list[str]:
     for each in providers:
         by_reason.setdefault(each.reason, []).append(each.provider)
     return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
-
-
-def stale_list(stale: StaleList) -> str:
-    return f"{stale.name} lacks {', '.join(map(str, stale.lacks))}"
 
 
 def unknown_op(unknown: UnknownOp) -> str:

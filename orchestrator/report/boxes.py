@@ -3,10 +3,10 @@
 import re
 from collections.abc import Set
 
-from orchestrator.bump.model import Todo
-from orchestrator.report.markdown import is_linkable
+from orchestrator.blocks.text import is_linkable
 from orchestrator.report.markers import digest
 from orchestrator.report.model import PipelineRow, Report
+from orchestrator.steps.summary import Todo
 
 _TODO = "todo:"
 _ID = r"<!-- ((?:todo|requeue):\w+) -->"
@@ -19,7 +19,7 @@ def todo_id(todo: Todo) -> str:
 
 
 def requeue_id(report: Report, row: PipelineRow) -> str:
-    """Names one failed attempt, so a tick is spent as soon as the next attempt exists."""
+    """Names one failed attempt, so a tick is used up as soon as the next attempt exists."""
     return "requeue:" + digest(report.commit, row.key, row.attempts, row.url if is_linkable(row.url) else "")
 
 
@@ -43,7 +43,7 @@ def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
 
 
 def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
-    """Drops spent re-queues. A to-do that has left the list may come back, and is then still done."""
+    """Drops used re-queues. A to-do that has left the list may come back, and is then still done."""
     current = {todo_id(todo) for todo in report.checklist} & ticks
     former = sorted(tick for tick in ticks - current if tick.startswith(_TODO))[:_MOST_REMEMBERED]
     return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

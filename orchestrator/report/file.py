@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document, read_document, write_atomically
-from orchestrator.report.block import Body
+from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.model import Report
 from orchestrator.report.render import fill

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator.branch import PREFIX
-from orchestrator.report.block import Body
+from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.finder import Finder, Home, Location, in_order
 from orchestrator.report.model import Report

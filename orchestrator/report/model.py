@@ -1,19 +1,17 @@
 """All that a report says. It holds no time and no local path, so every clone renders the same text."""
 
-import re
 from typing import Literal
 
-from orchestrator.bump.model import BumpSummary, Todo
-from orchestrator.kernels.model import KernelsSummary
+from orchestrator.bump.model import BumpSummary
 from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import SKIPPED, RunState
-from orchestrator.testdata.model import DataSummary
+from orchestrator.registry import STEPS
+from orchestrator.steps.summary import Summary, Task, Todo, checklist
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
-_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+\b")
 
 
 class EarlierAttempt(Value):
@@ -46,7 +44,9 @@ class PipelineRow(Value):
         return self.state in (RunState.FAILED, RunState.CANCELLED)
 
 
-class Report(Value):
+class Report(Value, extra="allow", frozen=True):
+    """It also holds the summary of each other step, under the step's name."""
+
     release: str
     project: str
     """The playbook's title."""
@@ -60,8 +60,6 @@ class Report(Value):
     pipelines: tuple[PipelineRow, ...] = ()
     bump: BumpSummary
     ops: OpsReport
-    kernels: KernelsSummary | None = None
-    testdata: DataSummary | None = None
     groups: tuple[Group, ...] = ()
     changes: Changes | None = None
 
@@ -76,12 +74,17 @@ class Report(Value):
         return self.state == "blocked" or not under_way
 
     @property
+    def summaries(self) -> dict[str, Summary]:
+        return {name: summary for name in STEPS if (summary := getattr(self, name, None))}
+
+    @property
     def checklist(self) -> list[Todo]:
-        """The bump's to-dos, then what the kernel edits oblige, unless a to-do is about the same file."""
-        covered = {name for todo in self.bump.todo for name in _FILE_NAME.findall(todo.title)[:1]}
-        steps = dict.fromkeys(self.kernels.follow_ups if self.kernels else ())
-        more = [step for step in steps if covered.isdisjoint(_FILE_NAME.findall(step)[:1])]
-        return [*self.bump.todo, *(Todo(id=step, title=step) for step in more)]
+        return checklist([*self.summaries.values()])
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The last step's first, since it sees the result of the others."""
+        return [task for summary in reversed(self.summaries.values()) for task in summary.tasks()]
 
     @property
     def failing_groups(self) -> list[Group]:

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from orchestrator.report.markdown import code, join, prose
+from orchestrator.blocks.markdown import join
+from orchestrator.blocks.text import code, prose
 from orchestrator.report.model import Report
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Pull

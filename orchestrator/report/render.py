@@ -1,50 +1,57 @@
 """The report as Markdown, whole or with as much detail as fits. Rendered text is never cut."""
 
-from bisect import bisect_left
-from collections.abc import Set
-from functools import cache, partial
+from collections.abc import Iterator, Set
 
-from orchestrator.report.block import Body
+from orchestrator.blocks import markdown
+from orchestrator.blocks.model import Section
+from orchestrator.blocks.view import Limits, View, most_that_fits
+from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks
-from orchestrator.report.markdown import join, series
 from orchestrator.report.model import Report
-from orchestrator.report.page import FULL, LADDER, Detail, Page
-from orchestrator.report.sections import bump, checklist, failures, kernels, ops, pipelines, summary, upstream
-from orchestrator.words import counted
+from orchestrator.report.page import Page
+from orchestrator.report.sections import checklist, failures, pipelines, summary, upstream
 
-_SECTIONS = (summary, failures, upstream, ops, kernels, pipelines, checklist, bump)
 HEADROOM = 2500
 """For people to write in."""
 
 
-def render(report: Report, ticks: Set[str] = frozenset(), detail: Detail = FULL) -> str:
-    page = Page(report, frozenset(ticks), detail)
-    blocks = [block for section in _SECTIONS for block in section.render(page)]
-    if page.left_out:
-        things = series([counted(number, noun) for noun, number in page.left_out.items()])
-        blocks.append(
-            f"> **Left out to fit GitHub's size limit:** {things}. "
+def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None = None) -> str:
+    view = View(limits or {}, linked=frozenset(name for group in report.groups for name in group.ops))
+    return markdown.join(_parts(Page(report, frozenset(ticks), view)))
+
+
+def _parts(page: Page) -> Iterator[str]:
+    steps = list(page.report.summaries.values())
+    for section in (summary, failures, upstream):
+        yield from section.render(page)
+    yield markdown.render(
+        Section(it.title, it.describe(page.view)) for it in reversed(steps) if not it.is_background
+    )
+    for section in (pipelines, checklist):
+        yield from section.render(page)
+    yield markdown.render(Section(it.title, it.describe(page.view)) for it in steps if it.is_background)
+    if page.view.left_out:
+        yield (
+            f"> **Left out to fit GitHub's size limit:** {page.view.omissions}. "
             "`integrate report` writes the full report to a file."
         )
-    return join(blocks)
 
 
-def fill(body: Body, report: Report, detail: Detail = FULL) -> Body:
+def fill(body: Body, report: Report, limits: Limits | None = None) -> Body:
     """Puts the report in the place of the body's block, with the ticks that it has."""
     ticks = lasting_ticks(report, body.ticks)
-    return body.with_report(render(report, ticks, detail), ticks)
+    return body.with_report(render(report, ticks, limits), ticks)
 
 
 def fit(body: Body, report: Report, limit: int) -> Body | None:
     """None when people's own text leaves no room even for the verdict."""
-    filled = cache(partial(fill, body, report))
 
-    def has_room(detail: Detail) -> bool:
+    def has_room(limits: Limits) -> bool:
         # Measured as a browser saves it, so that a tick neither overflows nor changes what is shown.
-        return _size(filled(detail).text.replace("\r\n", "\n").replace("\n", "\r\n")) + HEADROOM <= limit
+        text = fill(body, report, limits).text
+        return _size(text.replace("\r\n", "\n").replace("\n", "\r\n")) + HEADROOM <= limit
 
-    rung = 0 if has_room(LADDER[0]) else bisect_left(LADDER, True, 1, len(LADDER) - 1, key=has_room)
-    best = filled(LADDER[rung])
+    best = fill(body, report, most_that_fits(has_room))
     return best if _size(best.text) <= limit else None
 
 

@@ -1,8 +1,9 @@
 """The short comment that tells people of a changed result, since an edit notifies nobody."""
 
+from orchestrator.blocks.markdown import bullets, join
+from orchestrator.blocks.text import code, link, prose
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.finder import Home
-from orchestrator.report.markdown import bullets, code, join, link, prose
 from orchestrator.report.markers import digest, find_marker, marker
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
@@ -11,7 +12,7 @@ from orchestrator.report.trust import Trust
 from orchestrator.services import retry
 from orchestrator.services.github.issues import Issues
 from orchestrator.services.github.model import Comment
-from orchestrator.words import counted
+from orchestrator.words import shortened
 
 _CAUSES = 3
 
@@ -28,11 +29,11 @@ def result_of(report: Report) -> str:
 def status_text(page: Page, url: str) -> str:
     report = page.report
     groups = report.failing_groups
-    causes = [f"{prose(page.owner_name(it.owner))}: {prose(it.title, 120)}" for it in groups[:_CAUSES]]
+    causes = [f"{page.owner_name(it.owner)}: {prose(it.title, 120)}" for it in groups]
     return join(
         [
             f"**{headline(page)}** at {code(report.commit[:10])}. {prose(report.reason, 400)}".rstrip(),
-            bullets(causes + ([counted(len(groups) - _CAUSES, "more cause")] if groups[_CAUSES:] else [])),
+            bullets(shortened(causes, _CAUSES)),
             f"{progress(report)} See {link('the report', url)}.".lstrip(),
             marker("status", report.release, result=result_of(report)),
         ]

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from orchestrator.report.block import Body
+from orchestrator.report.body import Body
 from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
@@ -130,7 +130,7 @@ class Writer:
 
     def _first_text(self, report: Report) -> str:
         body = fit(Body(self._release), report, BODY_LIMIT)
-        assert body is not None  # the last rung of the ladder is far below the limit
+        assert body is not None  # the shortest report is far below the limit
         return body.text
 
     def _parse(self, home: Home) -> Body:

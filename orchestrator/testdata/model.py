@@ -1,10 +1,15 @@
 """What `integrate testdata` finds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, Self, get_args
 
+from orchestrator.blocks.model import Block, Column, Section, Table
+from orchestrator.blocks.text import code, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.steps.summary import Summary
 from orchestrator.values import Value
+from orchestrator.words import counted, series
 
 Change = Literal["added", "removed", "files-deleted", "graph", "tensors", "restamped", "bytes-only"]
 CHANGES: tuple[Change, ...] = get_args(Change)
@@ -24,7 +29,10 @@ class CaseChange(Value):
     """Its tensors changed, but by rounding alone."""
 
 
-class DataSummary(Value):
+class DataSummary(Summary):
+    title = "Test data"
+    is_background = True
+
     total: int
     """The cases at the new commit."""
     changed: int
@@ -48,6 +56,23 @@ class DataSummary(Value):
             noise=sum(case.noise for case in cases),
             notable=tuple(notable[:MAX_SUMMARY_CASES]),
             more_notable=len(notable[MAX_SUMMARY_CASES:]),
+        )
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        kinds = series([f"{number:,} {change}" for change, number in self.counts.items()])
+        noise = (
+            f" In {counted(self.noise, 'case')} the tensors differ by rounding alone." if self.noise else ""
+        )
+        changed = f"{self.changed:,} changed ({kinds})" if self.changed else "none changed"
+        yield f"{counted(self.total, 'case')}, {changed}.{noise}"
+        rows = [
+            (code(it.name), ", ".join(it.changes), prose(it.why, 200))
+            for it in view.take(self.notable, Priority.BACKGROUND, "test case")
+        ]
+        more = f"`integrate testdata diff` lists {self.more_notable:,} more." if self.more_notable else ""
+        blocks: list[Block] = [Table(("Case", "Change", Column("What", "below")), rows), more if rows else ""]
+        yield Section(
+            "Cases whose change matters", blocks, len(self.notable) + self.more_notable, background=True
         )
 
 

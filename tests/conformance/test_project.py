@@ -158,7 +158,7 @@ def test_a_project_without_filter_files_is_not_told_to_write_them(tmp_path, upst
     mlir = repos.checkout(tmp_path / "mlir", pinned, submodule="third_party/onnx")
     options = ("--match", "noise", "--playbook", "onnx-mlir", "--repo", mlir, "--upstream", upstream)
 
-    assert "Next: mend these. In a checkout that has" in integrate("conformance", *options, expect=1).stdout
+    assert "Next: fix these. In a checkout that has" in integrate("conformance", *options, expect=1).stdout
 
 
 def test_an_edit_made_while_the_tests_run_is_not_written_over(conformance, repo, monkeypatch):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.integration import session
+from orchestrator.integration import actions
 from orchestrator.pipelines.failure_reader import POLLS_FOR_A_LOG
 from orchestrator.services.retry import ATTEMPTS
 from tests.fakes import azure_replies
@@ -153,7 +153,7 @@ def test_whoever_wins_the_push_gets_to_queue_first(world, monkeypatch):
     on_request(
         world.azure, "list_definitions", lambda: git(colleague, "push", "-q", "origin", BRANCH) and None
     )
-    monkeypatch.setattr(session, "sleep", lambda _: world.azure.queue("Linux", BRANCH, world.pushed))
+    monkeypatch.setattr(actions, "sleep", lambda _: world.azure.queue("Linux", BRANCH, world.pushed))
 
     world.start(expect=0)
 

@@ -70,7 +70,9 @@ def test_a_new_version_of_an_op_registered_by_name_is_work_to_check(project):
 def test_no_view_calls_an_unknown_version_supported(project):
     terminal = project.run("1.2.0", "--playbook", EXAMPLE).stdout
     assert (
-        "by name alone" in terminal and "check that this version works" in terminal and "yes" not in terminal
+        "by name alone" in terminal
+        and "registered, version unknown" in terminal
+        and " kernel\n" not in terminal
     )
     assert "registered, version unknown" in project.run("--all", "--markdown", "--playbook", EXAMPLE).stdout
     rows = project.report("--all", "--playbook", EXAMPLE)["supported"]["tensorrt"]

@@ -139,7 +139,7 @@ def test_a_model_that_is_newer_than_the_pinned_onnx_is_refused_as_a_whole(check)
 def test_names_from_the_model_stay_text(runtime, tmp_path):
     onnx.save(model(node("Cos", name="[red]a|b`\x1b[2J")), tmp_path / "m.onnx")
     assert "    [red]a|b`\n" in runtime.run("--model", tmp_path / "m.onnx").stdout
-    assert "| `[red]a\\|b'` |" in runtime.run("--model", tmp_path / "m.onnx", "--markdown").stdout
+    assert "| `` [red]a\\|b` `` |" in runtime.run("--model", tmp_path / "m.onnx", "--markdown").stdout
 
 
 def test_weights_are_not_loaded_from_inside_the_file_or_beside_it(tmp_path):

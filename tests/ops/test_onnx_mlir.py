@@ -83,9 +83,8 @@ def test_limitations_stand_beside_their_op(bump):
 
 def test_the_whole_table_starts_at_the_minimum_opset_and_keeps_comments_as_text(bump):
     html = cmarkgfm.github_flavored_markdown_to_html(bump.run("1.2.0", "--all", "--markdown").stdout)
-    assert (
-        "<td>9 to 14</td>\n<td>No <code>a|b</code> or &lt;b&gt;short&lt;/b&gt; integers, @\u2060team." in html
-    )
+    limit = "No <code>a|b</code> or <code>&lt;b&gt;short&lt;/b&gt;</code> integers, <code>@team</code>."
+    assert f"<td>9 to 14</td>\n<td>{limit}" in html
     assert "<td>13; version 14 is imported as an older version</td>" in html
     assert "<td>none; imported, not supported</td>" in html
     assert "on z16, z17" in html

@@ -4,7 +4,8 @@ import cmarkgfm
 import pytest
 from inline_snapshot import snapshot
 
-from orchestrator.cli.views.ops import show_report
+from orchestrator.blocks.view import View
+from orchestrator.cli.views.text import show
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import OpsReport
@@ -139,55 +140,59 @@ def test_the_terminal_shows_it_all(bump):
 onnx 1.1.0 (OLD) -> 1.2.0 (NEW)
 Ops: 2 new, 5 updated, 1 deprecated, 1 edited. 4 of them only gained types.
 Opsets: ai.onnx 14 -> 17. IR version: 9 -> 10. New data types: int4.
+  - No CPU kernel (5): Cos, DFT, Elu, LayerNorm and Pad.
+  - Of these, with a function body (3): Elu, LayerNorm and Pad.
 
 Regressions: ran before, and would not load at the new opset (1)
-op     change cpu dml
-Cos-17 types  NO  yes
-Not served before or now by cuda, npu.
+Op      Change      cpu      Also served by
+Cos-17  types only  missing  dml
+  Cos-17
+    +types bfloat16
+    Register the same kernel at the new version (cpu).
 
 Re-register: only types were added (2)
-op      change cpu cuda
-Elu-17  types  fn  fn
-Relu-17 types  yes NO
-Not served before or now by dml, npu.
+Op       Change      cpu       cuda
+Elu-17   types only  function  function
+Relu-17  types only  kernel    to do
+  Elu-17
+    +types bfloat16
+    Register the same kernel at the new version (cpu).
+  Relu-17
+    +types bfloat16
+    Register the same kernel at the new version (cuda).
 
 Changed behaviour (2)
-op     change  cpu
-Erf-13 edited  yes
-Pad-17 updated fn
-Not served before or now by cuda, dml, npu.
+Op      Change   cpu
+Erf-13  edited   kernel
+Pad-17  updated  function
+  Erf-13
+    -types double, float16
+    Bring the kernel in line with the spec (cpu).
+  Pad-17
+    +attribute wrap
+    Bring the kernel in line with the spec (cpu).
 
 New kernels (2)
-op           change cpu
-DFT-17       new    NO
-LayerNorm-17 new    fn
-Not served before or now by cuda, dml, npu.
+Op            Change  cpu
+DFT-17        new     missing
+LayerNorm-17  new     function
+  DFT-17, LayerNorm-17
+    Write a kernel (cpu).
 
 Nothing to do (2)
-op          change     cpu
-Constant-17 types      n/a
-Scatter-17  deprecated n/a
-Not served before or now by cuda, dml, npu.
-
-yes: served; NO: to do; fn: function body only; n/a: needs no kernel
-
-What changed
-  Cos-17, Elu-17, Relu-17, Constant-17
-      +types bfloat16
-  Erf-13
-      -types double, float16
-  Pad-17
-      +attribute wrap
+Op           Change      cpu
+Constant-17  types only  not needed
+Scatter-17   deprecated  not needed
+  Constant-17
+    +types bfloat16
   Scatter-17
-      deprecated
-  Elu-17, Pad-17, LayerNorm-17
-      a function body is in the spec
+    deprecated
 
 Types that the kernels lack
   Cos-17
-      cpu lacks T: bfloat16, double, float16
+    cpu lacks T: bfloat16, double, float16
   Relu-17
-      cpu lacks T: bfloat16
+    cpu lacks T: bfloat16
 
 The newest registrations, as op:line
   onnxruntime/core/providers/cpu/cpu_execution_provider.cc
@@ -198,15 +203,15 @@ The newest registrations, as op:line
     Relu:3
 
 Optimizer lists that stop matching, silently (1)
-  onnxruntime/core/optimizer/
-    fusion.cc:1  Cos lacks 17
+  onnxruntime/core/optimizer/fusion.cc:1
+    Cos lists 7, and lacks 17
 
-Backlog: gaps older than this bump (2)
-  cpu, missing
-    Image-12, Pool-11
-  1 optimizer list lagged before: --markdown names each.
+Gaps older than this bump (2)
+  - cpu, missing: Image-12 and Pool-11
+  - Optimizer lists that lagged before: 1. `integrate ops --markdown` names
+    each.
 
-Not scanned
+Providers not scanned (4)
   - js, webgpu, xnnpack: not in this checkout
   - qnn: no table of ONNX kernels
 
@@ -356,7 +361,7 @@ def test_fifty_ops_on_a_dozen_providers_fit_eighty_columns(tmp_path):
 
 
 def test_the_brief_form_counts_the_backlog_and_leaves_out_the_details(report, capsys):
-    show_report(OpsReport(old=report["from"], new=report["to"], **report), brief=True)
+    show(OpsReport(old=report["from"], new=report["to"], **report).describe(View()), brief=True)
     shown = "".join(capsys.readouterr())
     assert "Cos-17" in shown
     assert "Gaps older than this bump: 2." in shown

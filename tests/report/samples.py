@@ -1,8 +1,9 @@
 """Small reports for tests."""
 
-from orchestrator.bump.model import BumpSummary, Todo
+from orchestrator.bump.model import BumpSummary
 from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport
 from orchestrator.report.model import PipelineRow, Report
+from orchestrator.steps.summary import Todo
 from orchestrator.triage.model import Group
 from orchestrator.upstream.refs import OnnxCommit
 

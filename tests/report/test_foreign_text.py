@@ -6,13 +6,14 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from orchestrator.bump.model import NearMiss, PatchOutcome, Todo, UpstreamCommit
+from orchestrator.blocks.text import code, link, prose
+from orchestrator.bump.model import NearMiss, PatchOutcome, UpstreamCommit
 from orchestrator.kernels.model import KernelsSummary, Manual
-from orchestrator.report.block import Body
-from orchestrator.report.markdown import code, link, prose
+from orchestrator.report.body import Body
 from orchestrator.report.page import Page
 from orchestrator.report.render import fill
 from orchestrator.report.status import status_text
+from orchestrator.steps.summary import Todo
 from orchestrator.testdata.model import CaseChange, DataSummary
 from orchestrator.triage.model import Changes
 from tests.report.rendered import Rendered

@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.bump.model import Todo
 from orchestrator.errors import CredentialError
+from orchestrator.steps.summary import Todo
 from tests.fakes.github_shapes import ACTIONS_BOT, error
 from tests.fakes.server import Fault, Reply
 from tests.report.samples import DEPLOY, bump, group, report, row

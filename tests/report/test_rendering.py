@@ -1,13 +1,14 @@
 import pytest
 
-from orchestrator.bump.model import PatchOutcome, Todo
+from orchestrator.bump.model import PatchOutcome
 from orchestrator.kernels.model import KernelsSummary, Manual, Registered
 from orchestrator.ops.model import Action, Coverage
-from orchestrator.report.block import Body
+from orchestrator.report.body import Body
 from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.model import EarlierAttempt
 from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
+from orchestrator.steps.summary import Todo
 from orchestrator.testdata.model import CaseChange, DataSummary
 from orchestrator.triage.model import Changes
 from tests.report.rendered import Rendered

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli import options, output
-from orchestrator.cli.commands.testdata import OnnxPython
+from orchestrator.cli.shared import Shared, add_command
 from orchestrator.errors import UsageError
 
 if TYPE_CHECKING:
@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(conformance)
+    add_command(app, conformance)
 
 
 def conformance(
+    shared: Shared,
     ref: options.OptionalRef = None,
     match: Annotated[
         str | None, typer.Option("--match", metavar="REGEX", help="Only tests whose name holds a match.")
@@ -32,7 +33,7 @@ def conformance(
         str | None,
         typer.Option("--python", metavar="PATH", help="The interpreter that has your onnxruntime build."),
     ] = None,
-    onnx_python: OnnxPython = None,
+    onnx_python: options.OnnxPython = None,
     no_filters: Annotated[
         bool, typer.Option("--no-filters", help="Ignore the project's skips and tolerances.")
     ] = False,
@@ -52,13 +53,6 @@ def conformance(
             "--jobs", metavar="N", min=1, max=64, help="Worker processes. Default: one per core, up to 8."
         ),
     ] = None,
-    repo: options.Repo = None,
-    upstream: options.Upstream = None,
-    playbook: options.Playbook = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-    yes: options.UnneededYes = False,
 ) -> None:
     """Run onnx's node tests on a runtime, and say who must fix each failure."""
     from orchestrator.conformance.pool import Workers
@@ -73,14 +67,14 @@ def conformance(
         from orchestrator.project import find_project, open_upstream
         from orchestrator.upstream.cases.loading import CaseLoader
 
-        project = find_project(repo, playbook, upstream)
-        source = project.upstream if project else open_upstream(upstream=upstream)
-        baseline = _baseline(project, source, from_ref, config) if changed or from_ref else None
+        project = find_project(shared.repo, shared.playbook, shared.upstream)
+        source = project.upstream if project else open_upstream(upstream=shared.upstream)
+        baseline = _baseline(project, source, from_ref, shared.config) if changed or from_ref else None
         request = Request(_tested(project, source, ref), baseline, match, not no_filters, write, audit)
         report = run_conformance(request, project, CaseLoader(source, given, workers.python), workers)
     if report.plan and not dry_run:
         report.plan.apply()
-    if as_json:
+    if shared.as_json:
         output.print_json(view.report_json(report, dry_run=dry_run))
     can_write = bool(project and project.playbook.conformance.filters)
     view.show_report(report, everything=everything, dry_run=dry_run, can_write=can_write)

@@ -2,14 +2,16 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import options, output
+from orchestrator.cli import output
+from orchestrator.cli.shared import Shared, add_command
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(triage)
+    add_command(app, triage, without=("upstream", "config"))
 
 
 def triage(
+    shared: Shared,
     logs: Annotated[
         list[str],
         typer.Argument(
@@ -21,11 +23,6 @@ def triage(
     full: Annotated[
         bool, typer.Option("--full", help="List every test, and show each group's excerpt.")
     ] = False,
-    repo: options.Repo = None,
-    playbook: options.Playbook = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-    yes: options.UnneededYes = False,
 ) -> None:
     """Find the failures in log files, and group them by cause.
 
@@ -40,10 +37,10 @@ def triage(
     from orchestrator.triage.model import AttemptFindings, PipelineFindings
     from orchestrator.triage.sources import find_logs, read_source
 
-    if playbook:
-        known = load_playbook(playbook).known_failures
+    if shared.playbook:
+        known = load_playbook(shared.playbook).known_failures
     else:
-        project = find_project(repo)
+        project = find_project(shared.repo)
         known = project.playbook.known_failures if project else ()
     by_log = {log: tuple(read_source(log, known)) for log in find_logs(logs)}
     failures = [failure for found in by_log.values() for failure in found]
@@ -55,7 +52,7 @@ def triage(
             for log, found in by_log.items()
         ]
     )
-    if as_json:
+    if shared.as_json:
         output.print_json(
             {
                 "failures": [failure.model_dump(mode="json") for failure in failures],

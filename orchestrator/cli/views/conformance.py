@@ -6,11 +6,11 @@ from typing import Any
 
 from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
-from orchestrator.cli.views.text import heading, listing, paragraph
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.conformance.filter_edits import WritePlan, format_tolerance
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
-from orchestrator.words import counted
+from orchestrator.words import counted, listing
 
 _SHOWN = 8
 _TITLES = {
@@ -86,11 +86,11 @@ def _show_failures(failures: list[Result], limit: int | None) -> None:
     for result in failures:
         groups[result.test if limit is None else (result.op, result.causes)].append(result)
     for example, *others in first(list(groups.values()), limit and 2 * limit):
-        more = f" and {len(others)} more" if others else ""
+        tests = listing([result.test for result in (example, *others)], 1)
         also = f" [also {example.causes[1]}]" if example.causes[1:] else ""
         atol = max(result.suggested_atol or 0 for result in (example, *others))
         advice = f" [atol {'up to ' * bool(others)}{format_tolerance(atol)}]" if atol else ""
-        paragraph(f"{example.op or 'No op'}: {example.test}{more}{also}{advice}", "  - ")
+        paragraph(f"{example.op or 'No op'}: {tests}{also}{advice}", "  - ")
         paragraph(example.evidence, "    ", "dim")
 
 
@@ -154,5 +154,5 @@ def _next_step(report: Report, *, dry_run: bool, can_write: bool) -> str:
             "; --write skips those tests meanwhile." if can_write else "."
         )
     if can_write:
-        return "mend these, or add tolerances and skips with --write."
-    return "mend these. In a checkout that has filter files, --write adds tolerances and skips."
+        return "fix these, or add tolerances and skips with --write."
+    return "fix these. In a checkout that has filter files, --write adds tolerances and skips."

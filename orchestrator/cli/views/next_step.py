@@ -4,19 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.cli.views.given import GivenOptions
+from orchestrator.cli.shared import Shared
 from orchestrator.config import CONFIG_NAME
 from orchestrator.integration import state
-from orchestrator.integration.session import Session, Status
-from orchestrator.integration.standing import BRANCH_IS_GONE, NO_WORKFLOWS
+from orchestrator.integration.poll import Status
+from orchestrator.integration.verdict import BRANCH_IS_GONE, NO_WORKFLOWS
 from orchestrator.pipelines.model import RunState
 
 
-def next_step(session: Session, status: Status) -> str:
-    project, report = session.project, status.report
+def next_step(status: Status) -> str:
+    project, report = status.integration.project, status.report
     root = project.repository.path
-    given = GivenOptions(
-        root,
+    given = Shared(
         None if Path.cwd().resolve().is_relative_to(root.resolve()) else root,
         project.upstream_location,
         project.playbook_location,
@@ -25,7 +24,7 @@ def next_step(session: Session, status: Status) -> str:
     is_there = project.repository.current_branch() == report.branch
     release = () if is_there else ("--release", report.release)
 
-    not_remembered = _without(given, session.store.load().invocation)
+    not_remembered = _without(given, root, status.integration.store.load().invocation)
 
     def step(*words: str) -> str:
         return f"`{not_remembered.command(*words, *release)}`"
@@ -40,14 +39,14 @@ def next_step(session: Session, status: Status) -> str:
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if project.config_path:
             return f"read the report. To run pipelines too, add them to {project.config_path}."
-        init = GivenOptions(root, given.repo, playbook=given.playbook).command("init")
+        init = Shared(given.repo, playbook=given.playbook).command("init")
         return f"read the report. To push and run pipelines too, write a {CONFIG_NAME} with `{init}`."
     return _for_the_round(status, step, "" if is_there else f" to {report.branch}")
 
 
-def _without(given: GivenOptions, last: state.Invocation) -> GivenOptions:
-    """The single steps fall back on the options of the last `integrate REF`."""
-    finds_config = given.config == last.config and not (given.checkout / CONFIG_NAME).exists()
+def _without(given: Shared, root: Path, last: state.Invocation) -> Shared:
+    """Later commands fall back on the options of the last `integrate REF`."""
+    finds_config = given.config == last.config and not (root / CONFIG_NAME).exists()
     return replace(
         given,
         upstream=None if given.upstream == last.upstream else given.upstream,
@@ -68,4 +67,4 @@ def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
         return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
     if report.reason == NO_WORKFLOWS:
         return f"see that the pull request starts its workflows, then run {step('status', '--watch')}."
-    return f"{step('requeue')}, once that is mended." if status.needs_a_person else f"{step('queue')}."
+    return f"{step('requeue')}, once that is fixed." if status.needs_a_person else f"{step('queue')}."

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli import output
-from orchestrator.integration.session import Status
+from orchestrator.integration.poll import Status
 from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.redaction import printable
 from orchestrator.report.model import PipelineRow

@@ -1,44 +1,38 @@
 """Where an integration stands, for the terminal and as JSON."""
 
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
-from orchestrator.cli.views.text import heading, listing, paragraph
-from orchestrator.cli.views.triage import OWNERS
-from orchestrator.failure_kinds import Owner
-from orchestrator.integration.session import Session, Status
-from orchestrator.integration.watch import watch
+from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
+from orchestrator.registry import STEPS
 from orchestrator.report.model import Report
-from orchestrator.words import counted
+from orchestrator.steps.summary import Summary, checklist
+from orchestrator.words import counted, listing
 
 _MOST_GROUPS = 10
 
 
-def conclude(session: Session, status: Status, *, wait: bool, as_json: bool) -> NoReturn:
-    """Watches if asked to, prints the result, and exits with its code."""
-    status = follow(session, status) if wait else status
+def conclude(status: Status, *, as_json: bool) -> NoReturn:
+    """Prints the result, and exits with its code."""
     if status.outage:
         raise status.outage
-    show_status(session, status, as_json=as_json)
+    show_status(status, as_json=as_json)
     output.finish(failed=status.needs_a_person)
 
 
-def follow(session: Session, status: Status) -> Status:
-    with progress.following() as show:
-        return watch(session, status, show)
-
-
-def show_status(session: Session, status: Status, *, as_json: bool) -> None:
-    show_standing(status)
-    output.say_next(next_step(session, status))
+def show_status(status: Status, *, as_json: bool) -> None:
+    show_state(status)
+    output.say_next(next_step(status))
     if as_json:
         output.print_json(status_json(status))
 
 
-def show_standing(status: Status) -> None:
+def show_state(status: Status) -> None:
     report = status.report
     tally = progress.tally(report.pipelines)
     style = {"green": "bold green", "failed": "bold red"}.get(report.state, "bold")
@@ -63,7 +57,7 @@ def show_standing(status: Status) -> None:
 
 def status_json(status: Status) -> dict[str, Any]:
     report = status.report
-    fields = report.model_dump(mode="json", exclude={"bump", "ops", "pull_url"})
+    fields = report.model_dump(mode="json", exclude={*STEPS, "pull_url"})
     for row in fields["pipelines"]:
         row["url"] = row["url"] or None
     return {
@@ -71,14 +65,17 @@ def status_json(status: Status) -> dict[str, Any]:
         "report": status.location,
         "pull_request": report.pull_url or None,
         "unpushed": status.unpushed,
-        "bump": report.bump.as_json(),
-        "ops": report.ops.as_json(),
+        **summaries_json(report.summaries),
     }
+
+
+def summaries_json(summaries: Mapping[str, Summary]) -> dict[str, Any]:
+    steps = {name: summaries[name].as_json() if name in summaries else None for name in STEPS}
+    return {**steps, "checklist": [todo.model_dump() for todo in checklist([*summaries.values()])]}
 
 
 def _failures(report: Report) -> None:
     groups = report.failing_groups
-    owners = OWNERS | {Owner.RUNTIME: report.project, Owner.BOTH: f"ONNX or {report.project}"}
     if groups:
         heading(f"{counted(len(groups), 'cause')}:")
     for number, group in enumerate(groups[:_MOST_GROUPS], 1):
@@ -89,7 +86,7 @@ def _failures(report: Report) -> None:
         elif group.message not in group.title:
             paragraph(group.message, f"{'':5}says   ")
         paragraph(listing(group.pipelines), f"{'':5}in     ")
-        paragraph(f"{owners[group.owner]}. {group.next_step}", f"{'':5}owner  ")
+        paragraph(f"{group.owner.title_for(report.project)}. {group.next_step}", f"{'':5}owner  ")
     if len(groups) > _MOST_GROUPS:
         output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
     if changes := report.changes:
@@ -101,11 +98,9 @@ def _failures(report: Report) -> None:
 
 
 def _left_to_do(report: Report) -> str:
-    regressions = len(report.ops.needing(Action.REGRESSION))
-    others = sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops)
-    parts = (
-        (regressions, "op that would stop loading", "ops that would stop loading"),
-        (others, "op with kernel work", "ops with kernel work"),
-        (len(report.bump.todo), "manual step", "manual steps"),
+    titles = [task.title for task in report.tasks]
+    if others := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
+        titles.append(counted(others, "op with kernel work", "ops with kernel work"))
+    return ", ".join(
+        titles + ([counted(len(report.checklist), "checklist item")] if report.checklist else [])
     )
-    return ", ".join(counted(*part) for part in parts if part[0])

@@ -28,11 +28,11 @@ _MEANINGS: dict[Change, str] = {
 }
 
 
-def first(items: Sequence[Item], limit: int | None) -> Iterator[Item]:
+def first(items: Sequence[Item], limit: int | None, flag: str = "--all") -> Iterator[Item]:
     """Once the caller has printed these, says how many were left out."""
     yield from items[:limit]
-    if limit is not None and len(items) > limit:
-        output.say(f"  ... and {len(items) - limit} more (--all lists them)", "dim")
+    if rest := items[limit:] if limit is not None else ():
+        output.say(f"  ... and {len(rest)} more ({flag} lists them)", "dim")
 
 
 def show_caveats(*origins: Origin) -> None:
@@ -92,7 +92,7 @@ def show_check(folder: Path, found: CheckResult, *, everything: bool) -> None:
         output.say_next("make a fresh copy with `integrate testdata sync REF DIR`.")
         output.say("What a fresh copy still shows is a bug to report to ONNX.")
     else:
-        output.say_next("run the tests with `integrate conformance`; this copy is sound.")
+        output.say_next("run the tests with `integrate conformance`; this copy is intact.")
 
 
 def sync_json(commit: OnnxCommit, tree: DataTree, plan: SyncPlan, *, dry_run: bool) -> dict[str, Any]:
@@ -118,10 +118,8 @@ def show_sync(tree: DataTree, plan: SyncPlan, *, dry_run: bool) -> None:
         output.say(
             f"Files: {len(plan.added)} added, {len(plan.changed)} changed, {len(plan.deleted)} deleted."
         )
-    for path in plan.deleted[:_FEW]:
+    for path in first(plan.deleted, _FEW, "--json"):
         output.say(f"  - {path}")
-    if len(plan.deleted) > _FEW:
-        output.say(f"  ... and {len(plan.deleted) - _FEW} more (--json lists them)", "dim")
     if dry_run and not plan.up_to_date:
         output.say_next("run it again without --dry-run.")
     else:

@@ -1,16 +1,14 @@
-"""Headings, paragraphs and counts, the same in every view."""
+"""Prints headings, paragraphs and blocks, the same in every view."""
 
-import shutil
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from orchestrator.blocks import terminal
+from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
+from orchestrator.blocks.view import Priority, View
 from orchestrator.cli import output
+from orchestrator.steps.summary import Summary, Todo
 
-_NARROWEST, _WIDEST = 40, 110
-
-
-def width() -> int:
-    return min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST)
+_LONGEST_BACKGROUND_LIST = 30
 
 
 def heading(text: str, style: str = "bold") -> None:
@@ -19,19 +17,24 @@ def heading(text: str, style: str = "bold") -> None:
 
 
 def paragraph(text: str, lead: str = "", style: str | None = None) -> None:
-    """Wrapped under the end of `lead`. Paths and names are never broken."""
-    filled = textwrap.fill(
-        text,
-        width(),
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    output.say(filled, style)
+    output.say(terminal.wrapped(text, lead), style)
 
 
-def listing(names: Sequence[str], most: int = 6) -> str:
-    return (
-        ", ".join(names) if len(names) <= most else f"{', '.join(names[:most])} and {len(names) - most} more"
-    )
+def show(blocks: Iterable[Block], *, brief: bool = False) -> None:
+    for line, style in terminal.render(blocks, brief=brief):
+        output.say(line, style)
+
+
+def show_summary(summary: Summary) -> None:
+    """For a step's own command."""
+    view = View({Priority.BACKGROUND: _LONGEST_BACKGROUND_LIST})
+    show([*summary.describe(view), checklist_section(summary.todos())])
+    if view.left_out:
+        paragraph(f"Not shown: {view.omissions}, which --json lists.")
+
+
+def checklist_section(todos: Sequence[Todo]) -> Section:
+    blocks: list[Block] = []
+    for todo in todos:
+        blocks += [Bullets(["\n".join(filter(None, (todo.title, todo.detail)))]), Excerpt(todo.command or "")]
+    return Section("Checklist", blocks, len(todos))

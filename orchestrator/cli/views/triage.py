@@ -2,18 +2,11 @@
 
 from collections.abc import Sequence
 
+from orchestrator.blocks.terminal import width
 from orchestrator.cli import output
-from orchestrator.cli.views.text import heading, listing, paragraph, width
-from orchestrator.failure_kinds import Owner
+from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.triage.model import Failure, Group
-from orchestrator.words import counted
-
-OWNERS = {
-    Owner.ONNX: "ONNX",
-    Owner.RUNTIME: "the runtime",
-    Owner.INFRASTRUCTURE: "infrastructure",
-    Owner.BOTH: "ONNX or the runtime",
-}
+from orchestrator.words import clip, counted, listing
 
 
 def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_full: bool) -> None:
@@ -26,7 +19,7 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
     for number, group in enumerate(groups, 1):
         heading(f"{number}. {group.title}", "bold red")
         _field("kind", group.category + (", transient" if group.transient else ""))
-        _field("owner", OWNERS[group.owner])
+        _field("owner", group.owner.title_for())
         _field("tests", _listing(group.tests, in_full))
         _field("in", _listing(group.pipelines, in_full))
         _field("says", group.message)
@@ -34,7 +27,7 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
         _field("to do", group.next_step)
         if in_full or not group.tests:
             for line in group.excerpt.splitlines() if "\n" in group.excerpt else ():
-                output.say(f"   | {line if in_full else _shortened(line)}", "dim")
+                output.say(f"   | {line if in_full else clip(line, width() - 5)}", "dim")
     output.say()
     if all(group.transient for group in groups):
         output.say_next("run it again. Every failure is transient.")
@@ -47,11 +40,6 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
 def _field(label: str, text: str) -> None:
     if text:
         paragraph(text, f"   {label:<8} ")
-
-
-def _shortened(line: str) -> str:
-    room = width() - 5
-    return line if len(line) <= room else f"{line[: room - 3]}..."
 
 
 def _listing(names: Sequence[str], in_full: bool) -> str:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from orchestrator.bump.model import Todo
+from orchestrator.blocks.text import LONGEST_SENTENCE, code, prose
+from orchestrator.blocks.view import Priority
 from orchestrator.report.boxes import box, todo_id
-from orchestrator.report.markdown import LONGEST_SENTENCE, code, prose
 from orchestrator.report.page import Page
+from orchestrator.steps.summary import Todo
 
 
 def render(page: Page) -> Iterator[str]:
-    if todos := page.take(page.report.checklist, page.detail.boxes, "checklist item"):
+    if todos := page.view.take(page.report.checklist, Priority.BOXES, "checklist item"):
         yield "## Checklist"
         yield "\n".join(_item(page, todo) for todo in todos)
 

@@ -4,23 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from orchestrator.report.markdown import (
-    bullets,
-    code,
-    excerpt,
-    folded,
-    is_linkable,
-    link,
-    names,
-    prose,
-    series,
-    table,
-)
+from orchestrator.blocks.markdown import bullets, excerpt, folded, table
+from orchestrator.blocks.text import code, is_linkable, link, names, prose
+from orchestrator.blocks.view import Priority
+from orchestrator.ops.blocks import link_to_row
 from orchestrator.report.page import Page
-from orchestrator.report.sections.ops import link_to_row
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Group, Verdict
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 VERDICTS = {
     Verdict.NEW: "new",
@@ -40,18 +31,21 @@ def render(page: Page) -> Iterator[str]:
     changes = list(_changes(page))
     if groups or past or changes:
         yield "## Failures"
-    entries = [list(_explain(page, *entry)) for entry in enumerate(groups[: page.detail.explained], 1)]
+    entries = [
+        list(_explain(page, *entry))
+        for entry in enumerate(groups[: page.view.limits.get(Priority.CAUSES_IN_FULL)], 1)
+    ]
     # Folding a single entry would save nothing.
     in_the_open = len(entries) if len(groups) <= _CAUSES_IN_THE_OPEN + 1 else _CAUSES_IN_THE_OPEN
     yield from chain.from_iterable(entries[:in_the_open])
-    listed = page.take(groups[len(entries) :], page.detail.listed, "cause")
-    page.take([group for group in listed if group.excerpt or group.message], 0, "log excerpt")
+    listed = page.view.take(groups[len(entries) :], Priority.CAUSES, "cause")
+    page.view.left_out.update("log excerpt" for group in listed if group.excerpt or group.message)
     yield folded(
         f"<b>{counted(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
         *chain.from_iterable(entries[in_the_open:]),
         _rows(page, listed),
     )
-    shown = page.extras(past, "earlier failure")
+    shown = page.view.take(past, Priority.BACKGROUND, "earlier failure")
     yield folded(f"{counted(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
     yield folded("Since the previous commit", bullets(changes))
 
@@ -78,20 +72,20 @@ def sample(page: Page, group: Group) -> Iterator[str]:
     ]
     yield names(numbers, 12)
     if text := group.excerpt or group.message:
-        page.take(text.strip("\n").split("\n"), page.detail.lines, "log line")
-        yield excerpt(text, page.detail.lines)
+        page.view.take(text.strip("\n").split("\n"), Priority.LOG_LINES, "log line")
+        yield excerpt(text, page.view.limits.get(Priority.LOG_LINES))
 
 
 def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
     yield f"### {number}. {prose(group.title, 200)}"
     evidence = f" ({link('evidence', group.evidence_url)})" if is_linkable(group.evidence_url) else ""
     facts = {
-        "Owner": prose(page.owner_name(group.owner)),
+        "Owner": page.owner_name(group.owner),
         "Next step": prose(group.next_step),
         "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,
         "Tests": names(group.tests, _NAMED_IN_THE_OPEN),
         "Pipelines": names(group.pipelines, _NAMED_IN_THE_OPEN),
-        "Ops": series([link_to_row(page, op) for op in group.ops[:_NAMED_IN_THE_OPEN]], len(group.ops)),
+        "Ops": _ops(page, group, _NAMED_IN_THE_OPEN),
     }
     yield bullets(f"**{label}:** {text}" for label, text in facts.items() if text)
     source = link(code(group.step) or "log", group.url) if group.step or is_linkable(group.url) else ""
@@ -106,23 +100,28 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
     )
 
 
+def _ops(page: Page, group: Group, most: int) -> str:
+    linked = [link_to_row(page.report.ops, page.view, op) for op in group.ops[:most]]
+    return series([*linked, *group.ops[most:]], most)
+
+
 def _remaining(page: Page, items: Sequence[str], noun: str) -> str:
     rest = items[_NAMED_IN_THE_OPEN:]
-    shown = page.take(rest, page.detail.tests, noun)
+    shown = page.view.take(rest, Priority.TESTS, noun)
     return f"Other {noun}s: {names(rest, len(shown))}" if shown else ""
 
 
 def _rows(page: Page, groups: Sequence[Group]) -> str:
     def row(above: Group | None, group: Group) -> list[str]:
         is_repeat = above is not None and group.next_step != "" and above.next_step == group.next_step
-        tests = page.take(group.tests, page.detail.tests, "test")
+        tests = page.view.take(group.tests, Priority.TESTS, "test")
         return [
             prose(group.title, 200),
-            prose(page.owner_name(group.owner)),
+            page.owner_name(group.owner),
             link(VERDICTS[group.verdict], group.evidence_url),
             names(group.tests, len(tests)),
             names(group.pipelines, 3),
-            series([link_to_row(page, op) for op in group.ops[:3]], len(group.ops)),
+            _ops(page, group, 3),
             "As above." if is_repeat else prose(group.next_step, 240),
         ]
 
@@ -138,4 +137,7 @@ def _changes(page: Page) -> Iterator[str]:
             ("Still failing", changes.still_failing),
             ("Not known yet", changes.not_known_yet),
         ):
-            yield from (f"**{label}:** {prose(it.title, 200)}" for it in page.extras(groups, "change"))
+            yield from (
+                f"**{label}:** {prose(it.title, 200)}"
+                for it in page.view.take(groups, Priority.BACKGROUND, "change")
+            )

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from orchestrator.blocks.markdown import folded, table
+from orchestrator.blocks.text import code, link, prose
+from orchestrator.blocks.view import Priority
 from orchestrator.config import name_key
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import box, requeue_id
-from orchestrator.report.markdown import code, folded, link, prose, series, table
 from orchestrator.report.model import PipelineRow
 from orchestrator.report.page import Page
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 # In the order of the table.
 _SIGNS = {
@@ -34,11 +36,14 @@ def render(page: Page) -> Iterator[str]:
         for name in group.pipelines:
             causes.setdefault(name, []).append(group.title)
     yield "## Pipelines"
-    yield _table(page.take(others, page.detail.pipelines, "pipeline"), causes)
+    yield _table(page.view.take(others, Priority.PIPELINES, "pipeline"), causes)
     yield folded(
-        f"{counted(len(passed), 'pipeline')} passed", _table(page.settled(passed, "passed pipeline"), {})
+        f"{counted(len(passed), 'pipeline')} passed",
+        _table(page.view.take(passed, Priority.DONE, "passed pipeline"), {}),
     )
-    if boxed := page.take([row for row in rows if row.can_be_requeued], page.detail.boxes, "re-queue button"):
+    if boxed := page.view.take(
+        [row for row in rows if row.can_be_requeued], Priority.BOXES, "re-queue button"
+    ):
         yield "Tick a box to re-queue that pipeline, at the next poll or run of `integrate`:"
         yield "\n".join(box(requeue_id(report, row), _label(row.name), page.ticks) for row in boxed)
 
@@ -59,7 +64,7 @@ def _row(row: PipelineRow, causes: list[str]) -> list[str]:
         f"{row.attempts} (before: {earlier})" if earlier else str(row.attempts) if row.attempts > 1 else ""
     )
     note = "" if row.was_skipped else prose(row.note, 300)
-    why = series([prose(title, 80) for title in causes[:2]], len(causes))
+    why = series([prose(title, 80) for title in causes[:2]] + causes[2:], 2)
     return [
         link(code(row.name), row.url),
         f"{_SIGNS[row.state]} {row.state_word}",

@@ -2,27 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from orchestrator.blocks.markdown import table
+from orchestrator.blocks.text import code, link, names, prose
+from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
-from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
-from orchestrator.report.markdown import code, link, names, prose, series, table
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import reach
+from orchestrator.steps.summary import MANAGER, Task
 from orchestrator.triage.model import Group
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
-_MANAGER = "Release manager"
-
-
-class Task(NamedTuple):
-    """In Markdown."""
-
-    who: str
-    problem: str
-    next_step: str
+_MOST_ROWS = 6
+Row = tuple[str, str, str]
+"""Who, the problem and the next step, in Markdown."""
 
 
 def render(page: Page) -> Iterator[str]:
@@ -30,7 +25,7 @@ def render(page: Page) -> Iterator[str]:
     yield f"## {headline(page)}"
     yield _subject(report)
     yield prose(report.reason)
-    if page.detail.actions:
+    if page.view.limits.get(Priority.TASKS) != 0:
         yield table(("Who", "Problem", "Next step"), tasks(page))
     yield progress(report)
 
@@ -77,20 +72,24 @@ def progress(report: Report) -> str:
     return " ".join(sentences)
 
 
-def tasks(page: Page) -> list[Task]:
+def tasks(page: Page) -> list[Row]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
-    first, last = list(_patch_tasks(page.report)), [*_pipeline_tasks(page.report), *_other_tasks(page)]
+    report = page.report
+    blocking = [task for it in report.summaries.values() if it.blocked_reason for task in it.tasks()]
+    first = [_step_row(page, task) for task in blocking]
+    others = [_step_row(page, task) for task in report.tasks if task not in blocking]
+    last = [*_pipeline_tasks(report), *others, *_checklist_tasks(page)]
     alike: dict[tuple[Owner, str], list[Group]] = {}
     for group in page.report.failing_groups:
         alike.setdefault((group.owner, group.next_step), []).append(group)
     batches = list(alike.values())
-    room = max(page.detail.actions - len(first) - len(last), 3)
+    room = max(_MOST_ROWS - len(first) - len(last), 3)
     shown = batches if len(batches) <= room else batches[: room - 1]
     failures = [_failure_task(page, batch) for batch in shown]
     if rest := [group for batch in batches[len(shown) :] for group in batch]:
         owners = ", ".join(sorted({page.owner_name(group.owner) for group in rest}))
         problem = f"**{counted(len(rest), 'more cause')}**<br>{reach(rest)}"
-        failures.append(Task(prose(owners), problem, "See Failures, below."))
+        failures.append((owners, problem, "See Failures, below."))
     return first + failures + last
 
 
@@ -98,6 +97,7 @@ def _subject(report: Report) -> str:
     old, new = report.bump.old, report.bump.new
     parts = [
         f"ONNX {prose(old.version)} → **{prose(new.version)}** in {prose(report.project)}",
+        code(report.ref),
         f"{code(report.branch)} at {code(report.commit[:10])}",
         link("pull request", report.pull_url) if report.pull_url else "",
     ]
@@ -105,31 +105,18 @@ def _subject(report: Report) -> str:
 
 
 def _open_work(page: Page) -> list[str]:
-    report = page.report
-    counts = {
-        "op regression": len(report.ops.needing(Action.REGRESSION)),
-        "open checklist item": len(page.open_todos),
-        "manual kernel edit": len(report.kernels.manual) if report.kernels else 0,
-        "patch conflict": sum(patch.status == "conflict" for patch in report.bump.patches),
-    }
-    return [counted(number, noun) for noun, number in counts.items() if number]
+    todos = [counted(len(page.open_todos), "open checklist item")] if page.open_todos else []
+    return [*(task.title for task in page.report.tasks), *todos]
 
 
-def _failure_task(page: Page, groups: list[Group]) -> Task:
+def _failure_task(page: Page, groups: list[Group]) -> Row:
     """For causes with one owner and one next step."""
-    titles = series([f"**{prose(group.title, 120)}**" for group in groups[:3]], len(groups))
+    titles = series([f"**{prose(group.title, 120)}**" for group in groups], 3)
     owner, step = page.owner_name(groups[0].owner), groups[0].next_step
-    return Task(prose(owner), f"{titles}<br>{reach(groups)}", prose(step, 240))
+    return (owner, f"{titles}<br>{reach(groups)}", prose(step, 240))
 
 
-def _patch_tasks(report: Report) -> Iterator[Task]:
-    if conflicts := [patch for patch in report.bump.patches if patch.status == "conflict"]:
-        command = next((patch.carry_on for patch in conflicts if patch.carry_on), None)
-        step = f"Run {code(command)} and resolve it." if command else "Rebase the patch, and commit it."
-        yield Task(_MANAGER, f"**Patch conflict** in {names([patch.path for patch in conflicts], 2)}", step)
-
-
-def _pipeline_tasks(report: Report) -> Iterator[Task]:
+def _pipeline_tasks(report: Report) -> Iterator[Row]:
     explained = {name for group in report.failing_groups for name in group.pipelines}
     unexplained = [row for row in report.pipelines if row.name not in explained]
     for word, problem, step in (
@@ -138,19 +125,16 @@ def _pipeline_tasks(report: Report) -> Iterator[Task]:
         (SKIPPED, "Skipped, so untested", "Check that the merge does not depend on what was skipped."),
     ):
         if rows := [row.name for row in unexplained if row.state_word == word]:
-            yield Task(_MANAGER, f"**{problem}:** {names(rows, 3)}", step)
+            yield (MANAGER, f"**{problem}:** {names(rows, 3)}", step)
     if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
-        yield Task("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
+        yield ("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
 
 
-def _other_tasks(page: Page) -> Iterator[Task]:
-    report, project = page.report, prose(page.report.project)
-    if regressions := [op.label for op in report.ops.needing(Action.REGRESSION)]:
-        problem = f"**{counted(len(regressions), 'op regression')}:** {names(regressions, 4)}"
-        yield Task(project, problem, "Serve the new versions, or models at the new opset will not load.")
-    if report.kernels and (manual := report.kernels.manual):
-        problem = f"**{counted(len(manual), 'manual kernel edit')}:** {names([it.name for it in manual], 4)}"
-        yield Task(project, problem, "Register them at the lines given under Kernels.")
+def _step_row(page: Page, task: Task) -> Row:
+    return prose(task.who or page.report.project), prose(task.problem), prose(task.next_step)
+
+
+def _checklist_tasks(page: Page) -> Iterator[Row]:
     if todos := page.open_todos:
         problem = f"**{counted(len(todos), 'open checklist item')}**"
-        yield Task(_MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}")
+        yield (MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from orchestrator.blocks.markdown import bullets, fence, folded, join
+from orchestrator.blocks.text import code, names, prose
+from orchestrator.blocks.view import Priority, View
 from orchestrator.failure_kinds import Owner
-from orchestrator.report.markdown import bullets, code, fence, folded, join, names, prose
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import sample
 from orchestrator.triage.model import Group
@@ -13,8 +15,8 @@ from orchestrator.words import counted
 def render(page: Page) -> Iterator[str]:
     failing = page.report.failing_groups
     groups = [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]
-    explained = groups[: page.detail.explained]
-    listed = page.take(groups[len(explained) :], page.detail.listed, "upstream note")
+    explained = groups[: page.view.limits.get(Priority.CAUSES_IN_FULL)]
+    listed = page.view.take(groups[len(explained) :], Priority.CAUSES, "upstream note")
     if explained:
         entries = [block for group in explained for block in _entry(page, group)]
         more = ["#### Also", bullets(map(_line, listed))] if listed else []
@@ -40,10 +42,10 @@ def _entry(page: Page, group: Group) -> Iterator[str]:
     facts = {
         "Cause": "in ONNX" if group.owner is Owner.ONNX else "not settled, and may be in either project",
         "Diagnosis": names(group.causes),
-        "Ops": names(group.ops, page.detail.tests),
-        "Tests": names(group.tests, page.detail.tests),
+        "Ops": names(group.ops, page.view.limits.get(Priority.TESTS)),
+        "Tests": names(group.tests, page.view.limits.get(Priority.TESTS)),
     }
     yield f"#### {prose(group.title, 200)}"
     yield bullets(f"{label}: {text}" for label, text in facts.items() if text)
     # On a page of its own, since the cause's entry under Failures has counted what is left out.
-    yield from sample(Page(page.report, detail=page.detail), group)
+    yield from sample(Page(page.report, view=View(page.view.limits)), group)

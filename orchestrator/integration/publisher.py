@@ -15,7 +15,7 @@ from orchestrator.services.github.client import GitHubClient
 log = logging.getLogger(__name__)
 
 
-class Homes:
+class Publisher:
     def __init__(
         self, path: Path, github: GitHubClient | None, head: str, base: str | None, adopt: int | None
     ) -> None:
@@ -27,7 +27,7 @@ class Homes:
         self._adopt = adopt
         self._issue: TrackingIssue | None = None
         self._pull: PullRequestLink | None = None
-        self._spent: set[str] = set()
+        self._handled: set[str] = set()
         self._published: Report | None = None
 
     def location(self, state: State) -> str:
@@ -67,9 +67,9 @@ class Homes:
         rows = [
             row
             for row in report.pipelines
-            if row.name in names and requeue_id(report, row) not in self._spent
+            if row.name in names and requeue_id(report, row) not in self._handled
         ]
-        self._spent |= {requeue_id(report, row) for row in rows}
+        self._handled |= {requeue_id(report, row) for row in rows}
         return [row.name for row in rows]
 
     def write_file(self, report: Report) -> None:

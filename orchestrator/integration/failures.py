@@ -1,6 +1,6 @@
 """Between the scheduler and triage: failed runs are read and kept, and rounds become groups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orchestrator.integration.state import Store
 from orchestrator.pipelines.evidence import Evidence, FailedStep
@@ -12,11 +12,11 @@ from orchestrator.triage.model import AttemptFindings, Failure, PipelineFindings
 from orchestrator.triage.reading import is_transient, read_evidence
 
 
-class Findings:
-    def __init__(self, store: Store, playbook: Playbook) -> None:
+class Failures:
+    def __init__(self, store: Store, playbook: Playbook, op_names: Callable[[], Sequence[str]]) -> None:
         self._store = store
         self._playbook = playbook
-        self.op_names: Sequence[str] = ()
+        self._op_names = op_names
 
     def read(self, evidence: Evidence) -> Diagnosis:
         failures = self._failures_in(evidence)
@@ -50,4 +50,4 @@ class Findings:
         return AttemptFindings(state=attempt.state, url=attempt.run.url, failures=failures or ())
 
     def _failures_in(self, evidence: Evidence) -> tuple[Failure, ...]:
-        return tuple(read_evidence(evidence, known=self._playbook.known_failures, op_names=self.op_names))
+        return tuple(read_evidence(evidence, known=self._playbook.known_failures, op_names=self._op_names()))

@@ -1,4 +1,4 @@
-"""`integrate testdata`: what changed in onnx's test data, whether a copy is sound, and an exact copy."""
+"""`integrate testdata`: what changed in onnx's test data, whether a copy is intact, and an exact copy."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,19 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli import options, output
+from orchestrator.cli.shared import Shared, add_command
 
 if TYPE_CHECKING:
     from orchestrator.upstream.cases.loading import CaseLoader
 
-OnnxPython = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--onnx-python",
-        metavar="PATH",
-        help="An interpreter whose onnx builds the tests that are not in git (1.23 and later). "
-        "Default: that version, installed into a cache.",
-    ),
-]
 _SIDE_HELP = "An onnx ref, or a folder of test data."
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The copy of the test data.")]
 _All = Annotated[bool, typer.Option("--all", help="List everything, not only what matters most.")]
@@ -26,44 +18,35 @@ _All = Annotated[bool, typer.Option("--all", help="List everything, not only wha
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    for command in (diff, check, sync):
-        group.command()(command)
+    add_command(group, diff, hidden=("config", "yes"))
+    add_command(group, check, hidden=("repo", "upstream", "yes"), without=("playbook", "config"))
+    add_command(group, sync, hidden=("config", "yes"))
     app.add_typer(group, name="testdata", help="Compare, check and copy onnx's test data.")
 
 
 def diff(
+    shared: Shared,
     old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE_HELP)],
     new: Annotated[str, typer.Argument(metavar="NEW", help=_SIDE_HELP)],
     everything: _All = False,
-    onnx_python: OnnxPython = None,
-    repo: options.Repo = None,
-    upstream: options.Upstream = None,
-    playbook: options.Playbook = None,
-    config: options.UnneededConfig = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-    yes: options.UnneededYes = False,
+    onnx_python: options.OnnxPython = None,
 ) -> None:
     """Say which test cases changed, and which of the changes matter."""
     from orchestrator.cli.views import testdata as view
     from orchestrator.testdata.diff import diff_trees
     from orchestrator.testdata.sides import open_sides
 
-    before, after = open_sides(old, new, lambda: _loader(repo, playbook, upstream, onnx_python))
+    before, after = open_sides(old, new, lambda: _loader(shared, onnx_python))
     found = diff_trees(before, after)
-    if as_json:
+    if shared.as_json:
         output.print_json(view.diff_json(before.origin, after.origin, found))
     view.show_diff(before.origin, after.origin, found, everything=everything)
 
 
 def check(
+    shared: Shared,
     folder: _Folder,
     everything: _All = False,
-    repo: Annotated[Path | None, typer.Option("--repo", hidden=True)] = None,
-    upstream: options.UnneededUpstream = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-    yes: options.UnneededYes = False,
 ) -> None:
     """Find leftover and missing files, wrong tensor names and invalid models."""
     from orchestrator.cli.views import testdata as view
@@ -71,27 +54,21 @@ def check(
     from orchestrator.upstream.cases.tree import DataTree
 
     found = check_tree(DataTree.in_folder(folder))
-    if as_json:
+    if shared.as_json:
         output.print_json(found.model_dump(mode="json"))
     view.show_check(folder, found, everything=everything)
     output.finish(failed=bool(found.problems))
 
 
 def sync(
+    shared: Shared,
     ref: options.Ref,
     folder: _Folder,
     take_over: Annotated[
         bool, typer.Option("--take-over", help="Replace a folder that this command did not make.")
     ] = False,
     dry_run: options.DryRun = False,
-    onnx_python: OnnxPython = None,
-    repo: options.Repo = None,
-    upstream: options.Upstream = None,
-    playbook: options.Playbook = None,
-    config: options.UnneededConfig = None,
-    as_json: options.Json = False,
-    verbose: options.Verbose = False,
-    yes: options.UnneededYes = False,
+    onnx_python: options.OnnxPython = None,
 ) -> None:
     """Make DIR an exact copy of the test data at REF, deletions included."""
     from orchestrator.cli.views import testdata as view
@@ -99,23 +76,21 @@ def sync(
     from orchestrator.upstream.refs import resolve
 
     folder = require_replaceable(folder, take_over=take_over)
-    loader = _loader(repo, playbook, upstream, onnx_python)
+    loader = _loader(shared, onnx_python)
     commit = resolve(loader.upstream, ref)
     [tree] = loader.load_all([commit])
     plan = plan_sync(tree, commit, folder)
     if not dry_run and not plan.up_to_date:
         apply_sync(plan, take_over=take_over)
-    if as_json:
+    if shared.as_json:
         output.print_json(view.sync_json(commit, tree, plan, dry_run=dry_run))
     view.show_sync(tree, plan, dry_run=dry_run)
 
 
-def _loader(
-    repo: Path | None, playbook: str | None, upstream: str | None, onnx_python: list[str] | None
-) -> "CaseLoader":
+def _loader(shared: Shared, onnx_python: list[str] | None) -> "CaseLoader":
     from orchestrator.project import open_upstream
     from orchestrator.upstream.cases.interpreter import Interpreter
     from orchestrator.upstream.cases.loading import CaseLoader
 
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
-    return CaseLoader(open_upstream(repo, playbook, upstream), given)
+    return CaseLoader(open_upstream(shared.repo, shared.playbook, shared.upstream), given)

@@ -15,7 +15,7 @@ NOT_QUEUED = "Nothing is queued yet. `integrate queue` starts the pipelines."
 
 
 @dataclass(frozen=True)
-class Position:
+class PipelineStatus:
     """One pipeline, with what the scheduler would do about it."""
 
     pipeline: Pipeline
@@ -50,7 +50,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class Situation:
     started: bool
     branch_is_gone: bool
     unbuildable: str | None
@@ -61,34 +61,36 @@ class Circumstances:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Verdict:
     state: State
     reason: str = ""
     needs_a_person: bool = False
 
 
-def standing_of(positions: Sequence[Position], around: Circumstances) -> Standing:
-    failed = any(position.record.went_wrong and not position.is_under_way for position in positions)
-    if around.branch_is_gone:
-        return Standing("blocked", BRANCH_IS_GONE)
-    if around.unbuildable and not around.overridden:
-        return Standing(
-            "blocked", f"{around.unbuildable} Nothing is queued; `integrate queue` overrides that.", True
+def verdict_of(statuses: Sequence[PipelineStatus], situation: Situation) -> Verdict:
+    failed = any(status.record.went_wrong and not status.is_under_way for status in statuses)
+    if situation.branch_is_gone:
+        return Verdict("blocked", BRANCH_IS_GONE)
+    if situation.unbuildable and not situation.overridden:
+        return Verdict(
+            "blocked", f"{situation.unbuildable} Nothing is queued; `integrate queue` overrides that.", True
         )
-    if not positions and not around.workflows_missing:
-        return Standing("blocked", NO_PIPELINES)
-    if not around.started:
-        return Standing("blocked", NOT_QUEUED)
-    if any(position.is_under_way for position in positions) or (
-        around.workflows_missing and around.workflows_may_come
+    if not statuses and not situation.workflows_missing:
+        return Verdict("blocked", NO_PIPELINES)
+    if not situation.started:
+        return Verdict("blocked", NOT_QUEUED)
+    if any(status.is_under_way for status in statuses) or (
+        situation.workflows_missing and situation.workflows_may_come
     ):
-        return Standing("running", needs_a_person=failed)
+        return Verdict("running", needs_a_person=failed)
     if failed:
-        return Standing("failed", needs_a_person=True)
-    stuck = [f"{it.pipeline.name} waits: {it.step.reason}." for it in positions if isinstance(it.step, Wait)]
-    reasons = filter(None, (around.unbuildable, *stuck, NO_WORKFLOWS if around.workflows_missing else None))
+        return Verdict("failed", needs_a_person=True)
+    stuck = [f"{it.pipeline.name} waits: {it.step.reason}." for it in statuses if isinstance(it.step, Wait)]
+    reasons = filter(
+        None, (situation.unbuildable, *stuck, NO_WORKFLOWS if situation.workflows_missing else None)
+    )
     if reason := next(reasons, None):
-        return Standing("blocked", reason, True)
-    if not any(position.record.state is RunState.PASSED for position in positions):
-        return Standing("blocked", "Every workflow was skipped, so nothing was tested.", True)
-    return Standing("green")
+        return Verdict("blocked", reason, True)
+    if not any(status.record.state is RunState.PASSED for status in statuses):
+        return Verdict("blocked", "Every workflow was skipped, so nothing was tested.", True)
+    return Verdict("green")

@@ -1,0 +1,1 @@
+"""One description of a result, shown in a terminal or as Markdown. Only this package escapes text."""

@@ -1,0 +1,117 @@
+"""Words within a line. Everything from a log, ref or config passes through here, and stays text.
+
+What could mean something to GitHub goes into a code span instead of being escaped: a backslash does not stop
+a mention, and a name in a span can still be searched for.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Self
+from urllib.parse import quote
+
+from orchestrator import words
+from orchestrator.redaction import printable
+
+LONGEST_NAME = 300
+LONGEST_SENTENCE = 1000
+LONGEST_URL = 500
+
+_ACTIVE = re.compile(
+    r"[`*~\[\]<\\@$]|#\S|&[#\w]+;"  # markup, mentions, maths, issue numbers, entities
+    r"|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is not emphasis
+    r"|://|www\.|github\.com|\bgh-\d|:[\w+-]+:|\b(?:mailto|xmpp):",  # links and emoji
+    re.IGNORECASE,
+)
+_OPENS_A_BLOCK = re.compile(r"[-+=#:|]+$|\d+[.)]$|>")
+_WORD = re.compile(r"(?P<open>\(?)(?:`(?P<span>[^`]+)`|(?P<word>\S+?))(?P<close>[.,;:)]{0,3})(?!\S)")
+_PLAIN_URL = re.compile(r"https://[\w./#?=%-]+", re.ASCII)
+
+
+class Text(str):
+    """Markdown that is safe to publish, with the same words for a terminal. Any other string is foreign."""
+
+    plain: str
+
+    def __new__(cls, markdown: str, plain: str) -> Self:
+        made = super().__new__(cls, markdown)
+        made.plain = plain
+        return made
+
+
+def clean(text: str) -> str:
+    """Redacted, and unable to pass for one of the tool's markers."""
+    return printable(text).replace("<!--", "<! --")
+
+
+def code(text: str, limit: int = LONGEST_NAME) -> Text:
+    return Text(_span(_one_line(text, limit)), text)
+
+
+def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> Text:
+    """One line of words. Its own code spans stay. `links` is for text from a playbook, never from a log."""
+
+    def defuse(found: re.Match[str]) -> str:
+        word = found["word"]
+        if word is None:
+            return f"{found['open']}{_span(found['span'])}{found['close']}"
+        if found.start() == 0 and _OPENS_A_BLOCK.match(found[0]):
+            return _span(found[0])
+        if not _ACTIVE.search(found[0]) or (links and _PLAIN_URL.fullmatch(word)):
+            return found[0]
+        return _span(found[0]) if "(" in word else f"{found['open']}{_span(word)}{found['close']}"
+
+    return text if isinstance(text, Text) else Text(_WORD.sub(defuse, _one_line(text, limit)), text)
+
+
+def phrase(template: str, *parts: str) -> Text:
+    """The template is the tool's own words, and may use `**`. Leave a space around each foreign part."""
+    texts = [prose(part) for part in parts]
+    return Text(template.format(*texts), template.replace("**", "").format(*(it.plain for it in texts)))
+
+
+def lines(items: Iterable[str]) -> Text:
+    texts = [prose(item) for item in items if item]
+    return Text("<br>".join(texts), "\n".join(it.plain for it in texts))
+
+
+def names(items: Sequence[str], most: int | None = None) -> Text:
+    quoted = [*map(code, items[:most]), *([] if most is None else items[most:])]
+    return Text(words.series(quoted, most), words.series(items, most))
+
+
+def link(label: str, url: str) -> Text:
+    """The label stands alone unless `url` is a web address without a secret."""
+    text = prose(label)
+    return Text(f"[{text}]({quote(url, safe=':/?#@&=+,;%')})", text.plain) if is_linkable(url) else text
+
+
+def is_linkable(url: str) -> bool:
+    return url.startswith(("https://", "http://")) and len(url) <= LONGEST_URL and clean(url) == url
+
+
+def anchored(label: Text, name: str) -> Text:
+    return Text(f'<a name="{_anchor(name)}"></a>{label}', label.plain)
+
+
+def link_to_anchor(label: Text, name: str) -> Text:
+    return Text(f"[{label}](#{_anchor(name)})", label.plain)
+
+
+def longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _anchor(name: str) -> str:
+    """GitHub puts this prefix before any name that lacks it, and does not correct the links."""
+    return "user-content-" + re.sub(r"[^a-z0-9]+", "-", name.lower())[:80]
+
+
+def _one_line(text: str, limit: int) -> str:
+    # Cut after redaction, since half a token no longer looks like one.
+    return words.clip(" ".join(clean(text).split()), limit, "…")
+
+
+def _span(text: str) -> str:
+    bar = "`" * (longest_backtick_run(text) + 1)
+    pad = " " if "`" in text else ""
+    return f"{bar}{pad}{text}{pad}{bar}" if text else ""

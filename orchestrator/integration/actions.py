@@ -1,0 +1,127 @@
+"""What can be done with an integration once its branch exists. Each action is one poll."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import sleep
+
+from orchestrator.errors import OutageError
+from orchestrator.integration.parts import Integration
+from orchestrator.integration.poll import Poll, Status, polling
+
+log = logging.getLogger(__name__)
+
+
+def look(integration: Integration) -> Status:
+    """Changes nothing on any service."""
+    with polling(integration) as poll:
+        _read(poll)
+        status = poll.status()
+        integration.publisher.write_file(status.report)
+        return status
+
+
+def publish(integration: Integration) -> Status:
+    with polling(integration) as poll:
+        _read(poll)
+        return _published(poll)
+
+
+def carry_on(integration: Integration) -> Status:
+    """One poll of a watch. It moves on what was started, and starts nothing else."""
+    with polling(integration) as poll:
+        if not poll.is_started:
+            integration.publisher.look_up(poll.state, integration.branch.release)
+        if not poll.is_started:
+            return poll.status()
+        integration.sync.follow(poll.facts.commit)
+        return _advance(poll)
+
+
+def queue(integration: Integration, *, override: bool) -> Status:
+    with polling(integration, push=True) as poll:
+        poll.state.started = True
+        if override:
+            poll.scheduler.override()
+        poll.scheduler.forget_refusals()
+        return _advance(poll)
+
+
+def requeue(integration: Integration, names: Sequence[str]) -> Status:
+    if names and integration.branch.has_work_beyond(integration.branch.pushed_tip()):
+        with polling(integration) as poll:  # a wrong name is found before the push
+            for name in names:
+                poll.scheduler.pipeline_set.named(name)
+    with polling(integration, push=True) as poll:
+        scheduler = poll.scheduler
+        chosen = [scheduler.pipeline_set.named(name) for name in names]
+        scheduler.read_failures()  # a retry in place hides the failed attempt's logs
+        requested = scheduler.request(chosen or scheduler.pipeline_set)
+        for pipeline in chosen:
+            if pipeline not in requested:
+                state = scheduler.round.record_of(pipeline.key).state
+                log.info("%s is not re-queued: its state is %s.", pipeline.name, state)
+        log.info("Re-queueing: %s", ", ".join(it.name for it in requested) or "nothing has failed")
+        return _advance(poll) if poll.is_started else poll.status()
+
+
+def cancel(integration: Integration) -> Status:
+    with polling(integration) as poll:
+        if not poll.scheduler.cancel():
+            log.info("Nothing is queued or running.")
+        _read(poll)
+        return _published(poll) if poll.is_started else poll.status()
+
+
+def _read(poll: Poll) -> None:
+    poll.integration.publisher.look_up(poll.state, poll.integration.branch.release)
+    poll.scheduler.read_failures()
+
+
+def _published(poll: Poll) -> Status:
+    report = poll.report()
+    poll.integration.publisher.publish(poll.state, report)
+    return poll.status(report)
+
+
+def _advance(poll: Poll) -> Status:
+    """An outage in one part does not hold up the others: the issue must say what is known."""
+    scheduler, publisher, outages = poll.scheduler, poll.integration.publisher, list[OutageError]()
+    with _noting(outages):
+        scheduler.stop_superseded()
+    _wait_for_colleague(poll)
+    with _noting(outages):
+        publisher.open_pull_request(poll.state, poll.report)
+    with _noting(outages):
+        scheduler.read_failures()
+    with _noting(outages):
+        ticked = publisher.ticked(poll.state, poll.report())
+        for pipeline in scheduler.request(map(scheduler.pipeline_set.named, ticked)):
+            log.info("Re-queueing %s, whose box is ticked", pipeline.name)
+    with _noting(outages):
+        scheduler.advance()
+        scheduler.read_failures()
+    report = poll.report()
+    with _noting(outages):
+        publisher.publish(poll.state, report)
+    return poll.status(report, *outages[:1])
+
+
+def _wait_for_colleague(poll: Poll) -> None:
+    """Whoever has just pushed may be about to queue, and no service can lock that out."""
+    sync, policy = poll.integration.sync, poll.scheduler.policy
+    if sync.colleague_has_pushed:
+        log.info(
+            "Someone else has just pushed to %s. Looking at what they queue", poll.integration.branch.name
+        )
+        sleep(min(policy.confirmation_wait, policy.trigger_wait).total_seconds())
+        poll.scheduler.poll()
+        sync.forget_colleague()
+
+
+@contextmanager
+def _noting(outages: list[OutageError]) -> Iterator[None]:
+    try:
+        yield
+    except OutageError as error:
+        outages.append(error)

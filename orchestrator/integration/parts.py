@@ -1,0 +1,115 @@
+"""One integration with the parts that outlive a poll, and how a later command finds it again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+from orchestrator.branch import PREFIX, release_of
+from orchestrator.config import load_config
+from orchestrator.errors import UsageError
+from orchestrator.integration.connections import Connections
+from orchestrator.integration.facts import Facts, facts_of
+from orchestrator.integration.failures import Failures
+from orchestrator.integration.publisher import Publisher
+from orchestrator.integration.state import State, Store, invocation_of
+from orchestrator.integration.sync import BranchSync
+from orchestrator.pipelines.failure_reader import FailureReader
+from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.poller import Poller
+from orchestrator.playbook import load_playbook
+from orchestrator.project import Project
+from orchestrator.upstream.refs import is_hash, release_named, resolve
+
+
+class Integration:
+    def __init__(self, project: Project, release: str, issue: int | None = None) -> None:
+        if issue and not project.config.github:
+            raise UsageError(
+                "--issue needs a [github] table in the config.", "Add one, or leave --issue out."
+            )
+        self.project = project
+        self.branch = project.branch(release)
+        self.store = Store(project.state_folder, release)
+        self.connections = Connections(project, self.store.folder / "runs")
+        self.sync = BranchSync(self.branch, self.connections.remote, project.config)
+        self.failures = Failures(
+            self.store, project.playbook, lambda: self._facts.op_names if self._facts else ()
+        )
+        self.poller = Poller(project.repository.is_ancestor)
+        self.unstoppable: set[str] = set()
+        self._issue = issue
+        self._facts: Facts | None = None
+
+    @cached_property
+    def failure_reader(self) -> FailureReader:
+        pushes, remote = self.project.config.pushes, self.connections.remote
+        return FailureReader(
+            self.failures.read, self.branch.base or (remote.default_branch() if pushes else None)
+        )
+
+    @cached_property
+    def publisher(self) -> Publisher:
+        config = self.project.config
+        pushed_to = self.connections.remote.hosted_name or (config.github.repository if config.github else "")
+        head = f"{pushed_to.partition('/')[0]}:{self.branch.name}"
+        adopt = self._issue or (config.github.issue if config.github else None)
+        return Publisher(self.store.report_file, self.connections.github, head, config.base, adopt)
+
+    def facts(self, commit: str) -> Facts:
+        if self._facts is None or self._facts.commit != commit:
+            self._facts = facts_of(self.project, self.branch, commit, self.store.folder)
+        return self._facts
+
+    def check(self) -> PipelineSet:
+        """Finds a missing token, pipeline or issue before anything is changed."""
+        pipelines = self.connections.check()
+        self.publisher.check_adopted(self.branch.release)
+        return pipelines
+
+    def remember_options(self) -> None:
+        with self.state() as state:
+            state.invocation = invocation_of(self.project)
+
+    @contextmanager
+    def state(self) -> Iterator[State]:
+        """Under the clone's lock, and saved whatever happens."""
+        with self.project.locked():
+            state = self.store.load()
+            state.bind_to(self.project.config)
+            try:
+                yield state
+            finally:
+                self.store.save(state)
+
+
+def resume(project: Project, ref: str | None, issue: int | None = None) -> Integration:
+    """The integration that `--release` names, or that of the current branch."""
+    release = _release(project, ref)
+    with project.locked():
+        last = Store(project.state_folder, release).load().invocation
+    if project.config_path is None and last.config and last.config.exists():
+        project = replace(project, config=load_config(last.config), config_path=last.config)
+    if project.playbook_location is None and last.playbook:
+        project = replace(project, playbook=load_playbook(last.playbook), playbook_location=last.playbook)
+    project = replace(project, upstream_location=project.upstream_location or last.upstream)
+    integration = Integration(project, release, issue)
+    integration.check()
+    return integration
+
+
+def _release(project: Project, ref: str | None) -> str:
+    if ref is not None:
+        return release_of(ref) or (
+            resolve(project.upstream, ref).release if is_hash(ref) else release_named(ref)
+        )
+    if branch := project.current_integration():
+        return branch.release
+    refs = project.repository.run("for-each-ref", "--format=%(refname)", f"refs/**/{PREFIX}*").split()
+    releases = ", ".join(dict.fromkeys(ref.partition(PREFIX)[2] for ref in refs))
+    raise UsageError(
+        "The checkout is not on an integration branch.",
+        f"Pass --release with one of: {releases}."
+        if releases
+        else "Start one with `integrate REF`, or pass --release REF.",
+    )

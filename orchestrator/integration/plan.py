@@ -1,0 +1,92 @@
+"""The local half of `integrate REF`: each step plans its commit on top of those before it."""
+
+import logging
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from orchestrator.branch import IntegrationBranch
+from orchestrator.errors import UsageError
+from orchestrator.project import Project
+from orchestrator.steps.protocol import Context, Planned, all_steps
+from orchestrator.steps.summary import Summary
+from orchestrator.upstream.refs import Target, describe
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Choices:
+    allow_downgrade: bool = False
+    skipped: Set[str] = frozenset()
+    """The names of steps."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    context: Context
+    choices: Choices
+    start: str
+    steps: Mapping[str, Planned]
+    resumes: bool
+    merged: bool
+    """The branch is left over: the base branch has its onnx by now."""
+    own_commits: int
+    """The user's commits that a new branch takes along, because the base branch on the remote lacks them."""
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [planned.summary for planned in self.steps.values()]
+
+    @property
+    def has_changes(self) -> bool:
+        return any(planned.changeset.paths for planned in self.steps.values())
+
+    @property
+    def blocked_reason(self) -> str | None:
+        return next(filter(None, (summary.blocked_reason for summary in self.summaries)), None)
+
+    @property
+    def is_pointless(self) -> bool:
+        """The checkout pins this onnx already, as it does once the integration is merged."""
+        return self.merged or not (self.resumes or self.steps["bump"].changeset.paths or self.blocked_reason)
+
+    def apply(self) -> None:
+        for name, planned in self.steps.items():
+            all_steps()[name].apply(self.context, planned)
+
+
+def make_plan(project: Project, target: Target, choices: Choices) -> Plan:
+    branch = project.branch(target.release)
+    branch.require_writable()
+    start = tree = branch.start()
+    old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
+    context = Context(project, branch, old, target, choices.allow_downgrade)
+    resumes, steps = branch.tip() is not None, dict[str, Planned]()
+
+    def only_resumes() -> bool:
+        return resumes and "bump" in steps and not steps["bump"].changeset.paths
+
+    for name, step in all_steps().items():
+        try:
+            planned = None if name in choices.skipped else step.plan(context, tree)
+        except UsageError as error:
+            if not only_resumes():
+                raise
+            log.warning(
+                "The %s step is left out. %s", name, error.cause
+            )  # a person's commit is tested anyway
+            continue
+        if planned:
+            steps[name], tree = planned, planned.changeset.result
+    merged = only_resumes() and _is_merged(project, branch, start.commit, old.commit)
+    own_commits = 0 if resumes else branch.commits_beyond_base(start.commit)
+    return Plan(context, choices, start.commit, steps, resumes, merged, own_commits)
+
+
+def _is_merged(project: Project, branch: IntegrationBranch, tip: str, old_pin: str) -> bool:
+    """A squashed merge shows only in the pin."""
+    base = branch.pushed_base_tip()
+    return base is not None and (
+        project.repository.is_ancestor(tip, base)
+        or project.pinned_commit(base) == project.pinned_commit(tip) != old_pin
+    )

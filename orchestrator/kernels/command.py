@@ -1,0 +1,125 @@
+"""`integrate kernels [REF]`"""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli import options, output
+from orchestrator.cli.shared import Shared, add_command
+from orchestrator.words import counted
+
+if TYPE_CHECKING:
+    from orchestrator.kernels.plan import KernelsPlan
+    from orchestrator.kernels.scope import Scope
+    from orchestrator.playbook import Playbook
+
+Providers = Annotated[
+    list[str] | None,
+    typer.Option("--provider", metavar="NAME", help="Such as cuda. May be repeated. Default: the first."),
+]
+Backlog = Annotated[
+    bool, typer.Option("--backlog", help="Also take in the types-only gaps that older bumps left.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    add_command(app, kernels)
+
+
+def kernels(
+    shared: Shared,
+    ref: options.OptionalRef = None,
+    from_ref: options.From = None,
+    dry_run: options.DryRun = False,
+    providers: Providers = None,
+    backlog: Backlog = False,
+) -> None:
+    """Re-register kernels for ops that only gained types, as a commit on the integration branch."""
+    from orchestrator.branch import require_clean
+    from orchestrator.kernels.plan import chosen_providers, plan_kernels
+    from orchestrator.kernels.scope import choose_scope
+
+    project = shared.project()
+    asked = chosen_providers(project.playbook, providers or ())
+    if not dry_run:
+        require_clean(project.repository)  # the plan reads commits, and would not see a person's edits
+    with nullcontext() if dry_run else project.locked():
+        scope = choose_scope(project, ref, from_ref)
+        plan = plan_kernels(
+            project.playbook,
+            scope.start,
+            project.upstream,
+            scope.old,
+            scope.new,
+            release=scope.branch.release,
+            providers=asked,
+            backlog=backlog,
+        )
+        commit = scope.branch.append(plan.changeset) if plan.changeset.paths and not dry_run else None
+
+    if shared.as_json:
+        output.print_json(
+            {
+                "from": scope.old.bare.model_dump(mode="json"),
+                "to": scope.new.bare.model_dump(mode="json"),
+                "branch": scope.branch.name,
+                "commit": commit,
+                "bump_pending": scope.bump_pending,
+                "providers": plan.scanned,
+                "changed": plan.changeset.paths,
+                **plan.summary.as_json(),
+                "diff": plan.changeset.diff() if dry_run else None,
+            }
+        )
+    elif dry_run:
+        output.print_document(plan.changeset.diff())
+    _show(plan, scope, project.playbook, asked, dry_run=dry_run)
+    words = [
+        *([ref] if ref else []),
+        *(["--from", from_ref] if from_ref else []),
+        *(word for name in providers or () for word in ("--provider", name)),
+        *(["--backlog"] if backlog else []),
+    ]
+    output.say()
+    if dry_run and plan.changeset.paths:
+        output.say_next(f"nothing was changed. To go ahead: {shared.command('kernels', *words)}")
+    else:
+        output.say_next(_next_step(shared, plan, scope, ref, backlog=backlog))
+
+
+def _show(
+    plan: "KernelsPlan", scope: "Scope", playbook: "Playbook", asked: Sequence[str], *, dry_run: bool
+) -> None:
+    from orchestrator.cli.views.text import paragraph, show_summary
+
+    if not asked:
+        paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
+    for name in (name for name in asked if name not in plan.scanned):
+        output.say(f"This checkout has no kernel table for {name}.")
+    if not plan.scanned:
+        return
+    same = scope.old.commit == scope.new.commit
+    output.say(f"onnx {scope.new.label}" if same else f"onnx {scope.old.label} -> {scope.new.label}")
+    if paths := plan.changeset.paths:
+        verb = "Would commit" if dry_run else "Committed"
+        output.say(f"{verb} {counted(len(paths), 'file')} on {scope.branch.name}.", "bold")
+    else:
+        output.say("Nothing to commit.", "bold")
+        if not plan.summary.manual:
+            paragraph("No op that only gained types is waiting for its kernel to be registered again.")
+    show_summary(plan.summary)
+
+
+def _next_step(shared: Shared, plan: "KernelsPlan", scope: "Scope", ref: str | None, *, backlog: bool) -> str:
+    ops = shared.command("ops", *([ref] if ref else []))
+    if not plan.scanned:
+        return f"see what the ops need with: {ops}"
+    if scope.bump_pending:
+        return f"the bump itself is still to come: {shared.command('bump', ref or scope.branch.release)}"
+    if plan.changeset.paths:
+        return f"review the commit with `git show`, then see what is left: {shared.command('ops')}"
+    if ref is None and scope.old.commit == scope.new.commit and not backlog:
+        return "name the onnx to move to, as in `integrate kernels rel-1.22.0`, or pass --backlog."
+    return f"see what else the ops need: {ops}"

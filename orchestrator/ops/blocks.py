@@ -1,0 +1,181 @@
+"""The op report as blocks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
+from orchestrator.blocks.text import Text, anchored, code, lines, link, link_to_anchor, names, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.ops import wording
+from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport, StaleList
+
+_LONGEST_OPEN_TABLE = 12
+_NAMED = 20
+
+
+def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
+    yield " ".join(wording.release_facts(report))
+    yield Bullets([*_gaps(report)] if view.limits.get(Priority.WORK) != 0 else [])
+    for action in Action:
+        ops = report.needing(action)
+        yield Section(
+            action.heading if report.providers else "What changed",
+            [_op_table(report, view.take(ops, _priority(action), "op"), view)],
+            len(ops),
+            folded=not view.every_detail and (action is Action.NONE or len(ops) > _LONGEST_OPEN_TABLE),
+        )
+    if not view.every_detail:  # which has them in the tables
+        yield from _registrations(report, view)
+    yield _stale_lists("Optimizer lists that stop matching, silently", report.optimizers, view)
+    yield _backlog(report, view)
+    if view.every_detail:
+        yield _stale_lists("Optimizer lists that lagged before", report.optimizer_backlog, view)
+        yield Section("Only reworded", [", ".join(report.reworded)])
+    yield from scan_notes(report, view)
+
+
+def link_to_row(report: OpsReport, view: View, name: str) -> str:
+    """An op's name, as a link to its row if that is shown."""
+    shown = (op for action in Action for op in report.needing(action)[: view.limits.get(_priority(action))])
+    if op := next((op for op in shown if op.name == name), None):
+        return phrase("{} ({})", link_to_anchor(code(op.label), f"op-{op.label}"), op.change)
+    return phrase("{} (an older gap)" if any(op.name == name for op in report.backlog) else "{}", code(name))
+
+
+def scan_notes(report: OpsReport, view: View) -> Iterator[Block]:
+    unknown = view.take(report.unknown_ops, Priority.WORK, "warning")
+    yield Section(
+        "Misspelt op names", [Bullets([f"{it.location}: {wording.unknown_op(it)}" for it in unknown])]
+    )
+    reasons = view.take(wording.not_scanned(report.not_scanned), Priority.BACKGROUND, "note")
+    yield Section("Providers not scanned", [Bullets(reasons)], len(report.not_scanned), background=True)
+
+
+def remarks(coverage: Coverage, view: View) -> list[str]:
+    notes = [*coverage.limitations, *(f"to do: {todo}" for todo in coverage.todo)]
+    if not view.every_detail:
+        return notes
+    lacking = [f"lacks {wording.types_by_variable(coverage.lacking_types)}"] if coverage.lacking_types else []
+    return [*lacking, *([f"on {', '.join(coverage.levels)}"] if coverage.levels else []), *notes]
+
+
+def _priority(action: Action) -> Priority:
+    return Priority.DONE if action is Action.NONE else Priority.WORK
+
+
+def _gaps(report: OpsReport) -> Iterator[str]:
+    for provider in report.primary:
+        lacking = [op for op in report.ops if op.support.get(provider) in ("function", "missing")]
+        for title, ops in (
+            (f"No {provider.upper()} kernel", lacking),
+            ("Of these, with a function body", [op for op in lacking if op.function]),
+        ):
+            if every := sorted({op.name for op in ops}):
+                yield phrase("**{} ({}):** {}.", title, f"{len(every):,}", names(every, _NAMED))
+
+
+def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
+    """A provider has a column if it should serve every op, or has work among these."""
+    shown = [
+        name
+        for name in report.providers
+        if view.every_detail or name in report.primary or any(_has_work(op, name) for op in ops)
+    ]
+
+    def row(op: OpEntry) -> list[str]:
+        name = op.label if view.every_detail else code(op.label)
+        label = link(name, op.spec_url if view.limits.get(Priority.BACKGROUND) != 0 else "")
+        return [
+            anchored(label, f"op-{op.label}") if op.name in view.linked else label,
+            "types only" if op.types_only and op.change == "updated" else op.change,
+            "" if op.change == "new" else prose(op.summary, 200),
+            *(_support(op.coverage[it], it in report.primary) for it in shown),
+            ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
+            prose(op.advice, 200),
+            lines(_notes(op, view)),
+        ]
+
+    said = (Column("To do", "grouped"), Column("Notes", "below"))
+    return Table(
+        ("Op", "Change", Column("What changed", "grouped"), *shown, "Also served by", *said), [*map(row, ops)]
+    )
+
+
+def _has_work(op: OpEntry, provider: str) -> bool:
+    return op.coverage[provider].action is not Action.NONE
+
+
+def _support(coverage: Coverage, is_primary: bool) -> str:
+    label = wording.support_label(coverage)
+    if coverage.support != "missing":
+        return Text(label, label.removesuffix(" body only"))  # a terminal has little room
+    if coverage.action is Action.NONE and not is_primary:
+        return ""
+    return phrase("**{}**", label if is_primary or coverage.state else "to do")
+
+
+def _notes(op: OpEntry, view: View) -> Iterator[str]:
+    if op.body_needs:
+        yield f"its function body needs {', '.join(op.body_needs)}"
+    for provider, coverage in op.coverage.items():
+        notes = remarks(coverage, view)
+        if view.every_detail and coverage.location:
+            where = phrase("{} at {}", coverage.registered or "", code(str(coverage.location)))
+            notes = [phrase("; ".join(["{}"] * (len(notes) + 1)), where, *notes)]
+        yield from (phrase("{}: {}", provider, prose(note, 300)) for note in notes)
+
+
+def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
+    lacking = [
+        (code(op.label), prose(f"{name} lacks {wording.types_by_variable(types)}", 300))
+        for name in report.primary
+        for op in report.ops
+        if (types := op.coverage[name].lacking_types)
+    ]
+    table = Table(("Op", Column("Types", "grouped")), view.take(lacking, Priority.BACKGROUND, "type list"))
+    yield Section("Types that the kernels lack", [table], background=True)
+    by_file: dict[str, dict[str, None]] = {}
+    for name in report.providers:
+        for op in report.ops:
+            if (place := op.coverage[name].location) and _has_work(op, name):
+                by_file.setdefault(place.path, {})[f"{op.name}:{place.line}"] = None
+    rows = [(code(path), " ".join(places)) for path, places in by_file.items()]
+    table = Table(("File", Column("Lines", "below")), view.take(rows, Priority.BACKGROUND, "kernel table"))
+    yield Section("The newest registrations, as op:line", [table], background=True)
+
+
+def _stale_lists(title: str, lists: Sequence[StaleList], view: View) -> Section:
+    rows = [
+        (code(str(it.location)), f"{it.name} lists {_numbers(it.versions)}, and lacks {_numbers(it.lacks)}")
+        for it in view.take(lists, Priority.WORK, "optimizer list")
+    ]
+    return Section(title, [Table(("Where", Column("What", "below")), rows)], len(lists), background=True)
+
+
+def _numbers(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers))
+
+
+def _backlog(report: OpsReport, view: View) -> Section:
+    ops = view.take(report.backlog, Priority.BACKGROUND, "older gap")
+    blocks = [_op_table(report, ops, view)] if view.every_detail else [*_backlog_in_short(report, ops, view)]
+    count = len(report.backlog)
+    return Section("Gaps older than this bump", blocks, count, background=not view.every_detail)
+
+
+def _backlog_in_short(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Iterator[Block]:
+    gaps = {name: [op for op in ops if _has_work(op, name)] for name in report.providers}
+    changed = {op.name for op in report.ops}  # whose notes stand above
+    items: list[str] = []
+    for name in report.primary:
+        labelled = sorted((wording.support_label(op.coverage[name]), op.label) for op in gaps[name])
+        for support, pairs in groupby(labelled, key=lambda pair: pair[0]):
+            items.append(phrase("{}, {}: {}", name, support, names([label for _, label in pairs])))
+        noted = (op for op in gaps[name] if op.name not in changed)
+        items += [f"{op.label}: {note}" for op in noted for note in remarks(op.coverage[name], view)]
+    if others := [f"{name} {len(its)}" for name, its in gaps.items() if its and name not in report.primary]:
+        items.append(f"Others: {', '.join(others)}. `integrate ops --provider NAME` lists them.")
+    if report.optimizer_backlog and view.limits.get(Priority.BACKGROUND) != 0:
+        number = len(report.optimizer_backlog)
+        items.append(f"Optimizer lists that lagged before: {number}. `integrate ops --markdown` names each.")
+    yield Bullets(items)

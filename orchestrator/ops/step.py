@@ -1,0 +1,28 @@
+"""The step that compares the new and updated ops with the kernels. It commits nothing."""
+
+from functools import lru_cache
+
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.ops.analysis import analyse_ops
+from orchestrator.ops.model import OpsReport
+from orchestrator.steps.protocol import Context, Planned, Step
+
+
+class OpsStep(Step):
+    summary_type = OpsReport
+
+    def plan(self, context: Context, tree: Snapshot) -> Planned:
+        return Planned(Changeset(tree), _analyse(context, tree))
+
+    def summarise(self, context: Context, tip: Snapshot) -> OpsReport:
+        return _analyse(context, tip)
+
+
+@lru_cache(maxsize=1)  # other steps ask too
+def _analyse(context: Context, tree: Snapshot) -> OpsReport:
+    project = context.project
+    return analyse_ops(project.playbook, tree, project.upstream, context.old, context.new)
+
+
+STEP = OpsStep()

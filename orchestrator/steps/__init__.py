@@ -1,0 +1,1 @@
+"""What every step is: see "Adding a step" in docs/architecture.md."""

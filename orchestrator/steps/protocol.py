@@ -1,0 +1,62 @@
+"""A step plans a commit, makes it, and reads back from git what the branch holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from orchestrator.blocks.model import Block
+from orchestrator.branch import IntegrationBranch
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.project import Project
+from orchestrator.registry import modules
+from orchestrator.steps.summary import Summary
+from orchestrator.upstream.refs import OnnxCommit, Target
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    project: Project
+    branch: IntegrationBranch
+    old: OnnxCommit
+    """The onnx that was pinned before the integration."""
+    new: Target
+    allow_downgrade: bool = False
+
+
+@dataclass(frozen=True)
+class Planned:
+    changeset: Changeset
+    summary: Summary
+
+    def actions(self) -> Sequence[str]:
+        """Its lines in the plan that the user agrees to."""
+        return ()
+
+    def advice(self) -> Sequence[Block]:
+        """What to do on this machine once it is applied."""
+        return ()
+
+
+class Step:
+    summary_type: ClassVar[type[Summary]]
+
+    def plan(self, context: Context, tree: Snapshot) -> Planned | None:
+        """`tree` has the earlier steps' changes. This changes nothing and runs no code of the checkout."""
+        return None
+
+    def apply(self, context: Context, planned: Planned) -> None:
+        if planned.changeset.paths:
+            context.branch.append(replace(planned.changeset, parent=context.branch.start()))
+
+    def summarise(self, context: Context, tip: Snapshot) -> Summary | None:
+        """The whole integration up to `tip`, from git alone, so that every clone agrees."""
+        raise NotImplementedError
+
+    def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
+        """Warnings for `integrate check`, each a path and a message."""
+        yield from ()
+
+
+def all_steps() -> dict[str, Step]:
+    return {name: module.STEP for name, module in modules("step").items()}

@@ -1,0 +1,88 @@
+"""A step's result. Its fields are the JSON, and its blocks the terminal view and the issue's section."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from orchestrator.blocks.model import Block, Bullets
+from orchestrator.blocks.view import Priority, View
+from orchestrator.values import Value
+
+MANAGER = "Release manager"
+_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+\b")
+
+
+class Todo(Value):
+    """An item of the checklist, which a person ticks."""
+
+    id: str
+    """The same in every run, so that a ticked box stays ticked."""
+    title: str
+    detail: str | None = None
+    command: str | None = None
+
+    @property
+    def file_name(self) -> str | None:
+        found = _FILE_NAME.search(self.title)
+        return found[0] if found else None
+
+
+class Task(NamedTuple):
+    """Work that stands in the way of the merge, and that no tick settles."""
+
+    kind: str
+    title: str
+    """Such as `2 op regressions`."""
+    problem: str
+    next_step: str
+    who: str | None = None
+    """None is the project."""
+
+
+class Summary(Value):
+    """It goes into a shared issue, so it holds no time and no path of one machine."""
+
+    title: ClassVar[str]
+    is_background: ClassVar[bool] = False
+    """In the issue it comes after the pipelines and the checklist."""
+
+    warnings: tuple[str, ...] = ()
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def todos(self) -> Sequence[Todo]:
+        return ()
+
+    def replaces(self, todo: Todo) -> bool:
+        """Whether another step's to-do leaves the checklist, because this step does it or lists it."""
+        return False
+
+    def tasks(self) -> Iterator[Task]:
+        yield from ()
+
+    @property
+    def blocked_reason(self) -> str | None:
+        """Why the branch cannot build as it stands. Nothing is queued then."""
+        return None
+
+    def describe(self, view: View) -> list[Block]:
+        return [Bullets(view.take(self.warnings, Priority.WORK, "warning")), *self.blocks(view)]
+
+    def as_json(self) -> dict[str, Any]:
+        renamed = {"old": "from", "new": "to"}
+        return {renamed.get(key, key): value for key, value in self.model_dump(mode="json").items()}
+
+
+def checklist(summaries: Sequence[Summary]) -> list[Todo]:
+    """Every step's to-dos. Playbooks can give two steps one for the same file, and the first then stands."""
+    todos: list[Todo] = []
+    for summary in summaries:
+        covered = {todo.file_name for todo in todos} - {None}
+        others = [other for other in summaries if other is not summary]
+        todos += [
+            todo
+            for todo in summary.todos()
+            if todo.file_name not in covered and not any(other.replaces(todo) for other in others)
+        ]
+    return todos
