@@ -18,11 +18,9 @@ def holding(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path, is_singleton=True)
     try:
-        lock.acquire(timeout=_QUIET_WAIT_SECONDS)
+        held = lock.acquire(timeout=_QUIET_WAIT_SECONDS)
     except Timeout:
         log.info("Waiting for another run of integrate, which holds %s", path)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()

@@ -39,6 +39,10 @@ class Project:
     def base_branch(self) -> str | None:
         return self.config.base or default_branch(self.repository, self.config.remote)
 
+    def with_config(self, given: Path | None) -> "Project":
+        path = find_config(self.repository.path, given)
+        return replace(self, config=load_config(path), config_path=path and path.resolve())
+
     def branch(self, release: str) -> IntegrationBranch:
         return IntegrationBranch(self.repository, release, self.config.remote, self.config.base)
 
@@ -104,9 +108,7 @@ def open_checkout(
     """A project whose config is not read."""
     repository = Repository.containing(repo or Path.cwd())
     rules = load_playbook(playbook) if playbook else recognise(Snapshot(repository, repository.head()))
-    project = Project(repository, rules, Config(), None, _anchored(upstream), _anchored(playbook))
-    project.pinned_commit()
-    return project
+    return Project(repository, rules, Config(), None, _anchored(upstream), _anchored(playbook))
 
 
 def open_project(
@@ -116,8 +118,22 @@ def open_project(
     config: Path | None = None,
 ) -> Project:
     project = open_checkout(repo, playbook, upstream)
-    path = find_config(project.repository.path, config)
-    return replace(project, config=load_config(path), config_path=path and path.resolve())
+    project.pinned_commit()
+    return project.with_config(config)
+
+
+def find_project(
+    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
+) -> Project | None:
+    """For a command that needs no checkout: the project that the user named or stands in, if any."""
+    try:
+        return open_checkout(repo, playbook, upstream)
+    except UsageError:
+        if repo:
+            raise
+        if playbook:
+            load_playbook(playbook)  # a mistake in it is an error wherever the user stands
+        return None
 
 
 def _anchored(location: str | None) -> str | None:
@@ -130,28 +146,3 @@ def _anchored(location: str | None) -> str | None:
     ):
         return str(Path(location).resolve())
     return location
-
-
-def open_upstream(
-    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
-) -> Upstream:
-    """onnx for a command that needs no checkout: the checkout's if there is one, else onnx's own."""
-    if upstream:
-        return Upstream(upstream)
-    project = find_project(repo, playbook)
-    return project.upstream if project else Upstream(ONNX_URL)
-
-
-def find_project(
-    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
-) -> Project | None:
-    """The project that the user named or stands in. Its config is not read."""
-    try:
-        repository = Repository.containing(repo or Path.cwd())
-        head = Snapshot(repository, repository.head())
-        recognised = None if playbook else recognise(head)
-    except UsageError:
-        if repo:
-            raise
-        return None
-    return Project(repository, recognised or load_playbook(str(playbook)), Config(), None, upstream)

@@ -11,12 +11,7 @@ from orchestrator.errors import UsageError
 if TYPE_CHECKING:
     from orchestrator.bump.plan import BumpPlan
 
-Ref = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="REF", help="An onnx branch, tag, commit, version or pull request.", show_default=False
-    ),
-]
+Ref = Annotated[str | None, typer.Argument(metavar="REF", help=options.REF_HELP, show_default=False)]
 Continue = Annotated[
     bool,
     typer.Option(

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-_REF_HELP = "An onnx branch (rel-1.22.0), tag, commit, version (1.22.0) or pull request (pull/3855)."
+REF_HELP = "An onnx branch (rel-1.22.0), tag, commit, version (1.22.0) or pull request (pull/3855)."
 
-Ref = Annotated[str, typer.Argument(metavar="REF", help=_REF_HELP, show_default=False)]
+Ref = Annotated[str, typer.Argument(metavar="REF", help=REF_HELP, show_default=False)]
 OptionalRef = Annotated[
-    str | None, typer.Argument(metavar="[REF]", help=f"{_REF_HELP} Default: the pinned commit.")
+    str | None, typer.Argument(metavar="[REF]", help=f"{REF_HELP} Default: the pinned commit.")
 ]
 From = Annotated[
     str | None,

@@ -53,13 +53,13 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr or _json_wanted, markup=False, highlight=False, emoji=False)
 
 
-def say(text: str = "", style: str | None = None) -> None:
+def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> None:
     """A line for people, never wrapped, so that paths and commands can be copied."""
     words = (style or "").split()
     colours = [] if os.environ.get("NO_COLOR") else [word for word in words if word not in ("bold", "dim")]
     typer.secho(
         printable(text).expandtabs(),
-        err=_json_wanted,
+        err=stderr or _json_wanted,
         fg=next(iter(colours), None),
         bold="bold" in words or None,
         dim="dim" in words or None,
@@ -110,9 +110,8 @@ def fail(cause: str, next_step: str, code: ExitCode) -> NoReturn:
 
 def complain(cause: str, next_step: str, code: ExitCode) -> None:
     cause, next_step = printable(cause), printable(next_step)
-    errors = console(stderr=True)
-    errors.print(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", style="red", soft_wrap=True)
+    say(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", "red", stderr=True)
     if next_step:
-        errors.print(next_step, soft_wrap=True)
+        say(next_step, stderr=True)
     if _json_wanted:
         print_json({"error": {"cause": cause, "next_step": next_step, "exit_code": int(code)}})

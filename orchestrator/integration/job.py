@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import nullcontext, suppress
 from typing import Protocol
 
 from orchestrator.errors import ServiceError
 from orchestrator.git.remote import RemoteMovedError
 from orchestrator.integration import actions
 from orchestrator.integration.parts import Integration
-from orchestrator.integration.plan import Choices, Plan, make_plan
+from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
 from orchestrator.integration.watch import Progress, watch
 from orchestrator.project import Project
@@ -19,15 +18,6 @@ from orchestrator.upstream.refs import Target, resolve
 log = logging.getLogger(__name__)
 
 _PUSH_RACES = 3
-
-
-@dataclass(frozen=True)
-class Request:
-    ref: str
-    choices: Choices = field(default_factory=Choices)
-    issue: int | None = None
-    dry_run: bool = False
-    wait: bool = True
 
 
 class User(Protocol):
@@ -46,7 +36,7 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     """Returns the plan if it stops there: in a dry run, or with nothing to integrate."""
     target = resolve(project.upstream, request.ref)
     integration = Integration(project, target.release, request.issue)
-    plan = (_preview if request.dry_run else _plan)(integration, target, request.choices)
+    plan = _plan(integration, target, request)
     if request.dry_run or plan.is_pointless:
         return plan
 
@@ -61,21 +51,18 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     return watch(integration, status, user.progress()) if request.wait else status
 
 
-def _plan(integration: Integration, target: Target, choices: Choices) -> Plan:
-    """Builds on a colleague's branch where there is one."""
-    with integration.project.locked():
-        integration.store.load()  # state from a later release is refused before anything changes
-        integration.sync.fetch()
-        return make_plan(integration.project, target, choices)
-
-
-def _preview(integration: Integration, target: Target, choices: Choices) -> Plan:
-    """The same plan with no lock taken, and without the remote if it cannot be reached."""
-    try:
-        integration.sync.fetch()
-    except ServiceError as error:
-        log.warning("The plan may miss a colleague's commits. %s", error.cause)
-    return make_plan(integration.project, target, choices)
+def _plan(integration: Integration, target: Target, request: Request) -> Plan:
+    """Builds on a colleague's branch. A dry run takes no lock, and does without an unreachable remote."""
+    with nullcontext() if request.dry_run else integration.project.locked():
+        if not request.dry_run:
+            integration.store.load()  # state from a later release is refused before anything changes
+        try:
+            integration.sync.fetch()
+        except ServiceError as error:
+            if not request.dry_run:
+                raise
+            log.warning("The plan may miss a colleague's commits. %s", error.cause)
+        return make_plan(integration.project, target, request)
 
 
 def _check_push(integration: Integration, plan: Plan) -> None:
@@ -97,7 +84,7 @@ def _start(integration: Integration, plan: Plan) -> Status:
 def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
     integration.sync.fetch()
     if integration.branch.start().commit != plan.start:
-        plan = make_plan(integration.project, plan.context.new, plan.choices)
+        plan = make_plan(integration.project, plan.context.new, plan.request)
     plan.apply()
     integration.remember_options()
     return actions.queue(integration, override=False)

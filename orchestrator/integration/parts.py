@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from orchestrator.branch import PREFIX, release_of
-from orchestrator.config import load_config
 from orchestrator.errors import UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
@@ -89,7 +88,7 @@ def resume(project: Project, ref: str | None, issue: int | None = None) -> Integ
     with project.locked():
         last = Store(project.state_folder, release).load().invocation
     if project.config_path is None and last.config and last.config.exists():
-        project = replace(project, config=load_config(last.config), config_path=last.config)
+        project = project.with_config(last.config)
     if project.playbook_location is None and last.playbook:
         project = replace(project, playbook=load_playbook(last.playbook), playbook_location=last.playbook)
     project = replace(project, upstream_location=project.upstream_location or last.upstream)

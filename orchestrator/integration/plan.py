@@ -15,7 +15,11 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Choices:
+class Request:
+    ref: str
+    issue: int | None = None
+    dry_run: bool = False
+    wait: bool = True
     allow_downgrade: bool = False
     skipped: Set[str] = frozenset()
     """The names of steps."""
@@ -24,7 +28,7 @@ class Choices:
 @dataclass(frozen=True)
 class Plan:
     context: Context
-    choices: Choices
+    request: Request
     start: str
     steps: Mapping[str, Planned]
     resumes: bool
@@ -55,12 +59,12 @@ class Plan:
             all_steps()[name].apply(self.context, planned)
 
 
-def make_plan(project: Project, target: Target, choices: Choices) -> Plan:
+def make_plan(project: Project, target: Target, request: Request) -> Plan:
     branch = project.branch(target.release)
     branch.require_writable()
     start = tree = branch.start()
     old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
-    context = Context(project, branch, old, target, choices.allow_downgrade)
+    context = Context(project, branch, old, target, request.allow_downgrade)
     resumes, steps = branch.tip() is not None, dict[str, Planned]()
 
     def only_resumes() -> bool:
@@ -68,7 +72,7 @@ def make_plan(project: Project, target: Target, choices: Choices) -> Plan:
 
     for name, step in all_steps().items():
         try:
-            planned = None if name in choices.skipped else step.plan(context, tree)
+            planned = None if name in request.skipped else step.plan(context, tree)
         except UsageError as error:
             if not only_resumes():
                 raise
@@ -80,7 +84,7 @@ def make_plan(project: Project, target: Target, choices: Choices) -> Plan:
             steps[name], tree = planned, planned.changeset.result
     merged = only_resumes() and _is_merged(project, branch, start.commit, old.commit)
     own_commits = 0 if resumes else branch.commits_beyond_base(start.commit)
-    return Plan(context, choices, start.commit, steps, resumes, merged, own_commits)
+    return Plan(context, request, start.commit, steps, resumes, merged, own_commits)
 
 
 def _is_merged(project: Project, branch: IntegrationBranch, tip: str, old_pin: str) -> bool:

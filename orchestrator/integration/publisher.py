@@ -64,13 +64,10 @@ class Publisher:
         if self._github:
             names += self._tracking_issue(self._github, state, report.release).requested_requeues(report)
         # A refusal to queue makes no new attempt, so the same tick would be found at every poll.
-        rows = [
-            row
-            for row in report.pipelines
-            if row.name in names and requeue_id(report, row) not in self._handled
-        ]
-        self._handled |= {requeue_id(report, row) for row in rows}
-        return [row.name for row in rows]
+        boxes = {requeue_id(report, row): row.name for row in report.pipelines if row.name in names}
+        new = [name for box, name in boxes.items() if box not in self._handled]
+        self._handled |= boxes.keys()
+        return new
 
     def write_file(self, report: Report) -> None:
         file.write_report(report, self._path)

@@ -86,10 +86,8 @@ def verdict_of(statuses: Sequence[PipelineStatus], situation: Situation) -> Verd
     if failed:
         return Verdict("failed", needs_a_person=True)
     stuck = [f"{it.pipeline.name} waits: {it.step.reason}." for it in statuses if isinstance(it.step, Wait)]
-    reasons = filter(
-        None, (situation.unbuildable, *stuck, NO_WORKFLOWS if situation.workflows_missing else None)
-    )
-    if reason := next(reasons, None):
+    stuck += [NO_WORKFLOWS] if situation.workflows_missing else []
+    if reason := situation.unbuildable or next(iter(stuck), None):
         return Verdict("blocked", reason, True)
     if not any(status.record.state is RunState.PASSED for status in statuses):
         return Verdict("blocked", "Every workflow was skipped, so nothing was tested.", True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import commit_message, registered_before
@@ -18,6 +18,7 @@ from orchestrator.kernels.type_updates import TypeUpdate, type_updates
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
+from orchestrator.ops.providers import choose_providers
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
 from orchestrator.steps.protocol import Planned
@@ -94,17 +95,10 @@ def plan_kernels(
 
 
 def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...]:
-    """In any letter case, and with commas between them. Default: the first that the playbook has."""
+    """Default: the first that the playbook has."""
     known = playbook.table(KernelRules).providers
-    words = (word for text in typed for word in text.replace(",", " ").split())
-    wanted = tuple(dict.fromkeys(word.casefold().removesuffix("executionprovider") for word in words))
-    for name in wanted:
-        if known and name not in known:
-            raise UsageError(
-                f"The playbook '{playbook.name}' cannot re-register the kernels of '{name}'.",
-                did_you_mean(name, known, 1) or f"Choose from: {', '.join(known)}.",
-            )
-    return wanted or tuple(known)[:1]
+    lacking = f"The playbook '{playbook.name}' cannot re-register the kernels of"
+    return (choose_providers(typed, known, lacking) or tuple(known)[:1]) if known else ()
 
 
 def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
@@ -117,12 +111,13 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
     return op.provider, op.domain, op.name, op.version
 
 
+def _identity(step: TypeUpdate, provider: str) -> dict[str, Any]:
+    return {"name": step.name, "version": step.version, "domain": step.domain, "provider": provider}
+
+
 def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
     return Registered(
-        name=step.name,
-        version=step.version,
-        domain=step.domain,
-        provider=provider,
+        **_identity(step, provider),
         previous_version=step.previous,
         types_to_add=done.types_to_add,
         review=bool(step.description_change),
@@ -133,12 +128,5 @@ def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -
 
 
 def _manual(step: TypeUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
-    return Manual(
-        name=step.name,
-        version=step.version,
-        domain=step.domain,
-        provider=provider,
-        reason=unsafe.reason,
-        file=unsafe.location.path,
-        line=unsafe.location.line,
-    )
+    place = unsafe.location
+    return Manual(**_identity(step, provider), reason=unsafe.reason, file=place.path, line=place.line)

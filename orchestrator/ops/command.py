@@ -66,9 +66,10 @@ def ops(
     old = (
         describe(project.upstream, project.pinned_commit(before.commit))
         if before
-        else project.onnx_before(from_ref)
+        else project.onnx_at(from_ref)
     )
-    checkout = from_work_tree(project.repository, project.playbook.table(OpsRules).globs)
+    rules = project.playbook.table(OpsRules)
+    checkout = from_work_tree(project.repository, rules.globs)
     survey = take_survey(project.playbook, checkout, project.upstream, old, new, providers or ())
     report = report_on(survey, before)
     view, more = View(every_detail=markdown), dict[str, Any]()
@@ -91,9 +92,7 @@ def ops(
         title = f"onnx {'' if old.commit == new.commit else f'{old.label} -> '}{new.label}"
         blocks = report.describe(view)
         compared = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
-        step = _next_step(
-            shared, report, compared, has_tables=project.playbook.table(OpsRules).has_kernel_tables
-        )
+        step = _next_step(shared, report, compared, has_tables=rules.has_kernel_tables)
     if shared.as_json:
         output.print_json({**report.as_json(), **more})
     elif markdown:

@@ -1,6 +1,6 @@
 """Finds a checkout's providers and reads what each one serves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -43,7 +43,7 @@ def scan_providers(
 ) -> Providers:
     scanner = _Scanner(snapshot, rules, old, new)
     known = [*rules.providers, *scanner.discovered]
-    chosen = _choose(asked, known)
+    chosen = choose_providers(asked, known, "This checkout has no provider")
     found = scanner.found
     for name in known:
         if not chosen or name in chosen:
@@ -61,18 +61,14 @@ def scan_providers(
     return found
 
 
-def _choose(asked: Iterable[str], known: list[str]) -> set[str]:
-    chosen = set()
-    for typed in (part.strip() for names in asked for part in names.split(",")):
-        name = typed.casefold().removesuffix("executionprovider")
-        if name not in known:
-            choices = f"It has: {', '.join(known)}." if known else "Its playbook has no [ops.provider] table."
-            raise UsageError(
-                f"This checkout has no provider '{typed}'.",
-                f"{did_you_mean(name, known, 1)} {choices}".strip(),
-            )
-        chosen.add(name)
-    return chosen
+def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str) -> tuple[str, ...]:
+    """In any letter case, and with commas between them. `lacking` begins the sentence about a wrong name."""
+    words = (word for text in typed for word in text.replace(",", " ").split())
+    chosen = {word.casefold().removesuffix("executionprovider"): word for word in words}
+    for name in (name for name in chosen if name not in known):
+        choices = f"It has: {', '.join(known)}." if known else "Its playbook has no [ops.provider] table."
+        raise UsageError(f"{lacking} '{chosen[name]}'.", f"{did_you_mean(name, known, 1)} {choices}".strip())
+    return tuple(chosen)
 
 
 class _Scanner:

@@ -1,5 +1,6 @@
 """All that a report says. It holds no time and no local path, so every clone renders the same text."""
 
+from collections import Counter
 from typing import Literal
 
 from orchestrator.bump.model import BumpSummary
@@ -12,6 +13,8 @@ from orchestrator.triage.model import Changes, Group
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
+STATE_ORDER = ("failed", "cancelled", SKIPPED, "running", "queued", "waiting", "passed")
+"""In the order in which pipelines deserve a place on the screen."""
 
 
 class EarlierAttempt(Value):
@@ -32,12 +35,13 @@ class PipelineRow(Value):
     """Oldest first."""
 
     @property
-    def was_skipped(self) -> bool:
-        return self.state is RunState.CANCELLED and self.note == SKIPPED
+    def state_word(self) -> str:
+        return SKIPPED if self.state is RunState.CANCELLED and self.note == SKIPPED else self.state.value
 
     @property
-    def state_word(self) -> str:
-        return SKIPPED if self.was_skipped else self.state.value
+    def remark(self) -> str:
+        """The note, unless the state's word says it."""
+        return "" if self.note == self.state_word else self.note
 
     @property
     def can_be_requeued(self) -> bool:
@@ -90,6 +94,20 @@ class Report(Value, extra="allow", frozen=True):
     def failing_groups(self) -> list[Group]:
         """Most urgent first."""
         return in_order(group for group in self.groups if group.still_failing)
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(row.state_word for row in self.pipelines)
+        return ", ".join(f"{counts[state]:,} {state}" for state in STATE_ORDER if counts[state])
+
+    @property
+    def changed_causes(self) -> dict[str, tuple[Group, ...]]:
+        """Since the previous commit, by what became of them."""
+        return {kind.replace("_", " "): groups for kind, groups in self.changes or () if groups}
+
+    @property
+    def changes_tally(self) -> str:
+        return ", ".join(f"{len(groups):,} {kind}" for kind, groups in self.changed_causes.items())
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

@@ -43,11 +43,7 @@ def diff(
     view.show_diff(before.origin, after.origin, found, everything=everything)
 
 
-def check(
-    shared: Shared,
-    folder: _Folder,
-    everything: _All = False,
-) -> None:
+def check(shared: Shared, folder: _Folder, everything: _All = False) -> None:
     """Find leftover and missing files, wrong tensor names and invalid models."""
     from orchestrator.cli.views import testdata as view
     from orchestrator.testdata.check import check_tree
@@ -88,9 +84,11 @@ def sync(
 
 
 def _loader(shared: Shared, onnx_python: list[str] | None) -> "CaseLoader":
-    from orchestrator.project import open_upstream
+    from orchestrator.project import find_project
     from orchestrator.upstream.cases.interpreter import Interpreter
     from orchestrator.upstream.cases.loading import CaseLoader
+    from orchestrator.upstream.source import ONNX_URL, Upstream
 
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
-    return CaseLoader(open_upstream(shared.repo, shared.playbook, shared.upstream), given)
+    project = None if shared.upstream else find_project(shared.repo, shared.playbook)
+    return CaseLoader(project.upstream if project else Upstream(shared.upstream or ONNX_URL), given)

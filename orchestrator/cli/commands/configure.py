@@ -13,16 +13,14 @@ def register(app: typer.Typer) -> None:
     add_command(app, doctor, hidden=("upstream", "yes"))
 
 
-def init(
-    shared: Shared,
-    dry_run: options.DryRun = False,
-) -> None:
+def init(shared: Shared, dry_run: options.DryRun = False) -> None:
     """Write a commented pipelines.toml for this checkout."""
     from orchestrator.config import CONFIG_NAME
     from orchestrator.integration.scaffold import draft_config, write_config
     from orchestrator.project import open_checkout
 
     project = open_checkout(shared.repo, shared.playbook)
+    project.pinned_commit()
     path, text = shared.config or project.repository.path / CONFIG_NAME, draft_config(project)
     if dry_run:
         output.print_document(text)
@@ -35,9 +33,7 @@ def init(
         output.print_json({"config": str(path), "written": not dry_run})
 
 
-def doctor(
-    shared: Shared,
-) -> None:
+def doctor(shared: Shared) -> None:
     """Check the config, tokens, push access and every pipeline. Changes nothing."""
     from orchestrator.integration.doctor import examine
 

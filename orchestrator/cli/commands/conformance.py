@@ -1,18 +1,12 @@
 """`integrate conformance`: runs onnx's node tests, and says who must fix each failure."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from orchestrator.cli import options, output
 from orchestrator.cli.shared import Shared, add_command
 from orchestrator.errors import UsageError
-
-if TYPE_CHECKING:
-    from orchestrator.project import Project
-    from orchestrator.upstream.refs import OnnxCommit
-    from orchestrator.upstream.source import Upstream
 
 
 def register(app: typer.Typer) -> None:
@@ -64,13 +58,28 @@ def conformance(
             workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view
         from orchestrator.conformance.job import Request, run_conformance
-        from orchestrator.project import find_project, open_upstream
+        from orchestrator.project import find_project
         from orchestrator.upstream.cases.loading import CaseLoader
+        from orchestrator.upstream.refs import resolve
+        from orchestrator.upstream.source import ONNX_URL, Upstream
 
         project = find_project(shared.repo, shared.playbook, shared.upstream)
-        source = project.upstream if project else open_upstream(upstream=shared.upstream)
-        baseline = _baseline(project, source, from_ref, shared.config) if changed or from_ref else None
-        request = Request(_tested(project, source, ref), baseline, match, not no_filters, write, audit)
+        source = project.upstream if project else Upstream(shared.upstream or ONNX_URL)
+        baseline = resolve(source, from_ref).bare if from_ref else None
+        if changed and not from_ref:
+            if project is None:
+                raise UsageError(
+                    "--changed needs the onnx from before the bump, and this is no known checkout.",
+                    "Name it with --from REF, or pass --repo DIR.",
+                )
+            baseline = project.with_config(shared.config).onnx_before()  # the config names the base branch
+        if project is None and ref is None:
+            raise UsageError(
+                "This is no checkout of a known project, so there is no pinned onnx to test.",
+                "Name a REF, such as rel-1.22.0, or pass --repo DIR.",
+            )
+        tested = project.onnx_at(ref) if project else resolve(source, str(ref))
+        request = Request(tested, baseline, match, not no_filters, write, audit)
         report = run_conformance(request, project, CaseLoader(source, given, workers.python), workers)
     if report.plan and not dry_run:
         report.plan.apply()
@@ -79,35 +88,3 @@ def conformance(
     can_write = bool(project and project.playbook.conformance.filters)
     view.show_report(report, everything=everything, dry_run=dry_run, can_write=can_write)
     output.finish(failed=report.failed)
-
-
-def _tested(project: "Project | None", source: "Upstream", ref: str | None) -> "OnnxCommit":
-    from orchestrator.upstream.refs import resolve
-
-    if project:
-        return project.onnx_at(ref)
-    if ref is None:
-        raise UsageError(
-            "This is no checkout of a known project, so there is no pinned onnx to test.",
-            "Name a REF, such as rel-1.22.0, or pass --repo DIR.",
-        )
-    return resolve(source, ref)
-
-
-def _baseline(
-    project: "Project | None", source: "Upstream", ref: str | None, config: Path | None
-) -> "OnnxCommit":
-    from dataclasses import replace
-
-    from orchestrator.config import find_config, load_config
-    from orchestrator.upstream.refs import resolve
-
-    if ref is not None:
-        return resolve(source, ref)
-    if project is None:
-        raise UsageError(
-            "--changed needs the onnx from before the bump, and this is no checkout of a known project.",
-            "Name it with --from REF, or pass --repo DIR.",
-        )
-    # The config names the base branch, and with it where the integration began.
-    return replace(project, config=load_config(find_config(project.repository.path, config))).onnx_before()

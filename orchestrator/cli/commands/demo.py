@@ -1,5 +1,7 @@
 """`integrate demo`: the whole job on a sample."""
 
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,24 +19,39 @@ def register(app: typer.Typer) -> None:
     add_command(app, demo, without=("repo", "upstream", "playbook", "config"))
 
 
-def demo(
-    shared: Shared,
-    folder: Folder = None,
-) -> None:
+def demo(shared: Shared, folder: Folder = None) -> None:
     """Run the whole job on a sample made from the installed onnx and onnxruntime. Needs no account."""
-    from orchestrator.cli.views import demo as view
     from orchestrator.cli.views.plan import Terminal
     from orchestrator.cli.views.status import show_state, status_json
-    from orchestrator.demo.sample import make_sample
-    from orchestrator.integration.job import Request, run_job
+    from orchestrator.cli.views.text import heading, paragraph
+    from orchestrator.demo.sample import SIGNAL_TESTS, make_sample
+    from orchestrator.integration.job import run_job
+    from orchestrator.integration.plan import Request
     from orchestrator.integration.poll import Status
     from orchestrator.project import open_project
 
     sample = make_sample(folder)
-    view.introduce(sample)
+    paragraph(
+        f"This is a sample, made from the schemas, node tests and kernel registry of {sample.made_from}. "
+        "Its C++ is never compiled: the pipelines run the tests on the installed onnxruntime."
+    )
+    heading(f"$ integrate {sample.ref}", "cyan")
     status = run_job(open_project(sample.checkout), Request(sample.ref), Terminal(confirm=lambda: None))
     assert isinstance(status, Status)  # the sample pins an older onnx
     show_state(status)
-    view.suggest(sample, status.report)
+    heading("Next: the sample stays, so try these in it.")
+    commands = [f'cd "{sample.checkout}"', "git log --stat -2", "integrate ops"]
+    if any("tolerance" in group.causes for group in status.report.failing_groups):
+        commands += [
+            f'integrate conformance --match "{SIGNAL_TESTS}" --write',
+            'git commit -am "Set tolerances"',
+            f"integrate {sample.ref}",
+        ]
+    else:
+        commands += ["integrate conformance --changed", "integrate status"]
+    for command in commands:
+        output.say(f"  {command}", "cyan")
+    if not shutil.which("integrate"):
+        output.say(f"`integrate` is not on your PATH. It is in {Path(sys.executable).parent}")
     if shared.as_json:
         output.print_json({**status_json(status), "sample": True, "checkout": str(sample.checkout)})

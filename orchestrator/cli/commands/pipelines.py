@@ -36,10 +36,7 @@ def queue(
 
 
 def status(
-    shared: Shared,
-    watch: Watch = False,
-    release: options.Release = None,
-    issue: options.Issue = None,
+    shared: Shared, watch: Watch = False, release: options.Release = None, issue: options.Issue = None
 ) -> None:
     """Show where the pipelines stand. Without --watch it writes to no service."""
     from orchestrator.integration import actions
@@ -62,10 +59,7 @@ def requeue(
     _conclude(shared, actions.requeue(_resume(shared, release, issue), names or ()), wait=watch)
 
 
-def cancel(
-    shared: Shared,
-    release: options.Release = None,
-) -> None:
+def cancel(shared: Shared, release: options.Release = None) -> None:
     """Stop this integration's runs, and no others."""
     from orchestrator.cli.views.status import show_status
     from orchestrator.integration import actions
@@ -73,11 +67,7 @@ def cancel(
     show_status(actions.cancel(_resume(shared, release, None)), as_json=shared.as_json)
 
 
-def report(
-    shared: Shared,
-    release: options.Release = None,
-    issue: options.Issue = None,
-) -> None:
+def report(shared: Shared, release: options.Release = None, issue: options.Issue = None) -> None:
     """Bring the tracking issue, or the Markdown file, up to date. Queues nothing."""
     from orchestrator.integration import actions
 

@@ -32,12 +32,11 @@ def run(
     """
     from orchestrator.cli.views.plan import Terminal, show_preview
     from orchestrator.cli.views.status import conclude
-    from orchestrator.integration.job import Request, run_job
-    from orchestrator.integration.plan import Choices, Plan
+    from orchestrator.integration.job import run_job
+    from orchestrator.integration.plan import Plan, Request
 
     _refuse_a_misspelt_command(context, ref)
-    choices = Choices(allow_downgrade, skipped={"kernels"} if no_kernels else set())
-    request = Request(ref, choices, issue, dry_run, wait=not no_wait)
+    request = Request(ref, issue, dry_run, not no_wait, allow_downgrade, {"kernels"} if no_kernels else set())
     outcome = run_job(shared.project(), request, Terminal(confirm=(lambda: None) if shared.yes else _confirm))
     if not isinstance(outcome, Plan):
         conclude(outcome, as_json=shared.as_json)

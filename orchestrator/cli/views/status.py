@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
-from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.cli.views.text import fields, heading, paragraph
 from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
 from orchestrator.registry import STEPS
@@ -34,7 +34,7 @@ def show_status(status: Status, *, as_json: bool) -> None:
 
 def show_state(status: Status) -> None:
     report = status.report
-    tally = progress.tally(report.pipelines)
+    tally = report.tally
     style = {"green": "bold green", "failed": "bold red"}.get(report.state, "bold")
     if tally or report.state == "running":
         verdict = f"{report.state} ({tally or 'waiting for workflows'})"
@@ -79,22 +79,16 @@ def _failures(report: Report) -> None:
     if groups:
         heading(f"{counted(len(groups), 'cause')}:")
     for number, group in enumerate(groups[:_MOST_GROUPS], 1):
-        lead = f"{number:3}. "
-        paragraph(group.title, lead, "red")
-        if group.tests:
-            paragraph(listing(group.tests), f"{'':5}tests  ")
-        elif group.message not in group.title:
-            paragraph(group.message, f"{'':5}says   ")
-        paragraph(listing(group.pipelines), f"{'':5}in     ")
-        paragraph(f"{group.owner.title_for(report.project)}. {group.next_step}", f"{'':5}owner  ")
+        paragraph(group.title, f"{number:3}. ", "red")
+        says = "" if group.tests or group.message in group.title else group.message
+        owner = f"{group.owner.title_for(report.project)}. {group.next_step}"
+        fields(
+            {"tests": listing(group.tests), "says": says, "in": listing(group.pipelines), "owner": owner}, 5
+        )
     if len(groups) > _MOST_GROUPS:
         output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
-    if changes := report.changes:
-        counts = (
-            f"{len(changes.fixed)} fixed, {len(changes.new)} new, {len(changes.still_failing)} still failing"
-        )
-        if changes.fixed or changes.new or changes.still_failing:
-            output.say(f"\nSince the previous commit: {counts}.")
+    if report.changes_tally:
+        output.say(f"\nSince the previous commit: {report.changes_tally}.")
 
 
 def _left_to_do(report: Report) -> str:

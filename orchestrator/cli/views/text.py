@@ -1,6 +1,6 @@
 """Prints headings, paragraphs and blocks, the same in every view."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from orchestrator.blocks import terminal
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
@@ -18,6 +18,11 @@ def heading(text: str, style: str = "bold") -> None:
 
 def paragraph(text: str, lead: str = "", style: str | None = None) -> None:
     output.say(terminal.wrapped(text, lead), style)
+
+
+def fields(texts: Mapping[str, str], indent: int) -> None:
+    for label in filter(texts.get, texts):
+        paragraph(texts[label], f"{'':{indent}}{label:{max(map(len, texts))}}  ")
 
 
 def show(blocks: Iterable[Block], *, brief: bool = False) -> None:

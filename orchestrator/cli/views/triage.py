@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.blocks.terminal import width
 from orchestrator.cli import output
-from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.cli.views.text import fields, heading
 from orchestrator.triage.model import Failure, Group
 from orchestrator.words import clip, counted, listing
 
@@ -18,13 +18,11 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
     output.say(f"{counted(len(failures), 'failure')} in {counted(logs, 'log')}, with {causes}.")
     for number, group in enumerate(groups, 1):
         heading(f"{number}. {group.title}", "bold red")
-        _field("kind", group.category + (", transient" if group.transient else ""))
-        _field("owner", group.owner.title_for())
-        _field("tests", _listing(group.tests, in_full))
-        _field("in", _listing(group.pipelines, in_full))
-        _field("says", group.message)
-        _field("numbers", ", ".join(f"{name}={_number(value)}" for name, value in group.numbers.items()))
-        _field("to do", group.next_step)
+        tests, places = (listing(it, len(it) if in_full else 6) for it in (group.tests, group.pipelines))
+        kind = group.category + (", transient" if group.transient else "")
+        numbers = ", ".join(f"{name}={_number(value)}" for name, value in group.numbers.items())
+        facts = {"kind": kind, "owner": group.owner.title_for(), "tests": tests, "in": places}
+        fields({**facts, "says": group.message, "numbers": numbers, "to do": group.next_step}, 3)
         if in_full or not group.tests:
             for line in group.excerpt.splitlines() if "\n" in group.excerpt else ():
                 output.say(f"   | {line if in_full else clip(line, width() - 5)}", "dim")
@@ -35,15 +33,6 @@ def show(groups: Sequence[Group], failures: Sequence[Failure], logs: int, *, in_
         output.say_next(
             "start with cause 1." + ("" if in_full else " Add --full for every test and excerpt.")
         )
-
-
-def _field(label: str, text: str) -> None:
-    if text:
-        paragraph(text, f"   {label:<8} ")
-
-
-def _listing(names: Sequence[str], in_full: bool) -> str:
-    return ", ".join(names) if in_full else listing(names)
 
 
 def _number(value: float | str) -> str:

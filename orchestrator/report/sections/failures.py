@@ -130,14 +130,6 @@ def _rows(page: Page, groups: Sequence[Group]) -> str:
 
 
 def _changes(page: Page) -> Iterator[str]:
-    if changes := page.report.changes:
-        for label, groups in (
-            ("Fixed", changes.fixed),
-            ("New", changes.new),
-            ("Still failing", changes.still_failing),
-            ("Not known yet", changes.not_known_yet),
-        ):
-            yield from (
-                f"**{label}:** {prose(it.title, 200)}"
-                for it in page.view.take(groups, Priority.BACKGROUND, "change")
-            )
+    for kind, groups in page.report.changed_causes.items():
+        for group in page.view.take(groups, Priority.BACKGROUND, "change"):
+            yield f"**{kind.capitalize()}:** {prose(group.title, 200)}"

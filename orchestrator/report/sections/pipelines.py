@@ -8,27 +8,19 @@ from orchestrator.blocks.view import Priority
 from orchestrator.config import name_key
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import box, requeue_id
-from orchestrator.report.model import PipelineRow
+from orchestrator.report.model import STATE_ORDER, PipelineRow
 from orchestrator.report.page import Page
 from orchestrator.words import counted, series
 
-# In the order of the table.
-_SIGNS = {
-    RunState.FAILED: "❌",
-    RunState.CANCELLED: "🚫",
-    RunState.RUNNING: "⏳",
-    RunState.QUEUED: "🕓",
-    RunState.WAITING: "🕓",
-    RunState.PASSED: "✅",
-}
+_SIGNS = {RunState.FAILED: "❌", RunState.CANCELLED: "🚫", RunState.RUNNING: "⏳", RunState.PASSED: "✅"}
 _EARLIER_ATTEMPTS = 10
 
 
 def render(page: Page) -> Iterator[str]:
-    report, order = page.report, list(_SIGNS)
+    report = page.report
     if not report.pipelines:
         return
-    rows = sorted(report.pipelines, key=lambda row: (order.index(row.state), name_key(row.name)))
+    rows = sorted(report.pipelines, key=lambda row: (STATE_ORDER.index(row.state_word), name_key(row.name)))
     passed = [row for row in rows if row.state is RunState.PASSED]
     others = [row for row in rows if row.state is not RunState.PASSED]
     causes: dict[str, list[str]] = {}
@@ -63,11 +55,10 @@ def _row(row: PipelineRow, causes: list[str]) -> list[str]:
     attempts = (
         f"{row.attempts} (before: {earlier})" if earlier else str(row.attempts) if row.attempts > 1 else ""
     )
-    note = "" if row.was_skipped else prose(row.note, 300)
     why = series([prose(title, 80) for title in causes[:2]] + causes[2:], 2)
     return [
         link(code(row.name), row.url),
-        f"{_SIGNS[row.state]} {row.state_word}",
+        f"{_SIGNS.get(row.state, '🕓')} {row.state_word}",
         attempts,
-        "<br>".join(filter(None, (note, why))),
+        "<br>".join(filter(None, (prose(row.remark, 300), why))),
     ]

@@ -1,6 +1,5 @@
 """The first screen: can we merge, and if not, who does what."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from orchestrator.blocks.markdown import table
@@ -11,7 +10,7 @@ from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.failures import reach
-from orchestrator.steps.summary import MANAGER, Task
+from orchestrator.steps.summary import MANAGER
 from orchestrator.triage.model import Group
 from orchestrator.words import counted, series
 
@@ -57,28 +56,22 @@ def headline(page: Page) -> str:
 
 def progress(report: Report) -> str:
     """The pipelines by state, and what changed since the previous commit."""
-    states = Counter(row.state_word for row in report.pipelines)
-    counted = ", ".join(f"{number:,} {state}" for state, number in sorted(states.items()))
-    sentences = [f"**Pipelines:** {counted}."] if states else []
-    if changes := report.changes:
-        kinds = {
-            "fixed": changes.fixed,
-            "new": changes.new,
-            "still failing": changes.still_failing,
-            "not known yet": changes.not_known_yet,
-        }
-        if counts := [f"{len(groups):,} {kind}" for kind, groups in kinds.items() if groups]:
-            sentences.append(f"**Causes since the previous commit:** {', '.join(counts)}.")
-    return " ".join(sentences)
+    parts = {"Pipelines": report.tally, "Causes since the previous commit": report.changes_tally}
+    return " ".join(f"**{label}:** {text}." for label, text in parts.items() if text)
 
 
 def tasks(page: Page) -> list[Row]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
     report = page.report
-    blocking = [task for it in report.summaries.values() if it.blocked_reason for task in it.tasks()]
-    first = [_step_row(page, task) for task in blocking]
-    others = [_step_row(page, task) for task in report.tasks if task not in blocking]
-    last = [*_pipeline_tasks(report), *others, *_checklist_tasks(page)]
+    first: list[Row] = []
+    last = [*_pipeline_tasks(report)]
+    for step in reversed(report.summaries.values()):
+        for task in step.tasks():
+            row = prose(task.who or report.project), prose(task.problem), prose(task.next_step)
+            (first if step.blocked_reason else last).append(row)
+    if todos := page.open_todos:
+        problem = f"**{counted(len(todos), 'open checklist item')}**"
+        last.append((MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}"))
     alike: dict[tuple[Owner, str], list[Group]] = {}
     for group in page.report.failing_groups:
         alike.setdefault((group.owner, group.next_step), []).append(group)
@@ -128,13 +121,3 @@ def _pipeline_tasks(report: Report) -> Iterator[Row]:
             yield (MANAGER, f"**{problem}:** {names(rows, 3)}", step)
     if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
         yield ("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
-
-
-def _step_row(page: Page, task: Task) -> Row:
-    return prose(task.who or page.report.project), prose(task.problem), prose(task.next_step)
-
-
-def _checklist_tasks(page: Page) -> Iterator[Row]:
-    if todos := page.open_todos:
-        problem = f"**{counted(len(todos), 'open checklist item')}**"
-        yield (MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}")
