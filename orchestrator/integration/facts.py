@@ -17,7 +17,7 @@ from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, all_steps
-from orchestrator.steps.summary import Summary
+from orchestrator.steps.summary import Summary, reconciled
 from orchestrator.upstream.schemas import read_schemas
 
 log = logging.getLogger(__name__)
@@ -78,6 +78,7 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> tuple[Fac
             log.warning("%s %s", warning, error.cause)
             warnings = (f"{warning} `integrate status` says why.", *(summary.warnings if summary else ()))
             summaries[name] = summary and summary.model_copy(update={"warnings": warnings})
+    summaries |= reconciled({name: summary for name, summary in summaries.items() if summary})
     onnx = at(read_at["ops"])[0].new
     op_names = sorted({schema.name for schema in read_schemas(project.upstream, onnx.commit)})
     return Facts(commit, at(read_at["bump"])[0].new.ref, op_names, summaries), {*read_at.values()} == {commit}

@@ -8,7 +8,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, Planned, all_steps
-from orchestrator.steps.summary import Summary
+from orchestrator.steps.summary import Summary, reconciled
 from orchestrator.upstream.refs import Target, describe
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ class Plan:
     """The user's commits that a new branch takes along, because the base branch on the remote lacks them."""
 
     @property
-    def summaries(self) -> list[Summary]:
-        return [planned.summary for planned in self.steps.values()]
+    def summaries(self) -> dict[str, Summary]:
+        return reconciled({name: planned.summary for name, planned in self.steps.items()})
 
     @property
     def has_changes(self) -> bool:
@@ -47,7 +47,7 @@ class Plan:
 
     @property
     def blocked_reason(self) -> str | None:
-        return next(filter(None, (summary.blocked_reason for summary in self.summaries)), None)
+        return next(filter(None, (it.summary.blocked_reason for it in self.steps.values())), None)
 
     @property
     def is_pointless(self) -> bool:

@@ -1,6 +1,7 @@
 """What re-registration did, and what it left to a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
 from orchestrator.blocks.text import code, names, phrase, prose
@@ -59,6 +60,9 @@ class KernelsSummary(Summary):
 
     def todos(self) -> Sequence[Todo]:
         return [Todo(id=title, title=title) for title in self.follow_ups]
+
+    def without_ops(self, labels: Set[str]) -> Self:
+        return self.model_copy(update={"manual": tuple(op for op in self.manual if op.label not in labels)})
 
     def tasks(self) -> Iterator[Task]:
         if self.manual:

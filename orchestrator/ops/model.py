@@ -1,8 +1,8 @@
 """The op report. It goes into a shared issue, so every path in it is relative to the checkout."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -169,6 +169,8 @@ class OpsReport(Summary):
     """What this bump changes, most urgent first."""
     backlog: tuple[OpEntry, ...] = ()
     """Gaps that were there before this bump."""
+    deferred: tuple[OpEntry, ...] = ()
+    """Taken out of those two lists by `integrate defer`."""
     optimizers: tuple[StaleList, ...] = ()
     """Lists that stop matching because of this bump."""
     optimizer_backlog: tuple[StaleList, ...] = ()
@@ -182,6 +184,14 @@ class OpsReport(Summary):
 
     def needing(self, action: Action) -> list[OpEntry]:
         return [op for op in self.ops if op.action is action]
+
+    def without_ops(self, labels: Set[str]) -> Self:
+        lists = {
+            "ops": tuple(op for op in self.ops if op.label not in labels),
+            "backlog": tuple(op for op in self.backlog if op.label not in labels),
+            "deferred": tuple(op for op in (*self.ops, *self.backlog) if op.label in labels),
+        }
+        return self.model_copy(update=lists)
 
     def tasks(self) -> Iterator[Task]:
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:

@@ -1,8 +1,8 @@
 """A step's result. Its fields are the JSON, and its blocks the terminal view and the issue's section."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any, ClassVar, NamedTuple, Self
 
 from orchestrator.blocks.model import Block, Bullets
 from orchestrator.blocks.view import Priority, View
@@ -45,6 +45,8 @@ class Summary(Value):
     title: ClassVar[str]
     is_background: ClassVar[bool] = False
     """In the issue it comes after the pipelines and the checklist."""
+    is_in_every_plan: ClassVar[bool] = False
+    """Also in that of a run which only resumes."""
 
     warnings: tuple[str, ...] = ()
 
@@ -57,6 +59,19 @@ class Summary(Value):
     def replaces(self, todo: Todo) -> bool:
         """Whether another step's to-do leaves the checklist, because this step does it or lists it."""
         return False
+
+    @property
+    def deferred_ops(self) -> Set[str]:
+        """Labels, such as `Cast-24`, of the ops that the merge goes ahead without."""
+        return frozenset()
+
+    def without_ops(self, labels: Set[str]) -> Self:
+        """With these deferred ops taken off its open work."""
+        return self
+
+    def beside(self, others: Mapping[str, "Summary"]) -> Self:
+        """As it stands in the whole job, where it can draw on the other steps' summaries, by name."""
+        return self
 
     def tasks(self) -> Iterator[Task]:
         yield from ()
@@ -72,6 +87,12 @@ class Summary(Value):
     def as_json(self) -> dict[str, Any]:
         renamed = {"old": "from", "new": "to"}
         return {renamed.get(key, key): value for key, value in self.model_dump(mode="json").items()}
+
+
+def reconciled(summaries: Mapping[str, Summary]) -> dict[str, Summary]:
+    """What the plan and the report show: each summary in the light of the others."""
+    deferred = {label for summary in summaries.values() for label in summary.deferred_ops}
+    return {name: summary.without_ops(deferred).beside(summaries) for name, summary in summaries.items()}
 
 
 def checklist(summaries: Sequence[Summary]) -> list[Todo]:

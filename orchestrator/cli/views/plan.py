@@ -65,22 +65,22 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                     {"name": name, "state": "waiting", "attempts": 0, "url": None} for name in names
                 ],
                 "groups": [],
-                **summaries_json({name: planned.summary for name, planned in plan.steps.items()}),
+                **summaries_json(plan.summaries),
             }
         )
 
 
 def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
-    """A run that only resumes shows the list of actions alone."""
+    """A run that only resumes shows little more than the list of actions."""
     context, has_news = plan.context, not brief or plan.has_changes or not plan.resumes
     output.say(
         f"ONNX {context.new.label} into {context.project.playbook.display_name}, from {context.old.label}",
         "bold",
     )
-    if has_news:
-        show((Section(summary.title, summary.describe(View())) for summary in plan.summaries), brief=brief)
+    summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
+    show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=brief)
     if not brief:
-        show([checklist_section(checklist(plan.summaries))])
+        show([checklist_section(checklist(summaries))])
     heading("Plan:")
     for number, action in enumerate(_actions(plan, pipelines, in_full=has_news), 1):
         paragraph(action, f"  {number}. ")
