@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Call, Define
+from orchestrator.cpp.registrations import Definition, KernelFile
 from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
 from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards
-from orchestrator.kernels.registrations import Definition, KernelFile
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.versioned_macros import (

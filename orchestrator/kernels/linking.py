@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TypeVar
 
+from orchestrator.cpp.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.cpp.source import exclusive
-from orchestrator.kernels.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.cpp.macros import tokenise
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.source import CppFile, Edit
 from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.opset_checks import optimizer_check
-from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.optimizers import VersionList

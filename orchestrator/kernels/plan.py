@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import commit_message, registered_before
@@ -11,7 +12,6 @@ from orchestrator.kernels.lists import ListEdits, extended, plan_lists
 from orchestrator.kernels.model import KernelsSummary, Manual, ProviderOp, Registered
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
-from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.type_updates import TypeUpdate, type_updates

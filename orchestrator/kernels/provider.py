@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from orchestrator.cpp.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.linking import OpCode, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
-from orchestrator.kernels.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
 from orchestrator.kernels.supported_types import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.tables import relist

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
+from orchestrator.cpp.registrations import Definition
 from orchestrator.cpp.source import CppFile
-from orchestrator.kernels.registrations import Definition
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.ops.wording import type_names

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from orchestrator.cpp.registrations import KernelFile, Listing, versioned
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import filled
 from orchestrator.kernels.placement import (
@@ -13,7 +14,6 @@ from orchestrator.kernels.placement import (
     runs,
     under_guards,
 )
-from orchestrator.kernels.registrations import KernelFile, Listing, versioned
 
 _HEADING = re.compile(
     r"^[ \t]*//[ \t]*opset[ -]?(\d{1,9})(?:[ \t]*(?:-|to)[ \t]*\d+)?([.:]?)[ \t]*$",

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.cpp.macros import Call, Macros, Token, Tokens, spelling
+from orchestrator.cpp.registrations import KernelFile, expand, is_defining_macro, versioned
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
-from orchestrator.kernels.registrations import KernelFile, expand, is_defining_macro, versioned
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 

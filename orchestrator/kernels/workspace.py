@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.source import read_documents
 from orchestrator.files import Document
 from orchestrator.git import Snapshot, glob_matches
-from orchestrator.kernels.registrations import KernelFile
 
 _CPP_SUFFIXES = (".cc", ".cpp", ".cu", ".h", ".hpp", ".cuh", ".inc")
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*"([^"\n]+)"')

@@ -91,7 +91,7 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
             "" if op.change == "new" else prose(op.summary, 200),
             *(_support(op.coverage[it], it in report.primary) for it in shown),
             ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
-            prose(op.advice, 200),
+            prose(op.advice, 300),
             lines(_notes(op, view)),
         ]
 
@@ -119,6 +119,8 @@ def _notes(op: OpEntry, view: View) -> Iterator[str]:
         yield f"its function body needs {', '.join(op.body_needs)}"
     for provider, coverage in op.coverage.items():
         notes = remarks(coverage, view)
+        if coverage.mismatch and not view.every_detail:
+            notes.append(phrase("the constraints are at {}", code(str(coverage.location))))
         if view.every_detail and coverage.location:
             where = phrase("{} at {}", coverage.registered or "", code(str(coverage.location)))
             notes = [phrase("; ".join(["{}"] * (len(notes) + 1)), where, *notes)]

@@ -7,6 +7,7 @@ from typing import ClassVar
 from orchestrator.cpp.comments import blank
 from orchestrator.cpp.source import CppFile
 from orchestrator.errors import UsageError
+from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage
 from orchestrator.ops.registry import KernelRegistry
 from orchestrator.ops.tables import Kernel
@@ -69,7 +70,7 @@ class PatternRegistry(KernelRegistry):
     def __init__(
         self, kernels: list[Kernel], needs_no_kernel: Collection[str], *, expands_functions: bool
     ) -> None:
-        super().__init__(kernels, (), needs_no_kernel)
+        super().__init__(kernels, TypeReader(), needs_no_kernel)
         self._expands_functions = expands_functions
 
     def serves(self, schema: Schema, opset: int | None = None) -> bool:

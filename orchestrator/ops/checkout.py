@@ -1,9 +1,10 @@
 """The few files of a checkout that the op report needs, read at once.
 
-The snapshots that come of it hold no other file, and need no git to list or read these.
+The snapshots that come of it hold no other file, and need no git to list or read these. Only
+`files_naming` looks further.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from orchestrator.git import Repository, Snapshot
 
@@ -11,8 +12,22 @@ _REGULAR_FILE = "100"
 _OUTSIDE_A_SPARSE_CHECKOUT = "S"
 
 
+class _Excerpt(Snapshot):
+    def __init__(
+        self, repository: Repository, commit: str, contents: Mapping[str, bytes], whole: Snapshot | None
+    ) -> None:
+        super().__init__(repository, commit)
+        self.changes, self.entries = contents, {}
+        self.whole = whole
+        """What it was taken from. `None` is the work tree."""
+
+    def gitlink(self, path: str) -> str | None:
+        return self.whole.gitlink(path) if self.whole else super().gitlink(path)
+
+
 def from_commit(snapshot: Snapshot, globs: Sequence[str]) -> Snapshot:
-    return _holding(snapshot, snapshot.read_many(snapshot.glob(*globs)))
+    contents = snapshot.read_many(snapshot.glob(*globs))
+    return _Excerpt(snapshot.repository, snapshot.commit, contents, snapshot)
 
 
 def from_work_tree(repository: Repository, globs: Sequence[str]) -> Snapshot:
@@ -32,10 +47,17 @@ def from_work_tree(repository: Repository, globs: Sequence[str]) -> Snapshot:
             only_in_git[path] = id_
     objects = repository.read_objects(only_in_git.values())
     contents |= {path: objects[id_] for path, id_ in only_in_git.items() if id_ in objects}
-    return _holding(Snapshot(repository, repository.head()), contents)
+    return _Excerpt(repository, repository.head(), contents, None)
 
 
-def _holding(snapshot: Snapshot, contents: Mapping[str, bytes]) -> Snapshot:
-    excerpt = snapshot.with_changes(contents)
-    excerpt.entries = {}
-    return excerpt
+def files_naming(snapshot: Snapshot, words: Collection[str], globs: Sequence[str]) -> dict[str, bytes]:
+    """The files among `globs` that hold one of the words, also those that an excerpt leaves out."""
+    whole = snapshot.whole if isinstance(snapshot, _Excerpt) else snapshot
+    if whole:
+        return whole.read_many(whole.containing(words, *globs))
+    found = snapshot.repository.attempt(
+        "grep", "-z", "-l", "-w", "-F", "--full-name", "--no-color", "--no-recurse-submodules", "-f", "-",
+        "--", *(f":(top,glob){glob}" for glob in globs), stdin="\n".join(words).encode(),
+    )  # fmt: skip
+    files = {path: snapshot.repository.path / path for path in found.text.split("\0")[:-1]}
+    return {path: file.read_bytes() for path, file in files.items() if file.is_file()}

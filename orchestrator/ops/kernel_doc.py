@@ -1,6 +1,8 @@
 """ONNX Runtime's generated table of kernels, which alone lists their types."""
 
 import re
+from collections.abc import Mapping
+from functools import lru_cache
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.tables import Kernel
@@ -12,9 +14,14 @@ _VERSIONS = re.compile(r"(\d{1,9})(\+?)|\[(\d{1,9}), *(\d{1,9})\]")
 _CONSTRAINT = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
 
 
-def documented_types(row: Kernel) -> dict[str, frozenset[str]]:
+def documented_types(row: Kernel) -> Mapping[str, frozenset[str]]:
     """By type variable, in onnx's spelling."""
-    cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", row.type_cell)
+    return _types_in(row.type_cell)
+
+
+@lru_cache(maxsize=1024)  # most rows repeat another's types
+def _types_in(cell: str) -> Mapping[str, frozenset[str]]:
+    cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", cell)
     return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
 
 

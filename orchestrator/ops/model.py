@@ -104,9 +104,13 @@ class Coverage(Value):
     registered: str | None = None
     """The versions of the newest registration, such as `13+` or `11-12`."""
     location: Location | None = None
-    """Where the newest registration is."""
+    """Where the newest registration is or, with a `mismatch`, the definition to change."""
     lacking_types: dict[str, tuple[str, ...]] | None = None
     """The schema's types that the kernel lacks, by type variable. `None` when they are not known."""
+    mismatch: str | None = None
+    """Why the kernel that is registered for this version can match no node, and what to change."""
+    lost_types: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Those that the previous version's kernel takes and this one's does not, by type variable."""
     state: ImportState | None = None
     """For a compiler, which can import an op without lowering it, or for an op registered by name alone."""
     limitations: tuple[str, ...] = ()

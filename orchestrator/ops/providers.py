@@ -1,6 +1,6 @@
 """Finds a checkout's providers and reads what each one serves."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -17,6 +17,7 @@ from orchestrator.ops.dialect import (
     parse_version_dict,
 )
 from orchestrator.ops.kernel_doc import parse_kernel_doc
+from orchestrator.ops.kernel_types import Definitions, TypeReader
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.rules import OpsRules, Provider
@@ -105,8 +106,16 @@ class _Scanner:
         except UsageError as error:
             self.found.warnings.append(f"The types of {name}'s kernels are not all known: {error.cause}")
             documented = []
+        return self._registry(table.kernels, documented, provider)
+
+    def _registry(
+        self, kernels: Sequence[Kernel], documented: Sequence[Kernel], provider: Provider
+    ) -> Registry:
+        tables, domains = provider.tables, self.rules.domains
+        definitions = Definitions(self.snapshot, tables, domains) if tables else None
+        types = TypeReader(kernels, documented, definitions, *self.both_versions)
         return KernelRegistry(
-            table.kernels, documented, self.rules.needs_no_kernel, casts_float16=provider.casts_float16
+            kernels, types, self.rules.needs_no_kernel, casts_float16=provider.casts_float16
         )
 
     def _pattern(self, name: str, provider: Provider, pattern: str) -> Registry | str:
@@ -136,7 +145,7 @@ class _Scanner:
             return f"not described in {self.rules.kernel_doc}"
         if not documented:
             raise nothing_registered(f"{self.rules.kernel_doc}, section {provider.doc_section}")
-        return KernelRegistry(documented, documented, self.rules.needs_no_kernel)
+        return self._registry(documented, documented, provider)
 
     def _documented(self, provider: Provider) -> list[Kernel] | None:
         if provider.doc_section is None or self._kernel_doc is None:
@@ -174,7 +183,7 @@ class _Scanner:
             return "only part of the kernel table can be read"
         if not any(kernel.name in self.op_names for kernel in kernels):
             return "no table of ONNX kernels"
-        return KernelRegistry(kernels, (), self.rules.needs_no_kernel)
+        return self._registry(kernels, (), Provider(tables=tuple(source.path for source in sources)))
 
     def _directives(self, name: str, path: str) -> Registry | str:
         source = self._read(path)

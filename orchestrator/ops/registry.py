@@ -4,26 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar
 
-from orchestrator.ops.kernel_doc import documented_types
+from orchestrator.ops.constraints import ELEMENT_TYPES, Constraints, lost_types, merged
+from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage, Support
-from orchestrator.ops.tables import Kernel
+from orchestrator.ops.tables import Kernel, by_op
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema
-
-_ELEMENT_TYPES = {
-    "MLFloat16": "float16",
-    "BFloat16": "bfloat16",
-    "Int4x2": "int4",
-    "UInt4x2": "uint4",
-    "Int2x4": "int2",
-    "UInt2x4": "uint2",
-    "Float4E2M1x2": "float4e2m1",
-    **{name: name for name in ("float", "double", "bool", "string")},
-    **{f"{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{
-        f"Float8{form}": f"float8{form.lower()}"
-        for form in ("E4M3FN", "E4M3FNUZ", "E5M2", "E5M2FNUZ", "E8M0")
-    },
-}
 
 
 class Registry(ABC):
@@ -54,6 +39,13 @@ class Registry(ABC):
         """Whether it has a kernel for an op that ONNX does not define."""
         return False
 
+    def mismatch(self, schema: Schema) -> str | None:
+        """Why the kernel that is registered for this version can match no node."""
+        return None
+
+    def lost_types(self, previous: Schema, schema: Schema) -> dict[str, tuple[str, ...]]:
+        return {}
+
     def expands(self, schema: Schema) -> bool:
         """Whether it falls back on the op's function body."""
         return bool(schema.function)
@@ -70,18 +62,31 @@ class KernelRegistry(Registry):
     def __init__(
         self,
         kernels: Iterable[Kernel],
-        documented: Iterable[Kernel],
+        types: TypeReader,
         needs_no_kernel: Collection[str],
         *,
         casts_float16: bool = False,
     ) -> None:
         super().__init__(needs_no_kernel)
         self.casts_float16 = casts_float16
-        self._kernels = _by_op(kernels)
-        self._documented = _by_op(documented)
+        self._kernels = by_op(kernels)
+        self._types = types
 
     def serves(self, schema: Schema, opset: int | None = None) -> bool:
-        return any(kernel.serves(schema.version) for kernel in self._of(schema))
+        is_registered = any(kernel.serves(schema.version) for kernel in self._of(schema))
+        return is_registered and not self.mismatch(schema)
+
+    def mismatch(self, schema: Schema) -> str | None:
+        return self._types.of(schema).mismatch
+
+    def lost_types(self, previous: Schema, schema: Schema) -> dict[str, tuple[str, ...]]:
+        if not (self.serves(previous) and self.serves(schema)):
+            return {}
+        now = self._constraints(schema)
+        lost = lost_types(self._constraints(previous), previous, now, schema)
+        for name in lost if self.casts_float16 else ():
+            lost[name] -= {"tensor(float16)"} if "tensor(float)" in (now[name] or ()) else set()
+        return {name: tuple(sorted(types)) for name, types in lost.items() if types}
 
     def serves_custom(self, domain: str, name: str, opset: int) -> bool:
         kernels = self._kernels.get((domain, name), ())
@@ -92,14 +97,18 @@ class KernelRegistry(Registry):
         newest = max(kernels, key=lambda kernel: kernel.start, default=None)
         if newest is None:
             return Coverage(support=self.support(schema))
+        types = self._types.of(schema)
         return Coverage(
             support=self.support(schema),
             registered=newest.versions,
-            location=newest.location,
-            lacking_types=self._lacking_types(schema),
+            location=(types.mismatch and types.location) or newest.location,
+            lacking_types=None if types.mismatch else self._lacking_types(schema),
+            mismatch=types.mismatch,
         )
 
     def why_not(self, schema: Schema, opset: int) -> str:
+        if reason := self.mismatch(schema):
+            return f"the kernel can never match, because {reason}"
         ranges = dict.fromkeys(kernel.versions for kernel in sorted(self._of(schema), key=lambda k: k.start))
         if not ranges:
             return "no kernel is registered"
@@ -108,37 +117,29 @@ class KernelRegistry(Registry):
     def _of(self, schema: Schema) -> list[Kernel]:
         return self._kernels.get((schema.domain, schema.name), [])
 
-    def _lacking_types(self, schema: Schema) -> dict[str, tuple[str, ...]] | None:
+    def _constraints(self, schema: Schema) -> Constraints:
         """Of the kernels that serve the schema or, failing those, of the ones to be registered again."""
         earlier = [kernel for kernel in self._of(schema) if kernel.start <= schema.version]
         last_start = max((kernel.start for kernel in earlier), default=None)
         kernels = [k for k in earlier if k.serves(schema.version)] or [
             k for k in earlier if k.start == last_start
         ]
-        starts = {kernel.start for kernel in kernels}
-        # The doc needs a build, so it can lag: only its rows for these very registrations count.
-        documented = self._documented.get((schema.domain, schema.name), ())
-        sources = [documented_types(row) for row in documented if row.start in starts]
-        sources.append(_types_in_class_names(kernels, schema))
+        read = self._types.of(schema).constraints or self._types.documented(schema, last_start)
+        known = {name: types for name, types in read.items() if types}
+        return merged([known, _types_in_class_names(kernels, schema)])
+
+    def _lacking_types(self, schema: Schema) -> dict[str, tuple[str, ...]] | None:
+        taken = self._constraints(schema)
         lacking = {
-            variable: allowed.difference(*(types[variable] for types in sources if variable in types))
-            for variable, allowed in schema.types.items()
-            if any(variable in types for types in sources)
+            name: allowed - types for name, allowed in schema.types.items() if (types := taken.get(name))
         }
         return {name: tuple(sorted(types)) for name, types in lacking.items() if types} if lacking else None
-
-
-def _by_op(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Kernel]]:
-    by_op: dict[tuple[str, str], list[Kernel]] = {}
-    for kernel in kernels:
-        by_op.setdefault((kernel.domain, kernel.name), []).append(kernel)
-    return by_op
 
 
 def _types_in_class_names(kernels: list[Kernel], schema: Schema) -> dict[str, frozenset[str]]:
     """Known only where every entry names one type, and only one variable leaves a choice."""
     variables = [variable for variable, allowed in schema.types.items() if len(allowed) > 1]
-    elements = [_ELEMENT_TYPES.get("_".join(kernel.type_arguments)) for kernel in kernels]
+    elements = [ELEMENT_TYPES.get("_".join(kernel.type_arguments)) for kernel in kernels]
     if len(variables) != 1 or not elements or None in elements:
         return {}
     return {variables[0]: frozenset(f"tensor({element})" for element in elements)}

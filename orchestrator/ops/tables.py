@@ -1,7 +1,7 @@
 """A runtime's kernel tables, and the rule by which a kernel matches a schema."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,6 +59,14 @@ class KernelTable:
     kernels: tuple[Kernel, ...]
     unreadable: tuple[Location, ...] = ()
     """Entries in a form that the reader does not know."""
+
+
+def by_op(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Kernel]]:
+    """By domain and name."""
+    grouped: dict[tuple[str, str], list[Kernel]] = {}
+    for kernel in kernels:
+        grouped.setdefault((kernel.domain, kernel.name), []).append(kernel)
+    return grouped
 
 
 def read_kernels(snapshot: Snapshot, rules: OpsRules, provider: Provider) -> KernelTable | None:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from orchestrator.ops.diff import compare
-from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange, Support
+from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange
 from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
+from orchestrator.ops.wording import types_by_variable
 from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
 
 _SETTLED = ("kernel", "not-needed")
@@ -27,19 +28,22 @@ class Worklist:
         for name, registry in self.providers.registries.items():
             found = registry.cover(schema)
             before = registry.support(previous) if previous else None
+            lost = registry.lost_types(previous, schema) if previous else {}
+            found = found.model_copy(update={"before": before, "lost_types": lost})
             counts = is_old or name in self.providers.primary or before == "kernel"
             counts &= not (is_old and found.state == "unversioned")  # the gap is another provider's
-            remedies[name] = self._remedy(name, schema, change, found) if counts else Action.NONE
-            regressed = not is_old and self._regressed(registry, schema, found, before)
-            action = Action.REGRESSION if regressed else remedies[name]
-            coverage[name] = found.model_copy(update={"before": before, "action": action})
+            remedy = self._remedy(name, schema, change, found) if counts or found.mismatch else Action.NONE
+            regressed = not is_old and self._regressed(registry, schema, previous, found)
+            coverage[name] = found.model_copy(update={"action": Action.REGRESSION if regressed else remedy})
+            if words := _constraint_fix(found) or registry.remedies.get(remedy):
+                remedies[name] = remedy.urgency, words
         actions = {found.action for found in coverage.values()}
         return OpEntry(
             **dict(change),
             support={name: found.support for name, found in coverage.items()},
             coverage=coverage,
             action=next((action for action in Action if action in actions), Action.NONE),
-            advice=_advice(remedies, self.providers.registries),
+            advice=_advice(remedies),
             spec_url=self.spec_url(schema.key),
         )
 
@@ -47,6 +51,8 @@ class Worklist:
         if found.support == "not-needed":
             return Action.NONE
         if found.state == "unversioned" and change.change == "updated":
+            return Action.REREGISTER if change.types_only else Action.CHANGED_BEHAVIOUR
+        if found.mismatch or found.lost_types:
             return Action.REREGISTER if change.types_only else Action.CHANGED_BEHAVIOUR
         if found.support == "kernel":
             return Action.CHANGED_BEHAVIOUR if _is_edited_under_its_kernel(change, schema) else Action.NONE
@@ -60,14 +66,23 @@ class Worklist:
         )
         return Action.REREGISTER if types_only and found.state != "imported" else Action.CHANGED_BEHAVIOUR
 
-    def _regressed(self, registry: Registry, schema: Schema, found: Coverage, before: Support | None) -> bool:
+    def _regressed(
+        self, registry: Registry, schema: Schema, previous: Schema | None, found: Coverage
+    ) -> bool:
+        fallback = self.providers.fallback
+        if found.lost_types:
+            return registry is (fallback or registry) and not registry.expands(schema)
         # A compiler that is behind still loads the model: it takes the op for the version that it knows.
         if found.support != "missing" or found.state == "behind":
             return False
-        fallback = self.providers.fallback
+        # A kernel that stopped matching a version ago does not make it acceptable to lose the op.
+        is_broken = found.mismatch or (previous and registry.mismatch(previous))
+        had_kernel = found.before == "kernel" or bool(
+            is_broken and _last_served(registry, self.schemas, schema)
+        )
         if registry is fallback:
-            return before in ("kernel", "function")
-        return before == "kernel" and (fallback is None or fallback.support(schema) == "missing")
+            return had_kernel or found.before == "function"
+        return had_kernel and (fallback is None or fallback.support(schema) == "missing")
 
 
 def old_gaps(schemas: Schemas, providers: Providers) -> Iterator[Schema]:
@@ -102,10 +117,18 @@ def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
     return change.change == "edited" and bool(differs)
 
 
-def _advice(remedies: Mapping[str, Action], registries: Mapping[str, Registry]) -> str:
+def _constraint_fix(found: Coverage) -> str | None:
+    if found.mismatch:
+        return f"the kernel can never match, because {found.mismatch}"
+    if found.lost_types:
+        return f"give the kernel back the types that it had, {types_by_variable(found.lost_types)}"
+    return None
+
+
+def _advice(remedies: Mapping[str, tuple[int, str]]) -> str:
+    """`remedies` are the urgency and the words for each provider."""
     by_phrase: dict[str, list[str]] = {}
-    for name in sorted(remedies, key=lambda name: remedies[name].urgency):
-        if phrase := registries[name].remedies.get(remedies[name]):
-            by_phrase.setdefault(phrase, []).append(name)
+    for name in sorted(remedies, key=lambda name: remedies[name][0]):
+        by_phrase.setdefault(remedies[name][1], []).append(name)
     sentence = "; ".join(f"{phrase} ({', '.join(names)})" for phrase, names in by_phrase.items())
     return f"{sentence[0].upper()}{sentence[1:]}." if sentence else ""

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from inline_snapshot import snapshot
 
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.definitions import redefine
-from orchestrator.kernels.registrations import KernelFile
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 

@@ -5,7 +5,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.kernels.registrations import KernelFile
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.tables import relist
 from tests.kernels.runtime import class_name, table
 

@@ -1,0 +1,150 @@
+"""The type constraints of a provider's kernels.
+
+The kernel doc has them all and is quick to read, but it needs a build, so it lags. The definitions in C++
+are current, but slow to find, and often name a list of types that only a compiler could spell out. So they
+are read for a new registration that the doc lacks, and before a kernel is said not to fit.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from orchestrator.cpp.registrations import Definition, KernelFile
+from orchestrator.files import Document
+from orchestrator.git import Snapshot
+from orchestrator.ops.checkout import files_naming
+from orchestrator.ops.constraints import (
+    Constraints,
+    constraint_expressions,
+    constraints_of,
+    merged,
+    mismatch,
+    renamed,
+)
+from orchestrator.ops.kernel_doc import documented_types
+from orchestrator.ops.tables import Kernel, by_op
+from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
+from orchestrator.values import Location
+
+_NO_SCHEMAS = Schemas(())
+
+
+@dataclass(frozen=True)
+class KernelTypes:
+    """Of the kernels that are registered for one version of an op."""
+
+    constraints: Constraints = field(default_factory=dict)
+    mismatch: str | None = None
+    """Why none of them can match a node."""
+    location: Location | None = None
+    """Where the constraints are written, if the definitions were read."""
+
+
+class Definitions:
+    """The kernels that the files below a provider's tables define."""
+
+    def __init__(self, snapshot: Snapshot, tables: Iterable[str], domains: Mapping[str, str]) -> None:
+        self._snapshot = snapshot
+        self._globs = [str(PurePosixPath(table).parent / "**/*.cc") for table in tables]
+        self._domains = domains
+        self._searched: set[str] = set()
+        self._files: dict[str, KernelFile] = {}
+
+    def of(self, schema: Schema, expected: Collection[str]) -> list[Definition]:
+        """Of every version. `expected` are other ops that will be asked for, so that one search does."""
+        if schema.name not in self._searched:
+            names = {schema.name, *expected} - self._searched
+            self._searched |= names
+            for path, content in files_naming(self._snapshot, names, self._globs).items():
+                self._files.setdefault(path, KernelFile(path, Document.decode(content).text))
+        return [
+            each
+            for file in self._files.values()
+            if file.may_name(schema.name)
+            for each in file.definitions
+            if (self._domains.get(each.symbol.domain), each.symbol.name) == (schema.domain, schema.name)
+        ]
+
+
+class TypeReader:
+    def __init__(
+        self,
+        kernels: Iterable[Kernel] = (),
+        documented: Iterable[Kernel] = (),
+        definitions: Definitions | None = None,
+        old: Schemas = _NO_SCHEMAS,
+        new: Schemas = _NO_SCHEMAS,
+    ) -> None:
+        self._kernels = by_op(kernels)
+        self._documented = by_op(documented)
+        self._definitions = definitions
+        self._schemas = new
+        self._known: dict[SchemaKey, KernelTypes] = {}
+        added = (schema for schema in new if old.get(*schema.key) is None)
+        self._to_read = {schema.key for schema in added if self._is_worth_reading(schema)}
+
+    def of(self, schema: Schema) -> KernelTypes:
+        if schema.key not in self._known:
+            self._known[schema.key] = self._read(schema)
+        return self._known[schema.key]
+
+    def documented(self, schema: Schema, start: int | None) -> Constraints:
+        """Of the op's registration at `start`, which need not serve this version."""
+        return merged(documented_types(row) for row in self._rows(schema) if row.start == start)
+
+    def _starts(self, schema: Schema) -> set[int]:
+        kernels = self._kernels.get((schema.domain, schema.name), ())
+        return {kernel.start for kernel in kernels if kernel.serves(schema.version)}
+
+    def _rows(self, schema: Schema) -> list[Kernel]:
+        return self._documented.get((schema.domain, schema.name), [])
+
+    def _earlier(self, schema: Schema) -> list[Schema]:
+        history = self._schemas.history(schema.domain, schema.name)
+        return [each for each in history if each.version < schema.version]
+
+    def _is_worth_reading(self, schema: Schema) -> bool:
+        """The doc never has some providers. Theirs are read where a copied kernel would no longer fit."""
+        if not self._starts(schema) - {row.start for row in self._rows(schema)}:
+            return False
+        return bool(self._documented) or any(renamed(each, schema) for each in self._earlier(schema)[-1:])
+
+    def _read(self, schema: Schema) -> KernelTypes:
+        starts = self._starts(schema)
+        rows = self._rows(schema)
+        own = [documented_types(row) for row in rows if row.start in starts]
+        # A registration that the doc lacks is most likely a copy of the last one that it has.
+        older = [row for row in rows if row.start <= schema.version] if starts else []
+        likely = own or [documented_types(row) for row in sorted(older, key=lambda row: row.start)[-1:]]
+        is_suspect = any(mismatch(each, schema) for each in likely)
+        if self._definitions and (is_suspect or schema.key in self._to_read):
+            defined = self._definitions.of(schema, {key.name for key in self._to_read})
+            if current := [each for each in defined if each.symbol.start in starts]:
+                variants = [_constraints(each, defined, rows) for each in current]
+                return self._judged(variants, schema, current[0].location)
+        return self._judged(own, schema, None) if is_suspect else KernelTypes(merged(own))
+
+    def _judged(
+        self, variants: Sequence[Constraints], schema: Schema, location: Location | None
+    ) -> KernelTypes:
+        reasons = [mismatch(each, schema, *self._earlier(schema)) for each in variants]
+        if reasons and all(reasons):
+            return KernelTypes(merged(variants), reasons[0], location)
+        fitting = (each for each, reason in zip(variants, reasons, strict=True) if not reason)
+        return KernelTypes(merged(fitting), None, location)
+
+
+def _constraints(definition: Definition, defined: list[Definition], rows: list[Kernel]) -> Constraints:
+    """A list of types that is only named holds what the doc says of a definition that names the same."""
+    lists: dict[str, frozenset[str]] = {}
+    for row in sorted(rows, key=lambda row: (row.start == definition.symbol.start, row.start)):
+        types = documented_types(row)
+        for each in defined:
+            expressions = constraint_expressions(each.kernel.builder)
+            if each.symbol.start == row.start and expressions.keys() == types.keys():
+                lists |= {expression: types[name] for name, expression in expressions.items()}
+    expressions = constraint_expressions(definition.kernel.builder)
+    return {
+        name: types or lists.get(expressions[name])
+        for name, types in constraints_of(definition.kernel.builder).items()
+    }
