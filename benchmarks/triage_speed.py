@@ -39,6 +39,7 @@ LOGS = {
     "one endless line": ("Building an object file, with no end of line. ", "utf-8"),
 }
 DISTINCT_FAILURES = 5000
+COMMAND = "from orchestrator.cli.app import main\nmain()"
 BARE_LOOP = "import sys\nfor line in open(sys.argv[1], encoding=sys.argv[2], errors='replace'): pass"
 # The child reports on itself, because a parent cannot ask for its peak memory on every system.
 REPORT = """
@@ -71,9 +72,9 @@ def write_distinct(path: Path, size: int) -> None:
             file.write(padding + FAILURE.replace("STFTFloat", f"STFTFloat{number}"))
 
 
-def measure(program: str, *arguments: str) -> tuple[float, float, str]:
+def measure(program: str, *arguments: str, times: int = 3) -> tuple[float, float, str]:
     runs = []
-    for _ in range(3):
+    for _ in range(times):
         command = [sys.executable, "-c", PRELUDE + program, *arguments]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         seconds, peak = map(float, done.stderr.split()[-2:])
@@ -83,9 +84,7 @@ def measure(program: str, *arguments: str) -> tuple[float, float, str]:
 
 def compare(name: str, path: Path, encoding: str, failures: int) -> None:
     bare, _, _ = measure(BARE_LOOP, str(path), encoding)
-    seconds, peak, out = measure(
-        "from orchestrator.cli.app import main\nmain()", "triage", str(path), "--json"
-    )
+    seconds, peak, out = measure(COMMAND, "triage", str(path), "--json")
     found = [(failure["op"], failure["category"]) for failure in json.loads(out)["failures"]]
     if found != [("STFT", "shape-mismatch")] * failures:
         sys.exit(f"{name}: found {len(found)} failures, first {found[:3]}")

@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -83,7 +83,7 @@ def print_document(text: str) -> None:
 
 
 def print_json(payload: Mapping[str, Any]) -> None:
-    clean = cache(partial(redact, secrets=known_secrets()))
+    clean = lru_cache(4096)(partial(redact, secrets=known_secrets()))
 
     def redacted(value: Any) -> Any:
         if isinstance(value, str):
@@ -93,7 +93,11 @@ def print_json(payload: Mapping[str, Any]) -> None:
         return [redacted(item) for item in value] if isinstance(value, list | tuple) else value
 
     # In batches: the whole text can be a gigabyte, and a write per token is slow.
-    tokens = json.JSONEncoder(indent=2, allow_nan=False).iterencode(redacted(dict(payload)))
+    # A model in the payload is dumped only when its turn comes.
+    encoder = json.JSONEncoder(
+        indent=2, allow_nan=False, default=lambda model: redacted(model.model_dump(mode="json"))
+    )
+    tokens = encoder.iterencode(redacted(dict(payload)))
     while batch := "".join(islice(tokens, 10_000)):
         sys.stdout.write(batch)
     print(flush=True)

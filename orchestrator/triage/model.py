@@ -17,7 +17,15 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Failure(Value):
+class _Numerous(Value):
+    """A run can have tens of thousands."""
+
+    def model_post_init(self, _context: object, /) -> None:
+        # Nothing asks which fields were given, and that set is larger than the fields themselves.
+        self.__pydantic_fields_set__.clear()
+
+
+class Failure(_Numerous):
     log: str = ""
     """The file's name for `integrate triage`, and the step's for a pipeline."""
     test: str | None = None
@@ -53,7 +61,7 @@ class Failure(Value):
     """The diagnosis of `integrate conformance`, such as `onnx-test-data`."""
 
 
-class Group(Value):
+class Group(_Numerous):
     id: str
     """The same for the same cause, on every run and machine."""
     title: str

@@ -4,6 +4,7 @@ import typer
 
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared, add_command
+from orchestrator.errors import ExitCode
 
 
 def register(app: typer.Typer) -> None:
@@ -16,7 +17,7 @@ def triage(
         list[str],
         typer.Argument(
             metavar="LOG...",
-            help="Logs, JUnit XML files, folders of them, or - for standard input.",
+            help="Logs, JUnit XML files, folders, gzip or zip files of them, or - for standard input.",
             show_default=False,
         ),
     ],
@@ -28,21 +29,22 @@ def triage(
 
     Needs no checkout. In one, or with --playbook, the playbook's known failures apply.
     """
-    from orchestrator.cli.views.triage import show
+    from orchestrator.cli.views.triage import show, unread_input
     from orchestrator.pipelines.model import RunState
     from orchestrator.playbook import load_playbook
     from orchestrator.project import find_project
     from orchestrator.redaction import printable
     from orchestrator.triage.grouping import group_failures
     from orchestrator.triage.model import AttemptFindings, PipelineFindings
-    from orchestrator.triage.sources import find_logs, read_source
+    from orchestrator.triage.sources import read_sources
 
     if shared.playbook:
         known = load_playbook(shared.playbook).known_failures
     else:
         project = find_project(shared.repo)
         known = project.playbook.known_failures if project else ()
-    by_log = {log: tuple(read_source(log, known)) for log in find_logs(logs)}
+    reading = read_sources(logs, known)
+    by_log = reading.by_log
     failures = [failure for found in by_log.values() for failure in found]
     groups = group_failures(
         [
@@ -52,13 +54,21 @@ def triage(
             for log, found in by_log.items()
         ]
     )
+    # What was not read may hold the failure, so finding none elsewhere is no pass.
+    error = unread_input(reading) if reading.not_read and not failures else None
     if shared.as_json:
         output.print_json(
             {
-                "failures": [failure.model_dump(mode="json") for failure in failures],
-                "groups": [group.model_dump(mode="json") for group in groups],
+                "failures": failures,
+                "groups": groups,
+                "not_read": reading.not_read,
+                **({"error": {**error._asdict(), "exit_code": ExitCode.BAD_INPUT}} if error else {}),
             }
         )
     else:
-        show(groups, failures, len(by_log), in_full=full)
+        show(groups, len(failures), reading, in_full=full)
+        if error:
+            output.complain(*error, ExitCode.BAD_INPUT)
+    if error:
+        raise typer.Exit(ExitCode.BAD_INPUT)
     output.finish(failed=bool(failures))

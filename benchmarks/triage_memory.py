@@ -1,0 +1,61 @@
+"""Peak memory of each command that reads a run with very many failures, on the loopback fakes.
+
+usage: python -m benchmarks.triage_memory [--failures 50000]
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks.triage_speed import COMMAND, measure
+from tests.fakes.azure import FakeAzure
+from tests.fakes.azure_state import fails
+from tests.fakes.github import FakeGitHub
+from tests.integration.world import REF, World, make_checkout, make_onnx
+
+FAILURE = """\
+[ RUN      ] Suite{suite}Test.Case{number}
+/onnxruntime_src/onnxruntime/test/providers/checkers.cc:{number}: Failure
+The difference between cur_expected[i] and cur_actual[i] is 0.{number}, which exceeds tolerance, where
+cur_expected[i] evaluates to 1.{number},
+cur_actual[i] evaluates to 1, and
+tolerance evaluates to 0.0001.
+[  FAILED  ] Suite{suite}Test.Case{number} (0 ms)
+"""
+
+
+def show(name, *arguments):
+    seconds, peak, out = measure(COMMAND, *map(str, arguments), times=1)
+    print(f"{name:<28}{seconds:>7.1f} s{peak:>6.0f} MB", flush=True)
+    return out
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--failures", type=int, default=50_000)
+    count = parser.parse_args().failures
+    # No two have one cause, which is the most costly.
+    text = "".join(FAILURE.format(suite=number % 500, number=number) for number in range(count))
+    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
+        log = Path(folder, "tests.log")
+        log.write_text(text, encoding="utf-8")
+        assert show("triage", "triage", log).startswith(f"{count:,} failures")
+        show("triage --json", "triage", log, "--json")
+
+        os.environ |= {"AZURE_DEVOPS_EXT_PAT": azure.token, "GITHUB_TOKEN": github.token()}
+        for role in ("AUTHOR", "COMMITTER"):
+            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
+        onnx = make_onnx(Path(folder, "onnx"))
+        world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
+        world.configure("Linux")
+        azure.script("Linux", fails(text), fails(text))
+        assert show("REF --json", *world.arguments(REF, "--yes", "--json")).count("Test.Case") >= count
+        show("status", *world.arguments("status"))
+        show("status --json", *world.arguments("status", "--json"))
+        world.push_as_colleague({"fix.cc": "// Not yet.\n"})
+        show("REF, failing on a 2nd commit", *world.arguments(REF, "--yes"))
+
+
+if __name__ == "__main__":
+    main()
