@@ -1,0 +1,88 @@
+"""The share of a real bump's changed lines that lies in files which `integrate REF` writes.
+
+    python benchmarks/generate_share.py ONNXRUNTIME_CLONE ONNX_CLONE [COMMIT...]
+
+Each bump is planned at the parent of the maintainers' commit. A file counts for the first step that changes
+it, with all the lines that the maintainers added and removed there, so the share is an upper bound.
+Patches are counted apart, since a person resolves their conflicts.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from orchestrator.bump.plan import plan_bump
+from orchestrator.config import Config
+from orchestrator.generate.drafts import draft_files
+from orchestrator.generate.history import History
+from orchestrator.generate.rules import GenerateRules
+from orchestrator.git import Repository, Snapshot
+from orchestrator.kernels.plan import plan_kernels
+from orchestrator.playbook import load_playbook
+from orchestrator.project import Project
+from orchestrator.upstream.refs import describe, resolve
+from orchestrator.upstream.scratch import create_borrowing
+
+BUMPS = ["75101d6795", "ecb26fb775", "de398c4125", "aaa4944049"]
+TARGET = 0.7
+STEPS = ("bump", "kernels", "generate")
+PLAYBOOK = load_playbook("onnxruntime")
+
+
+def written_by(clone, onnx, parent, real):
+    """The step that writes each file."""
+    with tempfile.TemporaryDirectory() as folder:
+        repository = create_borrowing(Path(folder), clone, bare=True)
+        repository.run("update-ref", "--no-deref", "HEAD", parent.commit)
+        project = Project(repository, PLAYBOOK, Config(), upstream_location=onnx)
+        upstream = project.upstream
+        old, new = (
+            describe(upstream, parent.gitlink(PLAYBOOK.submodule)),
+            resolve(upstream, real.gitlink(PLAYBOOK.submodule)),
+        )
+        bump = plan_bump(project, new).changeset
+        kernels = plan_kernels(PLAYBOOK, bump.result, upstream, old, new, release=new.release).changeset
+        history = History(PLAYBOOK, upstream, parent.commit, kernels.result)
+        generated = [
+            file.path for file in draft_files(history, PLAYBOOK.table(GenerateRules)) if file.content
+        ]
+    steps = zip(STEPS, (bump.paths, kernels.paths, generated), strict=True)
+    return {path: step for step, paths in reversed(list(steps)) for path in paths}
+
+
+def changed_lines(clone, onnx, commit):
+    parent, real = (Snapshot(clone, clone.commit_of(each)) for each in (f"{commit}^", commit))
+    steps, lines = written_by(clone, onnx, parent, real), Counter()
+    for row in clone.run("diff-tree", "-r", "--numstat", parent.commit, real.commit).splitlines():
+        added, removed, path = row.split("\t")
+        kind = "patches" if path.endswith(".patch") else steps.get(path, "left to people")
+        lines[kind] += int(added) + int(removed) if added.isdecimal() else 0
+    return lines
+
+
+def report(name, lines):
+    ours, total = sum(lines[step] for step in STEPS), lines.total()
+    parts = ", ".join(f"{kind} {lines[kind]:,}" for kind in (*STEPS, "patches", "left to people"))
+    share = ours / (total - lines["patches"])
+    print(f"{name}: {parts}; {share:.1%} of the lines outside patches, {ours / total:.1%} of all {total:,}")
+    return share
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("onnxruntime", type=Path)
+    parser.add_argument("onnx")
+    parser.add_argument("commits", nargs="*", default=BUMPS)
+    arguments = parser.parse_args()
+    clone, total = Repository(arguments.onnxruntime, read_only=True), Counter()
+    for commit in arguments.commits:
+        lines = changed_lines(clone, arguments.onnx, commit)
+        report(commit, lines)
+        total.update(lines)
+    return int(report("all", total) < TARGET)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Writes a project's generated files without building it."""

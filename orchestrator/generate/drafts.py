@@ -1,0 +1,48 @@
+"""Drafts every file of a playbook's `[generate]` table. Nothing here changes the checkout."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+from orchestrator.cpp.registrations import KernelFile
+from orchestrator.errors import UsageError
+from orchestrator.generate import backend_tests, kernel_doc, op_list, resolver, script, webgl
+from orchestrator.generate.history import History, Revision, clause
+from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.rules import FileRule, GenerateRules, Kind
+from orchestrator.kernels.workspace import Workspace
+
+_GENERATORS: Mapping[Kind, Callable[[History, str, FileRule], Draft]] = {
+    "op-list": op_list.draft,
+    "resolver-array": resolver.draft,
+    "kernel-doc": kernel_doc.draft,
+    "webgl-table": webgl.draft,
+    "script": script.draft,
+    "test-names": backend_tests.draft,
+}
+
+
+@dataclass(frozen=True)
+class FileDraft:
+    name: str
+    rule: FileRule
+    path: str
+    draft: Draft
+    content: bytes | None
+    """In the file's own encoding and line ends. `None` if it does not change."""
+
+
+def draft_files(history: History, rules: GenerateRules) -> Iterator[FileDraft]:
+    """Each sees the files before it as they will be. One that fails does not hold up the others."""
+    for name, rule in sorted(rules.files.items(), key=lambda item: get_args(Kind).index(item[1].kind)):
+        for path in history.tip.snapshot.glob(*rule.files):
+            workspace = Workspace(history.tip.snapshot)
+            try:
+                workspace.read([path])
+                draft = _GENERATORS[rule.kind](history, path, rule)
+                content = workspace.encoded({path: KernelFile(path, draft.text)}).get(path)
+            except (CannotGenerate, UsageError) as error:
+                draft, content = Draft("", left=(clause(error),)), None
+            if content is not None:
+                history.tip = Revision(history, history.tip.snapshot.with_changes({path: content}))
+            yield FileDraft(name, rule, path, draft, content)

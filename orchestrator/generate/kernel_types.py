@@ -1,0 +1,140 @@
+"""What decides the types of a provider's kernels, in a form that can be compared between commits.
+
+Only a compiler can list the types. But two ranges whose type constraints are spelt the same have the same.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
+from orchestrator.cpp.registrations import KernelFile
+from orchestrator.generate.history import Revision
+from orchestrator.generate.model import CannotGenerate
+from orchestrator.kernels.linking import OpCode
+from orchestrator.kernels.provider import Build
+from orchestrator.kernels.rules import KernelRules
+from orchestrator.kernels.supported_types import TypeLists
+from orchestrator.kernels.workspace import Headers
+from orchestrator.ops.rules import OpsRules
+from orchestrator.ops.tables import Kernel, read_kernels
+
+Op = tuple[str, str]
+Range = tuple[int, int | None]
+
+_TAKES_OUT = re.compile("remove|erase|difference|intersect|filter|conditional", re.IGNORECASE)
+
+
+class Constraints(NamedTuple):
+    words: frozenset[tuple[str, ...]]
+    """Each word that a constraint leads to, after its type variable and the conditions of its kernel."""
+    complete: bool
+    """False if a kernel of the range has no definition that can be read."""
+
+
+class ProviderKernels:
+    """One provider's kernels at one commit."""
+
+    def __init__(self, revision: Revision, name: str) -> None:
+        playbook = revision.history.playbook
+        self._revision = revision
+        self._ops, self._rules = playbook.table(OpsRules), playbook.table(KernelRules)
+        self._code = self._rules.providers.get(name)
+        provider = self._ops.providers[name]
+        tables = (*provider.tables, *(self._code.layout_tables if self._code else ()))
+        self._provider = provider.model_copy(update={"tables": tables})
+        self._sources = self._code.sources if self._code else ()
+        # Each is asked for many times: an op at every commit, and a builder for every range.
+        self.constraints = cache(self._constraints)
+        self._words = cache(self._read_words)
+        self._lists_of = cache(self._read_lists)
+
+    @cached_property
+    def entries(self) -> dict[Op, dict[Range, list[Kernel]]]:
+        table = read_kernels(self._revision.snapshot, self._ops, self._provider)
+        if table and table.unreadable:
+            raise CannotGenerate(f"the kernel table entry at {table.unreadable[0]} cannot be read")
+        entries: dict[Op, dict[Range, list[Kernel]]] = {}
+        for kernel in table.kernels if table else ():
+            entries.setdefault(kernel[:2], {}).setdefault((kernel.start, kernel.end), []).append(kernel)
+        return entries
+
+    def ops_touched_since(self, old: "ProviderKernels") -> set[Op]:
+        """Every op whose ranges or types can differ. Few files are read, unless a shared list changed."""
+        globs = (*self._provider.tables, *self._sources, *self._rules.type_lists)
+        paths = {path for side in (self, old) for path in side._revision.snapshot.glob(*globs)}
+        changed = {path for path in paths if self._revision.identity(path) != old._revision.identity(path)}
+        if not changed:
+            return set()
+        ops = {*self.entries, *old.entries}
+        if changed.intersection(self._rules.type_lists):
+            return ops
+        # A header's lists of types reach the kernels beside it.
+        folders = {posixpath.dirname(path) for path in changed if path.endswith((".h", ".hpp", ".cuh"))}
+        affected = changed | {path for path in paths if posixpath.dirname(path) in folders}
+        files = (file for side in (self, old) for file in side._revision.read(affected).values())
+        names = {each.symbol.name for file in files for each in file.definitions}
+        return {op for op in ops if op[1] in names or self._listed(op) != old._listed(op)}
+
+    def _listed(self, op: Op) -> set[tuple[Range, tuple[str, ...]]]:
+        ranges = self.entries.get(op, {})
+        return {(span, kernel.type_arguments) for span, kernels in ranges.items() for kernel in kernels}
+
+    def _constraints(self, op: Op) -> dict[Range, Constraints]:
+        ranges = self.entries.get(op, {})
+        code = self._build.code_of(self._build.files, *op) if ranges and self._build else OpCode([], [])
+        found = {}
+        for span, kernels in ranges.items():
+            words: set[tuple[str, ...]] = set()
+            listed = {"_".join(kernel.type_arguments) for kernel in kernels}
+            unread = set(listed)
+            for definition in code.definitions:
+                symbol = definition.symbol
+                if (symbol.start, symbol.end) == span and symbol.types in listed:
+                    places = (definition, *(entry for entry in code.entries if entry.symbol == symbol))
+                    guards = sorted({" ".join(guard.directives) for it in places for guard in it.guards})
+                    own = self._words(definition.file, definition.kernel.builder)
+                    words |= {(*guards, *word) for word in own}
+                    unread.discard(symbol.types)
+            found[span] = Constraints(frozenset(words | {(types,) for types in unread}), not unread)
+        return found
+
+    def _read_words(self, file: KernelFile, builder: str) -> set[tuple[str, str]]:
+        own, found = self._lists_of(file), set()
+        for variable, types in _type_constraints(builder):
+            words = self._shared_lists.words_reached_from(" ".join(own.words_reached_from(types)))
+            # Each opset often has an alias of its own for the same types. Its name matters only if some
+            # are taken out of a list, for then the words do not say which.
+            if variable and not any(map(_TAKES_OUT.search, words)):
+                lists = (own, self._shared_lists)
+                names = {word for word in words for each in lists if each.words_reached_from(word) != {word}}
+                words = {word for word in words - names if not word.isdecimal()}
+            found |= {(variable, word) for word in words}
+        return found
+
+    def _read_lists(self, file: KernelFile) -> TypeLists:
+        folder = posixpath.dirname(file.path)
+        return TypeLists([it for it in self._headers.behind(file) if posixpath.dirname(it.path) == folder])
+
+    @cached_property
+    def _build(self) -> Build | None:
+        return Build(self._revision, self._code, self._ops.domains) if self._code else None
+
+    @cached_property
+    def _headers(self) -> Headers:
+        return Headers(self._revision, self._sources)
+
+    @cached_property
+    def _shared_lists(self) -> TypeLists:
+        return TypeLists(list(self._revision.read(self._rules.type_lists).values()))
+
+
+def _type_constraints(builder: str) -> Iterable[tuple[str, str]]:
+    """The variable and types of each. A builder that spells none may get them from a function."""
+    tokens = tokenise(builder)
+    calls = [read_call(token, tokens) for token in tokens if token.text == "TypeConstraint"]
+    found = [(spelling(call.arguments[0]), spelling(joined(call.arguments[1:]))) for call in calls if call]
+    is_plain = re.match(r"\(?\*?(?:\w+::)*KernelDefBuilder\b", builder) is not None
+    return found if is_plain and all(calls) else [*found, ("", builder)]

@@ -1,0 +1,172 @@
+"""Runs a script with the wheel of a commit's onnx, and remembers what it printed."""
+
+import hashlib
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+from orchestrator.errors import ServiceError, UsageError
+from orchestrator.files import MEGABYTE, Document, cache_folder, write_atomically
+from orchestrator.generate.history import History, Revision
+from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.redaction import printable
+from orchestrator.upstream.cases.installing import install_onnx
+from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line
+
+log = logging.getLogger(__name__)
+
+RECEIPT_TRAILER = "Onnx-Generated"
+RUN_SECONDS = 5 * 60
+MAX_OUTPUT_BYTES = 16 * MEGABYTE
+
+# Secrets go by too many names to list, so a script gets only what Python needs in order to start.
+_PASSED_ON = (
+    "PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH",
+    "OPENBLAS_NUM_THREADS", "HOME", "USERPROFILE", "APPDATA", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR",
+)  # fmt: skip
+
+
+class NoWheel(CannotGenerate):
+    pass
+
+
+class NotRun(Exception):
+    def __init__(self, what: str, failure: str | None) -> None:
+        self.what = what
+        self.failure = failure
+        """Why it failed when it last ran on this machine."""
+
+
+@dataclass(frozen=True)
+class Script:
+    description: str
+    sources: Mapping[str, str]
+    """By path. The first is run."""
+    arguments: Sequence[str] = ()
+    first_line: str | None = None
+    """What a good output begins with: a generator may complain on stdout and exit with 0."""
+    onnx_folder: str = "onnx/defs"
+    """The part of onnx that the output depends on."""
+
+    def output(self, revision: Revision) -> str:
+        """From the cache if it is there. Else raises `NotRun`, unless the history allows running."""
+        version = _wheel_version(revision, self.onnx_folder)
+        cached = (
+            cache_folder()
+            / "generated"
+            / _digest(version, dict(self.sources), self.arguments, self.first_line)
+        )
+        failed = cached.with_suffix(".failed")
+        if cached.is_file():
+            return cached.read_bytes().decode()
+        if not revision.history.may_run:
+            failure = failed.read_bytes().decode() if failed.is_file() else None
+            raise NotRun(f"{self.description} with onnx {version}", failure)
+        try:
+            text = self._run(_interpreter(version), version)
+        except CannotGenerate as error:
+            write_atomically(failed, str(error).encode())
+            raise
+        write_atomically(cached, text.encode("utf-8", "replace"))
+        return text
+
+    def _run(self, interpreter: Interpreter, version: str) -> str:
+        name = next(iter(self.sources))
+        log.info("Running %s with onnx %s", " ".join([name, *self.arguments]), version)
+        env = {key: value for key, value in interpreter.environment().items() if key.upper() in _PASSED_ON}
+        with (
+            tempfile.TemporaryDirectory(prefix="integrate-") as folder,
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+        ):
+            for path, text in self.sources.items():
+                write_atomically(Path(folder, path), text.encode("utf-8", "replace"))
+            process = subprocess.Popen(
+                [interpreter.python, "-X", "utf8", str(Path(folder, name)), *self.arguments], cwd=folder,
+                env={**env, "PYTHONHASHSEED": "0"}, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
+            )  # fmt: skip
+            try:
+                status = process.wait(RUN_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise CannotGenerate(f"{name} did not finish in {RUN_SECONDS} seconds") from None
+            finally:
+                end_process(process)
+            stdout.seek(0)
+            stderr.seek(max(stderr.seek(0, os.SEEK_END) - MEGABYTE, 0))
+            output, complaints = stdout.read(MAX_OUTPUT_BYTES + 1), stderr.read()
+        if len(output) > MAX_OUTPUT_BYTES:
+            raise CannotGenerate(f"{name} printed more than {MAX_OUTPUT_BYTES // MEGABYTE} MB")
+        text = Document.decode(output).text.replace("\r\n", "\n")
+        if status or not text.strip() or not text.startswith(self.first_line or ""):
+            said = last_line(complaints if status else output) or last_line(output) or f"exit code {status}"
+            raise CannotGenerate(f"{name} failed with onnx {version}: {printable(said)}")
+        return text
+
+
+def _wheel_version(revision: Revision, folder: str) -> str:
+    """A release's wheel also serves an untagged commit that does not differ from it there."""
+    onnx, repository = revision.onnx, revision.history.upstream.repository
+    ours, released = (
+        repository.attempt("rev-parse", "--quiet", "--verify", f"{commit}:{folder}").text
+        for commit in (onnx.commit, f"refs/tags/v{onnx.version}")
+    )
+    if onnx.tag or (ours and ours == released):
+        return onnx.version
+    raise NoWheel(f"onnx {onnx.label} is no release, so no wheel matches it")
+
+
+def _interpreter(version: str) -> Interpreter:
+    if version == metadata.version("onnx"):
+        return Interpreter()
+    try:
+        return install_onnx(version)
+    except (UsageError, ServiceError) as error:
+        _, _, reason = error.cause.partition(": ")
+        raise NoWheel(f"the wheel of onnx {version} cannot be installed: {reason.rstrip('.')}") from error
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def draft_by_running(history: History, path: str, inputs: Sequence[str], make: Callable[[], Draft]) -> Draft:
+    """What `make` gives. Where it need not run, may not or cannot, git tells as much as it can."""
+    tip, base = history.tip, history.base
+
+    def receipt(revision: Revision, text: str) -> str:
+        sources = revision.read(revision.snapshot.glob(*inputs)).values()
+        pinned = revision.snapshot.gitlink(history.playbook.submodule)
+        return _digest(path, pinned, [each.text for each in sources], text)
+
+    def is_as_at(revision: Revision) -> bool:
+        return revision.identity(path) is not None and receipt(revision, revision.text(path)) == current
+
+    saved = tip.text(path)
+    current = receipt(tip, saved)
+    writer = next(iter(history.writers(path, tip.snapshot.commit, most=1)), base)
+    is_from_base = is_as_at(base)
+    if is_from_base and writer.snapshot.gitlink(history.playbook.submodule) == tip.pinned:
+        return Draft(saved)
+    commits = (tip.snapshot.commit, f"^{base.snapshot.commit}", "--")
+    if history.repository.run(
+        "rev-list", "--fixed-strings", f"--grep={RECEIPT_TRAILER}: {current}", *commits
+    ):
+        return Draft(saved)
+    unchecked = None
+    if is_from_base or is_as_at(writer):
+        unchecked = "not checked; " + ("the base branch has it so" if is_from_base else "a person wrote it")
+    try:
+        made = make()
+    except NotRun as waiting:
+        left = (waiting.failure,) if waiting.failure and not unchecked else ()
+        return Draft(saved, unchecked or "", left, to_run=waiting.what, is_known=bool(unchecked))
+    except NoWheel:
+        if unchecked:
+            return Draft(saved, unchecked)
+        raise
+    return replace(made, receipt=receipt(tip, made.text))

@@ -1,0 +1,64 @@
+"""What became of each generated file, and what is left to a person."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
+from orchestrator.blocks.text import code, names, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
+from orchestrator.values import Value
+from orchestrator.words import counted
+
+COMMAND = "integrate generate"
+UP_TO_DATE = "up to date"
+
+
+class GeneratedFile(Value):
+    path: str
+    status: Literal["written", "current", "manual"]
+    """In a plan, `written` is what will be. `manual` is a file that is not yet right, wholly or in part."""
+    reason: str
+    stale: bool = False
+    """It is known to be out of date, and `integrate generate` would write it."""
+    left: tuple[str, ...] = ()
+    """What only a person can write, and why."""
+
+
+class GenerateSummary(Summary):
+    title = "Generated files"
+
+    files: tuple[GeneratedFile, ...] = ()
+    todo: tuple[Todo, ...] = ()
+    replaced: tuple[str, ...] = ()
+    """The ids of the playbook's to-dos that this step has taken over."""
+
+    def todos(self) -> Sequence[Todo]:
+        return self.todo
+
+    def replaces(self, todo: Todo) -> bool:
+        """A kernel follow-up has no id, so it is told by its words."""
+        words = {word.strip("`.,;:") for word in todo.title.split()}
+        is_about_a_file = todo.title.startswith("Regenerate ") and any(it.path in words for it in self.files)
+        return todo.id in self.replaced or is_about_a_file or f"`{COMMAND}`" in todo.title
+
+    def tasks(self) -> Iterator[Task]:
+        if stale := [file.path.rpartition("/")[2] for file in self.files if file.stale]:
+            title = counted(len(stale), "stale generated file")
+            problem = phrase("**{}:** {}", title, names(stale, 4))
+            yield Task("stale-file", title, problem, f"Run `{COMMAND}`.", MANAGER)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        for file in (file for file in self.files if file.left):
+            left = [prose(f"{each}.", 400) for each in view.take(file.left, Priority.WORK, "generated part")]
+            yield Section(
+                "Left to a person", [phrase("In {}:", code(file.path)), Bullets(left)], len(file.left)
+            )
+        shown = view.take(self.files, Priority.DONE, "generated file")
+        rows = [(code(it.path), "stale" if it.stale else it.status, prose(_note(it), 400)) for it in shown]
+        table = Table(("File", "Status", Column("Note", "below")), rows)
+        yield Section("Files", [table], len(self.files), folded=True)
+
+
+def _note(file: GeneratedFile) -> str:
+    return "" if file.left or file.reason == UP_TO_DATE else file.reason
