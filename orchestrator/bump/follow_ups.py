@@ -1,15 +1,19 @@
-"""What an integration leaves to people: to-dos, near misses and notes."""
+"""What an integration leaves to people: to-dos, reminders, near misses and notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from packaging.version import Version
+
 from orchestrator.bump.history import History
-from orchestrator.bump.model import NearMiss
+from orchestrator.bump.model import NearMiss, Reminder
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
+from orchestrator.bump.pins.requirements import as_version
+from orchestrator.bump.reminders import find_reminders, reminder_steps
 from orchestrator.bump.rules import BumpRules
 from orchestrator.bump.todo import TodoContext, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
@@ -22,22 +26,27 @@ class FollowUps:
     todo: tuple[Todo, ...]
     near_misses: tuple[NearMiss, ...]
     notes: tuple[str, ...]
+    reminders: tuple[Reminder, ...]
 
 
 def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
     """`files` are the project's files after the bump."""
     playbook = history.project.playbook
+    rules = playbook.table(BumpRules)
     pins, idle_rules = history.found if files is history.tip else find_pins(files, playbook)
     decisions = decide(pins, history.pin_target(onnx))
     context = TodoContext(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
+    # A release branch can still carry its predecessor's version.
+    version = as_version(history.branch.release) or Version(onnx.final_version)
+    is_new_series = version.release[:2] > Version(history.original.version).release[:2]
+    reminders = find_reminders(files, rules, version, history.fork if is_new_series else None)
     todo = (
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
-        *playbook_steps(playbook.table(BumpRules).todo, context),
+        *playbook_steps(rules.todo, context),
+        *reminder_steps(reminders, version),
     )
     notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, idle_rules))
-    near_misses = find_near_misses(
-        files, playbook.table(BumpRules), pins, decisions.staying, history.original, onnx
-    )
-    return FollowUps(todo, near_misses, notes)
+    near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
+    return FollowUps(todo, near_misses, notes, reminders)

@@ -41,6 +41,14 @@ class NearMiss(Value):
     reason: str
 
 
+class Reminder(Value):
+    """A comment or skip that waits for this onnx or an older one."""
+
+    path: str
+    line: int
+    text: str
+
+
 class UpstreamCommit(Value):
     commit: str
     subject: str
@@ -57,6 +65,7 @@ class BumpSummary(Summary):
     patches: tuple[PatchOutcome, ...] = ()
     todo: tuple[Todo, ...] = ()
     near_misses: tuple[NearMiss, ...] = ()
+    reminders: tuple[Reminder, ...] = ()
     notes: tuple[str, ...] = ()
     picked_up: tuple[UpstreamCommit, ...] = ()
     """What the release branch gained after the integration's first bump, oldest first."""

@@ -104,6 +104,7 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         patches=tuple(patches.outcomes),
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
+        reminders=follow_ups.reminders,
         notes=tuple(notes),
         picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
     )

@@ -95,6 +95,8 @@ class BumpRules(Section):
     pins: dict[str, PinRule] = Field(default_factory=dict)
     caps: dict[str, CapRule] = Field(default_factory=dict)
     patches: dict[str, PatchRule] = Field(default_factory=dict)
+    reminders: FileRule | None = None
+    """Where to look for comments and skips that wait for an onnx version."""
     todo: dict[str, TodoRule] = Field(default_factory=dict)
 
 

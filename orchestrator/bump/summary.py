@@ -30,6 +30,7 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
         patches=patches,
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
+        reminders=follow_ups.reminders,
         notes=(*hash_notes(history.hashes_source), *follow_ups.notes),
         picked_up=history.picked_up(history.bumps[0].onnx_commit if history.bumps else None, onnx.commit),
     )

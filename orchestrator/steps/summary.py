@@ -9,7 +9,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.values import Value
 
 MANAGER = "Release manager"
-_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+\b")
+_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+\b(?!\S*:\d)")  # `file:line` is about that line alone
 
 
 class Todo(Value):

@@ -1,0 +1,179 @@
+"""Comments and skips that wait for an onnx version, told from history and pins by their wording."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+
+from packaging.version import Version
+
+from orchestrator.bump.model import Reminder
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES
+from orchestrator.bump.rules import BumpRules
+from orchestrator.files import Document
+from orchestrator.git import GitError, Snapshot, glob_matches
+from orchestrator.redaction import printable
+from orchestrator.steps.summary import Todo
+from orchestrator.words import clip, counted, listing
+
+_LONGEST_LINE = 1000
+_WRAPPED_LINES = 3
+
+# For git: onnx before a number, or before the end of a line that may wrap. Every branch starts with the name,
+# which makes the search three times quicker.
+_IN_FILE = r"(onnx|ONNX|Onnx)(([^a-zA-Z_].*)?[1-9]\.[0-9]| (release|version|up|bump)|( [a-z]+)*.?$)"
+_IN_LINE = re.compile(r"[1-9]\.\d|(?:onnx|ONNX) (?:release|version|up|bump)")
+_COMMENT = re.compile(r"\s*(?://+|#+(?!\w)|/?\*+)\s*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\s(?=TODO|FIXME)")
+
+_ONNX = r"(?<![\w.-])onnx(?![a-z_]|[ -]?(?:runtime|mlir|tensorrt|script))"
+_NUMBER = r"v?(?P<version>[1-9]\.\d{1,2}(?:\.\d{1,2})?)(?!\.?\d)"
+# Any other word between the two may be the name of what the number belongs to.
+_LINK = (
+    r"(?:[\s(),:'`=>@-]|\b(?:is|has|have|been|gets?|to|at|least|in|the|a|its|rel|release[ds]?|version|tag|"
+    r"submodule|package|dependency|commit|pin(?:ned)?|points?|reach(?:es)?|(?:bump|updat|upgrad|mov)e?[ds]?|"
+    r"newer|later|than)\b){0,24}?"
+)
+_MENTIONS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_ONNX}(?P<link>{_LINK}){_NUMBER}",
+        rf"(?<![\w.])(?P<link>){_NUMBER} of {_ONNX}",
+        rf"\bnext {_ONNX} (?:release|version|update|upgrade|bump)\b(?P<link>)(?!{_LINK}{_NUMBER})",
+    )
+]
+_ACTION = (
+    r"\b(?:todo|fixme|skip\w*|disabled?|excluded?|work-?around|temporar\w+|remove|delete|drop|revert|revisit|"
+    r"restore|uncomment|unskip|(?:re-?)?enable|(?:will|can|should|to) be [\w-]+ed)\b"
+)
+_CONDITION = r"\b(?:until|till|once|when|after|as soon as)\b(?:(?!\b(?:since|introduced|added)\b)[^;]){0,60}"
+# In these, § stands for the onnx version.
+_WAITS = re.compile(
+    "|".join(
+        (
+            rf"^(?=.*{_ACTION}).*{_CONDITION}§",
+            rf"{_CONDITION}§\W{{0,3}}(?:(?:is|gets|has been) (?:released|out|bundled|integrated)|lands)",
+            r"\b(?:until|once|when|after)\b(?: we)? (?:bump|updat|upgrad|mov|integrat)(?:e|ing)?\b.{0,30}§",
+            r"\b(?:wait(?:s|ing)? (?:for|on)|await(?:s|ing)?|pending|blocked (?:on|until))\b.{0,25}§",
+            r"\b(?:todo|fixme)\W{1,3}§(?:\)|:)",
+            r"§\S* (?:should|will) (?:fix|resolve|include|have|add|bring|support)\b",
+            r"\b(?:will|should|to) be (?:fixed|resolved|removed|(?:re-?)?enabled) (?:in|with|by) (?:the )?§",
+            r"\b(?:remove|delete|drop|revert|revisit|(?:re-?)?enable)(?: (?:this|these|it|them)(?: \w+)?)?"
+            r" (?:in|with|at) (?:the )?§",
+            r"\b(?:todo|fixme)\b.*\b(?:(?:bump|update|upgrade)(?: to)?|fixed in|needs|requires) §",
+        )
+    ),
+    re.IGNORECASE,
+)
+_HISTORY = re.compile(
+    r"§\S* (?:is no longer|is dropped|is installed|was|were|had)\b|§, [^,]*\b(?:was|were|had)\b"
+)
+_ENTRIES_BELOW = re.compile(r"\b(\d{1,3}) (?:entries|tests|skips|lines) below\b")
+
+
+def find_reminders(
+    files: Snapshot, rules: BumpRules, version: Version, written_earlier: Snapshot | None = None
+) -> tuple[Reminder, ...]:
+    """Those that `version` settles. A wait for "the next release" counts if `written_earlier` has it too."""
+    if rules.reminders is None:
+        return ()
+    excluded = (*rules.exclude, *rules.reminders.exclude)
+    paths = [path for path in _candidates(files, rules.reminders.files) if not glob_matches(path, excluded)]
+    found: dict[tuple[str, int], str] = {}
+    for path, content in files.read_many(paths).items():
+        if len(content) > MAX_FILE_BYTES:
+            continue
+        lines = Document.decode(content).text.split("\n")
+        for index, awaited in waits_in(lines):
+            text = lines[index].strip()
+            if awaited is None:
+                is_due = written_earlier is not None and text in (written_earlier.text(path) or "")
+            else:
+                is_due = awaited <= version
+            if is_due:
+                found[path, index + 1] = clip(printable(text), 300)
+    return tuple(Reminder(path=path, line=line, text=text) for (path, line), text in sorted(found.items()))
+
+
+def _candidates(files: Snapshot, globs: Sequence[str]) -> list[str]:
+    if not globs:
+        return []
+    found = files.repository.attempt(
+        "grep", "-z", "-l", "-I", "-E", "--no-color", "--no-recurse-submodules", "-e", _IN_FILE,
+        files.commit, "--", *(f":(top,glob){glob}" for glob in globs), env={"LC_ALL": "C"},
+    )  # fmt: skip
+    if found.status > 1:
+        raise GitError(f"`git grep` failed in {files.repository.path}: {found.complaint}")
+    committed = (line.partition(":")[2] for line in found.text.split("\0")[:-1])
+    return sorted({*committed, *(path for path in files.changes if glob_matches(path, globs))})
+
+
+def waits_in(lines: Sequence[str]) -> Iterator[tuple[int, Version | None]]:
+    """The index of each line that waits, and for which version. None is the next release."""
+    for index, line in enumerate(lines):
+        if len(line) > _LONGEST_LINE or not _IN_LINE.search(line):
+            continue
+        if "onnx" not in "".join(lines[max(index - _WRAPPED_LINES, 0) : index + 1]).lower():
+            continue
+        first, parts = _paragraph(lines, index)
+        text, starts = " ".join(parts), list(accumulate((len(part) + 1 for part in parts), initial=0))
+        for mention in (found for shape in _MENTIONS for found in shape.finditer(text)):
+            if first + bisect_right(starts, mention.end() - 1) - 1 != index:
+                continue
+            before = _SENTENCE_END.split(text[: mention.start()] + "§")[-1]
+            sentence = before + _SENTENCE_END.split(text[mention.end() :])[0]
+            if _WAITS.search(sentence) and not _HISTORY.search(sentence):
+                for waiting in (index, *_entries_below(lines, index, sentence)):
+                    yield waiting, _awaited(mention)
+
+
+def _paragraph(lines: Sequence[str], index: int) -> tuple[int, list[str]]:
+    """The nearby lines of the same comment or string, without their marks, and the index of the first."""
+
+    def carries_on(at: int) -> bool:
+        if not 0 < at < len(lines) or max(len(lines[at - 1]), len(lines[at])) > _LONGEST_LINE:
+            return False
+        above, line = lines[at - 1].strip(), lines[at].strip()
+        is_comment = all(_COMMENT.match(it) and _COMMENT.sub("", it) for it in (above, line))
+        return is_comment or (above.endswith('"') and line.startswith('"'))
+
+    first = last = index
+    while index - first < _WRAPPED_LINES and carries_on(first):
+        first -= 1
+    while last - index < _WRAPPED_LINES and carries_on(last + 1):
+        last += 1
+    unmarked = (
+        line[mark.end() :] if (mark := _COMMENT.match(line)) else line for line in lines[first : last + 1]
+    )
+    return first, [line.strip(' \t\r"\\*/') for line in unmarked]
+
+
+def _awaited(mention: re.Match[str]) -> Version | None:
+    if mention["version"] is None:
+        return None
+    version = Version(mention["version"])
+    if not re.search(r">(?!=)|than", mention["link"]):
+        return version
+    *series, last = version.release
+    return Version(".".join(map(str, (*series, last + 1))))
+
+
+def _entries_below(lines: Sequence[str], index: int, sentence: str) -> list[int]:
+    """The skips of "remove the 7 entries below", which do not say themselves what they wait for."""
+    count = int(found[1]) if (found := _ENTRIES_BELOW.search(sentence)) else 0
+    below = range(index + 1, min(index + 1 + count + _WRAPPED_LINES, len(lines)))
+    return [at for at in below if lines[at].strip() and not _COMMENT.match(lines[at])][:count]
+
+
+def reminder_steps(reminders: Sequence[Reminder], version: Version) -> Iterator[Todo]:
+    """One for each file, so that they bury nothing, and a tick outlasts lines that move."""
+    for path, group in groupby(reminders, lambda reminder: reminder.path):
+        first, *others = group
+        count = counted(len(others) + 1, "reminder")
+        lines = listing([str(it.line) for it in others], 40)
+        also = f"Also at {'line' if len(others) == 1 else 'lines'} {lines}. The first: " if others else ""
+        yield Todo(
+            id=f"reminders-{path}",
+            title=f"Act on {count} for onnx {version} or older: {path}:{first.line}",
+            detail=f"{also}`{first.text.replace('`', '')}`",
+        )
