@@ -72,6 +72,7 @@ class IntegrationBranch:
     release: str
     remote: str = "origin"
     configured_base: str | None = None
+    signs_off: bool = False
 
     @property
     def name(self) -> str:
@@ -204,7 +205,7 @@ class IntegrationBranch:
             raise UsageError(
                 f"{self.name} moved while the change was being planned.", "Run the command again."
             )
-        commit = changeset.write() if changeset.paths else changeset.parent.commit
+        commit = changeset.write(sign_off=self.signs_off) if changeset.paths else changeset.parent.commit
         with _ctrl_c_deferred():
             self.check_out(commit)
             if changeset.paths and generated:

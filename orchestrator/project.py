@@ -44,7 +44,8 @@ class Project:
         return replace(self, config=load_config(path), config_path=path and path.resolve())
 
     def branch(self, release: str) -> IntegrationBranch:
-        return IntegrationBranch(self.repository, release, self.config.remote, self.config.base)
+        config = self.config
+        return IntegrationBranch(self.repository, release, config.remote, config.base, self.playbook.sign_off)
 
     def current_integration(self) -> IntegrationBranch | None:
         release = release_of(self.repository.current_branch())

@@ -35,7 +35,7 @@ def bump(
     from orchestrator.branch import require_clean
     from orchestrator.bump.apply import apply_bump
     from orchestrator.bump.plan import pinned_target, plan_bump
-    from orchestrator.cli.views.text import show, show_summary
+    from orchestrator.cli.views.text import show, show_sign_off, show_summary
     from orchestrator.upstream.refs import resolve
 
     if ref is None and not carry_on:
@@ -60,6 +60,8 @@ def bump(
     else:
         output.say(f"Nothing to commit for onnx {summary.new.label}.", "bold")
     show_summary(summary)
+    if dry_run and summary.changed:
+        show_sign_off(plan.branch)
     if dry_run and (summary.changed or plan.conflicts):
         flags = ["--allow-downgrade"] if allow_downgrade else []
         step = f"nothing was changed. To go ahead: {shared.command('bump', argument, *flags)}"

@@ -37,7 +37,7 @@ class Changeset:
             sides[path] = (old, new)
         return "".join(_file_diff(path, *sides[path]) for path in self.paths)
 
-    def write(self) -> str:
+    def write(self, *, sign_off: bool = False) -> str:
         """Stores the commit and returns its id. No ref points at it yet."""
         repository = self.parent.repository
         if repository.attempt("var", "GIT_COMMITTER_IDENT").status:
@@ -61,7 +61,16 @@ class Changeset:
             tree = repository.run("write-tree", "--missing-ok", env=env)
         signs = repository.attempt("config", "--type=bool", "commit.gpgSign").text == "true"
         options = ["-p", self.parent.commit, *(["-S"] if signs else [])]
-        return repository.run("commit-tree", *options, tree, stdin=self.message.encode("utf-8", "replace"))
+        message = self.message.encode("utf-8", "replace")
+        if sign_off:
+            # A DCO check compares it with the author, whereas `git commit -s` names the committer.
+            author = repository.run("var", "GIT_AUTHOR_IDENT").rsplit(" ", 2)[0]
+            placing = ("--no-divider", "--where=end", "--if-exists=addIfDifferent", "--if-missing=add")
+            trailer = f"--trailer=Signed-off-by: {author}"
+            message = repository.run_bytes(
+                "interpret-trailers", *placing, trailer, stdin=message.rstrip() + b"\n"
+            )
+        return repository.run("commit-tree", *options, tree, stdin=message)
 
 
 def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:

@@ -92,7 +92,7 @@ def kernels(
 def _show(
     plan: "KernelsPlan", scope: "Scope", playbook: "Playbook", asked: Sequence[str], *, dry_run: bool
 ) -> None:
-    from orchestrator.cli.views.text import paragraph, show_summary
+    from orchestrator.cli.views.text import paragraph, show_sign_off, show_summary
 
     if not asked:
         paragraph(f"{playbook.display_name} has no kernels to re-register: its playbook has no [kernels].")
@@ -105,6 +105,8 @@ def _show(
     if paths := plan.changeset.paths:
         verb = "Would commit" if dry_run else "Committed"
         output.say(f"{verb} {counted(len(paths), 'file')} on {scope.branch.name}.", "bold")
+        if dry_run:
+            show_sign_off(scope.branch)
     else:
         output.say("Nothing to commit.", "bold")
         if not plan.summary.manual:

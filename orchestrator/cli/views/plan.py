@@ -9,7 +9,7 @@ from orchestrator.cli import output
 from orchestrator.cli.shared import Shared
 from orchestrator.cli.views.progress import following
 from orchestrator.cli.views.status import summaries_json
-from orchestrator.cli.views.text import checklist_section, heading, paragraph, show
+from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
 from orchestrator.git.remote import Remote
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
@@ -97,8 +97,10 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Start {name} at {start}, taking along {own} not on {branch.remote}/{branch.base}."
     else:
         yield f"Start {name} at {start}."
-    for planned in plan.steps.values():
-        yield from planned.actions()
+    commits = [action for planned in plan.steps.values() for action in planned.actions()]
+    yield from commits
+    if commits and branch.signs_off:
+        yield f"Sign off {SIGN_OFF}"
     if config.pushes:
         yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
     if config.github:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from orchestrator.blocks import terminal
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
 from orchestrator.blocks.view import Priority, View
+from orchestrator.branch import IntegrationBranch
 from orchestrator.cli import output
 from orchestrator.steps.summary import Summary, Todo
 
 _LONGEST_BACKGROUND_LIST = 30
+SIGN_OFF = "each commit in your name (Signed-off-by), as the playbook asks for the project's DCO."
 
 
 def heading(text: str, style: str = "bold") -> None:
@@ -36,6 +38,12 @@ def show_summary(summary: Summary) -> None:
     show([*summary.describe(view), checklist_section(summary.todos())])
     if view.left_out:
         paragraph(f"Not shown: {view.omissions}, which --json lists.")
+
+
+def show_sign_off(branch: IntegrationBranch) -> None:
+    """For the dry run of a command that would commit."""
+    if branch.signs_off:
+        paragraph(f"Would sign off {SIGN_OFF}")
 
 
 def checklist_section(todos: Sequence[Todo]) -> Section:
