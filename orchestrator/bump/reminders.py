@@ -22,6 +22,10 @@ _WRAPPED_LINES = 3
 # For git: onnx before a number, or before the end of a line that may wrap. Every branch starts with the name,
 # which makes the search three times quicker.
 _IN_FILE = r"(onnx|ONNX|Onnx)(([^a-zA-Z_].*)?[1-9]\.[0-9]| (release|version|up|bump)|( [a-z]+)*.?$)"
+# Then across lines, which git cannot do. Few files pass both.
+_IN_CONTENT = re.compile(
+    rb"(?:nnx|NNX)(?![a-zA-Z_])(?:.{0,120}?[1-9]\.\d| (?:release|version|up|bump)|(?<=\d of ....))", re.S
+)
 _IN_LINE = re.compile(r"[1-9]\.\d|(?:onnx|ONNX) (?:release|version|up|bump)")
 _COMMENT = re.compile(r"\s*(?://+|#+(?!\w)|/?\*+)\s*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\s(?=TODO|FIXME)")
@@ -81,7 +85,7 @@ def find_reminders(
     paths = [path for path in _candidates(files, rules.reminders.files) if not glob_matches(path, excluded)]
     found: dict[tuple[str, int], str] = {}
     for path, content in files.read_many(paths).items():
-        if len(content) > MAX_FILE_BYTES:
+        if len(content) > MAX_FILE_BYTES or not _IN_CONTENT.search(content):
             continue
         lines = Document.decode(content).text.split("\n")
         for index, awaited in waits_in(lines):
