@@ -1,4 +1,4 @@
-"""What an integration leaves to people: to-dos, reminders, near misses and notes."""
+"""What an integration leaves to people: to-dos, reminders, requirements, near misses and notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from orchestrator.bump.history import History
-from orchestrator.bump.model import NearMiss, Reminder
+from orchestrator.bump.minimums import read_minimums
+from orchestrator.bump.model import NearMiss, Reminder, Requirement
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.pins.finders import find_pins
@@ -14,6 +15,7 @@ from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
 from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.reminders import find_reminders, reminder_steps
+from orchestrator.bump.requirements import changed_requirements, requirement_steps, with_places_below
 from orchestrator.bump.rules import BumpRules
 from orchestrator.bump.todo import TodoContext, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
@@ -27,6 +29,7 @@ class FollowUps:
     near_misses: tuple[NearMiss, ...]
     notes: tuple[str, ...]
     reminders: tuple[Reminder, ...]
+    requirements: tuple[Requirement, ...]
 
 
 def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
@@ -40,13 +43,24 @@ def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed
     version = as_version(history.branch.release) or Version(onnx.final_version)
     is_new_series = version.release[:2] > Version(history.original.version).release[:2]
     reminders = find_reminders(files, rules, version, history.fork if is_new_series else None)
+    requirements = with_places_below(_requirements(history, onnx), files, rules)
     todo = (
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
+        *requirement_steps(requirements),
         *playbook_steps(rules.todo, context),
         *reminder_steps(reminders, version),
     )
     notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, idle_rules))
     near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
-    return FollowUps(todo, near_misses, notes, reminders)
+    return FollowUps(todo, near_misses, notes, reminders, requirements)
+
+
+def _requirements(history: History, onnx: OnnxCommit) -> list[Requirement]:
+    if history.original.commit == onnx.commit:
+        return []
+    old, new = (
+        read_minimums(history.project.upstream.snapshot(it.commit)) for it in (history.original, onnx)
+    )
+    return changed_requirements(old, new)

@@ -8,10 +8,11 @@ from orchestrator.blocks.text import code, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.values import Value
+from orchestrator.values import Location, Value
 from orchestrator.words import counted, series
 
 PatchStatus = Literal["applies", "rebased", "conflict"]
+_LABELS = {"cmake": "CMake", "python": "Python", "c++": "C++", "macos": "macOS"}
 
 
 class PatchOutcome(Value):
@@ -49,6 +50,32 @@ class Reminder(Value):
     text: str
 
 
+class StatedVersion(Location):
+    version: str
+
+
+class Requirement(Value):
+    """A minimum of onnx's that changed, or a dependency that it gained. None is: onnx states no version."""
+
+    name: str
+    old: str | None
+    new: str | None
+    is_new_dependency: bool = False
+    below: tuple[StatedVersion, ...] = ()
+    """Where the project names a lower version."""
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self.name, self.name)
+
+    def sentence(self) -> str:
+        needs = f"{self.label} {self.new} or later" if self.new else self.label
+        before = f"it was {self.old}" if self.old else "no minimum was stated before"
+        places = names([*map(str, self.below)], 4)
+        below = phrase(" The project is below that in {}.", places) if self.below else ""
+        return phrase("{} ({}).{}", needs, "a new dependency" if self.is_new_dependency else before, below)
+
+
 class UpstreamCommit(Value):
     commit: str
     subject: str
@@ -66,6 +93,7 @@ class BumpSummary(Summary):
     todo: tuple[Todo, ...] = ()
     near_misses: tuple[NearMiss, ...] = ()
     reminders: tuple[Reminder, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
     notes: tuple[str, ...] = ()
     picked_up: tuple[UpstreamCommit, ...] = ()
     """What the release branch gained after the integration's first bump, oldest first."""
@@ -106,6 +134,8 @@ class BumpSummary(Summary):
         yield Bullets(
             [*(patch.sentence() for patch in patches), *view.take(self.notes, Priority.WORK, "note")]
         )
+        needs = [it.sentence() for it in view.take(self.requirements, Priority.WORK, "requirement")]
+        yield Section("What onnx now requires", [Bullets(needs)], len(self.requirements))
         changed = view.take(self.changed, Priority.BACKGROUND, "changed file")
         yield Section("Changed files", [Bullets([*map(code, changed)])], len(self.changed), folded=True)
         commits = [

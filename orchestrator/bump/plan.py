@@ -105,6 +105,7 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,
+        requirements=follow_ups.requirements,
         notes=tuple(notes),
         picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
     )

@@ -63,6 +63,22 @@ class CapRule(FileRule):
         return self
 
 
+class RequirementRule(FileRule):
+    """Where the project names a version of something that onnx needs too."""
+
+    name: str | None = None
+    pattern: str
+
+    @model_validator(mode="after")
+    def _has_its_groups(self) -> Self:
+        groups = named_groups(self.pattern, ["name", "version"])
+        if "version" not in groups:
+            raise ValueError("the pattern needs the group (?P<version>...)")
+        if ("name" in groups) == bool(self.name):
+            raise ValueError("give either 'name' or the pattern's group (?P<name>...)")
+        return self
+
+
 class PatchRule(FileRule):
     """Patches that a build applies to onnx one after the other."""
 
@@ -97,6 +113,7 @@ class BumpRules(Section):
     patches: dict[str, PatchRule] = Field(default_factory=dict)
     reminders: FileRule | None = None
     """Where to look for comments and skips that wait for an onnx version."""
+    requirements: dict[str, RequirementRule] = Field(default_factory=dict)
     todo: dict[str, TodoRule] = Field(default_factory=dict)
 
 

@@ -31,6 +31,7 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,
+        requirements=follow_ups.requirements,
         notes=(*hash_notes(history.hashes_source), *follow_ups.notes),
         picked_up=history.picked_up(history.bumps[0].onnx_commit if history.bumps else None, onnx.commit),
     )

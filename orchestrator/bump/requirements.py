@@ -1,0 +1,73 @@
+"""What the new onnx demands that the old one did not, and where the project falls short."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from packaging.version import Version
+
+from orchestrator.bump.minimums import NUMBER, Minimums, plain_name
+from orchestrator.bump.model import Requirement, StatedVersion
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES
+from orchestrator.bump.pins.model import MAX_PINS
+from orchestrator.bump.rules import BumpRules
+from orchestrator.files import Document
+from orchestrator.git import Snapshot, glob_matches
+from orchestrator.patterns import find_all
+from orchestrator.steps.summary import Todo
+from orchestrator.words import listing
+
+
+def changed_requirements(old: Minimums, new: Minimums) -> list[Requirement]:
+    added, before, now = new.added_since(old), old.versions, new.versions
+    changed = []
+    for name in dict.fromkeys([*now, *added]):
+        was, version = before.get(name), now.get(name)
+        if name in added or (version and not (was and Version(was) == Version(version))):
+            changed.append(Requirement(name=name, old=was, new=version, is_new_dependency=name in added))
+    return changed
+
+
+def with_places_below(
+    requirements: Sequence[Requirement], files: Snapshot, rules: BumpRules
+) -> tuple[Requirement, ...]:
+    minimums = {it.name: Version(it.new) for it in requirements if it.new}
+    below: dict[str, set[StatedVersion]] = {it.name: set() for it in requirements}
+    for name, place in _stated_versions(files, rules) if minimums else ():
+        if name in minimums and Version(place.version) < minimums[name]:
+            below[name].add(place)
+    return tuple(
+        it.model_copy(
+            update={"below": tuple(sorted(below[it.name], key=lambda at: (at.path, at.line, at.version)))}
+        )
+        for it in requirements
+    )
+
+
+def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, StatedVersion]]:
+    for key, rule in rules.requirements.items():
+        excluded = (*rules.exclude, *rule.exclude)
+        paths = [path for path in files.glob(*rule.files) if not glob_matches(path, excluded)]
+        texts = {
+            path: Document.decode(content).text.replace("\r\n", "\n")
+            for path, content in files.read_many(paths).items()
+            if len(content) <= MAX_FILE_BYTES
+        }
+        for path, found in find_all(f"bump.requirements.{key}", rule.pattern, texts, MAX_PINS):
+            if re.fullmatch(NUMBER, version := found["version"] or ""):
+                line = texts[path].count("\n", 0, found.start("version")) + 1
+                name = plain_name(rule.name or found["name"] or "")
+                yield name, StatedVersion(path=path, line=line, version=version)
+
+
+def requirement_steps(requirements: Sequence[Requirement]) -> Iterator[Todo]:
+    for requirement in requirements:
+        for path, group in groupby(requirement.below, lambda place: place.path):
+            first, *others = group
+            also = listing([f"{it.version} at line {it.line}" for it in others])
+            change = f"from {first.version} to {requirement.new} or later"
+            yield Todo(
+                id=f"requirement-{requirement.name}-{requirement.new}-{path}",
+                title=f"Raise {requirement.label} {change}: {path}:{first.line}",
+                detail=f"Also {also}." if others else None,
+            )
