@@ -30,7 +30,7 @@ class Minimums:
 
     @property
     def versions(self) -> dict[str, str | None]:
-        """protobuf is in both lists, and the package that users install decides."""
+        """Tools come first, and prevail over a package of their name. So do packages over build packages."""
         tools = {name: version for name, version in self.tools.items() if version}
         return {**tools, **(self.build_packages or {}), **(self.packages or {}), **tools}
 

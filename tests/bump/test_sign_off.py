@@ -12,10 +12,8 @@ def test_the_author_signs_off_among_the_trailers_and_is_told_first(project, monk
     project.release()
     playbook = project.playbook("sign_off = true")
 
-    assert (
-        "sign off each commit in your name"
-        in project.run("bump", "rel-1.16.0", "--dry-run", *playbook).stderr
-    )
+    dry_run = project.run("bump", "rel-1.16.0", "--dry-run", *playbook)
+    assert "sign off each commit in your name" in dry_run.stdout
     project.bump("rel-1.16.0", *playbook)
 
     trailers = git(project.repo, "log", "-1", "--format=%(trailers:only)").strip().splitlines()
