@@ -49,11 +49,12 @@ class GenerateSummary(Summary):
             yield Task("stale-file", title, problem, f"Run `{COMMAND}`.", MANAGER)
 
     def blocks(self, view: View) -> Iterator[Block]:
-        for file in (file for file in self.files if file.left):
-            left = [prose(f"{each}.", 400) for each in view.take(file.left, Priority.WORK, "generated part")]
-            yield Section(
-                "Left to a person", [phrase("In {}:", code(file.path)), Bullets(left)], len(file.left)
-            )
+        left = [(file.path.rpartition("/")[2], reason) for file in self.files for reason in file.left]
+        items = [
+            phrase("{}: {}", code(name), prose(f"{reason}.", 400))
+            for name, reason in view.take(left, Priority.WORK, "manual part")
+        ]
+        yield Section("Left to a person", [Bullets(items)], len(left))
         shown = view.take(self.files, Priority.DONE, "generated file")
         rows = [(code(it.path), "stale" if it.stale else it.status, prose(_note(it), 400)) for it in shown]
         table = Table(("File", "Status", Column("Note", "below")), rows)
