@@ -35,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--failures", type=int, default=50_000)
     count = parser.parse_args().failures
-    # No two have one cause, which is the most costly.
+    # No two have one cause.
     text = "".join(FAILURE.format(suite=number % 500, number=number) for number in range(count))
     with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
         log = Path(folder, "tests.log")

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
@@ -15,13 +15,12 @@ from orchestrator.pipelines.ledger import Ledger
 from orchestrator.project import Project
 from orchestrator.redaction import redact
 from orchestrator.report.issue import Location
-from orchestrator.triage.model import Failure
+from orchestrator.triage.model import FAILURES, Failure, load_failures
 from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_FAILURES = TypeAdapter(tuple[Failure, ...])
 
 
 class Invocation(Value):
@@ -111,7 +110,7 @@ class Store:
 
     def keep_failures(self, failures: Sequence[Failure]) -> str:
         """Stores them apart from the state, which is written at every poll. Returns their id."""
-        content = _FAILURES.dump_json(tuple(failures))
+        content = FAILURES.dump_json(tuple(failures))
         id_ = hashlib.sha256(content).hexdigest()[:16]
         write_atomically(self._failures_file(id_), content)
         return id_
@@ -120,7 +119,7 @@ class Store:
         """None if their file is lost."""
         if id_ not in self._failures:
             try:
-                self._failures[id_] = _FAILURES.validate_json(self._failures_file(id_).read_bytes())
+                self._failures[id_] = load_failures(self._failures_file(id_).read_text(encoding="utf-8"))
             except (FileNotFoundError, ValueError):
                 return None
         return self._failures[id_]

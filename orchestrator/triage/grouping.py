@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from orchestrator.triage.advice import advise
 from orchestrator.triage.model import Group, PipelineFindings, Verdict
-from orchestrator.triage.occurrences import Occurrence, occurrences_by_cause
+from orchestrator.triage.occurrences import POOLED, Occurrence, occurrences_by_cause
 from orchestrator.triage.verdicts import decide_verdict
 
 _URGENCY = (Verdict.NEW, Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.ALSO_ON_BASE, Verdict.FLAKY)
@@ -46,7 +46,9 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
     decision = decide_verdict(current, advice.owner)
     return Group(
         id=cause,
-        title=advice.title,
+        title=f"All other failed tests: {shown.grouped_as.category}"
+        if cause.startswith(POOLED)
+        else advice.title,
         category=shown.grouped_as.category,
         owner=advice.owner,
         tests=_distinct(failure.test for failure in failures),

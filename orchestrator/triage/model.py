@@ -1,8 +1,11 @@
 """Failures, their groups, and what changed between two commits. All text in them is redacted."""
 
+import json
+import sys
 from enum import StrEnum
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.pipelines.model import RunState
@@ -17,15 +20,7 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
-class _Numerous(Value):
-    """A run can have tens of thousands."""
-
-    def model_post_init(self, _context: object, /) -> None:
-        # Nothing asks which fields were given, and that set is larger than the fields themselves.
-        self.__pydantic_fields_set__.clear()
-
-
-class Failure(_Numerous):
+class Failure(Value):
     log: str = ""
     """The file's name for `integrate triage`, and the step's for a pipeline."""
     test: str | None = None
@@ -60,8 +55,26 @@ class Failure(_Numerous):
     cause: str | None = None
     """The diagnosis of `integrate conformance`, such as `onnx-test-data`."""
 
+    def compact(self) -> "Failure":
+        """A run can have 50,000. Nothing asks which fields were given, and that set is the largest part."""
+        self.model_fields_set.clear()
+        return self
 
-class Group(_Numerous):
+
+FAILURES = TypeAdapter(tuple[Failure, ...])
+
+
+def load_failures(text: str) -> tuple[Failure, ...]:
+    """One at a time, and with each text held once, however many failures and attempts repeat it."""
+
+    def convert(fields: dict[str, Any]) -> Any:
+        fields = {key: sys.intern(it) if isinstance(it, str) else it for key, it in fields.items()}
+        return Failure.model_validate(fields).compact() if "category" in fields else fields
+
+    return FAILURES.validate_python(json.loads(text, object_hook=convert))
+
+
+class Group(Value):
     id: str
     """The same for the same cause, on every run and machine."""
     title: str

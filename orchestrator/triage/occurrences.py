@@ -11,8 +11,12 @@ from orchestrator.triage.model import Failure, PipelineFindings
 from orchestrator.triage.run_index import Outcome, RunIndex, says_no_cause
 from orchestrator.triage.symptoms import ABOUT_A_MODEL
 
+MAX_CAUSES = 500
+POOLED = "more-"
+"""How the id of a group starts that holds the causes beyond that number."""
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Occurrence:
     failure: Failure
     grouped_as: Failure
@@ -54,6 +58,17 @@ def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list
                 by_cause[_cause_id(grouped_as)].append(
                     Occurrence(failure, grouped_as, pipeline.name, index, attempts, base)
                 )
+    return _pooled(by_cause)
+
+
+def _pooled(by_cause: dict[str, list[Occurrence]]) -> dict[str, list[Occurrence]]:
+    """Nobody reads thousands of causes. The smallest share one group for each category."""
+    of_tests = [
+        cause for cause, (first, *_) in by_cause.items() if first.failure.test and not first.failure.known
+    ]
+    for cause in sorted(of_tests, key=lambda cause: (-len(by_cause[cause]), cause))[MAX_CAUSES:]:
+        occurrences = by_cause.pop(cause)
+        by_cause[POOLED + occurrences[0].grouped_as.category] += occurrences
     return by_cause
 
 

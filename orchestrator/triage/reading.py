@@ -75,7 +75,8 @@ def _to_failures(
     for found in hits:
         if (content := (found.test, found.symptom, found.text)) not in seen:
             seen.add(content)
-            yield to_failure(found, names, known).model_copy(update={"line": lines.get(found.start), **place})
+            failure = to_failure(found, names, known)
+            yield failure.model_copy(update={"line": lines.get(found.start), **place}).compact()
 
 
 def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> Iterator[Failure]:

@@ -8,6 +8,7 @@ from orchestrator.triage.model import AttemptFindings, PipelineFindings
 from orchestrator.triage.reading import read_evidence
 from tests.triage.samples import (
     FAILED_TOOLS,
+    NO_KERNEL,
     azure_step,
     gtest,
     mocha,
@@ -226,4 +227,15 @@ def test_failing_at_a_later_stage_fixes_the_earlier_cause():
     assert changes([pipeline(failed(STFT_SHAPE))], [pipeline(failed(STFT))]) == {
         "fixed": ["Wrong output shape from STFT"],
         "new": ["Wrong values from STFT"],
+    }
+
+
+def test_beyond_a_limit_the_smallest_causes_share_a_group_and_no_test_is_lost(monkeypatch):
+    monkeypatch.setattr("orchestrator.triage.occurrences.MAX_CAUSES", 1)
+    log = "".join(gtest(f"A.B{number}", NO_KERNEL if number < 2 else "Value of: ok") for number in range(5))
+    attempt = AttemptFindings(state=RunState.FAILED, failures=tuple(read(log)))
+    groups = group_failures([PipelineFindings(name="Linux", attempts=(attempt,))])
+    assert {group.title: len(group.tests) for group in groups} == {
+        "No kernel for Gelu": 2,
+        "All other failed tests: unknown": 3,
     }
