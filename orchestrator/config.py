@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.repo_paths import RepoPath
@@ -139,13 +148,20 @@ class PipelineConfig(Section):
         return self
 
 
+def _switch_or_names(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError('write true, false or a list of providers, such as ["cpu", "webgpu"]') from None
+
+
 class Config(Section):
     poll_seconds: Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, le=86_400)] = 30
     max_requeues: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0)] = 2
     trigger_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
     remote: GitName = "origin"
     base: GitName | None = None
-    kernels: bool = True
+    kernels: Annotated[bool | tuple[str, ...], WrapValidator(_switch_or_names)] = True
     azure: AzureConfig | None = None
     github: GitHubConfig | None = None
     pipelines: tuple[PipelineConfig, ...] = Field(default=(), alias="pipeline", max_length=1000)

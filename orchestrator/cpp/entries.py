@@ -1,7 +1,7 @@
 """The entries of a kernel table, and the class names that they hold."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Macros, Token, spelling
@@ -38,6 +38,41 @@ class Entry(NamedTuple):
     """As it is written, which may be an alias."""
     class_name: ClassName | None
     """`None` if it is in a form that the reader does not know."""
+
+
+class EntryAlias(NamedTuple):
+    """A macro whose body is one whole entry, such as `KERNEL_CREATE_INFO(Start, Op)`."""
+
+    parameters: tuple[str, ...]
+    before: str
+    macro: str
+    arguments: tuple[str, ...]
+    """Those of `macro`: constants, and the alias's own parameters."""
+
+    def arguments_for(self, before: str, macro: str, arguments: Sequence[str]) -> list[str] | None:
+        """What to call it with to get this entry. `None` if it cannot write that."""
+        given = dict(zip(self.arguments, arguments, strict=False))
+        written = [given.get(each) if each in self.parameters else each for each in self.arguments]
+        fits = (self.before, self.macro, written) == (before, macro, list(arguments))
+        return (
+            [given[each] for each in self.parameters] if fits and given.keys() >= {*self.parameters} else None
+        )
+
+
+def entry_aliases(file: CppFile) -> dict[str, EntryAlias]:
+    """Without those that the file defines more than once."""
+    aliases, names = {}, [define.name for define in file.defines]
+    for define in file.defines:
+        entry = re.fullmatch(_ENTRY, spelling(define.body))
+        if entry and (name := CLASS_NAME.fullmatch(entry["named"])) and names.count(define.name) == 1:
+            arguments = tuple(map(str.strip, name[3].split(",")))
+            aliases[define.name] = EntryAlias(define.parameters, opening(entry["before"]), name[1], arguments)
+    return aliases
+
+
+def opening(before: str) -> str:
+    """What stands before an entry's class name, on one line."""
+    return "".join(before.split()).replace("class", "class ")
 
 
 def read_class_name(call: re.Match[str]) -> ClassName | None:

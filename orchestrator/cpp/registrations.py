@@ -6,7 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from orchestrator.cpp.entries import CLASS_NAME, VERSION, ClassName, read_class_name, table_entries
+from orchestrator.cpp.entries import (
+    CLASS_NAME,
+    VERSION,
+    ClassName,
+    EntryAlias,
+    entry_aliases,
+    opening,
+    read_class_name,
+    table_entries,
+)
+from orchestrator.cpp.factories import FACTORY_CALL, builders_of
 from orchestrator.cpp.macros import (
     MAX_MACRO_DEPTH,
     Call,
@@ -91,6 +101,8 @@ class Mention:
     start: int
     provider: str
     symbol: Symbol
+    factory: str = field(default="", kw_only=True)
+    """The function template that stands in for the macros. Its explicit instantiation is the definition."""
 
     @property
     def guards(self) -> Guards:
@@ -116,6 +128,8 @@ class Listing(Mention):
     """`class ` or `BuildKernelCreateInfo<`."""
     macro: str
     arguments: tuple[str, ...]
+    has_alias: bool = False
+    """A macro of the file writes the whole entry, and the other fields are what that expands to."""
 
 
 def is_defining_macro(name: str) -> bool:
@@ -176,7 +190,12 @@ def _kernel(macro: str, arguments: Sequence[Tokens]) -> Kernel | None:
 class KernelFile(CppFile):
     def may_name(self, op: str) -> bool:
         """A quick test for the op as the argument of a macro, which spares most files the parsing."""
-        return re.search(rf"{re.escape(op)}(?<!\w{re.escape(op)})[\s\\]*[,)/]", self.text) is not None
+        is_argument = re.search(rf"{re.escape(op)}(?<!\w{re.escape(op)})[\s\\]*[,)/]", self.text)
+        return is_argument is not None or f"Create{op}" in self.text
+
+    @property
+    def may_register(self) -> bool:
+        return "ONNX_" in self.text or "KernelInfo<" in self.text
 
     @cached_property
     def registering_macros(self) -> set[str]:
@@ -221,20 +240,41 @@ class KernelFile(CppFile):
             Definition(self, call.start, kernel.provider, kernel.symbol, kernel, call)
             for call, expansion in self.expansions
             for kernel in expansion.kernels
-        ]
+        ] + [each for each in self._factory_calls if isinstance(each, Definition)]
+
+    @cached_property
+    def _factory_calls(self) -> list[Definition | Listing]:
+        found: list[Definition | Listing] = []
+        for call in FACTORY_CALL.finditer(self.statements) if "KernelInfo<" in self.text else ():
+            at, function = call.start(), call["function"]
+            end = int(call["end"]) if call["end"] else None
+            symbol = Symbol("kOnnxDomain", call["op"], int(call["start"]), end, "")
+            if not self.statements[at - self.column(at) : at].lstrip().startswith("template"):
+                found.append(Listing(self, at, "", symbol, "entry", call.end(), "", "", (), factory=function))
+            elif builder := next(builders_of(self, function), None):
+                kernel, written = (
+                    Kernel("", symbol, builder, "", at),
+                    Call(function, (), at, (call.end() - 1,)),
+                )
+                found.append(Definition(self, at, "", symbol, kernel, written, factory=function))
+        return found
 
     @cached_property
     def listings(self) -> list[Listing]:
         """Every use of a kernel's class name, in the file's order."""
+        listings = [each for each in self._factory_calls if isinstance(each, Listing)]
         if "_CLASS_NAME" not in self.text:
-            return []
-        listings = [
-            self._listing(name, "entry", span, "".join(before.split()).replace("class", "class "))
-            for span, before, macro, name in table_entries(self)
-            # An alias cannot be edited, and `BuildKernelCreateInfo<...>()` is a call outside the table.
-            if name and name.macro == macro and not _OPENING_BRACKET.match(self.statements, span[1])
-        ]
-        in_entries = {self.statements.index(entry.macro, entry.start) for entry in listings}
+            return listings
+        in_entries = set()
+        for span, before, macro, name in table_entries(self):
+            # `BuildKernelCreateInfo<...>()` is a call outside the table.
+            if name is None or _OPENING_BRACKET.match(self.statements, span[1]):
+                continue
+            if name.macro == macro:
+                listings.append(self._listing(name, "entry", span, opening(before)))
+                in_entries.add(self.statements.index(macro, span[0]))
+            elif alias := self.entry_aliases.get(macro):
+                listings.append(replace(self._listing(name, "entry", span, alias.before), has_alias=True))
         declarations = {match.start(1): match.span() for match in _DECLARATION.finditer(self.statements)}
         for call in CLASS_NAME.finditer(self.code):
             if call.start() in in_entries or (name := read_class_name(call)) is None:
@@ -244,6 +284,10 @@ class KernelFile(CppFile):
             else:
                 listings.append(self._listing(name, "other", call.span(), ""))
         return sorted(listings, key=lambda listing: listing.start)
+
+    @cached_property
+    def entry_aliases(self) -> dict[str, EntryAlias]:
+        return entry_aliases(self)
 
     def _listing(self, name: ClassName, kind: ListingKind, span: tuple[int, int], before: str) -> Listing:
         symbol = Symbol(name.domain, name.op, name.start, name.end, "_".join(name.types))

@@ -60,6 +60,8 @@ class Plan:
 
 
 def make_plan(project: Project, target: Target, request: Request) -> Plan:
+    for step in all_steps().values():
+        step.check_config(project)
     branch = project.branch(target.release)
     branch.require_writable()
     start = tree = branch.start()

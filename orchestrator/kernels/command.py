@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 Providers = Annotated[
     list[str] | None,
-    typer.Option("--provider", metavar="NAME", help="Such as cuda. May be repeated. Default: the first."),
+    typer.Option("--provider", metavar="NAME", help="Such as cuda. May be repeated. Default: the config's."),
+]
+Ops = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--op", metavar="NAME", help="Also this op, though more than its types changed. May be repeated."
+    ),
 ]
 Backlog = Annotated[
     bool, typer.Option("--backlog", help="Also take in the types-only gaps that older bumps left.")
@@ -35,28 +41,21 @@ def kernels(
     dry_run: options.DryRun = False,
     providers: Providers = None,
     backlog: Backlog = False,
+    ops: Ops = None,
 ) -> None:
     """Re-register kernels for ops that only gained types, as a commit on the integration branch."""
     from orchestrator.branch import require_clean
-    from orchestrator.kernels.plan import chosen_providers, plan_kernels
+    from orchestrator.kernels.named_ops import plan_named
+    from orchestrator.kernels.plan import chosen_providers, configured_providers
     from orchestrator.kernels.scope import choose_scope
 
     project = shared.project()
-    asked = chosen_providers(project.playbook, providers or ())
+    asked = chosen_providers(project.playbook, providers) if providers else configured_providers(project)
     if not dry_run:
         require_clean(project.repository)  # the plan reads commits, and would not see a person's edits
     with nullcontext() if dry_run else project.locked():
         scope = choose_scope(project, ref, from_ref)
-        plan = plan_kernels(
-            project.playbook,
-            scope.start,
-            project.upstream,
-            scope.old,
-            scope.new,
-            release=scope.branch.release,
-            providers=asked,
-            backlog=backlog,
-        )
+        plan = plan_named(project, scope, asked, ops or (), backlog=backlog)
         commit = scope.branch.append(plan.changeset) if plan.changeset.paths and not dry_run else None
 
     if shared.as_json:
@@ -81,10 +80,17 @@ def kernels(
         *(["--from", from_ref] if from_ref else []),
         *(word for name in providers or () for word in ("--provider", name)),
         *(["--backlog"] if backlog else []),
+        *(word for name in ops or () for word in ("--op", name)),
     ]
     output.say()
     if dry_run and plan.changeset.paths:
         output.say_next(f"nothing was changed. To go ahead: {shared.command('kernels', *words)}")
+    elif plan.summary.left_alone and not plan.changeset.paths:
+        waiting = dict.fromkeys(op.label for op in plan.summary.left_alone)
+        more = (word for label in waiting for word in ("--op", label))
+        output.say_next(
+            f"if the kernels can serve these versions: {shared.command('kernels', *words, *more)}"
+        )
     else:
         output.say_next(_next_step(shared, plan, scope, ref, backlog=backlog))
 
@@ -109,7 +115,7 @@ def _show(
             show_sign_off(scope.branch)
     else:
         output.say("Nothing to commit.", "bold")
-        if not plan.summary.manual:
+        if not (plan.summary.manual or plan.summary.left_alone or plan.summary.warnings):
             paragraph("No op that only gained types is waiting for its kernel to be registered again.")
     show_summary(plan.summary)
 

@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
-from orchestrator.branch import IntegrationBranch, trailers
+from orchestrator.branch import IntegrationBranch, ToolCommit, trailers
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.upstream.refs import OnnxCommit
@@ -14,29 +14,35 @@ STEP = "kernels"
 
 _WIDTH = 72
 _OP_LINE = re.compile(r"^- (\S+-\d+) on ([\w-]+)", re.MULTILINE)
+_NAMED = ", named with --op"
+_NAMED_LINE = re.compile(_OP_LINE.pattern + _NAMED, re.MULTILINE)
 
-Earlier = Mapping[str, Mapping[str, str]]
+Earlier = Mapping[str, Mapping[str, ToolCommit]]
 """The commit in which the tool re-registered an op on this branch, by provider and the op's label."""
 
 
-def commit_message(summary: KernelsSummary, release: str, onnx: OnnxCommit) -> str:
+def commit_message(summary: KernelsSummary, release: str, onnx: OnnxCommit, named: Container[str]) -> str:
     ops = counted(len({(op.domain, op.name) for op in summary.registered}), "op")
+    why = "These op versions only widen a type list"
+    if any(op.change for op in summary.registered):
+        why += ", or were named by a person and need a review"
+    how = "Each open range is closed, and the same implementation is registered again with the same types."
     paragraphs = [
         f"Re-register kernels of {ops} for ONNX {onnx.version}",
-        "These op versions only widen a type list. Each open range is closed,\n"
-        "and the same implementation is registered again with the same types.",
-        "\n".join(line for op in summary.registered for line in _op_lines(op)),
+        textwrap.fill(f"{why}. {how}", _WIDTH),
+        "\n".join(line for op in summary.registered for line in _op_lines(op, op.label in named)),
         *(textwrap.fill(step, _WIDTH, break_long_words=False) for step in summary.follow_ups),
         trailers(STEP, release, onnx.commit),
     ]
     return "\n\n".join(paragraphs)
 
 
-def _op_lines(op: Registered) -> Iterator[str]:
-    yield f"- {op.label} on {op.provider}" + (" (review: its description changed)" if op.review else "")
-    if op.types_to_add:
-        text = f"still to add: {', '.join(op.types_to_add)}"
-        yield from textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="  ")
+def _op_lines(op: Registered, is_named: bool) -> Iterator[str]:
+    reworded = " (review: its description changed)" if op.review and not op.change else ""
+    yield f"- {op.label} on {op.provider}{_NAMED if is_named else ''}{reworded}"
+    for lead, text in (("review", op.change), ("still to add", ", ".join(op.types_to_add))):
+        if text:
+            yield from textwrap.wrap(f"{lead}: {text}", _WIDTH, initial_indent="  ", subsequent_indent="  ")
 
 
 def registered_in(message: str) -> list[tuple[str, str]]:
@@ -44,9 +50,14 @@ def registered_in(message: str) -> list[tuple[str, str]]:
     return _OP_LINE.findall(message)
 
 
+def named_in(message: str) -> list[tuple[str, str]]:
+    """Those among them that a person asked for."""
+    return _NAMED_LINE.findall(message)
+
+
 def registered_before(snapshot: Snapshot, release: str) -> Earlier:
-    earlier: dict[str, dict[str, str]] = {}
+    earlier: dict[str, dict[str, ToolCommit]] = {}
     for commit in IntegrationBranch(snapshot.repository, release).tool_commits(snapshot.commit):
         for label, provider in registered_in(commit.message) if commit.step == STEP else ():
-            earlier.setdefault(provider, {})[label] = commit.id
+            earlier.setdefault(provider, {})[label] = commit
     return earlier

@@ -42,7 +42,7 @@ def require_links(code: OpCode) -> None:
         same = [listing for listing in code.listings if listing.symbol == entry.symbol]
         _require_once(entry, [each for each in same if each.kind == "entry"], "in a table")
         above = [each for each in same if each.file is entry.file and each.start < entry.start]
-        if "class" not in entry.before:
+        if "class" not in entry.before and not entry.factory:
             _require_once(entry, [each for each in above if each.kind == "declaration"], "declared")
         _require_once(entry, [each for each in code.definitions if each.symbol == entry.symbol], "defined")
     for one, other in combinations(code.entries, 2):

@@ -1,5 +1,6 @@
 """Adds an op's new version to the optimizer and layout lists that hold its previous one."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from orchestrator.kernels.opset_checks import optimizer_check
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.optimizers import VersionList
+from orchestrator.words import listing
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,12 @@ class ListEdits:
         return {each.found.location.path for each in self.extensions if update in each.updates}
 
     def notes(self, update: TypeUpdate) -> list[str]:
-        return list(dict.fromkeys(note for each, note in self.left if each == update))
+        notes = list(dict.fromkeys(note for each, note in self.left if each == update))
+        if update.change and (names := sorted(posixpath.basename(path) for path in self.paths(update))):
+            notes.append(
+                f"Check that these optimizers, which now take it, respect the change: {listing(names)}."
+            )
+        return notes
 
 
 def plan_lists(

@@ -30,7 +30,9 @@ class Registered(ProviderOp):
     types_to_add: tuple[str, ...] = ()
     """What the new version allows and the previous one did not, such as `float8e8m0`."""
     review: bool = False
-    """The description changed as well, so the behaviour may have."""
+    """More than the types changed, if only the description, so the behaviour may have."""
+    change: str = ""
+    """For an op that a person named: what changed, in one line. Empty if it only gained types."""
     description_change: str = ""
     """The changed sentences of the description, each on a line that starts with `- ` or `+ `."""
     notes: tuple[str, ...] = ()
@@ -50,11 +52,19 @@ class Manual(ProviderOp):
         return f"{self.file}:{self.line}"
 
 
+class LeftAlone(ProviderOp):
+    """An op with an open kernel whose new version changed more than its types, and that nobody named."""
+
+    change: str
+    command: str
+
+
 class KernelsSummary(Summary):
     title = "Kernels"
 
     registered: tuple[Registered, ...] = ()
     manual: tuple[Manual, ...] = ()
+    left_alone: tuple[LeftAlone, ...] = ()
     follow_ups: tuple[str, ...] = ()
     """What these edits oblige a person to do, such as regenerating a file from a build."""
 
@@ -77,6 +87,13 @@ class KernelsSummary(Summary):
         ]
         table = Table(("Op", "Provider", Column("Why", "below"), Column("Where", "below")), manual)
         yield Section("Left to a person, since no edit was safe", [table], len(self.manual))
+        waiting = [
+            (code(op.label), op.provider, prose(op.change, 300), code(op.command))
+            for op in view.take(self.left_alone, Priority.WORK, "changed op")
+        ]
+        how = Column("If the kernel can serve it", "below", "if the kernel can serve it: ")
+        table = Table(("Op", "Provider", Column("What changed", "below"), how), waiting)
+        yield Section("Left alone, since more than their types changed", [table], len(self.left_alone))
         for provider in dict.fromkeys(op.provider for op in self.registered):
             yield _registered(provider, [op for op in self.registered if op.provider == provider], view)
 
@@ -89,8 +106,11 @@ def _registered(provider: str, ops: Sequence[Registered], view: View) -> Section
     blocks: list[Block] = [Table(("Op", Column("Types to add", "grouped", "still to add: ")), rows)]
     to_review = [op for op in ops if op.review or op.notes]
     for op in view.take(to_review, Priority.WORK, "kernel review"):
+        why = prose(op.change, 300) if op.change else "its description changed too"
         blocks += [
-            phrase("Review {}: its description changed too" if op.review else "Review {}:", code(op.label)),
+            phrase("Review {}: {}", code(op.label), why)
+            if op.review
+            else phrase("Review {}:", code(op.label)),
             Excerpt(op.description_change, "diff", view.limits.get(Priority.LOG_LINES)),
             Bullets([prose(note, 300) for note in op.notes]),
         ]

@@ -1,47 +1,51 @@
 """Re-registrations that onnx has overtaken: a release branch can still give the new version an attribute."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from orchestrator.branch import ToolCommit
 from orchestrator.git import Snapshot
-from orchestrator.kernels.model import Manual
 from orchestrator.kernels.provider import Build
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.type_updates import type_updates
+from orchestrator.kernels.type_updates import TypeUpdate
+from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.workspace import Workspace
+from orchestrator.ops.diff import compare
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
-from orchestrator.upstream.operators import Schemas
+from orchestrator.upstream.operators import Schema, Schemas
 
 
 def outdated(
     workspace: Workspace,
     playbook: Playbook,
     provider: str,
-    earlier: Mapping[str, str],
-    old: Schemas,
-    new: Schemas,
-) -> Iterator[Manual]:
-    """Each is reported until a person edits a file that defines it. `earlier` gives commits by label."""
-    if not earlier:
-        return
-    unsound = earlier.keys() - {update.label for update in type_updates(old, new, backlog=True)}
-    if not unsound:
+    earlier: Mapping[TypeUpdate, ToolCommit],
+    schemas_at: Callable[[str | None], Schemas],
+) -> Iterator[tuple[TypeUpdate, UnsafeEdit]]:
+    """Each is reported until a person edits a file that defines it."""
+    overtaken = {
+        update: commit.id
+        for update, commit in earlier.items()
+        if update.change and _differs(schemas_at(commit.onnx_commit).get(*update.after.key), update.after)
+    }
+    if not overtaken:
         return
     snapshot = workspace.snapshot
     build = Build(
         workspace, playbook.table(KernelRules).providers[provider], playbook.table(OpsRules).domains
     )
-    for schema in (schema for schema in new if schema.label in unsound):
-        code = build.code_of(build.files, schema.domain, schema.name)
-        definitions = [each for each in code.definitions if each.symbol.start == schema.version]
-        commit, paths = earlier[schema.label], {each.file.path for each in definitions}
+    for update, commit in overtaken.items():
+        code = build.code_of(build.files, update.domain, update.name)
+        definitions = [each for each in code.definitions if each.symbol.start == update.version]
+        paths = {each.file.path for each in definitions}
         if paths and Snapshot(snapshot.repository, commit).read_many(paths) == snapshot.read_many(paths):
-            yield Manual(
-                name=schema.name,
-                version=schema.version,
-                domain=schema.domain,
-                provider=provider,
-                reason=f"since it was re-registered in {commit[:10]}, onnx changed more than its types",
-                file=definitions[0].location.path,
-                line=definitions[0].location.line,
-            )
+            reason = f"since it was re-registered in {commit[:10]}, onnx changed more than its types"
+            yield update, UnsafeEdit(f"{reason}: {update.change}", definitions[0].location)
+
+
+def _differs(then: Schema | None, now: Schema) -> bool:
+    """In more than prose and added types."""
+    if then is None:
+        return True
+    change = compare(then, now)
+    return bool(change.attributes or change.inputs or change.outputs or change.types_removed)

@@ -1,28 +1,33 @@
 """Plans the commit that registers kernels again. Nothing here changes the checkout."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from orchestrator.cpp.registrations import KernelFile
+from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import commit_message, registered_before
 from orchestrator.kernels.lists import ListEdits, extended, plan_lists
-from orchestrator.kernels.model import KernelsSummary, Manual, ProviderOp, Registered
+from orchestrator.kernels.model import KernelsSummary, LeftAlone, Manual, ProviderOp, Registered
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.type_updates import TypeUpdate, type_updates
+from orchestrator.kernels.type_updates import TypeUpdate, leading_up_to, type_updates
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.version_doc import with_new_ranges
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
 from orchestrator.ops.providers import choose_providers
 from orchestrator.ops.rules import OpsRules
+from orchestrator.ops.tables import Kernel, read_kernels
 from orchestrator.playbook import Playbook
+from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
-from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.operators import Schemas
+from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import Upstream
 from orchestrator.words import listing
@@ -49,48 +54,62 @@ def plan_kernels(
     release: str,
     providers: Iterable[str] = (),
     backlog: bool = False,
+    named: Iterable[str] = (),
 ) -> KernelsPlan:
-    """With no `providers`, the first that the playbook has."""
-    asked = dict.fromkeys(providers) or chosen_providers(playbook, ())
+    """With no `providers`, the first that the playbook has. `named` are labels, taken whatever changed."""
+    rules, ops = playbook.table(KernelRules), playbook.table(OpsRules)
+    asked, named = dict.fromkeys(providers) or chosen_providers(playbook, ()), set(named)
     scanned = tuple(name for name in asked if _has_table(playbook, snapshot, name))
-    if not scanned or (old.commit == new.commit and not backlog):
+    if not scanned or (old.commit == new.commit and not backlog and not named):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
-    schemas = read_schemas(upstream, new.commit)
-    old_schemas = schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
-    steps = sorted(type_updates(old_schemas, schemas, backlog=backlog), key=lambda step: step.version)
-    workspace, earlier = Workspace(snapshot), registered_before(snapshot, release)
+    known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
+    schemas, earlier = known[new.commit], registered_before(snapshot, release)
+    named = leading_up_to(named, schemas)
+    updates = type_updates(known[old.commit], schemas, backlog=backlog, also=named)
+    steps = sorted(updates, key=lambda step: step.version)
+    workspace = Workspace(snapshot)
+
+    def schemas_at(commit: str | None) -> Schemas:
+        """Empty for a commit that the upstream no longer has, so that nothing counts as unchanged."""
+        if commit and commit not in known:
+            with suppress(UsageError):
+                known[commit] = read_schemas(upstream, describe(upstream, commit).commit)
+        return known.get(commit or "", Schemas(()))
 
     files: dict[str, KernelFile] = {}
     registered: list[Registered] = []
     manual: list[Manual] = []
+    left_alone: list[LeftAlone] = []
     for name in scanned:
-        outcome = reregister_all(workspace, files, playbook, name, steps, earlier.get(name, {}))
+        table, before = kernel_table(playbook, snapshot, name), earlier.get(name, {})
+        outcome = reregister_all(workspace, files, playbook, name, table, steps, before, named)
         lists = ListEdits()
         # Optimizers run for every provider, and rely on the one that runs whatever the others cannot.
-        if outcome.done and name == playbook.table(OpsRules).fallback_provider:
-            lists = plan_lists(
-                workspace, find_version_lists(snapshot, playbook.table(OpsRules), schemas), list(outcome.done)
-            )
-        files |= {
-            **outcome.files,
-            **extended(workspace, lists.extensions, playbook.table(KernelRules).line_width),
-        }
-        registered += [_registered(step, name, done, lists) for step, done in outcome.done.items()]
+        if outcome.done and name == ops.fallback_provider:
+            lists = plan_lists(workspace, find_version_lists(snapshot, ops, schemas), list(outcome.done))
+        docs, done = with_new_ranges(workspace, rules.providers[name].version_doc, outcome.done)
+        files |= {**outcome.files, **extended(workspace, lists.extensions, rules.line_width), **docs}
+        registered += [_registered(step, name, each, lists) for step, each in done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
-        manual += outdated(workspace, playbook, name, earlier.get(name, {}), old_schemas, schemas)
+        left_alone += [_left_alone(step, name, schemas, playbook) for step in outcome.left_alone]
+        standing = type_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
+        commits = {step: before[step.label] for step in standing if step.label in before}
+        overtaken = outdated(workspace, playbook, name, commits, schemas_at)
+        manual += [_manual(step, name, unsafe) for step, unsafe in overtaken]
 
     contents = workspace.encoded(files)
     summary = KernelsSummary(
         registered=tuple(sorted(registered, key=_order)),
         manual=tuple(sorted(manual, key=_order)),
+        left_alone=tuple(sorted(left_alone, key=_order)),
         follow_ups=tuple(
             follow_up.title
-            for follow_up in playbook.table(KernelRules).follow_ups
+            for follow_up in rules.follow_ups
             if any(glob_matches(path, follow_up.after) for path in contents)
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
     )
-    message = commit_message(summary, release, new) if contents else ""
+    message = commit_message(summary, release, new, named) if contents else ""
     return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned)
 
 
@@ -99,6 +118,21 @@ def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...
     known = playbook.table(KernelRules).providers
     lacking = f"The playbook '{playbook.name}' cannot re-register the kernels of"
     return (choose_providers(typed, known, lacking) or tuple(known)[:1]) if known else ()
+
+
+def configured_providers(project: Project) -> tuple[str, ...]:
+    """Those that the config's `kernels` names. Default: the first that the playbook has."""
+    names = project.config.kernels
+    try:
+        return chosen_providers(project.playbook, () if isinstance(names, bool) else names)
+    except UsageError as error:
+        raise UsageError(f"{project.config_path}: kernels: {error.cause}", error.next_step) from None
+
+
+def kernel_table(playbook: Playbook, snapshot: Snapshot, provider: str) -> Sequence[Kernel]:
+    rules = playbook.table(OpsRules)
+    table = read_kernels(snapshot, rules, rules.providers[provider])
+    return table.kernels if table else ()
 
 
 def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
@@ -111,16 +145,13 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
     return op.provider, op.domain, op.name, op.version
 
 
-def _identity(step: TypeUpdate, provider: str) -> dict[str, Any]:
-    return {"name": step.name, "version": step.version, "domain": step.domain, "provider": provider}
-
-
 def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
     return Registered(
-        **_identity(step, provider),
+        **step.on(provider),
         previous_version=step.previous,
         types_to_add=done.types_to_add,
-        review=bool(step.description_change),
+        review=bool(step.change or step.description_change),
+        change=step.change,
         description_change=step.description_change,
         notes=(*done.notes, *lists.notes(step)),
         files=tuple(sorted(done.paths | lists.paths(step))),
@@ -129,4 +160,12 @@ def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -
 
 def _manual(step: TypeUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
     place = unsafe.location
-    return Manual(**_identity(step, provider), reason=unsafe.reason, file=place.path, line=place.line)
+    return Manual(**step.on(provider), reason=unsafe.reason, file=place.path, line=place.line)
+
+
+def _left_alone(step: TypeUpdate, provider: str, schemas: Schemas, playbook: Playbook) -> LeftAlone:
+    """The bare name would also vouch for later versions, whose changes the person has not been shown."""
+    later = [each for each in schemas.history(step.domain, step.name) if each.version > step.version]
+    command = f"integrate kernels --op {step.label if later else step.name}"
+    command += "" if (provider,) == chosen_providers(playbook, ()) else f" --provider {provider}"
+    return LeftAlone(**step.on(provider), change=step.change, command=command)

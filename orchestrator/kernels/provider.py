@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from orchestrator.cpp.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.definitions import redefine
+from orchestrator.kernels.factories import closing_factory, split_calls
 from orchestrator.kernels.linking import OpCode, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
 from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
@@ -32,6 +33,7 @@ class Outcome:
     files: Files
     done: Mapping[TypeUpdate, Done]
     refused: Mapping[TypeUpdate, UnsafeEdit]
+    left_alone: Sequence[TypeUpdate] = ()
 
 
 class Build:
@@ -41,7 +43,7 @@ class Build:
         self.files = workspace.read_cpp(code.sources, code.exclude)
         self._constant = code.constant
         self._domains = domains
-        self._registering = [file for file in self.files.values() if "ONNX_" in file.text]
+        self._registering = [file for file in self.files.values() if file.may_register]
         self._naming: dict[str, list[str]] = {}
 
     def code_of(self, files: Files, domain: str, name: str) -> OpCode:
@@ -52,7 +54,7 @@ class Build:
             symbol = mention.symbol
             return (
                 symbol.name == name
-                and mention.provider == self._constant
+                and (mention.provider == self._constant or bool(mention.factory))
                 and self._domains.get(symbol.domain) == domain
             )
 
@@ -115,7 +117,7 @@ class ProviderEditor:
                 raise UnsafeEdit(
                     f"the class of {listing.symbol} is also used outside a table", listing.location
                 )
-            self._require_macros([versioned(listing.macro)], listing)
+            self._require_macros([] if listing.factory else [versioned(listing.macro)], listing)
         for code in codes:
             require_links(code)
             require_links(code.expected_after(update))
@@ -132,8 +134,13 @@ class ProviderEditor:
         }
         to_add = types_to_add(update, served, self._shared_types)
         edited = {}
+        remark = _remark(update, to_add)
         for path, group in by_file.items():
-            edited[path] = redefine(group, update, _remark(update, to_add), self._width)
+            if group[0].factory:
+                closing = closing_factory(codes[0], update.previous)
+                edited[path] = split_calls(group, closing, update.version, remark, self._width)
+                continue
+            edited[path] = redefine(group, update, remark, self._width)
             used = edited[path].registering_macros - files[path].registering_macros
             self._require_macros(filter(is_defining_macro, used), group[0])
         notes += (
@@ -148,6 +155,14 @@ class ProviderEditor:
             raise UnsafeEdit(f"the runtime has no macro {lacking[0]}", place.location)
 
     def _relisted(self, files: Files, updates: Sequence[TypeUpdate]) -> Files:
+        for update in updates:
+            code = self.build.code_of(files, update.domain, update.name)
+            for path in {each.file.path for each in code.open_at(update.previous).entries if each.factory}:
+                calls = [each for each in code.open_at(update.previous).entries if each.file.path == path]
+                closing = next(
+                    each.factory for each in code.definitions if each.symbol.end == update.version - 1
+                )
+                files = {**files, path: split_calls(calls, closing, update.version, "", self._width)}
         by_file: dict[str, list[Listing]] = {}
         for update in updates:
             for code in self._codes(files, update):
@@ -179,6 +194,11 @@ def _own_type_lists(sources: Sequence[KernelFile]) -> TypeLists:
 
 
 def _remark(update: TypeUpdate, to_add: Sequence[str]) -> str:
-    if not to_add:
-        return f"Opset {update.version} added only types that this kernel already has."
-    return f"TODO: Add support for {series(to_add)}, new in opset {update.version}."
+    adding = f"Add support for {series(to_add)}, new in opset {update.version}." if to_add else ""
+    if update.change:
+        return f"TODO: Review this kernel for opset {update.version}: {update.change}. {adding}".rstrip()
+    return (
+        f"TODO: {adding}"
+        if adding
+        else f"Opset {update.version} added only types that this kernel already has."
+    )

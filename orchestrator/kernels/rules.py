@@ -19,6 +19,8 @@ class ProviderCode(Section):
 class KernelProvider(ProviderCode):
     layout_tables: tuple[RepoPath, ...] = ()
     """Tables of the same ops in another layout. An op that is open there too is left to a person."""
+    version_doc: RepoPath | None = None
+    """A generated table of its ranges, with rows such as `| Abs | ai.onnx(6-12,13+) |`."""
     borrowers: tuple[ProviderCode, ...] = Field(default=(), alias="borrower")
     """Providers that compile this one's definitions, but list them in tables of their own."""
 

@@ -29,7 +29,7 @@ def relist(file: KernelFile, opened: Sequence[Listing], version: int, width: int
     def adjoin(one: Listing, other: Listing) -> bool:
         return one.kind == other.kind and not file.statements[one.end : other.start].strip(" \t\n,")
 
-    for block in runs(file.listings, adjoin):
+    for block in runs([listing for listing in file.listings if not listing.factory], adjoin):
         if chosen := [listing for listing in block if listing.start in starts]:
             edits += _copies(block, chosen, version, width)
     return file.edited(edits)
@@ -115,5 +115,8 @@ def _copy(listing: Listing, version: int, width: int) -> str:
 
 
 def _written(listing: Listing, indent: str, macro: str, arguments: Sequence[str], width: int) -> str:
+    for name, alias in listing.file.entry_aliases.items() if listing.has_alias else ():
+        if short := alias.arguments_for(listing.before, macro, arguments):
+            return filled(f"{indent}{name}(", short, "),", width).removesuffix(",")
     closing = ")>," if listing.kind == "entry" else ");"
     return filled(f"{indent}{listing.before}{macro}(", arguments, closing, width).removesuffix(",")

@@ -1,44 +1,85 @@
-"""The op versions that only widen a type list."""
+"""The steps from one version of an op to the next."""
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 from orchestrator.ops.diff import compare
-from orchestrator.upstream.operators import Schema, Schemas, op_label
+from orchestrator.upstream.operators import Schema, Schemas
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\w+: )")
 
 
 @dataclass(frozen=True, eq=False)
 class TypeUpdate:
-    """A new version of an op that only adds types to the previous one."""
+    """A version of an op, compared with the previous one."""
 
-    domain: str
-    name: str
-    previous: int
-    version: int
+    before: Schema
+    after: Schema
     types_added: Mapping[str, tuple[str, ...]]
-    """By type variable."""
+    """By type variable, for those that both versions have."""
+    change: str = ""
+    """What changed, in one line. Empty if types were added and nothing else."""
     description_change: str = ""
 
     @property
+    def domain(self) -> str:
+        return self.after.domain
+
+    @property
+    def name(self) -> str:
+        return self.after.name
+
+    @property
+    def previous(self) -> int:
+        return self.before.version
+
+    @property
+    def version(self) -> int:
+        return self.after.version
+
+    @property
     def label(self) -> str:
-        return op_label(self.domain, self.name, self.version)
+        return self.after.label
+
+    def on(self, provider: str) -> dict[str, Any]:
+        """The fields of a `ProviderOp`."""
+        return {"name": self.name, "version": self.version, "domain": self.domain, "provider": provider}
 
 
-def type_updates(old: Schemas, new: Schemas, *, backlog: bool) -> Iterator[TypeUpdate]:
-    """A bump across several opsets takes an op through each of its versions."""
+def type_updates(
+    old: Schemas, new: Schemas, *, backlog: bool, also: Container[str] = ()
+) -> Iterator[TypeUpdate]:
+    """Those that are new, and those whose label is in `also`. Across several opsets an op has several."""
     for op in new.ops:
         for previous, schema in pairwise(new.history(*op)):
             is_new = old.get(*schema.key) is None
             # The kernel was written for the previous version as the old pin had it.
             before = (old.get(*previous.key) if is_new else None) or previous
-            if (is_new or backlog) and (change := compare(before, schema)).types_only:
-                text = description_change(before, schema) if change.description_changed else ""
-                yield TypeUpdate(*op, previous.version, schema.version, change.types_added, text)
+            if (is_new or backlog or schema.label in also) and not schema.deprecated:
+                change = compare(before, schema)
+                yield TypeUpdate(
+                    before,
+                    schema,
+                    {name: types for name, types in change.types_added.items() if name in before.types},
+                    "" if change.types_only else change.summary,
+                    description_change(before, schema) if change.description_changed else "",
+                )
+
+
+def leading_up_to(labels: Iterable[str], schemas: Schemas) -> set[str]:
+    """With the earlier versions of the same ops, which a kernel has to pass on its way."""
+    wanted = set(labels)
+    return {
+        each.label
+        for schema in schemas
+        if schema.label in wanted
+        for each in schemas.history(schema.domain, schema.name)
+        if each.version <= schema.version
+    }
 
 
 def description_change(before: Schema, after: Schema) -> str:

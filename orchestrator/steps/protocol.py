@@ -41,6 +41,9 @@ class Planned:
 class Step:
     summary_type: ClassVar[type[Summary]]
 
+    def check_config(self, project: Project) -> None:
+        """Raises `UsageError` for a setting that does not fit the playbook, before anything changes."""
+
     def plan(self, context: Context, tree: Snapshot) -> Planned | None:
         """`tree` has the earlier steps' changes. This changes nothing and runs no code of the checkout."""
         return None

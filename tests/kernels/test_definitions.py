@@ -9,8 +9,9 @@ from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.upstream.operators import Schema
 
-UPDATE = TypeUpdate("ai.onnx", "Elu", 6, 22, {})
+UPDATE = TypeUpdate(Schema("ai.onnx", "Elu", 6), Schema("ai.onnx", "Elu", 22), {})
 
 
 def redefined(text, width=120):

@@ -1,0 +1,113 @@
+"""The ops that a person names with `--op`, and why nothing came of one."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.kernels.history import Earlier, registered_before
+from orchestrator.kernels.model import KernelsSummary
+from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
+from orchestrator.kernels.scope import Scope
+from orchestrator.ops.tables import Kernel
+from orchestrator.project import Project
+from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import read_schemas
+from orchestrator.words import clip, series
+
+_TYPED = re.compile(r"(?P<name>.+?)(?:[-:@](?P<version>[0-9]{1,9}))?")
+
+
+def plan_named(
+    project: Project, scope: Scope, providers: Sequence[str], typed: Sequence[str], *, backlog: bool
+) -> KernelsPlan:
+    """The plan for a command line. Its warnings say why a named op needed nothing."""
+    playbook, upstream, release = project.playbook, project.upstream, scope.branch.release
+    named = find_ops(typed, read_schemas(upstream, scope.new.commit), scope.new.label) if typed else []
+    plan = plan_kernels(
+        playbook, scope.start, upstream, scope.old, scope.new,
+        release=release, providers=providers, backlog=backlog, named=[schema.label for schema in named],
+    )  # fmt: skip
+    if not named:
+        return plan
+    tables = {name: kernel_table(playbook, scope.start, name) for name in plan.scanned}
+    old, earlier = read_schemas(upstream, scope.old.commit), registered_before(scope.start, release)
+    warnings = tuple(_explain_idle(named, plan.summary, tables, old, earlier))
+    return replace(plan, summary=plan.summary.model_copy(update={"warnings": warnings}))
+
+
+def find_ops(typed: Iterable[str], schemas: Schemas, onnx: str) -> list[Schema]:
+    """In any letter case, with commas between them, and with or without a domain and a version."""
+    words = (word for text in typed for word in text.replace(",", " ").split() or [text])
+    return list({schema.key: schema for schema in (_find(word, schemas, onnx) for word in words)}.values())
+
+
+def _find(word: str, schemas: Schemas, onnx: str) -> Schema:
+    parts = _TYPED.fullmatch(word.strip().replace("::", "."))
+    if parts is None:
+        raise UsageError("--op was given no name.", "Name an op, as in `--op Cast`.")
+    wanted = parts["name"].casefold()
+    op = next((op for op in schemas.ops if wanted in (op[1].casefold(), ".".join(op).casefold())), None)
+    if op is None:
+        shown = clip(parts["name"], 60)
+        raise UsageError(
+            f"onnx {onnx} has no op '{shown}'.",
+            did_you_mean(shown, (name for _, name in schemas.ops), 1)
+            or "`integrate ops` lists what changed.",
+        )
+    history = schemas.history(*op)
+    schema = schemas.get(*op, int(parts["version"])) if parts["version"] else history[-1]
+    if schema is None:
+        versions = series([str(each.version) for each in history])
+        raise UsageError(
+            f"onnx {onnx} has no {op[1]}-{parts['version']}: the op's versions are {versions}.",
+            f"For the newest, pass `--op {op[1]}`.",
+        )
+    if schema.deprecated:
+        raise UsageError(f"{schema.label} is deprecated, so it needs no kernel.", "Leave it out.")
+    return schema
+
+
+def _explain_idle(
+    named: Iterable[Schema],
+    summary: KernelsSummary,
+    tables: Mapping[str, Sequence[Kernel]],
+    old: Schemas,
+    earlier: Earlier,
+) -> Iterator[str]:
+    """For each provider that neither took nor refused an op. One that was named in error raises."""
+    for schema in named:
+        op = schema.domain, schema.name
+        taken = {it.provider for it in summary.registered if it.label == schema.label}
+        taken |= {it.provider for it in summary.manual if (it.domain, it.name) == op}
+        idle = {
+            provider: [kernel for kernel in table if (kernel.domain, kernel.name) == op]
+            for provider, table in tables.items()
+            if provider not in taken
+        }
+        reasons = [_why_idle(schema, provider, kernels) for provider, kernels in idle.items()]
+        is_served = any(kernel.serves(schema.version) for kernels in idle.values() for kernel in kernels)
+        if reasons and not taken and not is_served:
+            lead = [] if old.history(*op) else [f"{schema.label} is a new op."]
+            raise UsageError(
+                " ".join([*lead, *reasons]), "That takes a person: `integrate ops` shows what it needs."
+            )
+        was_done = any(schema.label in labels for labels in earlier.values())
+        if reasons and not taken and not was_done and old.get(*schema.key):
+            raise UsageError(
+                " ".join([f"{schema.name} has no new version to register.", *reasons]),
+                "Check the op's name and the ref: `integrate ops` lists what changed.",
+            )
+        yield from reasons
+
+
+def _why_idle(schema: Schema, provider: str, kernels: Sequence[Kernel]) -> str:
+    if not kernels:
+        return f"There is no {provider} kernel of {schema.name} to register again."
+    if served := next((kernel for kernel in kernels if kernel.serves(schema.version)), None):
+        return f"{schema.label} is already served on {provider}, at {served.location}."
+    newest = max(kernels, key=lambda kernel: kernel.start)
+    return (
+        f"On {provider}, no open range leads up to {schema.label}: "
+        f"the newest kernel is {newest.versions}, at {newest.location}."
+    )
