@@ -13,6 +13,7 @@ from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.project import Project
 from orchestrator.services.retry import RefusedError
+from orchestrator.steps.protocol import all_steps
 from orchestrator.values import Value
 
 
@@ -38,7 +39,7 @@ def examine(project: Project) -> Iterator[Check]:
             next_step="`integrate init` writes one.",
         )
         return
-    yield Check(name="Config", status="ok", message=str(project.config_path))
+    yield _check("Config", lambda: _config(project))
     if project.config.pushes:
         yield _check("Push access", lambda: _push_access(project, connections))
     if warning := connections.fork_warning():
@@ -74,6 +75,12 @@ def _check(name: str, probe: Callable[[], str]) -> Check:
 def _as_warning(check: Check) -> Check:
     failed = check.status == "failed"
     return check.model_copy(update={"status": "warning", "exit_code": ExitCode.DONE}) if failed else check
+
+
+def _config(project: Project) -> str:
+    for step in all_steps().values():
+        step.check_config(project)
+    return str(project.config_path)
 
 
 def _work_tree(project: Project) -> str:

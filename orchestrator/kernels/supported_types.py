@@ -94,10 +94,13 @@ def types_to_add(
 
 
 def unconstrained(update: TypeUpdate, opened: Iterable[Definition]) -> list[str]:
-    """The widened type variables that a kernel puts no limit on."""
+    """The widened and the new type variables that a kernel puts no limit on."""
     definitions = list(opened)
+    new = (name for name in update.after.types if name not in update.before.types)
     return [
-        name for name in update.types_added if not all(any(_constraints(each, name)) for each in definitions)
+        name
+        for name in (*update.types_added, *new)
+        if not all(any(_constraints(each, name)) for each in definitions)
     ]
 
 

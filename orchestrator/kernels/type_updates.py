@@ -24,6 +24,8 @@ class TypeUpdate:
     change: str = ""
     """What changed, in one line. Empty if types were added and nothing else."""
     description_change: str = ""
+    earlier: tuple[Schema, ...] = ()
+    """The op's versions before `after`, oldest first."""
 
     @property
     def domain(self) -> str:
@@ -67,6 +69,7 @@ def type_updates(
                     {name: types for name, types in change.types_added.items() if name in before.types},
                     "" if change.types_only else change.summary,
                     description_change(before, schema) if change.description_changed else "",
+                    tuple(each for each in new.history(*op) if each.version < schema.version),
                 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator.cpp.entries import BUILD, table_entries
+from orchestrator.cpp.factories import FACTORY_CALL
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
@@ -13,9 +14,6 @@ from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.values import Location
 
-_HELPER_CALL = re.compile(
-    r"Create(?!Info<)(\w+?)(?:Versioned)?KernelInfo<\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*>"
-)
 _BUILDER = re.compile(
     r'\.SetName\("(\w+)"\)[^;]{0,400}?\.SinceVersion\(\s*(\d{1,9})(?:\s*,\s*(\d{1,9}))?\s*\)'
 )
@@ -107,7 +105,7 @@ def parse_table(source: CppFile, domains: Mapping[str, str]) -> KernelTable:
                 Kernel(domain, name.op, name.start, name.end, source.path, line, span, name.types, macro)
             )
     kernels += (
-        _outside_table(source, call, DEFAULT_DOMAIN) for call in _HELPER_CALL.finditer(source.statements)
+        _outside_table(source, call, DEFAULT_DOMAIN) for call in FACTORY_CALL.finditer(source.statements)
     )
     return KernelTable(tuple(kernels), tuple(unreadable))
 
@@ -119,6 +117,6 @@ def _built_kernels(source: CppFile, domains: Mapping[str, str]) -> Iterator[Kern
 
 
 def _outside_table(source: CppFile, match: re.Match[str], domain: str) -> Kernel:
-    name, start, end = match.groups()
+    name, start, end = match.groups()[-3:]
     line = source.line_at(match.start())
     return Kernel(domain, name, int(start), int(end) if end else None, source.path, line, match.span())

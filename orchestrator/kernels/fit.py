@@ -1,0 +1,47 @@
+"""Whether a kernel's constraints, copied as they are, still mean the same at the new version."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.cpp.registrations import Definition
+from orchestrator.kernels.type_updates import TypeUpdate
+from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.ops.constraints import (
+    constraint_expressions,
+    constraints_of,
+    lost_types,
+    merged,
+    mismatch,
+    renamed,
+)
+from orchestrator.ops.wording import types_by_variable
+
+
+def require_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> None:
+    """`opened` are the typed variants to copy, and `defined` the op's kernels at every version."""
+    variants = [constraints_of(each.kernel.builder) for each in opened]
+    reasons = [mismatch(each, update.after, *update.earlier) for each in variants]
+    if reasons and all(reasons):
+        raise UnsafeEdit(f"a copy would match no node, since {reasons[0]}", opened[0].location)
+    for definition in opened:
+        for reason in _stale_names(update, definition, defined):
+            raise UnsafeEdit(reason, definition.location)
+    if lost := lost_types(merged(variants), update.before, merged(variants), update.after):
+        reason = f"a copy would lose types that the op still allows: add them to {types_by_variable(lost)}"
+        raise UnsafeEdit(reason, opened[0].location)
+
+
+def _stale_names(update: TypeUpdate, opened: Definition, defined: Sequence[Definition]) -> Iterator[str]:
+    """Constraints that are written as before a renaming. This also finds those whose types are not known."""
+    written = constraint_expressions(opened.kernel.builder)
+    for schema in (*update.earlier[:-1], update.before):
+        then = [
+            constraint_expressions(each.kernel.builder)
+            for each in defined
+            if (each.symbol.start, each.symbol.types) == (schema.version, opened.symbol.types)
+        ]
+        for name, new_name in renamed(schema, update.after).items():
+            if name in written and written in then and written.get(new_name) != written[name]:
+                yield (
+                    f"the constraint {name} was written for {schema.label}, and would limit other inputs "
+                    f"or outputs in {update.label}: rename it to {new_name}"
+                )
