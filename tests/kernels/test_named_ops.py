@@ -1,0 +1,160 @@
+"""`integrate kernels --op`: Cast-24 gained the attribute round_mode, and QuantizeLinear-23 a type variable."""
+
+import shutil
+
+import pytest
+
+from orchestrator.errors import UsageError
+from orchestrator.kernels.named_ops import find_ops
+from orchestrator.upstream.operators import Schema, Schemas
+from tests.kernels.runtime import (
+    CPU,
+    OPTIMIZER,
+    TABLE,
+    Runtime,
+    class_name,
+    cpu_kernels,
+    docs,
+    kernel,
+    labels,
+    table,
+)
+from tests.support import repos
+
+SCHEMAS = Schemas(
+    [
+        *(Schema("ai.onnx", "Cast", version) for version in (21, 23, 24)),
+        Schema("ai.onnx", "Upsample", 10, deprecated=True),
+        Schema("ai.onnx.ml", "LabelEncoder", 4),
+    ]
+)
+FUSION = f"{OPTIMIZER}/fusion.cc"
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        (["Cast"], ["Cast-24"]),
+        (["cast", " CAST-24 ", "ai.onnx::Cast"], ["Cast-24"]),
+        (["Cast-23,labelencoder"], ["Cast-23", "ai.onnx.ml.LabelEncoder-4"]),
+        (["ai.onnx.ml.LabelEncoder-4"], ["ai.onnx.ml.LabelEncoder-4"]),
+    ],
+)
+def test_names_are_taken_as_people_type_them(typed, found):
+    assert [schema.label for schema in find_ops(typed, SCHEMAS, "1.19.0")] == found
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("Csat-24", "no op 'Csat'. Did you mean 'Cast'"),
+        ("Cast-22", "versions are 21, 23 and 24"),
+        ("Upsample", "Upsample-10 is deprecated"),
+        (" ", "no name"),
+    ],
+)
+def test_a_wrong_name_is_explained(typed, message):
+    with pytest.raises(UsageError, match=message):
+        find_ops([typed], SCHEMAS, "1.19.0")
+
+
+def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):
+    checkout = runtime({**cpu_kernels(Cast=23), FUSION: 'bool a = Is(node, "Cast", {21, 23});\n'}, "1.18.0")
+
+    plain = checkout.run("kernels", "1.19.0").stdout
+    named = checkout.run("kernels", "1.19.0", "--op", "cast").stdout
+    again = checkout.kernels("1.19.0", "--op", "Cast-24")
+
+    assert "+attribute round_mode" in plain
+    assert "Next: if the kernels can serve these versions: integrate kernels 1.19.0 --op Cast-24" in plain
+    assert "Review Cast-24: +attribute round_mode" in named
+    assert "review: +attribute round_mode" in checkout.git("log", "-1", "--format=%b")
+    assert "// TODO: Review this kernel for opset 24: +attribute round_mode" in checkout.read(
+        f"{CPU}/cast.cc"
+    )
+    assert f"class {class_name('Cast', 24)};" in checkout.read(TABLE)
+    assert "{21, 23, 24}" in checkout.read(FUSION)
+    assert (again["commit"], again["manual"], again["left_alone"]) == (None, [], [])
+    assert again["warnings"][0].startswith("Cast-24 is already served on cpu")
+
+
+def test_a_name_takes_the_op_through_the_versions_that_older_bumps_left(runtime):
+    checkout = runtime(cpu_kernels(Cast=19, Pad=19), "1.18.0")
+
+    result = checkout.kernels("1.19.0", "--op", "Cast")
+
+    assert labels(result["registered"]) == ["Cast-21", "Cast-23", "Cast-24"]
+    assert [bool(op["change"]) for op in result["registered"]] == [False, False, True]
+
+
+def test_an_op_that_needs_nothing_or_has_no_open_kernel_is_refused_before_any_commit(runtime):
+    rows = class_name("Elu", 22), class_name("Pad", 23), class_name("Flatten", 21, 22)
+    checkout = runtime({**cpu_kernels(Elu=22, Pad=23), TABLE: table(*rows)}, "1.18.0")
+
+    for op, message in [
+        ("Elu", "Elu has no new version to register."),
+        ("Cast", "There is no cpu kernel of Cast"),
+        ("Flatten", "the newest kernel is 21-22"),
+    ]:
+        assert message in " ".join(checkout.run("kernels", "1.19.0", "--op", op, expect=2).stderr.split())
+    assert checkout.git("branch", "--list", "integrate/*") == ""
+
+
+def test_a_name_brings_back_what_a_person_reverted(runtime):
+    checkout = runtime(cpu_kernels(Pad=19))
+    checkout.git("revert", "--no-edit", checkout.kernels("1.16.0")["commit"])
+
+    assert labels(checkout.kernels("1.16.0", "--op", "Pad")["registered"]) == ["Pad-21"]
+
+
+def test_any_clone_reads_it_back_and_it_is_outdated_only_by_a_further_change(onnx_clone, tmp_path):
+    onnx = shutil.copytree(onnx_clone, tmp_path / "onnx")
+    checkout = Runtime.create(tmp_path / "runtime", onnx, cpu_kernels(Cast=23), "1.18.0")
+    [waiting] = checkout.run("rel-1.19.0", "--json").json["kernels"]["left_alone"]
+    [done] = checkout.kernels("--op", "Cast")["registered"]
+    repos.git(tmp_path, "clone", checkout.path, "clone")
+    clone = Runtime(tmp_path / "clone", onnx)
+    repos.git(onnx, "switch", "rel-1.19.0")
+    repos.commit(onnx, {"README.md": "A later commit.\n"})
+
+    summary = checkout.run("rel-1.19.0", "--json").json["kernels"]
+
+    assert waiting["command"] == "integrate kernels --op Cast"
+    assert (summary["registered"], summary["manual"], summary["left_alone"]) == ([done], [], [])
+    assert (done["review"], done["change"].split(";")[0]) == (True, "+attribute round_mode")
+    page = docs(24)["docs/Changelog.md"]
+    repos.commit(onnx, {"docs/Changelog.md": page.replace("<tt>round_mode</tt>", "<tt>rounding</tt>")})
+    [left] = clone.kernels("rel-1.19.0", "--from", "1.18.0")["manual"]
+    assert "onnx changed more than its types: +attribute rounding" in left["reason"]
+
+
+def constraints(**types):
+    return "KernelDefBuilder()" + "".join(
+        f'.TypeConstraint("{name}", {each})' for name, each in types.items()
+    )
+
+
+FLOAT, INT8 = "DataTypeImpl::GetTensorType<float>()", "DataTypeImpl::GetTensorType<int8_t>()"
+
+
+@pytest.mark.parametrize(
+    ("start", "pinned", "named", "types"),
+    [(23, "1.18.0", [], INT8), (21, "1.17.0", ["--op", "QuantizeLinear"], "Quantized()")],
+)
+def test_a_constraint_that_the_schema_renamed_is_named_and_not_copied(runtime, start, pinned, named, types):
+    definition = kernel("QuantizeLinear", start, constraints(T1=FLOAT, T2=types))
+    checkout = runtime({**cpu_kernels(QuantizeLinear=start), f"{CPU}/quantizelinear.cc": definition}, pinned)
+
+    result = checkout.kernels("1.19.0", *named)
+
+    [left] = result["manual"]
+    assert (result["commit"], left["file"]) == (None, f"{CPU}/quantizelinear.cc")
+    assert "T2" in left["reason"]
+    assert left["reason"].endswith("rename it to T3")
+
+
+def test_a_kernel_whose_constraints_were_renamed_is_copied(runtime):
+    definition = kernel("QuantizeLinear", 23, constraints(T1=FLOAT, T2=FLOAT, T3=INT8))
+    checkout = runtime({**cpu_kernels(QuantizeLinear=23), f"{CPU}/quantizelinear.cc": definition}, "1.18.0")
+
+    assert labels(checkout.kernels("1.19.0")["registered"]) == ["QuantizeLinear-24"]
