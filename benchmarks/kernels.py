@@ -1,6 +1,6 @@
 """Replays real ONNX Runtime bumps through `integrate kernels`, and compares with the maintainers' work.
 
-    python benchmarks/kernels.py ONNXRUNTIME_CLONE ONNX_CLONE [--provider cuda] [--backlog] [--op NAME] [COMMIT...]
+    python benchmarks/kernels.py ONNXRUNTIME_CLONE ONNX_CLONE [--provider P] [--backlog] [--op OP] [COMMIT...]
 
 A COMMIT is replayed from its parent. COMMIT:REF starts at the commit itself, and goes to that onnx.
 The maintainers' ranges are those of the clone's HEAD. Linking is checked apart from the tool's own reader:
@@ -101,7 +101,9 @@ def stale_rows(plan, provider):
 
 def ranges(snapshot, provider):
     table = read_kernels(snapshot, PLAYBOOK.ops, PLAYBOOK.ops.providers[provider])
-    return {(kernel.domain, kernel.name, kernel.start, kernel.end) for kernel in table.kernels}
+    return {
+        (kernel.domain, kernel.name, kernel.start, kernel.end) for kernel in (table.kernels if table else ())
+    }
 
 
 def verdict(op, ours, theirs):

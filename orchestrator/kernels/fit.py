@@ -6,6 +6,7 @@ from orchestrator.cpp.registrations import Definition
 from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.ops.constraints import (
+    bound_by,
     constraint_expressions,
     constraints_of,
     lost_types,
@@ -16,9 +17,14 @@ from orchestrator.ops.constraints import (
 from orchestrator.ops.wording import types_by_variable
 
 
-def require_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> None:
-    """`opened` are the typed variants to copy, and `defined` the op's kernels at every version."""
-    variants = [constraints_of(each.kernel.builder) for each in opened]
+def review_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> list[str]:
+    """`opened` are the typed variants to copy, and `defined` the op's kernels at every version.
+
+    A name that no version of the op had is only noted: the copy fits no worse than the original.
+    """
+    known = {name for schema in (*update.earlier, update.before, update.after) for name in bound_by(schema)}
+    written = [constraints_of(each.kernel.builder) for each in opened]
+    variants = [{name: types for name, types in each.items() if name in known} for each in written]
     reasons = [mismatch(each, update.after, *update.earlier) for each in variants]
     if reasons and all(reasons):
         raise UnsafeEdit(f"a copy would match no node, since {reasons[0]}", opened[0].location)
@@ -28,6 +34,8 @@ def require_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Seque
     if lost := lost_types(merged(variants), update.before, merged(variants), update.after):
         reason = f"a copy would lose types that the op still allows: add them to {types_by_variable(lost)}"
         raise UnsafeEdit(reason, opened[0].location)
+    unknown = sorted(merged(written).keys() - known)
+    return [f"Check the kernel's constraints. {mismatch({name: None}, update.after)}." for name in unknown]
 
 
 def _stale_names(update: TypeUpdate, opened: Definition, defined: Sequence[Definition]) -> Iterator[str]:

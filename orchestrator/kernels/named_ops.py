@@ -9,6 +9,8 @@ from orchestrator.kernels.history import Earlier, registered_before
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
 from orchestrator.kernels.scope import Scope
+from orchestrator.ops.providers import scan_providers
+from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel
 from orchestrator.project import Project
 from orchestrator.upstream.operators import Schema, Schemas
@@ -23,15 +25,27 @@ def plan_named(
 ) -> KernelsPlan:
     """The plan for a command line. Its warnings say why a named op needed nothing."""
     playbook, upstream, release = project.playbook, project.upstream, scope.branch.release
-    named = find_ops(typed, read_schemas(upstream, scope.new.commit), scope.new.label) if typed else []
+    new = read_schemas(upstream, scope.new.commit) if typed else Schemas(())
+    named = find_ops(typed, new, scope.new.label)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
         release=release, providers=providers, backlog=backlog, named=[schema.label for schema in named],
     )  # fmt: skip
-    if not named:
+    if not named or not plan.scanned:
         return plan
     tables = {name: kernel_table(playbook, scope.start, name) for name in plan.scanned}
     old, earlier = read_schemas(upstream, scope.old.commit), registered_before(scope.start, release)
+    registries = scan_providers(scope.start, playbook.table(OpsRules), old, new, plan.scanned).registries
+    for schema in named:
+        for name in plan.scanned:
+            is_registered = any(
+                _is_of(kernel, schema) and kernel.serves(schema.version) for kernel in tables[name]
+            )
+            if is_registered and (reason := registries[name].mismatch(schema)):
+                raise UsageError(
+                    f"{schema.label} is registered on {name} already, but matches no node: {reason}.",
+                    "Change the constraint in the kernel's definition.",
+                )
     warnings = tuple(_explain_idle(named, plan.summary, tables, old, earlier))
     return replace(plan, summary=plan.summary.model_copy(update={"warnings": warnings}))
 
@@ -81,7 +95,7 @@ def _explain_idle(
         taken = {it.provider for it in summary.registered if it.label == schema.label}
         taken |= {it.provider for it in summary.manual if (it.domain, it.name) == op}
         idle = {
-            provider: [kernel for kernel in table if (kernel.domain, kernel.name) == op]
+            provider: [kernel for kernel in table if _is_of(kernel, schema)]
             for provider, table in tables.items()
             if provider not in taken
         }
@@ -99,6 +113,10 @@ def _explain_idle(
                 "Check the op's name and the ref: `integrate ops` lists what changed.",
             )
         yield from reasons
+
+
+def _is_of(kernel: Kernel, schema: Schema) -> bool:
+    return (kernel.domain, kernel.name) == (schema.domain, schema.name)
 
 
 def _why_idle(schema: Schema, provider: str, kernels: Sequence[Kernel]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from orchestrator.cpp.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.factories import closing_factory, split_calls
-from orchestrator.kernels.fit import require_fit
+from orchestrator.kernels.fit import review_fit
 from orchestrator.kernels.linking import OpCode, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
 from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
@@ -133,7 +133,7 @@ class ProviderEditor:
         served = {
             each: lists[path] for path, group in by_file.items() for each in group if each.symbol in listed
         }
-        require_fit(update, list(served), codes[0].definitions)
+        notes += review_fit(update, list(served), codes[0].definitions)
         to_add = types_to_add(update, served, self._shared_types)
         edited = {}
         remark = _remark(update, to_add)

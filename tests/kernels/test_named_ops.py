@@ -1,4 +1,4 @@
-"""`integrate kernels --op`: Cast-24 gained the attribute round_mode, and QuantizeLinear-23 a type variable."""
+"""`integrate kernels --op`: Cast-24 gained an attribute, and QuantizeLinear-23 a type variable."""
 
 import shutil
 
@@ -109,7 +109,12 @@ def test_a_name_brings_back_what_a_person_reverted(runtime):
 
 def test_any_clone_reads_it_back_and_it_is_outdated_only_by_a_further_change(onnx_clone, tmp_path):
     onnx = shutil.copytree(onnx_clone, tmp_path / "onnx")
-    checkout = Runtime.create(tmp_path / "runtime", onnx, cpu_kernels(Cast=23), "1.18.0")
+    checkout = Runtime.create(
+        tmp_path / "runtime",
+        onnx,
+        {**cpu_kernels(Cast=23), f"{CPU}/cast.cc": kernel("Cast", 23, constraints(T1=FLOAT, T2=INT8))},
+        "1.18.0",
+    )
     [waiting] = checkout.run("rel-1.19.0", "--json").json["kernels"]["left_alone"]
     [done] = checkout.kernels("--op", "Cast")["registered"]
     repos.git(tmp_path, "clone", checkout.path, "clone")
@@ -151,6 +156,21 @@ def test_a_constraint_that_the_schema_renamed_is_named_and_not_copied(runtime, s
     assert (result["commit"], left["file"]) == (None, f"{CPU}/quantizelinear.cc")
     assert "T2" in left["reason"]
     assert left["reason"].endswith("rename it to T3")
+
+
+def test_a_registration_that_matches_no_node_is_not_called_served(runtime):
+    definition = kernel("QuantizeLinear", 23, constraints(T1=FLOAT, T2=INT8))
+    checkout = runtime({**cpu_kernels(QuantizeLinear=23), f"{CPU}/quantizelinear.cc": definition}, "1.17.0")
+
+    error = checkout.run("kernels", "1.18.0", "--op", "QuantizeLinear", expect=2).stderr
+
+    assert "rename it to T3" in " ".join(error.split())
+
+
+def test_a_constraint_that_the_op_never_had_is_noted(runtime):
+    [op] = runtime(cpu_kernels(Cast=19)).kernels("1.16.0", "--dry-run")["registered"]
+
+    assert "Check the kernel's constraints. Cast-21 has no type variable T: use T1, T2." in op["notes"]
 
 
 def test_a_kernel_whose_constraints_were_renamed_is_copied(runtime):

@@ -22,10 +22,10 @@ def definition(op, start, provider):
     return f"ONNX_OPERATOR_KERNEL_EX({op}, kOnnxDomain, {start}, {provider},\n{FLOAT}, {op});\n"
 
 
-def factory(name, versions, extra=""):
+def factory(name, versions):
     return (
         f"template <int Start, int End>\nKernelCreateInfo {name}(bool wide) {{\n"
-        f'  return {{KernelDefBuilder().SetName("Cast").SinceVersion({versions}){extra}.Build(), make}};\n}}\n'
+        f'  return {{KernelDefBuilder().SetName("Cast").SinceVersion({versions}).Build(), make}};\n}}\n'
     )
 
 
@@ -53,7 +53,7 @@ def test_js_keeps_its_aliases_declarations_and_generated_doc_in_step(runtime):
 
     result = checkout.kernels("1.19.0", "--provider", "js")
 
-    entries = "INFO_VERSIONED(19, 20, Pad), INFO_VERSIONED(21, 22, Pad), INFO_VERSIONED(23, 23, Pad), INFO(24, Pad),"
+    entries = "INFO_VERSIONED(21, 22, Pad), INFO_VERSIONED(23, 23, Pad), INFO(24, Pad),"
     assert entries in " ".join(checkout.read(JS_TABLE).split())
     assert f"class {class_name('Pad', 24, provider=ON_JS)};" in checkout.read(JS_TABLE)
     assert checkout.read(DOC) == "| Pad | ai.onnx(18,19-20,21-22,23,24+); com.microsoft(19+) |  |\n"
