@@ -117,19 +117,21 @@ def test_any_clone_reads_it_back_and_it_is_outdated_only_by_a_further_change(onn
     )
     [waiting] = checkout.run("rel-1.19.0", "--json").json["kernels"]["left_alone"]
     [done] = checkout.kernels("--op", "Cast")["registered"]
+    checkout.git("switch", "main")
     repos.git(tmp_path, "clone", checkout.path, "clone")
     clone = Runtime(tmp_path / "clone", onnx)
+    clone.git("switch", "integrate/onnx-1.19.0")
     repos.git(onnx, "switch", "rel-1.19.0")
     repos.commit(onnx, {"README.md": "A later commit.\n"})
 
-    summary = checkout.run("rel-1.19.0", "--json").json["kernels"]
+    summary = clone.run("rel-1.19.0", "--json").json["kernels"]
 
     assert waiting["command"] == "integrate kernels --op Cast"
     assert (summary["registered"], summary["manual"], summary["left_alone"]) == ([done], [], [])
     assert (done["review"], done["change"].split(";")[0]) == (True, "+attribute round_mode")
     page = docs(24)["docs/Changelog.md"]
     repos.commit(onnx, {"docs/Changelog.md": page.replace("<tt>round_mode</tt>", "<tt>rounding</tt>")})
-    [left] = clone.kernels("rel-1.19.0", "--from", "1.18.0")["manual"]
+    [left] = clone.kernels("rel-1.19.0")["manual"]
     assert "onnx changed more than its types: +attribute rounding" in left["reason"]
 
 
