@@ -4,11 +4,14 @@ import io
 import json
 import logging
 import os
+import re
+import stat
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
@@ -17,15 +20,25 @@ from orchestrator.redaction import known_secrets, printable, redact
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.table import Table
 
 _json_wanted = False
+
+# Azure Pipelines and GitHub Actions obey the first two anywhere in a line, and the third at its start.
+_CI_COMMAND = re.compile(r"##(?=(?:vso)?\[)|(?:^|(?<=\r))[^\S\r\n]*:(?=:)", re.IGNORECASE | re.MULTILINE)
+_CI_COMMAND_IN_JSON = re.compile(r"##(?=(?:vso)?\[)", re.IGNORECASE)
+
+
+def defused(text: str) -> str:
+    """With a space in whatever a CI job would take for a command. Call it last, on whole lines."""
+    return _CI_COMMAND.sub(r"\g<0> ", text)
 
 
 class _ProgressHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = {logging.DEBUG: "debug: ", logging.WARNING: "warning: "}.get(record.levelno, "")
         # Looked up each time, because a live table swaps the stream.
-        print(prefix + printable(self.format(record)), file=sys.stderr, flush=True)
+        print(prefix + defused(printable(self.format(record))), file=sys.stderr, flush=True)
 
 
 def start(*, json_wanted: bool) -> None:
@@ -58,7 +71,7 @@ def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> No
     words = (style or "").split()
     colours = [] if os.environ.get("NO_COLOR") else [word for word in words if word not in ("bold", "dim")]
     typer.secho(
-        printable(text).expandtabs(),
+        defused(printable(text).expandtabs()),
         err=stderr or _json_wanted,
         fg=next(iter(colours), None),
         bold="bold" in words or None,
@@ -74,12 +87,31 @@ def say_next(step: str) -> None:
 def print_document(text: str) -> None:
     """A diff or Markdown that users redirect into a file: UTF-8, with tabs and line ends as they are."""
     stream = sys.stderr if _json_wanted else sys.stdout
+    if not _is_file(stream) and (safe := defused(text)) != text:
+        text = safe
+        logging.getLogger(__name__).warning(
+            "A CI command in this text is defused. Write to a file for the exact text."
+        )
     if stream.isatty():
-        stream.write(printable(text))
+        stream.write(defused(printable(text)))
     else:
         stream.flush()
         stream.buffer.write(text.encode("utf-8", "surrogateescape"))
     stream.flush()
+
+
+def _is_file(stream: TextIO) -> bool:
+    with suppress(OSError):
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    return False
+
+
+def print_table(table: "Table") -> None:
+    """Defused after it is laid out, since wrapping makes new starts of lines."""
+    drawing = console()
+    with drawing.capture() as captured:
+        drawing.print(table)
+    drawing.file.write(defused(captured.get()))
 
 
 def print_json(payload: Mapping[str, Any]) -> None:
@@ -99,7 +131,7 @@ def print_json(payload: Mapping[str, Any]) -> None:
     )
     tokens = encoder.iterencode(redacted(dict(payload)))
     while batch := "".join(islice(tokens, 10_000)):
-        sys.stdout.write(batch)
+        sys.stdout.write(_CI_COMMAND_IN_JSON.sub(r"#\\u0023", batch))
     print(flush=True)
 
 

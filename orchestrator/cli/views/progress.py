@@ -39,8 +39,11 @@ def table(rows: Sequence[PipelineRow], *, one_line_each: bool = False) -> Table:
     if beside:
         grid.add_column("Note", no_wrap=one_line_each, max_width=room - max(names, 8) - 2)
     for row in rows:
-        name = Text(printable(row.name), style=f"link {row.url}" if row.url.startswith("https://") else "")
-        note = Text(printable(row.remark), overflow=overflow)
+        name = Text(
+            output.defused(printable(row.name)),
+            style=f"link {row.url}" if row.url.startswith("https://") else "",
+        )
+        note = Text(output.defused(printable(row.remark)), overflow=overflow)
         if note and not beside and not one_line_each:
             name = Text.assemble(name, "\n  ", note)
         cells = (name, Text(row.state_word, _STYLES.get(row.state_word, "dim")), str(row.attempts or ""))
