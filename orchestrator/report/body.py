@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from orchestrator.files import Document
 from orchestrator.report.boxes import read_boxes
 from orchestrator.report.markers import find_marker, find_markers, marker
-from orchestrator.report.notes import notes_in, record_of
+from orchestrator.report.notes import end_of_own_lines, first_own_line, notes_in, record_of, set_aside
 
 _OPENING_NOTE = "<!-- integrate rewrites what follows. Tick its boxes, and write above or below it. -->"
 
@@ -25,27 +25,46 @@ class Body:
     ticks: frozenset[str] = frozenset()
     notes: str = ""
     """Lines that people wrote or changed inside the block."""
+    has_record: bool = True
+    """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
 
     @classmethod
     def parse(cls, text: str, release: str) -> "Body":
         newline = Document(text).newline
-        if (opening := find_marker(text, "report", release)) is None:
+        opening = find_marker(text, "report", release)
+        copy, closing = (
+            next(
+                (it for it in find_markers(text, kind, release) if not opening or it.start > opening.start),
+                None,
+            )
+            for kind in ("lines", "end")
+        )
+        record = (copy and copy.fields.get("hashes")) or (closing and closing.fields.get("lines")) or ""
+        first = opening or copy
+        # Where a marker was deleted, the report reaches as far as its own lines do.
+        if first:
+            first.require_known_format()
+            start, inside_start = first.start, first.end
+        elif closing and record:
+            start = inside_start = first_own_line(text[: closing.start], record)
+        else:
             return cls(release, before=text, newline=newline)
-        opening.require_known_format()
-        closing = next((it for it in find_markers(text, "end", release) if it.start > opening.start), None)
-        # Without its end, nobody can tell where the block stops, so all that follows counts as people's.
-        end = (closing or opening).end
-        inside = _plain(text[opening.end : closing.start if closing else None])
+        inside_end = closing.start if closing else end_of_own_lines(text, inside_start, record)
+        end = closing.end if closing else inside_end
+        inside = _plain(
+            text[inside_start:inside_end].replace(text[copy.start : copy.end] if copy else "", "")
+        )
         hidden = closing.fields.get("ticked", "").split(",") if closing else []
         boxes = dict.fromkeys(filter(None, hidden), True) | read_boxes(inside)
         return cls(
             release,
-            before=text[: opening.start],
-            block=_plain(text[opening.start : end]),
+            before=text[:start],
+            block=_plain(text[start:end]),
             after=text[end:],
             newline=newline,
             ticks=frozenset(box_id for box_id, ticked in boxes.items() if ticked),
-            notes=notes_in(inside, closing.fields.get("lines", "")) if closing else "",
+            notes=notes_in(inside, record),
+            has_record=bool(record),
         )
 
     @property
@@ -58,9 +77,13 @@ class Body:
         record = record_of(inside)
         hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
         closing = marker("end", self.release, ticked=hidden, lines=record)
-        block = f"{marker('report', self.release)}\n{inside}\n\n{closing}"
+        copy = marker("lines", self.release, hashes=record)  # in case the closing marker is deleted
+        block = f"{marker('report', self.release)}\n{copy}\n{inside}\n\n{closing}"
         # Where the old record is damaged, the tool's own lines have passed for notes.
-        return replace(self, block=block, notes=notes_in(self.notes, record))
+        notes = notes_in(self.notes, record)
+        return replace(
+            self, block=block, notes=notes if self.has_record else set_aside(notes), has_record=True
+        )
 
     def with_block(self, block: str) -> "Body":
         return replace(self, block=block)
