@@ -97,6 +97,10 @@ class BumpSummary(Summary):
     notes: tuple[str, ...] = ()
     picked_up: tuple[UpstreamCommit, ...] = ()
     """What the release branch gained after the integration's first bump, oldest first."""
+    is_undone: bool = False
+    """The branch pins the onnx that it started from."""
+    outdated_pins: tuple[str, ...] = ()
+    """The files whose pins another bump would move."""
 
     @property
     def conflicts(self) -> list[PatchOutcome]:
@@ -104,6 +108,8 @@ class BumpSummary(Summary):
 
     @property
     def blocked_reason(self) -> str | None:
+        if self.is_undone:
+            return f"The branch holds no bump: it pins onnx {self.old.label}, as its base does."
         paths = [patch.path for patch in self.conflicts]
         verb = "does" if len(paths) == 1 else "do"
         return f"{series(paths)} {verb} not apply to onnx {self.new.version}." if paths else None
@@ -122,7 +128,12 @@ class BumpSummary(Summary):
                 if command
                 else "Rebase the patch, and commit it.",
                 MANAGER,
+                [f"Patch conflict in {patch.path}" for patch in conflicts],
             )
+        if paths := self.outdated_pins:
+            title, items = counted(len(paths), "outdated pin"), [f"Outdated pin in {path}" for path in paths]
+            problem = phrase("**{}** in {}", title, names(paths, 2))
+            yield Task("pin", title, problem, "Run `integrate REF` again, which moves pins.", MANAGER, items)
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.old.commit != self.new.commit:

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Iterator
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.direction import moved_by_hand
 from orchestrator.bump.follow_ups import find_follow_ups
 from orchestrator.bump.history import History
 from orchestrator.bump.model import BumpSummary, PatchOutcome
 from orchestrator.bump.notes import hash_notes
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import find_series, try_series
+from orchestrator.bump.pins.moving import decide
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 
@@ -22,7 +24,11 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
     rebased = (patch.path for patch in patches if patch.status == "rebased")
     changed = sorted({*changed_so_far(history), *rebased})
     follow_ups = find_follow_ups(history, onnx, history.tip, changed)
+    is_undone = onnx.commit == history.original.commit and (not changed or moved_by_hand(history))
+    outdated = () if is_undone else decide(history.pins, history.pin_target(onnx)).moves
     return BumpSummary(
+        is_undone=is_undone,
+        outdated_pins=tuple(dict.fromkeys(pin.path for pin in outdated if not pin.is_cap)),
         old=history.original,
         new=onnx.model_copy(update={"version": target.version}),
         branch=branch.name,

@@ -101,6 +101,9 @@ def _advance(poll: Poll) -> Status:
     with _noting(outages):
         scheduler.advance()
         scheduler.read_failures()
+    if poll.verdict().state != "running":  # it may have been closed during a long watch
+        with _noting(outages):
+            publisher.read_pull_request(poll.state)
     report = poll.report()
     with _noting(outages):
         publisher.publish(poll.state, report)

@@ -30,6 +30,7 @@ class Facts:
     op_names: list[str]
     summaries: Mapping[str, Summary | None]
     """By step."""
+    unreadable: str = ""
 
     @property
     def blocked_reason(self) -> str | None:
@@ -47,8 +48,8 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
             for name, step in all_steps().items()
         }
         return Facts(commit, saved["ref"], saved["op_names"], summaries)
-    facts, is_current = _read(project, branch, commit)
-    if is_current:
+    facts = _read(project, branch, commit)
+    if not facts.unreadable:
         for outdated in cached.parent.glob("*.json"):
             outdated.unlink()
         dumps = {name: it and it.model_dump(mode="json") for name, it in facts.summaries.items()}
@@ -56,7 +57,7 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     return facts
 
 
-def _read(project: Project, branch: IntegrationBranch, commit: str) -> tuple[Facts, bool]:
+def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
     """A person's commit is tested even if a step cannot read it. The tool's last commit then stands in."""
 
     @cache
@@ -66,6 +67,7 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> tuple[Fac
 
     summaries: dict[str, Summary | None] = {}
     read_at: dict[str, str] = {}
+    warning = ""
     for name, step in all_steps().items():
         try:
             summaries[name], read_at[name] = step.summarise(*at(commit)), commit
@@ -81,4 +83,4 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> tuple[Fac
     summaries |= reconciled({name: summary for name, summary in summaries.items() if summary})
     onnx = at(read_at["ops"])[0].new
     op_names = sorted({schema.name for schema in read_schemas(project.upstream, onnx.commit)})
-    return Facts(commit, at(read_at["bump"])[0].new.ref, op_names, summaries), {*read_at.values()} == {commit}
+    return Facts(commit, at(read_at["bump"])[0].new.ref, op_names, summaries, warning)

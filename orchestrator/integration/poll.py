@@ -15,6 +15,7 @@ from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.report.model import Report
+from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.services.retry import confirmation_seconds
 from orchestrator.triage.changes import compare
 from orchestrator.triage.grouping import group_failures
@@ -24,6 +25,7 @@ from orchestrator.triage.grouping import group_failures
 class Status:
     integration: Integration
     report: Report
+    ticks: frozenset[str]
     location: str
     """The tracking issue's URL, or the report's path."""
     needs_a_person: bool
@@ -33,6 +35,10 @@ class Status:
     """A log that is out of reach may yet show that a failure was transient."""
     outage: OutageError | None = None
     """What kept this poll from doing all that was due."""
+
+    @property
+    def open_items(self) -> list[OpenItem]:
+        return open_items(self.report, self.ticks)
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class Poll:
 
     def report(self) -> Report:
         scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
-        failures = self.integration.failures
+        failures, pull = self.integration.failures, self.state.pull_request
         current = failures.of_round(scheduler.round, scheduler.pipeline_set)
         earlier = self.state.ledger.before(facts.commit)
         return Report(
@@ -83,7 +89,9 @@ class Poll:
             commit=facts.commit,
             state=verdict.state,
             reason=verdict.reason,
-            pull_url=self.state.pull_request.url if self.state.pull_request else "",
+            pull_url=pull.url if pull else "",
+            pull_state=pull.state if pull else "missing" if self.integration.project.config.github else "",
+            unreadable=facts.unreadable,
             pipelines=tuple(status.row() for status in self.statuses()),
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
@@ -95,6 +103,7 @@ class Poll:
         return Status(
             integration=integration,
             report=report or self.report(),
+            ticks=integration.publisher.ticks(integration.branch.release),
             location=integration.publisher.location(self.state),
             needs_a_person=self.verdict().needs_a_person,
             unpushed=integration.branch.has_work_beyond(self.facts.commit),

@@ -11,6 +11,7 @@ from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
 from orchestrator.report.pull import ensure_pull_request, find_pull
 from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.model import Pull
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Publisher:
         self._base = base
         self._adopt = adopt
         self._issue: TrackingIssue | None = None
-        self._pull: PullRequestLink | None = None
+        self._knows_pull = False
         self._handled: set[str] = set()
         self._published: Report | None = None
 
@@ -34,24 +35,35 @@ class Publisher:
         return state.issue.url if self._github and state.issue else str(self._path)
 
     def open_pull_request(self, state: State, report: Callable[[], Report]) -> None:
-        if self._github and self._pull is None:
+        if self._github and not (self._knows_pull and state.pull_request):
             known = state.pull_request.number if state.pull_request else None
             pull = ensure_pull_request(self._github, report(), head=self._head, base=self._base, known=known)
-            self._pull = PullRequestLink(number=pull.number, url=pull.url)
+            self._keep(state, pull)
             if pull.state != "open":
-                log.warning("The pull request %s is %s, and stays so.", pull.url, pull.state)
+                log.warning("The pull request %s is %s, and stays so.", pull.html_url, pull.outcome)
             elif pull.number != known:
-                log.info("Pull request: %s", pull.url)
-        state.pull_request = self._pull or state.pull_request
+                log.info("Pull request: %s", pull.html_url)
+
+    def read_pull_request(self, state: State) -> None:
+        known = state.pull_request.number if state.pull_request else None
+        if self._github and (pull := find_pull(self._github, self._head, known)):
+            self._keep(state, pull)
+
+    def _keep(self, state: State, pull: Pull) -> None:
+        state.pull_request = PullRequestLink(number=pull.number, url=pull.html_url, state=pull.outcome)
+        self._knows_pull = True
 
     def look_up(self, state: State, release: str) -> None:
-        """Finds a colleague's pull request and issue, and writes nothing."""
+        """Reads the pull request and the issue, also a colleague's, and writes nothing."""
+        self.read_pull_request(state)
+        if self._github and (state.pull_request or state.issue):
+            state.issue = self._tracking_issue(self._github, state, release).find() or state.issue
+
+    def ticks(self, release: str) -> frozenset[str]:
+        """The issue's as they were last read, or without GitHub the file's."""
         if self._github is None:
-            return
-        if state.pull_request is None and (pull := find_pull(self._github, self._head)):
-            state.pull_request = PullRequestLink(number=pull.number, url=pull.html_url)
-        if state.issue is None and state.pull_request:
-            state.issue = self._tracking_issue(self._github, state, release).find()
+            return file.read_ticks(release, self._path)
+        return self._issue.ticks if self._issue else frozenset()
 
     def check_adopted(self, release: str) -> None:
         """A wrong issue number is found before anything is pushed."""

@@ -44,6 +44,7 @@ def invocation_of(project: Project) -> Invocation:
 class PullRequestLink(Value):
     number: int
     url: str
+    state: str = "open"
 
 
 class State(BaseModel):

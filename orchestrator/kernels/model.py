@@ -78,7 +78,10 @@ class KernelsSummary(Summary):
         if self.manual:
             title = counted(len(self.manual), "manual kernel edit")
             problem = phrase("**{}:** {}", title, names([op.name for op in self.manual], 4))
-            yield Task("kernel-edit", title, problem, "Register them at the lines given under Kernels.")
+            items = [f"Register {op.label} on {op.provider} by hand, at {op.location}" for op in self.manual]
+            yield Task(
+                "kernel-edit", title, problem, "Register them at the lines given under Kernels.", items=items
+            )
 
     def blocks(self, view: View) -> Iterator[Block]:
         manual = [

@@ -151,7 +151,9 @@ def _stale_lists(title: str, lists: Sequence[StaleList], view: View) -> Section:
         (code(str(it.location)), f"{it.name} lists {_numbers(it.versions)}, and lacks {_numbers(it.lacks)}")
         for it in view.take(lists, Priority.WORK, "optimizer list")
     ]
-    return Section(title, [Table(("Where", Column("What", "below")), rows)], len(lists), background=True)
+    return Section(
+        title, [Table(("Where", Column("What", "below")), rows)], len(lists), folded=not view.every_detail
+    )
 
 
 def _numbers(numbers: Sequence[int]) -> str:

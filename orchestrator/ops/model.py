@@ -199,11 +199,19 @@ class OpsReport(Summary):
 
     def tasks(self) -> Iterator[Task]:
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
-            title, step = (
-                counted(len(labels), "op regression"),
-                "Serve the new versions, or models at the new opset will not load.",
+            title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
+            step = "Serve the new versions, or models at the new opset will not load."
+            yield Task(
+                "op-regression", title, phrase("**{}:** {}", title, names(labels, 4)), step, items=items
             )
-            yield Task("op-regression", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+        if lists := self.optimizers:
+            title = counted(len(lists), "broken optimizer list")
+            problem = phrase("**{}:** {}", title, names([*dict.fromkeys(it.name for it in lists)], 4))
+            items = [
+                f"The optimizer list at {it.location} lacks the new version of {it.name}" for it in lists
+            ]
+            step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
+            yield Task("optimizer-list", title, problem, step, items=items)
 
     def blocks(self, view: View) -> Iterator[Block]:
         from orchestrator.ops.blocks import report_blocks  # which imports this module

@@ -24,9 +24,13 @@ def write_report(report: Report, path: Path) -> None:
             raise UsageError(f"Cannot write {path}: {error.strerror}.", "Check the path.") from error
 
 
+def read_ticks(release: str, path: Path) -> frozenset[str]:
+    return Body.parse(_read(path).text, release).ticks
+
+
 def requested_requeues(report: Report, path: Path) -> list[str]:
     """The names of the pipelines whose box is ticked for the attempt that is failing now."""
-    return [row.name for row in ticked_rows(report, Body.parse(_read(path).text, report.release).ticks)]
+    return [row.name for row in ticked_rows(report, read_ticks(report.release, path))]
 
 
 def _read(path: Path) -> Document:

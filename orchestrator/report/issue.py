@@ -56,6 +56,11 @@ class TrackingIssue:
         self._ticks()  # refuses a report in a newer format, before the caller has pushed anything
         return self._homes[0].location if self._homes else None
 
+    @property
+    def ticks(self) -> frozenset[str]:
+        """As they were last read."""
+        return self._ticks()
+
     def requested_requeues(self, report: Report) -> list[str]:
         """The names of the pipelines whose box is ticked for the attempt that is failing now."""
         if not any(row.can_be_requeued for row in report.pipelines):
@@ -125,13 +130,14 @@ class TrackingIssue:
         if not report.has_ended:
             self._announced = None
             return
-        news = (home.issue.number, result_of(report))
+        page = Page(report, self.ticks)
+        news = (home.issue.number, result_of(page))
         if news == self._announced:
             return
         issue = self._client.issues.get(home.issue.number) if home.adopted else home.issue
         if issue and not issue.is_closed:
             with _optional("post the status comment"):
-                announce(self._client.issues, self._trust, home, Page(report, self._ticks()))
+                announce(self._client.issues, self._trust, home, page)
         self._announced = news
 
 

@@ -7,7 +7,7 @@ from orchestrator.bump.model import BumpSummary
 from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.registry import STEPS
-from orchestrator.steps.summary import Summary, Task, Todo, checklist
+from orchestrator.steps.summary import Summary, Todo, checklist
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
 from orchestrator.values import Value
@@ -61,6 +61,10 @@ class Report(Value, extra="allow", frozen=True):
     reason: str = ""
     """Why it is blocked, and how to go further."""
     pull_url: str = ""
+    pull_state: str = ""
+    """`open`, `closed`, `merged` or `missing`. Empty where the config wants no pull request."""
+    unreadable: str = ""
+    """Says so if a step's summary is that of an earlier commit."""
     pipelines: tuple[PipelineRow, ...] = ()
     bump: BumpSummary
     ops: OpsReport
@@ -84,11 +88,6 @@ class Report(Value, extra="allow", frozen=True):
     @property
     def checklist(self) -> list[Todo]:
         return checklist([*self.summaries.values()])
-
-    @property
-    def tasks(self) -> list[Task]:
-        """The last step's first, since it sees the result of the others."""
-        return [task for summary in reversed(self.summaries.values()) for task in summary.tasks()]
 
     @property
     def failing_groups(self) -> list[Group]:

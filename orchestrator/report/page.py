@@ -7,6 +7,7 @@ from orchestrator.blocks.view import View
 from orchestrator.failure_kinds import Owner
 from orchestrator.report.boxes import todo_id
 from orchestrator.report.model import Report
+from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.steps.summary import Todo
 
 
@@ -19,6 +20,10 @@ class Page:
     @property
     def open_todos(self) -> list[Todo]:
         return [todo for todo in self.report.checklist if todo_id(todo) not in self.ticks]
+
+    @property
+    def open_items(self) -> list[OpenItem]:
+        return open_items(self.report, self.ticks)
 
     def owner_name(self, owner: Owner) -> str:
         own = {Owner.BOTH: "Both projects", Owner.INFRASTRUCTURE: "Infrastructure"}

@@ -1,7 +1,5 @@
 """The integration's one draft pull request."""
 
-from typing import Literal
-
 from orchestrator.blocks.markdown import join
 from orchestrator.blocks.text import code, prose
 from orchestrator.report.model import Report
@@ -9,13 +7,6 @@ from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Pull
 from orchestrator.services.github.pulls import comes_from
 from orchestrator.services.retry import RefusedError, write_once
-from orchestrator.values import Value
-
-
-class PullRequest(Value):
-    number: int
-    url: str
-    state: Literal["open", "closed", "merged"]
 
 
 def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull | None:
@@ -31,11 +22,9 @@ def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull
 
 def ensure_pull_request(
     client: GitHubClient, report: Report, *, head: str, base: str | None, known: int | None
-) -> PullRequest:
+) -> Pull:
     """`head` is `owner:branch`. One that was closed or merged is not opened again."""
-    pull = find_pull(client, head, known) or _open(client, report, head, base or client.default_branch)
-    state: Literal["closed", "merged"] = "merged" if pull.merged_at else "closed"
-    return PullRequest(number=pull.number, url=pull.html_url, state="open" if pull.state == "open" else state)
+    return find_pull(client, head, known) or _open(client, report, head, base or client.default_branch)
 
 
 def _open(client: GitHubClient, report: Report, head: str, base: str, *, draft: bool = True) -> Pull:

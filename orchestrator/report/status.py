@@ -5,7 +5,6 @@ from orchestrator.blocks.text import code, link, prose
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.finder import Home
 from orchestrator.report.markers import digest, find_marker, marker
-from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections.summary import headline, progress
 from orchestrator.report.trust import Trust
@@ -17,8 +16,11 @@ from orchestrator.words import shortened
 _CAUSES = 3
 
 
-def result_of(report: Report) -> str:
+def result_of(page: Page) -> str:
     """The same failures on a new commit or attempt are no news."""
+    report = page.report
+    if not page.open_items:
+        return digest("ready")
     if report.state == "blocked":
         return digest(report.state, report.bump.blocked_reason)
     unpassed = sorted(row.key for row in report.pipelines if row.state is not RunState.PASSED)
@@ -35,14 +37,14 @@ def status_text(page: Page, url: str) -> str:
             f"**{headline(page)}** at {code(report.commit[:10])}. {prose(report.reason, 400)}".rstrip(),
             bullets(shortened(causes, _CAUSES)),
             f"{progress(report)} See {link('the report', url)}.".lstrip(),
-            marker("status", report.release, result=result_of(report)),
+            marker("status", report.release, result=result_of(page)),
         ]
     )
 
 
 def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
     """The last status comment is the record of what people were told, so any clone can tell what is news."""
-    number, result = home.issue.number, result_of(page.report)
+    number, result = home.issue.number, result_of(page)
 
     def told() -> list[Comment]:
         """The comments at the end of the record that give this result, oldest first."""

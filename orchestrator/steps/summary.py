@@ -37,6 +37,8 @@ class Task(NamedTuple):
     next_step: str
     who: str | None = None
     """None is the project."""
+    items: Sequence[str] = ()
+    """A line for each thing that it counts."""
 
 
 class Summary(Value):

@@ -30,5 +30,5 @@ class Team:
 
     def run(self, facts=None, login="maria", head=HEAD, **options):
         """As the main job does: the pull request, then the issue."""
-        facts = (facts or report()).model_copy(update={"pull_url": self.open_pull(login, head).url})
+        facts = (facts or report()).model_copy(update={"pull_url": self.open_pull(login, head).html_url})
         return self.tracker(login, head=head, **options).publish(facts)

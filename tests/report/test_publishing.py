@@ -1,5 +1,7 @@
 """What is written to the issue, and what is left alone."""
 
+import re
+
 import pytest
 
 from orchestrator.errors import CredentialError
@@ -103,6 +105,31 @@ def test_nothing_is_lost_with_a_marker(github, team, lost):
     assert len(github.writes) == writes
 
 
+@pytest.mark.parametrize("lost", ["end", "report", "report|lines", "lines|end"])
+def test_an_old_verdict_does_not_outlive_a_deleted_marker(github, team, lost):
+    team.run(report("green", bump=bump(todo=())))
+    mine = "My notes\n\n<details><summary>Log</summary>\n\n```\nmine\n```\n\n</details>" * (
+        lost != "lines|end"
+    )
+
+    def damage(text):
+        text = re.sub(rf"<!-- onnx-integrate v1 ({lost}) [^>]*-->", "", text)
+        return f"Above\n\n{text.replace('## Ops', 'Inside' + chr(10) + '## Ops')}\n\n{mine}\n\nBelow"
+
+    github.edit_in_browser(github.issue, damage)
+    team.run()
+
+    body = github.issue.body.replace("\r\n", "\n")
+    assert "Ready to merge" not in body
+    assert [body.count(text) for text in ("Not ready to merge", "## Ops", "## Pipelines", "Inside")] == [
+        1
+    ] * 4
+    assert body.startswith("Above\n") and body.endswith(f"{mine}\n\nBelow")
+    assert ("2 pipelines passed" in body) == (
+        lost == "lines|end"
+    )  # with no record left, it is only set aside
+
+
 def test_a_tick_outlives_new_wording_a_new_commit_and_a_spell_off_the_list(github, team):
     team.run()
     github.tick(github.issue, "Deploy")
@@ -120,7 +147,11 @@ def test_ticking_the_last_item_makes_a_green_round_ready(github, team):
     github.tick(github.issue, "Deploy")
     team.run(report("green"))
     assert "Ready to merge: all 2 pipelines passed" in github.issue.body
-    assert len(github.issue.comments) == 1
+    team.run(report("green", commit="e" * 40))
+    assert [status[:22] for status in statuses(github)] == [
+        "**⚠️ Green, but not do",
+        "**✅ Ready to merge: al",
+    ]
 
 
 def test_one_tick_requeues_once_whichever_clone_sees_it(github, team):

@@ -38,7 +38,7 @@ def test_a_colleague_who_was_quicker_has_opened_ours(github, team):
 @pytest.mark.parametrize("state", ["closed", "merged"])
 def test_one_that_has_ended_is_not_opened_again(github, team, state):
     github.close(team.open_pull().number, merged=state == "merged")
-    assert team.open_pull("tom").state == team.open_pull(known=1).state == state
+    assert team.open_pull("tom").outcome == team.open_pull(known=1).outcome == state
     assert len(github.writes) == 1
 
 

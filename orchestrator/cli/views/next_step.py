@@ -33,7 +33,10 @@ def next_step(status: Status) -> str:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if report.reason == BRANCH_IS_GONE:
         return f"nothing, if it was merged. Otherwise {step('queue')} pushes it again."
-    if report.bump.blocked_reason and report.state == "blocked":
+    if report.bump.is_undone:
+        again = given.command(report.release, "--allow-downgrade")
+        return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."
+    if report.bump.conflicts and report.state == "blocked":
         command = given.command(report.ref)
         return f"resolve the patch conflict in the work tree that `{command}` names, then run that again."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
@@ -59,8 +62,14 @@ def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
     report = status.report
     if report.state == "running":
         return f"follow it with {step('status', '--watch')}."
+    if not status.open_items:
+        return (
+            "mark the pull request ready, and have it reviewed."
+            if report.pull_url
+            else "have the branch reviewed."
+        )
     if report.state == "green":
-        return "work through the report's ops and checklist, then have the branch reviewed."
+        return f"work through what the report lists as open, then run {step('report')}."
     if report.state == "failed" and not report.pipelines_in(RunState.FAILED):
         return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":

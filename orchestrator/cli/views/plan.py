@@ -13,6 +13,7 @@ from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, pa
 from orchestrator.git.remote import Remote
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
+from orchestrator.report.readiness import OpenItem, open_work
 from orchestrator.steps.summary import checklist
 from orchestrator.words import counted
 
@@ -53,6 +54,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         _show_plan(plan, names, brief=False)
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
+        items = [OpenItem(kind="blocked", title=reason, group=""), *open_work([*plan.summaries.values()])]
         output.print_json(
             {
                 "release": branch.release,
@@ -65,7 +67,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                     {"name": name, "state": "waiting", "attempts": 0, "url": None} for name in names
                 ],
                 "groups": [],
-                **summaries_json(plan.summaries),
+                **summaries_json(plan.summaries, items),
             }
         )
 

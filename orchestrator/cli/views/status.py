@@ -1,6 +1,6 @@
 """Where an integration stands, for the terminal and as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from orchestrator.cli import output
@@ -11,6 +11,7 @@ from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
 from orchestrator.registry import STEPS
 from orchestrator.report.model import Report
+from orchestrator.report.readiness import OpenItem, in_short
 from orchestrator.steps.summary import Summary, checklist
 from orchestrator.words import counted, listing
 
@@ -45,11 +46,17 @@ def show_state(status: Status) -> None:
         paragraph(report.reason)
     if report.pipelines:
         output.say()
-        output.console().print(progress.table(report.pipelines))
+        output.print_table(progress.table(report.pipelines))
     _failures(report)
     output.say()
-    if left := _left_to_do(report):
-        paragraph(f"The report lists {left}.")
+    if items := status.open_items:
+        paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")
+    else:
+        output.say("Ready to merge.", "bold green")
+    if work := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
+        paragraph(
+            f"The report also lists {counted(work, 'op')} with kernel work, which can follow the merge."
+        )
     if report.pull_url:
         output.say(f"Pull request: {report.pull_url}")
     output.say(f"Report: {status.location}")
@@ -57,7 +64,7 @@ def show_state(status: Status) -> None:
 
 def status_json(status: Status) -> dict[str, Any]:
     report = status.report
-    fields = report.model_dump(mode="json", exclude={*STEPS, "pull_url"})
+    fields = report.model_dump(mode="json", exclude={*STEPS, "pull_url", "pull_state", "unreadable"})
     for row in fields["pipelines"]:
         row["url"] = row["url"] or None
     return {
@@ -65,13 +72,18 @@ def status_json(status: Status) -> dict[str, Any]:
         "report": status.location,
         "pull_request": report.pull_url or None,
         "unpushed": status.unpushed,
-        **summaries_json(report.summaries),
+        **summaries_json(report.summaries, status.open_items),
     }
 
 
-def summaries_json(summaries: Mapping[str, Summary]) -> dict[str, Any]:
+def summaries_json(summaries: Mapping[str, Summary], items: Sequence[OpenItem]) -> dict[str, Any]:
     steps = {name: summaries[name].as_json() if name in summaries else None for name in STEPS}
-    return {**steps, "checklist": [todo.model_dump() for todo in checklist([*summaries.values()])]}
+    return {
+        "ready": not items,
+        "open": [item.model_dump(exclude={"group"}) for item in items],
+        "checklist": [todo.model_dump() for todo in checklist([*summaries.values()])],
+        **steps,
+    }
 
 
 def _failures(report: Report) -> None:
@@ -89,12 +101,3 @@ def _failures(report: Report) -> None:
         output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
     if report.changes_tally:
         output.say(f"\nSince the previous commit: {report.changes_tally}.")
-
-
-def _left_to_do(report: Report) -> str:
-    titles = [task.title for task in report.tasks]
-    if others := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
-        titles.append(counted(others, "op with kernel work", "ops with kernel work"))
-    return ", ".join(
-        titles + ([counted(len(report.checklist), "checklist item")] if report.checklist else [])
-    )

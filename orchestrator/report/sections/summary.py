@@ -9,6 +9,7 @@ from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
+from orchestrator.report.readiness import in_short
 from orchestrator.report.sections.failures import reach
 from orchestrator.steps.summary import MANAGER
 from orchestrator.triage.model import Group
@@ -32,7 +33,9 @@ def render(page: Page) -> Iterator[str]:
 def headline(page: Page) -> str:
     report = page.report
     total = counted(len(report.pipelines), "pipeline")
-    failed = len(report.pipelines_in(RunState.FAILED))
+    failed, passed = (len(report.pipelines_in(state)) for state in (RunState.FAILED, RunState.PASSED))
+    if not (items := page.open_items):
+        return f"✅ Ready to merge: {'all ' if passed > 1 else ''}{total} passed"
     if report.state == "blocked":
         return "⛔ Not ready to merge: blocked"
     if report.state == "running":
@@ -46,12 +49,9 @@ def headline(page: Page) -> str:
         unpassed = sum(row.state is not RunState.PASSED for row in report.pipelines)
         outcome = f"{failed:,} of {total} failed" if failed else f"{unpassed:,} of {total} did not pass"
         return f"❌ Not ready to merge: {outcome}"
-    if open_work := _open_work(page):
-        return f"⚠️ Green, but not done: {series(open_work)}"
-    passed = len(report.pipelines_in(RunState.PASSED))
-    if passed < len(report.pipelines):
-        return f"⚠️ Green, but only {passed:,} of {total} ran"
-    return f"✅ Ready to merge: {'all ' if passed > 1 else ''}{total} passed"
+    if work := [item for item in items if item.kind != "pipeline"]:
+        return f"⚠️ Green, but not done: {in_short(work)}"
+    return f"⚠️ Green, but only {passed:,} of {total} ran"
 
 
 def progress(report: Report) -> str:
@@ -69,6 +69,10 @@ def tasks(page: Page) -> list[Row]:
         for task in step.tasks():
             row = prose(task.who or report.project), prose(task.problem), prose(task.next_step)
             (first if step.blocked_reason else last).append(row)
+    if report.pull_state == "closed":
+        first.append(
+            (MANAGER, "**The pull request is closed**", "Reopen it, or open another from the branch.")
+        )
     if todos := page.open_todos:
         problem = f"**{counted(len(todos), 'open checklist item')}**"
         last.append((MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}"))
@@ -95,11 +99,6 @@ def _subject(report: Report) -> str:
         link("pull request", report.pull_url) if report.pull_url else "",
     ]
     return " · ".join(filter(None, parts))
-
-
-def _open_work(page: Page) -> list[str]:
-    todos = [counted(len(page.open_todos), "open checklist item")] if page.open_todos else []
-    return [*(task.title for task in page.report.tasks), *todos]
 
 
 def _failure_task(page: Page, groups: list[Group]) -> Row:

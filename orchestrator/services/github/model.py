@@ -81,6 +81,11 @@ class Pull(Post):
     merged_at: str = ""
     head: Head = Head()
 
+    @property
+    def outcome(self) -> str:
+        """`open`, `closed` or `merged`."""
+        return "merged" if self.merged_at else self.state
+
 
 class WorkflowRun(Payload):
     id: int

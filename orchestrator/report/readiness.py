@@ -1,0 +1,57 @@
+"""Can the branch be merged? The issue, the terminal and the JSON all ask this one function."""
+
+from collections.abc import Iterator, Sequence, Set
+
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.boxes import todo_id
+from orchestrator.report.model import Report
+from orchestrator.steps.summary import Summary, checklist
+from orchestrator.values import Value
+from orchestrator.words import counted, series
+
+_PULL_REQUEST = {
+    "closed": "the pull request is closed",
+    "merged": "the pull request is merged already",
+    "missing": "there is no pull request",
+}
+
+
+class OpenItem(Value):
+    kind: str
+    title: str
+    group: str
+    """What it is counted under, such as `2 op regressions`."""
+
+
+def open_items(report: Report, ticks: Set[str]) -> list[OpenItem]:
+    """All that stands in the way of the merge. With nothing here, and only then, it is ready."""
+    items = [*_round(report)]
+    if problem := _PULL_REQUEST.get(report.pull_state):
+        items.append(OpenItem(kind="pull-request", title=problem.capitalize(), group=problem))
+    if report.unreadable:
+        items.append(OpenItem(kind="unreadable", title=report.unreadable, group="the commit cannot be read"))
+    return [*items, *open_work([*report.summaries.values()], ticks)]
+
+
+def open_work(summaries: Sequence[Summary], ticks: Set[str] = frozenset()) -> Iterator[OpenItem]:
+    """The last step's tasks come first, since it sees the result of the others."""
+    for task in (task for summary in reversed(summaries) for task in summary.tasks()):
+        yield from (OpenItem(kind=task.kind, title=it, group=task.title) for it in task.items or [task.title])
+    todos = [todo for todo in checklist(summaries) if todo_id(todo) not in ticks]
+    group = counted(len(todos), "open checklist item")
+    yield from (OpenItem(kind="checklist", title=todo.title, group=group) for todo in todos)
+
+
+def in_short(items: Sequence[OpenItem]) -> str:
+    return series([*dict.fromkeys(item.group for item in items)])
+
+
+def _round(report: Report) -> Iterator[OpenItem]:
+    rows = [row for row in report.pipelines if row.state is not RunState.PASSED]
+    if report.state == "blocked" or not report.pipelines or (report.state != "green" and not rows):
+        title = report.reason or "No workflow has run yet."
+        yield OpenItem(
+            kind="blocked" if report.state == "blocked" else "pipeline", title=title, group="not tested"
+        )
+    group = f"{counted(len(rows), 'pipeline')} not passed"
+    yield from (OpenItem(kind="pipeline", title=f"{row.name}: {row.state_word}", group=group) for row in rows)
