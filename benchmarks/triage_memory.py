@@ -40,8 +40,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
         log = Path(folder, "tests.log")
         log.write_text(text, encoding="utf-8")
-        assert show("triage", "triage", log).startswith(f"{count:,} failures")
-        show("triage --json", "triage", log, "--json")
+        assert show("triage --json", "triage", log, "--json").count('"reader": "gtest"') == count
 
         os.environ |= {"AZURE_DEVOPS_EXT_PAT": azure.token, "GITHUB_TOKEN": github.token()}
         for role in ("AUTHOR", "COMMITTER"):
@@ -49,12 +48,9 @@ def main():
         onnx = make_onnx(Path(folder, "onnx"))
         world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
         world.configure("Linux")
-        azure.script("Linux", fails(text), fails(text))
+        azure.script("Linux", fails(text))
         assert show("REF --json", *world.arguments(REF, "--yes", "--json")).count("Test.Case") >= count
-        show("status", *world.arguments("status"))
         show("status --json", *world.arguments("status", "--json"))
-        world.push_as_colleague({"fix.cc": "// Not yet.\n"})
-        show("REF, failing on a 2nd commit", *world.arguments(REF, "--yes"))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from orchestrator.pipelines.ledger import Ledger
 from orchestrator.project import Project
 from orchestrator.redaction import redact
 from orchestrator.report.issue import Location
-from orchestrator.triage.model import FAILURES, Failure, load_failures
+from orchestrator.triage.model import Failure, dump_failures, load_failures
 from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
@@ -111,9 +111,10 @@ class Store:
 
     def keep_failures(self, failures: Sequence[Failure]) -> str:
         """Stores them apart from the state, which is written at every poll. Returns their id."""
-        content = FAILURES.dump_json(tuple(failures))
+        content = dump_failures(failures)
         id_ = hashlib.sha256(content).hexdigest()[:16]
         write_atomically(self._failures_file(id_), content)
+        self._failures[id_] = tuple(failures)
         return id_
 
     def failures(self, id_: str) -> tuple[Failure, ...] | None:

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
+from io import BytesIO
 from typing import Any
 
 from pydantic import Field, TypeAdapter
@@ -61,7 +63,17 @@ class Failure(Value):
         return self
 
 
-FAILURES = TypeAdapter(tuple[Failure, ...])
+_FAILURES = TypeAdapter(tuple[Failure, ...])
+
+
+def dump_failures(failures: Sequence[Failure]) -> bytes:
+    """One at a time, since dumping a list holds the text twice."""
+    text = BytesIO()
+    text.write(b"[")
+    for index, failure in enumerate(failures):
+        text.write(b"," * bool(index) + failure.model_dump_json().encode())
+    text.write(b"]")
+    return text.getvalue()
 
 
 def load_failures(text: str) -> tuple[Failure, ...]:
@@ -71,7 +83,7 @@ def load_failures(text: str) -> tuple[Failure, ...]:
         fields = {key: sys.intern(it) if isinstance(it, str) else it for key, it in fields.items()}
         return Failure.model_validate(fields).compact() if "category" in fields else fields
 
-    return FAILURES.validate_python(json.loads(text, object_hook=convert))
+    return _FAILURES.validate_python(json.loads(text, object_hook=convert))
 
 
 class Group(Value):

@@ -72,11 +72,18 @@ def _to_failures(
     **place: str | bool,
 ) -> Iterator[Failure]:
     seen = set()
-    for found in hits:
-        if (content := (found.test, found.symptom, found.text)) not in seen:
+    for found in _drained(hits) if isinstance(hits, list) else hits:
+        if (content := hash((found.test, found.symptom, found.text))) not in seen:
             seen.add(content)
             failure = to_failure(found, names, known)
             yield failure.model_copy(update={"line": lines.get(found.start), **place}).compact()
+
+
+def _drained(hits: list[Hit]) -> Iterator[Hit]:
+    """Each hit's memory goes to its failure."""
+    hits.reverse()
+    while hits:
+        yield hits.pop()
 
 
 def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> Iterator[Failure]:
