@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from orchestrator.conformance.model import Cause
 from orchestrator.failure_kinds import Category
 from orchestrator.triage.model import Failure, PipelineFindings
-from orchestrator.triage.run_index import Outcome, RunIndex, says_no_cause
+from orchestrator.triage.run_index import AttemptsIndex, RunIndex, says_no_cause
 from orchestrator.triage.symptoms import ABOUT_A_MODEL
 
 MAX_CAUSES = 500
@@ -23,23 +23,21 @@ class Occurrence:
     """The failure itself, or the same test's failure where another runner gave more detail."""
     pipeline: str
     attempt: int
-    attempts: tuple[RunIndex, ...]
+    attempts: AttemptsIndex
     base: RunIndex | None
 
     @property
     def url(self) -> str:
-        return self.failure.url or self.attempts[self.attempt].run.url
+        return self.failure.url or self.attempts.runs[self.attempt].run.url
 
     @property
     def still_fails(self) -> bool:
-        shown = (later.outcome_of(self.failure) for later in reversed(self.attempts[self.attempt + 1 :]))
-        return next((each for each in shown if each is not Outcome.UNKNOWN), None) is not Outcome.GOT_PAST
+        return not self.attempts.is_past(self.failure, self.attempt)
 
     @property
     def passed_in(self) -> RunIndex | None:
         """Another attempt on the same commit that got past it."""
-        others = (each for index, each in enumerate(self.attempts) if index != self.attempt)
-        return next((each for each in others if each.outcome_of(self.failure) is Outcome.GOT_PAST), None)
+        return self.attempts.passed_in(self.failure, self.attempt)
 
 
 def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Occurrence]]:
@@ -50,7 +48,7 @@ def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list
             explained[failure.test].setdefault(failure.category, failure)
     by_cause: dict[str, list[Occurrence]] = defaultdict(list)
     for pipeline in findings:
-        attempts = tuple(map(RunIndex, pipeline.attempts))
+        attempts = AttemptsIndex(pipeline.attempts)
         base = RunIndex(pipeline.base) if pipeline.base else None
         for index, attempt in enumerate(pipeline.attempts):
             for failure in attempt.failures:

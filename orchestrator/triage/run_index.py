@@ -1,7 +1,9 @@
 """What one run proves about a failure that was seen in another."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import islice
 
 from orchestrator.failure_kinds import Category
 from orchestrator.pipelines.model import RunState
@@ -62,6 +64,35 @@ class RunIndex:
         # A test result without a step may be from any of the steps that stopped.
         stopped = failure.step in self._stopped_steps if failure.step else bool(self._stopped_steps)
         return _runner(failure) in self._finished_runners and not stopped
+
+
+class AttemptsIndex:
+    """A pipeline's attempts on one commit. A failure that recurs in each is looked up in them once."""
+
+    def __init__(self, attempts: Sequence[AttemptFindings]) -> None:
+        self.runs = tuple(map(RunIndex, attempts))
+        self._passes: dict[tuple[object, ...], list[int]] = {}
+
+    def is_past(self, failure: Failure, seen_in: int) -> bool:
+        """Whether the newest later attempt that shows anything got past it."""
+        later = range(len(self.runs) - 1, seen_in, -1) if self.passed_in(failure, seen_in) else ()
+        shown = (self.runs[index].outcome_of(failure) for index in later)
+        return next((each for each in shown if each is not Outcome.UNKNOWN), None) is Outcome.GOT_PAST
+
+    def passed_in(self, failure: Failure, seen_in: int) -> RunIndex | None:
+        if len(self.runs) == 1:
+            return None
+        key = _compared(failure)
+        if key not in self._passes:
+            passes = (i for i, run in enumerate(self.runs) if run.outcome_of(failure) is Outcome.GOT_PAST)
+            self._passes[key] = list(islice(passes, 2))  # one of two is another attempt than any given
+        return next((self.runs[index] for index in self._passes[key] if index != seen_in), None)
+
+
+def _compared(failure: Failure) -> tuple[object, ...]:
+    """All that `outcome_of` reads of a failure."""
+    wording = () if failure.test else (failure.signature, generalised(failure.message))
+    return failure.test, failure.category, failure.rule, *_runner(failure), *wording
 
 
 def says_no_cause(failure: Failure) -> bool:
