@@ -2,6 +2,8 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import unquote, urlsplit
@@ -27,6 +29,12 @@ CONFIG_NAME = "pipelines.toml"
 def name_key(name: str) -> str:
     """Pipeline names are compared without regard to letter case and spacing."""
     return " ".join(name.split()).casefold()
+
+
+def producers_first(producers: Mapping[str, str | None]) -> list[str]:
+    """Orders the keys of a map from each pipeline to its producer. Raises `CycleError`."""
+    graph = {key: [producer] if producer else [] for key, producer in producers.items()}
+    return list(TopologicalSorter(graph).static_order())
 
 
 def is_safe_for_tokens(url: str) -> bool:
@@ -113,6 +121,7 @@ class GitHubConfig(Section):
 class PipelineConfig(Section):
     name: Name
     after: Name | None = None
+    gate: bool = False
 
     id: Number | None = None
     yaml: Text | None = None
@@ -143,7 +152,7 @@ class PipelineConfig(Section):
             kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
         else:
             kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource"}
-        if stray := sorted(self.model_fields_set - keys - {"name", "after", "conformance"}):
+        if stray := sorted(self.model_fields_set - keys - {"name", "after", "gate", "conformance"}):
             raise ValueError(f"'{self.name}' is {kind}, so '{stray[0]}' does not apply to it")
         return self
 
@@ -195,25 +204,24 @@ class Config(Section):
                 raise ValueError(
                     f"'{pipeline.name}' has no command, and there is no [azure] table to find it in"
                 )
-        for pipeline in self.pipelines:
-            self._check_producers(pipeline, by_name)
+        producers = {key: self._producer_key(pipeline, by_name) for key, pipeline in by_name.items()}
+        try:
+            producers_first(producers)
+        except CycleError as cycle:
+            name = by_name[cycle.args[1][0]].name
+            raise ValueError(f"the 'after' keys form a cycle through '{name}'") from None
         return self
 
-    def _check_producers(self, pipeline: PipelineConfig, by_name: dict[str, PipelineConfig]) -> None:
-        seen = {pipeline.name}
-        while pipeline.after is not None:
-            producer = by_name.get(name_key(pipeline.after))
-            if producer is None:
-                if self.azure and self.azure.discover:
-                    return  # the producer may be among the discovered ones
-                hint = did_you_mean(pipeline.after, (other.name for other in self.pipelines), 1)
-                raise ValueError(
-                    f"'{pipeline.name}' comes after '{pipeline.after}', which is not here. {hint}".strip()
-                )
-            if producer.name in seen:
-                raise ValueError(f"the 'after' keys form a cycle through '{producer.name}'")
-            seen.add(producer.name)
-            pipeline = producer
+    def _producer_key(self, pipeline: PipelineConfig, by_name: dict[str, PipelineConfig]) -> str | None:
+        if pipeline.after is None:
+            return None
+        may_be_discovered = self.azure and self.azure.discover
+        if name_key(pipeline.after) not in by_name and not may_be_discovered:
+            hint = did_you_mean(pipeline.after, (other.name for other in self.pipelines), 1)
+            raise ValueError(
+                f"'{pipeline.name}' comes after '{pipeline.after}', which is not here. {hint}".strip()
+            )
+        return name_key(pipeline.after)
 
 
 def find_config(root: Path, given: Path | None) -> Path | None:

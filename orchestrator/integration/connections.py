@@ -13,6 +13,7 @@ from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
 from orchestrator.project import Project
 from orchestrator.services.github.client import GitHubClient
+from orchestrator.triage.reading import holds_failure
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,9 @@ class Connections:
         local = [pipeline for pipeline in project.config.pipelines if pipeline.is_local]
         given = {"upstream": project.upstream_location, "playbook": project.playbook_location}
         options = [f"--{name}={value}" for name, value in given.items() if value]
-        here = LocalRunner(local, project.repository, self._local_runs, options)
+        here = LocalRunner(
+            local, project.repository, self._local_runs, options, project.config_path, holds_failure
+        )
         return [here, self.azure] if self.azure else [here]
 
     @cached_property

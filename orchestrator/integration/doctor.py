@@ -114,8 +114,8 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
 
 
 def _pipeline(pipeline: Pipeline, azure: AzureRunner | None, base: str) -> str:
-    order = f", after {pipeline.after}" if pipeline.after else ""
-    if azure is None or (pipeline.config and pipeline.config.is_local):
+    order = (f", after {pipeline.after}" if pipeline.after else "") + (", a gate" if pipeline.is_gate else "")
+    if azure is None or pipeline.is_local:
         if (
             pipeline.config
             and pipeline.config.conformance

@@ -57,9 +57,9 @@ class Poll:
         return self.is_pushed and (self.state.started or has_runs or self.state.pull_request is not None)
 
     def statuses(self) -> list[PipelineStatus]:
-        scheduler = self.scheduler
+        scheduler, steps = self.scheduler, self.scheduler.steps()
         return [
-            PipelineStatus(pipeline, scheduler.round.record_of(pipeline.key), scheduler.step_of(pipeline))
+            PipelineStatus(pipeline, scheduler.round.record_of(pipeline.key), steps[pipeline.key])
             for pipeline in scheduler.pipeline_set
         ]
 

@@ -32,7 +32,7 @@ class PipelineStatus:
             name=self.pipeline.name,
             key=self.pipeline.key,
             state=record.state,
-            note=self._note(),
+            note="; ".join(filter(None, (self._note(), record.ignored_note))),
             url=current.run.url if current else "",
             attempts=record.attempt_count,
             earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),

@@ -94,6 +94,9 @@ class ActionsRunner:
             status=409,
         )
 
+    def difference(self, pipeline: Pipeline, run: Run) -> str:
+        return ""  # the config asks nothing of a workflow
+
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         return None
 

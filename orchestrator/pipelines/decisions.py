@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import filterfalse
 
 from orchestrator.pipelines.ledger import PipelineRecord, Round
 from orchestrator.pipelines.model import CANCELLING, Pipeline, Run, RunState
@@ -33,32 +34,87 @@ class Wait:
     """False when only a person can end it."""
 
 
-def next_step(
-    pipeline: Pipeline, pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime
-) -> Launch | Wait | None:
-    """None for a pipeline that is under way or has its result."""
-    record = round_.tracks.get(pipeline.key, PipelineRecord())
-    current = record.current
-    if not _wants_attempt(record, policy):
-        return None
-    if current is None and (
-        obstacle := _obstacle_to_first_run(pipeline, record, pipeline_set, round_, policy)
-    ):
-        return obstacle
-    if record.sending_since and now < record.sending_since + policy.confirmation_wait:
-        return Wait("checking whether it was queued", ends_by_itself=True)
-    retry = current.run if current else None
-    producer = pipeline_set.producer_of(pipeline)
-    if producer is None:
-        return Launch(pipeline, retry)
-    produced = round_.tracks.get(producer.key, PipelineRecord()).current
-    if produced is None or produced.state is not RunState.PASSED:
-        return _wait_for(producer, pipeline_set, round_, policy, now)
-    # Without a finish time, each fresh clone would restart the wait.
-    is_dated = produced.run.finished_at or produced.seen_active_at
-    if pipeline.has_trigger and not current and is_dated and now < produced.ended_at + policy.trigger_wait:
-        return Wait(f"for the run that {producer.name} triggers", ends_by_itself=True)
-    return Launch(pipeline, retry, produced.run if pipeline_set.takes_packages(pipeline) else None)
+Step = Launch | Wait | None
+"""None for a pipeline that is under way or has its result."""
+
+
+def next_steps(pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime) -> dict[str, Step]:
+    """By pipeline key."""
+    return _Planner(pipeline_set, round_, policy, now).plan()
+
+
+class _Planner:
+    """Decides each pipeline once, after those that it waits for."""
+
+    def __init__(self, pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime) -> None:
+        self._pipelines, self._round, self._policy, self._now = pipeline_set, round_, policy, now
+        self._is_blocked = policy.blocked and not is_overridden(pipeline_set, round_)
+        self._steps: dict[str, Step] = {}
+
+    def plan(self) -> dict[str, Step]:
+        ordered, waits = self._pipelines.producers_first, self._pipelines.waits_for_gates
+        for pipeline in filterfalse(waits, ordered):
+            self._steps[pipeline.key] = self._step(pipeline, None)
+        gated = list(filter(waits, ordered))
+        for_gates = None if is_overridden(gated, self._round) else self._wait_for_gates()
+        for pipeline in gated:
+            self._steps[pipeline.key] = self._step(pipeline, for_gates)
+        return self._steps
+
+    def _step(self, pipeline: Pipeline, for_gates: Wait | None) -> Step:
+        record, policy, now = self._record(pipeline), self._policy, self._now
+        current = record.current
+        if not _wants_attempt(record, policy):
+            return None
+        if current is None and (obstacle := self._obstacle_to_first_run(pipeline, for_gates)):
+            return obstacle
+        if record.sending_since and now < record.sending_since + policy.confirmation_wait:
+            return Wait("checking whether it was queued", ends_by_itself=True)
+        retry = current.run if current else None
+        producer = self._pipelines.producer_of(pipeline)
+        if producer is None:
+            return Launch(pipeline, retry)
+        produced = self._record(producer).current
+        if produced is None or produced.state is not RunState.PASSED:
+            return self._wait_for(producer, producer.name)
+        # Without a finish time, each fresh clone would restart the wait.
+        is_dated = produced.run.finished_at or produced.seen_active_at
+        may_be_triggered = pipeline.has_trigger and not current and is_dated
+        if may_be_triggered and now < produced.ended_at + policy.trigger_wait:
+            return Wait(f"for the run that {producer.name} triggers", ends_by_itself=True)
+        return Launch(pipeline, retry, produced.run if self._pipelines.takes_packages(pipeline) else None)
+
+    def _obstacle_to_first_run(self, pipeline: Pipeline, for_gates: Wait | None) -> Wait | None:
+        record = self._record(pipeline)
+        if pipeline.starts_itself:
+            return Wait("for the push to start it", ends_by_itself=True)
+        if self._is_blocked:
+            return Wait("", ends_by_itself=False)  # the round's reason says it once for all
+        if for_gates or record.requested or not record.unverified:
+            return for_gates
+        run = record.unverified[-1]
+        if run.state is RunState.QUEUED:
+            return Wait(f"for run {run.id} to say whose packages it takes", ends_by_itself=True)
+        return Wait(
+            f"run {run.id} does not say whose packages it tested; `requeue` queues a pinned one",
+            ends_by_itself=False,
+        )
+
+    def _wait_for_gates(self) -> Wait | None:
+        """Names a gate that needs a person before one that is still under way."""
+        closed = (gate for gate in self._pipelines.gates if self._record(gate).state is not RunState.PASSED)
+        waits = (self._wait_for(gate, f"the gate {gate.name}") for gate in closed)
+        return min(waits, key=lambda wait: wait.ends_by_itself, default=None)
+
+    def _wait_for(self, other: Pipeline, name: str) -> Wait:
+        state = self._record(other).state
+        if is_under_way(state, self._steps[other.key]):
+            return Wait(f"for {name}", ends_by_itself=True)
+        outcomes = {RunState.FAILED: ", which failed", RunState.CANCELLED: ", which was cancelled"}
+        return Wait(f"for {name}{outcomes.get(state, '')}", ends_by_itself=False)
+
+    def _record(self, pipeline: Pipeline) -> PipelineRecord:
+        return self._round.tracks.get(pipeline.key) or PipelineRecord()
 
 
 def _wants_attempt(record: PipelineRecord, policy: Policy) -> bool:
@@ -72,35 +128,7 @@ def _wants_attempt(record: PipelineRecord, policy: Policy) -> bool:
     return current.finding is not None and current.finding.transient and automatic < policy.max_requeues
 
 
-def _obstacle_to_first_run(
-    pipeline: Pipeline, record: PipelineRecord, pipeline_set: PipelineSet, round_: Round, policy: Policy
-) -> Wait | None:
-    if pipeline.starts_itself:
-        return Wait("for the push to start it", ends_by_itself=True)
-    if policy.blocked and not is_overridden(pipeline_set, round_):
-        return Wait("", ends_by_itself=False)  # the round's reason says it once for all
-    if record.unverified and not record.requested:
-        run = record.unverified[-1]
-        if run.state is RunState.QUEUED:
-            return Wait(f"for run {run.id} to say whose packages it takes", ends_by_itself=True)
-        return Wait(
-            f"run {run.id} does not say whose packages it tested; `requeue` queues a pinned one",
-            ends_by_itself=False,
-        )
-    return None
-
-
-def _wait_for(
-    producer: Pipeline, pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime
-) -> Wait:
-    state = round_.tracks.get(producer.key, PipelineRecord()).state
-    if is_under_way(state, next_step(producer, pipeline_set, round_, policy, now)):
-        return Wait(f"for {producer.name}", ends_by_itself=True)
-    outcome = {RunState.FAILED: ", which failed", RunState.CANCELLED: ", which was cancelled"}.get(state, "")
-    return Wait(f"for {producer.name}{outcome}", ends_by_itself=False)
-
-
-def is_under_way(state: RunState, step: Launch | Wait | None) -> bool:
+def is_under_way(state: RunState, step: Step) -> bool:
     """Whether a pipeline will come to a new result with nobody's help."""
     return state.is_active or isinstance(step, Launch) or (isinstance(step, Wait) and step.ends_by_itself)
 
@@ -110,7 +138,7 @@ def is_overridden(pipeline_set: Iterable[Pipeline], round_: Round) -> bool:
     first = [
         round_.tracks.get(pipeline.key, PipelineRecord()).runs.values()
         for pipeline in pipeline_set
-        if not (pipeline.starts_itself or pipeline.after or (pipeline.config and pipeline.config.is_local))
+        if not (pipeline.starts_itself or pipeline.after or pipeline.is_local)
     ]
     return round_.overridden or (all(first) and any(not run.triggered for runs in first for run in runs))
 
@@ -120,7 +148,8 @@ def duplicates(pipeline: Pipeline, record: PipelineRecord, listed: Sequence[Run]
 
     No service offers an idempotency key, so two clones that look at the same moment can both queue.
     """
-    attempts = (record.last_of(run.id) for run in listed if run.pipeline_key == pipeline.key)
+    latest = record.latest
+    attempts = (latest.get(run.id) for run in listed if run.pipeline_key == pipeline.key)
     active = [
         attempt
         for attempt in attempts

@@ -80,7 +80,7 @@ class FailureReader:
 def _failed(round_: Round, pipeline_set: PipelineSet) -> list[Attempt]:
     records = [round_.record_of(pipeline.key) for pipeline in pipeline_set]
     # A service keeps only the latest attempt of a run within easy reach.
-    latest = (record.last_of(run_id) for record in records for run_id in record.runs)
+    latest = (attempt for record in records for attempt in record.latest.values())
     attempts = (*latest, *(record.base for record in records))
     return [attempt for attempt in attempts if attempt and attempt.state is RunState.FAILED]
 

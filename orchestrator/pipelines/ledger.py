@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from orchestrator.pipelines.model import SKIPPED, Run, RunState
 from orchestrator.values import Value
+from orchestrator.words import counted
 
 
 class Diagnosis(Value):
@@ -45,6 +46,14 @@ class Attempt(BaseModel):
         )
 
 
+class IgnoredRun(Value):
+    """A run of the commit that says nothing of what the config asks."""
+
+    run: Run
+    reason: str
+    started_here: bool
+
+
 class PipelineRecord(BaseModel):
     """One pipeline at one commit."""
 
@@ -59,8 +68,11 @@ class PipelineRecord(BaseModel):
     refusal: str | None = None
     producer: str | None = None
     """The key of the pipeline whose packages the attempts are known to have taken."""
+    checked_against: list[str] = Field(default_factory=list)
+    """The ids of the producer's ignored runs, whose packages the attempts are known not to have taken."""
     unverified: list[Run] = Field(default_factory=list)
     """A consumer's runs of which the service does not say whose packages they tested."""
+    ignored: list[IgnoredRun] = Field(default_factory=list)
     base: Attempt | None = None
     base_looked_up: bool = False
 
@@ -69,7 +81,7 @@ class PipelineRecord(BaseModel):
         """The attempt that gives the pipeline its state."""
         if active := [attempt for attempt in self.attempts if attempt.state.is_active]:
             return active[0]
-        latest = list({attempt.run.id: attempt for attempt in self.attempts}.values())
+        latest = list(self.latest.values())
         # A cancelled duplicate takes nothing from a pass.
         if any(attempt.state is RunState.PASSED for attempt in latest):
             latest = [attempt for attempt in latest if attempt.state is not RunState.CANCELLED]
@@ -108,8 +120,18 @@ class PipelineRecord(BaseModel):
     def runs(self) -> dict[str, Run]:
         return {attempt.run.id: attempt.run for attempt in self.attempts}
 
-    def last_of(self, run_id: str) -> Attempt | None:
-        return next((attempt for attempt in reversed(self.attempts) if attempt.run.id == run_id), None)
+    @property
+    def latest(self) -> dict[str, Attempt]:
+        """Each run's last attempt, by the run's id."""
+        return {attempt.run.id: attempt for attempt in self.attempts}
+
+    @property
+    def ignored_note(self) -> str:
+        if not self.ignored:
+            return ""
+        newest, older = self.ignored[-1], len(self.ignored) - 1
+        others = f" (nor {counted(older, 'earlier run')})" if older else ""
+        return f"not counting run {newest.run.id}{others}: it {newest.reason}"
 
     def add(self, attempt: Attempt) -> None:
         """A new attempt fulfils whatever was asked for or unconfirmed."""
@@ -124,7 +146,7 @@ class Round(BaseModel):
     started_at: datetime
     tracks: dict[str, PipelineRecord] = Field(default_factory=dict)
     overridden: bool = False
-    """A person chose to queue although the bump is known not to build."""
+    """A person chose to queue although the bump is known not to build, or a gate has not passed."""
 
     def record_of(self, key: str) -> PipelineRecord:
         return self.tracks.setdefault(key, PipelineRecord())
@@ -158,6 +180,11 @@ class Ledger(BaseModel):
         for round_ in self.rounds.values():
             for record in round_.tracks.values():
                 yield from record.runs.values()
+
+    def ignored(self) -> Iterator[IgnoredRun]:
+        for round_ in self.rounds.values():
+            for record in round_.tracks.values():
+                yield from record.ignored
 
     def before(self, commit: str) -> Round | None:
         """The newest earlier round in which anything passed or failed."""

@@ -57,6 +57,14 @@ class Pipeline:
     has_trigger: bool = False
     """Its producer may start it, so a run is queued only when none appears."""
 
+    @property
+    def is_gate(self) -> bool:
+        return self.config is not None and self.config.gate
+
+    @property
+    def is_local(self) -> bool:
+        return self.config is not None and self.config.is_local
+
 
 class Run(Value):
     id: str
@@ -74,6 +82,10 @@ class Run(Value):
     finished_at: datetime | None = None
     triggered: bool = False
     """The service started it, for a push or for its producer."""
+    settings: dict[str, str] | None = None
+    """Its parameters or command, as its runner shows them. None in what an earlier release stored."""
+    settings_digest: str = ""
+    """Of the settings that this tool queued it with, where that is known."""
 
 
 @dataclass(frozen=True)

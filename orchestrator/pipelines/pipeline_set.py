@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from graphlib import CycleError
 
-from orchestrator.config import name_key
+from orchestrator.config import name_key, producers_first
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.pipelines.model import Pipeline, Revision
 from orchestrator.pipelines.runner import Runner
@@ -18,8 +19,12 @@ class PipelineSet:
             pipelines = [self._add(pipeline, runner) for pipeline in runner.pipelines(revision)]
             if pipelines:
                 self.by_runner.append((runner, pipelines))
-        for pipeline in self:
-            self._check_producers(pipeline)
+        self.producers_first = self._ordered()
+        self.gates = [pipeline for pipeline in self if pipeline.is_gate]
+        self._ahead = {gate.key for gate in self.gates}
+        for pipeline in reversed(self.producers_first):
+            if pipeline.key in self._ahead and (producer := self.producer_of(pipeline)):
+                self._ahead.add(producer.key)
 
     def __iter__(self) -> Iterator[Pipeline]:
         return iter(self._by_name.values())
@@ -36,6 +41,10 @@ class PipelineSet:
 
     def producer_of(self, pipeline: Pipeline) -> Pipeline | None:
         return self._by_name[name_key(pipeline.after)] if pipeline.after else None
+
+    def waits_for_gates(self, pipeline: Pipeline) -> bool:
+        """All do but the gates, the producers that these need, and workflows that start themselves."""
+        return bool(self.gates) and pipeline.key not in self._ahead and not pipeline.starts_itself
 
     def takes_packages(self, pipeline: Pipeline) -> bool:
         """Across runners, `after` only sets the order."""
@@ -55,13 +64,15 @@ class PipelineSet:
         self._runners[_kind(pipeline.key)] = runner
         return pipeline
 
-    def _check_producers(self, pipeline: Pipeline) -> None:
-        seen = {pipeline.key}
-        while pipeline.after:
-            pipeline = self.named(pipeline.after)
-            if pipeline.key in seen:
-                raise UsageError(f"'{pipeline.name}' waits for itself.", "Correct the 'after' keys.")
-            seen.add(pipeline.key)
+    def _ordered(self) -> list[Pipeline]:
+        producers = {
+            key: it.after and name_key(self.named(it.after).name) for key, it in self._by_name.items()
+        }
+        try:
+            return [self._by_name[key] for key in producers_first(producers)]
+        except CycleError as cycle:
+            name = self._by_name[cycle.args[1][0]].name
+            raise UsageError(f"'{name}' waits for itself.", "Correct the 'after' keys.") from None
 
 
 def _kind(key: str) -> str:

@@ -1,9 +1,9 @@
 """Brings the ledger up to date with what the services list. It writes to none of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from orchestrator.pipelines.ledger import Attempt, Ledger, PipelineRecord, Round
+from orchestrator.pipelines.ledger import Attempt, IgnoredRun, Ledger, PipelineRecord, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
@@ -41,37 +41,65 @@ class Poller:
         by_pipeline: dict[tuple[str, str], list[Run]] = {}
         for run in listed:
             by_pipeline.setdefault((run.commit, run.pipeline_key), []).append(run)
-        producers_first = sorted(pipeline_set, key=lambda pipeline: _depth(pipeline, pipeline_set))
         for commit, round_ in ledger.rounds.items():
-            for pipeline in producers_first:
+            for pipeline in pipeline_set.producers_first:
                 runs = by_pipeline.get((commit, pipeline.key), [])
-                runner = pipeline_set.runner_of(pipeline.key)
-                if (producer := pipeline_set.producer_of(pipeline)) and pipeline_set.takes_packages(pipeline):
-                    runs = self._runs_on_our_packages(pipeline, producer, runs, runner, round_)
-                _update(round_.record_of(pipeline.key), runs, runner, now)
+                runs = self._runs_that_count(pipeline, runs, pipeline_set, round_, commit == revision.commit)
+                _update(round_.record_of(pipeline.key), runs, pipeline_set.runner_of(pipeline.key), now)
             for key in filter(pipeline_set.reaches, round_.tracks.keys() - {it.key for it in pipeline_set}):
                 _update(round_.tracks[key], (), pipeline_set.runner_of(key), now)
         return [run for run in listed if run.commit in ledger.rounds]
 
-    def _runs_on_our_packages(
-        self, pipeline: Pipeline, producer: Pipeline, runs: Sequence[Run], runner: Runner, round_: Round
+    def _runs_that_count(
+        self,
+        pipeline: Pipeline,
+        listed: Sequence[Run],
+        pipeline_set: PipelineSet,
+        round_: Round,
+        is_current: bool,
     ) -> list[Run]:
+        """Takes the others out of the record. An earlier commit keeps the runs that counted in its day."""
+        record, runner = round_.record_of(pipeline.key), pipeline_set.runner_of(pipeline.key)
+        counted, ignored = record.runs, {it.run.id: it.run for it in record.ignored}
+        runs = [_with_digest(run, counted.get(run.id) or ignored.get(run.id)) for run in listed]
+        reasons = {
+            run.id: f"had {difference}"
+            for run in (counted | {run.id: run for run in runs}).values()
+            if (is_current or run.id not in counted) and (difference := runner.difference(pipeline, run))
+        }
+        record.unverified, foreign = [], set[str]()
+        if (producer := pipeline_set.producer_of(pipeline)) and pipeline_set.takes_packages(pipeline):
+            candidates = [run for run in runs if run.id not in reasons]
+            foreign = self._on_other_packages(pipeline, producer, candidates, runner, round_)
+            reasons |= dict.fromkeys(foreign & {*counted, *ignored}, f"tested another run of {producer.name}")
+        _ignore(record, runs, reasons)
+        return [run for run in runs if run.id not in reasons and run.id not in foreign]
+
+    def _on_other_packages(
+        self, pipeline: Pipeline, producer: Pipeline, runs: Sequence[Run], runner: Runner, round_: Round
+    ) -> set[str]:
         """A consumer queued by hand at our commit takes main's packages, so its result says nothing."""
-        record = round_.record_of(pipeline.key)
+        record, produced = round_.record_of(pipeline.key), round_.record_of(producer.key)
         if record.producer != producer.key:  # runs from before `after` was set must prove themselves too
             record.producer, record.attempts = producer.key, []
-        produced = round_.record_of(producer.key).runs.values()
-        ours, record.unverified = [], []
-        for run in runs:
-            if run.id in record.runs:
-                ours.append(run)
+        counted, sources, foreign = record.runs, list(produced.runs.values()), set()
+        # So must all, once a run of the producer has stopped counting.
+        discarded = [it.run.id for it in produced.ignored]
+        proven = counted if {*discarded} <= {*record.checked_against} else {}
+        for run in (counted | {run.id: run for run in runs}).values():
+            if run.id in proven:
                 continue
-            answers = [self._consumes(runner, pipeline, run, made) for made in produced]
-            if any(answers):
-                ours.append(run)
-            elif None in answers:
-                record.unverified.append(run)
-        return ours
+            answers = set()
+            for source in reversed(sources):
+                answers.add(self._consumes(runner, pipeline, run, source))
+                if True in answers:
+                    break
+            else:
+                foreign.add(run.id)
+                if None in answers and run.id not in counted:
+                    record.unverified.append(run)
+        record.checked_against = discarded
+        return foreign
 
     def _consumes(self, runner: Runner, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         # A run that is still queued may not have resolved its resources yet.
@@ -81,24 +109,40 @@ class Poller:
         return self._answers[key]
 
 
-def _depth(pipeline: Pipeline, pipeline_set: PipelineSet) -> int:
-    producer = pipeline_set.producer_of(pipeline)
-    return 1 + _depth(producer, pipeline_set) if producer else 0
+def _with_digest(run: Run, earlier: Run | None) -> Run:
+    """Only the clone that queued a run may know what it asked for."""
+    if earlier and earlier.settings_digest and not run.settings_digest:
+        return run.model_copy(update={"settings_digest": earlier.settings_digest})
+    return run
+
+
+def _ignore(record: PipelineRecord, listed: Sequence[Run], reasons: Mapping[str, str]) -> None:
+    own = {it.run.id for it in record.attempts if it.started_here}
+    own |= {it.run.id for it in record.ignored if it.started_here}
+    record.ignored = [
+        IgnoredRun(run=run, reason=reasons[run.id], started_here=run.id in own)
+        for run in (record.runs | {run.id: run for run in listed}).values()
+        if run.id in reasons
+    ]
+    record.attempts = [attempt for attempt in record.attempts if attempt.run.id not in reasons]
+    if not record.attempts:
+        record.requeued_by_hand = 0
 
 
 def _update(record: PipelineRecord, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
-    listed_ids = {run.id for run in listed}
+    listed_ids, latest = {run.id for run in listed}, record.latest
     unlisted = [run for run in record.runs.values() if run.state.is_active and run.id not in listed_ids]
     for run in (*listed, *(runner.find_run(run) or _cancelled(run, _DELETED) for run in unlisted)):
-        _record_run(record, run, runner, now)
+        _record_run(record, latest.get(run.id), run, runner, now)
 
 
 def _cancelled(run: Run, note: str) -> Run:
     return run.model_copy(update={"state": RunState.CANCELLED, "note": note})
 
 
-def _record_run(record: PipelineRecord, run: Run, runner: Runner, now: datetime) -> None:
-    last = record.last_of(run.id)
+def _record_run(
+    record: PipelineRecord, last: Attempt | None, run: Run, runner: Runner, now: datetime
+) -> None:
     if last and _may_be_stale(last, run):
         run = runner.find_run(run) or run
     number = _attempt_number(record, last, run, runner) if last else run.attempt or 1

@@ -34,6 +34,9 @@ class Runner(Protocol):
         `known` holds the ids of this pipeline's earlier runs, which a look-up must not take for the new one.
         """
 
+    def difference(self, pipeline: Pipeline, run: Run) -> str:
+        """What `run` had in place of the settings that the config asks for, or nothing. Sends no request."""
+
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         """Whether the service says that `run` takes its input from `producer`. None if it does not say."""
 

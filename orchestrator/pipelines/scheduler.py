@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from orchestrator.pipelines.decisions import Launch, Policy, Wait, duplicates, is_stopping, next_step
+from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, is_stopping, next_steps
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.ledger import Attempt, Ledger, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
@@ -44,8 +44,8 @@ class Scheduler:
     def round(self) -> Round:
         return self.ledger.round(self.revision.commit, self.now())
 
-    def step_of(self, pipeline: Pipeline) -> Launch | Wait | None:
-        return next_step(pipeline, self.pipeline_set, self.round, self.policy, self.now())
+    def steps(self) -> dict[str, Step]:
+        return next_steps(self.pipeline_set, self.round, self.policy, self.now())
 
     def poll(self) -> None:
         """One poll of each runner."""
@@ -59,10 +59,16 @@ class Scheduler:
         self._has_read = True
 
     def stop_superseded(self) -> None:
+        """Runs of earlier commits, and this clone's own that the config no longer asks for."""
         known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
-        self._cancel_unneeded(
-            [run for run in known.values() if run.commit != self.revision.commit], "superseded"
-        )
+        superseded = {key: run for key, run in known.items() if run.commit != self.revision.commit}
+        for ignored in self.ledger.ignored():
+            key = ignored.run.pipeline_key, ignored.run.id
+            if ignored.started_here:
+                superseded[key] = ignored.run
+            else:
+                superseded.pop(key, None)  # somebody's own experiment
+        self._cancel_unneeded(superseded.values(), "superseded")
 
     def advance(self) -> None:
         """Queues what is due. Call `poll` first."""
@@ -87,10 +93,10 @@ class Scheduler:
         requested = []
         for pipeline in pipelines:
             record = self.round.record_of(pipeline.key)
-            if record.went_wrong or (record.unverified and not record.attempts):
+            if record.went_wrong or ((record.unverified or record.ignored) and not record.attempts):
                 record.requested, record.held, record.refusal = True, False, None
                 requested.append(pipeline)
-                self._release_consumers_of(pipeline)
+        self._release_those_waiting_for(requested)
         return requested
 
     def forget_refusals(self) -> None:
@@ -99,7 +105,7 @@ class Scheduler:
             record.refusal = None
 
     def override(self) -> None:
-        """A person asks for every pipeline that has no run, also when blocked or after `cancel`."""
+        """A person asks for every pipeline that has no run, also when blocked, gated or cancelled."""
         self.round.overridden = True
         for record in self.round.tracks.values():
             record.held = record.held and bool(record.attempts)
@@ -110,20 +116,27 @@ class Scheduler:
         for record in self.round.tracks.values():
             record.requested, record.sending_since, record.held = False, None, True
         self.save()
-        stopped = self._stoppable(self.ledger.runs())
+        own = (ignored.run for ignored in self.ledger.ignored() if ignored.started_here)
+        stopped = self._stoppable((*self.ledger.runs(), *own))
         for_each(lambda run: self._stop(run, "as asked"), stopped)
         if stopped:
             self.poll()
         return stopped
 
     def _due(self) -> list[Launch]:
-        return [step for pipeline in self.pipeline_set if isinstance(step := self.step_of(pipeline), Launch)]
+        steps = self.steps()
+        return [step for pipeline in self.pipeline_set if isinstance(step := steps[pipeline.key], Launch)]
 
-    def _release_consumers_of(self, producer: Pipeline) -> None:
-        for consumer in self.pipeline_set:
-            if self.pipeline_set.producer_of(consumer) == producer:
-                self.round.record_of(consumer.key).held = False
-                self._release_consumers_of(consumer)
+    def _release_those_waiting_for(self, requested: Iterable[Pipeline]) -> None:
+        pipeline_set, awaited = self.pipeline_set, {pipeline.key for pipeline in requested}
+        for pipeline in pipeline_set.producers_first:
+            if (producer := pipeline_set.producer_of(pipeline)) and producer.key in awaited:
+                self.round.record_of(pipeline.key).held = False
+                awaited.add(pipeline.key)
+        if any(gate.key in awaited for gate in pipeline_set.gates):
+            for pipeline in filter(pipeline_set.waits_for_gates, pipeline_set):
+                record = self.round.record_of(pipeline.key)
+                record.held = record.held and bool(record.attempts)
 
     def _wait_for_unconfirmed_runs(self) -> None:
         """After a crash or a lost reply, gives the list time to show what was sent."""

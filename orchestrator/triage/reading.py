@@ -59,6 +59,11 @@ def read_evidence(
     return failures or [to_failure(nothing, names)]
 
 
+def holds_failure(junit_file: Path) -> bool:
+    """Also true for a file that is cut short or cannot be read."""
+    return next(_of_junit(junit_file, Names(()), ()), None) is not None
+
+
 def is_transient(failures: Sequence[Failure]) -> bool:
     """Whether a re-queue can turn the run green: one real failure would only fail again."""
     return bool(failures) and all(failure.transient for failure in failures)

@@ -304,7 +304,9 @@ class FakeAzure(AzureState, FakeService):
 
     def _build_json(self, build):
         project_url = f"{self.organization}/{quote(self.project)}"
-        return replies.build_json(build, project_url, trigger_info=self.tells_trigger)
+        return replies.build_json(
+            build, project_url, shown_parameters=self.shown_parameters, trigger_info=self.tells_trigger
+        )
 
     def _run_json(self, build):
         resources = {

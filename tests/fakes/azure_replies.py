@@ -72,7 +72,7 @@ def definition_json(definition, *, full=False):
     return reply
 
 
-def build_json(build, project_url, *, trigger_info):
+def build_json(build, project_url, *, trigger_info, shown_parameters):
     status, result = ("completed", build.stale_result) if build.stale_for else (build.status, build.result)
     invalid = build.outcome.invalid if status == "completed" else ""
     triggered = trigger_info and build.reason == "resourceTrigger"
@@ -91,7 +91,7 @@ def build_json(build, project_url, *, trigger_info):
             "finishTime": moment(build.finished) if status == "completed" else None,
             "tags": build.tags,
             "deleted": build.deleted or None,
-            "templateParameters": build.parameters or None,
+            "templateParameters": shown_parameters(build.parameters) or None,
             "triggerInfo": _trigger_info(build) if triggered else {},
             "validationResults": [{"result": "error", "message": invalid}] if invalid else [],
             "uri": f"vstfs:///Build/Build/{build.id}",

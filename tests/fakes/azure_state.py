@@ -155,6 +155,8 @@ class AzureState:
     """In how many lists a retried build still reads as completed."""
     retry_counts_for_skipped_stages = True
     paused_starts = False
+    shown_parameters = staticmethod(lambda given: given)
+    """What a build's reply makes of the parameters that it was queued with."""
 
     def __init__(self):
         super().__init__()

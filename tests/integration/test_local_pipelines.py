@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.integration.world import REF, STFT_LOG, row, states
-from tests.support.repos import commit, git
+from tests.support.repos import SUBMODULE, commit, git
 
 FAILS_ONCE = f"""
 import pathlib, sys
@@ -147,3 +147,79 @@ def test_the_command_gets_the_commit_and_no_token(world, local):
     environment = json.loads(log.read_bytes())
     assert environment["INTEGRATE_COMMIT"] == new
     assert not {"GITHUB_TOKEN", "AZURE_DEVOPS_EXT_PAT"} & environment.keys()
+
+
+def test_a_pass_does_not_count_if_a_file_was_edited_and_restored(world, local):
+    local(
+        unit="import pathlib; f = pathlib.Path('.gitmodules'); b = f.read_bytes()\n"
+        "f.write_bytes(b'x'); f.write_bytes(b)"
+    )
+
+    unit = row(world.run(REF, expect=1), "unit")
+
+    assert (unit["state"], unit["note"]) == (
+        "cancelled",
+        "tracked files were written while it ran: .gitmodules",
+    )
+
+
+def test_it_waits_for_the_submodule_and_names_untracked_files(world, local):
+    local(unit="pass")
+    world.run("bump", REF, expect=0)
+    git(world.repo, "clone", "-q", "--branch", "v1.11.0", str(world.onnx), SUBMODULE)
+    (world.repo / "conftest.py").touch()
+
+    refused = world.run("queue", "--watch", expect=1)
+    assert f"the submodule {SUBMODULE} is at" in json.dumps(refused.json["groups"])
+
+    git(world.repo / SUBMODULE, "switch", "-q", "--detach", "v1.12.0")
+    assert row(world.run("requeue", "--watch", expect=0), "unit")["note"].endswith("files: conftest.py")
+
+
+def test_a_changed_command_runs_again_once_and_so_does_its_consumer(world, local):
+    local(build="pass", test=("pass", 'after = "build"'))
+    world.run(REF, expect=0)
+    text = world.config.read_text(encoding="utf-8")
+    world.config.write_text(text.replace('build.py\\"', 'build.py\\" --all'), encoding="utf-8")
+
+    assert states(world.run("status", expect=0)) == {"build": "waiting", "test": "waiting"}
+    again = world.run("requeue", "build", "--watch", expect=0)
+
+    assert [Path(it["url"]).parent.name for it in again.json["pipelines"]] == ["0003", "0004"]
+    assert row(again, "build")["note"] == "not counting run 0001: it had other settings (command)"
+    assert world.run(REF, expect=0).json["pipelines"] == again.json["pipelines"]
+
+
+def test_exit_code_0_needs_fresh_junit_files_without_a_failure(world, local):
+    def writes(name, inside):
+        xml = f'<testsuite><testcase name="test_dft_cpu">{inside}</testcase></testsuite>'
+        program = f"import pathlib; pathlib.Path('out/{name}/deep/r.xml').write_text({xml!r})"
+        (world.repo / "out" / name / "deep").mkdir(parents=True)
+        return program, f'junit = "out/{name}/**.xml"'
+
+    (world.repo / "old.xml").write_text("<testsuite/>", encoding="utf-8")
+    local(
+        good=writes("good", "<system-out><![CDATA[<failure>]]></system-out>"),
+        bad=writes("bad", '<failure message="Not equal to tolerance"/>'),
+        broken=writes("broken", "<"),
+        stale=("pass", 'junit = "old.xml"'),
+        missing=("pass", 'junit = "none.xml"'),
+    )
+
+    outcome = world.run(REF, expect=1)
+
+    assert states(outcome) == {"good": "passed"} | dict.fromkeys(
+        ("bad", "broken", "stale", "missing"), "failed"
+    )
+    assert [it["tests"] for it in outcome.json["groups"] if "bad" in it["pipelines"]] == [["test_dft"]]
+    assert "wrote no JUnit file like none.xml" in json.dumps(outcome.json["groups"])
+
+
+def test_damaged_records_of_a_run_are_no_bug(world, local):
+    local(unit="pass")
+    folder = Path(row(world.run(REF, expect=0), "unit")["url"]).parent
+
+    (folder / "outcome.json").write_bytes(b"")
+    assert row(world.run("status", expect=1), "unit")["note"] == "its outcome.json is damaged"
+    (folder / "job.json").write_bytes(b'{"name')
+    assert "job.json is damaged" in world.run("requeue", "--watch", expect=0).stderr

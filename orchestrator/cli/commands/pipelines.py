@@ -29,7 +29,7 @@ def queue(
     release: options.Release = None,
     issue: options.Issue = None,
 ) -> None:
-    """Push the branch, and queue each pipeline that has no run of its commit, even if blocked."""
+    """Push the branch, and queue each pipeline that has no run of its commit, even if blocked or gated."""
     from orchestrator.integration import actions
 
     _conclude(shared, actions.queue(_resume(shared, release, issue), override=True), wait=watch)

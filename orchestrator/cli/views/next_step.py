@@ -27,6 +27,8 @@ def next_step(status: Status) -> str:
     not_remembered = _without(given, root, status.integration.store.load().invocation)
 
     def step(*words: str) -> str:
+        if words[0] == "queue" and any(pipeline.gate for pipeline in project.config.pipelines):
+            return f"`{given.command(report.ref)}`"  # `queue` would override the gates
         return f"`{not_remembered.command(*words, *release)}`"
 
     if status.unpushed:

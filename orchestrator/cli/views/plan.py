@@ -10,12 +10,13 @@ from orchestrator.cli.shared import Shared
 from orchestrator.cli.views.progress import following
 from orchestrator.cli.views.status import summaries_json
 from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
+from orchestrator.config import Config, name_key
 from orchestrator.git.remote import Remote
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
 from orchestrator.report.readiness import OpenItem, open_work
 from orchestrator.steps.summary import checklist
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 _MOST_NAMES_IN_A_LINE = 4
 
@@ -115,6 +116,7 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
             yield f"{step}: {', '.join(pipelines)}."
         else:
             yield "\n  ".join([f"{step}:", *pipelines]) if in_full else f"{step}."
+        yield from _gate_actions(config)
     if config.azure and config.azure.discover:
         yield f"Include every pipeline whose file matches {' or '.join(config.azure.discover)}."
     if config.github and config.github.actions:
@@ -123,3 +125,18 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Keep one tracking issue in {config.github.repository} up to date."
     else:
         yield "Write the report as a Markdown file." + ("" if config.pushes else " Nothing is pushed.")
+
+
+def _gate_actions(config: Config) -> Iterator[str]:
+    """Names the gates, after the producers that the config gives them."""
+    gates = [pipeline.name for pipeline in config.pipelines if pipeline.gate]
+    producers = {name_key(pipeline.name): pipeline.after for pipeline in config.pipelines}
+    names = {name_key(gate): f"the gate {gate}" for gate in gates}
+    for gate in gates:
+        producer = producers[name_key(gate)]
+        while producer and name_key(producer) not in names:
+            names = {name_key(producer): producer, **names}
+            producer = producers.get(name_key(producer))
+    if gates:
+        until = "the gate has" if len(gates) == 1 else "the gates have"
+        yield f"Start with {series([*names.values()])}, and hold the others until {until} passed."

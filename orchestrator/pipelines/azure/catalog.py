@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from orchestrator.config import PipelineConfig, name_key
 from orchestrator.errors import did_you_mean
@@ -31,9 +32,15 @@ class Catalog:
         """`Folder\\Name` tells apart two of one name, as it does in a pipeline's `source`."""
         key = name_key(name)
         path = key.replace("/", "\\").lstrip("\\")
-        in_folder = [found for found in self.definitions if name_key(found.full_name) == path]
-        anywhere = [found for found in self.definitions if name_key(found.name) == key]
-        return self._best(anywhere or in_folder)
+        return self._best(self._by_name.get(("name", key)) or self._by_name.get(("path", path), []))
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], list[Definition]]:
+        index: dict[tuple[str, str], list[Definition]] = {}
+        for found in self.definitions:
+            index.setdefault(("name", name_key(found.name)), []).append(found)
+            index.setdefault(("path", name_key(found.full_name)), []).append(found)
+        return index
 
     def find(self, wanted: PipelineConfig) -> Definition:
         if wanted.id is not None:

@@ -24,7 +24,7 @@ def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bo
         run = None
     if run and (answer := reported_by(client, run, alias, producer)) is not None:
         return answer
-    if _tag(producer) in build.tags:
+    if pin_tag(producer) in build.tags:
         return True
     if "version" in trigger:
         return trigger["version"] in (producer.name, producer.id)
@@ -51,13 +51,13 @@ def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> b
     return namesake is None or namesake.definition_id != definition_id
 
 
-def record_pin(client: AzureClient, build_id: int, producer: Run) -> None:
-    """For a service that does not repeat the pin, so that another clone can verify the run."""
+def record(client: AzureClient, build_id: int, tag: str) -> None:
+    """For a service that does not repeat what it was asked, so that another clone can verify the run."""
     try:
-        client.tag(build_id, _tag(producer))
+        client.tag(build_id, tag)
     except ServiceError as error:
         log.debug("%s", error.cause)
 
 
-def _tag(producer: Run) -> str:
+def pin_tag(producer: Run) -> str:
     return f"integrate-pinned-to-{producer.id}"

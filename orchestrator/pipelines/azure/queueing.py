@@ -1,6 +1,6 @@
 """Starts and stops builds, each exactly once, and checks that what started is what was asked for."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from orchestrator.pipelines.azure import provenance
@@ -13,20 +13,32 @@ from orchestrator.services.retry import RefusedError
 
 _CONFLICT = 409
 
+MayBeOurs = Callable[[Build], bool]
+"""After a lost reply, keeps a build that a colleague queued with other parameters from being taken."""
 
-def queue(client: AzureClient, request: BuildRequest, known: Collection[str]) -> Build:
+
+def queue(
+    client: AzureClient, request: BuildRequest, known: Collection[str], may_be_ours: MayBeOurs
+) -> Build:
     def send() -> Build:
         try:
             return client.queue_build(request)
         except RefusedError as refusal:
             raise explained(refusal, request) from None
 
-    build = retry.write_once(send, lambda: next(iter(_new_builds(client, request, known)), None))
+    build = retry.write_once(
+        send, lambda: next(filter(may_be_ours, _new_builds(client, request, known)), None)
+    )
     return _checked(client, request, build)
 
 
 def queue_pinned(
-    client: AzureClient, request: BuildRequest, known: Collection[str], alias: str, producer: Run
+    client: AzureClient,
+    request: BuildRequest,
+    known: Collection[str],
+    may_be_ours: MayBeOurs,
+    alias: str,
+    producer: Run,
 ) -> Build:
     def send() -> PipelineRun | Build:
         # The specification does not say whether a version is the run's name or its id.
@@ -39,7 +51,7 @@ def queue_pinned(
         raise explained(refusals[0], request)
 
     def look_up() -> Build | None:
-        builds = _new_builds(client, request, known)
+        builds = filter(may_be_ours, _new_builds(client, request, known))
         return next((b for b in builds if provenance.consumes(client, b, alias, producer) is not False), None)
 
     reply = retry.write_once(send, look_up)
@@ -57,7 +69,7 @@ def queue_pinned(
             f"Check that its YAML declares that producer as '{alias}', or set `resource` to its alias.",
         )
     if pinned is None or reply.id != build.id:
-        provenance.record_pin(client, build.id, producer)
+        provenance.record(client, build.id, provenance.pin_tag(producer))
     return build
 
 

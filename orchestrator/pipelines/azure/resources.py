@@ -1,4 +1,4 @@
-"""Reads from a pipeline's YAML whose output it consumes."""
+"""Reads from a pipeline's YAML whose output it consumes, and its parameters' defaults."""
 
 import posixpath
 import re
@@ -55,17 +55,32 @@ def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
     return list(found.values())
 
 
+def parameter_defaults(snapshot: Snapshot, path: str) -> dict[str, str]:
+    """Those that are plain values. None, for a file that is not there or cannot be read."""
+    try:
+        document = _parse(snapshot.text(path) or "", path)
+    except UnreadableError:
+        return {}
+    declared = document.get("parameters") if isinstance(document, dict) else None
+    if isinstance(declared, list):
+        declared = {str(it.get("name")): it.get("default") for it in declared if isinstance(it, dict)}
+    if not isinstance(declared, dict):
+        return {}
+    return {name: default for name, default in declared.items() if isinstance(default, str)}
+
+
 def _load(snapshot: Snapshot, path: str) -> object:
     text = snapshot.text(path) or ""
-    declares = _DECLARATION.search(text)
-    if not declares and "extends" not in text:
-        return None
+    return _parse(text, path) if _DECLARATION.search(text) or "extends" in text else None
+
+
+def _parse(text: str, path: str) -> object:
     if len(text) > MEGABYTE:
         raise UnreadableError(f"{path} is larger than 1 MB")
     try:
         return yaml.load(text, yaml.BaseLoader)  # builds only strings, lists and dicts
     except (yaml.YAMLError, RecursionError):
-        if declares:
+        if _DECLARATION.search(text):
             raise UnreadableError(f"{path} is not valid YAML") from None
         return None
 

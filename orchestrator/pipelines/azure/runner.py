@@ -8,11 +8,12 @@ from pathlib import Path
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.git.snapshot import Snapshot
-from orchestrator.pipelines.azure import provenance, queueing
+from orchestrator.pipelines import settings
+from orchestrator.pipelines.azure import parameters, provenance, queueing
 from orchestrator.pipelines.azure.attempts import Attempts
 from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
-from orchestrator.pipelines.azure.resources import consumed_by
+from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults
 from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
 from orchestrator.pipelines.azure.states import run_of
 from orchestrator.pipelines.evidence import Evidence, FailedStep
@@ -46,6 +47,9 @@ class AzureRunner:
         self._attempts = Attempts(self._client)
         self._definitions: list[Definition] | None = None
         self._listed: dict[str, Build] = {}
+        self._defaults_in = cache(
+            lambda path: parameters.as_text(parameter_defaults(snapshot, path) if snapshot and path else {})
+        )
 
     def check_access(self) -> str:
         """Proves the token with a real request, and says where it came from."""
@@ -83,19 +87,34 @@ class AzureRunner:
         if note := _other_commit(build, run):
             return run.model_copy(update={"state": RunState.FAILED, "note": note})
         found = run_of(build, self._client, run.commit)
-        return found.model_copy(update={"pipeline_key": run.pipeline_key, "commit": run.commit})
+        kept = {"pipeline_key": run.pipeline_key, "commit": run.commit}
+        return found.model_copy(update={**kept, "settings_digest": run.settings_digest})
 
     def start(
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
         request = _request(pipeline, revision.branch, revision.commit)
+
+        def differs(build: Build) -> bool:
+            return bool(self.difference(pipeline, run_of(build, self._client, revision.commit)))
+
+        def may_be_ours(build: Build) -> bool:
+            return not (parameters.shown_by(build) and differs(build))
+
         if producer and producer.pipeline_key in self._targets:
-            build = queueing.queue_pinned(
-                self._client, request, known, self._targets[pipeline.key].alias, producer
-            )
+            alias = self._targets[pipeline.key].alias
+            build = queueing.queue_pinned(self._client, request, known, may_be_ours, alias, producer)
         else:
-            build = queueing.queue(self._client, request, known)
-        return run_of(build, self._client, revision.commit)
+            build = queueing.queue(self._client, request, known, may_be_ours)
+        digest = settings.digest(parameters.as_text(request.parameters))
+        if differs(build):
+            provenance.record(self._client, build.id, parameters.TAG_PREFIX + digest)
+        return run_of(build, self._client, revision.commit).model_copy(update={"settings_digest": digest})
+
+    def difference(self, pipeline: Pipeline, run: Run) -> str:
+        asked = parameters.as_text(pipeline.config.parameters if pipeline.config else {})
+        file = self._targets[pipeline.key].definition.yaml
+        return parameters.difference(run, asked, lambda: self._defaults_in(file))
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         build = self._listed.get(run.id) or self._client.build(int(run.id))
@@ -182,8 +201,8 @@ def _definition_ids(pipelines: Sequence[Pipeline]) -> set[int]:
 
 
 def _request(pipeline: Pipeline, branch: str, commit: str | None) -> BuildRequest:
-    parameters = pipeline.config.parameters if pipeline.config else {}
-    return BuildRequest(definition_id_in(pipeline.key), pipeline.name, branch, commit, parameters)
+    asked = pipeline.config.parameters if pipeline.config else {}
+    return BuildRequest(definition_id_in(pipeline.key), pipeline.name, branch, commit, asked)
 
 
 def _other_commit(build: Build, run: Run) -> str:

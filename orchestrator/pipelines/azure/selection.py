@@ -125,9 +125,10 @@ class _Selection:
         """Leaving out a discovered producer affects its consumers, so this goes on until nothing changes."""
         while True:
             linked, problems = {}, []
+            by_name = {name_key(target.pipeline.name): target for target in self.targets.values()}
             for definition_id, target in self.targets.items():
                 try:
-                    linked[definition_id] = self._linked(target)
+                    linked[definition_id] = self._linked(target, by_name)
                 except Problem as problem:
                     if target.pipeline.config:
                         problems.append(f"'{target.pipeline.name}': {problem}")
@@ -140,11 +141,11 @@ class _Selection:
                 return
             self.targets = {definition_id: self.targets[definition_id] for definition_id in linked}
 
-    def _linked(self, target: Target) -> Target:
+    def _linked(self, target: Target, by_name: dict[str, Target]) -> Target:
         after = target.pipeline.after
         if after and name_key(after) in self._not_found:
             return target
-        stated = self._target_named(after) if after else None
+        stated = by_name.get(name_key(after)) if after else None
         try:
             resources = self._own_resources(target.definition)
             if stated is None and any(resource.is_computed for resource in resources):
@@ -194,10 +195,6 @@ class _Selection:
         matches = self._catalog.named(resource.source)
         selected = [match for match in matches if match.id in self.targets]
         return next(iter(selected or matches), None)
-
-    def _target_named(self, name: str) -> Target | None:
-        targets = self.targets.values()
-        return next((target for target in targets if name_key(target.pipeline.name) == name_key(name)), None)
 
 
 def _consuming(consumer: Target, producer: Target, resource: Resource | None) -> Target:

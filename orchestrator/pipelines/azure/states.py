@@ -1,5 +1,6 @@
 """A build's true state."""
 
+from orchestrator.pipelines.azure import parameters
 from orchestrator.pipelines.azure.selection import key_of
 from orchestrator.pipelines.model import CANCELLING, Run, RunState
 from orchestrator.services.azure.client import AzureClient
@@ -23,6 +24,8 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
         note=note,
         triggered=build.reason in (*BY_PUSH, *BY_PRODUCER),
         finished_at=build.finish_time if state.is_finished else None,
+        settings=parameters.shown_by(build),
+        settings_digest=parameters.tagged_digest(build),
     )
 
 

@@ -1,12 +1,16 @@
 """The folder that a local run shares with the commands that watch it."""
 
-from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import AwareDatetime
 
+from orchestrator.files import write_atomically
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
+
+V = TypeVar("V", bound=Value)
 
 
 class Job(Value):
@@ -20,6 +24,8 @@ class Job(Value):
     prints_results: bool = False
     junit: tuple[str, ...] = ()
     timeout_minutes: float | None = None
+    config_file: str | None = None
+    """From the checkout's root, if it is there. No pass depends on it, tracked or not."""
 
 
 class Outcome(Value):
@@ -27,7 +33,9 @@ class Outcome(Value):
     note: str = ""
     error: str = ""
     """What a CI service would put on its timeline."""
-    finished_at: datetime
+    finished_at: AwareDatetime
+    junit_read: bool = False
+    """The exit code said that it passed, and `state` now also has the word of its JUnit files."""
 
 
 class RunFolder:
@@ -39,13 +47,21 @@ class RunFolder:
         self.results = path / "results.json"
         self.junit = path / "junit"
         self.cancel_request = path / "cancel"
+        self.reserve = path / "reserve"
+        """Keeps room for the outcome on a disk that the run fills."""
 
-    def job(self) -> Job:
-        return Job.model_validate_json(self.job_file.read_bytes())
+    def job(self) -> Job | None:
+        """None if its file is missing or damaged, as for `outcome`."""
+        return _load(Job, self.job_file)
 
     def outcome(self) -> Outcome | None:
-        file = self.outcome_file
-        return Outcome.model_validate_json(file.read_bytes()) if file.exists() else None
+        return _load(Outcome, self.outcome_file)
+
+    def save(self, outcome: Outcome) -> None:
+        write_atomically(self.outcome_file, outcome.model_dump_json().encode())
+
+    def junit_files(self) -> tuple[Path, ...]:
+        return tuple(sorted(self.junit.glob("*")))
 
     def lock(self) -> BaseFileLock:
         """Held by the run's process for as long as it lives."""
@@ -57,3 +73,10 @@ class RunFolder:
                 return False
         except Timeout:
             return True
+
+
+def _load(kind: type[V], file: Path) -> V | None:
+    try:
+        return kind.model_validate_json(file.read_bytes())
+    except (OSError, ValueError):
+        return None

@@ -1,21 +1,29 @@
 """Runs the pipelines that have a `command` or `conformance = true`, in the checkout."""
 
+import contextlib
+import logging
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from orchestrator.config import PipelineConfig, name_key
 from orchestrator.files import write_atomically
 from orchestrator.git import Repository
+from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.local.folder import Job, RunFolder
+from orchestrator.pipelines.local import checkout
+from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
 from orchestrator.pipelines.model import CANCELLING, Pipeline, Progress, Revision, Run, RunState
 from orchestrator.services.retry import RefusedError
 
+log = logging.getLogger(__name__)
+
 # -P keeps a folder of the checkout, such as `onnxruntime`, from standing in for the installed package.
 _PYTHON_MODULE = (sys.executable, "-P", "-m")
+_CONFORMANCE_OPTIONS = ("--python", "--onnx-python", "--match", "--changed")
+_JUNIT_FAILED = "exited with code 0, but its JUnit files show no pass"
 
 
 class LocalRunner:
@@ -24,13 +32,23 @@ class LocalRunner:
         configs: Sequence[PipelineConfig],
         repository: Repository,
         folder: Path,
-        options: Sequence[str] = (),
+        options: Sequence[str],
+        config_file: Path | None,
+        holds_failure: Callable[[Path], bool],
     ) -> None:
-        """`folder` holds one release's runs. `options` are passed on to `integrate conformance`."""
+        """`folder` holds one release's runs. `options` are passed on to `integrate conformance`.
+
+        `holds_failure` reads a JUnit file.
+        """
         self._configs = {f"local:{name_key(config.name)}": config for config in configs}
         self._repository = repository
         self._folder = folder
         self._options = options
+        root = repository.path.resolve()
+        is_inside = config_file and config_file.is_relative_to(root)
+        self._config_file = config_file.relative_to(root).as_posix() if config_file and is_inside else None
+        self._holds_failure = holds_failure
+        self._damaged: set[Path] = set()
         self._numbering = threading.Lock()
         self._supervisors: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -39,20 +57,21 @@ class LocalRunner:
 
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         keys = {pipeline.key for pipeline in pipelines}
-        runs = (self._read(RunFolder(job.parent)) for job in sorted(self._folder.glob("*/job.json")))
-        return [run for run in runs if run.pipeline_key in keys]
+        runs = (self._run_in(RunFolder(job.parent)) for job in sorted(self._folder.glob("*/job.json")))
+        return [run for run in runs if run and run.pipeline_key in keys]
 
     def find_run(self, run: Run) -> Run | None:
         folder = self._folder_of(run)
-        return self._read(folder) if folder.job_file.exists() else None
+        return self._updated(run, folder) if folder.job_file.exists() else None
 
     def start(
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
-        if self._repository.head() != revision.commit or self._repository.modified_paths():
+        if mismatch := checkout.mismatch(self._repository, revision.commit):
             raise RefusedError(
-                f"The checkout does not hold exactly {revision.commit[:10]}.",
-                f"Switch to {revision.branch}, commit or stash your edits, and run `integrate queue`.",
+                f"The checkout does not hold exactly {revision.commit[:10]}: {mismatch}.",
+                f"Switch to {revision.branch}, commit or stash your edits, run "
+                "`git submodule update --recursive`, and then `integrate requeue`.",
                 status=409,
             )
         config = self._configs[pipeline.key]
@@ -62,20 +81,27 @@ class LocalRunner:
             branch=revision.branch,
             commit=revision.commit,
             checkout=self._repository.path,
-            command=config.command or self._conformance_command(config),
+            command=self._command(config),
             prints_results=config.conformance,
             junit=config.junit,
             timeout_minutes=config.timeout_minutes,
+            config_file=self._config_file,
         )
         with self._numbering:
             taken = [path.name for path in self._folder.glob("*")] + list(known)
             number = 1 + max((int(name) for name in taken if name.isdigit()), default=0)
             folder = RunFolder(self._folder / f"{number:04}")
             write_atomically(folder.job_file, job.model_dump_json().encode())
-        return self._read(folder)
+        return self._updated(_queued(job, folder), folder)
+
+    def difference(self, pipeline: Pipeline, run: Run) -> str:
+        if run.settings is None:
+            return "a command that is no longer on record"
+        config = self._configs[pipeline.key]
+        return settings.difference(run.settings, _settings(self._command(config), config.junit), "settings")
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool:
-        return True  # only this tool starts local runs, and only after their producer
+        return int(run.id) > int(producer.id)  # runs are numbered as they start
 
     def retry(self, run: Run) -> None:
         """A local run is always started anew, so that each attempt keeps its log."""
@@ -94,15 +120,19 @@ class LocalRunner:
             return Evidence(steps=(FailedStep("Command", ("The run's folder was deleted.",)),))
         if kept.results.exists() and b'"results"' in kept.results.read_bytes():
             return Evidence(conformance_file=kept.results)
-        outcome = kept.outcome()
+        job, outcome = kept.job(), kept.outcome()
+        if outcome and outcome.note == _JUNIT_FAILED and kept.junit_files():
+            return Evidence(junit_files=kept.junit_files())
         errors = (outcome.error,) if outcome and outcome.error else ()
-        step = FailedStep(kept.job().name, errors, kept.log if kept.log.exists() else None)
-        return Evidence(steps=(step,), junit_files=tuple(sorted(kept.junit.glob("*"))))
+        step = FailedStep(job.name if job else "Command", errors, kept.log if kept.log.exists() else None)
+        return Evidence(steps=(step,), junit_files=kept.junit_files())
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         return []
 
-    def _conformance_command(self, config: PipelineConfig) -> tuple[str, ...]:
+    def _command(self, config: PipelineConfig) -> str | tuple[str, ...]:
+        if config.command:
+            return config.command
         given = {"python": config.python, "onnx-python": config.onnx_python, "match": config.match}
         chosen = [f"--{name}={value}" for name, value in given.items() if value]
         changed = ["--changed"] if config.changed else []
@@ -111,14 +141,24 @@ class LocalRunner:
     def _folder_of(self, run: Run) -> RunFolder:
         return RunFolder(self._folder / run.id)
 
-    def _read(self, folder: RunFolder) -> Run:
-        job = folder.job()
+    def _run_in(self, folder: RunFolder) -> Run | None:
+        if job := folder.job():
+            return self._updated(_queued(job, folder), folder)
+        if folder.path not in self._damaged:
+            self._damaged.add(folder.path)
+            log.warning("%s is damaged, so it is passed over. Its folder can be deleted.", folder.job_file)
+        return None
+
+    def _updated(self, run: Run, folder: RunFolder) -> Run:
         # In this order, because the process writes its outcome before it lets go of the lock.
         began = folder.log.exists()
         alive = began and not folder.outcome_file.exists() and folder.is_alive()
-        outcome = folder.outcome()
+        has_ended = folder.outcome_file.exists()
+        outcome = self._outcome(folder) if has_ended else None
         if outcome:
             state, note = outcome.state, outcome.note
+        elif has_ended:
+            state, note = RunState.CANCELLED, f"its {folder.outcome_file.name} is damaged"
         elif began and not alive:
             state, note = RunState.CANCELLED, "its process is gone"
         elif not began and not self._has_supervisor(folder):
@@ -126,16 +166,23 @@ class LocalRunner:
         else:
             state = RunState.RUNNING if began else RunState.QUEUED
             note = CANCELLING if folder.cancel_request.exists() else ""
-        return Run(
-            id=folder.path.name,
-            pipeline_key=job.key,
-            commit=job.commit,
-            state=state,
-            url=str(folder.log),
-            note=note,
-            attempt=1,
-            finished_at=outcome.finished_at if outcome else None,
-        )
+        finished_at = outcome.finished_at if outcome else None
+        return run.model_copy(update={"state": state, "note": note, "finished_at": finished_at})
+
+    def _outcome(self, folder: RunFolder) -> Outcome | None:
+        """Exit code 0 is a pass only once the declared JUnit files agree. They are read once."""
+        outcome = folder.outcome()
+        if outcome is None or outcome.state is not RunState.PASSED or outcome.junit_read:
+            return outcome
+        job, files = folder.job(), folder.junit_files()
+        if not files and not (job and job.junit):
+            return outcome
+        failed = {"state": RunState.FAILED, "note": _JUNIT_FAILED, "error": f"The command {_JUNIT_FAILED}."}
+        agree = files and not any(map(self._holds_failure, files))
+        outcome = outcome.model_copy(update={"junit_read": True, **({} if agree else failed)})
+        with contextlib.suppress(OSError):
+            folder.save(outcome)
+        return outcome
 
     def _has_supervisor(self, folder: RunFolder) -> bool:
         """Starts one for a run that has not begun, also after a command that was killed before it could."""
@@ -151,3 +198,23 @@ class LocalRunner:
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         return True
+
+
+def _queued(job: Job, folder: RunFolder) -> Run:
+    return Run(
+        id=folder.path.name,
+        pipeline_key=job.key,
+        commit=job.commit,
+        state=RunState.QUEUED,
+        url=str(folder.log),
+        attempt=1,
+        settings=_settings(job.command, job.junit),
+    )
+
+
+def _settings(command: str | tuple[str, ...], junit: Sequence[str]) -> dict[str, str]:
+    """What the config decides of a result. Where this tool is installed, or a time limit, is no part."""
+    if isinstance(command, str):
+        return {"command": command, **({"junit": ", ".join(sorted(junit))} if junit else {})}
+    options = (word.partition("=") for word in command)
+    return {name[2:]: value or "true" for name, _, value in options if name in _CONFORMANCE_OPTIONS}

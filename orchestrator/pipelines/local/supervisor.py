@@ -2,40 +2,82 @@
 
 import contextlib
 import os
+import posixpath
+import re
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import psutil
 
+from orchestrator.errors import IntegrateError
 from orchestrator.files import write_atomically
 from orchestrator.git import Repository
+from orchestrator.git.snapshot import glob_matches
+from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
 from orchestrator.pipelines.model import RunState
-from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets
+from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets, printable
+from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
 _DRAIN_SECONDS = 5
 _LONGEST_LINE = 1 << 20
+_RESERVED_BYTES = 1 << 16
 
 
-def supervise(folder: RunFolder) -> None:
+class Ending(NamedTuple):
+    state: RunState
+    note: str = ""
+    error: str = ""
+
+
+def supervise(folder: RunFolder, job: Job) -> None:
     # The log is the claim on this run: of two processes started for it, only one makes the file.
     with folder.lock(), contextlib.suppress(FileExistsError), folder.log.open("xb", buffering=0) as log:
-        state, note, error = _run(folder.job(), folder, log)
-        outcome = Outcome(state=state, note=note, error=error, finished_at=datetime.now(UTC))
-        write_atomically(folder.outcome_file, outcome.model_dump_json().encode())
+        with contextlib.suppress(OSError):
+            folder.reserve.write_bytes(os.urandom(_RESERVED_BYTES))
+        try:
+            ending = _run(job, folder, log)
+        except (OSError, IntegrateError) as error:
+            ending = Ending(RunState.FAILED, "", printable(f"The run could not be recorded: {error}"))
+        folder.reserve.unlink(missing_ok=True)
+        state, note, message = ending
+        folder.save(Outcome(state=state, note=printable(note), error=message, finished_at=datetime.now(UTC)))
 
 
-def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> tuple[RunState, str, str]:
+def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
+    """A result, good or bad, stands only if the checkout held the commit all along."""
     if folder.cancel_request.exists():
-        return RunState.CANCELLED, "never started", ""
-    stale = dict(_junit_files(job))
+        return Ending(RunState.CANCELLED, "never started")
+    repository = Repository(job.checkout)
+    baseline = checkout.Baseline(repository, job.commit)
+    if mismatch := checkout.mismatch(repository, job.commit):
+        return Ending(RunState.CANCELLED, f"never started: {mismatch}")
+    untracked = checkout.untracked(repository, job.commit, (*job.junit, job.config_file or ""))
+    stale = {path: checkout.stamp(path) for pattern in job.junit for path in _matches(job.checkout, pattern)}
+
+    ending = _execute(job, folder, log)
+
+    if ending.state.has_result and (disturbance := baseline.disturbance()):
+        return Ending(RunState.CANCELLED, disturbance)
+    unwritten = _keep_junit_files(job, folder, stale)
+    if ending.state is not RunState.PASSED:
+        return ending
+    if unwritten:
+        cause = f"The command exited with code 0, but wrote no JUnit file like {series(unwritten)}."
+        return Ending(RunState.FAILED, "wrote no JUnit file", cause)
+    beside = f"ran with untracked files: {listing(untracked, checkout.MOST_NAMES)}" if untracked else ""
+    return Ending(RunState.PASSED, "; ".join(filter(None, (ending.note, beside))))
+
+
+def _execute(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     try:
         with folder.results.open("wb") if job.prints_results else contextlib.nullcontext() as results:
             process = subprocess.Popen(
@@ -48,35 +90,32 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> tuple[RunState, str, st
                 stderr=subprocess.PIPE if results else subprocess.STDOUT,
             )
     except (OSError, ValueError) as error:
-        return RunState.FAILED, "never started", f"The command could not be started: {error}"
-    copier = threading.Thread(target=_copy_masked, args=(process.stdout or process.stderr, log), daemon=True)
+        return Ending(RunState.FAILED, "never started", f"The command could not be started: {error}")
+    output, write_errors = process.stdout or process.stderr, list[OSError]()
+    copier = threading.Thread(target=_copy_masked, args=(output, log, write_errors), daemon=True)
     copier.start()
     ending = _wait(process, job, folder)
     copier.join(_DRAIN_SECONDS)  # a daemon that the command left behind keeps the pipe open
-    for index, (path, modified) in enumerate(_junit_files(job)):
-        if stale.get(path) != modified:
-            write_atomically(folder.junit / f"{index}-{path.name}", _masked(path.read_bytes()))
+    if write_errors and not ending.note:
+        return ending._replace(note=f"its log is cut short: {write_errors[0].strerror}")
     return ending
 
 
-def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> tuple[RunState, str, str]:
+def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> Ending:
     seconds = (job.timeout_minutes or float("inf")) * 60
     deadline = time.monotonic() + seconds
     while process.poll() is None:
         if folder.cancel_request.exists():
             _kill_tree(process.pid)
-            return RunState.CANCELLED, "", ""
+            return Ending(RunState.CANCELLED)
         if time.monotonic() > deadline:
             _kill_tree(process.pid)
-            limit = f"The command timed out after {seconds:g} seconds."
-            return RunState.FAILED, "timed out", limit
+            return Ending(RunState.FAILED, "timed out", f"The command timed out after {seconds:g} seconds.")
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_TICK_SECONDS)
-    if Repository(job.checkout).commit_of("HEAD") != job.commit:
-        return RunState.CANCELLED, "the checkout moved to another commit while it ran", ""
     if process.returncode:
-        return RunState.FAILED, "", f"The command exited with code {process.returncode}."
-    return RunState.PASSED, "", ""
+        return Ending(RunState.FAILED, "", f"The command exited with code {process.returncode}.")
+    return Ending(RunState.PASSED)
 
 
 def _environment(job: Job) -> dict[str, str]:
@@ -85,10 +124,15 @@ def _environment(job: Job) -> dict[str, str]:
     return {**inherited, "INTEGRATE_COMMIT": job.commit, "INTEGRATE_BRANCH": job.branch}
 
 
-def _copy_masked(source: IO[bytes], log: IO[bytes]) -> None:
+def _copy_masked(source: IO[bytes], log: IO[bytes], write_errors: list[OSError]) -> None:
+    """Reads on when the log cannot be written, since the command would block on a full pipe."""
     with contextlib.suppress(ValueError):  # the log is closed once the run has ended
         while line := source.readline(_LONGEST_LINE):
-            log.write(_masked(line))
+            try:
+                if not write_errors:
+                    log.write(_masked(line))
+            except OSError as error:
+                write_errors.append(error)
 
 
 def _masked(data: bytes) -> bytes:
@@ -97,11 +141,26 @@ def _masked(data: bytes) -> bytes:
     return data
 
 
-def _junit_files(job: Job) -> Iterator[tuple[Path, int]]:
-    for pattern in job.junit:
-        for path in sorted(job.checkout.glob(pattern)):
-            if path.is_file():
-                yield path, path.stat().st_mtime_ns
+def _keep_junit_files(job: Job, folder: RunFolder, stale: Mapping[Path, checkout.Stamp | None]) -> list[str]:
+    """Copies those that the command wrote. Returns the patterns that match none of them."""
+    written = {
+        pattern: [
+            path for path in _matches(job.checkout, pattern) if checkout.was_written(path, stale.get(path))
+        ]
+        for pattern in job.junit
+    }
+    for index, path in enumerate(dict.fromkeys(chain.from_iterable(written.values()))):
+        write_atomically(folder.junit / f"{index}-{path.name}", _masked(path.read_bytes()))
+    return [pattern for pattern, paths in written.items() if not paths]
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    if re.search(r"[^/]\*\*|\*\*(?!/)", pattern):  # pathlib knows `**` only as a folder's whole name
+        below = root.glob(posixpath.join(posixpath.dirname(pattern.partition("**")[0]), "**/*"))
+        found = [path for path in below if glob_matches(path.relative_to(root).as_posix(), [pattern])]
+    else:
+        found = list(root.glob(pattern))
+    return sorted(filter(Path.is_file, found))
 
 
 def _kill_tree(pid: int) -> None:
@@ -116,4 +175,6 @@ def _kill_tree(pid: int) -> None:
 
 
 if __name__ == "__main__":
-    supervise(RunFolder(Path(sys.argv[1])))
+    given = RunFolder(Path(sys.argv[1]))
+    if given_job := given.job():
+        supervise(given, given_job)

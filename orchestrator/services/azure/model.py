@@ -80,6 +80,9 @@ class Build(Reply):
     tags: tuple[str, ...] = ()
     web_url: str = _at("_links", "web", "href", default="")
     trigger_info: dict[str, str] = Field(default_factory=dict)
+    template_parameters: dict[str, Any] = Field(default_factory=dict)
+    parameters: str = ""
+    """The variables that were set in queueing it, as JSON."""
     triggered_by: int | None = _at("triggeredByBuild", "id", default=None)
     validation_results: tuple[Validation, ...] = ()
 
