@@ -7,9 +7,10 @@ from functools import cached_property, partial
 from packaging.version import Version
 
 from orchestrator.git import Snapshot
-from orchestrator.ops.bodies import with_broken_bodies
+from orchestrator.ops.bodies import BodyCheck
 from orchestrator.ops.checkout import from_commit
 from orchestrator.ops.diff import compare, diff_schemas, reworded
+from orchestrator.ops.inlining import Inliner, registered_domains
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.ops.providers import Providers, scan_providers
@@ -17,6 +18,7 @@ from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.second_pin import pin_disagreement
 from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps
 from orchestrator.playbook import Playbook
+from orchestrator.upstream.functions import read_bodies
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import (
@@ -84,14 +86,17 @@ def take_survey(
     old_schemas = new_schemas if old.commit == new.commit else read_schemas(upstream, old.commit)
     if ML_DOMAIN in old_schemas.opsets and ML_DOMAIN not in new_schemas.opsets:
         raise missing_page(ML_CHANGELOG, new.commit)
-    scanned = scan_providers(snapshot, playbook.table(OpsRules), old_schemas, new_schemas, providers)
+    rules = playbook.table(OpsRules)
+    bodies = partial(read_bodies, upstream, new.commit)
+    inliner = Inliner(new_schemas, bodies, registered_domains(snapshot, rules))
+    scanned = scan_providers(snapshot, rules, old_schemas, new_schemas, providers, inliner)
     return Survey(playbook, snapshot, upstream, old, new, old_schemas, new_schemas, scanned)
 
 
 def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     """`before` is the checkout at which the old onnx was pinned, whose pins may disagree too."""
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
-    ops, backlog = _entries(survey)
+    ops, broken_functions, backlog = _entries(survey)
     broken, lagging = stale_lists(
         find_version_lists(survey.snapshot, survey.playbook.table(OpsRules), new), old, new
     )
@@ -103,6 +108,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
         primary=providers.primary,
         not_scanned=tuple(providers.not_scanned),
         ops=ops,
+        broken_functions=broken_functions,
         backlog=backlog,
         optimizers=tuple(broken),
         optimizer_backlog=tuple(lagging),
@@ -119,7 +125,8 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     )
 
 
-def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
+def _entries(survey: Survey) -> list[tuple[OpEntry, ...]]:
+    """What the bump changes, the unchanged functions that it breaks, and the older gaps."""
     old = survey.old_schemas
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
@@ -133,8 +140,10 @@ def _entries(survey: Survey) -> tuple[tuple[OpEntry, ...], tuple[OpEntry, ...]]:
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
             backlog.append(worklist.entry(schema, compare(previous, schema), previous, is_old=True))
-    ops = list(with_broken_bodies(ops, old, new, survey.providers))
-    return tuple(sorted(ops, key=most_urgent_first)), tuple(sorted(backlog, key=most_urgent_first))
+    bodies = BodyCheck(old, new, survey.providers, ops)
+    backlog = [*map(bodies.of_gap, backlog)]
+    lists = map(bodies.of_change, ops), filter(None, map(bodies.broken, backlog)), backlog
+    return [tuple(sorted(entries, key=most_urgent_first)) for entries in lists]
 
 
 def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:

@@ -52,7 +52,7 @@ def scan_notes(report: OpsReport, view: View) -> Iterator[Block]:
 
 
 def remarks(coverage: Coverage, view: View) -> list[str]:
-    notes = [*coverage.limitations, *(f"to do: {todo}" for todo in coverage.todo)]
+    notes = [*wording.about_body(coverage), *coverage.limitations, *(f"to do: {it}" for it in coverage.todo)]
     if not view.every_detail:
         return notes
     lacking = [f"lacks {wording.types_by_variable(coverage.lacking_types)}"] if coverage.lacking_types else []
@@ -68,7 +68,7 @@ def _gaps(report: OpsReport) -> Iterator[str]:
         lacking = [op for op in report.ops if op.support.get(provider) in ("function", "missing")]
         for title, ops in (
             (f"No {provider.upper()} kernel", lacking),
-            ("Of these, with a function body", [op for op in lacking if op.function]),
+            ("Of these, with a function body", [op for op in lacking if op.support[provider] == "function"]),
         ):
             if every := sorted({op.name for op in ops}):
                 yield phrase("**{} ({}):** {}.", title, f"{len(every):,}", names(every, _NAMED))
@@ -87,8 +87,7 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
         label = link(name, op.spec_url if view.limits.get(Priority.BACKGROUND) != 0 else "")
         return [
             anchored(label, f"op-{op.label}") if op.name in view.linked else label,
-            "types only" if op.types_only and op.change == "updated" else op.change,
-            "" if op.change == "new" else prose(op.summary, 200),
+            *(("unchanged", "") if op in report.broken_functions else _change(op)),
             *(_support(op.coverage[it], it in report.primary) for it in shown),
             ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
             prose(op.advice, 300),
@@ -99,6 +98,11 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
     return Table(
         ("Op", "Change", Column("What changed", "grouped"), *shown, "Also served by", *said), [*map(row, ops)]
     )
+
+
+def _change(op: OpEntry) -> tuple[str, str]:
+    kind = "types only" if op.types_only and op.change == "updated" else op.change
+    return kind, "" if op.change == "new" else prose(op.summary, 200)
 
 
 def _has_work(op: OpEntry, provider: str) -> bool:
@@ -115,10 +119,12 @@ def _support(coverage: Coverage, is_primary: bool) -> str:
 
 
 def _notes(op: OpEntry, view: View) -> Iterator[str]:
-    if op.body_needs:
-        yield f"its function body needs {', '.join(op.body_needs)}"
+    said: set[str | None] = set()
     for provider, coverage in op.coverage.items():
         notes = remarks(coverage, view)
+        if coverage.not_inlined and coverage.not_inlined in said:  # it is the same for every provider
+            notes.remove(coverage.not_inlined)
+        said.add(coverage.not_inlined)
         if coverage.mismatch and not view.every_detail:
             notes.append(phrase("the constraints are at {}", code(str(coverage.location))))
         if view.every_detail and coverage.location:
@@ -169,14 +175,17 @@ def _backlog(report: OpsReport, view: View) -> Section:
 
 def _backlog_in_short(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Iterator[Block]:
     gaps = {name: [op for op in ops if _has_work(op, name)] for name in report.providers}
-    changed = {op.name for op in report.ops}  # whose notes stand above
+    changed = {op.name for op in (*report.ops, *report.broken_functions)}  # whose notes stand above
     items: list[str] = []
     for name in report.primary:
         labelled = sorted((wording.support_label(op.coverage[name]), op.label) for op in gaps[name])
         for support, pairs in groupby(labelled, key=lambda pair: pair[0]):
             items.append(phrase("{}, {}: {}", name, support, names([label for _, label in pairs])))
-        noted = (op for op in gaps[name] if op.name not in changed)
-        items += [f"{op.label}: {note}" for op in noted for note in remarks(op.coverage[name], view)]
+        noted: dict[str, list[str]] = {}
+        for op in (op for op in gaps[name] if op.name not in changed):
+            for note in remarks(op.coverage[name], view):
+                noted.setdefault(note, []).append(op.label)
+        items += [f"{', '.join(labels)}: {note}" for note, labels in noted.items()]
     if others := [f"{name} {len(its)}" for name, its in gaps.items() if its and name not in report.primary]:
         items.append(f"Others: {', '.join(others)}. `integrate ops --provider NAME` lists them.")
     if report.optimizer_backlog and view.limits.get(Priority.BACKGROUND) != 0:

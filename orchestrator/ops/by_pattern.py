@@ -79,7 +79,7 @@ class PatternRegistry(KernelRegistry):
     def serves_custom(self, domain: str, name: str, opset: int) -> bool:
         return super().serves_custom(domain, name, opset) or super().serves_custom(_ANY_DOMAIN, name, opset)
 
-    def expands(self, schema: Schema) -> bool:
+    def expands(self, schema: Schema, opset: int | None = None) -> bool:
         return self._expands_functions and super().expands(schema)
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:

@@ -8,10 +8,11 @@ from orchestrator.blocks.text import lines, link, phrase
 from orchestrator.blocks.view import View
 from orchestrator.ops.analysis import Survey
 from orchestrator.ops.blocks import remarks
-from orchestrator.ops.model import Coverage
+from orchestrator.ops.bodies import with_body_needs
+from orchestrator.ops.model import Coverage, Support
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.wording import opset_ranges, support_label
-from orchestrator.upstream.schemas import Schemas, spec_url
+from orchestrator.upstream.schemas import Schema, Schemas, spec_url
 from orchestrator.values import Value
 
 Ranges = tuple[tuple[int, int], ...]
@@ -25,7 +26,7 @@ class CatalogueRow(Value):
     opsets: Ranges
     """Model opsets, first and last, at which a kernel serves it."""
     function_opsets: Ranges
-    """Those at which there is only its function body."""
+    """Those at which only its function body serves it."""
     deprecated: bool
     coverage: Coverage
     spec_url: str
@@ -47,8 +48,10 @@ def catalogue(survey: Survey) -> Catalogue:
 def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, str], top: int) -> CatalogueRow:
     newest = schemas.history(*op)[-1]
     coverage = registry.cover(newest)
+    if coverage.support == "function" and registry is survey.providers.fallback:
+        coverage = with_body_needs(coverage, registry.body_needs(newest, top, build=True))
     support = {
-        opset: registry.support(schema, opset)
+        opset: _support(survey, registry, schema, opset)
         for opset in range(1, top + 1)
         if coverage.state != "unversioned" and (schema := schemas.newest(*op, opset))
     }
@@ -62,6 +65,15 @@ def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, st
         coverage=coverage,
         spec_url=spec_url(survey.upstream, survey.new.commit, newest.key),
     )
+
+
+def _support(survey: Survey, registry: Registry, schema: Schema, opset: int) -> Support:
+    """The nodes of a body may run on any provider, so only what the fallback lacks rules an opset out."""
+    support, fallback = registry.support(schema, opset), survey.providers.fallback
+    if support == "function" and fallback:
+        ours, its = (each.body_needs(schema, opset, build=True) or [] for each in (registry, fallback))
+        return "missing" if any(needed in its for needed in ours) else support
+    return support
 
 
 def _ranges(opsets: Iterable[int]) -> Ranges:
@@ -80,7 +92,7 @@ def catalogue_blocks(table: Catalogue, view: View) -> Iterator[Block]:
                 (link(row.name, row.spec_url), describe_row(row), lines(remarks(row.coverage, view)))
                 for row in in_domain
             ]
-            unserved = [] if view.every_detail else [row for row in rows if row[1] == "none"]
+            unserved = [] if view.every_detail else [row for row in rows if row[1] == "none" and not row[2]]
             rest = phrase("At no opset: " + ", ".join(["{}"] * len(unserved)), *(row[0] for row in unserved))
             served = Table(columns, [row for row in rows if row not in unserved])
             yield Section(f"{provider}: {domain}", [served, rest if unserved else ""])

@@ -146,7 +146,7 @@ class DialectRegistry(Registry):
     def serves(self, schema: Schema, opset: int | None = None) -> bool:
         return self._state(schema, opset) == "supported"
 
-    def expands(self, schema: Schema) -> bool:
+    def expands(self, schema: Schema, opset: int | None = None) -> bool:
         """The importer takes a newer version for its newest entry, so it expands only ops that it lacks."""
         return super().expands(schema) and schema.name not in self._imported
 

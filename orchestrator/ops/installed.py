@@ -5,18 +5,39 @@ from typing import Any
 
 import onnx
 
+from orchestrator.upstream.functions import Bodies
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 _TYPE_NUMBERS = {
     f"tensor({name.lower()})": number for name, number in onnx.TensorProto.DataType.items() if number
 }
 TYPE_NAMES = {number: name for name, number in _TYPE_NUMBERS.items()}
+_WRAPPERS = {"seq": "sequence_type", "optional": "optional_type"}
+
+
+def type_text(declared: onnx.TypeProto) -> str | None:
+    """As schemas spell it. `None` for a map, or where the element type is not given."""
+    for wrapper, field in _WRAPPERS.items():
+        if declared.HasField(field):
+            inner = type_text(getattr(declared, field).elem_type)
+            return inner and f"{wrapper}({inner})"
+    return TYPE_NAMES.get(declared.tensor_type.elem_type)
 
 
 def function_flags(schemas: Schemas) -> dict[SchemaKey, bool]:
     """For the versions of which no release's docs could tell."""
     found = ((schema.key, _installed_schema(schema)) for schema in schemas if schema.function is None)
     return {key: each.has_function or each.has_context_dependent_function for key, each in found if each}
+
+
+def bodies_of(schema: Schema) -> Bodies:
+    installed = _installed_schema(schema)
+    if installed is None:
+        return {}
+    if built := installed.context_dependent_function_opset_versions:
+        return dict.fromkeys(built)
+    bodies = {at: installed.get_function_with_opset_version(at) for at in installed.function_opset_versions}
+    return {at: _op_names(onnx.FunctionProto.FromString(body)) for at, body in bodies.items()}
 
 
 def standard_body(
@@ -38,11 +59,16 @@ def standard_body(
             return None
     elif fixed:
         body.ParseFromString(installed.get_function_with_opset_version(max(fixed)))
+    given = {name: each.default_value for name, each in installed.attributes.items()}
+    given |= {attribute.name: attribute for attribute in node.attribute}
+    for attribute in (attribute for inner in body.node for attribute in inner.attribute):
+        if attribute.ref_attr_name in given:
+            attribute.i = given[attribute.ref_attr_name].i  # which can be the type of the node's output
     return body if body.node else None
 
 
-def ops_in_body(schema: Schema, opset: int) -> set[tuple[str, str]]:
-    """The domain and name of those that a plain node expands to: required inputs only, float if allowed."""
+def ops_in_body(schema: Schema, opset: int) -> frozenset[str] | None:
+    """Those that a plain node expands to: required inputs only, float if allowed."""
     inputs = [parameter for parameter in schema.inputs if parameter.option != "optional"]
     choices = (schema.types.get(each.type, frozenset([each.type])) & _TYPE_NUMBERS.keys() for each in inputs)
     types = [
@@ -51,7 +77,11 @@ def ops_in_body(schema: Schema, opset: int) -> set[tuple[str, str]]:
     outputs = [parameter.name for parameter in schema.outputs if parameter.option != "optional"]
     node = onnx.helper.make_node(schema.name, [parameter.name for parameter in inputs], outputs)
     body = standard_body(schema, opset, node, types)
-    return {(inner.domain or DEFAULT_DOMAIN, inner.op_type) for inner in body.node} if body else set()
+    return _op_names(body) if body else None
+
+
+def _op_names(body: onnx.FunctionProto) -> frozenset[str]:
+    return frozenset(node.op_type for node in body.node)
 
 
 def _installed_schema(schema: Schema) -> Any:
@@ -72,10 +102,15 @@ def _is_complete(installed: Any, node: onnx.NodeProto, input_types: Sequence[str
     return (
         len(given) >= installed.min_input
         and len(node.output) >= installed.min_output
-        and set(given) <= _TYPE_NUMBERS.keys()
+        and all(given)
         and required <= {attribute.name for attribute in node.attribute}
     )
 
 
 def _type_proto(type_: str | None) -> onnx.TypeProto:
+    wrapper, _, inner = (type_ or "").removesuffix(")").partition("(")
+    if wrapper in _WRAPPERS:
+        wrapped = onnx.TypeProto()
+        getattr(wrapped, _WRAPPERS[wrapper]).elem_type.CopyFrom(_type_proto(inner))
+        return wrapped
     return onnx.helper.make_tensor_type_proto(_TYPE_NUMBERS[type_], None) if type_ else onnx.TypeProto()

@@ -111,6 +111,10 @@ class Coverage(Value):
     """Why the kernel that is registered for this version can match no node, and what to change."""
     lost_types: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Those that the previous version's kernel takes and this one's does not, by type variable."""
+    not_inlined: str | None = None
+    """Why the runtime would not take the op's function body, which leaves it `missing`."""
+    body_needs: tuple[str, ...] | None = ()
+    """With `function`, labels of the kernels that the body lacks. `None` when that cannot be told."""
     state: ImportState | None = None
     """For a compiler, which can import an op without lowering it, or for an op registered by name alone."""
     limitations: tuple[str, ...] = ()
@@ -171,10 +175,12 @@ class OpsReport(Summary):
     not_scanned: tuple[NotScanned, ...] = ()
     ops: tuple[OpEntry, ...] = ()
     """What this bump changes, most urgent first."""
+    broken_functions: tuple[OpEntry, ...] = ()
+    """Regressions among the ops that it leaves unchanged: they ran by a function body that stops working."""
     backlog: tuple[OpEntry, ...] = ()
     """Gaps that were there before this bump."""
     deferred: tuple[OpEntry, ...] = ()
-    """Taken out of those two lists by `integrate defer`."""
+    """Taken out of those lists by `integrate defer`."""
     optimizers: tuple[StaleList, ...] = ()
     """Lists that stop matching because of this bump."""
     optimizer_backlog: tuple[StaleList, ...] = ()
@@ -187,11 +193,12 @@ class OpsReport(Summary):
     unknown_ops: tuple[UnknownOp, ...] = ()
 
     def needing(self, action: Action) -> list[OpEntry]:
-        return [op for op in self.ops if op.action is action]
+        return [op for op in (*self.ops, *self.broken_functions) if op.action is action]
 
     def without_ops(self, labels: Set[str]) -> Self:
         lists = {
             "ops": tuple(op for op in self.ops if op.label not in labels),
+            "broken_functions": tuple(op for op in self.broken_functions if op.label not in labels),
             "backlog": tuple(op for op in self.backlog if op.label not in labels),
             "deferred": tuple(op for op in (*self.ops, *self.backlog) if op.label in labels),
         }

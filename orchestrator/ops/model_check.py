@@ -6,61 +6,95 @@ from typing import Literal, NamedTuple
 
 import onnx
 
+from orchestrator.cpp.source import read_sources
 from orchestrator.errors import UsageError
 from orchestrator.ops.analysis import Survey
 from orchestrator.ops.installed import function_flags
-from orchestrator.ops.model_report import ModelReport, NodeFinding
+from orchestrator.ops.model_report import INVALID, ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
+from orchestrator.ops.rules import Limit, OpsRules
+from orchestrator.ops.validity import inference_error, is_past, misfit
 from orchestrator.ops.wording import not_scanned
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.words import listing
 
 
 class _Verdict(NamedTuple):
     support: Literal["missing", "function"]
     reason: str
+    needs: tuple[str, ...] = ()
+    uncertain: bool = False
 
 
 def check_model(survey: Survey, model: onnx.ModelProto, path: Path) -> ModelReport:
-    providers = survey.providers
-    if not providers.primary:
-        reasons = "; ".join(not_scanned(providers.not_scanned)) or "the playbook names none"
-        raise UsageError(
-            f"No provider could be scanned to check the model against ({reasons}).",
-            "Name one that this checkout has with --provider.",
+    return ModelChecker(survey).check(model, path)
+
+
+class ModelChecker:
+    """Keeps what it learns of each kind of node, for the next model."""
+
+    def __init__(self, survey: Survey) -> None:
+        providers = survey.providers
+        if not providers.primary:
+            reasons = "; ".join(not_scanned(providers.not_scanned)) or "the playbook names none"
+            raise UsageError(
+                f"No provider could be scanned to check the model against ({reasons}).",
+                "Name one that this checkout has with --provider.",
+            )
+        self._primary = providers.primary
+        self._onnx_label = f"onnx {survey.new.label}"
+        self._ir_version = read_irs(survey.upstream, survey.new.commit)[0].version
+        self._schemas = survey.schemas_in_full.knowing_functions(function_flags(survey.schemas_in_full))
+        self._checkers = {
+            name: _Checker(self._schemas, registry, survey.new.label, _limits(survey, name))
+            for name, registry in providers.registries.items()
+        }
+
+    def check(self, model: onnx.ModelProto, path: Path) -> ModelReport:
+        visits = list(Walk(self._schemas, model.functions).model(model))
+        places: dict[NodeFinding, dict[str, None]] = {}
+        doubts: list[str] = []
+        for name in self._primary:
+            for visit in visits:
+                doubts += self._checkers[name].doubts(visit)
+                if verdict := self._checkers[name].verdict(visit):
+                    places.setdefault(_finding(name, visit, verdict, self._checkers), {})[visit.place] = None
+        findings = (finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items())
+        problems = [*dict.fromkeys(self._problems(model))]
+        is_blocked = problems or any(finding.support == "missing" for finding in places)
+        if not is_blocked and (error := inference_error(model)):
+            problems.append(f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}")
+        return ModelReport(
+            file=path.name,
+            ir_version=model.ir_version,
+            opsets=opsets_of(model.opset_import),
+            providers=self._primary,
+            node_count=len({visit.place for visit in visits}),
+            problems=tuple(problems),
+            doubts=tuple(dict.fromkeys(doubts)),
+            findings=tuple(sorted(findings, key=lambda finding: finding.support != "missing")),
         )
-    schemas = survey.schemas_in_full.knowing_functions(function_flags(survey.schemas_in_full))
-    visits = list(Walk(schemas, model.functions).model(model))
-    checkers = {
-        name: _Checker(schemas, registry, survey.new.label) for name, registry in providers.registries.items()
-    }
-    places: dict[NodeFinding, dict[str, None]] = {}
-    for name in providers.primary:
-        for visit in visits:
-            if verdict := checkers[name].verdict(visit):
-                places.setdefault(_finding(name, visit, verdict, checkers), {})[visit.place] = None
-    findings = (finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items())
-    return ModelReport(
-        file=path.name,
-        ir_version=model.ir_version,
-        opsets=opsets_of(model.opset_import),
-        providers=providers.primary,
-        node_count=len({visit.place for visit in visits}),
-        problems=tuple(dict.fromkeys(_problems(survey, model))),
-        findings=tuple(sorted(findings, key=lambda finding: finding.support != "missing")),
-    )
+
+    def _problems(self, model: onnx.ModelProto) -> Iterator[str]:
+        label, readable, tops = self._onnx_label, self._ir_version, self._schemas.opsets
+        if readable and model.ir_version > readable:
+            yield f"The model has IR version {model.ir_version}, and {label} reads up to {readable}."
+        for imports in (model.opset_import, *(function.opset_import for function in model.functions)):
+            for domain, opset in opsets_of(imports).items():
+                if opset > tops.get(domain, opset):
+                    yield f"The model imports {domain} opset {opset}, and {label} ends at {tops[domain]}."
 
 
-def _problems(survey: Survey, model: onnx.ModelProto) -> Iterator[str]:
-    onnx_label, tops = f"onnx {survey.new.label}", survey.new_schemas.opsets
-    readable = read_irs(survey.upstream, survey.new.commit)[0].version
-    if readable and model.ir_version > readable:
-        yield f"The model has IR version {model.ir_version}, and {onnx_label} reads up to {readable}."
-    for imports in (model.opset_import, *(function.opset_import for function in model.functions)):
-        for domain, opset in opsets_of(imports).items():
-            if opset > tops.get(domain, opset):
-                yield f"The model imports {domain} opset {opset}, and {onnx_label} ends at {tops[domain]}."
+def _limits(survey: Survey, provider: str) -> list[Limit]:
+    """Those that this checkout still has."""
+    rules = survey.playbook.table(OpsRules).providers.get(provider)
+    return [
+        limit
+        for limit in (rules.limits if rules else ())
+        if any(limit.text in source.code for source in read_sources(survey.snapshot, [limit.file]))
+    ]
 
 
 def _finding(
@@ -75,12 +109,14 @@ def _finding(
         support=verdict.support,
         reason=verdict.reason,
         nodes=(),
+        needs=verdict.needs,
         runs_on=tuple(name for name, checker in checkers.items() if checker.verdict(visit) is None),
     )
 
 
 class _Checker:
-    def __init__(self, schemas: Schemas, registry: Registry, onnx_label: str) -> None:
+    def __init__(self, schemas: Schemas, registry: Registry, onnx_label: str, limits: list[Limit]) -> None:
+        self._limits = limits
         self._schemas = schemas
         self._registry = registry
         self._onnx_label = onnx_label
@@ -88,20 +124,33 @@ class _Checker:
 
     def verdict(self, visit: Visit) -> _Verdict | None:
         """`None` for a node that has a kernel or needs none."""
-        # A function body can depend on the attributes.
-        is_function = visit.schema is not None and visit.schema.function
-        attributes = tuple(each.SerializeToString() for each in visit.node.attribute if is_function)
-        alike = (
+        if refused := [limit for limit in self._limits_on(visit) if not limit.depends_on_machine]:
+            return _Verdict("missing", f"{refused[0].reason} (attribute {refused[0].attribute})")
+        alike: tuple[object, ...] = (
             visit.domain,
             visit.name,
             visit.opset,
             visit.input_types,
+            tuple(map(bool, visit.node.input)),
             *visit.bindings.items(),
-            attributes,
+            tuple(each.name for each in visit.node.attribute),
         )
+        if visit.schema and visit.schema.function:  # a body can depend on their values, and on the outputs
+            values = (each.SerializeToString() for each in visit.node.attribute)
+            alike += (*values, *map(bool, visit.node.output))
         if alike not in self._verdicts:
             self._verdicts[alike] = self._decide(visit)
         return self._verdicts[alike]
+
+    def doubts(self, visit: Visit) -> list[str]:
+        verdict = self.verdict(visit)
+        if verdict and verdict.uncertain:
+            why = f"onnx {onnx.__version__}, which is installed, cannot expand this node"
+            return [f"{visit.name} has only its function body, which was not checked: {why}."]
+        return [] if verdict else [f"{visit.name}: {limit.reason}." for limit in self._limits_on(visit)]
+
+    def _limits_on(self, visit: Visit) -> list[Limit]:
+        return [it for it in self._limits if it.op == visit.name and visit.schema and is_past(visit.node, it)]
 
     def _decide(self, visit: Visit) -> _Verdict | None:
         schema, opset, registry = visit.schema, visit.opset, self._registry
@@ -117,14 +166,14 @@ class _Checker:
                 if schema.deprecated
                 else None
             )
+        if reason := misfit(visit, schema, self._schemas):
+            return _Verdict("missing", reason)
         reason = self._lacking_type(visit, schema) if support == "kernel" else registry.why_not(schema, opset)
         if reason is None:
             return None
-        return (
-            self._by_function(visit, opset, reason)
-            if registry.expands(schema)
-            else _Verdict("missing", reason)
-        )
+        if registry.expands(schema, opset):
+            return self._by_function(visit, schema, opset, reason)
+        return _Verdict("missing", ", and ".join(filter(None, (reason, registry.not_inlined(schema, opset)))))
 
     def _why_unknown(self, visit: Visit) -> str:
         if history := self._schemas.history(visit.domain, visit.name):
@@ -136,19 +185,25 @@ class _Checker:
     def _lacking_type(self, visit: Visit, schema: Schema) -> str | None:
         lacking = self._registry.cover(schema).lacking_types or {}
         for variable, type_ in visit.bindings.items():
-            if variable in schema.types and type_ not in schema.types[variable]:
-                return f"version {schema.version} does not allow {type_} for {variable}"
             is_cast = type_ == "tensor(float16)" and self._registry.casts_float16
             if {type_, "tensor(float)" if is_cast else type_} <= set(lacking.get(variable, ())):
                 return f"the kernel lacks {type_} for {variable}"
         return None
 
-    def _by_function(self, visit: Visit, opset: int, reason: str) -> _Verdict:
+    def _by_function(self, visit: Visit, schema: Schema, opset: int, reason: str) -> _Verdict:
         """The runtime inlines the body, whose nodes must then find kernels at the model's opset."""
-        for inner in Walk(self._schemas).function_body(visit, {visit.domain: opset}):
-            is_other = (inner.domain, inner.name) != (visit.domain, visit.name)
-            verdict = self.verdict(inner) if is_other and inner.schema else None
-            if verdict and inner.schema and verdict.support == "missing":
-                needs = f"its function body needs {inner.schema.label}, where {verdict.reason}"
-                return _Verdict("missing", f"{reason}, and {needs}")
-        return _Verdict("function", reason)
+        body = [*Walk(self._schemas).function_body(visit, {visit.domain: opset})]
+        verdicts = [
+            (inner.schema.label, verdict)
+            for inner in body
+            if inner.schema and inner.schema is not schema and (verdict := self.verdict(inner))
+        ]
+        if missing := [(label, verdict) for label, verdict in verdicts if verdict.support == "missing"]:
+            needs = dict.fromkeys(each for label, verdict in missing for each in verdict.needs or [label])
+            first = f"its function body needs {missing[0][0]}, where {missing[0][1].reason}"
+            return _Verdict("missing", f"{reason}, and {first}", tuple(needs))
+        # The installed onnx lacks this version, so go by the names of the ops in onnx's sources.
+        if not body and (named := self._registry.body_needs(schema, opset, build=False)):
+            labels = tuple(each.label for each in named)
+            return _Verdict("missing", f"{reason}, and its function body needs {listing(labels)}", labels)
+        return _Verdict("function", reason, uncertain=not body or any(each.uncertain for _, each in verdicts))

@@ -19,7 +19,7 @@ MAX_STRUCTURE_BYTES = 512 * MEGABYTE
 # Walking a small message costs more than keeping whatever it holds.
 _SMALL = 1024
 _KEPT_OF_A_TENSOR = {
-    onnx.TensorProto.DESCRIPTOR.fields_by_name[name].number for name in ("name", "data_type")
+    onnx.TensorProto.DESCRIPTOR.fields_by_name[name].number for name in ("name", "data_type", "dims")
 }
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 

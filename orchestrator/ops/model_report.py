@@ -10,6 +10,7 @@ from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.values import Value
 from orchestrator.words import counted, shortened
 
+INVALID = "The model is not valid."
 _NODES_SHOWN = 5
 
 
@@ -27,6 +28,8 @@ class NodeFinding(Value):
     nodes: tuple[str, ...]
     runs_on: tuple[str, ...] = ()
     """The other scanned providers that have a kernel for them."""
+    needs: tuple[str, ...] = ()
+    """Labels of the kernels that are missing at the bottom of the op's function body."""
 
     @property
     def title(self) -> str:
@@ -50,6 +53,8 @@ class ModelReport(Value):
     problems: tuple[str, ...]
     """What stops the whole model from loading."""
     findings: tuple[NodeFinding, ...]
+    doubts: tuple[str, ...] = ()
+    """What may stop it from loading, and cannot be told from the checkout."""
 
     @property
     def blocked(self) -> list[NodeFinding]:
@@ -62,11 +67,15 @@ class ModelReport(Value):
             return f"{len(nodes)} of its {self.node_count} nodes cannot run on {where}."
         if self.problems:
             return "The model would be refused, though none of its nodes lacks a kernel."
+        if self.doubts:
+            return f"Whether it loads on {where} cannot be told, though no kernel is known to be missing."
         how = "a kernel or a function body" if self.findings else "a kernel"
-        return f"Every node has {how} on {where}. Attributes and shapes were not checked."
+        return f"Every node has {how} on {where}. Most attribute values were not checked."
 
     @property
     def next_step(self) -> str:
+        if any(problem.startswith(INVALID) for problem in self.problems):
+            return "export the model again, or correct the node that is named above."
         if self.problems:
             return "name a newer onnx as REF, to see what a bump would leave to do."
         if self.blocked:
@@ -75,7 +84,7 @@ class ModelReport(Value):
 
     def blocks(self, view: View) -> Iterator[Block]:
         yield self.verdict
-        yield Bullets(self.problems)
+        yield Bullets([*self.problems, *self.doubts])
         most, more = (
             None if view.every_detail else _NODES_SHOWN,
             "and {} more, which --json and --markdown list",

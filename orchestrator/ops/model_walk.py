@@ -1,17 +1,23 @@
 """Visits every node that a model can reach, with the element types that are known without running it."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, replace
 
 import onnx
 
 from orchestrator.errors import UsageError
-from orchestrator.ops.installed import TYPE_NAMES, standard_body
+from orchestrator.ops.installed import TYPE_NAMES, standard_body, type_text
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Parameter, Schema, Schemas
 
 MAX_DEPTH = 64
 """Subgraphs and calls of functions, one inside another."""
+
+_CONSTANT_TYPES = {
+    "value_float": "tensor(float)",
+    "value_int": "tensor(int64)",
+    "value_string": "tensor(string)",
+}
 
 Types = MutableMapping[str, str]
 """Such as `tensor(float)`, by the name of a value."""
@@ -65,12 +71,15 @@ class Walk:
             types = _argument_types(body, visit.input_types)
             yield from self._nodes(body.node, _Scope({**opsets_of(body.opset_import), **opsets}, types))
 
-    def _graph(self, graph: onnx.GraphProto, outer: _Scope) -> Iterator[Visit]:
+    def _graph(self, graph: onnx.GraphProto, outer: _Scope) -> Generator[Visit, None, list[str | None]]:
+        """Returns the types of its outputs."""
         values = (*graph.input, *graph.value_info, *graph.output)
-        numbers = {value.name: value.type.tensor_type.elem_type for value in values}
-        numbers |= {tensor.name: tensor.data_type for tensor in graph.initializer}
-        declared = {name: TYPE_NAMES[number] for name, number in numbers.items() if number in TYPE_NAMES}
-        return self._nodes(graph.node, replace(outer, types=ChainMap(declared, outer.types)))
+        stated = {value.name: type_text(value.type) for value in values}
+        stated |= {tensor.name: TYPE_NAMES.get(tensor.data_type) for tensor in graph.initializer}
+        declared = {name: type_ for name, type_ in stated.items() if type_}
+        types = ChainMap(declared, outer.types)
+        yield from self._nodes(graph.node, replace(outer, types=types))
+        return [types.get(value.name) for value in graph.output]
 
     def _nodes(self, nodes: Iterable[onnx.NodeProto], scope: _Scope) -> Iterator[Visit]:
         if scope.depth > MAX_DEPTH:
@@ -88,7 +97,12 @@ class Walk:
             for attribute in node.attribute:
                 inner = replace(scope, places=(*places, _text(attribute.name)), depth=scope.depth + 1)
                 for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
-                    yield from self._graph(graph, inner)
+                    results = yield from self._graph(graph, inner)
+                    for name, type_ in zip(
+                        node.output, results if node.op_type == "If" else (), strict=False
+                    ):
+                        if type_:
+                            scope.types.setdefault(name, type_)
 
     def _call(
         self, function: onnx.FunctionProto, types: tuple[str | None, ...], scope: _Scope
@@ -149,4 +163,6 @@ def _stated_type(node: onnx.NodeProto) -> str | None:
             return TYPE_NAMES.get(attribute.i)
         if attribute.name == "value" and attribute.HasField("t"):
             return TYPE_NAMES.get(attribute.t.data_type)
-    return None
+        if node.op_type == "Constant":
+            return _CONSTANT_TYPES.get(_text(attribute.name).removesuffix("s"))
+    return "tensor(float)" if node.op_type == "ConstantOfShape" else None

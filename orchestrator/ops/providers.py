@@ -16,6 +16,7 @@ from orchestrator.ops.dialect import (
     parse_directives,
     parse_version_dict,
 )
+from orchestrator.ops.inlining import Inliner
 from orchestrator.ops.kernel_doc import parse_kernel_doc
 from orchestrator.ops.kernel_types import Definitions, TypeReader
 from orchestrator.ops.model import NotScanned, UnknownOp
@@ -40,9 +41,14 @@ class Providers:
 
 
 def scan_providers(
-    snapshot: Snapshot, rules: OpsRules, old: Schemas, new: Schemas, asked: Iterable[str]
+    snapshot: Snapshot,
+    rules: OpsRules,
+    old: Schemas,
+    new: Schemas,
+    asked: Iterable[str],
+    inliner: Inliner | None = None,
 ) -> Providers:
-    scanner = _Scanner(snapshot, rules, old, new)
+    scanner = _Scanner(snapshot, rules, old, new, inliner)
     known = [*rules.providers, *scanner.discovered]
     chosen = choose_providers(asked, known, "This checkout has no provider")
     found = scanner.found
@@ -57,7 +63,7 @@ def scan_providers(
     found.fallback = found.registries.get(fallback or "")
     found.primary = (fallback,) if fallback and found.fallback and not chosen else tuple(found.registries)
     if fallback and chosen and fallback not in chosen:
-        outcome = _Scanner(snapshot, rules, old, new).scan(fallback)
+        outcome = _Scanner(snapshot, rules, old, new, inliner).scan(fallback)
         found.fallback = None if isinstance(outcome, str) else outcome
     return found
 
@@ -75,7 +81,10 @@ def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str)
 class _Scanner:
     """Each way of scanning gives a registry, or the reason why the provider was not scanned."""
 
-    def __init__(self, snapshot: Snapshot, rules: OpsRules, old: Schemas, new: Schemas) -> None:
+    def __init__(
+        self, snapshot: Snapshot, rules: OpsRules, old: Schemas, new: Schemas, inliner: Inliner | None
+    ) -> None:
+        self.inliner = inliner
         self.snapshot = snapshot
         self.rules = rules
         self.both_versions = old, new
@@ -115,7 +124,11 @@ class _Scanner:
         definitions = Definitions(self.snapshot, tables, domains) if tables else None
         types = TypeReader(kernels, documented, definitions, *self.both_versions)
         return KernelRegistry(
-            kernels, types, self.rules.needs_no_kernel, casts_float16=provider.casts_float16
+            kernels,
+            types,
+            self.rules.needs_no_kernel,
+            casts_float16=provider.casts_float16,
+            inliner=self.inliner,
         )
 
     def _pattern(self, name: str, provider: Provider, pattern: str) -> Registry | str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar
 
 from orchestrator.ops.constraints import ELEMENT_TYPES, Constraints, lost_types, merged
+from orchestrator.ops.inlining import Inliner
 from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage, Support
 from orchestrator.ops.tables import Kernel, by_op
@@ -13,6 +14,8 @@ from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema
 
 class Registry(ABC):
     casts_float16 = False
+    inliner: Inliner | None = None
+    """Without one, every function body is taken."""
     remedies: ClassVar[Mapping[Action, str]] = {
         Action.REREGISTER: "register the same kernel at the new version",
         Action.CHANGED_BEHAVIOUR: "bring the kernel in line with the spec",
@@ -46,16 +49,42 @@ class Registry(ABC):
     def lost_types(self, previous: Schema, schema: Schema) -> dict[str, tuple[str, ...]]:
         return {}
 
-    def expands(self, schema: Schema) -> bool:
+    def expands(self, schema: Schema, opset: int | None = None) -> bool:
         """Whether it falls back on the op's function body."""
-        return bool(schema.function)
+        return bool(schema.function) and not self.not_inlined(schema, opset)
+
+    def not_inlined(self, schema: Schema, opset: int | None = None) -> str | None:
+        """Why it would not take the body of a function op."""
+        return self.inliner.refusal(schema, opset) if self.inliner and schema.function else None
+
+    def body_needs(self, schema: Schema, opset: int, *, build: bool) -> list[Schema] | None:
+        """What is missing once the op is expanded. `None` if nothing is known to be, and some body is not."""
+        if self.inliner is None:
+            return []
+        missing, seen, waiting, is_complete = [], {schema.key}, [schema], True
+        while waiting:
+            body = self.inliner.ops_in(waiting.pop(), opset, build=build)
+            is_complete &= body is not None
+            for inner in (each for each in body or () if each.key not in seen):
+                seen.add(inner.key)
+                support = self.support(inner, opset if inner.domain == schema.domain else None)
+                missing += [inner] if support == "missing" else []
+                waiting += [inner] if support == "function" else []
+        return sorted(missing, key=lambda each: each.key) if missing or is_complete else None
+
+    def is_settled(self, schema: Schema) -> bool:
+        """It has a kernel or needs none, which is quicker to tell than `support`."""
+        return self.serves(schema) or self._is_exempt(schema)
 
     def support(self, schema: Schema, opset: int | None = None) -> Support:
         if self.serves(schema, opset):
             return "kernel"
-        if schema.deprecated or (schema.domain == DEFAULT_DOMAIN and schema.name in self._needs_no_kernel):
+        if self._is_exempt(schema):
             return "not-needed"
-        return "function" if self.expands(schema) else "missing"
+        return "function" if self.expands(schema, opset) else "missing"
+
+    def _is_exempt(self, schema: Schema) -> bool:
+        return schema.deprecated or (schema.domain == DEFAULT_DOMAIN and schema.name in self._needs_no_kernel)
 
 
 class KernelRegistry(Registry):
@@ -66,9 +95,11 @@ class KernelRegistry(Registry):
         needs_no_kernel: Collection[str],
         *,
         casts_float16: bool = False,
+        inliner: Inliner | None = None,
     ) -> None:
         super().__init__(needs_no_kernel)
         self.casts_float16 = casts_float16
+        self.inliner = inliner
         self._kernels = by_op(kernels)
         self._types = types
 
@@ -95,11 +126,14 @@ class KernelRegistry(Registry):
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
         kernels = self._of(schema)
         newest = max(kernels, key=lambda kernel: kernel.start, default=None)
+        support = self.support(schema, opset)
+        not_inlined = self.not_inlined(schema, opset) if support == "missing" else None
         if newest is None:
-            return Coverage(support=self.support(schema))
+            return Coverage(support=support, not_inlined=not_inlined)
         types = self._types.of(schema)
         return Coverage(
-            support=self.support(schema),
+            support=support,
+            not_inlined=not_inlined,
             registered=newest.versions,
             location=(types.mismatch and types.location) or newest.location,
             lacking_types=None if types.mismatch else self._lacking_types(schema),

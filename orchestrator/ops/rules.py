@@ -11,6 +11,22 @@ from orchestrator.settings import Section
 ProviderName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_-]+$")]
 
 
+class Limit(Section):
+    """Values of an attribute that a kernel refuses when the model is loaded."""
+
+    op: str
+    attribute: str
+    values: tuple[int | str, ...] = ()
+    """Default: any but 0."""
+    unless: str | None = None
+    """Another attribute, with which the node is taken."""
+    reason: str
+    file: RepoPath
+    text: str
+    """The limit holds while the code in `file` has this."""
+    depends_on_machine: bool = False
+
+
 class Provider(Section):
     """An execution provider of a runtime, or a target of a compiler."""
 
@@ -24,6 +40,7 @@ class Provider(Section):
     """Its name in `kernel_doc`, which gives its types and, if it has no `tables`, its versions."""
     casts_float16: bool = False
     """It runs a float16 node on a float kernel, between casts."""
+    limits: tuple[Limit, ...] = Field(default=(), alias="limit")
     directives: RepoPath | None = None
     """For a compiler: the file with the `==OP==` comments, under an `==ARCH==` of the provider's name."""
     files: tuple[RepoPath, ...] = ()
@@ -70,6 +87,10 @@ class OpsRules(Section):
     """The domain that each C++ constant stands for."""
     needs_no_kernel: tuple[str, ...] = ()
     kernel_doc: RepoPath | None = None
+    schema_file: RepoPath | None = None
+    """The C++ file that registers ONNX's schemas with the runtime."""
+    schema_calls: dict[str, str] = Field(default_factory=dict)
+    """By domain, the function that `schema_file` must call for the runtime to know that domain's ops."""
     optimizers: tuple[RepoPath, ...] = ()
     """Globs of the C++ files whose version lists decide whether a fusion or layout change applies."""
     version_dict: RepoPath | None = None
@@ -95,10 +116,11 @@ class OpsRules(Section):
     @property
     def globs(self) -> list[str]:
         """Every file that these rules name."""
-        globs = [self.kernel_doc, self.version_dict, self.deps_file, *self.optimizers]
+        globs = [self.kernel_doc, self.schema_file, self.version_dict, self.deps_file, *self.optimizers]
         globs += (table.replace("{name}", "*") for table in self.discover.tables)
         for provider in self.providers.values():
             globs += (*provider.tables, *provider.builders, *provider.files, provider.directives)
+            globs += (limit.file for limit in provider.limits)
         return [glob for glob in globs if glob]
 
     @property

@@ -78,6 +78,14 @@ def support_label(coverage: Coverage) -> str:
     return _STATES[coverage.state] if coverage.state else coverage.support
 
 
+def about_body(coverage: Coverage) -> list[str]:
+    if coverage.not_inlined:
+        return [coverage.not_inlined]
+    if coverage.body_needs is None:
+        return ["whether its function body loads is not known"]
+    return [f"its function body needs {', '.join(coverage.body_needs)}"] if coverage.body_needs else []
+
+
 def not_scanned(providers: Iterable[NotScanned]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for each in providers:

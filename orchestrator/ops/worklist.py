@@ -11,8 +11,6 @@ from orchestrator.ops.registry import Registry
 from orchestrator.ops.wording import types_by_variable
 from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
 
-_SETTLED = ("kernel", "not-needed")
-
 
 @dataclass(frozen=True)
 class Worklist:
@@ -93,9 +91,7 @@ def old_gaps(schemas: Schemas, providers: Providers) -> Iterator[Schema]:
             versions = schemas.history(*op)[0 if is_primary else -1 :]
             for schema, following in zip_longest(versions, versions[1:]):
                 # Of several unserved versions in a row, the last stands for all.
-                if registry.support(schema) in _SETTLED or (
-                    following and registry.support(following) not in _SETTLED
-                ):
+                if registry.is_settled(schema) or (following and not registry.is_settled(following)):
                     continue
                 if (is_primary and following is None) or _last_served(registry, schemas, schema):
                     yield schema

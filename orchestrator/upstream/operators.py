@@ -105,6 +105,11 @@ class Schemas:
         versions = reversed(self.history(domain, name))
         return next((schema for schema in versions if opset is None or schema.version <= opset), None)
 
+    def last_opset(self, schema: Schema) -> int:
+        """The newest at which a model uses this version."""
+        later = (each for each in self.history(schema.domain, schema.name) if each.version > schema.version)
+        return next((each.version - 1 for each in later), self.opsets.get(schema.domain, schema.version))
+
     @cached_property
     def opsets(self) -> dict[str, int]:
         """The newest opset of each domain."""

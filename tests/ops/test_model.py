@@ -128,6 +128,7 @@ def test_a_function_body_is_a_fallback_only_if_its_own_nodes_find_kernels(check)
     assert (fallback["name"], fallback["support"]) == ("Softsign", "function")
     assert blocked["support"] == "missing"
     assert "its function body needs RandomUniformLike-22" in blocked["reason"]
+    assert blocked["needs"][0] == "RandomUniformLike-22"
 
 
 def test_a_model_that_is_newer_than_the_pinned_onnx_is_refused_as_a_whole(check):

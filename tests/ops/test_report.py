@@ -153,6 +153,7 @@ Cos-17  types only  missing  dml
 Re-register: only types were added (2)
 Op       Change      cpu       cuda
 Elu-17   types only  function  function
+    cpu: whether its function body loads is not known
 Relu-17  types only  kernel    to do
   Elu-17
     +types bfloat16
@@ -165,6 +166,7 @@ Changed behaviour (2)
 Op      Change   cpu
 Erf-13  edited   kernel
 Pad-17  updated  function
+    cpu: whether its function body loads is not known
   Erf-13
     -types double, float16
     Bring the kernel in line with the spec (cpu).
@@ -176,6 +178,7 @@ New kernels (2)
 Op            Change  cpu
 DFT-17        new     missing
 LayerNorm-17  new     function
+    cpu: whether its function body loads is not known
   DFT-17, LayerNorm-17
     Write a kernel (cpu).
 

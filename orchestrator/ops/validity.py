@@ -1,0 +1,95 @@
+"""What stops a model from loading though it has its kernels: its attributes, inputs and shapes."""
+
+import onnx
+
+from orchestrator.ops.model_walk import Visit
+from orchestrator.ops.rules import Limit
+from orchestrator.upstream.cases.content import opsets, unknown_opset
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
+from orchestrator.words import clip, counted
+
+_WITHOUT_VALUES = {"name", "data_type", "dims", "data_location", "external_data", "doc_string"}
+
+
+def misfit(visit: Visit, schema: Schema, schemas: Schemas) -> str | None:
+    """Why the node is not valid at this version, as after a change of the model's opset alone."""
+    for variable, type_ in visit.bindings.items():
+        if variable in schema.types and type_ not in schema.types[variable]:
+            return f"version {schema.version} does not allow {type_} for {variable}"
+    reason = _signature_misfit(visit.node, schema)
+    others = (each for each in schemas.history(schema.domain, schema.name) if not each.deprecated)
+    # Some ops take attributes that they do not declare, so only a node that fits another version counts.
+    return reason if reason and not all(_signature_misfit(visit.node, each) for each in others) else None
+
+
+def _signature_misfit(node: onnx.NodeProto, schema: Schema) -> str | None:
+    given, version = {each.name for each in node.attribute}, f"version {schema.version}"
+    if unknown := sorted(map(str, given - schema.attributes.keys())):
+        return f"{version} has no attribute {unknown[0]}"
+    if absent := [name for name, each in schema.attributes.items() if each.required and name not in given]:
+        return f"{version} needs the attribute {absent[0]}"
+    inputs = {each.name for each, name in zip(schema.inputs, node.input, strict=False) if name}
+    needed = (
+        each for at, each in enumerate(schema.inputs) if each.option == "single" or at < len(node.input)
+    )
+    if absent := [each.name for each in needed if each.option != "optional" and each.name not in inputs]:
+        return f"{version} needs the input {absent[0]}"
+    if len(node.input) > len(schema.inputs) and not any(each.option == "variadic" for each in schema.inputs):
+        return f"{version} takes {counted(len(schema.inputs), 'input')}"
+    return None
+
+
+def is_past(node: onnx.NodeProto, limit: Limit) -> bool:
+    values = {each.name: each.s.decode("utf-8", "replace") or each.i for each in node.attribute}
+    value = values.get(limit.attribute)
+    return (value in limit.values if limit.values else bool(value)) and not values.get(limit.unless or "")
+
+
+def inference_error(model: onnx.ModelProto) -> str | None:
+    """The runtime infers shapes as it loads. `None` also where the installed onnx cannot tell."""
+    if unknown_opset(model):
+        return None
+    model = _with_weights_as_inputs(model)
+    try:
+        onnx.checker.check_model(model)  # inference trusts the model to be well formed
+    except (onnx.checker.ValidationError, ValueError):
+        return None
+    # The runtime only warns of a declared shape that differs from the inferred one.
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        output.ClearField("type")
+    for node in model.graph.node:
+        _spell_out_defaults(node, opsets(model))
+    try:
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        return clip(str(error).partition("\n")[0].rpartition("Inference error(s): ")[2], 300)
+    return None
+
+
+def _spell_out_defaults(node: onnx.NodeProto, imported: dict[str, int]) -> None:
+    """As the runtime does. Inference through a function body does not know them."""
+    opset = imported.get(node.domain or DEFAULT_DOMAIN, 0)
+    if onnx.defs.has(node.op_type, opset, node.domain):
+        schema, given = (
+            onnx.defs.get_schema(node.op_type, opset, node.domain),
+            {it.name for it in node.attribute},
+        )
+        if not schema.has_type_and_shape_inference_function:
+            defaults = (it.default_value for name, it in schema.attributes.items() if name not in given)
+            node.attribute.extend(default for default in defaults if default.name)
+
+
+def _with_weights_as_inputs(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Their values were not read."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    graph, inputs = copy.graph, {value.name for value in copy.graph.input}
+    for at in reversed(range(len(graph.initializer))):
+        tensor = graph.initializer[at]
+        if all(field.name in _WITHOUT_VALUES for field, _ in tensor.ListFields()):
+            if tensor.name not in inputs:
+                type_ = onnx.helper.make_tensor_type_proto(tensor.data_type, list(tensor.dims))
+                graph.input.add(name=tensor.name, type=type_)
+            del graph.initializer[at]
+    return copy
