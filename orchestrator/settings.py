@@ -22,6 +22,14 @@ _TYPOGRAPHY = {
     "\u200b": "zero-width space",
 }
 _SECRET_KEY = re.compile(r"token|secret|password|^pat$", re.IGNORECASE)
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"?+|'[^'\n]*+'?+)"""
+_NEXT_PART = rf"[ \t]*+\.[ \t]*+{_KEY_PART}"
+# Comments and strings are matched so as to be passed over. An open one ends where its line or the file does.
+_TOKEN = re.compile(
+    r'#.*|"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}|'
+    r"'''(?:[^']|'(?!''))*+'{0,5}|"
+    rf"{_KEY_PART}(?:{_NEXT_PART}){{0,{MAX_NESTING - 1}}}+(?P<too_deep>{_NEXT_PART})?"
+)
 
 
 class Section(BaseModel):
@@ -35,9 +43,11 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = re.sub(r"\r+\n?", "\n", read_document(path, default=ANSI).text)
+    # tomllib's time grows with the square of a dotted key's length, so those are measured first.
+    too_deep = any(token["too_deep"] for token in _TOKEN.finditer(text))
     try:
-        table = tomllib.loads(text)
-        too_deep = _depth(table) > MAX_NESTING
+        table = {} if too_deep else tomllib.loads(text)
+        too_deep |= _depth(table) > MAX_NESTING
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.", _syntax_advice(text, str(error))) from error
     except ValueError as error:
