@@ -227,9 +227,7 @@ class IntegrationBranch:
         )  # fmt: skip
         # A failing post-checkout hook sets the status, though the switch has happened.
         if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
-            # git writes the files before the ref, and does not take them back.
-            if repository.modified_paths():
-                repository.attempt("reset", "--quiet", "--hard", "--no-recurse-submodules", detached=True)
+            repository.undo_switch(commit)
             raise GitError(f"Cannot check out {self.name}: {switched.complaint}", FIX_AND_RERUN)
 
     def _warn_of_unreachable_commits(self, going_to: str) -> None:

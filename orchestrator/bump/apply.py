@@ -50,11 +50,12 @@ def _tidy(home: Path, plan: BumpPlan) -> None:
         if tree.folder in in_use:
             continue
         try:
-            is_spent = plan.resolved_in.get(tree.folder.name) == tree.fingerprint or not tree.is_edited
+            is_taken = plan.resolved_in.get(tree.folder.name) == tree.fingerprint or not tree.is_edited
+            work = tree.other_work() or (None if is_taken or not tree.files else "your edits")
         except UsageError as error:
             log.warning("%s", error)  # the bump itself is done
             continue
-        if is_spent:
-            work_trees.remove(tree.folder)
+        if work:
+            log.info("%s holds %s, so that folder stays until you delete it", tree.folder, work)
         else:
-            log.info("Your edits in %s are not on the branch, so that folder stays", tree.folder)
+            work_trees.remove(tree.folder)

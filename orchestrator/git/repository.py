@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -61,9 +62,7 @@ class Repository:
         advice = "Run this in a checkout of ONNX Runtime or onnx-mlir, or pass --repo DIR."
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.", advice)
-        found = cls(folder).attempt("rev-parse", "--show-toplevel")
-        if "dubious ownership" in found.complaint:
-            raise GitError(found.complaint)
+        found = cls(folder).probe("--show-toplevel")
         if found.status or not found.text:
             raise UsageError(f"{folder.resolve()} is not in a git checkout.", advice)
         return cls(Path(found.text))
@@ -74,6 +73,18 @@ class Repository:
         repository = cls(path)
         repository.run("init", "--quiet", "--initial-branch=main", *(["--bare"] if bare else []))
         return repository
+
+    def probe(self, option: str) -> GitResult:
+        """`git rev-parse` in a folder that a user named. One that git may not read is refused as such."""
+        if not os.access(self.path, os.R_OK | os.X_OK):
+            raise UsageError(f"You may not read {self.path}.", "Ask its owner, or use a clone of your own.")
+        found = self.attempt("rev-parse", option)
+        if trust := re.search(r"git config --global --add safe\.directory .*", found.complaint):
+            raise GitError(
+                f"{self.path} belongs to another user, so git refuses to read it.",
+                f"Use a clone of your own, or if you trust that user, run: {trust[0]}",
+            )
+        return found
 
     def attempt(
         self,
@@ -166,6 +177,34 @@ class Repository:
             "diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", "HEAD", "--"
         )
         return sorted({*(entry[3:] for entry in unstaged.split("\0")), *staged.split("\0")} - {""})
+
+    def unwatched_paths(self) -> list[str]:
+        """Files whose edits git does not look for: those marked assume-unchanged or skip-worktree."""
+        entries = self.run("ls-files", "-z", "-v").split("\0")[:-1]
+        return [it[2:] for it in entries if it[0] in "hsS" and os.path.lexists(self.path / it[2:])]
+
+    def undo_switch(self, target: str) -> None:
+        """Takes back what a failed switch to `target` wrote, and nothing else.
+
+        git writes the files, then the index, then the ref, and stops wherever it fails.
+        """
+        if self.modified_paths():
+            self.attempt("read-tree", "-m", "-u", "--no-recurse-submodules", target, "HEAD", detached=True)
+
+        def differing(*arguments: str) -> set[str]:
+            options = ("-z", "--name-only", "--no-renames", "--no-relative", "--ignore-submodules")
+            return {*self.run("diff", *options, *arguments, "--").split("\0")[:-1]}
+
+        # A file that is neither commit's was saved by a person meanwhile.
+        written = (differing("HEAD", target) & differing("HEAD")) - differing("--diff-filter=M", target)
+        if written:
+            paths = "\0".join(written).encode("utf-8", "surrogateescape")
+            self.attempt("checkout-index", "--force", "-u", "-z", "--stdin", stdin=paths, detached=True)
+            for added in differing("--diff-filter=A", "HEAD", target):
+                if self.attempt("hash-object", "--", added).text == self.run(
+                    "rev-parse", f"{target}:{added}"
+                ):
+                    (self.path / added).unlink()
 
     def read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects from one process. Those that the clone lacks are left out."""

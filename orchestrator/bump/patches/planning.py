@@ -6,10 +6,11 @@ from pathlib import Path
 
 from orchestrator.bump.model import PatchOutcome, PatchStatus
 from orchestrator.bump.patches.applying import try_on
+from orchestrator.bump.patches.drafts import Draft
 from orchestrator.bump.patches.rebasing import merge, write_patch
 from orchestrator.bump.patches.series import PatchFile, Series, without_mention
 from orchestrator.bump.patches.unified import parse
-from orchestrator.bump.patches.work_trees import Draft, WorkTree, digest
+from orchestrator.bump.patches.work_trees import Unfinished, WorkTree, digest
 from orchestrator.errors import IntegrateError
 from orchestrator.git import Snapshot
 
@@ -23,8 +24,7 @@ class Conflict:
     files: tuple[str, ...]
     folder: Path | None = None
     """None for a patch that has a `flaw`, or that `waits_for` another."""
-    untracked: tuple[str, ...] = ()
-    was_reset: bool = False
+    unfinished: Unfinished = field(default_factory=Unfinished)
     flaw: str | None = None
     waits_for: str | None = None
     draft: Draft | None = None
@@ -123,17 +123,16 @@ class PatchPlanner:
         taken = {}
         if edited:
             tree = edited[-1]
-            if tree.marked or tree.untracked or tree.was_reset:
-                files, untracked = tuple(tree.marked), tuple(tree.untracked)
-                return _Verdict(conflict=Conflict(paths, files, tree.folder, untracked, tree.was_reset))
+            if left := tree.unfinished:
+                files = (*left.marked, *left.undone, *left.missing) or tree.record.conflicts
+                return _Verdict(conflict=Conflict(paths, files, tree.folder, left))
             parsed, bases = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git)), [tree.base]
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
         merged = merge(parsed, bases, source, with_git=with_git)
         if merged.conflicts:
             draft = Draft(patch.path, patch.content, source, merged, taken)
-            return _Verdict(
-                conflict=Conflict(paths, tuple(merged.conflicts), draft.folder_in(self.home), draft=draft)
-            )
+            files, folder = tuple(merged.conflicts), draft.folder_in(self.home)
+            return _Verdict(conflict=Conflict(paths, files, folder, Unfinished(marked=files), draft=draft))
         content = write_patch(parsed, source, merged.files, with_git=with_git)
         if failed := try_on(source, parse(content).diffs, with_git=patch.with_git).failed:
             raise IntegrateError(

@@ -5,24 +5,26 @@ import re
 import shutil
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pydantic import ValidationError
 
-from orchestrator.bump.patches.rebasing import Merge
 from orchestrator.errors import UsageError
+from orchestrator.files import UTF_8, Document
 from orchestrator.git import Repository, Snapshot
-from orchestrator.git.snapshot import FILE_MODE
-from orchestrator.upstream.scratch import create_borrowing, neutral_environment
-from orchestrator.upstream.source import TEST_DATA
+from orchestrator.upstream.scratch import neutral_environment
 from orchestrator.values import Value
+from orchestrator.words import listing
 
-_RECORD = ".git/integrate.json"
-_MARKER = re.compile(rb"^(?:<{7}|\|{7}|>{7})(?: |\r?$)|^={7}\r?$", re.MULTILINE)
+RECORD_FILE = ".git/integrate.json"
+DROP_SETTING = "integrate.drop"
+"""In a work tree's git config: a file that a person has taken out of the patch."""
+
+_MARKER = re.compile(r"(?:<{7}|\|{7}|>{7})(?: |$)|={7}\s*$")
 _EDITOR_FILES = ("*.orig", "*.rej", "*~", ".*.sw?", ".DS_Store", ".idea/", ".vs/", ".vscode/")
-_AUTHOR = {f"GIT_{who}_{what}": "integrate" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+_MAKES_A_COMMIT = re.compile(r"commit|cherry-pick|revert|am|rebase.*\((?!start|finish|abort)")
 
 
 class Record(Value):
@@ -43,8 +45,30 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _digests(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
+def digests(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
     return {path: None if content is None else digest(content) for path, content in files.items()}
+
+
+def _marker_count(content: bytes | None) -> int:
+    lines = Document.decode(content or b"").text.splitlines()
+    return sum(bool(_MARKER.match(line)) for line in lines)
+
+
+@dataclass(frozen=True)
+class Unfinished:
+    """Why a work tree is no resolution yet. False if it is one."""
+
+    left_commit: str | None = None
+    """The commit that the work tree was made at, if another is checked out now."""
+    is_empty: bool = False
+    marked: tuple[str, ...] = ()
+    undone: tuple[str, ...] = ()
+    """Files in which nothing of the patch is left, with no sign that this is meant."""
+    missing: tuple[str, ...] = ()
+    untracked: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
 
 
 @dataclass(frozen=True)
@@ -56,15 +80,18 @@ class WorkTree:
     def base(self) -> Snapshot:
         return Snapshot(Repository(self.folder), self.record.base)
 
+    def _git(self, *arguments: str) -> str:
+        return self.base.repository.run(*arguments, env=neutral_environment())
+
     def _paths(self, *arguments: str) -> list[str]:
-        return self.base.repository.run(*arguments, env=neutral_environment()).split("\0")[:-1]
+        return self._git(*arguments).split("\0")[:-1]
 
     @cached_property
     def files(self) -> dict[str, bytes | None]:
         """The files that differ from the base, whether staged, committed or neither."""
         try:
             listed = self._paths("diff-index", "-z", "--name-only", "--ignore-submodules", self.record.base)
-            paths = sorted({*listed, *self.record.seeded})
+            paths = sorted({*listed, *self.record.seeded, *self.base.repository.unwatched_paths()})
             before = self.base.read_many(paths)
         except UsageError as error:
             raise UsageError(
@@ -82,6 +109,8 @@ class WorkTree:
         if before is None or b"\0" in before:
             return content
         # What an editor adds on saving is not part of the resolution.
+        if b"\0" in content and (saved := Document.decode(content)).encoding != UTF_8:
+            content = Document.decode(before).encode(saved.text)
         if b"\r\n" not in before:
             content = content.replace(b"\r\n", b"\n")
         return content if before.startswith(b"\xef\xbb\xbf") else content.removeprefix(b"\xef\xbb\xbf")
@@ -95,32 +124,79 @@ class WorkTree:
     @property
     def fingerprint(self) -> str:
         """Differs once anything more is saved."""
-        return digest(repr((_digests(self.files), self.untracked)).encode())
+        return digest(repr((digests(self.files), self.untracked)).encode())
 
     @property
     def is_edited(self) -> bool:
-        return _digests(self.files) != self.record.seeded or bool(self.untracked)
-
-    @property
-    def was_reset(self) -> bool:
-        """Even the parts that merged cleanly are gone: more likely `git reset --hard` than a resolution."""
-        return not self.files and not self.record.seeded.keys() <= set(self.record.conflicts)
+        return digests(self.files) != self.record.seeded or bool(self.untracked)
 
     @cached_property
-    def marked(self) -> list[str]:
-        """Files that hold more lines like a conflict marker than onnx's own do."""
-        before = self.base.read_many(self.files)
-        return [
+    def unfinished(self) -> Unfinished:
+        files, record = self.files, self.record
+        if self._is_at_another_commit():
+            return Unfinished(left_commit=record.base)
+        before = self.base.read_many(files)
+        return Unfinished(
+            is_empty=not files and not record.seeded.keys() <= self._dropped,
+            marked=tuple(it for it in files if _marker_count(files[it]) > _marker_count(before.get(it))),
+            undone=tuple(sorted(record.seeded.keys() - files.keys() - self._dropped - self._settled())),
+            missing=tuple(sorted({*self._paths("ls-files", "-z", "--deleted")} & before.keys())),
+            untracked=tuple(self.untracked),
+        )
+
+    def _is_at_another_commit(self) -> bool:
+        """Commits that a person made here may hold the resolution. Those of onnx do not."""
+        base, repository = self.record.base, self.base.repository
+        if not repository.is_ancestor(base, "HEAD"):
+            return True
+        moves = (line.split(" ", 1) for line in self._git("reflog", "--format=%H %gs").splitlines())
+        made_here = {commit for commit, action in moves if _MAKES_A_COMMIT.match(action.partition(":")[0])}
+        return not {*self._git("rev-list", f"{base}..HEAD").split()} <= made_here
+
+    @cached_property
+    def _dropped(self) -> set[str]:
+        return {*self.base.repository.attempt("config", "-z", "--get-all", DROP_SETTING).text.split("\0")}
+
+    def _settled(self) -> set[str]:
+        """Conflicts that may have been settled in onnx's favour. A hard reset makes git forget them."""
+        if self._has_stash():
+            return set()
+        entries = self._paths("ls-files", "-z", "--unmerged") + self._paths(
+            "ls-files", "-z", "--resolve-undo"
+        )
+        return {entry.partition("\t")[2] for entry in entries} - self._only_staged()
+
+    def _has_stash(self) -> bool:
+        return self.base.repository.commit_of("refs/stash") is not None
+
+    def _only_staged(self) -> set[str]:
+        """Files of which a person staged one version, and saved another."""
+        changes = self._paths("status", "--porcelain", "-z", "-uno", "--no-renames")
+        return {
             path
-            for path, content in self.files.items()
-            if len(_MARKER.findall(content or b"")) > len(_MARKER.findall(before.get(path, b"")))
-        ]
+            for path in (change[3:] for change in changes if change[:2] in ("MM", "AM", "MD", "AD"))
+            if digest(self.base.repository.run_bytes("cat-file", "blob", f":0:{path}"))
+            != self.record.seeded.get(path)
+        }
+
+    def other_work(self) -> str | None:
+        """What the folder holds beside `files`, which no patch takes along."""
+        if self._has_stash():
+            return "a stash"
+        if commit := self._git(
+            "rev-list", "-1", "--all", "--reflog", "--not", "HEAD", self.record.base, "--"
+        ):
+            return f"the commit {commit[:10]}"
+        if staged := self._only_staged():
+            return f"a staged version of {listing(sorted(staged), 3)}"
+        others = {*self._paths("ls-files", "-z", "--others")} - self.record.seeded.keys()
+        return listing(sorted(others), 3) if others else None
 
 
 def list_work_trees(home: Path) -> list[WorkTree]:
     """Oldest first."""
     trees = []
-    for file in sorted(home.glob(f"*/{_RECORD}")):
+    for file in sorted(home.glob(f"*/{RECORD_FILE}")):
         try:
             trees.append(WorkTree(file.parent.parent, Record.model_validate_json(file.read_bytes())))
         except ValidationError:
@@ -130,88 +206,9 @@ def list_work_trees(home: Path) -> list[WorkTree]:
     return sorted(trees, key=lambda tree: tree.record.sequence)
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A work tree that is yet to be made."""
-
-    patch_path: str
-    patch: bytes
-    source: Snapshot
-    merge: Merge
-    inherited: Mapping[str, str]
-
-    def folder_in(self, home: Path) -> Path:
-        inputs = (self.patch_path, self.patch, self.source.commit, sorted(_digests(self.merge.files).items()))
-        return home / f"{PurePosixPath(self.patch_path).stem}-{digest(repr(inputs).encode())[:8]}"
-
-    def create(self, home: Path) -> Path:
-        """The folder gets its name last, so that a half-made one is never taken for a resolution."""
-        folder = self.folder_in(home)
-        building = home.parent / ".building"
-        remove(building)
-        try:
-            base = self._fill(create_borrowing(building, self.source.repository, bare=False))
-            before = self.source.read_many(self.merge.files)
-            record = Record(
-                patch_path=self.patch_path,
-                patch_digest=digest(self.patch),
-                base=base,
-                conflicts=tuple(self.merge.conflicts),
-                inherited=dict(self.inherited),
-                sequence=max((tree.record.sequence for tree in list_work_trees(home)), default=0) + 1,
-                seeded=_digests({p: new for p, new in self.merge.files.items() if new != before.get(p)}),
-            )
-            (building / _RECORD).write_text(record.model_dump_json(indent=2), encoding="utf-8")
-            home.mkdir(exist_ok=True)
-            building.rename(folder)
-        finally:
-            remove(building)
-        return folder
-
-    def _fill(self, repository: Repository) -> str:
-        def git(*arguments: str, stdin: bytes | None = None) -> str:
-            return repository.run(*arguments, stdin=stdin, env=neutral_environment(**_AUTHOR))
-
-        # Bytes stay as they are in onnx, and its test data, which is most of its files, stays out.
-        info = repository.path / ".git" / "info"
-        info.mkdir(exist_ok=True)
-        (info / "attributes").write_bytes(b"* -text -filter -ident\n")
-        if not any(path.startswith(TEST_DATA) for path in (*self.merge.files, *self.source.changes)):
-            (info / "sparse-checkout").write_bytes(f"/*\n!/{TEST_DATA}/\n".encode())
-            git("config", "core.sparseCheckout", "true")
-        git("config", "core.longpaths", "true")
-        git("config", "core.symlinks", "false")
-        git("checkout", "--quiet", "--detach", self.source.commit)
-        if self.source.changes:
-            _write(repository.path, self.source.changes)
-            git("update-index", "--add", "--remove", "--", *self.source.changes)
-            git("commit", "--quiet", "--allow-empty", "--message=Apply the patches that come first")
-        _write(repository.path, self.merge.files)
-        git("update-index", "--add", "--remove", "--", *self.merge.files)
-        # Unmerged entries, so that `git status` and merge tools see the conflicts.
-        entries = []
-        for path, sides in self.merge.conflicts.items():
-            entries.append(f"0 {'0' * 40}\t{path}\0")
-            for stage, content in enumerate((sides.base, sides.onnx, sides.patched), 1):
-                if content is not None:
-                    blob = git("hash-object", "-w", "--stdin", stdin=content)
-                    entries.append(f"{FILE_MODE} {blob} {stage}\t{path}\0")
-        git("update-index", "-z", "--index-info", stdin="".join(entries).encode("utf-8", "surrogateescape"))
-        return git("rev-parse", "HEAD")
-
-
-def _write(root: Path, files: Mapping[str, bytes | None]) -> None:
-    for path, content in files.items():
-        if content is None:
-            (root / path).unlink(missing_ok=True)
-        else:
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(content)
-
-
 def remove(folder: Path) -> None:
     """The record goes first, so that what is left of a folder that is in use counts for nothing."""
-    (folder / _RECORD).unlink(missing_ok=True)
+    (folder / RECORD_FILE).unlink(missing_ok=True)
     for file in (folder / ".git" / "objects").glob("*/*"):
         file.chmod(file.stat().st_mode | stat.S_IWRITE)  # Windows refuses to delete read-only files
     shutil.rmtree(folder, ignore_errors=True)
