@@ -1,11 +1,17 @@
 """Fetching and pushing one branch. Nothing here can force a push."""
 
+import os
 import re
 from dataclasses import dataclass
 
 from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
-from orchestrator.git.repository import FIX_AND_RERUN, GitResult, Repository
+from orchestrator.git.repository import FIX_AND_RERUN, GitError, GitResult, Repository
+from orchestrator.words import clip
 
+SSH_HOST = r"(?:[\w.-]+@[\w.-]+|\w[\w.-]+):"
+"""As in `git@github.com:`, or an alias from ssh's config. One letter alone is a drive."""
+
+_HOSTED = re.compile(rf"(?:(?:https?|ssh|git)://[^/]+/|{SSH_HOST}/?)([\w-]+/[\w.-]+?)(?:\.git)?/*")
 _LISTING_SECONDS = 120
 _TRANSFER_SECONDS = 30 * 60
 _REFUSED_LOGIN = re.compile(
@@ -36,14 +42,37 @@ class Remote:
 
     @property
     def hosted_name(self) -> str | None:
-        """`owner/name`, for a remote on GitHub or a GitHub Enterprise host."""
-        url = self.repository.setting(f"remote.{self.name}.pushurl") or self.repository.setting(
-            f"remote.{self.name}.url"
-        )
-        found = re.fullmatch(
-            r"(?:(?:https?|ssh)://[^/]+/|[\w.-]+@[\w.-]+:)([\w-]+/[\w.-]+?)(?:\.git)?/*", url or ""
-        )
-        return found[1] if found else None
+        """`owner/name` of the repository that pushes go to, on GitHub or a GitHub Enterprise host."""
+        setting = self.repository.setting
+        written = setting(f"remote.{self.name}.pushurl") or setting(f"remote.{self.name}.url")
+        found = filter(None, map(_HOSTED.fullmatch, [*self._urls("--push"), written or ""]))
+        return next((match[1] for match in found), None)
+
+    def _urls(self, *options: str) -> list[str]:
+        """As git uses them, after `insteadOf` and `pushInsteadOf`."""
+        return self.repository.attempt("remote", "get-url", *options, "--", self.name).text.splitlines()
+
+    def require_one_repository(self) -> None:
+        """A branch that is pushed to one repository and looked for in another would seem deleted."""
+        fetched, pushed = self._urls(), self._urls("--push", "--all")
+        names = [self._identity(url) for url in (*fetched, *pushed)]
+        if names and all(names) and names[0] not in names[1:]:
+            has_own = self.repository.setting(f"remote.{self.name}.pushurl")
+            cause = f"remote.{self.name}.pushurl" if has_own else "a pushInsteadOf setting"
+            raise UsageError(
+                f"{self.name} fetches from {fetched[0]}, but {cause} sends pushes to {pushed[0]}.",
+                "Set `remote` in the config to a remote that fetches from and pushes to the repository "
+                "which the pipelines build. `git remote add NAME URL` makes one.",
+            )
+
+    def _identity(self, url: str) -> str | None:
+        """The same for all URLs of one repository. None where that cannot be told."""
+        if hosted := _HOSTED.fullmatch(url):
+            return hosted[1].casefold()
+        path = url.removeprefix("file://")
+        if re.match(SSH_HOST, path):
+            return None
+        return os.path.realpath(self.repository.path / path).removesuffix(".git").rstrip("/\\")
 
     def default_branch(self) -> str | None:
         listing = self._run("ls-remote", "--symref", self.name, "HEAD", seconds=_LISTING_SECONDS).text
@@ -83,9 +112,10 @@ class Remote:
             self.repository.run("config", f"branch.{branch}.remote", self.name)
         return not was_there
 
-    def check_push(self, commit: str, branch: str) -> None:
+    def check_push(self, commit: str, branch: str, *, with_hook: bool = False) -> None:
         """Goes as far as the server's check of write access, and sends nothing."""
-        self._push(commit, branch, "--dry-run", "--no-verify")
+        self.require_one_repository()
+        self._push(commit, branch, "--dry-run", *([] if with_hook else ["--no-verify"]))
 
     def _push(self, commit: str, branch: str, *options: str) -> str:
         result = self.repository.attempt(
@@ -95,6 +125,12 @@ class Remote:
         if not result.status:
             return result.text
         message = f"{result.complaint}\n{result.text}"
+        if "--no-verify" not in options and (hook := self._refusing_hook(result)):
+            said = " ".join(re.sub(r"(?m)^error: failed to push some refs.*", "", message).split())
+            raise GitError(
+                f"The pre-push hook {hook} refused {branch}: {clip(said, 1000) or 'it gave no reason.'}",
+                "Do what the hook asks, then run again. The tool never skips a hook.",
+            )
         if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|reference already exists", message):
             raise RemoteMovedError(f"Someone pushed to {branch} meanwhile.", "Run the same command again.")
         if "[remote rejected]" in message and not _REFUSED_LOGIN.search(message):
@@ -102,6 +138,12 @@ class Remote:
                 f"{self.name} refused the push of {branch}: {' '.join(message.split())}", FIX_AND_RERUN
             )
         raise self._failure(result)
+
+    def _refusing_hook(self, result: GitResult) -> str | None:
+        """git does not name the hook. It gives up after connecting, with no word on any ref."""
+        hook = self.repository.run("rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push")
+        was_tried = re.search(r"^!\t|^Done$", result.text, re.M) or "remote end hung up" in result.complaint
+        return hook if result.status == 1 and not was_tried and os.access(hook, os.X_OK) else None
 
     def _tracking(self, branch: str) -> str:
         return f"refs/remotes/{self.name}/{branch}"

@@ -31,6 +31,8 @@ def examine(project: Project) -> Iterator[Check]:
         name="Project", status="ok", message=f"{project.playbook.display_name} in {project.repository.path}"
     )
     yield _as_warning(_check("Work tree", lambda: _work_tree(project)))
+    if project.upstream_location:
+        yield _check("Upstream", lambda: project.upstream.location)
     if project.config_path is None:
         yield Check(
             name="Config",
@@ -89,7 +91,7 @@ def _work_tree(project: Project) -> str:
 
 
 def _push_access(project: Project, connections: Connections) -> str:
-    connections.remote.check_push(project.repository.head(), f"{PREFIX}doctor")
+    connections.remote.check_push(project.repository.head(), f"{PREFIX}doctor", with_hook=True)
     return f"{connections.remote.name} is {connections.remote.url}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Protocol
 
-from orchestrator.errors import ServiceError
+from orchestrator.errors import IntegrateError
 from orchestrator.git.remote import RemoteMovedError
 from orchestrator.integration import actions
 from orchestrator.integration.parts import Integration
@@ -58,15 +58,17 @@ def _plan(integration: Integration, target: Target, request: Request) -> Plan:
             integration.store.load()  # state from a later release is refused before anything changes
         try:
             integration.sync.fetch()
-        except ServiceError as error:
+        except IntegrateError as error:
             if not request.dry_run:
                 raise
             log.warning("The plan may miss a colleague's commits. %s", error.cause)
+        integration.sync.refuse_removed_commits()
         return make_plan(integration.project, target, request)
 
 
 def _check_push(integration: Integration, plan: Plan) -> None:
     branch = integration.branch
+    integration.sync.refuse_deleted_branch(plan.start)
     if integration.project.config.pushes and (plan.has_changes or plan.start != branch.pushed_tip()):
         with suppress(RemoteMovedError):
             integration.connections.remote.check_push(plan.start, branch.name)
@@ -83,6 +85,7 @@ def _start(integration: Integration, plan: Plan) -> Status:
 
 def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
     integration.sync.fetch()
+    integration.sync.refuse_removed_commits()
     if integration.branch.start().commit != plan.start:
         plan = make_plan(integration.project, plan.context.new, plan.request)
     plan.apply()

@@ -18,6 +18,7 @@ from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
 from orchestrator.playbook import load_playbook
 from orchestrator.project import Project
+from orchestrator.services.github.model import Pull
 from orchestrator.upstream.refs import is_hash, release_named, resolve
 
 
@@ -31,7 +32,7 @@ class Integration:
         self.branch = project.branch(release)
         self.store = Store(project.state_folder, release)
         self.connections = Connections(project, self.store.folder / "runs")
-        self.sync = BranchSync(self.branch, self.connections.remote, project.config)
+        self.sync = BranchSync(self.branch, self.connections.remote, project.config, self._find_pull)
         self.failures = Failures(
             self.store, project.playbook, lambda: self._facts.op_names if self._facts else ()
         )
@@ -54,6 +55,9 @@ class Integration:
         head = f"{pushed_to.partition('/')[0]}:{self.branch.name}"
         adopt = self._issue or (config.github.issue if config.github else None)
         return Publisher(self.store.report_file, self.connections.github, head, config.base, adopt)
+
+    def _find_pull(self) -> Pull | None:
+        return self.publisher.find_pull()
 
     def facts(self, commit: str) -> Facts:
         if self._facts is None or self._facts.commit != commit:

@@ -53,6 +53,9 @@ class Publisher:
         state.pull_request = PullRequestLink(number=pull.number, url=pull.html_url, state=pull.outcome)
         self._knows_pull = True
 
+    def find_pull(self) -> Pull | None:
+        return find_pull(self._github, self._head) if self._github else None
+
     def look_up(self, state: State, release: str) -> None:
         """Reads the pull request and the issue, also a colleague's, and writes nothing."""
         self.read_pull_request(state)

@@ -1,21 +1,29 @@
 """Keeps the integration branch in step between the checkout and the remote."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, require_clean
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.git.remote import Remote
+from orchestrator.integration.removals import Removals
+from orchestrator.services.github.model import Pull
 
 log = logging.getLogger(__name__)
 
 
 class BranchSync:
-    def __init__(self, branch: IntegrationBranch, remote: Remote, config: Config) -> None:
+    def __init__(
+        self, branch: IntegrationBranch, remote: Remote, config: Config, find_pull: Callable[[], Pull | None]
+    ) -> None:
         self._branch = branch
         self._remote = remote
         self._config = config
+        self._find_pull = find_pull
+        self._removals = Removals(branch)
+        self._followed: str | None = None
         self._has_fetched = False
         self.colleague_has_pushed = False
         """Someone else pushed while this process was running."""
@@ -24,7 +32,10 @@ class BranchSync:
         if not self._config.pushes:
             return
         branch = self._branch
+        if not self._has_fetched:
+            self._remote.require_one_repository()
         before, tip = branch.pushed_tip(), self._remote.fetch(branch.name)
+        self._removals.remember(before, tip)
         self.colleague_has_pushed |= self._has_fetched and tip not in (before, None)
         self._has_fetched = True
         if before and not tip and branch.base:
@@ -36,18 +47,58 @@ class BranchSync:
     def forget_colleague(self) -> None:
         self.colleague_has_pushed = False
 
+    def refuse_removed_commits(self) -> None:
+        if refusal := self._removal():
+            raise refusal
+
+    def _removal(self) -> UsageError | None:
+        branch = self._branch
+        local, pushed = branch.local_tip(), branch.pushed_tip()
+        is_due = self._config.pushes and pushed and branch.has_work_beyond(pushed)
+        return self._removals.refusal(local) if local and is_due else None
+
+    def refuse_deleted_branch(self, tip: str) -> None:
+        """A branch that was given up is not made anew. One whose pull request is open was not given up."""
+        name, remote = self._branch.name, self._branch.remote
+        if not self._config.pushes or self._branch.pushed_tip():
+            return
+        pull = self._find_pull()
+        if pull and pull.state == "open":
+            return
+        on_purpose = f"`integrate bump REF` and `git push {remote} {name}`"
+        if pull and not pull.merged_at:
+            raise UsageError(
+                f"The pull request {pull.html_url} is closed and {name} is deleted from {remote}, "
+                "so the tool does not push it again.",
+                f"To leave it so, do nothing. To start again on purpose, run {on_purpose}, "
+                "reopen that pull request or open another, and run this command again.",
+            )
+        if self._removals.brought_back_by(tip):
+            raise UsageError(
+                f"{name} was {'merged and ' if pull else ''}deleted from {remote}, "
+                "so the tool does not push its commits again.",
+                f"To accept that, switch to the base branch, pull, and run `git branch -D {name}`. "
+                f"To push them again on purpose, run {on_purpose}.",
+            )
+
     def push(self) -> None:
         """Puts the tip wherever the pipelines will look for it."""
+        self.refuse_removed_commits()
         branch, tip = self._branch, self.existing_tip()
+        self.refuse_deleted_branch(tip)
         if self._config.runs_locally:
             require_clean(branch.repository)
             branch.check_out(tip)
         if self._config.pushes and tip != branch.pushed_tip():
             log.info("Pushing %s to %s", branch.name, branch.remote)
             self.colleague_has_pushed |= not self._remote.push(tip, branch.name)
+            self._removals.remember(tip)
 
     def follow(self, commit: str) -> None:
         """Local pipelines run in the checkout, so it takes a colleague's commit if that disturbs nothing."""
+        if commit != self._followed and (removal := self._removal()):
+            log.warning("%s", removal)
+        self._followed = commit
         repository = self._branch.repository
         if self._config.runs_locally and repository.current_branch() == self._branch.name:
             head = repository.head()

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.files import cache_folder
 from orchestrator.git import Repository, Snapshot
+from orchestrator.git.remote import SSH_HOST
 from orchestrator.locks import holding
 
 log = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 ONNX_URL = "https://github.com/onnx/onnx.git"
 TEST_DATA = "onnx/backend/test/data"
 _FETCH_SECONDS = 30 * 60
+_URL = re.compile(rf"(?:https?|ssh|git)://|{SSH_HOST}(?![:/]/|:)")
 _FULL_HASH = re.compile(r"[0-9a-f]{40}")
 
 
@@ -91,15 +93,14 @@ def _local_path(location: str) -> Path | None:
         from urllib.request import url2pathname  # it brings http and ssl along
 
         return Path(url2pathname(urlsplit(location).path))
-    is_url = re.match(r"(?:https?|ssh|git)://|[\w.-]+@[\w.-]+:", location)
-    return None if is_url else Path(location).expanduser()
+    return None if _URL.match(location) else Path(location).expanduser()
 
 
 def _open_in_place(path: Path) -> Repository:
     if path.is_dir():
         repository = Repository(path.resolve(), read_only=True)
         # An empty prefix rules out a mere subfolder of another checkout, such as an uninitialised submodule.
-        found = repository.attempt("rev-parse", "--show-prefix")
+        found = repository.probe("--show-prefix")
         if not found.status and not found.text:
             return repository
     raise UsageError(f"{path} is not a git repository.", "Pass a clone of onnx, or its URL, as --upstream.")

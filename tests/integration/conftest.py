@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.fakes.azure import FakeAzure
+from tests.fakes.azure import FakeAzure, keeps_running
 from tests.fakes.github import FakeGitHub
 from tests.integration.world import World, make_checkout, make_onnx
 from tests.support.repos import git
@@ -28,3 +28,12 @@ def moving_onnx(world, tmp_path):
     git(world.onnx, "switch", "-q", "rel-1.12.0")
     git(world.onnx, "tag", "-d", "v1.12.0")
     return world.onnx
+
+
+@pytest.fixture
+def running(world):
+    """An integration whose one pipeline is queued and does not end."""
+    world.configure("Linux")
+    world.azure.script("Linux", keeps_running())
+    world.start("--no-wait", expect=0)
+    return world

@@ -116,3 +116,12 @@ def test_a_folder_that_is_no_known_project(tmp_path):
 
 def test_an_issue_that_does_not_exist(refused):
     assert "999" in refused(2, REF, "--yes", "--issue", "999")
+
+
+def test_a_wrong_name_for_requeue_pushes_nothing(running):
+    before = running.pushed
+    repos.commit(running.repo, {"a.cc": ""})
+
+    running.run("requeue", "Linus", expect=2)
+
+    assert running.pushed == before

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.integration.world import BRANCH, REF, REQUIREMENTS
+from tests.support.cli import integrate, words_of
 from tests.support.repos import SUBMODULE, commit, git
 
 CLONES = {
@@ -103,3 +104,18 @@ def test_a_switch_that_fails_half_way_is_taken_back(world):
 
     assert "Cannot check out" in world.run(REF, expect=2).stderr
     assert git(world.repo, "status", "--porcelain") == ""
+
+
+def test_the_next_step_works_as_printed_from_another_folder_and_branch(running):
+    git(running.repo, "switch", "-q", "main")
+    said = running.run("status", "--release", REF, expect=0).stderr.splitlines()[-1]
+    running.azure.finish("Linux")
+
+    assert "green" in integrate(*words_of(said.split("`")[1]), expect=0).stdout
+
+
+def test_commits_left_on_a_detached_head_get_a_warning(running):
+    git(running.repo, "switch", "-q", "--detach")
+    loose = commit(running.repo, {"a.cc": ""})
+
+    assert f"git branch NAME {loose[:10]}" in running.start("--no-wait", expect=0).stderr

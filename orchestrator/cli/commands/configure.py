@@ -10,7 +10,7 @@ from orchestrator.cli.shared import Shared, add_command
 
 def register(app: typer.Typer) -> None:
     add_command(app, init, hidden=("upstream", "yes"))
-    add_command(app, doctor, hidden=("upstream", "yes"))
+    add_command(app, doctor, hidden=("yes",))
 
 
 def init(shared: Shared, dry_run: options.DryRun = False) -> None:
@@ -37,7 +37,7 @@ def doctor(shared: Shared) -> None:
     """Check the config, tokens, push access and every pipeline. Changes nothing."""
     from orchestrator.integration.doctor import examine
 
-    project, checks = replace(shared, upstream=None).project(), []
+    project, checks = shared.project(), []
     for check in examine(project):
         checks.append(check)
         style = {"ok": None, "warning": "yellow", "failed": "red"}[check.status]
