@@ -194,18 +194,19 @@ class IntegrationBranch:
             )
         require_clean(self.repository)
 
-    def append(self, changeset: Changeset, *, generated: bool = True) -> str:
+    def append(self, changeset: Changeset, *, generated: bool = True, allow_empty: bool = False) -> str:
         """Commits on the branch and checks it out, wholly or not at all. Returns the new tip.
 
-        An empty changeset only checks the branch out. Pass `generated=False` for one that holds a
-        person's work, so that it is never dropped in favour of a colleague's commit.
+        An empty changeset only checks the branch out, unless `allow_empty`. Pass `generated=False` for
+        one that holds a person's work, so that it is never dropped in favour of a colleague's commit.
         """
         self.require_writable()
         if changeset.parent.commit != self.start().commit:
             raise UsageError(
                 f"{self.name} moved while the change was being planned.", "Run the command again."
             )
-        commit = changeset.write(sign_off=self.signs_off) if changeset.paths else changeset.parent.commit
+        commits = changeset.paths or allow_empty
+        commit = changeset.write(sign_off=self.signs_off) if commits else changeset.parent.commit
         with _ctrl_c_deferred():
             self.check_out(commit)
             if changeset.paths and generated:

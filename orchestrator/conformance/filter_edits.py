@@ -1,8 +1,8 @@
-"""Plans the tolerances and skips that `--write` adds to the project's files."""
+"""Plans the tolerances and skips that `--write` and `integrate defer` add to the project's files."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -52,9 +52,9 @@ def plan_edits(
     """`failures` are the tests that fail under the project's present skips and tolerances."""
     tolerances, skips = [], []
     for result in (result for result in failures if not result.local):
-        reason = _reason(result, version)
+        reason = as_comment(f"onnx {version}, {result.cause}: {result.evidence}")
         if overrides is None or result.needed_atol is None:
-            pattern = _anchored(result, rules.devices)
+            pattern = _anchored(result.test, rules.devices[: None if result.cause in _ON_EVERY_DEVICE else 1])
             skips.append(
                 FilterEdit(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
             )
@@ -72,23 +72,36 @@ def plan_edits(
     return WritePlan([*tolerances, *skips], [result.test for result in failures if result.local], files)
 
 
+def with_exact_skips(
+    filters: Jsonc, rules: ConformanceRules, comments: Mapping[str, str], newline: str
+) -> Jsonc:
+    """Skips these tests on every device. `comments` are by test."""
+    items = [(json.dumps(_anchored(test, rules.devices)), comment) for test, comment in comments.items()]
+    return _extended(filters, rules.skip_lists[0], "[]", items, newline)
+
+
 def format_tolerance(atol: float) -> str:
     """As people write it: 1e-4."""
     return f"{Decimal(repr(atol)).normalize():e}".replace("e+", "e")
 
 
-def _reason(result: Result, version: str) -> str:
+def as_comment(reason: str) -> str:
     """One line of ASCII, which every editor and loader leaves intact."""
-    text = " ".join(printable(f"onnx {version}, {result.cause}: {result.evidence}").split())
+    text = " ".join(printable(reason).split())
     return clip(text.encode("ascii", "replace").decode(), _LONGEST_REASON)
 
 
-def _anchored(result: Result, devices: Sequence[str]) -> str:
+def _anchored(test: str, devices: Sequence[str]) -> str:
     """`^test_x$` would match nothing, since runners append the device, and `^test_x` too much."""
-    everywhere = result.cause in _ON_EVERY_DEVICE and len(devices) > 1
-    name = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", result.test)
-    device = f"({'|'.join(devices)})" if everywhere else devices[0]
+    name = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", test)
+    device = f"({'|'.join(devices)})" if len(devices) > 1 else devices[0]
     return f"^{name}_{device}$"
+
+
+def exactly_skipped(pattern: str, devices: Sequence[str]) -> str | None:
+    """The test, if this is a pattern that `with_exact_skips` writes."""
+    test = pattern.removeprefix("^").removesuffix(_anchored("", devices)[1:]).replace("\\", "")
+    return test if _anchored(test, devices) == pattern else None
 
 
 def _with_tolerances(overrides: ProjectFile, edits: Sequence[FilterEdit]) -> Jsonc:

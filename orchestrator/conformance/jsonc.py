@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ MAX_NESTING = 20
 
 _COMMENT = re.compile(r"//[^\r\n]*")
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}]|[^\s\[\]{},:"]+')
+_AFTER_AN_ITEM = re.compile(r"[ \t]*,?[ \t]*(?://[ \t]*([^\r\n]*))?")
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,34 @@ class Jsonc:
         if last:
             head = f"{head[: last.end]},{head[last.end :]}"
         return Jsonc(self.path, head + lines + gap + text[closing:])
+
+    def comment_after(self, item: Node) -> str:
+        """The one that follows it on its line."""
+        return self._after(item)[1] or ""
+
+    def without(self, items: Collection[Node]) -> "Jsonc":
+        """Takes back what `appended` did, for items of the root's members. Other comments stay."""
+        cuts = []
+        for container in self.root.children:
+            going = [item for item in container.children if item in items]
+            for item in going:
+                lead = self.text[: item.start].rstrip(" \t")
+                is_alone = self.text.startswith(("\r", "\n"), self._after(item).end())
+                start = len(lead.removesuffix("\n").removesuffix("\r")) if is_alone else item.start
+                cuts.append((start, self._after(item).end()))
+            kept = [item for item in container.children if item not in going]
+            if kept and kept[-1] != container.children[-1]:
+                comma = self.text.index(",", kept[-1].end)
+                cuts.append((comma, comma + 1))
+        text = self.text
+        for start, end in sorted(cuts, reverse=True):
+            text = text[:start] + text[end:]
+        return Jsonc(self.path, text)
+
+    def _after(self, item: Node) -> re.Match[str]:
+        found = _AFTER_AN_ITEM.match(self.text, item.end)
+        assert found  # all of it is optional
+        return found
 
     def _indent_at(self, position: int) -> str:
         line = self.text[self.text.rfind("\n", 0, position) + 1 : position]

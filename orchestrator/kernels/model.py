@@ -72,7 +72,9 @@ class KernelsSummary(Summary):
         return [Todo(id=title, title=title) for title in self.follow_ups]
 
     def without_ops(self, labels: Set[str]) -> Self:
-        return self.model_copy(update={"manual": tuple(op for op in self.manual if op.label not in labels)})
+        manual = tuple(op for op in self.manual if op.label not in labels)
+        left_alone = tuple(op for op in self.left_alone if op.label not in labels)
+        return self.model_copy(update={"manual": manual, "left_alone": left_alone})
 
     def tasks(self) -> Iterator[Task]:
         if self.manual:

@@ -144,6 +144,11 @@ class StaleList(Value):
     lacks: tuple[int, ...]
     location: Location
 
+    @property
+    def label(self) -> str:
+        """Of the newest version that it lacks."""
+        return op_label(self.domain, self.name, max(self.lacks))
+
 
 class NotScanned(Value):
     provider: str
@@ -180,7 +185,7 @@ class OpsReport(Summary):
     backlog: tuple[OpEntry, ...] = ()
     """Gaps that were there before this bump."""
     deferred: tuple[OpEntry, ...] = ()
-    """Taken out of those lists by `integrate defer`."""
+    """Taken out of `ops` by `integrate defer`."""
     optimizers: tuple[StaleList, ...] = ()
     """Lists that stop matching because of this bump."""
     optimizer_backlog: tuple[StaleList, ...] = ()
@@ -200,7 +205,8 @@ class OpsReport(Summary):
             "ops": tuple(op for op in self.ops if op.label not in labels),
             "broken_functions": tuple(op for op in self.broken_functions if op.label not in labels),
             "backlog": tuple(op for op in self.backlog if op.label not in labels),
-            "deferred": tuple(op for op in (*self.ops, *self.backlog) if op.label in labels),
+            "optimizers": tuple(it for it in self.optimizers if it.label not in labels),
+            "deferred": tuple(op for op in self.ops if op.label in labels),
         }
         return self.model_copy(update=lists)
 

@@ -48,9 +48,10 @@ def types_by_variable(types: Mapping[str, Iterable[str]]) -> str:
 
 def release_facts(report: OpsReport) -> list[str]:
     """Sentences on what changed in ONNX as a whole."""
-    kinds = Counter(op.change for op in report.ops)
+    ops = (*report.ops, *report.deferred)
+    kinds = Counter(op.change for op in ops)
     tally = ", ".join(f"{kinds[kind]} {kind}" for kind in get_args(Change) if kinds[kind])
-    widened = sum(op.types_only for op in report.ops)
+    widened = sum(op.types_only for op in ops)
     facts = [f"Ops: {tally}." if tally else "No op is new or changed."]
     if widened:
         facts.append(f"{widened} of them only gained types.")

@@ -1,0 +1,125 @@
+"""The commits that record deferrals. They are the only record, so every clone reads the same."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from orchestrator.branch import IntegrationBranch, trailers
+from orchestrator.upstream.operators import DEFAULT_DOMAIN, op_label
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.values import Value
+from orchestrator.words import counted, series
+
+STEP = "defer"
+DEFERRED_TRAILER = "Onnx-Deferred"
+UNDONE_TRAILER = "Onnx-Undeferred"
+
+_REVERTS = "This reverts commit "
+# Words that make a service skip CI or close an issue, wherever in a message they stand.
+_ACTS_ON_A_SERVICE = re.compile(
+    r"\[(?=[^\]]{0,20}\b(?:skip|no)\b)|\*(?=\*\*NO_CI)|:(?=\s*true)"
+    r"|(?:(?<=close)|(?<=close[sd])|(?<=fix)|(?<=fixe[sd])|(?<=resolve)|(?<=resolve[sd]))"
+    r"[: ](?= *(?:\S*#\d|gh-\d|http))",
+    re.IGNORECASE,
+)
+
+
+class Deferral(Value):
+    name: str
+    version: int
+    domain: str = DEFAULT_DOMAIN
+    providers: tuple[str, ...] = ()
+    """Those whose kernel work is put off. Empty if there is a kernel, which lacks types that tests need."""
+    optimizers: bool = False
+    """All that is put off is to add the version to the optimizers' lists."""
+    regression: bool = False
+    why: str
+
+    @property
+    def label(self) -> str:
+        return op_label(self.domain, self.name, self.version)
+
+
+def read_deferrals(message: str) -> list[Deferral]:
+    """Those that a message makes and does not take back. A squashed one holds many, perhaps indented."""
+    found: dict[str, Deferral] = {}
+    for key, value in _trailers_in(message):
+        if key == UNDONE_TRAILER:
+            found.pop(value, None)
+        else:
+            with suppress(ValueError):  # damaged by hand, so its op is open again
+                deferral = Deferral.model_validate_json(value)
+                found[deferral.label] = deferral
+    return list(found.values())
+
+
+def _trailers_in(message: str) -> list[tuple[str, str]]:
+    return re.findall(rf"^[ \t]*({DEFERRED_TRAILER}|{UNDONE_TRAILER}): (.*\S)", message, re.MULTILINE)
+
+
+def deferrals_on(branch: IntegrationBranch, tip: str) -> list[Deferral]:
+    """Oldest first, without those that were undone or reverted."""
+    commits = [commit for commit in branch.tool_commits(tip) if _trailers_in(commit.message)]
+    reverted = _reverted(branch, tip) if commits else set()
+    return read_deferrals("\n".join(commit.message for commit in commits if commit.id not in reverted))
+
+
+def _reverted(branch: IntegrationBranch, tip: str) -> set[str]:
+    """A revert that was itself reverted does not count."""
+    records = branch.repository.run(
+        "log", "-z", "--topo-order", "--format=%H%n%B", "--fixed-strings", f"--grep={_REVERTS}",
+        f"--grep={DEFERRED_TRAILER}: ", f"--grep={UNDONE_TRAILER}: ",
+        f"{branch.fork_point(tip)}..{tip}", "--",
+    )  # fmt: skip
+    commits = [record.partition("\n")[::2] for record in records.split("\0")[:-1]]
+    reverted: set[str] = set()
+    for position, (id_, message) in enumerate(commits):
+        older = [it for it in commits[position + 1 :] if it[0] not in reverted]
+        named = [] if id_ in reverted else re.findall(rf"^{_REVERTS}([0-9a-f]{{7,}})", message, re.MULTILINE)
+        for prefix in named:
+            # After a rebase the id is of a commit that is gone, and only the subject is left to go by.
+            targets = [other for other, _ in older if other.startswith(prefix)]
+            targets += [other for other, text in older if _subject(message) in _revert_subjects(text)]
+            reverted.update(targets[:1])
+    return reverted
+
+
+def _subject(message: str) -> str:
+    return message.partition("\n")[0].strip()
+
+
+def _revert_subjects(message: str) -> tuple[str, str]:
+    subject = _subject(message)
+    return f'Revert "{subject}"', f"Reapply {subject.removeprefix('Revert ')}"
+
+
+def deferring_message(deferrals: Sequence[Deferral], skips: int, release: str, onnx: OnnxCommit) -> str:
+    regressions = [it.label for it in deferrals if it.regression]
+    body = [
+        "The merge goes ahead without this work, for the reason given below.",
+        f"Models that use {series(regressions)} will not load, though the version before did."
+        * bool(regressions),
+        f"Skip {counted(skips, 'node test')} that cannot run without it." * bool(skips),
+    ]
+    subject = f"Defer {series([it.label for it in deferrals], 3)} for ONNX {release}"
+    return _message(
+        subject, body, (f"{DEFERRED_TRAILER}: {_one_line(it)}" for it in deferrals), release, onnx
+    )
+
+
+def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxCommit) -> str:
+    body = ["The deferral is taken back.", f"Run {counted(skips, 'node test')} again." * bool(skips)]
+    subject = f"Stop deferring {series(labels, 3)} for ONNX {release}"
+    return _message(subject, body, (f"{UNDONE_TRAILER}: {label}" for label in labels), release, onnx)
+
+
+def _message(subject: str, body: Iterable[str], own: Iterable[str], release: str, onnx: OnnxCommit) -> str:
+    text = textwrap.fill(" ".join(filter(None, body)), 72, break_on_hyphens=False)
+    return f"{subject}\n\n{text}\n\n{trailers(STEP, release, onnx.commit)}" + "".join(f"{it}\n" for it in own)
+
+
+def _one_line(deferral: Deferral) -> str:
+    """As JSON, whose escapes keep the reason whole and yet unable to pass for a trailer or a command."""
+    head, key, why = deferral.model_dump_json(exclude_defaults=True).partition('"why":')
+    return head + key + _ACTS_ON_A_SERVICE.sub(lambda found: f"\\u{ord(found[0]):04x}", why)

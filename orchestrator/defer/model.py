@@ -1,0 +1,71 @@
+"""What the merge goes ahead without."""
+
+from collections.abc import Iterator, Sequence, Set
+
+from orchestrator.blocks.model import Block, Bullets, Section
+from orchestrator.blocks.text import code, lines, names, phrase
+from orchestrator.blocks.view import Priority, View
+from orchestrator.defer.history import Deferral
+from orchestrator.steps.summary import Summary, Todo
+from orchestrator.words import counted, series
+
+
+class Deferred(Deferral):
+    """A deferral as things stand now."""
+
+    also_stops: tuple[str, ...] = ()
+    """Labels of the regressions that are deferred with it, since their function bodies need it."""
+    skipped: tuple[str, ...] = ()
+    needless_skips: tuple[str, ...] = ()
+    """Those of the skipped tests that no longer lack a kernel."""
+
+
+class DeferSummary(Summary):
+    title = "Deferred"
+
+    deferred: tuple[Deferred, ...] = ()
+    done: tuple[Deferred, ...] = ()
+    """Once deferred, and the work has since been done."""
+    skipped: tuple[str, ...] = ()
+
+    @property
+    def deferred_ops(self) -> Set[str]:
+        return {label for op in self.deferred for label in (op.label, *op.also_stops)}
+
+    def todos(self) -> Sequence[Todo]:
+        return [
+            Todo(
+                id=f"deferred-skips-{op.label}",
+                title=f"Remove the skips of {op.label}, which is no longer deferred",
+                detail=f"{counted(len(op.needless_skips), 'test')} can run again.",
+                command=f"integrate defer --undo {op.label}",
+            )
+            for op in self.done
+            if op.needless_skips
+        ]
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        yield Bullets([_described(op) for op in view.take(self.deferred, Priority.WORK, "deferred op")])
+        done = [
+            phrase("{} has what it lacked. {}", code(op.label), _skips_to_go(op))
+            for op in view.take(self.done, Priority.DONE, "deferred op")
+        ]
+        yield Section("No longer deferred", [Bullets(done)])
+
+
+def _described(op: Deferred) -> str:
+    work = "kernel work" if op.providers else "optimizer lists" if op.optimizers else "missing types"
+    kind = "**a regression**" if op.regression else work
+    where = phrase("{} on {}", code(op.label), series(op.providers)) if op.providers else code(op.label)
+    skips = f"{counted(len(op.skipped), 'node test')} skipped. " if op.skipped else ""
+    stops = phrase("With it go {}, whose function bodies need it.", names(op.also_stops, 8))
+    head = phrase(f"{{}}, {kind}: {{}}", where, op.why)
+    return lines([head, stops if op.also_stops else "", (skips + _skips_to_go(op)).strip()])
+
+
+def _skips_to_go(op: Deferred) -> str:
+    if not op.needless_skips:
+        return ""
+    if op.needless_skips == op.skipped:
+        return f"Its {counted(len(op.skipped), 'skip')} can go."
+    return f"{len(op.needless_skips):,} of its skips can go. The other tests still lack a kernel."

@@ -1,0 +1,163 @@
+"""Plans the commit that defers ops, and the one that takes a deferral back."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.conformance.filter_edits import with_exact_skips
+from orchestrator.conformance.jsonc import Jsonc
+from orchestrator.defer import history
+from orchestrator.defer.history import Deferral
+from orchestrator.defer.model import DeferSummary
+from orchestrator.defer.names import versions_named
+from orchestrator.defer.skips import comment_for, deferred_skips
+from orchestrator.defer.step import by_label, summary_of, waiting_providers
+from orchestrator.errors import UsageError
+from orchestrator.git.changeset import Changeset
+from orchestrator.ops.model import Action, OpsReport
+from orchestrator.ops.step import STEP as OPS
+from orchestrator.predict.node_tests import Gap, NodeTests
+from orchestrator.steps.protocol import Context
+from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import read_schemas
+from orchestrator.words import listing
+
+
+@dataclass(frozen=True)
+class DeferPlan:
+    changeset: Changeset
+    """Without a message, there is nothing to commit. With one, it is committed even if no file changes."""
+    labels: Sequence[str]
+    summary: DeferSummary
+    """Of the named ops, as they will stand."""
+    skipped: Sequence[str] = ()
+    unskipped: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Planner:
+    context: Context
+    tests: NodeTests
+
+    def defer(self, names: Sequence[str], why: str) -> DeferPlan:
+        named = [versions_named(name, self._schemas) for name in names]  # before the slow part
+        gaps = self._gaps(self.tests.filters)
+        standing = {op.label: op for op in self._standing}
+        chosen: dict[str, Deferral] = {}
+        for versions in named:
+            for schema in self._needing_work(versions, gaps):
+                chosen[schema.label] = standing.get(schema.label) or self._deferral(schema, why, gaps)
+        filters, skipped = self._with_skips(self.tests.filters, gaps, [*chosen.values()])
+        # One that stands is recorded again only with new skips.
+        recorded = [it for label, it in chosen.items() if skipped or label not in standing]
+        release, onnx = self.context.branch.release, self.context.new
+        message = history.deferring_message(recorded, len(skipped), release, onnx) if recorded else ""
+        changeset = self._changeset(message, filters)
+        after = summary_of([*(standing | chosen).values()], self._ops, self.tests.at(changeset.result))
+        notes = [
+            f"{label} keeps the reason that it has. To change that, undo it first."
+            for label, it in chosen.items()
+            if it.why != why
+        ]
+        if self.tests.filter_file and (reason := self.tests.why_unknown()):
+            notes.append(f"No skips could be written: {reason}.")
+        summary = DeferSummary(deferred=tuple(op for op in after.deferred if op.label in chosen))
+        return DeferPlan(changeset, [*chosen], summary, skipped, notes=notes)
+
+    def undo(self, names: Sequence[str]) -> DeferPlan:
+        rules, filters = self.tests.playbook.conformance, self.tests.filters
+        skips = list(deferred_skips(filters, rules))
+        known = {it.label for it in self._recorded}.union(*(skip.labels for skip in skips))
+        labels, notes = set(), []
+        for versions in (versions_named(name, self._schemas) for name in names):
+            labels |= (found := known & {schema.label for schema in versions})
+            notes += [] if found else [f"{versions[-1].label} is not deferred."]
+        going = [skip for skip in skips if skip.labels & labels]
+        freed = {skip.test for skip in going}
+        if filters and going:
+            filters = filters.without([skip.entry for skip in going])
+        # A test that also needs another deferred op stays skipped, in that op's name.
+        others = [it for it in self._standing if it.label not in labels]
+        gaps = self._gaps(filters, freed) if freed and others else {}
+        filters, kept = self._with_skips(filters, gaps, others)
+        unskipped = sorted(freed.difference(kept))
+        release, onnx = self.context.branch.release, self.context.new
+        message = history.undoing_message(sorted(labels), len(unskipped), release, onnx) if labels else ""
+        return DeferPlan(
+            self._changeset(message, filters), sorted(labels), DeferSummary(), (), unskipped, notes
+        )
+
+    @cached_property
+    def _schemas(self) -> Schemas:
+        return read_schemas(self.tests.upstream, self.context.new.commit)
+
+    @cached_property
+    def _ops(self) -> OpsReport:
+        return OPS.summarise(self.context, self.tests.tree)
+
+    @cached_property
+    def _recorded(self) -> list[Deferral]:
+        return history.deferrals_on(self.context.branch, self.tests.tree.commit)
+
+    @cached_property
+    def _standing(self) -> list[Deferral]:
+        labels = {it.label for it in summary_of(self._recorded, self._ops, self.tests).deferred}
+        return [it for it in self._recorded if it.label in labels]
+
+    def _gaps(self, filters: Jsonc | None, among: Set[str] | None = None) -> dict[str, list[Gap]]:
+        if self.tests.why_unknown():
+            return {}
+        return self.tests.gaps(it for it in self.tests.run_under(filters) if among is None or it in among)
+
+    def _needing_work(self, versions: Sequence[Schema], gaps: Mapping[str, Sequence[Gap]]) -> list[Schema]:
+        """The versions that this bump leaves open. Failing those, the ones that were open before."""
+        changed = (*self._ops.ops, *self._ops.broken_functions)
+        pressing = {op.label for op in changed if op.action is not Action.NONE}
+        pressing |= {label for its_gaps in gaps.values() for gap in its_gaps for label in gap.labels}
+        pressing |= {it.label for it in self._standing} | {it.label for it in self._ops.optimizers}
+        older = {op.label for op in self._ops.backlog if op.action is not Action.NONE}
+        for labels in (pressing, older):
+            if found := [schema for schema in versions if schema.label in labels]:
+                return found
+        every = self._schemas.history(versions[0].domain, versions[0].name)
+        others = [schema.label for schema in every if schema.label in pressing | older]
+        raise UsageError(
+            f"{versions[-1].label} needs nothing, so there is nothing to defer.",
+            f"Did you mean {listing(others)}?" if others else "`integrate ops` lists the ops that need work.",
+        )
+
+    def _deferral(self, schema: Schema, why: str, gaps: Mapping[str, Sequence[Gap]]) -> Deferral:
+        entry = by_label(self._ops).get(schema.label)
+        providers = waiting_providers(self._ops, entry)
+        fails_tests = any(schema.label in gap.labels for its_gaps in gaps.values() for gap in its_gaps)
+        if fails_tests and not {*providers} & {*self._ops.primary}:
+            providers = ()  # it waits for the kernel that the tests need, not for another provider's
+        return Deferral(
+            **schema.key._asdict(),
+            providers=providers,
+            optimizers=not (providers or fails_tests),
+            regression=bool(entry and entry.action is Action.REGRESSION),
+            why=why,
+        )
+
+    def _with_skips(
+        self, filters: Jsonc | None, gaps: Mapping[str, Sequence[Gap]], deferrals: Sequence[Deferral]
+    ) -> tuple[Jsonc | None, list[str]]:
+        comments = {}
+        for test in sorted(gaps):
+            if needed := [it for it in deferrals if any(it.label in gap.labels for gap in gaps[test])]:
+                comments[test] = comment_for(needed, self.context.branch.release)
+        if filters and self.tests.filter_file and comments:
+            rules, newline = self.tests.playbook.conformance, self.tests.filter_file.newline
+            filters = with_exact_skips(filters, rules, comments, newline)
+        return filters, list(comments)
+
+    def _changeset(self, message: str, filters: Jsonc | None) -> Changeset:
+        saved = self.tests.filter_file
+        files = (
+            {filters.path: saved.encode(filters.text)}
+            if filters and saved and filters.text != saved.text
+            else {}
+        )
+        return Changeset(self.tests.tree, message, files)

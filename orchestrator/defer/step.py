@@ -1,0 +1,104 @@
+"""The step that reads which deferrals still hold. Only its command commits, since each is a person's."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from orchestrator.defer.history import Deferral, deferrals_on
+from orchestrator.defer.model import Deferred, DeferSummary
+from orchestrator.defer.skips import DeferredSkip, deferred_skips
+from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.ops.model import Action, OpEntry, OpsReport
+from orchestrator.ops.step import STEP as OPS
+from orchestrator.predict.node_tests import Gap, NodeTests
+from orchestrator.steps.protocol import Context, Planned, Step
+
+
+class DeferStep(Step):
+    summary_type = DeferSummary
+
+    def plan(self, context: Context, tree: Snapshot) -> Planned:
+        return Planned(Changeset(tree), self.summarise(context, tree))
+
+    def summarise(self, context: Context, tip: Snapshot) -> DeferSummary:
+        deferrals = deferrals_on(context.branch, tip.commit)
+        if not deferrals:
+            return DeferSummary()
+        project = context.project
+        tests = NodeTests(project.playbook, tip, project.upstream, context.new)
+        return summary_of(deferrals, OPS.summarise(context, tip), tests)
+
+
+def by_label(ops: OpsReport) -> dict[str, OpEntry]:
+    """A broken function is an older gap too, and its entry as a regression stands."""
+    return {op.label: op for op in (*ops.backlog, *ops.broken_functions, *ops.ops)}
+
+
+def waiting_providers(ops: OpsReport, op: OpEntry | None) -> tuple[str, ...]:
+    """Those with work on the op. Others count only once the ones that should serve every op have none."""
+    waiting = [name for name, it in op.coverage.items() if it.action is not Action.NONE] if op else []
+    return tuple([name for name in waiting if name in ops.primary] or waiting)
+
+
+def summary_of(deferrals: Sequence[Deferral], ops: OpsReport, tests: NodeTests) -> DeferSummary:
+    entries = by_label(ops)
+    skips, gaps = _skips_and_gaps(tests)
+    deferred, done, warnings = [], [], []
+    for deferral in deferrals:
+        entry = entries.get(deferral.label)
+        waiting, regression = waiting_providers(ops, entry), bool(entry and entry.action is Action.REGRESSION)
+        skipped = sorted({skip.test for skip in skips if deferral.label in skip.labels})
+        if deferral.providers:
+            is_done = not entry or all(
+                it.action is Action.NONE for name, it in entry.coverage.items() if name in deferral.providers
+            )
+        elif deferral.optimizers:
+            is_done = all(it.label != deferral.label for it in ops.optimizers)
+        elif not skipped and gaps is not None:
+            continue  # it consisted of its skips, and someone has removed them
+        else:
+            is_done = gaps is not None and all(
+                deferral.label not in gap.labels for test in skipped for gap in gaps.get(test, ())
+            )
+        needless = skipped * is_done if gaps is None else [test for test in skipped if test not in gaps]
+        now = {"regression": regression, "skipped": skipped, "needless_skips": needless}
+        op = Deferred.model_validate(dict(deferral) | now)
+        if is_done:
+            done.append(op)
+        elif regression > deferral.regression or not {*waiting} & {*ops.primary} <= {*deferral.providers}:
+            warnings.append(f"{op.label} is open again, because it lacks more than when it was deferred.")
+        else:
+            deferred.append(op)
+    return DeferSummary(
+        deferred=tuple(_with_dependants(deferred, ops)),
+        done=tuple(done),
+        skipped=tuple(sorted({test for op in deferred for test in op.skipped})),
+        warnings=tuple(warnings),
+    )
+
+
+def _skips_and_gaps(tests: NodeTests) -> tuple[list[DeferredSkip], Mapping[str, Sequence[Gap]] | None]:
+    """What the skipped tests lack is `None` when it cannot be told."""
+    skips: list[DeferredSkip] = []
+    with suppress(UsageError):  # which the predict step reports
+        skips = list(deferred_skips(tests.filters, tests.playbook.conformance))
+        if not tests.why_unknown():
+            return skips, tests.gaps({skip.test for skip in skips} & {*tests.names})
+    return skips, None
+
+
+def _with_dependants(deferred: Sequence[Deferred], ops: OpsReport) -> list[Deferred]:
+    """An op that is a regression only for want of deferred kernels needs no decision of its own."""
+    labels = {op.label for op in deferred}
+    regressions = ops.needing(Action.REGRESSION)
+    dependants = [op for op in regressions if op.label not in labels and labels.issuperset(op.body_needs)]
+    return [
+        op.model_copy(
+            update={"also_stops": tuple(it.label for it in dependants if op.label in it.body_needs)}
+        )
+        for op in deferred
+    ]
+
+
+STEP = DeferStep()

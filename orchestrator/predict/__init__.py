@@ -1,0 +1,1 @@
+"""What is expected to fail on a commit, before anything is queued."""

@@ -1,0 +1,104 @@
+"""The step that says which node tests no kernel can run. It commits nothing."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.ops.analysis import Survey
+from orchestrator.ops.registry import Registry
+from orchestrator.predict.model import MissingKernel, Prediction
+from orchestrator.predict.node_tests import Gap, NodeTests
+from orchestrator.steps.protocol import Context, Planned, Step
+from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
+from orchestrator.words import counted, shortened
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PredictionPlan(Planned):
+    summary: Prediction
+    bump_first: str | None
+    """The REF, while the branch lacks the bump that the listed commands build on."""
+
+    def actions(self) -> Sequence[str]:
+        if not self.summary.tests:
+            return ()
+        first = f"`integrate bump {self.bump_first}` and then " if self.bump_first else ""
+        return [
+            f"Go ahead with {counted(len(self.summary.tests), 'node test')} expected to fail. "
+            f"To spare that round, first run {first}the commands listed above."
+        ]
+
+
+class PredictStep(Step):
+    summary_type = Prediction
+
+    def plan(self, context: Context, tree: Snapshot) -> PredictionPlan | None:
+        if context.old.commit == context.new.commit and context.branch.tip() is None:
+            return None  # there is nothing to integrate
+        is_bumped = context.project.pinned_commit(tree.commit) == context.new.commit
+        summary = self.summarise(context, tree)
+        return PredictionPlan(Changeset(tree), summary, None if is_bumped else context.new.ref)
+
+    def summarise(self, context: Context, tip: Snapshot) -> Prediction:
+        project = context.project
+        try:
+            return predict(NodeTests(project.playbook, tip, project.upstream, context.new))
+        except UsageError as error:  # whose words can name a folder of this machine
+            log.warning("Node tests are not predicted. %s", error.cause)
+            return Prediction(not_predicted="the test filters, the kernels or onnx's tests cannot be read")
+
+
+def predict(tests: NodeTests) -> Prediction:
+    if reason := tests.why_unknown():
+        return Prediction(not_predicted=reason)
+    run = tests.run_under(tests.filters)
+    gaps = tests.gaps(run)
+    by_kernel: dict[SchemaKey, dict[str, list[Gap]]] = {}
+    for test, its_gaps in gaps.items():
+        for gap in its_gaps:
+            by_kernel.setdefault(gap.op.key, {}).setdefault(test, []).append(gap)
+    kernels = [_missing_kernel(tests.survey, by_test) for by_test in by_kernel.values()]
+    kernels.sort(key=lambda kernel: (-len(kernel.tests), kernel.label))
+    return Prediction(checked=len(run), tests=tuple(sorted(gaps)), kernels=tuple(kernels))
+
+
+def _missing_kernel(survey: Survey, by_test: Mapping[str, Sequence[Gap]]) -> MissingKernel:
+    gaps = [gap for its_gaps in by_test.values() for gap in its_gaps]
+    op = gaps[0].op
+    provider = survey.providers.primary[0]
+    registry = survey.providers.registries[provider]
+    reasons = sorted({gap.reason for gap in gaps if not gap.through}) or [
+        "the kernel lacks a type" if registry.serves(op) else registry.why_not(op, op.version)
+    ]
+    advice, command = _remedy(op, registry, survey.new_schemas)
+    return MissingKernel(
+        domain=op.domain,
+        name=op.name,
+        version=op.version,
+        provider=provider,
+        reason="; ".join(shortened(reasons, 3)),
+        tests=tuple(sorted(by_test)),
+        through=tuple(sorted({gap.through for gap in gaps if gap.through})),
+        advice=f"{advice}, or merge without it:",
+        command=command,
+        defer_command=f'integrate defer {op.label} --why "..."',
+    )
+
+
+def _remedy(op: Schema, registry: Registry, schemas: Schemas) -> tuple[str, str | None]:
+    if registry.serves(op):
+        return "Make the kernel take these tests' types", None
+    if registry.cover(op).mismatch:
+        return "Correct the kernel's registration", None
+    earlier = (it for it in schemas.history(op.domain, op.name) if it.version < op.version)
+    if any(map(registry.serves, earlier)):
+        return "Register its kernel again if that fits the new version", f"integrate kernels --op {op.name}"
+    return "Write a kernel", None
+
+
+STEP = PredictStep()

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.defer.sample import Sample
+
+
+@pytest.fixture(scope="session")
+def untouched(tmp_path_factory, _own_environment):
+    return Sample.create(tmp_path_factory.mktemp("defer"))
+
+
+@pytest.fixture
+def sample(untouched, tmp_path):
+    return untouched.copy(tmp_path)
