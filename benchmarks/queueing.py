@@ -8,6 +8,7 @@ import os
 import tempfile
 import time
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.config import load_config
@@ -18,6 +19,16 @@ from tests.fakes.github import FakeGitHub
 from tests.integration.world import REF, World, make_checkout, make_onnx
 
 POLLS = 10
+
+
+@contextmanager
+def sample_world():
+    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
+        os.environ["AZURE_DEVOPS_EXT_PAT"] = azure.token
+        for role in ("AUTHOR", "COMMITTER"):
+            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
+        onnx = make_onnx(Path(folder, "onnx"))
+        yield World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
 
 
 def one_by_one(world):
@@ -35,12 +46,8 @@ def main():
     parser.add_argument("--pipelines", type=int, default=100)
     parser.add_argument("--latency", type=float, default=0.2)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
-        os.environ["AZURE_DEVOPS_EXT_PAT"] = azure.token
-        for role in ("AUTHOR", "COMMITTER"):
-            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
-        onnx = make_onnx(Path(folder, "onnx"))
-        world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
+    with sample_world() as world:
+        azure = world.azure
         world.configure(*(f"Packaging {number}" for number in range(arguments.pipelines)), github=False)
         world.run("bump", REF, expect=0)
         azure.latency, azure.polls_to_finish = arguments.latency, POLLS

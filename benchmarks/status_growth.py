@@ -4,15 +4,11 @@ usage: python -m benchmarks.status_growth [--attempts 50 500] [--tests 20]
 """
 
 import argparse
-import os
-import tempfile
 import time
-from pathlib import Path
 
-from tests.fakes.azure import FakeAzure
+from benchmarks.queueing import sample_world
 from tests.fakes.azure_state import fails
-from tests.fakes.github import FakeGitHub
-from tests.integration.world import BRANCH, REF, STFT_LOG, World, make_checkout, make_onnx, row
+from tests.integration.world import BRANCH, REF, STFT_LOG, row
 
 REPEATS = 3
 
@@ -32,12 +28,8 @@ def main():
     parser.add_argument("--tests", type=int, default=20, help="how many fail in each attempt")
     arguments = parser.parse_args()
     failure = fails("".join(STFT_LOG.replace("Float", f"Case{it}") for it in range(arguments.tests)))
-    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
-        os.environ["AZURE_DEVOPS_EXT_PAT"] = azure.token
-        for role in ("AUTHOR", "COMMITTER"):
-            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
-        onnx = make_onnx(Path(folder, "onnx"))
-        world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
+    with sample_world() as world:
+        azure = world.azure
         world.configure("Tests", github=False)
         azure.script("Tests", failure)
         world.run(REF, "--yes", expect=1)

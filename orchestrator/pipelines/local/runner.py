@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # -P keeps a folder of the checkout, such as `onnxruntime`, from standing in for the installed package.
 _PYTHON_MODULE = (sys.executable, "-P", "-m")
 _CONFORMANCE_OPTIONS = ("--python", "--onnx-python", "--match", "--changed")
-_JUNIT_FAILED = "exited with code 0, but its JUnit files show no pass"
+_JUNIT_FAILED = "exited with code 0, but failed according to its JUnit files"
 
 
 class LocalRunner:
