@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,7 +44,7 @@ def kernels(
     backlog: Backlog = False,
     ops: Ops = None,
 ) -> None:
-    """Re-register kernels for ops that only gained types, as a commit on the integration branch."""
+    """Re-register kernels for ops that only gained types, or that you name, as a commit."""
     from orchestrator.branch import require_clean
     from orchestrator.kernels.named_ops import plan_named
     from orchestrator.kernels.plan import chosen_providers, configured_providers
@@ -58,6 +59,8 @@ def kernels(
         plan = plan_named(project, scope, asked, ops or (), backlog=backlog)
         commit = scope.branch.append(plan.changeset) if plan.changeset.paths and not dry_run else None
 
+    onnx_words = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
+    plan = _with_own_commands(plan, shared, onnx_words)
     if shared.as_json:
         output.print_json(
             {
@@ -76,8 +79,7 @@ def kernels(
         output.print_document(plan.changeset.diff())
     _show(plan, scope, project.playbook, asked, dry_run=dry_run)
     words = [
-        *([ref] if ref else []),
-        *(["--from", from_ref] if from_ref else []),
+        *onnx_words,
         *(word for name in providers or () for word in ("--provider", name)),
         *(["--backlog"] if backlog else []),
         *(word for name in ops or () for word in ("--op", name)),
@@ -93,6 +95,15 @@ def kernels(
         )
     else:
         output.say_next(_next_step(shared, plan, scope, ref, backlog=backlog))
+
+
+def _with_own_commands(plan: "KernelsPlan", shared: Shared, words: Sequence[str]) -> "KernelsPlan":
+    """The summary's commands suit the integration branch, and this run may have been made elsewhere."""
+    left_alone = tuple(
+        op.model_copy(update={"command": shared.command("kernels", *words, *op.command.split()[2:])})
+        for op in plan.summary.left_alone
+    )
+    return replace(plan, summary=plan.summary.model_copy(update={"left_alone": left_alone}))
 
 
 def _show(

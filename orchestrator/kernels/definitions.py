@@ -10,8 +10,8 @@ from orchestrator.cpp.registrations import Definition, KernelFile
 from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
 from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.versioned_macros import (
     BACKSLASH_WIDTH,
     BODY_INDENT,
@@ -31,7 +31,7 @@ class _Split:
     """The macro in whose body it stands."""
 
 
-def redefine(opened: Sequence[Definition], update: TypeUpdate, remark: str, width: int) -> KernelFile:
+def redefine(opened: Sequence[Definition], update: OpUpdate, remark: str, width: int) -> KernelFile:
     """`opened` are in one file. The edit is expanded again, and refused unless it has only that effect."""
     original = file = opened[0].file
     kernels = {definition.kernel for definition in opened}
@@ -59,7 +59,7 @@ class _VersionedMacroNeeded(Exception):
 @dataclass(frozen=True)
 class _Splitter:
     file: KernelFile
-    update: TypeUpdate
+    update: OpUpdate
     width: int
 
     def edits(self, opened: list[Definition], remark: str) -> list[Edit]:
@@ -176,7 +176,7 @@ class _Splitter:
         return Edit(define.start, define.end, heading + text)
 
 
-def _verify(opened: Sequence[Definition], edited: KernelFile, update: TypeUpdate) -> None:
+def _verify(opened: Sequence[Definition], edited: KernelFile, update: OpUpdate) -> None:
     original = opened[0].file
     wanted = Counter((each.kernel, each.guards) for each in original.definitions)
     for each in opened:
@@ -194,7 +194,7 @@ def _other_code(file: KernelFile) -> Counter[str]:
     return Counter(token for _, expansion in file.expansions for token in expansion.other_code)
 
 
-def _difference(opened: Sequence[Definition], edited: KernelFile, update: TypeUpdate) -> UnsafeEdit:
+def _difference(opened: Sequence[Definition], edited: KernelFile, update: OpUpdate) -> UnsafeEdit:
     by_symbol = {(each.provider, each.symbol): each.kernel for each in edited.definitions}
     for each in opened:
         was = each.kernel

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from orchestrator.cpp.registrations import Definition
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.ops.constraints import (
     bound_by,
     constraint_expressions,
@@ -17,7 +17,7 @@ from orchestrator.ops.constraints import (
 from orchestrator.ops.wording import types_by_variable
 
 
-def review_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> list[str]:
+def review_fit(update: OpUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> list[str]:
     """`opened` are the typed variants to copy, and `defined` the op's kernels at every version.
 
     A name that no version of the op had is only noted: the copy fits no worse than the original.
@@ -38,7 +38,7 @@ def review_fit(update: TypeUpdate, opened: Sequence[Definition], defined: Sequen
     return [f"Check the kernel's constraints. {mismatch({name: None}, update.after)}." for name in unknown]
 
 
-def _stale_names(update: TypeUpdate, opened: Definition, defined: Sequence[Definition]) -> Iterator[str]:
+def _stale_names(update: OpUpdate, opened: Definition, defined: Sequence[Definition]) -> Iterator[str]:
     """Constraints that are written as before a renaming. This also finds those whose types are not known."""
     written = constraint_expressions(opened.kernel.builder)
     for schema in (*update.earlier[:-1], update.before):

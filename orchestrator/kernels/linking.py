@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from orchestrator.cpp.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.cpp.source import exclusive
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 
 AnyMention = TypeVar("AnyMention", Listing, Definition)
 
@@ -27,7 +27,7 @@ class OpCode:
             [definition for definition in self.definitions if definition.symbol.is_open_at(version)],
         )
 
-    def expected_after(self, update: TypeUpdate) -> "OpCode":
+    def expected_after(self, update: OpUpdate) -> "OpCode":
         """What the update should leave. Each mention keeps its place, so that an error can name a line."""
         return OpCode(list(_split(self.listings, update)), list(_split(self.definitions, update)))
 
@@ -63,7 +63,7 @@ def _count_mentions(code: OpCode) -> Counter[tuple[object, ...]]:
     return Counter((kind, each.file.path, each.symbol, each.guards) for kind, each in kinds)
 
 
-def _split(mentions: Iterable[AnyMention], update: TypeUpdate) -> Iterator[AnyMention]:
+def _split(mentions: Iterable[AnyMention], update: OpUpdate) -> Iterator[AnyMention]:
     for mention in mentions:
         if mention.symbol.is_open_at(update.previous):
             yield replace(mention, symbol=mention.symbol.closed_before(update.version))

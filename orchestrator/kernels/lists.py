@@ -10,7 +10,7 @@ from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.source import CppFile, Edit
 from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.opset_checks import optimizer_check
-from orchestrator.kernels.type_updates import TypeUpdate
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.optimizers import VersionList
 from orchestrator.words import listing
@@ -21,7 +21,7 @@ class Extension:
     found: VersionList
     after: int
     """The version in the list that the new ones follow."""
-    updates: list[TypeUpdate]
+    updates: list[OpUpdate]
 
     @property
     def span(self) -> tuple[int, int]:
@@ -32,13 +32,13 @@ class Extension:
 @dataclass(frozen=True)
 class ListEdits:
     extensions: list[Extension] = field(default_factory=list)
-    left: list[tuple[TypeUpdate, str]] = field(default_factory=list)
+    left: list[tuple[OpUpdate, str]] = field(default_factory=list)
     """Why a list stays as it is. That optimizer then passes the op by, which is slower but never wrong."""
 
-    def paths(self, update: TypeUpdate) -> set[str]:
+    def paths(self, update: OpUpdate) -> set[str]:
         return {each.found.location.path for each in self.extensions if update in each.updates}
 
-    def notes(self, update: TypeUpdate) -> list[str]:
+    def notes(self, update: OpUpdate) -> list[str]:
         notes = list(dict.fromkeys(note for each, note in self.left if each == update))
         if update.change and (names := sorted(posixpath.basename(path) for path in self.paths(update))):
             notes.append(
@@ -47,9 +47,7 @@ class ListEdits:
         return notes
 
 
-def plan_lists(
-    workspace: Workspace, lists: Sequence[VersionList], updates: Sequence[TypeUpdate]
-) -> ListEdits:
+def plan_lists(workspace: Workspace, lists: Sequence[VersionList], updates: Sequence[OpUpdate]) -> ListEdits:
     """`updates` are in the order of their versions, and one may lead on from another."""
     edits = ListEdits()
     for found in lists:
@@ -68,7 +66,7 @@ def plan_lists(
 
 
 def _reason_to_skip(
-    workspace: Workspace, found: VersionList, lists: Iterable[VersionList], update: TypeUpdate
+    workspace: Workspace, found: VersionList, lists: Iterable[VersionList], update: OpUpdate
 ) -> str | None:
     if found.form == "shared":
         return (
@@ -89,7 +87,7 @@ def _reason_to_skip(
 
 
 def _outdated_branch(
-    found: VersionList, beside: Iterable[VersionList], update: TypeUpdate
+    found: VersionList, beside: Iterable[VersionList], update: OpUpdate
 ) -> VersionList | None:
     """One that handles what a later version brought, and that nobody extended when `found` was."""
     op = found.domain, found.name

@@ -99,8 +99,15 @@ class KernelsSummary(Summary):
         how = Column("If the kernel can serve it", "below", "if the kernel can serve it: ")
         table = Table(("Op", "Provider", Column("What changed", "below"), how), waiting)
         yield Section("Left alone, since more than their types changed", [table], len(self.left_alone))
+        first = {op.label: op.provider for op in reversed(self.registered)}
         for provider in dict.fromkeys(op.provider for op in self.registered):
-            yield _registered(provider, [op for op in self.registered if op.provider == provider], view)
+            # The changed sentences are the same for every provider, and are shown once.
+            ops = [
+                op if first[op.label] == provider else op.model_copy(update={"description_change": ""})
+                for op in self.registered
+                if op.provider == provider
+            ]
+            yield _registered(provider, ops, view)
 
 
 def _registered(provider: str, ops: Sequence[Registered], view: View) -> Section:

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.cpp.source import CppFile
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.values import Location
 
 _COMPARE = {
@@ -41,7 +41,7 @@ class OpsetCheck(NamedTuple):
     """The variable whose version is tested, if that is plain to see."""
 
 
-def review_kernel(update: TypeUpdate, files: Iterable[CppFile]) -> Iterator[str]:
+def review_kernel(update: OpUpdate, files: Iterable[CppFile]) -> Iterator[str]:
     """Refuses a kernel that would branch. Ops share files, so a threshold far from both is only noted."""
     nearby = {update.previous, update.previous + 1, update.version - 1, update.version}
     for check in (check for file in files for check in _differing_checks(file, update)):
@@ -51,7 +51,7 @@ def review_kernel(update: TypeUpdate, files: Iterable[CppFile]) -> Iterator[str]
         yield f"{check.location} {fault}. Check that this is meant for another op."
 
 
-def optimizer_check(update: TypeUpdate, file: CppFile, known_lists: Collection[int]) -> OpsetCheck | None:
+def optimizer_check(update: OpUpdate, file: CppFile, known_lists: Collection[int]) -> OpsetCheck | None:
     """A test that singles out the previous version. `known_lists` are where lists with a known op start."""
     for test in _MATCHES.finditer(file.statements):
         versions = set(map(int, re.findall(r"\d+", test[1])))
@@ -62,7 +62,7 @@ def optimizer_check(update: TypeUpdate, file: CppFile, known_lists: Collection[i
     return next((check for check in checks if not _bounds_another_node(check, update, file)), None)
 
 
-def _bounds_another_node(check: OpsetCheck, update: TypeUpdate, file: CppFile) -> bool:
+def _bounds_another_node(check: OpsetCheck, update: OpUpdate, file: CppFile) -> bool:
     """Such as `dq_node.SinceVersion() <= 21` in a file that checks `node` for Reshape."""
     if not check.node or not re.search("[<>]", check.written):
         return False
@@ -70,7 +70,7 @@ def _bounds_another_node(check: OpsetCheck, update: TypeUpdate, file: CppFile) -
     return not is_checked and update.name.casefold() not in check.node.replace("_", "").casefold()
 
 
-def _differing_checks(file: CppFile, update: TypeUpdate) -> Iterator[OpsetCheck]:
+def _differing_checks(file: CppFile, update: OpUpdate) -> Iterator[OpsetCheck]:
     comparisons, switch = _checks_in(file.statements)
     for test in comparisons:
         number = int(test["number"] or test["left"])

@@ -6,8 +6,8 @@ from orchestrator.branch import ToolCommit
 from orchestrator.git import Snapshot
 from orchestrator.kernels.provider import Build
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.diff import compare
 from orchestrator.ops.rules import OpsRules
@@ -19,9 +19,9 @@ def outdated(
     workspace: Workspace,
     playbook: Playbook,
     provider: str,
-    earlier: Mapping[TypeUpdate, ToolCommit],
+    earlier: Mapping[OpUpdate, ToolCommit],
     schemas_at: Callable[[str | None], Schemas],
-) -> Iterator[tuple[TypeUpdate, UnsafeEdit]]:
+) -> Iterator[tuple[OpUpdate, UnsafeEdit]]:
     """Each is reported until a person edits a file that defines it."""
     overtaken = {
         update: commit.id

@@ -15,8 +15,8 @@ from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.type_updates import TypeUpdate, leading_up_to, type_updates
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate, leading_up_to, op_updates
 from orchestrator.kernels.version_doc import with_new_ranges
 from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.optimizers import find_version_lists
@@ -65,7 +65,7 @@ def plan_kernels(
     known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
     schemas, earlier = known[new.commit], registered_before(snapshot, release)
     named = leading_up_to(named, schemas)
-    updates = type_updates(known[old.commit], schemas, backlog=backlog, also=named)
+    updates = op_updates(known[old.commit], schemas, backlog=backlog, also=named)
     steps = sorted(updates, key=lambda step: step.version)
     workspace = Workspace(snapshot)
 
@@ -92,7 +92,7 @@ def plan_kernels(
         registered += [_registered(step, name, each, lists) for step, each in done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
         left_alone += [_left_alone(step, name, schemas, playbook) for step in outcome.left_alone]
-        standing = type_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
+        standing = op_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
         commits = {step: before[step.label] for step in standing if step.label in before}
         overtaken = outdated(workspace, playbook, name, commits, schemas_at)
         manual += [_manual(step, name, unsafe) for step, unsafe in overtaken]
@@ -145,7 +145,7 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
     return op.provider, op.domain, op.name, op.version
 
 
-def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
+def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
     return Registered(
         **step.on(provider),
         previous_version=step.previous,
@@ -158,12 +158,12 @@ def _registered(step: TypeUpdate, provider: str, done: Done, lists: ListEdits) -
     )
 
 
-def _manual(step: TypeUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
+def _manual(step: OpUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
     place = unsafe.location
     return Manual(**step.on(provider), reason=unsafe.reason, file=place.path, line=place.line)
 
 
-def _left_alone(step: TypeUpdate, provider: str, schemas: Schemas, playbook: Playbook) -> LeftAlone:
+def _left_alone(step: OpUpdate, provider: str, schemas: Schemas, playbook: Playbook) -> LeftAlone:
     """The bare name would also vouch for later versions, whose changes the person has not been shown."""
     later = [each for each in schemas.history(step.domain, step.name) if each.version > step.version]
     command = f"integrate kernels --op {step.label if later else step.name}"

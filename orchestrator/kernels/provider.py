@@ -14,8 +14,8 @@ from orchestrator.kernels.opset_checks import review_kernel
 from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
 from orchestrator.kernels.supported_types import TypeLists, types_to_add, unconstrained
 from orchestrator.kernels.tables import relist
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.workspace import Files, Headers, Workspace
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
@@ -32,9 +32,9 @@ class Done:
 @dataclass(frozen=True)
 class Outcome:
     files: Files
-    done: Mapping[TypeUpdate, Done]
-    refused: Mapping[TypeUpdate, UnsafeEdit]
-    left_alone: Sequence[TypeUpdate] = ()
+    done: Mapping[OpUpdate, Done]
+    refused: Mapping[OpUpdate, UnsafeEdit]
+    left_alone: Sequence[OpUpdate] = ()
 
 
 class Build:
@@ -84,9 +84,9 @@ class ProviderEditor:
     def files(self) -> Files:
         return {path: file for build in (self.build, *self._borrowers) for path, file in build.files.items()}
 
-    def reregister(self, files: Files, updates: Sequence[TypeUpdate]) -> Outcome:
+    def reregister(self, files: Files, updates: Sequence[OpUpdate]) -> Outcome:
         """`updates` all lead to one version, so that each table is edited, and read again, only once."""
-        refused: dict[TypeUpdate, UnsafeEdit] = {}
+        refused: dict[OpUpdate, UnsafeEdit] = {}
         while True:
             draft, done = files, {}
             for update in (update for update in updates if update not in refused):
@@ -100,7 +100,7 @@ class ProviderEditor:
                 return Outcome(draft, done, refused)
             refused |= broken
 
-    def _codes(self, files: Files, update: TypeUpdate) -> list[OpCode]:
+    def _codes(self, files: Files, update: OpUpdate) -> list[OpCode]:
         """The op in the provider's own build, and then in each build that borrows its definitions."""
         own = self.build.code_of(files, update.domain, update.name)
         borrowed = (borrower.code_of(files, update.domain, update.name) for borrower in self._borrowers)
@@ -110,7 +110,7 @@ class ProviderEditor:
             if not code.open_at(update.previous).definitions
         ]
 
-    def _redefined(self, files: Files, update: TypeUpdate) -> tuple[Files, Done]:
+    def _redefined(self, files: Files, update: OpUpdate) -> tuple[Files, Done]:
         codes = self._codes(files, update)
         listings = [listing for code in codes for listing in code.open_at(update.previous).listings]
         for listing in listings:
@@ -156,7 +156,7 @@ class ProviderEditor:
         if self._runtime_macros and (lacking := sorted(set(macros) - self._runtime_macros)):
             raise UnsafeEdit(f"the runtime has no macro {lacking[0]}", place.location)
 
-    def _relisted(self, files: Files, updates: Sequence[TypeUpdate]) -> Files:
+    def _relisted(self, files: Files, updates: Sequence[OpUpdate]) -> Files:
         for update in updates:
             code = self.build.code_of(files, update.domain, update.name)
             for path in {each.file.path for each in code.open_at(update.previous).entries if each.factory}:
@@ -175,7 +175,7 @@ class ProviderEditor:
         }
         return {**files, **edited}
 
-    def _link_failure(self, before: Files, after: Files, update: TypeUpdate) -> UnsafeEdit | None:
+    def _link_failure(self, before: Files, after: Files, update: OpUpdate) -> UnsafeEdit | None:
         """Checks the edited text, as it is read again."""
         for was, now in zip(self._codes(before, update), self._codes(after, update), strict=True):
             opened = was.open_at(update.previous)
@@ -195,7 +195,7 @@ def _own_type_lists(sources: Sequence[KernelFile]) -> TypeLists:
     return TypeLists([file for file in sources if posixpath.dirname(file.path) == folder])
 
 
-def _remark(update: TypeUpdate, to_add: Sequence[str]) -> str:
+def _remark(update: OpUpdate, to_add: Sequence[str]) -> str:
     adding = f"Add support for {series(to_add)}, new in opset {update.version}." if to_add else ""
     if update.change:
         return f"TODO: Review this kernel for opset {update.version}: {update.change}. {adding}".rstrip()

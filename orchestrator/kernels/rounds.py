@@ -6,8 +6,8 @@ from itertools import groupby
 from orchestrator.branch import ToolCommit
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel, parse_table
@@ -20,7 +20,7 @@ def reregister_all(
     playbook: Playbook,
     provider: str,
     table: Sequence[Kernel],
-    updates: Sequence[TypeUpdate],
+    updates: Sequence[OpUpdate],
     earlier: Mapping[str, ToolCommit],
     named: Container[str],
 ) -> Outcome:
@@ -37,7 +37,7 @@ def reregister_all(
     layout_table = [kernel for file in layout_tables for kernel in parse_table(file, ops.domains).kernels]
     editor = ProviderEditor(workspace, playbook, rules)
 
-    def reason_to_skip(files: Files, update: TypeUpdate) -> UnsafeEdit | None:
+    def reason_to_skip(files: Files, update: OpUpdate) -> UnsafeEdit | None:
         code = editor.build.code_of(files, update.domain, update.name).open_at(update.previous)
         if len(code.entries) < len(gaps[update]):
             entry = min(gaps[update], key=lambda each: each.macro.startswith("ONNX_OPERATOR_"))
@@ -55,15 +55,15 @@ def reregister_all(
             return UnsafeEdit(reason, other.location)
         return None
 
-    def apply(files: Files, due: Sequence[TypeUpdate]) -> Outcome:
+    def apply(files: Files, due: Sequence[OpUpdate]) -> Outcome:
         skipped = {update: unsafe for update in due if (unsafe := reason_to_skip(files, update))}
         outcome = editor.reregister(files, [update for update in due if update not in skipped])
         return Outcome(outcome.files, outcome.done, {**skipped, **outcome.refused})
 
     files = {**editor.files, **edited}
-    done: dict[TypeUpdate, Done] = {}
-    refused: dict[TypeUpdate, UnsafeEdit] = {}
-    left_alone: list[TypeUpdate] = []
+    done: dict[OpUpdate, Done] = {}
+    refused: dict[OpUpdate, UnsafeEdit] = {}
+    left_alone: list[OpUpdate] = []
     for _, group in groupby(gaps, lambda update: update.version):
         reached = {(update.domain, update.name, update.version) for update in done}
         due = [each for each in group if gaps[each] or (each.domain, each.name, each.previous) in reached]
@@ -77,7 +77,7 @@ def reregister_all(
 
 
 def _open_entries(
-    table: Sequence[Kernel], update: TypeUpdate, other_domain: bool = False
+    table: Sequence[Kernel], update: OpUpdate, other_domain: bool = False
 ) -> list[Kernel] | None:
     """The op's entries that are open at the previous version. `None` if the new one is served already."""
     kernels = [k for k in table if k.name == update.name and (k.domain != update.domain) == other_domain]

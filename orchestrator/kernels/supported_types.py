@@ -9,8 +9,8 @@ from functools import cached_property
 from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
 from orchestrator.cpp.registrations import Definition
 from orchestrator.cpp.source import CppFile
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.ops.wording import type_names
 
 # An alias, a variable outside any function, and a function up to its closing brace.
@@ -62,7 +62,7 @@ class TypeLists:
 
 
 def types_to_add(
-    update: TypeUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists
+    update: OpUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists
 ) -> tuple[str, ...]:
     """Refuses a kernel that would take on a new type by no decision of its author."""
     supported: set[tuple[str, str]] = set()
@@ -93,7 +93,7 @@ def types_to_add(
     return _names({type_ for variable, type_ in pairs if (variable, type_) not in supported})
 
 
-def unconstrained(update: TypeUpdate, opened: Iterable[Definition]) -> list[str]:
+def unconstrained(update: OpUpdate, opened: Iterable[Definition]) -> list[str]:
     """The widened and the new type variables that a kernel puts no limit on."""
     definitions = list(opened)
     new = (name for name in update.after.types if name not in update.before.types)

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.provider import Done
-from orchestrator.kernels.type_updates import TypeUpdate
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.kernels.workspace import Files, Workspace
 
 
 def with_new_ranges(
-    workspace: Workspace, path: str | None, done: Mapping[TypeUpdate, Done]
-) -> tuple[Files, Mapping[TypeUpdate, Done]]:
+    workspace: Workspace, path: str | None, done: Mapping[OpUpdate, Done]
+) -> tuple[Files, Mapping[OpUpdate, Done]]:
     """A row reads `| Abs | ai.onnx(6-12,13+) |`. An op whose row lacks its open range gets a note."""
     if not path or not (doc := workspace.read([path]).get(path)):
         return {}, done

@@ -8,8 +8,8 @@ from orchestrator.cpp.macros import Call, Macros, Token, Tokens, spelling
 from orchestrator.cpp.registrations import KernelFile, expand, is_defining_macro, versioned
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 
 BODY_INDENT = 2
 BACKSLASH_WIDTH = len(" \\")
@@ -22,7 +22,7 @@ class VersionedMacro(NamedTuple):
 
 
 def find_versioned_macro(
-    call: Call, version_at: int | None, macros: Macros, update: TypeUpdate
+    call: Call, version_at: int | None, macros: Macros, update: OpUpdate
 ) -> VersionedMacro | None:
     """A versioned macro is recognised by what it expands to, whatever its name says."""
     if is_defining_macro(call.name) and version_at is not None:
@@ -41,7 +41,7 @@ def find_versioned_macro(
 
 
 def write_versioned_macro(
-    file: KernelFile, call: Call, version_at: int, macros: Macros, update: TypeUpdate, width: int
+    file: KernelFile, call: Call, version_at: int, macros: Macros, update: OpUpdate, width: int
 ) -> Edit:
     """Defines the versioned form of the called macro, or first that of a macro which it calls in turn."""
     define = macros[call.name]

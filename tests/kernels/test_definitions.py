@@ -7,11 +7,11 @@ from inline_snapshot import snapshot
 
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.definitions import redefine
-from orchestrator.kernels.type_updates import TypeUpdate
 from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import OpUpdate
 from orchestrator.upstream.operators import Schema
 
-UPDATE = TypeUpdate(Schema("ai.onnx", "Elu", 6), Schema("ai.onnx", "Elu", 22), {})
+UPDATE = OpUpdate(Schema("ai.onnx", "Elu", 6), Schema("ai.onnx", "Elu", 22), {})
 
 
 def redefined(text, width=120):

@@ -66,6 +66,7 @@ def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):
     again = checkout.kernels("1.19.0", "--op", "Cast-24")
 
     assert "+attribute round_mode" in plain
+    assert "if the kernel can serve it: integrate kernels 1.19.0 --op Cast " in " ".join(plain.split())
     assert "Next: if the kernels can serve these versions: integrate kernels 1.19.0 --op Cast-24" in plain
     assert "Review Cast-24: +attribute round_mode" in named
     assert "review: +attribute round_mode" in checkout.git("log", "-1", "--format=%b")

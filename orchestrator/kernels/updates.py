@@ -14,7 +14,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\w+: )")
 
 
 @dataclass(frozen=True, eq=False)
-class TypeUpdate:
+class OpUpdate:
     """A version of an op, compared with the previous one."""
 
     before: Schema
@@ -52,9 +52,7 @@ class TypeUpdate:
         return {"name": self.name, "version": self.version, "domain": self.domain, "provider": provider}
 
 
-def type_updates(
-    old: Schemas, new: Schemas, *, backlog: bool, also: Container[str] = ()
-) -> Iterator[TypeUpdate]:
+def op_updates(old: Schemas, new: Schemas, *, backlog: bool, also: Container[str] = ()) -> Iterator[OpUpdate]:
     """Those that are new, and those whose label is in `also`. Across several opsets an op has several."""
     for op in new.ops:
         for previous, schema in pairwise(new.history(*op)):
@@ -63,7 +61,7 @@ def type_updates(
             before = (old.get(*previous.key) if is_new else None) or previous
             if (is_new or backlog or schema.label in also) and not schema.deprecated:
                 change = compare(before, schema)
-                yield TypeUpdate(
+                yield OpUpdate(
                     before,
                     schema,
                     {name: types for name, types in change.types_added.items() if name in before.types},
