@@ -1,4 +1,4 @@
-"""The step that registers kernels again for ops that only gained types."""
+"""The step that registers kernels again for the new versions of ops."""
 
 from collections.abc import Iterable
 
