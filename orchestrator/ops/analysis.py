@@ -9,13 +9,16 @@ from packaging.version import Version
 from orchestrator.git import Snapshot
 from orchestrator.ops.bodies import BodyCheck
 from orchestrator.ops.checkout import from_commit
-from orchestrator.ops.diff import compare, diff_schemas, reworded
+from orchestrator.ops.diff import Outputs, compare, diff_schemas, reworded
+from orchestrator.ops.enabled_tests import enabled_tests
 from orchestrator.ops.inlining import Inliner, registered_domains
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
+from orchestrator.ops.outputs import changed_outputs
 from orchestrator.ops.providers import Providers, scan_providers
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.second_pin import pin_disagreement
+from orchestrator.ops.stored_tests import StoredTests
 from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.functions import read_bodies
@@ -96,14 +99,21 @@ def take_survey(
 def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     """`before` is the checkout at which the old onnx was pinned, whose pins may disagree too."""
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
-    ops, broken_functions, backlog = _entries(survey)
-    broken, lagging = stale_lists(
-        find_version_lists(survey.snapshot, survey.playbook.table(OpsRules), new), old, new
-    )
+    rules = survey.playbook.table(OpsRules)
+    tests = StoredTests(survey.upstream, survey.old.commit, survey.new.commit)
+    outputs = changed_outputs(tests, old, new)
+    ops, broken_functions, backlog = _entries(survey, outputs)
+    only_reworded = tuple(schema.label for schema in reworded(old, new) if schema.key not in outputs)
+    is_bump = survey.old.commit != survey.new.commit
+    broken, lagging = stale_lists(find_version_lists(survey.snapshot, rules, new), old, new)
     old_ir, new_ir = read_irs(survey.upstream, survey.old.commit, survey.new.commit)
     return OpsReport(
         old=survey.old.bare,
         new=survey.new.bare,
+        project_kind=rules.project_kind,
+        enabled_tests=enabled_tests(survey.snapshot, rules, (*providers.registries,), tests)
+        if is_bump
+        else None,
         providers=tuple(providers.registries),
         primary=providers.primary,
         not_scanned=tuple(providers.not_scanned),
@@ -119,19 +129,20 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
         new_data_types=tuple(
             name for name in new_ir.data_types if old_ir.data_types and name not in old_ir.data_types
         ),
-        reworded=tuple(schema.label for schema in reworded(old, new)),
+        reworded=only_reworded,
+        reworded_unchecked=bool(only_reworded) and tests.are_built,
         unknown_ops=tuple(providers.unknown_ops),
         warnings=(*_warnings(survey, before), *providers.warnings),
     )
 
 
-def _entries(survey: Survey) -> list[tuple[OpEntry, ...]]:
+def _entries(survey: Survey, outputs: Outputs) -> list[tuple[OpEntry, ...]]:
     """What the bump changes, the unchanged functions that it breaks, and the older gaps."""
     old = survey.old_schemas
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
-    changes = {change.key: change for change in diff_schemas(old, new)}
+    changes = {change.key: change for change in diff_schemas(old, new, outputs)}
     worklist = Worklist(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
@@ -140,10 +151,27 @@ def _entries(survey: Survey) -> list[tuple[OpEntry, ...]]:
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
             backlog.append(worklist.entry(schema, compare(previous, schema), previous, is_old=True))
+    late = _in_released_opsets(survey, added)
+    ops = [op.model_copy(update={"in_released_opset": True}) if op.key in late else op for op in ops]
     bodies = BodyCheck(old, new, survey.providers, ops)
     backlog = [*map(bodies.of_gap, backlog)]
     lists = map(bodies.of_change, ops), filter(None, map(bodies.broken, backlog)), backlog
     return [tuple(sorted(entries, key=most_urgent_first)) for entries in lists]
+
+
+def _in_released_opsets(survey: Survey, added: set[SchemaKey]) -> set[SchemaKey]:
+    """The new versions of old ops that change what a model at a released opset means."""
+    old, pin = survey.old_schemas, survey.old
+    late = {key for key in added if key.version <= old.opsets.get(key.domain, 0) and old.newest(*key)}
+    # Until its release, a commit's newest opset is still being filled.
+    unsure = {key for key in late if key.version == old.opsets[key.domain]}
+    if not unsure or pin.tag == f"v{pin.final_version}":
+        return late
+    release = survey.upstream.repository.commit_of(f"refs/tags/v{pin.final_version}")
+    if release is None or pin.final_version == survey.new.final_version:
+        return late - unsure
+    released = read_schemas(survey.upstream, release)
+    return {key for key in late if released.get(*key) is None}
 
 
 def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:

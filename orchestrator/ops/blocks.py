@@ -7,6 +7,7 @@ from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import Text, anchored, code, lines, link, link_to_anchor, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.ops import wording
+from orchestrator.ops.enabled_blocks import enabled_test_blocks
 from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport, StaleList
 
 _LONGEST_OPEN_TABLE = 12
@@ -15,11 +16,20 @@ _NAMED = 20
 
 def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
     yield " ".join(wording.release_facts(report))
-    yield Bullets([*_gaps(report)] if view.limits.get(Priority.WORK) != 0 else [])
+    if report.project_kind != "compiler" and view.limits.get(Priority.WORK) != 0:
+        yield Bullets([*_gaps(report)])
+    late = [op for op in report.ops if op.in_released_opset]
+    yield Section(
+        "Added to an opset that is already released, which changes existing models",
+        [_op_table(report, view.take(late, Priority.WORK, "op"), view)],
+        len(late),
+    )
+    if report.enabled_tests:
+        yield from enabled_test_blocks(report, report.enabled_tests, view)
     for action in Action:
-        ops = report.needing(action)
+        ops = [op for op in report.needing(action) if not op.in_released_opset]
         yield Section(
-            action.heading if report.providers else "What changed",
+            wording.heading(action, report.project_kind) if report.providers else "What changed",
             [_op_table(report, view.take(ops, _priority(action), "op"), view)],
             len(ops),
             folded=not view.every_detail and (action is Action.NONE or len(ops) > _LONGEST_OPEN_TABLE),
@@ -30,6 +40,11 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
     yield _backlog(report, view)
     if view.every_detail:
         yield _stale_lists("Optimizer lists that lagged before", report.optimizer_backlog, view)
+    if report.reworded_unchecked:
+        why = "onnx stores no test outputs to compare, so a new meaning would not show. Read the changes to"
+        listed = names(report.reworded, None if view.every_detail else _NAMED)
+        yield Section("Reworded", [phrase("{} {}.", why, listed)], background=not view.every_detail)
+    elif view.every_detail:
         yield Section("Only reworded", [", ".join(report.reworded)])
     yield from scan_notes(report, view)
 
@@ -67,7 +82,10 @@ def _gaps(report: OpsReport) -> Iterator[str]:
     for provider in report.primary:
         lacking = [op for op in report.ops if op.support.get(provider) in ("function", "missing")]
         for title, ops in (
-            (f"No {provider.upper()} kernel", lacking),
+            (
+                f"No {provider.upper()} kernel" if report.project_kind == "runtime" else f"Not in {provider}",
+                lacking,
+            ),
             ("Of these, with a function body", [op for op in lacking if op.support[provider] == "function"]),
         ):
             if every := sorted({op.name for op in ops}):
@@ -82,6 +100,8 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
         if view.every_detail or name in report.primary or any(_has_work(op, name) for op in ops)
     ]
 
+    noted: set[tuple[str, str]] = set()  # most notes are about the op, whatever its version
+
     def row(op: OpEntry) -> list[str]:
         name = op.label if view.every_detail else code(op.label)
         label = link(name, op.spec_url if view.limits.get(Priority.BACKGROUND) != 0 else "")
@@ -91,7 +111,7 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
             *(_support(op.coverage[it], it in report.primary) for it in shown),
             ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
             prose(op.advice, 300),
-            lines(_notes(op, view)),
+            lines(note for note in _notes(op, view) if view.every_detail or _is_new(noted, (op.name, note))),
         ]
 
     said = (Column("To do", "grouped"), Column("Notes", "below"))
@@ -100,9 +120,15 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
     )
 
 
+def _is_new(seen: set[tuple[str, str]], item: tuple[str, str]) -> bool:
+    is_new = item not in seen
+    seen.add(item)
+    return is_new
+
+
 def _change(op: OpEntry) -> tuple[str, str]:
     kind = "types only" if op.types_only and op.change == "updated" else op.change
-    return kind, "" if op.change == "new" else prose(op.summary, 200)
+    return kind, "" if op.change == "new" else prose(op.summary, 300)
 
 
 def _has_work(op: OpEntry, provider: str) -> bool:
@@ -167,6 +193,9 @@ def _numbers(numbers: Sequence[int]) -> str:
 
 
 def _backlog(report: OpsReport, view: View) -> Section:
+    if report.project_kind == "compiler" and report.old != report.new and not view.every_detail:
+        hint = ["`integrate ops --markdown` lists them."] if report.backlog else []
+        return Section("Gaps older than this bump", hint, len(report.backlog), background=True)
     ops = view.take(report.backlog, Priority.BACKGROUND, "older gap")
     blocks = [_op_table(report, ops, view)] if view.every_detail else [*_backlog_in_short(report, ops, view)]
     count = len(report.backlog)

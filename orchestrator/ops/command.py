@@ -120,6 +120,11 @@ def _next_step(shared: Shared, report: "OpsReport", compared: list[str], *, has_
     widened = (op.coverage[name] for op in to_do if op.types_only for name in report.primary)
     if has_tables and any(found.before == "kernel" != found.support for found in widened):
         return f"`{shared.command('kernels', *compared)}` re-registers widened ops."
-    if to_do or report.optimizers:
+    if (
+        to_do
+        or report.broken_functions
+        or report.optimizers
+        or (report.enabled_tests and report.enabled_tests.changed)
+    ):
         return "work through the list from the top, then run this again."
     return f"nothing here holds up the bump. `{shared.command('REF')}` does the whole job."

@@ -3,23 +3,27 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from orchestrator.ops.model import Change, Members, SchemaChange
+from orchestrator.ops.model import Change, ChangedOutput, Members, SchemaChange
 from orchestrator.ops.wording import summarise
-from orchestrator.upstream.operators import Attribute, Parameter, Schema, Schemas
+from orchestrator.upstream.operators import Attribute, Parameter, Schema, SchemaKey, Schemas
 
 Member = TypeVar("Member", Attribute, Parameter)
+Outputs = Mapping[SchemaKey, tuple[ChangedOutput, ...]]
 
 
-def diff_schemas(old: Schemas, new: Schemas) -> list[SchemaChange]:
+def diff_schemas(old: Schemas, new: Schemas, outputs: Outputs | None = None) -> list[SchemaChange]:
     """Compares sets of versions, never opset numbers: a release can add to an opset that is already out.
 
-    An added version is compared with the newest one that `old` has below it.
+    An added version is compared with the newest one that `old` has below it. `outputs` are the tests
+    that show a new meaning in an old version.
     """
     changes = []
     for schema in new:
         same = old.get(*schema.key)
         if same is None:
             changes.append(compare(old.newest(*schema.key), schema))
+        elif outputs and schema.key in outputs:
+            changes.append(compare(same, schema, outputs[schema.key]))
         elif _is_edited(same, schema):
             changes.append(compare(same, schema))
     return changes
@@ -28,10 +32,10 @@ def diff_schemas(old: Schemas, new: Schemas) -> list[SchemaChange]:
 def reworded(old: Schemas, new: Schemas) -> list[Schema]:
     """Versions whose prose was edited in place, and nothing else. Most are corrected typos."""
     pairs = ((old.get(*schema.key), schema) for schema in new)
-    return [now for was, now in pairs if was and _prose_differs(was, now) and not _is_edited(was, now)]
+    return [now for was, now in pairs if was and prose_differs(was, now) and not _is_edited(was, now)]
 
 
-def compare(previous: Schema | None, schema: Schema) -> SchemaChange:
+def compare(previous: Schema | None, schema: Schema, outputs: tuple[ChangedOutput, ...] = ()) -> SchemaChange:
     change = SchemaChange(
         domain=schema.domain,
         name=schema.name,
@@ -39,8 +43,9 @@ def compare(previous: Schema | None, schema: Schema) -> SchemaChange:
         change=_kind(previous, schema),
         function=bool(schema.function),
         deprecated=schema.deprecated,
+        changed_outputs=outputs,
         previous_version=previous.version if previous else None,
-        description_changed=previous is not None and _prose_differs(previous, schema),
+        description_changed=previous is not None and prose_differs(previous, schema),
     )
     # A deprecated entry has no sections, which does not mean that they were removed.
     if previous and not previous.deprecated and not schema.deprecated:
@@ -79,7 +84,7 @@ def _is_edited(was: Schema, now: Schema) -> bool:
     )
 
 
-def _prose_differs(was: Schema, now: Schema) -> bool:
+def prose_differs(was: Schema, now: Schema) -> bool:
     """Wrapping and indentation are not changes. A member that only one side has is reported as such."""
     if was is now:
         return False

@@ -76,6 +76,8 @@ def ops_in_body(schema: Schema, opset: int) -> frozenset[str] | None:
     ]
     outputs = [parameter.name for parameter in schema.outputs if parameter.option != "optional"]
     node = onnx.helper.make_node(schema.name, [parameter.name for parameter in inputs], outputs)
+    counts = (name for name, each in schema.attributes.items() if each.required and each.type == "int")
+    node.attribute.extend(onnx.helper.make_attribute(name, 1) for name in counts)
     body = standard_body(schema, opset, node, types)
     return _op_names(body) if body else None
 

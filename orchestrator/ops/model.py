@@ -17,6 +17,8 @@ from orchestrator.words import counted
 
 Change = Literal["new", "updated", "deprecated", "edited"]
 Support = Literal["kernel", "function", "missing", "not-needed"]
+ProjectKind = Literal["runtime", "compiler", "other"]
+TestChange = Literal["removed", "changed", "new-opset"]
 ImportState = Literal["supported", "imported", "behind", "absent", "unversioned"]
 
 
@@ -36,19 +38,6 @@ class Action(StrEnum):
         """0 is the most urgent."""
         return list(Action).index(self)
 
-    @property
-    def heading(self) -> str:
-        return _HEADINGS[self]
-
-
-_HEADINGS = {
-    Action.REGRESSION: "Regressions: ran before, and would not load at the new opset",
-    Action.REREGISTER: "Re-register: only types were added",
-    Action.CHANGED_BEHAVIOUR: "Changed behaviour",
-    Action.NEW_KERNEL: "New kernels",
-    Action.NONE: "Nothing to do",
-}
-
 
 class Members(Value):
     """How a schema's attributes, inputs or outputs differ."""
@@ -60,6 +49,13 @@ class Members(Value):
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed)
+
+
+class ChangedOutput(Value):
+    """A stored test that expects another output for the same inputs."""
+
+    test: str
+    difference: str
 
 
 class SchemaChange(Value):
@@ -81,6 +77,7 @@ class SchemaChange(Value):
     """By type variable."""
     types_removed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     description_changed: bool = False
+    changed_outputs: tuple[ChangedOutput, ...] = ()
     summary: str = ""
     """All of the above in one line of plain text."""
 
@@ -132,6 +129,8 @@ class OpEntry(SchemaChange):
     """The action as a short sentence that names the providers. Empty when there is nothing to do."""
     body_needs: tuple[str, ...] = ()
     """Labels of the regressions in its function body, which make it one too."""
+    in_released_opset: bool = False
+    """It was added to an opset that was already out, so existing models use it in place of the previous."""
     spec_url: str = ""
 
 
@@ -163,6 +162,23 @@ class UnknownOp(Value):
     location: Location
 
 
+class EnabledTest(Value):
+    name: str
+    change: TestChange
+    detail: str
+    enabled_at: dict[str, Location]
+    """By provider."""
+
+
+class EnabledTests(Value):
+    """onnx's node tests that a compiler runs."""
+
+    total: int
+    compared: bool
+    """False if onnx does not store them at both commits."""
+    changed: tuple[EnabledTest, ...]
+
+
 class VersionStep(Value):
     old: int | None
     new: int | None
@@ -173,6 +189,8 @@ class OpsReport(Summary):
 
     old: OnnxCommit
     new: OnnxCommit
+    project_kind: ProjectKind = "runtime"
+    enabled_tests: EnabledTests | None = None
     providers: tuple[str, ...] = ()
     """Those that were scanned, in the playbook's order: the keys of every `support`."""
     primary: tuple[str, ...] = ()
@@ -195,6 +213,8 @@ class OpsReport(Summary):
     new_data_types: tuple[str, ...] = ()
     reworded: tuple[str, ...] = ()
     """Labels of the schemas in which only the description was edited."""
+    reworded_unchecked: bool = False
+    """onnx stores no test outputs, which could have shown a new meaning among them."""
     unknown_ops: tuple[UnknownOp, ...] = ()
 
     def needing(self, action: Action) -> list[OpEntry]:

@@ -14,7 +14,7 @@ from orchestrator.ops.model_report import INVALID, ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.rules import Limit, OpsRules
-from orchestrator.ops.validity import inference_error, is_past, misfit
+from orchestrator.ops.validity import InferenceError, inferred_ranks, is_past, misfit, non_scalars
 from orchestrator.ops.wording import not_scanned
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.operators import Schema, Schemas
@@ -64,8 +64,16 @@ class ModelChecker:
         findings = (finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items())
         problems = [*dict.fromkeys(self._problems(model))]
         is_blocked = problems or any(finding.support == "missing" for finding in places)
-        if not is_blocked and (error := inference_error(model)):
+        try:
+            ranks = {} if is_blocked else inferred_ranks(model)
+        except InferenceError as error:
             problems.append(f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}")
+        else:
+            doubts += (
+                f"{visit.place}: {name} is no scalar, which is refused once the optimizer makes it constant."
+                for visit in visits
+                for name in non_scalars(visit, ranks)
+            )
         return ModelReport(
             file=path.name,
             ir_version=model.ir_version,

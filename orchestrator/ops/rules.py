@@ -1,6 +1,6 @@
 """Where a project says which ops it serves."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -122,6 +122,11 @@ class OpsRules(Section):
             globs += (*provider.tables, *provider.builders, *provider.files, provider.directives)
             globs += (limit.file for limit in provider.limits)
         return [glob for glob in globs if glob]
+
+    @property
+    def project_kind(self) -> Literal["runtime", "compiler", "other"]:
+        main = self.providers.get(self.fallback_provider or "")
+        return "compiler" if main and main.directives else "other" if main and main.pattern else "runtime"
 
     @property
     def has_kernel_tables(self) -> bool:

@@ -1,5 +1,7 @@
 """What stops a model from loading though it has its kernels: its attributes, inputs and shapes."""
 
+from collections.abc import Mapping
+
 import onnx
 
 from orchestrator.ops.model_walk import Visit
@@ -9,6 +11,10 @@ from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import clip, counted
 
 _WITHOUT_VALUES = {"name", "data_type", "dims", "data_location", "external_data", "doc_string"}
+
+
+class InferenceError(Exception):
+    pass
 
 
 def misfit(visit: Visit, schema: Schema, schemas: Schemas) -> str | None:
@@ -45,15 +51,18 @@ def is_past(node: onnx.NodeProto, limit: Limit) -> bool:
     return (value in limit.values if limit.values else bool(value)) and not values.get(limit.unless or "")
 
 
-def inference_error(model: onnx.ModelProto) -> str | None:
-    """The runtime infers shapes as it loads. `None` also where the installed onnx cannot tell."""
+def inferred_ranks(model: onnx.ModelProto) -> dict[str, int]:
+    """By the name of a value. Empty where the installed onnx cannot tell.
+
+    Raises `InferenceError`, as the runtime would: it infers shapes as it loads.
+    """
     if unknown_opset(model):
-        return None
+        return {}
     model = _with_weights_as_inputs(model)
     try:
         onnx.checker.check_model(model)  # inference trusts the model to be well formed
     except (onnx.checker.ValidationError, ValueError):
-        return None
+        return {}
     # The runtime only warns of a declared shape that differs from the inferred one.
     del model.graph.value_info[:]
     for output in model.graph.output:
@@ -61,10 +70,17 @@ def inference_error(model: onnx.ModelProto) -> str | None:
     for node in model.graph.node:
         _spell_out_defaults(node, opsets(model))
     try:
-        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
-        return clip(str(error).partition("\n")[0].rpartition("Inference error(s): ")[2], 300)
-    return None
+        first = str(error).partition("\n")[0].rpartition("Inference error(s): ")[2]
+        raise InferenceError(clip(first, 300)) from error
+    return {value.name: len(value.type.tensor_type.shape.dim) for value in (*graph.input, *graph.value_info)}
+
+
+def non_scalars(visit: Visit, ranks: Mapping[str, int]) -> list[str]:
+    """Inputs that must be scalars and are not. onnx checks that only once their values are constant."""
+    inputs = zip(visit.schema.inputs if visit.schema else (), visit.node.input, strict=False)
+    return [each.name for each, name in inputs if each.description.startswith("Scalar.") and ranks.get(name)]
 
 
 def _spell_out_defaults(node: onnx.NodeProto, imported: dict[str, int]) -> None:

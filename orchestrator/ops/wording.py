@@ -6,16 +6,19 @@ from collections.abc import Iterable, Mapping
 from typing import get_args
 
 from orchestrator.ops.model import (
+    Action,
     Change,
     Coverage,
     Members,
     NotScanned,
     OpsReport,
+    ProjectKind,
     SchemaChange,
     UnknownOp,
     VersionStep,
 )
 from orchestrator.upstream.operators import Schema
+from orchestrator.words import counted
 
 _STATES = {
     "supported": "supported",
@@ -24,6 +27,29 @@ _STATES = {
     "absent": "not imported",
     "unversioned": "registered, version unknown",
 }
+_HEADINGS = {
+    Action.REGRESSION: "Regressions: ran before, and would not load at the new opset",
+    Action.REREGISTER: "Re-register: only types were added",
+    Action.CHANGED_BEHAVIOUR: "Changed behaviour",
+    Action.NEW_KERNEL: "New kernels",
+    Action.NONE: "Nothing to do",
+}
+_OWN_HEADINGS: dict[ProjectKind, dict[Action, str]] = {
+    "runtime": {},
+    "compiler": {
+        Action.REGRESSION: "Regressions: compiled before, and would not at the new opset",
+        Action.REREGISTER: "New versions to import: only types were added",
+        Action.NEW_KERNEL: "Ops to import and lower",
+    },
+    "other": {
+        Action.REREGISTER: "New types to check",
+        Action.NEW_KERNEL: "Ops to implement",
+    },
+}
+
+
+def heading(action: Action, kind: ProjectKind) -> str:
+    return _OWN_HEADINGS[kind].get(action, _HEADINGS[action])
 
 
 def type_names(types: Iterable[str]) -> str:
@@ -120,6 +146,11 @@ def summarise(change: SchemaChange, previous: Schema | None, schema: Schema) -> 
     ]
     if {previous.function, schema.function} == {True, False}:
         parts.append("gains a function body" if schema.function else "loses its function body")
+    if outputs := change.changed_outputs:
+        tests = counted(len(outputs), "test expects", "tests expect")
+        parts.append(
+            f"{tests} other outputs for the same inputs ({outputs[0].test}: {outputs[0].difference})"
+        )
     if change.description_changed:
         parts.append("description changed")
     return "; ".join(parts) or "no difference in the docs"

@@ -36,6 +36,8 @@ class Worklist:
             if words := _constraint_fix(found) or registry.remedies.get(remedy):
                 remedies[name] = remedy.urgency, words
         actions = {found.action for found in coverage.values()}
+        if change.changed_outputs:  # results change for users, even where a function body does the work
+            actions.add(Action.CHANGED_BEHAVIOUR)
         return OpEntry(
             **dict(change),
             support={name: found.support for name, found in coverage.items()},
@@ -102,14 +104,14 @@ def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema
     return next((s for s in reversed(history) if s.version < schema.version and registry.serves(s)), None)
 
 
-def most_urgent_first(entry: OpEntry) -> tuple[int, bool, SchemaKey]:
-    return entry.action.urgency, bool(entry.body_needs), entry.key
+def most_urgent_first(entry: OpEntry) -> tuple[bool, int, bool, SchemaKey]:
+    return not entry.in_released_opset, entry.action.urgency, bool(entry.body_needs), entry.key
 
 
 def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
     """Dropping a type variable that nothing uses, or gaining a function body, changes no kernel."""
     narrowed = change.types_removed.keys() & schema.types.keys()
-    differs = change.attributes or change.inputs or change.outputs or narrowed
+    differs = change.attributes or change.inputs or change.outputs or narrowed or change.changed_outputs
     return change.change == "edited" and bool(differs)
 
 

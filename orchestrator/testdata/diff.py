@@ -7,7 +7,7 @@ import onnx
 
 from orchestrator.git.snapshot import Entry
 from orchestrator.testdata.compare import Difference, Tolerance, compare, worst
-from orchestrator.testdata.graphs import graph_change, stamp_change
+from orchestrator.testdata.graphs import graph_change, opset_change, stamp_change
 from orchestrator.testdata.model import CHANGES, CaseChange, Change, DataSummary
 from orchestrator.upstream.cases.content import (
     DataFile,
@@ -108,7 +108,8 @@ def _case_change(name: str, before: Files, after: Files) -> CaseChange | None:
     matters = bool(deleted or (tensors and not noise) or ("graph" in found and not routine_graph))
     changes = tuple(change for change in CHANGES if change in found)
     why = "; ".join(found[change] for change in changes if change != "bytes-only" or len(changes) == 1)
-    return CaseChange(name=name, changes=changes, matters=matters, why=why, noise=noise)
+    moved = opset_change(old_model, new_model) if old_model and new_model else ""
+    return CaseChange(name=name, changes=changes, matters=matters, why=why, noise=noise, new_opset=moved)
 
 
 def _model_change(old: onnx.ModelProto | None, new: onnx.ModelProto | None) -> dict[Change, str]:

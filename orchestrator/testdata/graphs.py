@@ -9,16 +9,20 @@ from orchestrator.upstream.cases.content import opsets
 from orchestrator.words import listing
 
 
-def stamp_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
+def opset_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str:
     before, after = opsets(old), opsets(new)
-    parts = [
+    return ", ".join(
         f"{'' if domain == 'ai.onnx' else f'{domain} '}opset {before.get(domain)} to {after.get(domain)}"
         for domain in sorted({*before, *after})
         if before.get(domain) != after.get(domain)
-    ]
+    )
+
+
+def stamp_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
+    parts = [opset_change(old, new)]
     if old.ir_version != new.ir_version:
         parts.append(f"IR {old.ir_version} to {new.ir_version}")
-    return ", ".join(parts) or None
+    return ", ".join(filter(None, parts)) or None
 
 
 def graph_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
@@ -35,7 +39,7 @@ def graph_change(old: onnx.ModelProto, new: onnx.ModelProto) -> str | None:
     for side in ("input", "output"):
         if change := _interface_change(side, list(getattr(before, side)), list(getattr(after, side))):
             return change
-    if attributes := _changed_attributes(before, after):
+    if attributes := changed_attributes(before, after):
         return f"attribute {listing(sorted(attributes), 4)} changed"
     return "the graph's wiring, names or initializers changed"
 
@@ -50,7 +54,7 @@ def _interface_change(
     return f"{side} {listing(sorted(retyped), 4)} has another declared shape or type" if retyped else None
 
 
-def _changed_attributes(before: onnx.GraphProto, after: onnx.GraphProto) -> set[str]:
+def changed_attributes(before: onnx.GraphProto, after: onnx.GraphProto) -> set[str]:
     changed: set[str] = set()
     for old_node, new_node in zip(before.node, after.node, strict=True):
         old, new = ({item.name: item for item in node.attribute} for node in (old_node, new_node))

@@ -27,6 +27,8 @@ class CaseChange(Value):
     """What changed, in a phrase or two. Names from the models appear in it, so it is foreign text."""
     noise: bool = False
     """Its tensors changed, but by rounding alone."""
+    new_opset: str = ""
+    """Such as `opset 21 to 23`, whatever else changed."""
 
 
 class DataSummary(Summary):

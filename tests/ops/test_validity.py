@@ -6,7 +6,7 @@ from onnx import helper
 
 from orchestrator.ops.model_walk import Visit
 from orchestrator.ops.rules import Limit
-from orchestrator.ops.validity import inference_error, is_past, misfit
+from orchestrator.ops.validity import InferenceError, inferred_ranks, is_past, misfit, non_scalars
 from orchestrator.upstream.operators import Attribute, Parameter, Schema, Schemas
 
 DATA = Parameter("data", "T")
@@ -51,9 +51,21 @@ def multiplying(weights, output="float[2, 4]"):
 
 
 def test_shapes_are_inferred_without_the_values_of_the_weights():
-    assert inference_error(multiplying([3, 4])) is None
-    assert "MatMul" in inference_error(multiplying([5, 4]))
+    assert inferred_ranks(multiplying([3, 4]))["w"] == 2
+    with pytest.raises(InferenceError, match="MatMul"):
+        inferred_ranks(multiplying([5, 4]))
 
 
 def test_a_wrongly_declared_output_is_no_error():
-    assert inference_error(multiplying([3, 4], "float[7]")) is None
+    assert inferred_ranks(multiplying([3, 4], "float[7]"))
+
+
+def test_a_function_op_is_inferred_with_its_default_attributes():
+    header = '<ir_version: 8, opset_import: ["" : 18]> g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y)'
+    assert inferred_ranks(onnx.parser.parse_model(f"{header} {{ y = MeanVarianceNormalization(x) }}"))
+
+
+def test_an_input_that_must_be_a_scalar_is_named_if_it_is_none():
+    inputs = tuple(Parameter(name, "T", description="Scalar. A bound.") for name in ("start", "limit"))
+    schema, node = Schema("ai.onnx", "Range", 11, inputs=inputs), helper.make_node("Range", ["a", "b"], ["y"])
+    assert non_scalars(Visit(node, "", "ai.onnx", 11, schema, (), {}), {"a": 1, "b": 0}) == ["start"]

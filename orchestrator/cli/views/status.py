@@ -54,9 +54,7 @@ def show_state(status: Status) -> None:
     else:
         output.say("Ready to merge.", "bold green")
     if work := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
-        paragraph(
-            f"The report also lists {counted(work, 'op')} with kernel work, which can follow the merge."
-        )
+        paragraph(f"The report also lists {counted(work, 'op')} with open work, which can follow the merge.")
     if report.pull_url:
         output.say(f"Pull request: {report.pull_url}")
     output.say(f"Report: {status.location}")
