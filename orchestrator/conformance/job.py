@@ -7,6 +7,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from orchestrator.conformance.audit import audit_skips
+from orchestrator.conformance.build import compare_with_checkout
 from orchestrator.conformance.cross_check import Reference
 from orchestrator.conformance.filter_edits import WritePlan, plan_edits
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
@@ -14,10 +15,12 @@ from orchestrator.conformance.model import AuditFinding, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.process import StartError
 from orchestrator.conformance.projectfiles import ProjectFile, read_project_file
+from orchestrator.conformance.provenance import Provenance
 from orchestrator.conformance.running import NodeRunner
 from orchestrator.conformance.selection import select
 from orchestrator.conformance.suite import Suite
 from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.project import Project
 from orchestrator.upstream.cases.building import InstalledOnnx
@@ -44,6 +47,7 @@ class Report:
     onnx: OnnxCommit
     data: Origin
     runtime: Runtime
+    tested: Provenance
     reference: str | None
     results: list[Result]
     audit: list[AuditFinding] | None
@@ -108,9 +112,35 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
             again = NodeRunner(suite, workers, in_force.of, reference).run([each.test for each in failures])
             failures = [each for each in again if each.outcome == "fail"]
         plan = plan_edits(failures, rules, filters, overrides, request.onnx.version)
-    return Report(
-        request.onnx, tree.origin, runtime, reference.version if reference else None, results, audit, plan
+    tested = Provenance(
+        runtime_version=runtime.version,
+        runtime_commit=runtime.commit,
+        build=compare_with_checkout(runtime, project),
+        onnx_version=request.onnx.version,
+        onnx_commit=request.onnx.commit,
+        is_pinned=project is not None and _pinned(project) == request.onnx.commit,
+        substitute=tree.origin.built_with if tree.origin.caveat else None,
+        tests_run=len(names) - len(skipped),
+        tests_in_all=len(suite.names),
+        selection=_selection(request),
     )
+    if plan and plan.edits and tested.build == "older":
+        log.warning(
+            "%s is older than the checkout, so these entries may skip tests that the branch passes. "
+            "Check them on the branch's build, with --python PATH.",
+            tested.runtime,
+        )
+    asked = reference.version if reference else None
+    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan)
+
+
+def _pinned(project: Project) -> str | None:
+    return Snapshot(project.repository, project.repository.head()).gitlink(project.playbook.submodule)
+
+
+def _selection(request: Request) -> str:
+    since = f"changed since {request.changed_since.label}" if request.changed_since else ""
+    return " and ".join(filter(None, (request.match and f"matching '{request.match}'", since)))
 
 
 def _read_settings(request: Request, project: Project | None) -> _Settings:

@@ -68,6 +68,8 @@ class Runtime(Value):
     python: str
     location: str
     bits: int
+    commit: str | None = None
+    """That it was built from. Releases before 1.16 do not tell."""
 
 
 class AuditFinding(Value):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import os
 import pickle
+import re
 import struct
 import sys
 from functools import lru_cache
@@ -82,6 +83,10 @@ class _Runtime:
         self.module = importlib.import_module("onnxruntime")
         self.session = self.module.InferenceSession
 
+    def about(self) -> dict[str, Any]:
+        commit = re.search(r"git-commit-id=([0-9a-f]{7,40})", getattr(self.module, "get_build_info", str)())
+        return {"commit": commit and commit[1]}
+
     def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
         options = self.module.SessionOptions()
         options.intra_op_num_threads = 1
@@ -128,7 +133,8 @@ def _serve(role: str) -> None:
     answers.write(b"\n" + GREETING)
     location = str(Path(engine.module.__file__ or "").parent)
     version = str(getattr(engine.module, "__version__", "unknown"))
-    send(answers, {"version": version, "location": location, "bits": struct.calcsize("P") * 8})
+    about = engine.about() if isinstance(engine, _Runtime) else {}
+    send(answers, {"version": version, "location": location, "bits": struct.calcsize("P") * 8, **about})
     for batch in iter(lambda: receive(sys.stdin.buffer), None):
         for request in pickle.loads(batch):
             send(answers, _answer(engine, request))

@@ -28,11 +28,13 @@ class PipelineStatus:
 
     def row(self) -> PipelineRow:
         record, current = self.record, self.record.current
+        tested = current.run.tested if current and record.state.has_result and not record.refusal else None
         return PipelineRow(
             name=self.pipeline.name,
             key=self.pipeline.key,
             state=record.state,
-            note="; ".join(filter(None, (self._note(), record.ignored_note))),
+            note="; ".join(filter(None, (self._note(), tested.note if tested else "", record.ignored_note))),
+            tested=tested,
             url=current.run.url if current else "",
             attempts=record.attempt_count,
             earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),

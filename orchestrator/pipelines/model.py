@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from orchestrator.config import PipelineConfig
+from orchestrator.conformance.provenance import Provenance
 from orchestrator.values import Value
 
 AWAITING_APPROVAL = "awaiting approval"
@@ -86,6 +87,8 @@ class Run(Value):
     """Its parameters or command, as its runner shows them. None in what an earlier release stored."""
     settings_digest: str = ""
     """Of the settings that this tool queued it with, where that is known."""
+    tested: Provenance | None = None
+    """For a conformance run that has a result."""
 
 
 @dataclass(frozen=True)

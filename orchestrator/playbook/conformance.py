@@ -20,3 +20,9 @@ class ConformanceRules(Section):
     """Patterns that the project's runners hold in their own code."""
     devices: Annotated[tuple[Word, ...], Field(min_length=1)] = ("cpu",)
     """The suffixes that the runners give a test's name. The first is the CPU's."""
+    version_file: RepoPath | None = None
+    """Holds the runtime's version, and nothing else."""
+
+    @property
+    def written_files(self) -> list[str]:
+        return [path for path in (self.filters, self.overrides) if path]

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from orchestrator.bump.model import BumpSummary
+from orchestrator.conformance.provenance import Provenance
 from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.registry import STEPS
@@ -33,6 +34,8 @@ class PipelineRow(Value):
     """On this commit, the current one included."""
     earlier: tuple[EarlierAttempt, ...] = ()
     """Oldest first."""
+    tested: Provenance | None = None
+    """For a conformance pipeline that has passed or failed."""
 
     @property
     def state_word(self) -> str:
@@ -107,6 +110,12 @@ class Report(Value, extra="allow", frozen=True):
     @property
     def changes_tally(self) -> str:
         return ", ".join(f"{len(groups):,} {kind}" for kind, groups in self.changed_causes.items())
+
+    def caution_for(self, group: Group) -> str:
+        """Says so if no run of the branch's own build and tests has shown the cause."""
+        runs = [row.tested for row in self.pipelines if row.name in group.pipelines]
+        advice = [run for run in runs if run and run.is_advice]
+        return f"Seen in {advice[0].summary}. {advice[0].caution}" if runs and advice == runs else ""
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

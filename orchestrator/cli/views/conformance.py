@@ -38,6 +38,8 @@ def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
         "onnx": {"commit": report.onnx.commit, "version": report.onnx.version},
         "data": report.data.model_dump(),
         "runtime": report.runtime.model_dump(),
+        "tested": report.tested.model_dump(),
+        "advice": report.tested.doubts,
         "reference": report.reference,
         "counts": _counts(report.results),
         "results": [result.model_dump(mode="json") for result in report.results],
@@ -57,9 +59,9 @@ def _counts(results: Sequence[Result]) -> dict[str, int]:
 
 def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: bool) -> None:
     limit = None if everything else _SHOWN
-    paragraph(
-        f"Node tests of {report.data.label} on onnxruntime {report.runtime.version} (CPU)", style="bold"
-    )
+    paragraph(f"Ran {report.tested.summary}.", style="bold")
+    if report.tested.is_advice:
+        paragraph(report.tested.caution, style="yellow")
     show_caveats(report.data)
     for cause in Cause:
         if failures := [result for result in report.results if result.cause == cause]:

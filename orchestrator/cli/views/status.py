@@ -92,9 +92,8 @@ def _failures(report: Report) -> None:
         paragraph(group.title, f"{number:3}. ", "red")
         says = "" if group.tests or group.message in group.title else group.message
         owner = f"{group.owner.title_for(report.project)}. {group.next_step}"
-        fields(
-            {"tests": listing(group.tests), "says": says, "in": listing(group.pipelines), "owner": owner}, 5
-        )
+        where = ". ".join(filter(None, (listing(group.pipelines), report.caution_for(group))))
+        fields({"tests": listing(group.tests), "says": says, "in": where, "owner": owner}, 5)
     if len(groups) > _MOST_GROUPS:
         output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
     if report.changes_tally:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import AwareDatetime
 
+from orchestrator.conformance.provenance import Provenance
 from orchestrator.files import write_atomically
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
@@ -36,6 +37,11 @@ class Outcome(Value):
     finished_at: AwareDatetime
     junit_read: bool = False
     """The exit code said that it passed, and `state` now also has the word of its JUnit files."""
+    tested: Provenance | None = None
+
+
+class _Results(Value):
+    tested: Provenance
 
 
 class RunFolder:
@@ -56,6 +62,10 @@ class RunFolder:
 
     def outcome(self) -> Outcome | None:
         return _load(Outcome, self.outcome_file)
+
+    def tested(self) -> Provenance | None:
+        results = _load(_Results, self.results)
+        return results.tested if results else None
 
     def save(self, outcome: Outcome) -> None:
         write_atomically(self.outcome_file, outcome.model_dump_json().encode())

@@ -166,8 +166,8 @@ class LocalRunner:
         else:
             state = RunState.RUNNING if began else RunState.QUEUED
             note = CANCELLING if folder.cancel_request.exists() else ""
-        finished_at = outcome.finished_at if outcome else None
-        return run.model_copy(update={"state": state, "note": note, "finished_at": finished_at})
+        result = {"finished_at": outcome and outcome.finished_at, "tested": outcome and outcome.tested}
+        return run.model_copy(update={"state": state, "note": note, **result})
 
     def _outcome(self, folder: RunFolder) -> Outcome | None:
         """Exit code 0 is a pass only once the declared JUnit files agree. They are read once."""

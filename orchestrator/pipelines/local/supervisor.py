@@ -49,7 +49,8 @@ def supervise(folder: RunFolder, job: Job) -> None:
             ending = Ending(RunState.FAILED, "", printable(f"The run could not be recorded: {error}"))
         folder.reserve.unlink(missing_ok=True)
         state, note, message = ending
-        folder.save(Outcome(state=state, note=printable(note), error=message, finished_at=datetime.now(UTC)))
+        tested, now = folder.tested() if state.has_result else None, datetime.now(UTC)
+        folder.save(Outcome(state=state, note=printable(note), error=message, finished_at=now, tested=tested))
 
 
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:

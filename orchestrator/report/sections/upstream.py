@@ -20,18 +20,23 @@ def render(page: Page) -> Iterator[str]:
     if explained:
         entries = [block for group in explained for block in _entry(page, group)]
         more = ["#### Also", bullets(map(_line, listed))] if listed else []
-        message = join([_opening(page), *entries, *more])
+        message = join([*_opening(page, groups), *entries, *more])
         yield "### For ONNX's release manager"
         summary = f"A message about {counted(len(groups), 'cause')}, ready to copy. Nothing has been sent."
         yield folded(summary, fence(message, "markdown"))
 
 
-def _opening(page: Page) -> str:
+def _opening(page: Page, groups: list[Group]) -> Iterator[str]:
     report, new = page.report, page.report.bump.new
-    return (
-        f"We tested ONNX {prose(new.version)} (commit {code(new.commit)}) in {prose(report.project)} "
-        f"at {code(report.commit[:10])}. These failures may need a change in ONNX."
-    )
+    failed = {name for group in groups for name in group.pipelines}
+    runs = dict.fromkeys(row.tested for row in report.pipelines if row.name in failed)
+    if None in runs or not runs:
+        yield (
+            f"We tested ONNX {prose(new.version)} (commit {code(new.commit)}) in {prose(report.project)} "
+            f"at {code(report.commit[:10])}."
+        )
+    yield from (prose(f"We ran {run.summary}. {run.caution}".strip()) for run in runs if run)
+    yield "These failures may need a change in ONNX."
 
 
 def _line(group: Group) -> str:

@@ -1,0 +1,58 @@
+"""What was tested, and whether that is the branch's build."""
+
+import pytest
+
+from orchestrator.conformance.build import compare_with_checkout
+from orchestrator.conformance.model import Runtime
+from orchestrator.conformance.provenance import Provenance
+from orchestrator.project import open_checkout
+from tests.support import repos
+
+
+def provenance(**changes):
+    facts = {
+        "runtime_version": "1.27.0", "runtime_commit": "abc1234", "build": "branch", "onnx_version": "1.23.0",
+        "onnx_commit": "f" * 40, "is_pinned": True, "tests_run": 1500, "tests_in_all": 1800,
+    }  # fmt: skip
+    return Provenance(**facts | changes)
+
+
+def test_the_branchs_build_is_told_by_the_commit_that_the_runtime_reports(tmp_path):
+    repo = repos.checkout(tmp_path / "ort", "1" * 40, {"VERSION_NUMBER": "1.27.0\n"})
+    project = open_checkout(repo, "onnxruntime")
+    base = repos.git(repo, "rev-parse", "HEAD")
+    bump = repos.commit(repo, {"cmake/deps.txt": "onnx"})
+    skips = repos.commit(repo, {project.playbook.conformance.filters: "{}"})
+    expected = {
+        ("1.27.0", skips[:7]): "branch",
+        ("1.27.0", bump[:9]): "branch",
+        ("1.27.0", base[:7]): "older",
+        ("1.27.0.dev1", "0123abc"): "other",
+        ("1.9.0", "0123abc"): "older",
+        ("1.9.0", None): "older",
+        ("unknown", None): "unknown",
+    }
+    for (version, commit), build in expected.items():
+        runtime = Runtime(version=version, commit=commit, python="", location="", bits=64)
+        assert compare_with_checkout(runtime, project) == build, (version, commit)
+
+
+def test_the_branchs_build_on_the_pinned_tests_is_no_advice():
+    assert provenance().note == (
+        "1,500 of the 1,800 node tests of onnx 1.23.0 (ffffffffff) "
+        "on the branch's build, onnxruntime 1.27.0 (commit abc1234, CPU)"
+    )
+    assert not provenance().caution
+
+
+@pytest.mark.parametrize(
+    "changes", [{"build": "other"}, {"build": "unknown"}, {"is_pinned": False}, {"substitute": "1.23.0"}]
+)
+def test_anything_else_is_advice(changes):
+    assert provenance(**changes).note.startswith("advice only: ")
+
+
+def test_tests_that_another_onnx_built_are_not_called_the_commits():
+    assert (
+        provenance(substitute="1.23.1").tests == "1,500 of the 1,800 node tests of an installed onnx 1.23.1"
+    )
