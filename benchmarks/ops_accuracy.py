@@ -19,6 +19,11 @@ WHEEL_COMMITS = {"1.16.0": "f297d4dfb9", "1.22.0": "df581e1c14", "1.27.0": "e257
 COMPARED = ("domain", "name", "version", "previous_version", "change", "types_only", "function")
 
 
+def is_registered(op):
+    """The known answers go by versions alone, so a kernel whose constraints do not fit counts there."""
+    return op.support["cpu"] == "kernel" or bool(op.coverage["cpu"].mismatch)
+
+
 def load(path):
     return json.loads(gzip.decompress(path.read_bytes()))
 
@@ -81,9 +86,7 @@ def compare_bumps(runtime, upstream, answers):
     for bump in json.loads(answers.read_text(encoding="utf-8")):
         for side, key in (("parent", "cpu_kernel"), ("commit", "cpu_kernel_after_bump")):
             ops = added_versions(runtime, upstream, bump[side], bump["old_onnx"], bump["new_onnx"])
-            found = {
-                (*(getattr(op, field) for field in COMPARED), op.support["cpu"] == "kernel") for op in ops
-            }
+            found = {(*(getattr(op, field) for field in COMPARED), is_registered(op)) for op in ops}
             right = {tuple(op[field] for field in (*COMPARED, key)) for op in bump["ops"]}
             print(f"{bump['id']} at its {side}: {len(found & right)} of {len(right)} right,", end=" ")
             print(f"{len(found - right)} wrong or extra", *found - right)

@@ -12,6 +12,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from ops_accuracy import is_registered
+
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.playbook import load_playbook
@@ -100,7 +102,7 @@ def check_bump(runtime, upstream, commit, pins, expected):
         served = documented_kernels(snapshot)
         right = {(*entry, entry[:3] in served) for entry in expected}
         found = {
-            (*(getattr(op, field) for field in COMPARED), op.support["cpu"] == "kernel")
+            (*(getattr(op, field) for field in COMPARED), is_registered(op))
             for op in analyse_ops(PLAYBOOK, snapshot, upstream, *pins, ["cpu"]).ops
             if op.change != "edited"
         }

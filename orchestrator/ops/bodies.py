@@ -36,7 +36,7 @@ class BodyCheck:
         """A gap from `of_gap` as a regression, if its body served it up to the old onnx's last opset."""
         found, schema = gap.coverage.get(self._name), self._new.get(*gap.key)
         if found and schema and (found.not_inlined or found.body_needs) and self._loaded(schema):
-            return self._regression(gap)
+            return self._regression(gap.model_copy(update={"advice": ""}) if found.body_needs else gap)
         return None
 
     def _looked_into(self, op: OpEntry, *, build: bool) -> OpEntry:
@@ -63,6 +63,8 @@ class BodyCheck:
                 "action": Action.REGRESSION,
                 "body_needs": needs,
                 "coverage": op.coverage | {self._name: found},
-                "advice": f"Its function body needs {', '.join(needs)}. {op.advice}" if needs else op.advice,
+                "advice": f"Its function body needs {', '.join(needs)}. {op.advice}".strip()
+                if needs
+                else op.advice,
             }
         )

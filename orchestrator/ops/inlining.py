@@ -1,6 +1,7 @@
 """Whether ONNX Runtime would inline an op's function body, and what the body then needs."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from orchestrator.cpp.source import read_sources
@@ -51,6 +52,10 @@ class Inliner:
             changes = f"{listing(changed, 3)} changed"
             return f"its function body is for opset {written_for}, and {changes} by opset {opset}"
         return None
+
+    def knowing_function(self, schema: Schema) -> Schema:
+        """The docs tell whether an op is a function only for its newest version."""
+        return replace(schema, function=bool(self._bodies(schema))) if schema.function is None else schema
 
     def ops_in(self, schema: Schema, opset: int, *, build: bool) -> list[Schema] | None:
         """What a plain node expands to, or `None` if that is not known.

@@ -61,15 +61,18 @@ class Registry(ABC):
         """What is missing once the op is expanded. `None` if nothing is known to be, and some body is not."""
         if self.inliner is None:
             return []
-        missing, seen, waiting, is_complete = [], {schema.key}, [schema], True
+        missing: list[Schema] = []
+        seen, waiting, is_complete = {schema.key}, [schema], True
         while waiting:
             body = self.inliner.ops_in(waiting.pop(), opset, build=build)
             is_complete &= body is not None
             for inner in (each for each in body or () if each.key not in seen):
                 seen.add(inner.key)
-                support = self.support(inner, opset if inner.domain == schema.domain else None)
-                missing += [inner] if support == "missing" else []
-                waiting += [inner] if support == "function" else []
+                if not self.is_settled(inner):
+                    at = opset if inner.domain == schema.domain else None
+                    (waiting if self.expands(self.inliner.knowing_function(inner), at) else missing).append(
+                        inner
+                    )
         return sorted(missing, key=lambda each: each.key) if missing or is_complete else None
 
     def is_settled(self, schema: Schema) -> bool:

@@ -23,6 +23,7 @@ class Worklist:
     ) -> OpEntry:
         """An old gap is no regression of this bump."""
         coverage, remedies = {}, {}
+        below = self.schemas.newest(schema.domain, schema.name, schema.version - 1)
         for name, registry in self.providers.registries.items():
             found = registry.cover(schema)
             before = registry.support(previous) if previous else None
@@ -33,7 +34,8 @@ class Worklist:
             remedy = self._remedy(name, schema, change, found) if counts or found.mismatch else Action.NONE
             regressed = not is_old and self._regressed(registry, schema, previous, found)
             coverage[name] = found.model_copy(update={"action": Action.REGRESSION if regressed else remedy})
-            if words := _constraint_fix(found) or registry.remedies.get(remedy):
+            inherited = below and remedy is not Action.NONE and registry.mismatch(below)
+            if words := _constraint_fix(found, inherited or None) or registry.remedies.get(remedy):
                 remedies[name] = remedy.urgency, words
         actions = {found.action for found in coverage.values()}
         if change.changed_outputs:  # results change for users, even where a function body does the work
@@ -115,12 +117,13 @@ def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
     return change.change == "edited" and bool(differs)
 
 
-def _constraint_fix(found: Coverage) -> str | None:
+def _constraint_fix(found: Coverage, inherited: str | None) -> str | None:
+    """`inherited` is the mismatch of the previous version."""
     if found.mismatch:
         return f"the kernel can never match, because {found.mismatch}"
     if found.lost_types:
         return f"give the kernel back the types that it had, {types_by_variable(found.lost_types)}"
-    return None
+    return inherited and f"correct the previous kernel before you copy it, because {inherited}"
 
 
 def _advice(remedies: Mapping[str, tuple[int, str]]) -> str:

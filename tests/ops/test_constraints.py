@@ -107,3 +107,4 @@ def test_a_lost_type_is_a_regression_of_a_kernel_that_still_matches(tmp_path):
 def test_the_version_after_a_broken_kernel_is_a_regression_too(tmp_path):
     ops = by_label(branch(tmp_path, FRESH_DOC, [NEW.at(24)]).report("--from", "1.1.0")["ops"])
     assert ops["Q-24"]["action"] == "regression"
+    assert "rename it to U" in ops["Q-24"]["advice"]

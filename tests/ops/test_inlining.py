@@ -14,14 +14,17 @@ ONNX_OPERATOR_SET_SCHEMA(Glow, 3, OpSchema().FunctionBody(R"ONNX({
 ONNX_OPERATOR_SET_SCHEMA(
     Calm,
     2,
-    OpSchema().FunctionBody(R"ONNX({ Y = Neg (X) })ONNX").FunctionBody(
-        R"ONNX({ Y = Abs (X) })ONNX",
+    OpSchema().FunctionBody(R"ONNX({ Y = Tame(X) })ONNX").FunctionBody(
+        R"ONNX({ Y = Tame (X) })ONNX",
         3));
+ONNX_OPERATOR_SET_SCHEMA(Tame, 1, OpSchema().FunctionBody(R"ONNX({ Y = Abs (X) })ONNX"));
+ONNX_OPERATOR_SET_SCHEMA(Tame, 3, OpSchema().FunctionBody(R"ONNX({ Y = Abs (X) })ONNX"));
 ONNX_PREVIEW_OPERATOR_SET_SCHEMA(Flex, 1, OpSchema().SetContextDependentFunctionBodyBuilder(Build));
 ONNX_OPERATOR_SET_SCHEMA(Fresh, 4, OpSchema().SetContextDependentFunctionBodyBuilder(Build));
 ONNX_OPERATOR_SET_SCHEMA(Helped, 1, OpSchema().FunctionBody(BuildNodes()));
 """
 OLD = [Op("Mul", 1), Op("Abs", 1), Op("Glow", 3, function=True), Op("Calm", 2, function=True)]
+OLD += [Op("Tame", version, function=True) for version in (1, 3)]  # the docs tell only of the newest
 NEW = [*OLD, Op("Mul", 4), Op("Fresh", 4, function=True), Op("ai.onnx.preview.Flex", 1, function=True)]
 FILES = {
     CPU: table(entry("Mul", 1, 3), entry("Mul", 4), entry("Abs", 1)),
@@ -45,7 +48,9 @@ def report(bump):
 def test_bodies_are_read_with_the_opsets_that_they_are_for():
     assert dict(parse_bodies(DEFS)) == {
         ("Glow", 3): {3: {"Constant", "Mul"}},
-        ("Calm", 2): {2: {"Neg"}, 3: {"Abs"}},
+        ("Calm", 2): {2: {"Tame"}, 3: {"Tame"}},
+        ("Tame", 1): {1: {"Abs"}},
+        ("Tame", 3): {3: {"Abs"}},
         ("Flex", 1): {1: None},
         ("Fresh", 4): {4: None},
     }
