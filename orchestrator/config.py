@@ -135,6 +135,7 @@ class PipelineConfig(Section):
 
     conformance: bool = False
     python: Text | None = None
+    provider: Text | None = None
     onnx_python: Text | None = None
     match: Text | None = None
     changed: bool = False
@@ -147,7 +148,7 @@ class PipelineConfig(Section):
     def _keys_fit_the_kind(self) -> Self:
         if self.conformance:
             kind = "a conformance pipeline"
-            keys = {"python", "onnx_python", "match", "changed", "timeout_minutes"}
+            keys = {"python", "provider", "onnx_python", "match", "changed", "timeout_minutes"}
         elif self.command:
             kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
         else:

@@ -2,22 +2,25 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from orchestrator.conformance.cpp_skips import CppSkips, fails_in_cpp
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.conformance.model import Cause, FilterEdit, Result
-from orchestrator.conformance.projectfiles import ProjectFile
+from orchestrator.conformance.projectfiles import ProjectFile, SavedFile
+from orchestrator.conformance.settings import Settings
 from orchestrator.errors import UsageError
-from orchestrator.files import ANSI, read_document, write_atomically
+from orchestrator.files import read_document, write_atomically
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.redaction import printable
 from orchestrator.words import clip
 
 _ATOL_TABLE = "atol_overrides"
 _LONGEST_REASON = 240
-# A failure of the CPU's kernel shows nothing about another device, which keeps running the test.
+# Any other failure shows nothing about another device, which keeps running the test.
 _ON_EVERY_DEVICE = {
     Cause.TEST_DATA, Cause.FUNCTION_BODY, Cause.MISSING_KERNEL, Cause.NONDETERMINISTIC, Cause.ENVIRONMENT,
 }  # fmt: skip
@@ -27,49 +30,91 @@ _ON_EVERY_DEVICE = {
 class WritePlan:
     edits: list[FilterEdit] = field(default_factory=list)
     left_alone: list[str] = field(default_factory=list)
-    """Tests that fail only on this runtime build or machine."""
-    files: dict[ProjectFile, Jsonc] = field(default_factory=dict)
+    """Tests that fail only on this build or machine, or on a provider that has no list."""
+    files: dict[SavedFile, bytes] = field(default_factory=dict)
     """Each file as it was read, and as it is to be."""
 
     def apply(self) -> None:
         for file in self.files:
-            if read_document(file.location, default=ANSI) != file.saved:
+            if read_document(file.location, default=file.saved.encoding) != file.saved:
                 raise UsageError(
-                    f"{file.content.path} was changed while the tests ran, so nothing was written.",
+                    f"{file.path} was changed while the tests ran, so nothing was written.",
                     "Run the same command again.",
                 )
         for file, content in self.files.items():
-            write_atomically(file.location, content.text.encode("utf-8", "replace"))
+            write_atomically(file.location, content)
 
 
 def plan_edits(
-    failures: Sequence[Result],
-    rules: ConformanceRules,
-    filters: ProjectFile,
-    overrides: ProjectFile | None,
-    version: str,
+    failures: Sequence[Result], skipped: Collection[str], settings: Settings, version: str, provider: str
 ) -> WritePlan:
-    """`failures` are the tests that fail under the project's present skips and tolerances."""
-    tolerances, skips = [], []
-    for result in (result for result in failures if not result.local):
-        reason = as_comment(f"onnx {version}, {result.cause}: {result.evidence}")
-        if overrides is None or result.needed_atol is None:
-            pattern = _anchored(result.test, rules.devices[: None if result.cause in _ON_EVERY_DEVICE else 1])
-            skips.append(
-                FilterEdit(test=result.test, path=filters.content.path, reason=reason, pattern=pattern)
+    """`failures` fail under the project's tolerances. The filter file already covers those in `skipped`."""
+    rules, filters, overrides = settings.rules, settings.filters, settings.overrides
+    assert filters
+    edits, left_alone, for_cpp = [], [], []
+    skips: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for result in failures:
+        test, reason = result.test, _reason(result, version)
+        place = _place(result, rules, provider)
+        if test in skipped:
+            for_cpp.append(result)
+        elif overrides and result.needed_atol is not None:  # the C++ runner reads this file too
+            edits.append(
+                FilterEdit(test=test, path=overrides.path, reason=reason, atol=result.suggested_atol)
             )
+        elif place is None:
+            left_alone.append(test)
+            for_cpp.append(result)
         else:
-            path = overrides.content.path
-            tolerances.append(
-                FilterEdit(test=result.test, path=path, reason=reason, atol=result.suggested_atol)
-            )
-    files = {}
-    if skips:
-        items = [(json.dumps(skip.pattern), skip.reason) for skip in skips]
-        files[filters] = _extended(filters.content, rules.skip_lists[0], "[]", items, filters.saved.newline)
-    if tolerances and overrides:
-        files[overrides] = _with_tolerances(overrides, tolerances)
-    return WritePlan([*tolerances, *skips], [result.test for result in failures if result.local], files)
+            pattern = _anchored(test, place[1])
+            edits.append(FilterEdit(test=test, path=filters.path, reason=reason, pattern=pattern))
+            skips[place[0]].append((json.dumps(pattern), reason))
+            for_cpp.append(result)
+    files: dict[SavedFile, bytes] = {}
+    content = filters.content
+    for name, items in skips.items():
+        content = _extended(content, name, "[]", items, filters.saved.newline)
+        files[filters] = content.text.encode("utf-8", "replace")
+    if overrides and (tolerances := [edit for edit in edits if edit.atol]):
+        files[overrides] = _with_tolerances(overrides, tolerances).text.encode("utf-8", "replace")
+    edits.sort(key=lambda edit: edit.atol is None)
+    in_cpp = _plan_cpp(for_cpp, settings, version, provider)
+    left_alone = [test for test in left_alone if all(edit.test != test for edit in in_cpp.edits)]
+    return WritePlan([*edits, *in_cpp.edits], left_alone, files | in_cpp.files)
+
+
+def _place(result: Result, rules: ConformanceRules, provider: str) -> tuple[str, Sequence[str]] | None:
+    """The list and the devices for its skip. None if any skip would hide the test where it passes."""
+    if result.local:
+        return None
+    if result.cause in _ON_EVERY_DEVICE:
+        return rules.skip_lists[0], rules.devices
+    own = rules.on_provider(provider)
+    place = own.skip_lists[0], own.devices[:1]
+    is_the_cpus = place == (rules.skip_lists[0], rules.devices[:1])
+    return None if is_the_cpus and provider != "cpu" else place
+
+
+def _plan_cpp(failures: Sequence[Result], settings: Settings, version: str, provider: str) -> WritePlan:
+    if (file := settings.cpp) is None:
+        return WritePlan()
+    listed = settings.skipped_in_cpp(provider)
+    reasons: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for result in failures:
+        if result.test not in listed and fails_in_cpp(result, has_overrides=settings.overrides is not None):
+            scope = None if provider == "cpu" or result.cause in _ON_EVERY_DEVICE else provider
+            if scope is None or scope in settings.rules.provider:
+                reasons[scope][result.test] = _reason(result, version)
+    text, edits = file.saved.text, []
+    for scope, by_test in reasons.items():
+        if insertion := CppSkips(file.path, text).insertion(by_test, scope):
+            text = insertion.into(text, file.saved.newline)
+            edits += [FilterEdit(test=test, path=file.path, reason=why) for test, why in by_test.items()]
+    return WritePlan(edits, files={file: file.saved.encode(text)} if edits else {})
+
+
+def _reason(result: Result, version: str) -> str:
+    return as_comment(f"onnx {version}, {result.cause}: {result.evidence}")
 
 
 def with_exact_skips(

@@ -5,8 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from orchestrator.conformance.gaps import KernelGap
+from orchestrator.conformance.provenance import CPU
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.values import Value
+
+Stage = Literal["load", "run", "crash", "timeout"]
 
 
 class Cause(StrEnum):
@@ -15,6 +19,7 @@ class Cause(StrEnum):
     TEST_DATA = "onnx-test-data"
     FUNCTION_BODY = "onnx-function-body"
     MISSING_KERNEL = "missing-kernel"
+    CPU_FALLBACK = "cpu-fallback"
     CRASH = "crash"
     TIMEOUT = "timeout"
     TOLERANCE = "tolerance"
@@ -32,6 +37,7 @@ OWNERS: dict[Cause, Owner] = {
     Cause.TEST_DATA: Owner.ONNX,
     Cause.FUNCTION_BODY: Owner.ONNX,
     Cause.MISSING_KERNEL: Owner.RUNTIME,
+    Cause.CPU_FALLBACK: Owner.RUNTIME,
     Cause.CRASH: Owner.RUNTIME,
     Cause.TIMEOUT: Owner.RUNTIME,
     # The project's own override and filter files are what changes for these two.
@@ -56,6 +62,9 @@ class Result(Value):
     category: Category | None = None
     evidence: str = ""
     """One sentence. For a skipped test, the filter that matches it."""
+    stage: Stage | None = None
+    """Where the runtime stopped, if it gave no outputs."""
+    kernel: KernelGap | None = None
     untestable: bool = False
     local: bool = False
     """The failure belongs to this runtime build or machine, so it is no reason to skip the test for all."""
@@ -70,6 +79,9 @@ class Runtime(Value):
     bits: int
     commit: str | None = None
     """That it was built from. Releases before 1.16 do not tell."""
+    provider: str = CPU
+    """That the tests run on. Empty if the one that was asked for is not among `providers`."""
+    providers: tuple[str, ...] = (CPU,)
 
 
 class AuditFinding(Value):
@@ -82,7 +94,7 @@ class AuditFinding(Value):
 
 
 class FilterEdit(Value):
-    """One line for the filter file or the override file."""
+    """One line for the filter file, the override file or the C++ runner's list."""
 
     test: str
     path: str

@@ -65,14 +65,14 @@ class Pool:
 class Workers(ExitStack):
     """All the processes of one run. They end when it is closed."""
 
-    def __init__(self, python: Interpreter, jobs: int | None, timeout: float) -> None:
+    def __init__(self, python: Interpreter, jobs: int | None, timeout: float, provider: str = "cpu") -> None:
         super().__init__()
         if not 0 < timeout < math.inf:
             raise UsageError("--timeout must be a number of seconds above zero.", "Correct it.")
-        self.python, self._timeout = python, timeout
+        self.python, self.provider, self._timeout = python, provider, timeout
         self._evaluators: dict[Interpreter, Pool] = {}
         size = jobs or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
-        self.runtime = self.enter_context(_start_pool(python, "runtime", size, timeout))
+        self.runtime = self.enter_context(_start_pool(python, "runtime", size, timeout, provider))
 
     def evaluator(self, interpreter: Interpreter) -> Pool:
         """The reference evaluator of that interpreter's onnx, started at the first call."""
@@ -83,13 +83,15 @@ class Workers(ExitStack):
 
 
 @contextmanager
-def _start_pool(interpreter: Interpreter, role: Role, size: int, timeout: float) -> Iterator[Pool]:
+def _start_pool(
+    interpreter: Interpreter, role: Role, size: int, timeout: float, provider: str = "cpu"
+) -> Iterator[Pool]:
     """Returns at once, while the processes are still starting."""
     workers: list[Worker] = []
     threads = ThreadPoolExecutor(size)
     with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder:
         try:
-            workers.extend(Worker(interpreter, role, Path(folder), timeout) for _ in range(size))
+            workers.extend(Worker(interpreter, role, Path(folder), timeout, provider) for _ in range(size))
             yield Pool(workers, threads)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)

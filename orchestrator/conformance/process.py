@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from orchestrator.conformance import worker
 from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line, load_plain
@@ -34,10 +34,19 @@ class Task:
     feeds: Sequence[dict[str, Any]] = ()
     as_written: bool = False
     """Turns the runtime's graph optimizations off."""
+    lists_kernels: bool = False
+    """Asks for the runtime's registrations, and runs no model."""
 
     def packed(self) -> dict[str, Any]:
         feeds = [{name: worker.pack(value) for name, value in feed.items()} for feed in self.feeds]
-        return {"model": self.model, "feeds": feeds, "as_written": self.as_written}
+        return {**vars(self), "feeds": feeds}
+
+
+class Registration(NamedTuple):
+    op: str
+    first: int
+    last: int
+    types: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,9 @@ class Outputs:
     """Those of all data sets in a row."""
     loaded: bytes | bool | None = None
     """From the runtime, the model as it was run. From the reference, whether it used a function body."""
+    left_to_cpu: list[str] | None = None
+    """The ops that another provider did not run. Empty if no node ran at all, and None if it ran them all."""
+    kernels: Sequence[Registration] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +67,10 @@ class RunFailure:
 
 
 class Worker:
-    def __init__(self, interpreter: Interpreter, role: Role, folder: Path, timeout: float) -> None:
+    def __init__(
+        self, interpreter: Interpreter, role: Role, folder: Path, timeout: float, provider: str = "cpu"
+    ) -> None:
+        self._provider = provider
         self._interpreter, self._role, self._folder, self._timeout = interpreter, role, folder, timeout
         self._log = folder / f"{id(self)}.log"
         self._guard = threading.Lock()
@@ -68,7 +83,7 @@ class Worker:
         self._due, self._timed_out = math.inf, False
         with self._log.open("wb") as output:
             self._process = subprocess.Popen(
-                self._interpreter.command(Path(worker.__file__), self._role),
+                self._interpreter.command(Path(worker.__file__), self._role, self._provider),
                 cwd=self._folder, env=self._interpreter.environment(),
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output,
             )  # fmt: skip
@@ -172,4 +187,6 @@ class Worker:
 def _unpacked(answer: dict[str, Any]) -> Outputs | RunFailure:
     if "error" in answer:
         return RunFailure(answer["stage"], answer["error"])
-    return Outputs(worker.unpack(answer["outputs"]), answer["loaded"])
+    if "kernels" in answer:
+        return Outputs([], kernels=[Registration(*each) for each in answer["kernels"]])
+    return Outputs(worker.unpack(answer["outputs"]), answer["loaded"], answer["left_to_cpu"])

@@ -1,4 +1,4 @@
-"""The project's filter and override files as they are saved in the checkout."""
+"""The project's lists of skips and tolerances, as they are saved in the checkout."""
 
 import logging
 from dataclasses import dataclass
@@ -12,24 +12,31 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ProjectFile:
-    content: Jsonc
+class SavedFile:
+    path: str
     saved: Document
     location: Path
     """A sparse checkout may have no file there."""
 
 
-def read_project_file(repository: Repository, path: str | None) -> ProjectFile | None:
+@dataclass(frozen=True)
+class ProjectFile(SavedFile):
+    content: Jsonc
+
+
+def read_saved(repository: Repository, path: str, encoding: str = UTF_8) -> SavedFile | None:
     """With uncommitted edits. None if the project has no such file, as in its early history."""
-    if path is None:
-        return None
     location = repository.path / path
     if location.exists():
-        document = read_document(location, default=ANSI)
-    elif (committed := Snapshot.of_work_tree(repository).read(path)) is not None:
-        document = Document.decode(committed, ANSI)
-    else:
+        return SavedFile(path, read_document(location, default=encoding), location)
+    committed = Snapshot.of_work_tree(repository).read(path)
+    return None if committed is None else SavedFile(path, Document.decode(committed, encoding), location)
+
+
+def read_project_file(repository: Repository, path: str | None) -> ProjectFile | None:
+    if path is None or (file := read_saved(repository, path, ANSI)) is None:
         return None
+    document = file.saved
     if document.mark or document.encoding != UTF_8:
         log.warning(
             "The project's own loader rejects %s as it is saved. "
@@ -37,4 +44,4 @@ def read_project_file(repository: Repository, path: str | None) -> ProjectFile |
             path,
         )
     text = document.text if "\n" in document.text else document.text.replace("\r", "\n")
-    return ProjectFile(Jsonc(path, text), document, location)
+    return ProjectFile(path, document, file.location, Jsonc(path, text))

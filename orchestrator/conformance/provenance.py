@@ -3,7 +3,7 @@
 from typing import Literal
 
 from orchestrator.values import Value
-from orchestrator.words import series
+from orchestrator.words import clip, series
 
 CPU = "CPUExecutionProvider"
 
@@ -46,7 +46,7 @@ class Provenance(Value):
     def tests(self) -> str:
         source = f"onnx {self.onnx_version} ({self.onnx_commit[:10]})"
         source = f"an installed onnx {self.substitute}" if self.substitute else source
-        chosen = f", {self.selection}," if self.selection else ""
+        chosen = f", {clip(self.selection, 100)}," if self.selection else ""
         return f"{self.tests_run:,} of the {self.tests_in_all:,} node tests of {source}{chosen}"
 
     @property

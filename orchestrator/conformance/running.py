@@ -2,27 +2,32 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import onnx
 from onnx import helper
 
 from orchestrator.conformance.blame import Values, blame
 from orchestrator.conformance.cross_check import Reference, cross_check
-from orchestrator.conformance.model import OWNERS, UNTESTABLE, Cause, Result
+from orchestrator.conformance.missing_kernels import find_gap
+from orchestrator.conformance.model import OWNERS, UNTESTABLE, Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
-from orchestrator.conformance.process import Outputs, RunFailure, Task, Worker
+from orchestrator.conformance.process import Outputs, Registration, RunFailure, Task, Worker
+from orchestrator.conformance.provenance import CPU, short_name
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.conformance.symptoms import (
     Diagnosis,
     differences,
+    from_fallback,
     from_outputs,
     from_run_failure,
     round_tolerance,
 )
+from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Category
 from orchestrator.testdata.compare import Difference, Tolerance, worst
 from orchestrator.upstream.cases.content import UnsupportedError, opsets
+from orchestrator.words import clip
 
 _IR_REFUSED = re.compile(r"Unsupported model IR version|Unknown model file format version")
 _OPSET_REFUSED = re.compile(r"No Op registered|under development|is till opset|not a registered function/op")
@@ -43,6 +48,8 @@ class NodeRunner:
     tolerance_of: Callable[[str], Tolerance]
     reference: Reference | None
     _loads: dict[tuple[str, int], bool] = field(default_factory=dict)
+    _fell_back: set[str] = field(default_factory=set)
+    _kernels: Sequence[Registration] | None = None
 
     def run(self, names: Sequence[str]) -> list[Result]:
         tests = self.suite.tests(names)
@@ -68,12 +75,30 @@ class NodeRunner:
         self, worker: Worker, test: NodeTest, answer: Outputs | RunFailure
     ) -> Diagnosis | _WrongOutput | None:
         if isinstance(answer, RunFailure):
-            return from_run_failure(test, answer, lambda: self._unsupported_version(worker, test, answer))
+            failed = from_run_failure(test, answer, lambda: self._unsupported_version(worker, test, answer))
+            if failed.cause is Cause.MISSING_KERNEL:
+                failed = self._with_its_kernel(worker, test, answer, failed)
+            return replace(failed, stage=answer.stage)
         found = differences(test, answer.values, test.expected, self.tolerance_of(test.name))
         difference = worst(found)
         if difference is None:
-            return None
+            if answer.left_to_cpu is None:
+                return None
+            op = self.suite.op_of(test.name) or test.name
+            return from_fallback(answer.left_to_cpu, op, short_name(worker.about()["provider"]))
+        if answer.left_to_cpu is not None:
+            self._fell_back.add(test.name)
         return from_outputs(test, answer.values, found) or _WrongOutput(answer.values, difference)
+
+    def _with_its_kernel(
+        self, worker: Worker, test: NodeTest, refusal: RunFailure, failed: Diagnosis
+    ) -> Diagnosis:
+        if self._kernels is None:
+            [answer] = worker.run([Task(b"", lists_kernels=True)])
+            self._kernels = answer.kernels if isinstance(answer, Outputs) else ()
+        forms = [each for each in (test, *self.suite.counterparts_of(test)) if each.damage is None]
+        gap = find_gap(refusal.message, [each.model for each in forms], self._kernels)
+        return replace(failed, kernel=gap, evidence=f"{gap.title}. {failed.evidence}") if gap else failed
 
     def _unsupported_version(self, worker: Worker, test: NodeTest, refusal: RunFailure) -> str | None:
         """Asked of the runtime itself: for too new an opset it gives the same error as for a missing op."""
@@ -94,20 +119,40 @@ class NodeRunner:
         op = self.suite.op_of(name)
         if found is None:
             return Result(test=name, op=op, outcome="pass")
+        fallback = [Cause.CPU_FALLBACK] if name in self._fell_back else []
         return Result(
             test=name,
             op=op,
             outcome="fail",
             cause=found.cause,
-            causes=(found.cause, found.also) if found.also else (found.cause,),
+            causes=(found.cause, *filter(None, [found.also]), *fallback),
             owner=found.owner or OWNERS[found.cause],
             category=found.category,
             evidence=found.evidence,
+            stage=found.stage,
+            kernel=found.kernel,
             untestable=found.cause in UNTESTABLE,
             local=found.local,
             needed_atol=found.needed_atol,
             suggested_atol=round_tolerance(found.needed_atol) if found.needed_atol else None,
         )
+
+
+def require_provider(runtime: Runtime, workers: Workers) -> None:
+    """Listed is not enough: without its driver or libraries, a provider silently gives way to the CPU."""
+    if not runtime.provider:
+        raise UsageError(
+            f"onnxruntime {runtime.version} has no provider '{workers.provider}'. "
+            f"It has: {', '.join(runtime.providers)}.",
+            "Name one of those, or pass a build that has it as --python PATH.",
+        )
+    if runtime.provider != CPU:
+        [answer] = workers.runtime.workers[0].run([Task(_probe("ai.onnx", 13))])
+        if isinstance(answer, RunFailure):
+            raise UsageError(
+                f"{runtime.provider} does not start on this machine: {clip(answer.message, 300)}.",
+                "Check its device, driver and libraries.",
+            )
 
 
 def _unreadable(damage: Exception) -> Diagnosis:

@@ -10,13 +10,14 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from orchestrator.conformance.model import Cause
+from orchestrator.conformance.gaps import KernelGap
+from orchestrator.conformance.model import Cause, Stage
 from orchestrator.conformance.process import RunFailure
 from orchestrator.conformance.suite import NodeTest
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
 from orchestrator.upstream.cases.content import Datum, Side, all_nodes, declared, element_type, type_name
-from orchestrator.words import clip
+from orchestrator.words import clip, series
 
 MARGIN = 1.5
 """Rounding differs between processors and compilers, so a tolerance gets this much room."""
@@ -49,6 +50,8 @@ class Diagnosis:
     """Where the evidence says more than the cause does."""
     local: bool = False
     needed_atol: float | None = None
+    stage: Stage | None = None
+    kernel: KernelGap | None = None
 
 
 def differences(
@@ -94,6 +97,19 @@ def from_run_failure(
     if stage == "run" and (contradiction := _contradiction(test, "input")):
         return Diagnosis(Cause.TEST_DATA, Category.TEST_DATA, contradiction)
     return Diagnosis(Cause.UNDECIDED, Category.UNKNOWN, f"The runtime cannot {stage} the model: {message}.")
+
+
+def from_fallback(ops: Sequence[str], tested_op: str, provider: str) -> Diagnosis:
+    """Right outputs, which say nothing of the provider. The project's runners count them as a pass."""
+    evidence = (
+        f"{series(ops, 5)} fell back from {provider} to the CPU."
+        if ops
+        else f"No node ran on {provider}: the outputs were worked out while the model loaded."
+    )
+    gap = KernelGap(
+        op=ops[0] if ops and tested_op not in ops else tested_op, lack="provider", provider=provider
+    )
+    return Diagnosis(Cause.CPU_FALLBACK, Category.MISSING_KERNEL, evidence, local=True, kernel=gap)
 
 
 def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Difference]) -> Diagnosis | None:

@@ -7,6 +7,7 @@ imported here, and messages hold only built-in values: pickled arrays do not cro
 from __future__ import annotations
 
 import importlib
+import json
 import os
 import pickle
 import re
@@ -19,6 +20,7 @@ from typing import IO, Any
 import numpy as np
 
 GREETING = b"integrate worker ready\n"
+_CPU = "CPUExecutionProvider"
 _LENGTH = struct.Struct("<Q")
 
 
@@ -77,15 +79,26 @@ def unpack(packed: Any) -> Any:
 
 
 class _Runtime:
-    def __init__(self) -> None:
+    def __init__(self, provider: str) -> None:
         # A build refuses the opset of an unreleased onnx. The project's CI lifts that too.
         os.environ.setdefault("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
         self.module = importlib.import_module("onnxruntime")
         self.session = self.module.InferenceSession
+        self.providers = getattr(self.module, "get_available_providers", lambda: [_CPU])()
+        spellings = (provider.lower(), f"{provider.lower()}executionprovider")
+        self.provider = next((name for name in self.providers if name.lower() in spellings), "")
 
     def about(self) -> dict[str, Any]:
         commit = re.search(r"git-commit-id=([0-9a-f]{7,40})", getattr(self.module, "get_build_info", str)())
-        return {"commit": commit and commit[1]}
+        return {"commit": commit and commit[1], "provider": self.provider, "providers": self.providers}
+
+    def kernels(self) -> list[tuple[Any, ...]]:
+        """Each registration's op, first and last version, and element types."""
+        return [
+            (each.op_name, *each.version_range, re.findall(r"tensor\((\w+)", str(each.type_constraints)))
+            for each in importlib.import_module("onnxruntime.capi._pybind_state").get_all_opkernel_def()
+            if each.provider in (_CPU, self.provider)
+        ]
 
     def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
         options = self.module.SessionOptions()
@@ -96,8 +109,27 @@ class _Runtime:
         if as_written:
             options.graph_optimization_level = self.module.GraphOptimizationLevel.ORT_DISABLE_ALL
             options.optimized_model_filepath = str(saved)
-        session = self.session(model, options, providers=["CPUExecutionProvider"])
+        if self.provider == _CPU:
+            session = self.session(model, options, providers=[_CPU])
+        else:
+            options.enable_profiling, options.profile_file_prefix = True, f"profile-{os.getpid()}"
+            # Left to itself, the binding answers a provider's error by starting over on the CPU.
+            session = self.session(model, options, providers=[self.provider], enable_fallback=0)
+            session.disable_fallback()
+            if self.provider not in session.get_providers():
+                raise RuntimeError("the session was made without it")
         return session, saved.read_bytes() if as_written and saved.exists() else None
+
+    def left_to_cpu(self, session: Any) -> list[str] | None:
+        """The ops that ran on the CPU instead. Empty if no node ran, None if all ran on the provider."""
+        if self.provider == _CPU:
+            return None
+        profile = Path(session.end_profiling())
+        events = [event.get("args", {}) for event in json.loads(profile.read_bytes(), strict=False)]
+        profile.unlink()
+        nodes = [each for each in events if each.get("provider") and "Memcpy" not in each["op_name"]]
+        on_cpu = [each["op_name"] for each in nodes if each["provider"] == _CPU]
+        return list(dict.fromkeys(on_cpu)) if on_cpu or not nodes else None
 
 
 class _Reference:
@@ -115,21 +147,24 @@ class _Reference:
 def _answer(engine: _Runtime | _Reference, request: dict[str, Any]) -> dict[str, Any]:
     stage = "load"
     try:
+        if isinstance(engine, _Runtime) and request["lists_kernels"]:
+            return {"kernels": engine.kernels()}
         session, loaded = engine.load(request["model"], request["as_written"])
         stage = "run"
         outputs = []
         for feeds in request["feeds"]:
             outputs.extend(session.run(None, {name: unpack(value) for name, value in feeds.items()}))
-        return {"outputs": pack(outputs), "loaded": loaded}
+        left = engine.left_to_cpu(session) if isinstance(engine, _Runtime) else None
+        return {"outputs": pack(outputs), "loaded": loaded, "left_to_cpu": left}
     except Exception as error:
         return {"stage": stage, "error": str(error) or type(error).__name__}
 
 
-def _serve(role: str) -> None:
+def _serve(role: str, provider: str) -> None:
     # Whatever the runtime prints, from Python or from C++, must not land among the messages.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    engine = _Runtime() if role == "runtime" else _Reference()
+    engine = _Runtime(provider) if role == "runtime" else _Reference()
     answers.write(b"\n" + GREETING)
     location = str(Path(engine.module.__file__ or "").parent)
     version = str(getattr(engine.module, "__version__", "unknown"))
@@ -141,4 +176,4 @@ def _serve(role: str) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1])
+    _serve(*sys.argv[1:])

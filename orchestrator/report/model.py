@@ -115,7 +115,7 @@ class Report(Value, extra="allow", frozen=True):
         """Says so if no run of the branch's own build and tests has shown the cause."""
         runs = [row.tested for row in self.pipelines if row.name in group.pipelines]
         advice = [run for run in runs if run and run.is_advice]
-        return f"Seen in {advice[0].summary}. {advice[0].caution}" if runs and advice == runs else ""
+        return f"Seen on {advice[0].runtime}. {advice[0].caution}" if runs and advice == runs else ""
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

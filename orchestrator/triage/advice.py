@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.conformance.gaps import by_kernel
 from orchestrator.conformance.model import OWNERS, Cause
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.triage import symptoms
@@ -118,6 +119,9 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
     if lead.known:
         return Advice(lead.known, lead.owner or advice.owner, lead.advice)
     advice = advice._replace(title=_title(advice.title, lead))
+    if gaps := by_kernel(failure.kernel for failure in failures if failure.kernel):
+        titles, steps = dict.fromkeys(gap.title for gap in gaps), list(dict.fromkeys(g.advice for g in gaps))
+        advice = Advice("; ".join(titles), advice.owner, " ".join(steps))
     diagnosed = [cause for cause in _BY_CAUSE if any(failure.cause == cause for failure in failures)]
     if not diagnosed:
         return advice

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter
 
+from orchestrator.conformance.gaps import KernelGap
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
@@ -56,6 +57,7 @@ class Failure(Value):
     """The owner that the known failure names."""
     cause: str | None = None
     """The diagnosis of `integrate conformance`, such as `onnx-test-data`."""
+    kernel: KernelGap | None = None
 
     def compact(self) -> "Failure":
         """A run can have 50,000. Nothing asks which fields were given, and that set is the largest part."""

@@ -150,5 +150,6 @@ def _of_conformance(path: Path, names: Names, known: Sequence[KnownFailure]) -> 
         failure = to_failure(found, names, known).model_copy(update={"log": "conformance"})
         if result:
             atol = {"suggested_atol": result.suggested_atol} if result.suggested_atol else {}
-            failure = failure.model_copy(update={"cause": result.cause, "numbers": failure.numbers | atol})
+            diagnosis = {"cause": result.cause, "kernel": result.kernel, "numbers": failure.numbers | atol}
+            failure = failure.model_copy(update=diagnosis)
         yield failure

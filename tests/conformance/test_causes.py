@@ -55,6 +55,7 @@ FILES = {
     "node/test_own_tolerance/data.json": b'{"rtol": 0.001, "atol": 0.001}',
     **case("test_random", "RandomUniformLike", {"x": X}, {"y": X}),
     **case("test_unknown_op", "Novel", {"x": X}, {"y": X}),
+    **case("test_narrow_add", "Add", {"a": NARROW, "b": NARROW}, {"y": NARROW}, opsets={"": 14}),
     **abs_case("test_new_opset", opsets={"": 999}),
     **abs_case("test_new_ir", ir=999),
     **case("test_narrow", [node("Cast", ["x"], ["y"], to=TensorProto.FLOAT)], {"x": NARROW}, {"y": X}),
@@ -114,6 +115,19 @@ def test_each_failure_has_its_cause(results, name, causes, owner, category):
     assert found["evidence"].endswith(".")
 
 
+def test_a_kernel_that_lacks_only_a_type_is_reported_with_that_type(run):
+    assert {each["title"]: each["tests"] for each in run.json["missing_kernels"]} == {
+        "Add-14 has no kernel for bfloat16": ["test_narrow_add"],
+        "The runtime does not know Novel": ["test_unknown_op"],
+    }
+    assert "Add-14 has no kernel for bfloat16: test_narrow_add" in run.stderr
+
+
+def test_a_run_outside_a_checkout_is_advice(run):
+    assert (run.json["tested"]["build"], run.json["tested"]["tests_run"]) == ("no-checkout", 27)
+    assert "Advice only" in run.stderr
+
+
 def test_only_noise_gets_a_tolerance(results):
     suggested = {name: each["suggested_atol"] for name, each in results.items() if each["suggested_atol"]}
     assert suggested == {"noise": 1e-4, "own_tolerance": 2e-4}
@@ -124,6 +138,6 @@ def test_an_expanded_test_belongs_to_the_op_that_it_expands(results):
 
 
 def test_what_cannot_be_tested_is_counted_apart(run):
-    assert run.json["counts"] == {"pass": 7, "fail": 16, "untestable": 3, "skipped": 0}
-    assert "7 passed, 16 failed, 3 cannot be tested on this runtime" in run.stderr
+    assert run.json["counts"] == {"pass": 7, "fail": 17, "untestable": 3, "skipped": 0}
+    assert "7 passed, 17 failed, 3 cannot be tested on this runtime" in run.stderr
     assert max(map(len, run.stderr.splitlines())) <= 80

@@ -141,6 +141,18 @@ def test_write_prefers_a_tolerance_and_changes_nothing_the_second_time(conforman
     assert (overrides.read_text(encoding="utf-8"), filters.read_text(encoding="utf-8")) == written
 
 
+def test_write_keeps_the_cpp_list_in_step_and_warns_of_an_older_runtime(repo, upstream):
+    source = 'int main() {\r\n  std::set<BrokenTest> broken_tests = {\r\n    {"mnist", "old"}};\r\n}\r\n'
+    repos.commit(repo, {RULES.cpp_skips[1]: source.encode(), "VERSION_NUMBER": "99.0.0\n"})
+    common = ("--match", "loose|novel|noise_new|noise_skipped", "--repo", repo, "--upstream", upstream)
+    run = integrate("conformance", "1.13.0", "--write", *common, "--jobs", 1, expect=1)
+    lines = (repo / RULES.cpp_skips[1]).read_bytes().decode().split("\r\n")
+    assert [line.split('"')[1] for line in lines[2:4]] == ["loose", "noise_skipped"]
+    assert "\r\n".join(lines[:2] + lines[4:]) == source
+    assert "older than the checkout, so --write" in " ".join(run.stderr.split())
+    assert "Nothing to write" in integrate("conformance", "1.13.0", "--write", *common, expect=0).stdout
+
+
 def test_no_filters_writes_no_skip_for_a_test_that_an_override_lets_pass(conformance, repo):
     overrides = OVERRIDES.replace('"rtol_overrides": {}', '"rtol_overrides": {"test_loose": 0.5}')
     (repo / RULES.overrides).write_text(overrides, encoding="utf-8")

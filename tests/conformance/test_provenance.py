@@ -1,11 +1,16 @@
 """What was tested, and whether that is the branch's build."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from orchestrator.conformance.absent import only_installed
 from orchestrator.conformance.build import compare_with_checkout
-from orchestrator.conformance.model import Runtime
+from orchestrator.conformance.model import Result, Runtime
 from orchestrator.conformance.provenance import Provenance
+from orchestrator.git import Repository, Snapshot
 from orchestrator.project import open_checkout
+from orchestrator.report.model import PipelineRow, Report
 from tests.support import repos
 
 
@@ -56,3 +61,23 @@ def test_tests_that_another_onnx_built_are_not_called_the_commits():
     assert (
         provenance(substitute="1.23.1").tests == "1,500 of the 1,800 node tests of an installed onnx 1.23.1"
     )
+
+
+def test_a_test_that_only_the_installed_onnx_has_is_told_apart(tmp_path):
+    scripts = "backend/test/case/node"
+    onnx = repos.init(tmp_path)
+    old = b'make_node("Abs"), expect(name="test_abs"), expect(name=f"test_abs_{kind}")'
+    commit = repos.commit(onnx, {f"onnx/{scripts}/__init__.py": "", f"onnx/{scripts}/abs.py": old})
+    sources = {f"{scripts}/abs.py": old + b'name="test_abs_empty"', f"{scripts}/novel.py": b'"Novel"'}
+    ops = {"test_abs": "Abs", "test_abs_int8": "Abs", "test_abs_empty_expanded": "Abs", "test_n": "Novel"}
+    results = [Result(test=test, op=op, outcome="fail") for test, op in ops.items()]
+    found = only_installed(results, SimpleNamespace(sources=sources), Snapshot(Repository(onnx), commit))
+    assert found == {"test_abs_empty_expanded", "test_n"}
+
+
+def test_a_cause_is_advice_until_another_kind_of_run_shows_it():
+    runs = {"Wheel": provenance(build="other"), "Build": provenance(), "Linux": None}
+    rows = [PipelineRow(name=name, key=name, state="failed", tested=run) for name, run in runs.items()]
+    caution = Report.model_construct(pipelines=rows).caution_for
+    assert "Advice only" in caution(SimpleNamespace(pipelines=["Wheel"]))
+    assert not any(caution(SimpleNamespace(pipelines=["Wheel", other])) for other in ("Build", "Linux"))

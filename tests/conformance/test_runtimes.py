@@ -5,6 +5,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 
 from orchestrator.conformance import job
@@ -32,6 +33,20 @@ class InferenceSession:
 
     def run(self, names, feeds):
         return list(feeds.values())
+"""
+FAKE_PROVIDERS = """
+import json, pathlib
+get_available_providers = lambda: ["CUDAExecutionProvider", "QNNExecutionProvider", "CPUExecutionProvider"]
+
+class InferenceSession(InferenceSession):
+    __init__ = lambda self, model, options, providers, enable_fallback: None
+    disable_fallback = lambda self: None
+    get_providers = lambda self: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+
+    def end_profiling(self):
+        node = {"args": {"op_name": "Identity", "provider": "CUDAExecutionProvider"}}
+        pathlib.Path("profile.json").write_text(json.dumps([{"name": "model_run"}, node]))
+        return "profile.json"
 """
 IDENTITIES = ["test_a", "test_b_crash", "test_c", "test_d_hang", "test_e", "test_f"]
 
@@ -89,6 +104,23 @@ def test_an_environment_without_the_runtime_says_so(upstream):
     assert "No module named 'onnxruntime'" in run.stderr
 
 
+@pytest.mark.skipif("AzureExecutionProvider" not in onnxruntime.get_available_providers(), reason="needs it")
+def test_a_node_that_fell_back_to_the_cpu_is_no_pass(upstream):
+    """This provider has no kernel and no code that connects anywhere."""
+    options = ("--provider", "azure", "--match", "^test_abs$", "--jobs", 1, "--json")
+    report = integrate("conformance", "1.12.0", "--upstream", upstream, *options, expect=1).json
+    [result] = report["results"]
+    assert (result["cause"], result["evidence"]) == ("cpu-fallback", "Abs fell back from Azure to the CPU.")
+    assert report["tested"]["provider"] == "AzureExecutionProvider"
+
+
+def test_a_provider_passes_what_it_ran_and_is_an_error_if_it_does_not_start(upstream, environment):
+    (environment / "onnxruntime.py").write_text(FAKE_RUNTIME + FAKE_PROVIDERS, encoding="utf-8")
+    command = ("conformance", "1.12.0", "--upstream", upstream, "--python", "my env", "--jobs", 1)
+    assert "1 passed" in integrate(*command, "--match", "^test_c$", "--provider", "cuda", expect=0).stdout
+    assert "does not start" in integrate(*command, "--match", "a", "--provider", "QNN", expect=2).stderr
+
+
 def test_without_the_extra_the_message_names_it():
     error = job._no_runtime(Interpreter(), "ModuleNotFoundError: No module named 'onnxruntime'")
     assert "[onnxruntime] extra" in error.next_step
@@ -109,6 +141,7 @@ def test_a_reference_older_than_the_tests_is_not_used(upstream):
         (("1.12.0", "--match", "(a{9999}){9999}"), "repeats too often"),
         (("1.12.0", "--python", "nowhere"), "not a program"),
         (("1.12.0", "--timeout", "0"), "above zero"),
+        (("1.12.0", "--provider", "abacus"), "CPUExecutionProvider"),
         (("1.12.0", "--write"), "no checkout"),
         (("1.12.0", "--changed"), "--from REF"),
         (("9.0.0", "--from", "1.12.0"), "No test ran"),

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 
+import onnxruntime
 from onnx import defs
 
 from tests.support.cli import integrate
@@ -20,6 +21,8 @@ def test_the_demo_runs_real_tests_and_its_next_commands_lead_to_green(tmp_path, 
         it.name for it in schemas
     }
     assert demo.json["pipelines"][0]["state"] == "passed"
+    assert demo.json["pipelines"][0]["tested"]["runtime_version"] == onnxruntime.__version__
+    assert demo.json["pipelines"][0]["note"].startswith("advice only: ")
     assert "This is a sample" in demo.stderr
     assert Path(demo.json["report"]).is_file()
 

@@ -27,6 +27,9 @@ def conformance(
         str | None,
         typer.Option("--python", metavar="PATH", help="The interpreter that has your onnxruntime build."),
     ] = None,
+    provider: Annotated[
+        str, typer.Option("--provider", metavar="NAME", help="The execution provider to run on.")
+    ] = "cpu",
     onnx_python: options.OnnxPython = None,
     no_filters: Annotated[
         bool, typer.Option("--no-filters", help="Ignore the project's skips and tolerances.")
@@ -53,7 +56,7 @@ def conformance(
     from orchestrator.upstream.cases.interpreter import Interpreter
 
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
-    with Workers(Interpreter.named(python, "--python"), jobs, timeout) as workers:
+    with Workers(Interpreter.named(python, "--python"), jobs, timeout, provider) as workers:
         if match is None:  # a whole suite will need the reference, which can start during these imports
             workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view

@@ -8,6 +8,7 @@ from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.conformance.filter_edits import WritePlan, format_tolerance
+from orchestrator.conformance.gaps import KernelGap, by_kernel
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
 from orchestrator.words import counted, listing
@@ -17,6 +18,7 @@ _TITLES = {
     Cause.TEST_DATA: "ONNX must correct the stored test data",
     Cause.FUNCTION_BODY: "ONNX must correct the function body",
     Cause.MISSING_KERNEL: "the runtime needs a kernel",
+    Cause.CPU_FALLBACK: "right outputs, but not from this provider",
     Cause.CRASH: "the runtime must not crash",
     Cause.TIMEOUT: "the runtime hangs, or --timeout is too short",
     Cause.TOLERANCE: "the project needs a wider tolerance",
@@ -28,7 +30,7 @@ _TITLES = {
 }
 _FINDINGS = {
     "matches-nothing": "Skips that match no test",
-    "passes": "Skips whose tests all pass on the CPU",
+    "passes": "Skips whose tests all pass on this provider",
     "passes-with-tolerance": "Skips whose tests would pass with a tolerance",
 }
 
@@ -43,6 +45,10 @@ def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
         "reference": report.reference,
         "counts": _counts(report.results),
         "results": [result.model_dump(mode="json") for result in report.results],
+        "missing_kernels": [
+            {**gap.model_dump(), "title": gap.title, "advice": gap.advice, "tests": [r.test for r in results]}
+            for gap, results in _by_kernel(report.results)
+        ],
     }
     if report.audit is not None:
         payload["audit"] = [finding.model_dump(mode="json") for finding in report.audit]
@@ -71,6 +77,11 @@ def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: b
         _show_audit(report.audit, limit)
     if report.plan is not None:
         _show_plan(report.plan, None if dry_run else limit, dry_run=dry_run)
+        skipped = {result.test for result in report.results if result.outcome == "skipped"}
+        if late := sum(edit.test in skipped for edit in report.plan.edits):
+            paragraph(
+                f"The filter file skips {late:,} of these already, but the C++ runner does not read it."
+            )
     counts = _counts(report.results)
     words = {"fail": "failed", "untestable": "cannot be tested on this runtime", "skipped": "skipped"}
     tally = [
@@ -83,17 +94,38 @@ def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: b
 
 
 def _show_failures(failures: list[Result], limit: int | None) -> None:
-    """One entry per op, with its first test as the example, unless all are asked for."""
+    """One entry per kernel or op, with its first test as the example, unless all are asked for."""
+    _show_kernels(failures, limit)
     groups: dict[object, list[Result]] = defaultdict(list)
-    for result in failures:
+    for result in (result for result in failures if result.kernel is None):
         groups[result.test if limit is None else (result.op, result.causes)].append(result)
     for example, *others in first(list(groups.values()), limit and 2 * limit):
         tests = listing([result.test for result in (example, *others)], 1)
-        also = f" [also {example.causes[1]}]" if example.causes[1:] else ""
+        also = f" [also {listing(example.causes[1:])}]" if example.causes[1:] else ""
         atol = max(result.suggested_atol or 0 for result in (example, *others))
         advice = f" [atol {'up to ' * bool(others)}{format_tolerance(atol)}]" if atol else ""
         paragraph(f"{example.op or 'No op'}: {tests}{also}{advice}", "  - ")
         paragraph(example.evidence, "    ", "dim")
+
+
+def _by_kernel(results: Sequence[Result]) -> list[tuple[KernelGap, list[Result]]]:
+    """The kernel that holds up most tests comes first."""
+    groups: dict[KernelGap, list[Result]] = defaultdict(list)
+    for result in results:
+        if result.kernel:
+            groups[result.kernel.for_any_type].append(result)
+    gaps = by_kernel(result.kernel for result in results if result.kernel)
+    return sorted(((gap, groups[gap.for_any_type]) for gap in gaps), key=lambda group: -len(group[1]))
+
+
+def _show_kernels(failures: list[Result], limit: int | None) -> None:
+    advised = ""
+    for gap, results in first(_by_kernel(failures), limit and 2 * limit):
+        tests = listing([result.test for result in results], 1 if limit else len(results))
+        users = sorted({result.op for result in results if result.op} - {gap.op})
+        paragraph(f"{gap.title}: {tests}" + (f" (needed by {listing(users)})" if users else ""), "  - ")
+        if gap.advice != advised:
+            paragraph(advised := gap.advice, "    ", "dim")
 
 
 def _show_untestable(failures: list[Result], limit: int | None) -> None:
@@ -123,13 +155,14 @@ def _show_plan(plan: WritePlan, limit: int | None, *, dry_run: bool) -> None:
     for path in dict.fromkeys(amendment.path for amendment in plan.edits):
         heading(f"{'Would write' if dry_run else 'Wrote'} to {path}")
         for each in first([each for each in plan.edits if each.path == path], limit):
-            output.say(f"  {each.pattern or f'{each.test}: atol {format_tolerance(each.atol or 0)}'}")
+            atol = f": atol {format_tolerance(each.atol)}" if each.atol else ""
+            output.say(f"  {each.pattern or each.test}{atol}")
     if not plan.edits:
         heading("Nothing to write.")
     if plan.left_alone:
         paragraph(
-            f"No skip is written for {counted(len(plan.left_alone), 'test')} that only this runtime or "
-            "machine cannot run: it would hide them from the project's own builds."
+            f"No skip is written for {counted(len(plan.left_alone), 'test')} that only this runtime, "
+            "provider or machine cannot run: it would hide them from the project's own builds."
         )
 
 
@@ -145,6 +178,8 @@ def _next_step(report: Report, *, dry_run: bool, can_write: bool) -> str:
         if report.audit:
             return "try these skips on the other devices before you remove any."
         return "run the pipelines with `integrate REF`."
+    if all(result.cause is Cause.CPU_FALLBACK for result in failures):
+        return "give the provider these kernels, or leave them to the CPU."
     if all(result.local for result in failures):
         return "test a build that can run them, with --python PATH."
     if report.plan and not report.plan.left_alone:

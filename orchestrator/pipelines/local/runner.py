@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 # -P keeps a folder of the checkout, such as `onnxruntime`, from standing in for the installed package.
 _PYTHON_MODULE = (sys.executable, "-P", "-m")
-_CONFORMANCE_OPTIONS = ("--python", "--onnx-python", "--match", "--changed")
+_CONFORMANCE_OPTIONS = ("--python", "--provider", "--onnx-python", "--match", "--changed")
 _JUNIT_FAILED = "exited with code 0, but failed according to its JUnit files"
 
 
@@ -134,6 +134,7 @@ class LocalRunner:
         if config.command:
             return config.command
         given = {"python": config.python, "onnx-python": config.onnx_python, "match": config.match}
+        given["provider"] = config.provider
         chosen = [f"--{name}={value}" for name, value in given.items() if value]
         changed = ["--changed"] if config.changed else []
         return (*_PYTHON_MODULE, "orchestrator", "conformance", "--json", *self._options, *chosen, *changed)

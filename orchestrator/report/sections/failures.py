@@ -80,7 +80,7 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
     yield f"### {number}. {prose(group.title, 200)}"
     evidence = f" ({link('evidence', group.evidence_url)})" if is_linkable(group.evidence_url) else ""
     facts = {
-        "Tested": prose(page.report.caution_for(group)),
+        "Caution": prose(page.report.caution_for(group)),
         "Owner": page.owner_name(group.owner),
         "Next step": prose(group.next_step),
         "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import FiniteFloat, ValidationError
 
+from orchestrator.conformance.gaps import KernelGap
 from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Category
 from orchestrator.files import MEGABYTE, read_document
@@ -38,6 +39,7 @@ class Result(Value):
     op: str | None = None
     evidence: str | None = None
     category: str | None = None
+    kernel: KernelGap | None = None
 
 
 class _Report(Value):
@@ -53,10 +55,9 @@ def read_file(path: Path) -> Iterator[tuple[Hit, Result | None]]:
     for result in report.results:
         if result.outcome == "fail":
             found = failed_test(result.test, (result.evidence or "").splitlines(), suite="onnx")
-            yield (
-                replace(found, symptom=_symptom(result, found.symptom), op=result.op, reader="conformance"),
-                result,
-            )
+            symptom = _symptom(result, found.symptom)
+            symptom = replace(symptom, subject=result.kernel.op) if result.kernel else symptom
+            yield replace(found, symptom=symptom, op=result.op, reader="conformance"), result
 
 
 def _symptom(result: Result, seen: symptoms.Symptom) -> symptoms.Symptom:

@@ -1,0 +1,22 @@
+"""Tests that an installed onnx built in place of a commit's, and that the commit does not have."""
+
+import re
+from collections.abc import Sequence
+
+from orchestrator.conformance.model import Result
+from orchestrator.git import Snapshot
+from orchestrator.upstream.cases.building import InstalledOnnx
+
+_SCRIPTS = "backend/test/case/node/"
+_QUOTED = re.compile(rb"""["'](\w+)["']""")
+_EXPANDED = re.compile(r"_expanded(?:_ver\d+)?$")
+
+
+def only_installed(results: Sequence[Result], builder: InstalledOnnx, commit: Snapshot) -> set[str]:
+    """Those whose name or op stands in the installed scripts, and in none of the commit's."""
+    if not results or not commit.exists(f"onnx/{_SCRIPTS}__init__.py"):
+        return set()
+    installed = b"\n".join(text for path, text in builder.sources.items() if path.startswith(_SCRIPTS))
+    at_commit = b"\n".join(commit.read_many(commit.glob(f"onnx/{_SCRIPTS}**/*.py")).values())
+    new = {word.decode() for word in {*_QUOTED.findall(installed)} - {*_QUOTED.findall(at_commit)}}
+    return {each.test for each in results if each.op in new or _EXPANDED.sub("", each.test) in new}
