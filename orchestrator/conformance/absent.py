@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orchestrator.conformance.model import Result
 from orchestrator.git import Snapshot
 from orchestrator.upstream.cases.building import InstalledOnnx
+from orchestrator.upstream.operators import Schemas
 
 _SCRIPTS = "backend/test/case/node/"
 _QUOTED = re.compile(rb"""["'](\w+)["']""")
@@ -20,3 +21,10 @@ def only_installed(results: Sequence[Result], builder: InstalledOnnx, commit: Sn
     at_commit = b"\n".join(commit.read_many(commit.glob(f"onnx/{_SCRIPTS}**/*.py")).values())
     new = {word.decode() for word in {*_QUOTED.findall(installed)} - {*_QUOTED.findall(at_commit)}}
     return {each.test for each in results if each.op in new or _EXPANDED.sub("", each.test) in new}
+
+
+def needing_other_schemas(results: Sequence[Result], schemas: Schemas) -> set[str]:
+    """Those that lack the kernel for a version of an op which is not among the commit's `schemas`."""
+    known = {(schema.name, schema.version) for schema in schemas}
+    gaps = ((each.test, each.kernel) for each in results if each.kernel)
+    return {test for test, gap in gaps if gap.version and (gap.op, gap.version) not in known}

@@ -1,11 +1,12 @@
 """One whole run of `integrate conformance`. It changes nothing: the report holds the plan for `--write`."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 from packaging.version import Version
 
-from orchestrator.conformance.absent import only_installed
+from orchestrator.conformance.absent import needing_other_schemas, only_installed
 from orchestrator.conformance.audit import audit_skips
 from orchestrator.conformance.build import compare_with_checkout
 from orchestrator.conformance.cross_check import Reference
@@ -27,6 +28,7 @@ from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.cases.tree import Origin
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import read_schemas
 from orchestrator.words import listing
 
 log = logging.getLogger(__name__)
@@ -147,11 +149,18 @@ def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dic
     """Nobody is to blame for a test that the commit does not have. Each comes with that reason."""
     if (builder := loader.builders.get(onnx.commit)) is None:
         return {}
-    tests = sorted(only_installed(failures, builder, loader.upstream.snapshot(onnx.commit)))
-    reason = f"It fails, but only the installed onnx {builder.version} has it, not {onnx.commit[:10]}."
+    tests = only_installed(failures, builder, loader.upstream.snapshot(onnx.commit))
+    if any(each.kernel for each in failures):
+        with suppress(UsageError):  # unreadable schemas are for `integrate ops` to explain
+            tests |= needing_other_schemas(failures, read_schemas(loader.upstream, onnx.commit))
+    reason = f"It fails, but only the installed onnx {builder.version} has it in this form."
     if tests:
-        log.warning("Not counting %s, which %s does not have.", listing(tests, 3), onnx.commit[:10])
-    return dict.fromkeys(tests, reason)
+        log.warning(
+            "Not counting %s, which %s does not have in that form.",
+            listing(sorted(tests), 3),
+            onnx.commit[:10],
+        )
+    return dict.fromkeys(sorted(tests), reason)
 
 
 def _pinned(project: Project) -> str | None:

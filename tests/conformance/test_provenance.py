@@ -4,13 +4,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.conformance.absent import only_installed
+from orchestrator.conformance.absent import needing_other_schemas, only_installed
 from orchestrator.conformance.build import compare_with_checkout
+from orchestrator.conformance.gaps import KernelGap
 from orchestrator.conformance.model import Result, Runtime
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.git import Repository, Snapshot
 from orchestrator.project import open_checkout
 from orchestrator.report.model import PipelineRow, Report
+from orchestrator.upstream.operators import Schema, Schemas
 from tests.support import repos
 
 
@@ -81,3 +83,9 @@ def test_a_cause_is_advice_until_another_kind_of_run_shows_it():
     caution = Report.model_construct(pipelines=rows).caution_for
     assert "Advice only" in caution(SimpleNamespace(pipelines=["Wheel"]))
     assert not any(caution(SimpleNamespace(pipelines=["Wheel", other])) for other in ("Build", "Linux"))
+
+
+def test_no_kernel_is_asked_for_a_version_that_only_the_installed_onnx_has():
+    gaps = {f"test_{version}": KernelGap(op="Cast", version=version, lack="version") for version in (25, 28)}
+    results = [Result(test=test, outcome="fail", kernel=gap) for test, gap in gaps.items()]
+    assert needing_other_schemas(results, Schemas([Schema("ai.onnx", "Cast", 25)])) == {"test_28"}
