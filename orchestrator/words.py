@@ -26,3 +26,8 @@ def listing(items: Sequence[str], most: int = 6) -> str:
 
 def clip(text: str, limit: int, mark: str = "...") -> str:
     return text if len(text) <= limit else text[: limit - len(mark)] + mark
+
+
+def clip_middle(text: str, limit: int) -> str:
+    """A long line often ends on its reason."""
+    return text if len(text) <= limit else f"{text[: limit * 3 // 5 - 5]} ... {text[-(limit * 2 // 5) :]}"

@@ -34,6 +34,8 @@ class KnownFailure(Section):
     requeue: bool | None = None
     """Whether it is transient. Left out, the built-in rules decide."""
     owner: Owner | None = None
+    todo: _Text | None = None
+    """The `bump.todo` entry that puts it right."""
 
     def matches(self, text: str) -> bool:
         if self.regex:

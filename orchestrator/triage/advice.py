@@ -73,6 +73,29 @@ _BY_CATEGORY = {
 }
 _BY_RULE = {
     symptoms.WRONG_TYPE.rule: Advice("Wrong output type[ from {}]", Owner.BOTH, _DIAGNOSE),
+    symptoms.NOT_LOWERED.rule: Advice(
+        "The compiler cannot lower[ {}]",
+        Owner.RUNTIME,
+        "Write or extend the op's lowering, or decompose it. Until then, leave out the models that use it.",
+    ),
+    symptoms.INVALID_MODEL.rule: Advice(
+        "A model is refused[: {}]",
+        Owner.BOTH,
+        "Run onnx.checker.check_model with full_check on it, under the old and the new onnx. "
+        "If only the new one refuses it, correct the model or report it to ONNX.",
+    ),
+    symptoms.REGISTERED_TWICE.rule: Advice(
+        "Registered twice[: {}]",
+        Owner.RUNTIME,
+        "Two copies of onnx are in one process. Link it once, hide its symbols, or give one copy its own "
+        "ONNX_NAMESPACE. For schemas, check that ONNX_DISABLE_STATIC_REGISTRATION still takes effect.",
+    ),
+    symptoms.NOT_CACHED.rule: Advice(
+        "Not in vcpkg's asset cache[: {}]",
+        Owner.RUNTIME,
+        "Someone with access must upload the tarball to the asset cache. Then run `integrate requeue`.",
+    ),
+    symptoms.LOCKED.rule: Advice("Another process held the package manager", Owner.INFRASTRUCTURE, _REQUEUE),
     symptoms.HASH_MISMATCH.rule: Advice(
         "A download does not match its hash[: {}]",
         Owner.RUNTIME,

@@ -47,13 +47,26 @@ def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None
     for line in islice(lines_back, REACH):
         # The patterns below are slow on long lines, and a runner's marks stand near a line's start or end.
         text = line.text if len(line.text) < 400 else f"{line.text[:250]} {line.text[-150:]}"
-        if started := _TEST_STARTS.search(text):
-            return next(filter(None, started.groups())), [line, *reversed(seen)]
+        if (started := _TEST_STARTS.search(text)) and line.text.count(".py::") < 2:
+            return (
+                None
+                if started[2] and _is_only_listed(line, seen)
+                else (next(filter(None, started.groups())), [line, *reversed(seen)])
+            )
         if len(seen) < 11:
             seen.append(line)
         if _TEST_ENDS.search(text) or _STEP_START.match(text):
             break
     return None
+
+
+def _is_only_listed(line: Line, following: list[Line]) -> bool:
+    """pytest prints the same name when it starts a test, when it lists it, and above its warnings."""
+    before = texts(line.before(1))
+    return any(re.fullmatch(r"\S+\.py::\S+|=+ warnings summary =+", text) for text in before) or any(
+        re.match(r"\++ \w|\d+(?:/\d+)? tests? collected|  \S+\.py:\d+: \w*Warning", each.text)
+        for each in following
+    )
 
 
 def symptom_of(lines: Iterable[Line], *tables: Rules) -> Symptom | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 from orchestrator.failure_kinds import Category
 from orchestrator.playbook.failures import KnownFailure
@@ -12,23 +11,23 @@ from orchestrator.triage.hit import Hit
 from orchestrator.triage.model import Failure
 from orchestrator.triage.names import Names
 from orchestrator.triage.numbers import numbers_in
-from orchestrator.words import clip
+from orchestrator.words import clip, clip_middle
 
 _EXCERPT_LINES = 14
+_CHOSEN_LINES = 50
 _LINE_WIDTH = 240
 
-_PREAMBLE = re.compile(r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^\w*Error:$|^Failed$")
+_PREAMBLE = re.compile(
+    r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^[\w.]*Error:$|^Failed$|panicked at \S+:$"
+)
 _BOILERPLATE = re.compile(
     r"\S+\.(?:h|cc):\d+ .*? was false\. (?=\w)"
     r"|^onnxruntime\.capi\.\S+ (?:\[ONNXRuntimeError\] : \d+ : )?"
     r"|^[\d-]+ [\d:.,]+ (?:\[\w:[^\]]*\] |\S+ \[\w+\] - )"
 )
 _VARIABLE = re.compile(r"\S*[/\\]|\b0x\w+|\b[0-9a-f]{7,}\b|\d+(?:\.\d+)*")
-_TRACED = re.compile(r"^\++ ")
+_FOLDERS = re.compile(r"(?<![\w:/.\\-])(?:[A-Z]:)?(?:[/\\][\w.+~-]+){3,}(?=(?:[/\\][\w.+-]+){2})")
 _GENERIC = re.compile(r"(?i)assert|^expected|^value of|^failed")
-_EXIT_MESSAGE = re.compile(
-    r"(?i)exit(?:ed)?(?: with)? (?:code|status)|operation was cancel|^npm |running CTest"
-)
 
 
 def to_failure(found: Hit, names: Names, known: Sequence[KnownFailure] = ()) -> Failure:
@@ -48,7 +47,9 @@ def to_failure(found: Hit, names: Names, known: Sequence[KnownFailure] = ()) -> 
         transient=symptom.transient,
         message=message,
         numbers=numbers_in(text),
-        excerpt=_excerpt(text, message),
+        excerpt=_excerpt(printable(found.excerpt), message, _CHOSEN_LINES)
+        if found.excerpt
+        else _excerpt(text, message, _EXCERPT_LINES),
         reader=found.reader,
         suite=_suite(found),
         rule=symptom.rule,
@@ -92,30 +93,24 @@ def _detail(failure: Failure) -> tuple[bool, bool, bool]:
 def _message(found: Hit, text: str) -> str:
     lines = [line.strip() for line in text.splitlines() if not _PREAMBLE.match(line.strip())]
     message = printable(found.symptom.message)
-    if found.symptom.rule == symptoms.EXIT_CODE.rule:
-        # The exit code is the same for every fault. The line before it may not be.
-        message = _last_message([line for line in lines if not _EXIT_MESSAGE.search(line)]) or message
     message = " ".join(_BOILERPLATE.sub("", (message or next(iter(lines), "")).strip()).split())
     if len(message) > _LINE_WIDTH and (full_stop := message.rfind(". ", _LINE_WIDTH // 3, _LINE_WIDTH)) > 0:
         return message[: full_stop + 1]
     return _clipped(message) or "Failed, and nothing says why."
 
 
-def _last_message(lines: list[str]) -> str:
-    """A shell's trace is no error message, and in a pipe the command that failed need not be the last."""
-    traced = list(takewhile(_TRACED.match, reversed(lines[-2:])))
-    if commands := [_TRACED.sub("", line) for line in reversed(traced)]:
-        return f"Failed with no message, after: {'; '.join(commands)}"
-    return lines[-1] if lines else ""
-
-
-def _excerpt(text: str, message: str) -> str:
-    lines = [_clipped(line) for line in text.splitlines()]
-    if len(lines) > _EXCERPT_LINES:
-        lines[_EXCERPT_LINES:] = ["..."]
+def _excerpt(text: str, message: str, most: int) -> str:
+    lines = [_shortened(line) for line in text.splitlines()]
+    if len(lines) > most:
+        lines[most:] = ["..."]
     if lines and message[:40] not in " ".join(" ".join(lines).split()) and message[:40] in text:
         lines.append(message)
     return "\n".join(lines)
+
+
+def _shortened(line: str) -> str:
+    """Long paths give way first."""
+    return clip_middle(_FOLDERS.sub("...", line), 2 * _LINE_WIDTH) if len(line) > _LINE_WIDTH else line
 
 
 def _clipped(line: str) -> str:
@@ -128,6 +123,8 @@ def _signature(
     category = symptom.category
     if category is Category.UNSUPPORTED_OPSET:
         return f"{'IR version' if symptom.rule == symptoms.NEW_IR.rule else 'opset'} {subject}".strip()
+    if symptom.rule == symptoms.REGISTERED_TWICE.rule:
+        return subject or "schemas"
     if category in (Category.INFRASTRUCTURE, Category.STALE_DOCS):
         return ""
     if category in (Category.BUILD_ERROR, Category.DEPENDENCY):
@@ -145,6 +142,7 @@ def _as_known(failure: Failure, entry: KnownFailure) -> Failure:
             "known": entry.name,
             "advice": entry.advice,
             "owner": entry.owner,
+            "todo": entry.todo,
             "transient": failure.transient if entry.requeue is None else entry.requeue,
         }
     )

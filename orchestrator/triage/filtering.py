@@ -2,23 +2,29 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from orchestrator.failure_kinds import Category
 from orchestrator.triage import symptoms
-from orchestrator.triage.context import STEP_START
-from orchestrator.triage.hit import Hit, Weight
+from orchestrator.triage.explaining import REACH, Output
+from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
-from orchestrator.triage.recovery import recovered
+from orchestrator.triage.recovery import OF_A_DOWNLOAD, recovered
+from orchestrator.triage.steps import Step, steps_of
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
 _STOPS = (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
+_SAYS_ONLY_HOW_IT_ENDED = (symptoms.CRASH.rule, symptoms.NO_MEMORY.rule)
+_OF_A_BUILD = (Category.BUILD_ERROR, Category.CRASH)
 _MAX_CHECKS = 200
-# Azure's retryCountOnTaskFailure runs a step again in the same log.
-_RETRIED = r"RetryHelper encountered task failure, will retry"
+_STEPS_READ_IN_FULL = 30
+_NOTHING_TO_PUBLISH = re.compile(
+    r"No files were found with the provided path|Path does not exist: |Not found PathtoPublish"
+    r"|No test (?:result|report) files|No code coverage results"
+)
 _UNWRITTEN = re.compile(r"cannot open (?:input )?file|file truncated|corrupt|\.o(?:bj)?'?: No such file")
 
 
@@ -27,12 +33,66 @@ def filter_hits(log: Log, hits: Sequence[Hit]) -> list[Hit]:
     real = [found for found in hits if found.weight > Weight.NOISE]
     real.sort(key=lambda found: (found.start, -found.weight))
     kept: list[Hit] = []
-    for step, passed in _steps(log, _outside_passed_ctest_runs(log, _outside_tests(real))):
-        kept += causes_of_a_step(_without_summaries(_unrecovered(log, step, passed)))
+    of_job: dict[int, list[Hit]] = defaultdict(list)
+    for step, own in _by_step(log, _outside_passed_ctest_runs(log, _outside_tests(real))):
+        earlier, is_marked = of_job[step.job], step.is_marked_failed(log)
+        passed = (step.is_over and not is_marked) or (step.is_clean_up and bool(earlier))
+        standing = _without_summaries(_unrecovered(log, own, passed))
+        if is_marked and not passed and not standing:
+            standing = [Hit(Weight.EXIT, symptoms.EXIT_CODE, start=own[-1].start, end=own[-1].end)]
+        before = {found.symptom.rule for found in earlier[-50:]}
+        causes = [
+            found
+            for found in _explained(log, step, standing, REACH if len(kept) < _STEPS_READ_IN_FULL else 100)
+            if found.test or not follows_from(before, found.symptom.category, found.symptom.message)
+        ]
+        kept += causes
+        earlier += [] if passed else causes
     # A cancelled step is explained by the job's time-out, which comes after it.
     return [
         found for found in kept if found.symptom.rule != symptoms.CANCELLED.rule or len(kept) == 1
     ] or kept
+
+
+def follows_from(earlier_rules: Set[str], category: Category, message: str) -> bool:
+    """Some steps run whatever happened, and then fail for want of a machine or of files to publish."""
+    is_expected = symptoms.LOST_AGENT.rule in earlier_rules or bool(_NOTHING_TO_PUBLISH.search(message))
+    return bool(earlier_rules) and category is Category.UNKNOWN and is_expected
+
+
+def _explained(log: Log, step: Step, hits: list[Hit], reach: int) -> list[Hit]:
+    causes = causes_of_a_step(hits)
+    if not causes or any(found.test and found.text for found in causes):
+        return causes
+    *first, last = causes
+    if last.symptom.rule == symptoms.CANCELLED.rule:
+        return causes
+    output = Output(log, step, last if last.weight < Weight.CAUSE else None, reach)
+    if last.weight in (Weight.KNOCK_ON, Weight.CAUSE) and output.is_clean_up(causes[0]):
+        ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
+        return [output.explain(ending), *(found for found in causes if found.symptom.category in _OF_A_BUILD)]
+    if all(found.symptom.transient for found in causes):
+        return causes + _failures_before(output, hits, causes[0])
+    is_enough = last.weight >= Weight.CAUSE and last.text and last.symptom.rule not in _SAYS_ONLY_HOW_IT_ENDED
+    if is_enough and not output.ends_on_more_than(hits):
+        return causes
+    return [*first, output.explain(last)]
+
+
+def _failures_before(output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:
+    """A step that fails and then cannot upload its results has still failed."""
+    if fault.symptom.rule == symptoms.DISK_FULL.rule:  # it makes anything fail
+        return []
+    own = [
+        found
+        for found in hits
+        if found.start < fault.start
+        and found.weight is Weight.KNOCK_ON
+        and not (found.symptom.transient or symptoms.is_vague(found.symptom))
+        and not OF_A_DOWNLOAD.search(found.symptom.message or found.text)
+    ]
+    count = output.failed_tests()
+    return own[-1:] or ([at(count, Weight.KNOCK_ON)] if count else [])
 
 
 def causes_of_a_step(hits: Sequence[Hit]) -> list[Hit]:
@@ -45,7 +105,7 @@ def causes_of_a_step(hits: Sequence[Hit]) -> list[Hit]:
 
 def _rank(found: Hit) -> tuple[bool, bool, Weight, int]:
     """Of errors the last ended the step. Of "build stopped" and exit codes the first is nearest the cause."""
-    is_vague = found.weight is Weight.EXIT or found.symptom.rule == symptoms.BUILD_STOPPED.rule
+    is_vague = found.weight is Weight.EXIT or symptoms.is_vague(found.symptom)
     explains = found.symptom.explains
     return explains and not is_vague, explains, found.weight, -found.start if is_vague else found.start
 
@@ -62,21 +122,13 @@ def _outside_tests(hits: list[Hit]) -> list[Hit]:
     return kept
 
 
-def _steps(log: Log, hits: list[Hit]) -> Iterator[tuple[list[Hit], bool]]:
-    """The hits of each step's last try, and whether the service says that the step passed."""
-    index = 0
-    while index < len(hits):
-        first = hits[index]
-        boundary = log.search(rf"{STEP_START}|##\[section\]Finishing: ", max(first.end, first.start + 1))
-        end = boundary.start if boundary else log.size + 1
-        step = hits[index : bisect_left(hits, end, index + 1, key=lambda found: found.start)]
-        finished = boundary is not None and "Finishing" in boundary.text
-        index += len(step)
-        last_try = first.start
-        while retry := log.search(_RETRIED, last_try, min(end, log.size)):
-            last_try = retry.end
-        passed = finished and not log.search(r"##\[error\]", last_try, end)
-        yield [found for found in step if found.start >= last_try], passed
+def _by_step(log: Log, hits: list[Hit]) -> Iterator[tuple[Step, list[Hit]]]:
+    starts = [found.start for found in hits]
+    for step in steps_of(log) if hits else ():
+        if own := hits[bisect_left(starts, step.start) : bisect_left(starts, step.end)]:
+            yield step, own
+        if step.end > starts[-1]:
+            return
 
 
 def _outside_passed_ctest_runs(log: Log, hits: list[Hit]) -> list[Hit]:
@@ -158,6 +210,8 @@ def _without_unwritten_files(hits: list[Hit]) -> list[Hit]:
 def _deduplicate(hits: list[Hit]) -> list[Hit]:
     """Tests are merged later, once their names are known in one spelling."""
     with_a_test = {found.symptom.category for found in hits if found.test}
+    if any(found.symptom.rule == symptoms.REGISTERED_TWICE.rule for found in hits):  # it says why it crashed
+        hits = [found for found in hits if found.symptom.rule != symptoms.CRASH.rule]
     with_a_subject = {found.symptom.rule for found in hits if found.symptom.subject}
     kept, seen = [], set()
     for found in hits:

@@ -55,6 +55,7 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
         ops=_distinct(each.grouped_as.op for each in current),
         pipelines=_distinct(each.pipeline for each in current),
         next_step=advice.next_step if shown.failure.known else _STEPS.get(decision.verdict, advice.next_step),
+        todo=shown.failure.todo,
         verdict=decision.verdict,
         evidence=decision.evidence,
         evidence_url=decision.url,

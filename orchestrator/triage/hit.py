@@ -6,9 +6,11 @@ from enum import IntEnum
 
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import UNEXPLAINED, Symptom, diagnose_test
+from orchestrator.words import clip_middle
 
 _KEPT_LINES = 80
-_KEPT_CHARACTERS = 8000
+_KEPT_OF_A_LINE = 1500
+_KEPT_CHARACTERS = 16_000
 
 
 class Weight(IntEnum):
@@ -43,11 +45,13 @@ class Hit:
     reader: str = ""
     op: str | None = None
     """Where the source names it. It is used if the test's name does not tell."""
+    excerpt: str = ""
+    """Shown in place of `text`, which is what rules and known failures see."""
 
 
 def joined(lines: Sequence[str]) -> str:
     """The lines that are not blank, and of very many the first and the last."""
-    kept = [line for line in lines if line.strip()]
+    kept = [clip_middle(line, _KEPT_OF_A_LINE) for line in lines if line.strip()]
     if len(kept) > _KEPT_LINES:
         kept[_KEPT_LINES * 3 // 4 : -_KEPT_LINES // 4] = ["..."]
     return "\n".join(kept)[:_KEPT_CHARACTERS]

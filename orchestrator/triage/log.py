@@ -55,6 +55,7 @@ class Log:
         self.size = file.seek(0, SEEK_END)
         self._block = b""
         self._block_start = 0
+        self._found: dict[str, tuple[int, Line | None]] = {}
 
     @classmethod
     def of_text(cls, text: str) -> "Log":
@@ -62,7 +63,16 @@ class Log:
 
     def search(self, trigger: str, start: int = 0, stop: int | None = None) -> Line | None:
         """The first line in which an RE2 pattern matches. It sees the raw bytes, colours and all."""
-        stop = self.size if stop is None else stop
+        if stop is not None:
+            return self._search(trigger, start, min(stop, self.size))
+        # Thousands of hits can ask for the same summary at the end of the log.
+        since, found = self._found.get(trigger, (self.size + 1, None))
+        if start < since or (found and start > found.start):
+            found = self._search(trigger, start, self.size)
+            self._found[trigger] = start, found
+        return found
+
+    def _search(self, trigger: str, start: int, stop: int) -> Line | None:
         while start < stop:
             self._load(start, min(start + 2 * MAX_LINE, self.size))
             base = self._block_start
@@ -151,16 +161,21 @@ def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
 
 @lru_cache(maxsize=32)
 def _compiled(trigger: str) -> Any:
-    return re2.compile(trigger.encode(), _options())
+    return re2.compile(_encoded(trigger), _options())
 
 
 @cache
 def _compiled_set(triggers: tuple[str, ...]) -> Any:
     patterns = re2.Set.SearchSet(_options())
     for trigger in triggers:
-        patterns.Add(trigger.encode())
+        patterns.Add(_encoded(trigger))
     patterns.Compile()
     return patterns
+
+
+def _encoded(trigger: str) -> bytes:
+    """Some consoles and log viewers spell the escape character out."""
+    return trigger.replace(r"\x1b", r"(?:\x1b|\^\[|\xe2\x90\x9b)").encode()
 
 
 def _options() -> Any:

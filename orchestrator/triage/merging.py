@@ -1,7 +1,11 @@
 """Joins what a run's steps show with its test results, so that a failure seen in both counts once."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from orchestrator.failure_kinds import Category
 from orchestrator.triage.failures import deduplicate
+from orchestrator.triage.filtering import follows_from
 from orchestrator.triage.model import Failure
 from orchestrator.triage.symptoms import CANCELLED
 
@@ -10,6 +14,7 @@ def merged(by_step: list[list[Failure]], results: list[Failure]) -> list[Failure
     """Results that a log shows too are kept as the log's, which knows the step."""
     # A service cancels the other jobs when one fails.
     by_step = [each for each in by_step if any(found.rule != CANCELLED.rule for found in each)] or by_step
+    by_step = list(_without_consequences(by_step))
     spellings = {
         spelling: failure.test
         for failures in by_step
@@ -29,6 +34,18 @@ def merged(by_step: list[list[Failure]], results: list[Failure]) -> list[Failure
         place = {"step": vague[0][0].step, "url": vague[0][0].url}
         return [result.model_copy(update=place) for result in results]
     return _with_results(by_step, results)
+
+
+def _without_consequences(by_step: list[list[Failure]]) -> Iterator[list[Failure]]:
+    rules_of_job: dict[str, set[str]] = defaultdict(set)
+    for failures in by_step:
+        job = failures[0].step.rpartition(" / ")[0]
+        before = rules_of_job[job] if job else set()
+        if own := [
+            it for it in failures if it.test or it.known or not follows_from(before, it.category, it.message)
+        ]:
+            before.update(failure.rule for failure in own)
+            yield own
 
 
 def _says_only_that_it_failed(failure: Failure) -> bool:

@@ -55,6 +55,8 @@ class Failure(Value):
     """That known failure's advice."""
     owner: Owner | None = None
     """The owner that the known failure names."""
+    todo: str | None = None
+    """The `bump.todo` entry that the known failure names."""
     cause: str | None = None
     """The diagnosis of `integrate conformance`, such as `onnx-test-data`."""
     kernel: KernelGap | None = None
@@ -100,6 +102,8 @@ class Group(Value):
     pipelines: tuple[str, ...] = ()
     """Where it still fails. Once it fails nowhere, where it did."""
     next_step: str = ""
+    todo: str | None = None
+    """The `bump.todo` entry that puts it right."""
     verdict: Verdict = Verdict.UNKNOWN
     evidence: str = ""
     """Why the verdict holds, as one sentence."""

@@ -12,6 +12,7 @@ from orchestrator.pipelines.evidence import Evidence, FailedStep, FailedTest
 from orchestrator.playbook.failures import KnownFailure
 from orchestrator.redaction import printable
 from orchestrator.triage import symptoms
+from orchestrator.triage.explaining import Output
 from orchestrator.triage.failures import deduplicate, to_failure
 from orchestrator.triage.filtering import causes_of_a_step, filter_hits
 from orchestrator.triage.hit import Hit, Weight, failed_test
@@ -20,7 +21,8 @@ from orchestrator.triage.merging import merged
 from orchestrator.triage.model import Failure
 from orchestrator.triage.names import Names
 from orchestrator.triage.readers import conformance, junit, pytest
-from orchestrator.triage.scanning import last_lines, scan
+from orchestrator.triage.scanning import scan
+from orchestrator.triage.steps import Step, job_passed
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ def read_log(
             hits, lines = list(junit.read_file(file, name)), {}
         else:
             text = Log(file)
-            hits = filter_hits(text, scan(text))
+            hits = [] if job_passed(text) else filter_hits(text, scan(text))
             lines = text.line_numbers(found.start for found in hits)
     return deduplicate(_to_failures(hits, names, known, lines, log=printable(name)))
 
@@ -99,7 +101,7 @@ def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> I
         if step.log:
             with open_utf8(step.log) as file:
                 text = Log(file)
-                hits = filter_hits(text, scan(text)) or [last_lines(text)]
+                hits = filter_hits(text, scan(text)) or [_unexplained(text)]
                 lines = text.line_numbers(found.start for found in hits)
                 stopped_early = bool(text.search(pytest.STOPPED_EARLY))
                 # The service copies errors from the log, and without their context they mislead.
@@ -116,6 +118,13 @@ def _of_step(step: FailedStep, names: Names, known: Sequence[KnownFailure]) -> I
     return _to_failures(
         hits, names, known, lines, log=name, step=name, url=url, stopped_the_rest=stopped_early
     )
+
+
+def _unexplained(text: Log) -> Hit:
+    """For a step that is known to have failed, when no reader has found anything."""
+    last = next(text.lines_before(text.size), None)
+    found = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=last.start if last else 0)
+    return Output(text, Step(0, text.size, is_over=False)).explain(found)
 
 
 def _is_copied(error: str, text: Log) -> bool:

@@ -3,9 +3,12 @@
 import re
 
 from orchestrator.failure_kinds import Category
+from orchestrator.triage.clean_up import begins_clean_up
 from orchestrator.triage.context import symptom_of
 from orchestrator.triage.hit import Hit
+from orchestrator.triage.line_kinds import Kind, kind_of
 from orchestrator.triage.log import Line, Log
+from orchestrator.triage.steps import ENDING
 from orchestrator.triage.symptoms import DISK_FULL
 
 _LOOK_AHEAD = 400
@@ -29,34 +32,35 @@ _SUCCESS = re.compile(
 )
 _GAVE_UP = re.compile(
     r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*(?!.*ignored)"
-    r"|Build FAILED|BUILD FAILED|Configuring incomplete"
-    r"|failed to solve"
+    r"|Build FAILED|BUILD FAIL(?:ED|URE)|Configuring incomplete"
+    r"|failed to solve|error: building \S+ failed with"
 )
 _STEP_FAILED = re.compile(
     r"^(?!##\[warning\]).*(?:exited with code|(?:completed|failed) with exit code)|^##\[section\]"
-    r"|^#\d+ ERROR: process "
+    rf"|^#\d+ ERROR: process |^(?!##\[warning\]).*(?:{ENDING})"
 )
 _NEW_WORK = re.compile(
-    r"^\++ (?!exit|sleep|echo|return|\[|'\[|\(\(|\w+=|test )"
-    r"|^\[ *\d+(?:/\d+|%)\] |^Collecting |\[ RUN      \]"
-    r"|test session starts|^100 +\d|^(?:Receiving objects|Resolving deltas): 100%"
+    r"^\++ (?!exit|sleep|echo|return|(?:\[\[?|'\['|test) (?!(?:'?!'? )?-[defsx] )|\(\(|\w+=|rm -r?f|popd"
+    r"|set [-+])|^\[ *\d+(?:/\d+|%)\] |^Collecting |\[ RUN      \]|test session starts|^100 +\d"
+    r"|^(?:Receiving objects|Resolving deltas): 100%"
     r"|(?i:(?<!not run )(?<!not complete )(?<!not indicate )\bsucce(?:ss|eded))"
 )
 _CLEAN_UP = re.compile(
     r"^(?:\s|$|[-#+=*>\u00d7\u2502\u2570]|\[notice\]|npm |make"
     r"|g?zip|tar:|Dockerfile|Call Stack|Time Elapsed|Traceback|cd )"
-    r"|(?i:err|fail|fatal|warn|retry|attempt|\bsee |exit|unable|cannot|could not|giving up|hint|note)"
+    r"|(?i:err|fail|fatal|warn|retry|attempt|\bsee |exit|unable|cannot|could not|giving up|hint|note"
+    r"|^(?:cleaning|stopping|removing|shutting down)\b)|^At (?:line|\S+):\d+ char"
 )
 _AN_ERROR = re.compile(
     r"^\W*(?:[\w.]*(?:Error|Exception)(?::|$)|(?i:error|fatal|fail(?:ed|ure)?)\b)|\[ERROR\]"
     r"|^(?:\w+ ){1,3}(?i:failed)\b"
 )
 # How a tool, or the script around it, reports the same failed download again.
-_OF_THE_SAME_FAULT = re.compile(
+OF_A_DOWNLOAD = re.compile(
     r"(?i)download|fetch|clon(?:e|ing)|pull|install|restore|connect|network|resolve|http|url|retr(?:y|ie)"
     r"|attempt|giving up|time(?:d )?out|exit|subprocess|distribution|requirement|submodule|recoverable"
     r"|index-pack|EOF|still expected|no such file|remote|^FAILED: .*[/\\]|build failed|error: building "
-    r"|failed to (?:build|solve)|wrote one or more lines"
+    r"|failed to (?:build|solve)|x-block-origin|wrote one or more lines|\(Connect\)|\block\b|Get \"http"
 )
 
 
@@ -76,7 +80,8 @@ def recovered(log: Log, hit: Hit) -> bool:
         in_its_test = in_its_test and not _ANOTHER_TEST.search(line.text)
         if in_its_test and _ITS_TEST_PASSED.search(line.text):
             return True
-        if _STEP_FAILED.search(line.text) or (stops_a_process and not in_its_test):
+        ends = _STEP_FAILED.search(line.text) or (must_be_last and begins_clean_up(log, line))
+        if ends or (stops_a_process and not in_its_test):
             # Parallel jobs finish after one has filled the disk, but then the build says that it stopped.
             return is_a_full_disk and went_on and not gave_up
         gave_up = gave_up or bool(_GAVE_UP.search(line.text))
@@ -95,4 +100,8 @@ def _is_another_error(line: Line) -> bool:
     if line.text.startswith("AssertionError"):
         return True
     is_an_error = line.flagged or bool(_AN_ERROR.search(line.text))
-    return is_an_error and not (_OF_THE_SAME_FAULT.search(line.text) or symptom_of([line]))
+    return is_an_error and kind_of(line) > Kind.ROUTINE and not is_of_a_download(line)
+
+
+def is_of_a_download(line: Line) -> bool:
+    return bool(OF_A_DOWNLOAD.search(line.text) or symptom_of([line]))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from orchestrator.files import MEGABYTE
-from orchestrator.triage.context import last_output, texts, unfinished_test
-from orchestrator.triage.hit import Hit, Weight, at, joined
+from orchestrator.triage.context import last_output, unfinished_test
+from orchestrator.triage.hit import Hit, Weight, at
+from orchestrator.triage.line_kinds import TESTS_FAILED, TRACED, Kind, kind_of
 from orchestrator.triage.log import MAX_LINE, Line, Log
 from orchestrator.triage.readers import READERS
 from orchestrator.triage.readers.process import death_in
@@ -19,9 +21,14 @@ MAX_TEXT = 20 * MEGABYTE
 _TRIGGERS = tuple(reader.TRIGGER for reader in READERS)
 _ANY_TRIGGER = "|".join(_TRIGGERS)
 _FINAL_ERROR = re.compile(
-    r"^(?:ERROR|[Ee]rror|FATAL|fatal): |\[ERROR\] - "
-    r"|: command not found$|is not recognized as (?:an internal|the name)"
-    r"|(?:exited|failed) with (?:exit )?(?:code|status) '?-?[1-9]|^[Ee]xit (?:code|status):? -?[1-9]"
+    r"^\W*(?:ERROR|[Ee]rror|FATAL|[Ff]atal|panic)(?:\[\w+\])?(?:: |\] )|\[ERROR\] - |^[\w.]+(?:Error"
+    r"|Exception): |^(?:FAIL|FAILED|FAILURE)\b|^Schema error: |: (?:command )?not found$"
+    r"|is not recognized as (?:an internal|the name)|(?:exited|failed) with (?:exit )?(?:code"
+    r"|status) '?-?[1-9]|^[Ee]xit (?:code|status):? -?[1-9]|^(?:Found "
+    r"|\u2716 )[1-9]\d* (?:errors?\b(?!.*\b0 remaining)|problems? \([1-9])|\[ONNXRuntimeError\]"
+)
+_WENT_ON = re.compile(
+    r"^\s*(?:\[ *\d+[/%]|ok\b|Compiling |Finished |\[INFO\]|-- )|\bPASS|\.\.\. ok|\b(?:OK|SUCCESS)\b"
 )
 
 
@@ -73,12 +80,6 @@ def _read_line(line: Line) -> Iterator[Hit]:
     return iter(())
 
 
-def last_lines(log: Log) -> Hit:
-    """For a step that is known to have failed, when nothing says why."""
-    shown = last_output(log.lines_before(log.size))
-    return Hit(Weight.EXIT, EXIT_CODE, joined(texts(shown)), start=shown[-1].start if shown else 0)
-
-
 def _too_many(position: int) -> Hit:
     message = "The log has more failures than can be kept. The rest of it was not read."
     return Hit(Weight.RESULT, UNEXPLAINED.saying(message), message, start=position, end=position)
@@ -97,4 +98,18 @@ def _at_the_end(log: Log, read_up_to: int) -> list[Hit]:
         return [at(last, Weight.CAUSE, symptom, unfinished[1], unfinished[0])]
     if re.fullmatch(r"Aborted|Killed", last.text):
         return [at(last, Weight.KNOCK_ON, CRASH.saying(last.text), shown)]
-    return [at(last, Weight.EXIT, EXIT_CODE, shown)] if _FINAL_ERROR.search(last.text) else []
+    final = _final_error(log)
+    return [at(final, Weight.EXIT, EXIT_CODE)] if final else []
+
+
+def _final_error(log: Log) -> Line | None:
+    """The last line, but for hints, stack frames and the indented lines that go on with an error."""
+    for line in islice(log.lines_before(log.size), 100):
+        kind = kind_of(line)
+        if line.text.startswith("##[section]Finishing") or _WENT_ON.search(line.text):
+            break
+        if kind > Kind.ROUTINE and (_FINAL_ERROR.search(line.text) or TESTS_FAILED.search(line.text[:500])):
+            return None if kind is Kind.WARNING or TRACED.match(line.text) else line
+        if kind in (Kind.PLAIN, Kind.WARNING) and not line.text.startswith((" ", "\t", "}")):
+            break
+    return None

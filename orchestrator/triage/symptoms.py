@@ -37,11 +37,14 @@ CANCELLED = Symptom("cancelled", Category.UNKNOWN)
 WRONG_TYPE = Symptom("wrong-type", Category.UNKNOWN)
 NEW_OPSET = Symptom("opset", Category.UNSUPPORTED_OPSET)
 NEW_IR = Symptom("ir-version", Category.UNSUPPORTED_OPSET)
+INVALID_MODEL = Symptom("invalid-model", Category.UNKNOWN)
+NOT_LOWERED = Symptom("not-lowered", Category.MISSING_KERNEL)
 NO_KERNEL = Symptom("no-kernel", Category.MISSING_KERNEL)
 BAD_DATA = Symptom("test-data", Category.TEST_DATA)
 WRONG_SHAPE = Symptom("wrong-shape", Category.SHAPE_MISMATCH)
 WRONG_VALUES = Symptom("wrong-values", Category.NUMERIC_MISMATCH)
 CRASH = Symptom("crash", Category.CRASH)
+REGISTERED_TWICE = Symptom("registered-twice", Category.CRASH)
 UNFINISHED = Symptom("unfinished", Category.CRASH)
 TIMEOUT = Symptom("timeout", Category.TIMEOUT)
 COMPILE_ERROR = Symptom("compile-error", Category.BUILD_ERROR)
@@ -51,12 +54,14 @@ BUILD_STOPPED = Symptom("build-stopped", Category.BUILD_ERROR)
 HASH_MISMATCH = Symptom("hash-mismatch", Category.DEPENDENCY)
 PATCH_REJECTED = Symptom("patch-rejected", Category.DEPENDENCY)
 NOT_AVAILABLE = Symptom("not-available", Category.DEPENDENCY)
+NOT_CACHED = Symptom("not-in-asset-cache", Category.DEPENDENCY)
 CONFLICT = Symptom("version-conflict", Category.DEPENDENCY)
 NOT_INSTALLED = Symptom("not-installed", Category.DEPENDENCY)
 STALE_DOCS = Symptom("stale-docs", Category.STALE_DOCS)
 LOST_AGENT = Symptom("lost-agent", Category.INFRASTRUCTURE, transient=True)
 NETWORK = Symptom("network", Category.INFRASTRUCTURE, transient=True)
 RATE_LIMIT = Symptom("rate-limit", Category.INFRASTRUCTURE, transient=True)
+LOCKED = Symptom("package-lock", Category.INFRASTRUCTURE, transient=True)
 DISK_FULL = Symptom("disk-full", Category.INFRASTRUCTURE, transient=True)
 NO_MEMORY = Symptom("out-of-memory", Category.INFRASTRUCTURE)
 DENIED = Symptom("access-denied", Category.INFRASTRUCTURE)
@@ -94,7 +99,7 @@ DOWNLOAD: Rules = (
     (NOT_AVAILABLE, rf"{_STATUS}4(?:04|10)\b|\b404 +\(?(?:Not Found|Client Error)|\(404\) Not Found"),
     (
         NETWORK,
-        rf"{_STATUS}5(?:0[0234]|2\d)\b|too many 50\d error"
+        rf"{_STATUS}5(?:0[0234]|2\d)\b(?! (?!for|from|while|when|at|in|on)[a-z]+s\b)|too many 50\d error"
         rf"|\b50[0234]\)?:? +\(?(?:Server Error|Internal Server"
         r"|Bad Gateway|Service (?:Temporarily )?Unavailable|Gateway Time)"
         r"|(?i:connection (?:was )?(?:reset|refused|timed out|aborted|broken)|could(?:n't| not) (?:resolve "
@@ -109,7 +114,14 @@ DOWNLOAD: Rules = (
         r"|(?:Read|Connect)Timeout|NewConnectionError|RemoteDisconnected|UnknownHostException"
         r"|Client\.Timeout exceeded|context deadline exceeded|transfer closed with|Transferred a partial file"
         r"|Empty reply from server|Server returned nothing|Failure when receiving data|SSL_ERROR_SYSCALL"
-        r"|remote name could not be resolved|GnuTLS recv error|HttpClient\.Timeout|has timed out after \d+ms",
+        r"|remote name could not be resolved|GnuTLS recv error|HttpClient\.Timeout|has timed out after \d+ms"
+        r"|HTTP request timed out after|download has timed out|Request timeout: /|Unknown host |bad address '"
+        r"|dns error|failed to lookup address|download timed out|Unable to connect to the remote server"
+        r"|underlying connection was closed|connection attempt failed because|spurious network error"
+        r"|Mirror sync in progress|Hash Sum mismatch|temporary error \(try again later\)"
+        # WinHTTP: a time-out, no such name, no connection, a broken connection, an invalid reply.
+        r"|WinHttp\w+ failed with (?:exit )?code (?:12002|12007|12029|1203[01]|12152)"
+        r"|0x80072[eE][eEfF][27dDeEfF]",
     ),
 )
 
@@ -122,11 +134,12 @@ _MODEL: Rules = (
         r"(?:yet )?supported|cannot resolve operator '\w+' with opsets: ai\.onnx v(\d+)",
     ),
     (NEW_OPSET, r"ValidateOpsetForDomain|only \*guarantees\* support for models"),
+    (NOT_LOWERED, r"failed to legalize operation 'onnx\.(\w+?)(?:V\d+)?'"),
     (
         NO_KERNEL,
         r"Could not find an implementation for (?:the node [^\n]*?:?)?(\w+)\(-?\d+\)"
         r"|Failed to find kernel for (?:[\w.]+[.:])?(\w+)|(\w+)(?:\(-?\d+\))? is not a registered function/op"
-        r"|failed to legalize operation 'onnx\.(\w+?)(?:V\d+)?'|Op with name \([^\n]*\) and type \((\w+)\)",
+        r"|Op with name \([^\n]*\) and type \((\w+)\)",
     ),
     (
         NO_KERNEL,
@@ -171,7 +184,14 @@ _MODEL: Rules = (
         r"|Expected equality of these values:\n[^\n]*(?:expected|actual|output)\w*\[",
     ),
 )
+TWICE: Rules = (
+    (
+        REGISTERED_TWICE,
+        r"File already exists in database: (\S+)|Trying to register schema .*already registered",
+    ),
+)
 _PROCESS: Rules = (
+    *TWICE,
     (
         CRASH,
         r"SEH exception with code|Segmentation fault|SIG(?:SEGV|ABRT|BUS|ILL|FPE)\b|(?i:access ?violation)"
@@ -191,6 +211,11 @@ _PROCESS: Rules = (
         r"|DLL load failed|DllNotFoundException|UnsatisfiedLinkError"
         r"|^ImportError: ",
     ),
+    (
+        INVALID_MODEL,
+        r"This is an invalid model|INVALID_GRAPH|checker\.ValidationError|\[(?:Shape|Type)InferenceError\]"
+        r"|Invalid Onnx Model Format|Onnx Model Parsing Failed|Load model from .* failed",
+    ),
 )
 # A test's own words about the network may be what it tests, so only an error that was raised counts.
 _RAISED_BY_A_DOWNLOAD = re.compile(
@@ -203,6 +228,11 @@ _RAISED_BY_THE_DISK = re.compile(
 )
 _LOADING_TEST_DATA = re.compile(r"_load_proto|graph\.(?:in|out)put\[|len\(outputs\), len\(ref_outputs\)")
 _COUNTS_DIFFER = re.compile(r"^\s*IndexError.*|Items are not equal:\n ACTUAL: \d+\n", re.MULTILINE)
+
+
+def is_vague(symptom: Symptom) -> bool:
+    """It says that something failed, and leaves the reason to other lines."""
+    return symptom.rule in (EXIT_CODE.rule, BUILD_STOPPED.rule)
 
 
 def first_match(text: str, *tables: Rules) -> Symptom | None:

@@ -22,6 +22,15 @@ def azure_step(log, code=1):
     return "".join(f"{STAMP}{line}\n" for line in lines)
 
 
+def github_step(log, code=1, script="./run.sh"):
+    header = [f"##[group]Run {script}", script, "shell: /usr/bin/bash -e {0}", "##[endgroup]"]
+    ending = [f"##[error]Process completed with exit code {code}."] if code else []
+    return "".join(f"{STAMP}{line}\n" for line in (*header, *log.splitlines(), *ending))
+
+
+JOB_END = f"{STAMP}Post job cleanup.\n{STAMP}Cleaning up orphan processes\n"
+
+
 def gtest(name, *lines):
     return "\n".join(
         [f"[ RUN      ] {name}", "checkers.cc:5: Failure", *lines, f"[  FAILED  ] {name} (1 ms)\n"]
@@ -187,6 +196,52 @@ FAILED_TESTS = {
         "> Task :test FAILED\n* What went wrong:\nExecution failed for task ':test'.\nBUILD FAILED in 3s",
         [("InferenceTest.load", "missing-kernel")],
     ),
+    "Surefire": (
+        "[ERROR] Tests run: 3, Failures: 1, Errors: 1, Skipped: 0, Time elapsed: 1 s <<< FAILURE! "
+        "-- in a.RunTest\n"
+        f"[ERROR] a.RunTest.loads -- Time elapsed: 0.1 s <<< ERROR!\nOrtException: {NO_KERNEL}\n"
+        "\tat a.b(C.java:4)\n"
+        "[ERROR] closes  Time elapsed: 0.1 s  <<< FAILURE!\njava.lang.AssertionError\n"
+        "opens(a.OldTest)  Time elapsed: 0.1 sec  <<< FAILURE!\njava.lang.AssertionError\n"
+        "[INFO] BUILD FAILURE",
+        [("RunTest.loads", "missing-kernel"), ("RunTest.closes", "unknown"), ("OldTest.opens", "unknown")],
+    ),
+    "jest": (
+        "FAIL ./run.test.ts\n  \u25cf Console\n\n    console.log\n  \u25cf session \u203a runs\n\n"
+        f"    {NO_KERNEL}\n\n    > 4 | run()\n  \u25cf Test suite failed to run\n\n"
+        "    Cannot find module 'ort'",
+        [("session runs", "missing-kernel"), (None, "dependency")],
+    ),
+    "Vitest": (
+        f" FAIL  a.test.ts > session > runs\nError: {NO_KERNEL}",
+        [("session runs", "missing-kernel")],
+    ),
+    "Node's runner": ("\u2716 runs (2.5ms)\n  AssertionError: 1 == 2", [("runs", "unknown")]),
+    "go test": (
+        f"--- FAIL: TestRun (0.00s)\n    a_test.go:9: {NO_KERNEL}\nFAIL",
+        [("TestRun", "missing-kernel")],
+    ),
+    "cargo test": (
+        f"---- run::gelu stdout ----\nthread 'run::gelu' panicked at a.rs:1:2:\n{NO_KERNEL}\n\nfailures:\n"
+        "test result: FAILED. 0 passed; 1 failed",
+        [("run::gelu", "missing-kernel")],
+    ),
+    "mocha, a suite without a title": (
+        "  1 failing\n\n  1)\n       waits:\n     Error: no",
+        [("waits", "unknown")],
+    ),
+    "pytest, a doctest in a page": (
+        "____ [doctest] api.md ____\n003 >>> 1\nExpected:\n    2\nFAILED docs/api.md::api.md",
+        [("api.md", "unknown")],
+    ),
+    "pytest, a summary with times": (
+        "FAILED [0.2s] a.py::A::test_run - KeyError: 1",
+        [("test_run", "unknown")],
+    ),
+    "unittest, colours spelled out": (
+        f"{'=' * 70}\n^[[31mFAIL^[[0m^[[1;31m: test_run (a.A.test_run)^[[0m",
+        [("test_run", "unknown")],
+    ),
     "lit": (
         "FAIL: Frontend :: onnx/gelu.mlir (3 of 9)\ngelu.mlir:3:8: error: failed to legalize operation "
         "'onnx.Gelu'\n********************",
@@ -235,6 +290,17 @@ FAILED_TOOLS = {
         "LINK : fatal error LNK1181: cannot open input file 'a.obj'",
         "infrastructure",
         True,
+    ),
+    "Maven": (
+        "[ERROR] /src/A.java:[4,2] cannot find symbol\n  symbol: class Map\n[INFO] BUILD FAILURE\n"
+        "[ERROR] Failed to execute goal a:compiler:3:compile on project a: Compilation failure",
+        "build-error",
+        False,
+    ),
+    "rustc": (
+        "error[E0425]: no value `x`\n --> src/a.rs:1:2\n\nerror: could not compile `a`",
+        "build-error",
+        False,
     ),
     "no memory": ("c++: fatal error: Killed signal terminated program cc1plus", "infrastructure", False),
     "CMake, hash": (cmake_download("  does not match expected value", EACH_FAILED), "dependency", False),
@@ -339,5 +405,7 @@ PASSING = {
     "documents are not up-to-date: ')\"",
     "a test whose title quotes the service": "  \u2714 reports that it lost communication with the server",
     "a script that looks for a full disk": 'grep "No space left on device" build.log',
+    "Surefire, passed on a rerun": "[ERROR] a.A.b  Time elapsed: 1 s  <<< FAILURE!\n"
+    "[WARNING] Tests run: 1, Failures: 0, Errors: 0, Skipped: 0, Flakes: 1\n",
     "nothing": "",
 }

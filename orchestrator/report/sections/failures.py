@@ -83,6 +83,7 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
         "Caution": prose(page.report.caution_for(group)),
         "Owner": page.owner_name(group.owner),
         "Next step": prose(group.next_step),
+        "Checklist item": _checklist_item(page, group),
         "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,
         "Tests": names(group.tests, _NAMED_IN_THE_OPEN),
         "Pipelines": names(group.pipelines, _NAMED_IN_THE_OPEN),
@@ -99,6 +100,12 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
         _remaining(page, group.pipelines, "affected pipeline"),
         _remaining(page, group.ops, "affected op"),
     )
+
+
+def _checklist_item(page: Page, group: Group) -> str:
+    # The id of an item that is due for each commit of onnx ends with that commit.
+    items = (it for it in page.report.checklist if group.todo and f"{it.id}-".startswith(f"{group.todo}-"))
+    return next((prose(it.title) + ("" if it in page.open_todos else " (ticked)") for it in items), "")
 
 
 def _ops(page: Page, group: Group, most: int) -> str:

@@ -19,12 +19,16 @@ from orchestrator.triage.readers import (
     docker,
     downloads,
     generated_docs,
+    go_and_rust,
     gradle,
     gtest,
+    jest,
     lit,
+    maven,
     mocha,
     npm,
     nuget,
+    onnx_errors,
     onnx_test_runner,
     pip,
     process,
@@ -44,7 +48,8 @@ class Reader(Protocol):
 
 
 READERS: tuple[Reader, ...] = (
-    *(gtest, ctest, onnx_test_runner, pytest, unittest, mocha, xunit, gradle, lit),
-    *(generated_docs, cmake, pip, npm, nuget, docker, downloads, compilers, python, process, service),
+    *(gtest, ctest, onnx_test_runner, pytest, unittest, mocha, xunit, gradle, maven, lit, jest, go_and_rust),
+    *(onnx_errors, generated_docs, cmake, pip, npm, nuget, docker, downloads, compilers),
+    *(python, process, service),
 )
 """The first that yields anything for a line has read it, so the general ones come last."""

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from orchestrator.triage.context import last_output, until
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
-from orchestrator.triage.symptoms import BUILD_STOPPED, COMPILE_ERROR, LINK_ERROR, MACHINE, first_match
+from orchestrator.triage.symptoms import (
+    BUILD_STOPPED,
+    COMPILE_ERROR,
+    EXIT_CODE,
+    LINK_ERROR,
+    MACHINE,
+    first_match,
+)
 
 _LINKER = (
     r"undefined reference to|multiple definition of|Undefined symbols for arch|duplicate symbols? (?:for|')"
@@ -38,12 +45,15 @@ _STOPPED = re.compile(
     r"|.*\(ignored\))|Build FAILED|\*\* BUILD F"
     r"|FAILED: (?:\[code=\d+\] )?\S*[/.]\S)|[Ee]rror MSB\d+|(?:linker command failed|ld returned \d+ exit)"
 )
+# make also runs tests and checks. Only a target that is an object or a library tells of a build.
+_RUNS_ANYTHING = re.compile(r"make(?:\[\d+\])?: \*\*\* \[(?!.*\.(?:o|obj|lo|a|so|dylib|inc)[\].])")
+_PROBE = re.compile(r"\bconftest\.[co]|meson-private|CMakeTmp|CMakeScratch|\bcmTC_\w+")
 _NAMED = re.compile(
     r"(?:member|type|template) named [\u2018'](\w+)"
     r"|[\u2018'`\"]([^\u2019'\"]+)[\u2019'\"]|symbol:? (?![\"'])(\S+)"
 )
 _NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generated|detected)|^##\[")
-_NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: (?:warning|error)|^$")
+_NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: warning|^$")
 
 
 def read(line: Line) -> Iterator[Hit]:
@@ -55,16 +65,25 @@ def read(line: Line) -> Iterator[Hit]:
     stopped = _STOPPED.search(text)
     if (error or stopped) and (machine := first_match(text, MACHINE)):
         yield at(line, Weight.CAUSE, machine)
+    elif (error or stopped) and _is_a_probe(line, diagnostic is not None):
+        yield at(line, Weight.NOISE)
     elif stopped:
-        yield at(line, Weight.KNOCK_ON, BUILD_STOPPED.saying(text), [*last_output(line.before(), 5), line])
+        symptom = EXIT_CODE if _RUNS_ANYTHING.search(text) else BUILD_STOPPED
+        yield at(line, Weight.KNOCK_ON, symptom.saying(text), [*last_output(line.before(), 5), line])
     elif diagnostic and _follows_from_another(line, diagnostic["file"]):
         yield at(line, Weight.NOISE)
     elif error:
         file = diagnostic["file"] if diagnostic else ""
         symptom = LINK_ERROR if error.re is _LINKING else COMPILE_ERROR
         message = f"{file}: {error['what']}" if file else error["what"]
-        shown = [line, *until(line.after(4), _NEXT_DIAGNOSTIC)]
+        shown = [line, *until(line.after(6), _NEXT_DIAGNOSTIC)]
         yield at(line, Weight.CAUSE, symptom.saying(message, _symbol(error["what"]) or file), shown)
+
+
+def _is_a_probe(line: Line, names_its_file: bool) -> bool:
+    """Configuring compiles small programs to see which of them fail."""
+    around = () if names_its_file else until(line.before(4), _NEXT_COMPILATION)
+    return any(_PROBE.search(each.text) for each in (line, *around))
 
 
 def _follows_from_another(line: Line, file: str) -> bool:

@@ -1,20 +1,22 @@
-"""curl, wget, git, apt, conda and the services' own tasks, when they cannot fetch something."""
+"""curl, wget, git, apt, conda, uv, PowerShell, vcpkg and the services' own tasks, when they cannot fetch."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from orchestrator.triage.context import symptom_of
+from orchestrator.triage.context import symptom_of, until
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
-from orchestrator.triage.symptoms import NOT_AVAILABLE, Rules
+from orchestrator.triage.symptoms import LOCKED, NOT_AVAILABLE, NOT_CACHED, Rules
 
 TRIGGER = (
-    r"curl: \(\d+\)|wget: unable|ERROR \d{3}: |fatal: (?:unable to access|early EOF|[Tt]he remote end|Authent"
-    r"|could not read User|remote error|reference is not"
-    r"|Fetched in submodule|couldn't find remote|repository ')"
-    r"|error: RPC failed|E: (?:Failed to fetch|Unable to locate package|Version ')|CondaHTTPError"
-    r"|Failed to download (?:action|metadata|from mirror)|Invoke-(?:WebRequest|RestMethod) ?: "
-    r"|error: (?:https?://\S+: |Failed to download)"
+    r"curl: \(\d+\)|wget: (?:unable|server returned|bad address|download timed|can't connect)|ERROR \d{3}: "
+    r"|fatal: (?:unable to access|early EOF|[Tt]he remote end|Authent|could not read User|remote error"
+    r"|reference is not|Fetched in submodule|couldn't find remote|repository ')|error: RPC failed"
+    r"|E: (?:Failed to fetch|Unable to locate package|Version '|Could not get lock)|CondaHTTPError"
+    r"|Failed to download (?:action|metadata|from mirror)|\b(?:Invoke-(?:WebRequest|RestMethod)|iwr|irm) ?: "
+    r'|Exception calling "Download|error: (?:https?://\S+: |[Ff]ailed to (?:download|get `))|x-block-origin'
+    r"|Caused by: (?:[Ff]ailed to (?:download|fetch)|error sending request|Request failed)"
 )
 
 _RULES: Rules = (
@@ -24,11 +26,54 @@ _RULES: Rules = (
         r"|couldn't find remote ref|repository '.*' not found"
         r"|Unable to locate package (\S+)|Version '.*' for '(\S+)' was not found",
     ),
+    (LOCKED, r"Could not get lock (?!.*Permission denied)"),
 )
+_REPORT_END = re.compile(r"^(?!\s|$|Caused by:)")
+_POWERSHELL_END = re.compile(r"^(?!\s|\+ |At .*:\d+ char)")
+_VCPKG_END = re.compile(r"^(?!\s*(?:error|note|warning): )|error: building ")
+_PORT = re.compile(
+    r"(?:Building|Installing \d+/\d+) ([\w-]+)[\[:]|(?:[Dd]ownload(?:ing)?|miss for"
+    r"|Missing) ([\w.-]+\.(?:gz|zip))"
+)
+_A_SERVER_UNDER_TEST = re.compile(r"\(7\) Failed to connect to localhost")
 
 
 def read(line: Line) -> Iterator[Hit]:
-    if re.search(TRIGGER, line.text) and not line.text.startswith("##[warning]"):
-        shown = [line, *line.after(2)] if line.text.endswith(":") or "mirror" in line.text else [line]
-        if symptom := symptom_of(shown, _RULES):
-            yield at(line, Weight.CAUSE, symptom, shown)
+    if not re.search(TRIGGER, line.text) or line.text.startswith("##[warning]"):
+        return
+    if miss := _asset_cache_miss(line):
+        yield miss
+        return
+    goes_on = line.text.endswith(":") or "from mirror" in line.text
+    shown = [line, *(line.after(2) if goes_on else _report(line))]
+    if (symptom := symptom_of(shown, _RULES)) and not _A_SERVER_UNDER_TEST.search(line.text):
+        found = at(line, Weight.CAUSE, symptom, shown)
+        # What follows is then judged from the end of the tool's report.
+        yield found if goes_on else replace(found, end=shown[-1].end)
+
+
+def _report(line: Line) -> list[Line]:
+    is_powershell = any(re.match(r"At .*:\d+ char", each.text) for each in line.after(2))
+    return until(line.after(20), _POWERSHELL_END if is_powershell else _REPORT_END)
+
+
+def _asset_cache_miss(line: Line) -> Hit | None:
+    """vcpkg may fetch only from its cache, and the cache answers that it has no such file."""
+    report = [line, *until(line.after(6), _VCPKG_END)]
+    if not any("x-block-origin" in each.text for each in report):
+        return None
+    fault = symptom_of([*until(line.before(4), _VCPKG_END), *report])
+    if not (
+        fault.rule == NOT_AVAILABLE.rule
+        if fault
+        else re.search(r"cache (?:miss|hits)|Missing \S+ and", line.text)
+    ):
+        return None
+    port = next(
+        ((each, named) for each in (line, *line.before(20)) if (named := _PORT.search(each.text))), None
+    )
+    symptom = NOT_CACHED.saying(
+        fault.message if fault else line.text, port[1][1] or port[1][2] if port else ""
+    )
+    shown = [port[0], *report] if port and port[0] is not line else report
+    return replace(at(line, Weight.CAUSE, symptom, shown), end=report[-1].end)

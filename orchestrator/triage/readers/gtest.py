@@ -10,7 +10,10 @@ from orchestrator.triage.log import Line
 TRIGGER = r"\[  FAILED  \]"
 
 _FAILED = re.compile(r"\[  FAILED  \] (?:([A-Za-z_][\w/]*\.[\w/<>-]+)|(\w+): SetUpTestSuite)?")
-_ANY_MARK = re.compile(r"\[ +(?:RUN|OK|FAILED|SKIPPED|PASSED|DISABLED) +\]|\[[-=]{10}\]")
+_ANY_MARK = re.compile(
+    r"\[ +(?:RUN|OK|FAILED|SKIPPED|PASSED|DISABLED) +\]|\[[-=]{10}\]|^##\[(?:section|endgroup"
+    r"|warning\](?:RetryHelper|Attempt))"
+)
 _ASSERTION = re.compile(r"(?::\d+|unknown file): Failure$|(?:\(\d+\)|unknown file): error: ?")
 
 

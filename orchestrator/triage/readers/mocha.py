@@ -27,14 +27,18 @@ def read(line: Line) -> Iterator[Hit]:
 
 def _entries(line: Line, total: int) -> Iterator[Hit]:
     for number in range(1, total + 1):
-        head = next((each for each in line.after() if each.text.lstrip().startswith(f"{number}) ")), None)
+        head = next(
+            (each for each in line.after() if f"{each.text.lstrip()} ".startswith(f"{number}) ")), None
+        )
         if head is None:
             return
         body = _entry_body(head, number)
         lines = [head.text.partition(") ")[2], *texts(body)]
         # The title has a line for each level of suite, and ends in a colon.
         depth = next((index for index, text in enumerate(lines[:12]) if text.endswith(":")), 0) + 1
-        title = " ".join(text.strip() for text in lines[:depth]).removesuffix(":")
+        # Under a suite without a title, only an ONNX test's folder is worth keeping of the levels.
+        levels = lines[:depth] if lines[0] or "test_" in "".join(lines[:depth]) else lines[depth - 1 : depth]
+        title = " ".join(filter(None, map(str.strip, levels))).removesuffix(":")
         line = (body or [head])[-1]
         yield _failure(title, lines[depth:], (head.start, line.end))
 
@@ -43,7 +47,11 @@ def _entry_body(head: Line, number: int) -> list[Line]:
     body: list[Line] = []
     for line in head.after():
         stack_ended = body and _FRAME.match(body[-1].text) and not _FRAME.match(line.text)
-        if stack_ended or line.flagged or line.text.lstrip().startswith((f"{number + 1}) ", "npm ", "##[")):
+        if (
+            stack_ended
+            or line.flagged
+            or f"{line.text.lstrip()} ".startswith((f"{number + 1}) ", "npm ", "##["))
+        ):
             break
         body.append(line)
     return body

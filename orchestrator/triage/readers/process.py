@@ -5,16 +5,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from orchestrator.triage.context import last_output, unfinished_test, until
+from orchestrator.triage.context import last_output, texts, unfinished_test, until
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
-from orchestrator.triage.symptoms import CRASH, NO_MEMORY, TIMEOUT, Rules, Symptom, diagnose_test, first_match
+from orchestrator.triage.symptoms import (
+    CRASH,
+    NO_MEMORY,
+    TIMEOUT,
+    TWICE,
+    Rules,
+    Symptom,
+    diagnose_test,
+    first_match,
+)
 
 _DEATH = (
     r"Segmentation fault|\(core dumped\)|Bus error|Illegal instruction|Abort trap|Floating point exception"
     r"|terminate called |libc\+\+abi(?:\.dylib)?: terminat|ERROR: \w+Sanitizer|stack smashing detected"
     r"|double free or corruption|A fatal error has been detected by the Java|Assertion `[^\n]*' failed\."
-    r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap| \d+ (?:Aborted|Killed) "
+    r"|Fatal error\. (?:System\.|Internal CLR)|FATAL ERROR: [^\n]*heap|(?:line \d+:|  ) +\d+ (?:Aborted"
+    r"|Killed) "
 )
 TRIGGER = (
     rf"{_DEATH}|Unhandled exception\. |error while loading shared libraries|Error: Cannot find module"
@@ -22,7 +32,9 @@ TRIGGER = (
 )
 
 _JAVA_TRACE_END = re.compile(r"^(?!\s|Caused by: )")
-_DIED = re.compile(rf"(?:^|^\S*==|^#  ?|\*\*\* |: (?:line \d+: +)?(?:\d+ )?|(?= \d+ )|Aborted )(?:{_DEATH})")
+_DIED = re.compile(
+    rf"(?:^|^\S*==|^#  ?|\*\*\* |: (?:line \d+: +)?(?:\d+ )?|(?=line \d+:|   )|Aborted )(?:{_DEATH})"
+)
 _CODE = r"(?:exit(?:ed)?(?: with)?(?: exit)? (?:code|status|value)|non-zero code|return code|Error):? '?"
 _EXIT_CODES: Rules = (
     # 128 plus a signal's number, that number as Python gives it, or an NTSTATUS in any of its spellings.
@@ -62,8 +74,10 @@ def death_in(line: Line, lines_back: Iterable[Line]) -> Hit | None:
 
 def stopped(line: Line, symptom: Symptom, lines_back: Iterable[Line]) -> Hit:
     """Names the test that was running. A test that gets its process killed has crashed."""
+    if symptom.rule == CRASH.rule:
+        symptom = first_match("\n".join(texts(line.before(5))), TWICE) or symptom
     if unfinished := unfinished_test(lines_back):
         test, shown = unfinished
         symptom = CRASH.saying(symptom.message) if symptom.rule == NO_MEMORY.rule else symptom
         return at(line, Weight.CAUSE, symptom, shown if line in shown else [*shown, line], test)
-    return at(line, Weight.CAUSE, symptom, [*last_output(line.before(), 5), line])
+    return at(line, Weight.CAUSE, symptom, [*last_output(line.before(), 10), line])

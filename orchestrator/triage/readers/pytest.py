@@ -12,18 +12,20 @@ from orchestrator.triage.readers.python import CHAINED, last_exception
 TRIGGER = (
     r"_ (?:ERROR (?:at|collecting) |\[doctest\] |[\w./]*[Tt]est)"
     r"|= (?:FAILURES|PASSES|XFAILURES) =|=+ [^=\n]*\d+ failed"
-    r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: [^\s:]+\.py| +(?:\x1b\[\d+m *)?\[ *\d+%\])"
-    r"|\.py::\S+ (?:\x1b\[\d+m)?FAILED"
+    r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: (?:\[[\d.]+s\] )?[^\s:]+(?:\.py|\.\w+::)"
+    r"| +(?:\x1b\[\d+m *)?\[ *\d+%\])|\.py::\S+ (?:\x1b\[\d+m)?FAILED"
 )
 STOPPED_EARLY = r"! (?:xdist\.dsession\.Interrupted: )?stopping after \d+ failure"
 
 _HEADER = re.compile(r"_+ (?!_ )(?:ERROR at \w+ of |(?P<collecting>ERROR collecting ))?(?P<name>\S.*?) _+$")
 _SECTION_END = re.compile(r"^_+ (?!_ )\S.* _+$|^(?:=+|!+) .* (?:=+|!+)$|^-+ generated xml|^##\[")
 _SUBTEST = re.compile(r"(?<=\w) [(\[].*[)\]]$")
+_DOCTEST = re.compile(r"Expected|Differences|UNEXPECTED EXCEPTION")
 _CAPTURED = re.compile(r"-+ Captured .* -+$")
-_NODE = r"(?P<node>[^\s:]+\.py(?:::[\w.-]+)*(?:\[.*?\])?)"
+_NODE = r"(?P<node>[^\s:]+\.(?:py|\w+(?=::))(?:::[\w.-]+)*(?:\[.*?\])?)"
 _SUMMARY = re.compile(
-    rf"(?:\[gw\d+\] \[ *\d+%\] )?(?:(?:SUB)?FAIL(?:ED)?(?:[(\[].*?[)\]])?|ERROR) {_NODE}(?: - (?P<why>.*))?$"
+    rf"(?:\[gw\d+\] \[ *\d+%\] )?(?:(?:SUB)?FAIL(?:ED)?(?:[(\[].*?[)\]])?|ERROR) (?:\[[\d.]+s\] )?"
+    rf"{_NODE}(?: - (?P<why>.*))?$"
 )
 _PROGRESS = re.compile(rf"{_NODE} (?:<- \S+ )?(?:FAILED|ERROR)\b(?P<why>)")
 _ONE_LINE = re.compile(r"\S+\.py:\d+: (.*)")
@@ -49,6 +51,13 @@ def read(line: Line) -> Iterator[Hit]:
 def _section(line: Line, header: re.Match[str]) -> Iterator[Hit]:
     body = until(line.after(), _SECTION_END)
     traceback = texts(until(body, _CAPTURED))
+    if body and (doctest := header["name"].removeprefix("[doctest] ")) != header["name"]:
+        example = max(0, next((index for index, text in enumerate(traceback) if _DOCTEST.match(text)), 0) - 1)
+        end = next((each for each in body if each.text.endswith(("DocTestFailure", "Exception"))), body[-1])
+        yield failed_test(
+            doctest, texts(each for each in body[example:] if each.end <= end.end), (line.start, end.end)
+        )
+        return
     if not (message := marked_lines(traceback) or last_exception(traceback)):
         message = [text for text in traceback if "crashed while running" in text or "[XPASS" in text]
     if message:

@@ -25,7 +25,8 @@ _MESSAGE_END = re.compile(
 )
 # These quote whatever the script looked at. A refused connection is mostly to a server that it started.
 _NOT_THE_NETWORK = re.compile(
-    r"Assert|^\s*(?:Key|Name|Attribute|Type|Syntax|ConnectionRefused)Error|(?:localhost|127\.0\.0\.1).*refused"
+    r"Assert|^\s*(?:Key|Name|Attribute|Type|Syntax|ConnectionRefused)Error|(?:localhost"
+    r"|127\.0\.0\.1).*refused"
 )
 _OF_A_CHILD = re.compile(r"CalledProcessError|returned non-zero exit status")
 

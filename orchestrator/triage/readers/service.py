@@ -8,6 +8,7 @@ from orchestrator.triage.context import last_output, symptom_of, unfinished_test
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in, stopped
+from orchestrator.triage.steps import ENDING
 from orchestrator.triage.symptoms import (
     BROKEN_MACHINE,
     CANCELLED,
@@ -26,29 +27,26 @@ _LOST = (
     r"We stopped hearing from agent|lost communication with the server"
     r"|(?:agent|runner) has received a shutdown"
     r"|agent did not (?:connect|renew)|job was not acquired by Runner|job has been abandoned"
-    r"|request to deprovision|was abandoned due to an infra"
+    r"|request to deprovision|was abandoned due to an infra|pod failed to come online"
 )
 _TOO_LONG = (
     r"ran longer than the maximum time|exceeded the maximum execution time|The task has timed out"
     r"|The action (?:'[^\n]*' )?has timed out"
 )
 _NO_AGENT = r"No agent found in pool|No hosted parallelism|No image label found"
-_EXITED = (
-    r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
-    r"|Process completed with exit code"
-)
 TRIGGER = (
     rf"##\[error\]|::error[ :]|task\.logissue type=error|{_LOST}"
-    rf"|{_TOO_LONG}|{_NO_AGENT}|{_EXITED}|{DISK_FULL_WORDS}"
+    rf"|{_TOO_LONG}|{_NO_AGENT}|{ENDING}|{DISK_FULL_WORDS}"
 )
 
 _OF_THE_JOB = ((LOST_AGENT, _LOST), (TIMEOUT, _TOO_LONG), (BROKEN_MACHINE, _NO_AGENT))
 _SENTENCE = re.compile(r"(?:^\s*(?:X )?|: |\] ?)(?:The|We|No|Received) ")
 _EXIT = re.compile(
-    r"(?i)exit(?:ed)?(?: with)?(?: exit)? (?:code|status):? '?(?!0\b)-?\d"
-    r"|return code:? -?[1-9]|wrote one or more lines"
+    r"(?i)exit(?:ed)?(?: with)?(?: exit| error)? (?:code|status):? '?(?!0\b)-?\d"
+    r"|return code:? -?[1-9]|wrote one or more lines|container implementation failed"
 )
-_CANCELLED = re.compile(r"(?i)operation (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
+_PASSED = re.compile(r"code:? '?0\b")
+_CANCELLED = re.compile(r"(?i)(?:operation|task) (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
 
 
 def read(line: Line) -> Iterator[Hit]:
@@ -62,7 +60,7 @@ def read(line: Line) -> Iterator[Hit]:
     elif re.search(DISK_FULL_WORDS, text):
         if not re.search(r"(?i)\bwarn|\b(?:echo|grep) |PASSED|\.\.\. ok|\u2714|\u2713", text):
             yield at(line, Weight.CAUSE, DISK_FULL.saying(text))
-    elif (line.flagged or re.search(_EXITED, text)) and _EXIT.search(text):
+    elif (line.flagged and _EXIT.search(text)) or (re.search(ENDING, text) and not _PASSED.search(text)):
         yield death_in(line, line.before()) or _ending(line, EXIT_CODE.saying(text))
     elif line.flagged and _CANCELLED.search(text):
         yield _ending(line, CANCELLED.saying(text))
@@ -76,16 +74,14 @@ def _ending(line: Line, symptom: Symptom) -> Hit:
         test, shown = unfinished
         symptom = symptom if symptom.rule == CANCELLED.rule else UNFINISHED.saying(symptom.message)
         return at(line, Weight.CAUSE, symptom, [*shown, line], test)
-    shown = last_output(line.before())
-    # A program that no reader knows may still have ended on one of the runtime's errors.
-    if shown and "[W:" not in shown[-1].text and (last := diagnose_test(shown[-1].text)).is_about_a_model:
-        return at(line, Weight.KNOCK_ON, last, [*shown, line])
-    return at(line, Weight.EXIT, symptom, [*shown, line])
+    return at(line, Weight.EXIT, symptom, [*last_output(line.before()), line])
 
 
 def _flagged(line: Line) -> Hit:
     symptom = diagnose_test(line.text)
-    if not symptom.explains and not re.search(r"(?i)\btests?\b|assert", line.text):
+    if (not symptom.explains or symptom.rule == TIMEOUT.rule) and not re.search(
+        r"(?i)\btests?\b|assert", line.text
+    ):
         symptom = symptom_of([line]) or symptom
     if symptom.rule == TIMEOUT.rule:
         return stopped(line, symptom, line.before())

@@ -9,7 +9,7 @@ from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import last_exception
 
 TRIGGER = (
-    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?:\x1b\[\d*m)*(?: \[[\d.]+s\])?: \S+ \("
+    r"(?:FAIL|ERROR|UNEXPECTED SUCCESS)(?:\x1b\[[\d;]*m)*(?: \[[\d.]+s\])?: \S+ \("
     r"|\.\.\. (?:FAIL|ERROR)|FAILED(?:\x1b\[0m)? \("
 )
 

@@ -1,0 +1,202 @@
+"""Chooses the lines that say why a step failed, whatever tool printed them."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, islice, takewhile
+
+from orchestrator.triage import symptoms
+from orchestrator.triage.clean_up import clean_up_start
+from orchestrator.triage.context import symptom_of
+from orchestrator.triage.failures import generalised
+from orchestrator.triage.hit import Hit, Weight, joined
+from orchestrator.triage.line_kinds import TESTS_FAILED, TRACED, Kind, kind_of
+from orchestrator.triage.log import Line, Log
+from orchestrator.triage.recovery import is_of_a_download
+from orchestrator.triage.steps import Step
+
+REACH = 1500
+"""Lines, back from the step's end."""
+
+_LAST_LINES = 7
+_ERRORS = 6
+_AROUND_A_HIT = 30
+# A line loses one point each time that its distance from the end doubles.
+_POINTS = {
+    Kind.ERROR: 12,
+    Kind.COMPLAINT: 7,
+    Kind.PLAIN: 3,
+    Kind.WARNING: 2,
+    Kind.ECHO: -9,
+    Kind.ROUTINE: -12,
+}
+_IN_THE_CLEAN_UP = -12
+_FRAME_OR_HINT = re.compile(r"\s+(?:at |File |\.\.\. )|\W*(?i:note|hint|help)")
+_NOT_THE_NETWORK = re.compile(
+    r"(?i)localhost|127\.0\.0\.1|::1\b|0\.0\.0\.0|refused|assert|expect|\btests?\b|deadline exceeded"
+    r"|\bEOF\b|rate limit"
+)
+
+
+@dataclass(slots=True)
+class _Entry:
+    line: Line
+    kind: Kind
+    points: float = 0
+
+
+class Output:
+    """The end of a step's output, and the lines around a hit in it."""
+
+    def __init__(self, log: Log, step: Step, near: Hit | None = None, reach: int = REACH) -> None:
+        self._near = near
+        lines = {line.start: line for line in _lines(log, step, near, reach)}
+        entries = (_Entry(lines[start], kind_of(lines[start])) for start in sorted(lines))
+        self._entries = [entry for entry in entries if entry.kind is not Kind.FILLER]
+        self._end = clean_up_start(log, [entry.line for entry in self._entries])
+        said = [at for at in range(self._end) if self._entries[at].kind > Kind.ECHO]
+        self._last = said[-_LAST_LINES:]
+        self._award_points()
+
+    def explain(self, hit: Hit) -> Hit:
+        """Adds the lines that may say more. A hit that gives no reason also gets a message."""
+        if not self._entries:
+            return hit
+        best, *others = self._ranked()
+        shown = {*self._last, *self._with_context(best, 4)}
+        for index in others:
+            shown.update(self._with_context(index, 1))
+        shown.update(at for at, entry in enumerate(self._entries) if entry.line.start == hit.start)
+        echoes = [
+            at
+            for at, it in enumerate(self._entries[: self._end])
+            if it.kind is Kind.ECHO and not it.line.flagged
+        ]
+        shown.update(echoes[-3:])  # they name the command that failed
+        if not self._last:
+            shown.update(range(len(self._entries))[-_LAST_LINES:])
+        if not symptoms.is_vague(hit.symptom):
+            own = hit.text.splitlines()
+            more = [self._entries[at].line.text for at in sorted(shown)]
+            return replace(
+                hit, excerpt=joined([*own[:10], *_apart([text for text in more if text not in own[:10]])])
+            )
+        symptom = self._symptom(best, hit.symptom)
+        # A known failure must not be recognised by an error that is far from the end.
+        text = joined([self._entries[at].line.text for at in sorted({*self._last, best})])
+        excerpt = joined(list(self._texts(sorted(shown))))
+        return replace(hit, symptom=symptom, text=f"{text}\n{hit.symptom.message}".strip(), excerpt=excerpt)
+
+    def ends_on_more_than(self, hits: Sequence[Hit]) -> bool:
+        """Whether its best line is an error that comes after all that the readers found."""
+        best = max(self._entries, key=lambda entry: entry.points, default=None)
+        read_up_to = max(hit.end for hit in hits if hit.weight >= Weight.CAUSE)
+        return best is not None and best.kind >= Kind.COMPLAINT and best.line.start >= read_up_to
+
+    def is_clean_up(self, hit: Hit) -> bool:
+        return any(entry.line.start <= hit.start for entry in self._entries[self._end :][:1])
+
+    def failed_tests(self) -> Line | None:
+        """A count of failed tests, by any runner."""
+        counts = (entry for entry in self._entries if entry.kind >= Kind.COMPLAINT)
+        return next((each.line for each in counts if TESTS_FAILED.search(each.line.text[:500])), None)
+
+    def _award_points(self) -> None:
+        # Progress and hints do not put a distance between an error and the end.
+        places = list(accumulate(entry.kind > Kind.ECHO for entry in self._entries))
+        ends = [places[self._end - 1]] if self._end else [0]
+        if self._near and self._near.weight > Weight.EXIT:
+            ends += [places[at] for at, it in enumerate(self._entries) if it.line.start == self._near.start]
+        last = max((at for at in range(self._end) if self._entries[at].kind is not Kind.ECHO), default=0)
+        for index, entry in enumerate(self._entries):
+            distance = min(abs(end - places[index]) for end in ends)
+            kind = entry.kind
+            if (
+                kind >= Kind.COMPLAINT
+                and index < last
+                and (fault := symptom_of([entry.line]))
+                and fault.transient
+            ):
+                kind = Kind.WARNING  # the step went on after it
+            entry.points = _POINTS[kind] - math.log2(1 + distance) + _IN_THE_CLEAN_UP * (index >= self._end)
+
+    def _ranked(self) -> list[int]:
+        """The best line, then other errors that differ from it, and the step's first error."""
+        entries = self._entries
+        best, *rest = sorted(range(len(entries)), key=lambda at: (-entries[at].points, -at))
+        least = Kind.COMPLAINT if entries[best].kind >= Kind.COMPLAINT else Kind.WARNING
+        distinct = {generalised(entries[best].line.text[:200]): best}
+        for at in (at for at in rest if entries[at].kind >= least and at < self._end):
+            if len(distinct) < _ERRORS:
+                distinct.setdefault(generalised(entries[at].line.text[:200]), at)
+        first = [at for at in range(self._end) if entries[at].kind is Kind.ERROR][:1]
+        return [*distinct.values(), *first]
+
+    def _with_context(self, index: int, following: int) -> Iterator[int]:
+        """With the heading that it stands under, and the lines that go on with it."""
+        yield index
+        texts = [entry.line.text for entry in self._entries]
+        if texts[index][0].isspace():
+            yield from islice((at for at in range(index - 1, -1, -1) if not texts[at][0].isspace()), 1)
+        elif index and following > 1 and self._entries[index - 1].kind >= Kind.ECHO:
+            yield index - 1
+        if following > 1 or texts[index].endswith(":") or "".join(texts[index + 1 : index + 2])[:1].isspace():
+            after = range(index + 1, self._end)[:following]
+            yield from takewhile(lambda at: self._entries[at].kind is not Kind.ROUTINE, after)
+
+    def _texts(self, indexes: list[int]) -> Iterator[str]:
+        for previous, index in zip([indexes[0] - 1, *indexes], indexes, strict=False):
+            if index > previous + 1:
+                yield "..."
+            yield self._entries[index].line.text
+
+    def _symptom(self, best: int, vague: symptoms.Symptom) -> symptoms.Symptom:
+        entry = self._entries[best]
+        if entry.kind <= Kind.ECHO:
+            return vague if vague.message else vague.saying(entry.line.text)
+        if TRACED.match(entry.line.text):
+            # In a pipe, the command that failed need not be the last.
+            lines = [self._entries[at].line.text for at in self._last[-2:]]
+            commands = "; ".join(TRACED.sub("", text, 1) for text in lines if TRACED.match(text))
+            return vague.saying(f"Failed with no message, after: {commands or entry.line.text}")
+        if fault := self._fault_of_the_network():
+            return fault
+        for at in (best, *self._last[-1:]):
+            if self._entries[at].kind is not Kind.WARNING:
+                found = symptoms.diagnose_test(self._entries[at].line.text)
+                if found is not symptoms.UNEXPLAINED and not found.transient:
+                    return found
+        return vague.saying(entry.line.text)
+
+    def _fault_of_the_network(self) -> symptoms.Symptom | None:
+        """Only if it is the step's last word, and no error before it is about anything else."""
+        errors = [entry.line for entry in self._entries[: self._end] if entry.kind is Kind.ERROR]
+        if not all(map(is_of_a_download, errors)) or self.failed_tests():
+            return None
+        for entry in reversed(self._entries[: self._end]):
+            if entry.kind is Kind.ECHO or (
+                entry.kind is Kind.ROUTINE and _FRAME_OR_HINT.match(entry.line.text)
+            ):
+                continue
+            if entry.kind < Kind.COMPLAINT or not is_of_a_download(entry.line):
+                break
+            if (fault := symptom_of([entry.line])) and not _NOT_THE_NETWORK.search(entry.line.text):
+                return fault
+        return None
+
+
+def _apart(lines: list[str]) -> list[str]:
+    return ["...", *lines] if lines else []
+
+
+def _lines(log: Log, step: Step, near: Hit | None, reach: int) -> Iterator[Line]:
+    end, stream = min(step.end, log.size), ""
+    if near and near.reader == "docker" and (failed := next(log.lines_from(near.start), None)):
+        # BuildKit runs several commands at once, and ends by quoting the Dockerfile.
+        end, stream = failed.end, "".join(re.findall(r"^#\d+", failed.text))
+    back = takewhile(lambda line: line.start >= step.start, islice(log.lines_before(end), reach))
+    yield from (line for line in back if not stream or line.stream == stream)
+    if near and near.weight > Weight.EXIT:
+        for lines in (log.lines_before(near.start), log.lines_from(near.start)):
+            yield from (line for line in islice(lines, _AROUND_A_HIT) if step.start <= line.start < end)

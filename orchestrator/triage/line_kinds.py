@@ -1,0 +1,104 @@
+"""What a line of any tool's output is worth to someone who asks why a step failed."""
+
+import re
+from enum import IntEnum
+
+from orchestrator.triage.log import Line
+from orchestrator.triage.steps import ENDING
+from orchestrator.words import clip_middle
+
+
+class Kind(IntEnum):
+    FILLER = 0
+    """Blank lines, rulers, and the service's own."""
+    ROUTINE = 1
+    """Progress, passed tests, statistics, hints and stack frames."""
+    ECHO = 2
+    """It says that something has failed, and not why."""
+    PLAIN = 3
+    WARNING = 4
+    COMPLAINT = 5
+    """A sentence with a word of failure in it."""
+    ERROR = 6
+
+
+TRACED = re.compile(r"\++ (?=\S)")
+"""A command, as `set -x` prints it."""
+TESTS_FAILED = re.compile(
+    r"(?i)(?<![\w.#/-])[1-9]\d* (?:of \d+ )?(?:(?:tests?|specs?|examples?|suites?) (?:have "
+    r"|has )?)?fail(?:ed|ing|ures?)\b(?! (?:to|with|attempt|download|request))|(?:^\W*|[,(] ?)(?:failures"
+    r"|failed)[:=] *[1-9]\d*(?:[,;)]|$)|\btests? failed\b"
+)
+
+_FILLER = re.compile(
+    r"[\W_]*$|##\[(?!warning|error)|::(?:end)?group::|\[command\]|\[Pipeline\] |\[WS-CLEANUP\]"
+    r"|section_(?:start|end):|(?:Task|Description|Version|Author|Help) +: |Generating script\."
+    r"|Script contents:|=+ Starting Command|Post job cleanup|Cleaning up (?:orphan|project directory)"
+    r"|\[[A-Z]+\][\s-]*$|(?:real|user|sys)\s+\d+m|Node\.js v\d|Node \d+ is being deprecated"
+    r"|(?:\S*[/\\])?(?:ba)?sh(?:\.exe)? --noprofile"
+)
+_ROUTINE = re.compile(
+    r"^\s*(?:\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK|PASSED|SKIPPED) +\]|[\u2714\u2713\u221a]|ok\b|PASS\b"
+    r"|--- PASS|=== RUN|at (?:async |new )?\S+(?: ?\(.*|:\d+)$|File \".*\", line \d|\.\.\. \d+ (?:more"
+    r"|common)|\d+: +(?:0x|\S+::|<)|@ +0x|(?:Compiling|Downloading|Downloaded|Collecting|Installing"
+    r"|Unpacking|Setting up|Checking|Fresh|Get:\d+|Requirement already|Using cached|Progress|checking"
+    r"|copying|adding|creating|inflating:|Removing)\s|-- (?:Performing Test|Looking for|Check|Detecting"
+    r"|Found|Installing|Could NOT find)|#\d+ (?:DONE|CACHED|CANCELED|sha256:|\[)|\[notice\]|\[?(?:DEBUG"
+    r"|TRACE)\b|\[INFO\] (?!.*(?:ERROR|FAIL))|g?make(?:\[\d+\])?: (?:Entering|Leaving)|(?:= )?(?i:note|hint"
+    r"|help|tip):|info Visit)|\b(?:PASSED|SKIPPED|XFAIL)\b|\.\.\. (?:ok|skipped|ignored)\b"
+    r"|\s{4}[\d.]+(?: ?(?:%|s))?$|\bfound: NO\b|: NO$|(?i:for more (?:information|details)"
+    r"|complete log of this run|re-?run (?:maven )?with|run with (?:--|`RUST)|re-run maven|full stack trace"
+    r"|get more help|\[Help \d\] http|resume the build|<goals> -rf)"
+)
+_ECHO = re.compile(
+    rf"{ENDING}|^\s*(?:g?make(?:\[\d+\])?: \*\*\* (?:\[|Wait)|ninja: build stopped"
+    r"|FAILED: \S|npm (?:ERR!|error)"
+    r"|FAIL(?:ED|URE)?[.!:]?$|Traceback \(most|Found \d+ errors?|\u2716 \d+ problem|\d+ errors? generated"
+    r"|\W*ELIFECYCLE)|(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:exit|error|non-zero))* (?:code|status|value)\b"
+    r"|non-?zero (?:exit|code)|return(?:ed)? code|could not compile|aborting due to|build (?:has )?fail"
+    r"|container implementation failed|configuring incomplete|did not (?:run|complete) successfully"
+    r"|subprocess-exited|to rerun pass|failed (?:to build|building)|test run failed|wrote one or more lines"
+    r"|(?:operation|task) was cancel)"
+)
+_WARNING = re.compile(
+    r"^\W*(?:npm )?(?i:warn(?:ing)?|deprecat\w+)\b|\w+Warning: |: warning\b|\bWARN(?:ING)?\b|\[W:"
+)
+_ERROR = re.compile(
+    r"(?:^\W*|: |\] |\d\s+)(?i:(?:fatal )?error|fatal|panic|critical)(?:\[\w+\]| [A-Z]+\d+"
+    r"| \(\w+\))? ?(?:[:!\]]|  )|\w(?:Error|Exception)(?: \[\w+\])?(?::|$)|\b(?:ERROR|FATAL|FAIL|FAILED"
+    r"|FAILURE|ERR_\w+)\b|^E(?::|   ) ?\S|^\s*(?:[\u2716\u2717\u2718\u274c\u00d7] ?\w|not ok |Caused by\b"
+    r"|Error\b|\[E:)|panicked at|\.{5,} ?Failed$|^\S+\.\w+:\d+(?::\d+)?: (?!note|In |required)\S"
+    r"|: (?:command )?not found$|No such file or directory|Permission denied|is not recognized as"
+    r"|(?i:assertion .*failed|check failed)|\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b"
+)
+_COMPLAINT = re.compile(
+    r"(?i)(?<![\w/.=-])(?:fail(?:ed|s|ure|ures|ing)?|errors?|cannot|can't|could ?n[o']t|unable to|invalid"
+    r"|illegal|missing|mismatch\w*|refus\w+|reject\w+|denied|forbidden|exceed\w*|unexpected\w*|unknown"
+    r"|unsupported|undefined|unresolved|unrecognized|conflicts?|abort\w*|crash\w*|killed|timed out"
+    r"|too (?:large|many|long|big|old|low)|not (?:found|allowed|supported|met|set|match|exist|up.to.date"
+    r"|formatted)|out of (?:date|sync|memory)|no such|would (?:be )?reformat\w*|differs?|violations?"
+    r"|problems?|vulnerabilit\w+|i/o timeout|no such host|must|broken|(?:over|than) the (?:\S+ )?(?:limit"
+    r"|maximum))(?![\w/=-]|\.\w)"
+)
+_NOTHING = re.compile(
+    r"(?i)\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|problems?)|\b(?:errors?|fail\w+)\s*[:=] *0\b"
+)
+
+
+def kind_of(line: Line) -> Kind:
+    text = clip_middle(line.text, 500)
+    if _FILLER.match(text):
+        return Kind.FILLER
+    if line.flagged:
+        return Kind.ECHO if _ECHO.search(text) else Kind.ERROR
+    if TRACED.match(text):
+        return Kind.PLAIN
+    text = _NOTHING.sub("", text)
+    rules = (
+        (_ROUTINE, Kind.ROUTINE),
+        (_ECHO, Kind.ECHO),
+        (_WARNING, Kind.WARNING),
+        (_ERROR, Kind.ERROR),
+        (_COMPLAINT, Kind.COMPLAINT),
+    )
+    return next((kind for pattern, kind in rules if pattern.search(text)), Kind.PLAIN)

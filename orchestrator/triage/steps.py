@@ -1,0 +1,108 @@
+"""Where the steps of a job's log begin and end, and which of them the service says passed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from orchestrator.triage.log import Line, Log
+
+ENDING = (
+    r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
+    r"|Process completed with exit code|' marked build as failure|Finished: (?:FAILURE|UNSTABLE|ABORTED)"
+    r"|ERROR: (?:Job failed|script returned exit code)|Exited with code (?:exit status )?[1-9]"
+    r"|(?:Your build|failed and) exited with [1-9]|The command exited with status [1-9]"
+)
+"""How Azure, GitHub, Jenkins, GitLab, CircleCI, Travis and Buildkite say that a step has failed."""
+
+_MARK = r"##\[error\]|::error[ :]|Process completed with exit code [1-9]"
+_BOUNDARY = (
+    r"##\[(?:section\](?:Starting|Finishing): |group\]Run )"
+    r"|Post job cleanup\.|Cleaning up orphan processes|Current runner version|' marked build as failure"
+)
+_SETTINGS = re.compile(r"(?:with:$|env:$|shell: )")
+_SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner)"
+# A service runs a step again in the same log.
+_RETRIED = r"RetryHelper encountered task failure, will retry|##\[warning\]Attempt \d+ failed\. Reason"
+_JOB_PASSED = re.compile(r"Finished: SUCCESS$|Job succeeded$|Done\. Your build exited with 0")
+_JOB_ENDED = re.compile(r"Cleaning up orphan processes|##\[section\]Finishing: Finalize Job")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    start: int
+    """Of the output of its last try. The script that GitHub prints first is no output."""
+    end: int
+    is_over: bool
+    """A service has marked its start and its end, so it would also have marked a failure."""
+    is_a_script: bool = False
+    is_clean_up: bool = False
+    job: int = 0
+    """Counts up in a log of several jobs."""
+
+    def is_marked_failed(self, log: Log) -> bool:
+        if not _has_an_error(log, self.start, self.end):
+            return False
+        if self.is_a_script and self.is_over and not log.search(_SHELL_FAILED, self.start, self.end):
+            # GitHub also marks a tool's line that looks like an error, and the script goes on.
+            return any(line.flagged for line in islice(log.lines_before(self.end), 3))
+        return True
+
+
+def steps_of(log: Log) -> Iterator[Step]:
+    """A log that no service has marked is one step."""
+    start = position = job = 0
+    is_marked = is_a_script = is_clean_up = False
+    while line := log.search(_BOUNDARY, position):
+        position = line.end
+        header = _header(line) if "##[group]" in line.text else [line]
+        if not header:
+            continue
+        end = line.end if "marked build" in line.text else line.start
+        is_over = "Finishing: " in line.text or (is_marked and "##[section]" not in line.text)
+        yield Step(_last_try(log, start, end), end, is_over, is_a_script, is_clean_up, job)
+        job += "runner version" in line.text or "Starting: Initialize job" in line.text
+        start = position = header[-1].end
+        is_clean_up = "##[" not in line.text and "runner version" not in line.text
+        is_marked = "##[group]" in line.text or (is_marked and is_clean_up)
+        is_a_script = any(each.text.startswith("shell: ") for each in header)
+    yield Step(_last_try(log, start, log.size), log.size + 1, False, is_a_script, is_clean_up, job)
+
+
+def job_passed(log: Log) -> bool:
+    """Then its errors were expected, tolerated or tried again."""
+    last = [line.text for line in islice(log.lines_before(log.size), 30) if line.text]
+    if any(map(_JOB_PASSED.match, last[:3])):
+        return not log.search(r"Finished: (?:FAILURE|UNSTABLE|ABORTED)|ERROR: Job failed|##\[error\]")
+    # A copy from the web page has lost its marks, those of errors too.
+    return (
+        any(map(_JOB_ENDED.match, last)) and bool(log.search(r"##\[")) and not _has_an_error(log, 0, log.size)
+    )
+
+
+def _has_an_error(log: Log, start: int, end: int) -> bool:
+    """A script that would print a mark is no mark."""
+    while line := log.search(_MARK, start, end):
+        if line.flagged or re.match(r"(?:Error: )?Process completed", line.text):
+            return True
+        start = line.end
+    return False
+
+
+def _header(line: Line) -> list[Line]:
+    """A step's script and settings. Empty for a group that a script has opened."""
+    header = [line]
+    for each in line.after(1000):
+        header.append(each)
+        if each.text.startswith(("##[endgroup]", "##[group]")):
+            is_a_step = re.search(r"Run [\w./-]+@\S+$", line.text) or any(
+                _SETTINGS.match(it.text) for it in header
+            )
+            return header if is_a_step and each.text.startswith("##[endgroup]") else []
+    return []
+
+
+def _last_try(log: Log, start: int, end: int) -> int:
+    while retry := log.search(_RETRIED, start, end):
+        start = retry.end
+    return start
