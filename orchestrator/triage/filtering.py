@@ -35,10 +35,10 @@ def filter_hits(log: Log, hits: Sequence[Hit]) -> list[Hit]:
     kept: list[Hit] = []
     of_job: dict[int, list[Hit]] = defaultdict(list)
     for step, own in _by_step(log, _outside_passed_ctest_runs(log, _outside_tests(real))):
-        earlier, is_marked = of_job[step.job], step.is_marked_failed(log)
-        passed = (step.is_over and not is_marked) or (step.is_clean_up and bool(earlier))
+        earlier = of_job[step.job]
+        passed = (step.is_over and not step.is_marked_failed(log)) or (step.is_clean_up and bool(earlier))
         standing = _without_summaries(_unrecovered(log, own, passed))
-        if is_marked and not passed and not standing:
+        if not (passed or standing) and step.is_marked_failed(log):
             standing = [Hit(Weight.EXIT, symptoms.EXIT_CODE, start=own[-1].start, end=own[-1].end)]
         before = {found.symptom.rule for found in earlier[-50:]}
         causes = [
@@ -124,7 +124,7 @@ def _outside_tests(hits: list[Hit]) -> list[Hit]:
 
 def _by_step(log: Log, hits: list[Hit]) -> Iterator[tuple[Step, list[Hit]]]:
     starts = [found.start for found in hits]
-    for step in steps_of(log) if hits else ():
+    for step in steps_of(log, starts[0]) if hits else ():
         if own := hits[bisect_left(starts, step.start) : bisect_left(starts, step.end)]:
             yield step, own
         if step.end > starts[-1]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from orchestrator.files import MEGABYTE
 from orchestrator.triage.log import Line, Log
 
 ENDING = (
@@ -16,14 +17,15 @@ ENDING = (
 """How Azure, GitHub, Jenkins, GitLab, CircleCI, Travis and Buildkite say that a step has failed."""
 
 _MARK = r"##\[error\]|::error[ :]|Process completed with exit code [1-9]"
+_STEP_MARK = r"##\[(?:section\](?:Starting|Finishing): |group\]Run )"
+# A service runs a step again in the same log.
+_RETRIED = r"RetryHelper encountered task failure, will retry|##\[warning\]Attempt \d+ failed\. Reason"
 _BOUNDARY = (
-    r"##\[(?:section\](?:Starting|Finishing): |group\]Run )"
-    r"|Post job cleanup\.|Cleaning up orphan processes|Current runner version|' marked build as failure"
+    rf"{_STEP_MARK}|{_RETRIED}|Post job cleanup\.|Cleaning up orphan processes|Current runner version"
+    r"|' marked build as failure"
 )
 _SETTINGS = re.compile(r"(?:with:$|env:$|shell: )")
 _SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner)"
-# A service runs a step again in the same log.
-_RETRIED = r"RetryHelper encountered task failure, will retry|##\[warning\]Attempt \d+ failed\. Reason"
 _JOB_PASSED = re.compile(r"Finished: SUCCESS$|Job succeeded$|Done\. Your build exited with 0")
 _JOB_ENDED = re.compile(r"Cleaning up orphan processes|##\[section\]Finishing: Finalize Job")
 
@@ -49,24 +51,26 @@ class Step:
         return True
 
 
-def steps_of(log: Log) -> Iterator[Step]:
-    """A log that no service has marked is one step."""
+def steps_of(log: Log, first_error: int) -> Iterator[Step]:
+    """From shortly before the first error. A log that no service has marked is one step."""
+    near = max(0, first_error - MEGABYTE)
     start = position = job = 0
     is_marked = is_a_script = is_clean_up = False
-    while line := log.search(_BOUNDARY, position):
+    # A pattern with a fixed start is found many times faster.
+    while line := log.search(_STEP_MARK, position, near) or log.search(_BOUNDARY, max(position, near)):
         position = line.end
-        header = _header(line) if "##[group]" in line.text else [line]
-        if not header:
-            continue
-        end = line.end if "marked build" in line.text else line.start
-        is_over = "Finishing: " in line.text or (is_marked and "##[section]" not in line.text)
-        yield Step(_last_try(log, start, end), end, is_over, is_a_script, is_clean_up, job)
-        job += "runner version" in line.text or "Starting: Initialize job" in line.text
-        start = position = header[-1].end
-        is_clean_up = "##[" not in line.text and "runner version" not in line.text
-        is_marked = "##[group]" in line.text or (is_marked and is_clean_up)
-        is_a_script = any(each.text.startswith("shell: ") for each in header)
-    yield Step(_last_try(log, start, log.size), log.size + 1, False, is_a_script, is_clean_up, job)
+        if re.search(_RETRIED, line.text):
+            start = line.end
+        elif header := _header(line) if "##[group]" in line.text else [line]:
+            end = line.end if "marked build" in line.text else line.start
+            is_over = "Finishing: " in line.text or (is_marked and "##[section]" not in line.text)
+            yield Step(max(start, near), end, is_over, is_a_script, is_clean_up, job)
+            start = position = header[-1].end
+            job += "runner version" in line.text or "Starting: Initialize job" in line.text
+            is_clean_up = "##[" not in line.text and "runner version" not in line.text
+            is_marked = "##[group]" in line.text or (is_marked and is_clean_up)
+            is_a_script = any(each.text.startswith("shell: ") for each in header)
+    yield Step(max(start, near), log.size + 1, False, is_a_script, is_clean_up, job)
 
 
 def job_passed(log: Log) -> bool:
@@ -100,9 +104,3 @@ def _header(line: Line) -> list[Line]:
             )
             return header if is_a_step and each.text.startswith("##[endgroup]") else []
     return []
-
-
-def _last_try(log: Log, start: int, end: int) -> int:
-    while retry := log.search(_RETRIED, start, end):
-        start = retry.end
-    return start

@@ -4,7 +4,7 @@ from orchestrator.bump.model import PatchOutcome
 from orchestrator.kernels.model import KernelsSummary, Manual, Registered
 from orchestrator.ops.model import Action, Coverage
 from orchestrator.report.body import Body
-from orchestrator.report.boxes import requeue_id, ticked_rows
+from orchestrator.report.boxes import requeue_id, ticked_rows, todo_id
 from orchestrator.report.model import EarlierAttempt
 from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
@@ -263,3 +263,11 @@ def test_a_box_holds_its_pipelines_name_as_it_is(name, label):
 def test_every_box_stays_while_the_pipeline_table_gives_way():
     facts = report(pipelines=many(600, lambda n: row(f"Packaging pipeline {n}")))
     assert fit(Body(RELEASE), facts, BODY_LIMIT).text.count("<!-- requeue:") == 600
+
+
+def test_a_cause_names_the_checklist_item_that_puts_it_right():
+    upload = Todo(id="vcpkg-asset-v1.12.0", title="Upload the tarball")
+    tied = report(groups=(group(todo="vcpkg-asset"),), bump=bump(todo=(upload,)))
+    assert "**Checklist item:** Upload the tarball\n" in render(tied)
+    assert "**Checklist item:** Upload the tarball (ticked)" in render(tied, {todo_id(upload)})
+    assert "Checklist item" not in render(report(bump=bump(todo=(upload,))))

@@ -216,7 +216,10 @@ FAILED_TESTS = {
         f" FAIL  a.test.ts > session > runs\nError: {NO_KERNEL}",
         [("session runs", "missing-kernel")],
     ),
-    "Node's runner": ("\u2716 runs (2.5ms)\n  AssertionError: 1 == 2", [("runs", "unknown")]),
+    "Node's runner": (
+        "> node --test --test-reporter=spec test/\n\n\u2716 runs (2.5ms)\n  AssertionError: 1 == 2",
+        [("runs", "unknown")],
+    ),
     "go test": (
         f"--- FAIL: TestRun (0.00s)\n    a_test.go:9: {NO_KERNEL}\nFAIL",
         [("TestRun", "missing-kernel")],

@@ -192,6 +192,12 @@ def test_an_error_in_a_step_that_passed_is_not_blamed_for_a_later_one():
     assert found(log) == [("A.B", "missing-kernel")]
 
 
+def test_a_step_is_known_to_have_passed_however_long_it_is():
+    long = ("x" * 999 + "\n") * 1200
+    log = github_step(long + "ld: cannot find -lblas", code=0) + github_step("The wheel has no tag")
+    assert [failure.message for failure in read(log)] == ["The wheel has no tag"]
+
+
 def test_a_group_that_a_script_opens_is_no_new_step():
     log = github_step(
         "##[group]Run build\na.cc:1:1: error: no\n##[endgroup]\n##[group]Run stats\n##[endgroup]"
