@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate, islice, pairwise, takewhile
 
 from orchestrator.triage import symptoms
 from orchestrator.triage.clean_up import clean_up_start
@@ -54,6 +54,9 @@ class Output:
         lines = {line.start: line for line in _lines(log, step, near, reach)}
         entries = (_Entry(lines[start], kind_of(lines[start])) for start in sorted(lines))
         self._entries = [entry for entry in entries if entry.kind is not Kind.FILLER]
+        for entry, following in pairwise(self._entries):
+            if entry.kind is Kind.PLAIN and re.match(r" *--> \S+:\d", following.line.text):
+                entry.kind = Kind.ERROR  # ruff's has no label, only this pointer to the source
         self._end = clean_up_start(log, [entry.line for entry in self._entries])
         said = [at for at in range(self._end) if self._entries[at].kind > Kind.ECHO]
         self._last = said[-_LAST_LINES:]
@@ -131,7 +134,9 @@ class Output:
             if len(distinct) < _ERRORS:
                 distinct.setdefault(generalised(entries[at].line.text[:200]), at)
         first = [at for at in range(self._end) if entries[at].kind is Kind.ERROR][:1]
-        return [*distinct.values(), *first]
+        # With no error at all, a warning may have been treated as one.
+        warnings = [] if first else [at for at in rest if entries[at].kind is Kind.WARNING][:3]
+        return [*distinct.values(), *first, *warnings]
 
     def _with_context(self, index: int, following: int) -> Iterator[int]:
         """With the heading that it stands under, and the lines that go on with it."""
@@ -167,7 +172,11 @@ class Output:
                 found = symptoms.diagnose_test(self._entries[at].line.text)
                 if found is not symptoms.UNEXPLAINED and not found.transient:
                     return found
-        return vague.saying(entry.line.text)
+        is_a_heading = entry.line.text.endswith(":")
+        said = [
+            each.line.text for each in self._entries[best : best + 1 + is_a_heading] if not each.line.flagged
+        ]
+        return vague.saying(" ".join(said) or entry.line.text)
 
     def _fault_of_the_network(self) -> symptoms.Symptom | None:
         """Only if it is the step's last word, and no error before it is about anything else."""

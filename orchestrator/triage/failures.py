@@ -18,7 +18,7 @@ _CHOSEN_LINES = 50
 _LINE_WIDTH = 240
 
 _PREAMBLE = re.compile(
-    r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^[\w.]*Error:$|^Failed$|panicked at \S+:$"
+    r"^.*(?::\d+|unknown file): Failure$|^\S+:\d+$|^[\w.]*Error:$|^Failed$|^thread .*panicked at \S+:$"
 )
 _BOILERPLATE = re.compile(
     r"\S+\.(?:h|cc):\d+ .*? was false\. (?=\w)"

@@ -45,20 +45,20 @@ _ROUTINE = re.compile(
     r"|copying|adding|creating|inflating:|Removing)\s|-- (?:Performing Test|Looking for|Check|Detecting"
     r"|Found|Installing|Could NOT find)|#\d+ (?:DONE|CACHED|CANCELED|sha256:|\[)|\[notice\]|\[?(?:DEBUG"
     r"|TRACE)\b|\[INFO\] (?!.*(?:ERROR|FAIL))|g?make(?:\[\d+\])?: (?:Entering|Leaving)|(?:= )?(?i:note|hint"
-    r"|help|tip):|info Visit)|\b(?:PASSED|SKIPPED|XFAIL)\b|\.\.\. (?:ok|skipped|ignored)\b"
-    r"|\s{4}[\d.]+(?: ?(?:%|s))?$|\bfound: NO\b|: NO$|(?i:for more (?:information|details)"
-    r"|complete log of this run|re-?run (?:maven )?with|run with (?:--|`RUST)|re-run maven|full stack trace"
-    r"|get more help|\[Help \d\] http|resume the build|<goals> -rf)"
+    r"|help|tip):|info Visit)|^ *\d+ +\||\.\.\. \[ *\d+%\]|\] \S+ passed$|\b(?:PASSED|SKIPPED|XFAIL)\b"
+    r"|\.\.\. (?:ok|skipped|ignored)\b|\s{4}[\d.]+(?: ?(?:%|s))?$|\bfound: NO\b|: NO$"
+    r"|(?i:for more (?:information|details)|complete log of this run|re-?run (?:maven )?with|run with (?:--"
+    r"|`RUST)|re-run maven|full stack trace|get more help|\[Help \d\] http|resume the build|<goals> -rf)"
 )
 _ECHO = re.compile(
     rf"{ENDING}|^\s*(?:g?make(?:\[\d+\])?: \*\*\* (?:\[|Wait)|ninja: build stopped"
     r"|FAILED: \S|npm (?:ERR!|error)"
-    r"|FAIL(?:ED|URE)?[.!:]?$|Traceback \(most|Found \d+ errors?|\u2716 \d+ problem|\d+ errors? generated"
-    r"|\W*ELIFECYCLE)|(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:exit|error|non-zero))* (?:code|status|value)\b"
-    r"|non-?zero (?:exit|code)|return(?:ed)? code|could not compile|aborting due to|build (?:has )?fail"
-    r"|container implementation failed|configuring incomplete|did not (?:run|complete) successfully"
-    r"|subprocess-exited|to rerun pass|failed (?:to build|building)|test run failed|wrote one or more lines"
-    r"|(?:operation|task) was cancel)"
+    r"|FAIL(?:ED|URE)?[.!:]?$|\w+: FAIL code \d|Traceback \(most|Found \d+ errors?|\u2716 \d+ problem"
+    r"|\d+ errors? generated|\W*ELIFECYCLE)|(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:exit|error"
+    r"|non-zero))* (?:code|status|value)\b|non-?zero (?:exit|code)|return(?:ed)? code|could not compile"
+    r"|aborting due to|build (?:has )?fail|container implementation failed|configuring incomplete"
+    r"|did not (?:run|complete) successfully|subprocess-exited|to rerun pass|failed (?:to build|building)"
+    r"|test run failed|wrote one or more lines|(?:operation|task) was cancel)"
 )
 _WARNING = re.compile(
     r"^\W*(?:npm )?(?i:warn(?:ing)?|deprecat\w+)\b|\w+Warning: |: warning\b|\bWARN(?:ING)?\b|\[W:"
@@ -80,6 +80,7 @@ _COMPLAINT = re.compile(
     r"|problems?|vulnerabilit\w+|i/o timeout|no such host|must|broken|(?:over|than) the (?:\S+ )?(?:limit"
     r"|maximum))(?![\w/=-]|\.\w)"
 )
+_OF_A_DIFF = re.compile(r"[-+](?:   |\t)")
 _NOTHING = re.compile(
     r"(?i)\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|problems?)|\b(?:errors?|fail\w+)\s*[:=] *0\b"
 )
@@ -91,7 +92,7 @@ def kind_of(line: Line) -> Kind:
         return Kind.FILLER
     if line.flagged:
         return Kind.ECHO if _ECHO.search(text) else Kind.ERROR
-    if TRACED.match(text):
+    if TRACED.match(text) or _OF_A_DIFF.match(text):
         return Kind.PLAIN
     text = _NOTHING.sub("", text)
     rules = (

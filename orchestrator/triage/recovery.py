@@ -47,7 +47,7 @@ _NEW_WORK = re.compile(
 )
 _CLEAN_UP = re.compile(
     r"^(?:\s|$|[-#+=*>\u00d7\u2502\u2570]|\[notice\]|npm |make"
-    r"|g?zip|tar:|Dockerfile|Call Stack|Time Elapsed|Traceback|cd )"
+    r"|g?zip|tar:|Dockerfile|Call Stack|(?:Time )?Elapsed|Traceback|cd )"
     r"|(?i:err|fail|fatal|warn|retry|attempt|\bsee |exit|unable|cannot|could not|giving up|hint|note"
     r"|^(?:cleaning|stopping|removing|shutting down)\b)|^At (?:line|\S+):\d+ char"
 )

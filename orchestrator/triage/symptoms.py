@@ -89,7 +89,11 @@ MACHINE: Rules = (
     ),
 )
 DOWNLOAD: Rules = (
-    (RATE_LIMIT, rf"toomanyrequests|(?i:too many requests|rate limit)|{_STATUS}429\b|too many 429 error"),
+    (
+        RATE_LIMIT,
+        rf"toomanyrequests|(?i:too many requests|rate.limit(?:ed| (?:was |has been )?(?:exceeded|reached))"
+        rf"|(?:exceeded|reached|hit) .{0, 30}rate limit)|{_STATUS}429\b|too many 429 error",
+    ),
     (
         DENIED,
         rf"{_STATUS}40[137]\b|\b40[13] \(?(?:Unauthorized|Forbidden|Client Error)|unauthorized: |ENEEDAUTH"
@@ -118,6 +122,7 @@ DOWNLOAD: Rules = (
         r"|HTTP request timed out after|download has timed out|Request timeout: /|Unknown host |bad address '"
         r"|dns error|failed to lookup address|download timed out|Unable to connect to the remote server"
         r"|underlying connection was closed|connection attempt failed because|spurious network error"
+        r"|was not closed cleanly|HTTP 000 CONNECTION FAILED|ERR_PNPM_FETCH_50[0234]"
         r"|Mirror sync in progress|Hash Sum mismatch|temporary error \(try again later\)"
         # WinHTTP: a time-out, no such name, no connection, a broken connection, an invalid reply.
         r"|WinHttp\w+ failed with (?:exit )?code (?:12002|12007|12029|1203[01]|12152)"

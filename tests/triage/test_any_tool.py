@@ -30,6 +30,7 @@ REASONS = {
     "in a linter's list": "src/a.py\n@  3:1  error  'os' is never used  no-unused\n\n"
     "\u2716 1 problem (1 error)",
     "of go vet": "# example/pkg\n@pkg/a.go:7:2: undefined: limit\nFAIL\texample/pkg [build failed]\nFAIL",
+    "of ruff": "@F401 `os` is never used\n --> a.py:1:8\n1 | import os\nhelp: Remove it\n1 can be fixed.",
     "of mypy": "@a.py:3: error: Missing return statement  [return]\nFound 1 error in 1 file",
     "of Node": "@TypeError: shape is not iterable\n    at run (a.js:1:2)\n    at main (a.js:9:1)\n\n"
     "Node.js v22.1.0",
@@ -55,6 +56,11 @@ def test_an_indented_error_is_shown_with_its_heading():
         azure_step("src/session.ts\n" + "  1:1  warning  prefer const\n" * 30 + "  9:1  error  no any")
     )
     assert "src/session.ts" in failure.excerpt
+
+
+def test_a_warning_is_shown_where_there_is_no_error():
+    (failure,) = read(azure_step("a.rst:3: WARNING: no such label\n" + CHATTER + "Finished with 1 problem"))
+    assert "no such label" in failure.excerpt
 
 
 def test_a_later_error_is_shown_beside_the_one_that_a_reader_knows():
@@ -131,6 +137,10 @@ def test_a_fault_of_the_network_or_the_machine_is_transient(log):
         "wget: server returned error: HTTP/1.1 404 Not Found",
         "--- FAIL: TestFetch (0.01s)\n    a_test.go:9: dial tcp: i/o timeout\nFAIL",
         "[ERROR] Failed to execute goal a:b:1:run on project a: the server said: connection reset",
+        "##[error]src/net.ts(3,1): 'ECONNRESET' is never used",
+        "##[error]The page on the rate limit has no title",
+        'Traceback (most recent call last):\n  File "a.py"\n'
+        "HTTPError: 500 Server Error for url: http://localhost/",
         "ERROR: 503 lines are too long",
     ],
 )
@@ -221,7 +231,9 @@ def test_a_step_that_failed_never_yields_nothing(log):
 
 CACHE = (
     "Building {}:x64-linux@1.0...\nerror: https://cache.example/9f: failed: status code {}\n"
-    "error: x-block-origin set"
+    "note: A proxy?\nPossible causes:\n"
+    "error: x-block-origin set\n"
+    "CMake Error at a.cmake:1 (message):\n  Download failed, halting portfile."
 )
 
 

@@ -43,7 +43,9 @@ _KNOCK_ON = re.compile(
     r"step for \S+ failed|vcpkg install failed|halting portfile|Command failed: "
     r"|unable to find a build program|not set, after EnableLanguage"
 )
-_STEP_BEGINS = re.compile(r"Performing \w+ step|^(?:Building|Installing) .*\.\.\.$|-- Using (?:src|cached)")
+_STEP_BEGINS = re.compile(
+    r"Performing \w+ step|^(?:Building|Installing) .*\.\.\.$|-- Using (?:src|cached)|x-block-origin"
+)
 _PACKAGE = re.compile(
     r"([\w.+-]+?)-(?:populate|subbuild)|(?:Building|building) ([\w-]+)[\[:]|ports[/\\]([\w-]+)"
 )

@@ -30,7 +30,9 @@ _RULES: Rules = (
 )
 _REPORT_END = re.compile(r"^(?!\s|$|Caused by:)")
 _POWERSHELL_END = re.compile(r"^(?!\s|\+ |At .*:\d+ char)")
-_VCPKG_END = re.compile(r"^(?!\s*(?:error|note|warning): )|error: building ")
+_VCPKG_END = re.compile(
+    r"^\W*(?:Downloading|Building|Installing|Trying to|CMake Error|error: building |##\[)"
+)
 _PORT = re.compile(
     r"(?:Building|Installing \d+/\d+) ([\w-]+)[\[:]|(?:[Dd]ownload(?:ing)?|miss for"
     r"|Missing) ([\w.-]+\.(?:gz|zip))"
@@ -58,22 +60,21 @@ def _report(line: Line) -> list[Line]:
 
 
 def _asset_cache_miss(line: Line) -> Hit | None:
-    """vcpkg may fetch only from its cache, and the cache answers that it has no such file."""
-    report = [line, *until(line.after(6), _VCPKG_END)]
+    """vcpkg may fetch only from its cache. Either that has no such file, or it is out of reach."""
+    report = [each for each in (line, *until(line.after(30), _VCPKG_END)) if "error" in each.text]
     if not any("x-block-origin" in each.text for each in report):
-        return None
-    fault = symptom_of([*until(line.before(4), _VCPKG_END), *report])
-    if not (
-        fault.rule == NOT_AVAILABLE.rule
-        if fault
-        else re.search(r"cache (?:miss|hits)|Missing \S+ and", line.text)
-    ):
         return None
     port = next(
         ((each, named) for each in (line, *line.before(20)) if (named := _PORT.search(each.text))), None
     )
-    symptom = NOT_CACHED.saying(
-        fault.message if fault else line.text, port[1][1] or port[1][2] if port else ""
-    )
+    symptom = symptom_of(report)
+    if (
+        symptom.rule == NOT_AVAILABLE.rule
+        if symptom
+        else re.search(r"cache (?:miss|hits)|Missing ", line.text)
+    ):
+        symptom = NOT_CACHED.saying(
+            symptom.message if symptom else line.text, (port[1][1] or port[1][2]) if port else ""
+        )
     shown = [port[0], *report] if port and port[0] is not line else report
-    return replace(at(line, Weight.CAUSE, symptom, shown), end=report[-1].end)
+    return replace(at(line, Weight.CAUSE, symptom, shown), end=report[-1].end) if symptom else None

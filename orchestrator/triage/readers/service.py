@@ -46,6 +46,8 @@ _EXIT = re.compile(
     r"|return code:? -?[1-9]|wrote one or more lines|container implementation failed"
 )
 _PASSED = re.compile(r"code:? '?0\b")
+# An annotation of a test or of a line of source may quote any words.
+_OF_THE_CODE = re.compile(r"(?i)\btests?\b(?! (?:results?|run))|assert|^\s*[^\s:]+\.\w+[:(]\d")
 _CANCELLED = re.compile(r"(?i)(?:operation|task) (?:was|will be) cancell?ed|(?:job|build|run) was cancell?ed")
 
 
@@ -79,9 +81,7 @@ def _ending(line: Line, symptom: Symptom) -> Hit:
 
 def _flagged(line: Line) -> Hit:
     symptom = diagnose_test(line.text)
-    if (not symptom.explains or symptom.rule == TIMEOUT.rule) and not re.search(
-        r"(?i)\btests?\b|assert", line.text
-    ):
+    if (not symptom.explains or symptom.rule == TIMEOUT.rule) and not _OF_THE_CODE.search(line.text):
         symptom = symptom_of([line]) or symptom
     if symptom.rule == TIMEOUT.rule:
         return stopped(line, symptom, line.before())
