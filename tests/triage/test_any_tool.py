@@ -113,6 +113,7 @@ def test_the_words_of_the_service_are_not_the_reason(ending):
         "[INFO] BUILD FAILURE\n[ERROR] Failed to execute goal on project a: Could not transfer "
         "artifact b:c:jar:1: "
         "Connection reset -> [Help 1]\n[ERROR] \n[ERROR] To see the full stack trace of the errors, use -e.",
+        "##[error]An error occurred while provisioning resources (Error Type: Disconnect).",
         "##[error]Error: pod failed to come online with error: backoff timeout",
     ],
 )

@@ -27,7 +27,7 @@ _LOST = (
     r"We stopped hearing from agent|lost communication with the server"
     r"|(?:agent|runner) has received a shutdown"
     r"|agent did not (?:connect|renew)|job was not acquired by Runner|job has been abandoned"
-    r"|request to deprovision|was abandoned due to an infra|pod failed to come online"
+    r"|request to deprovision|was abandoned due to an infra|pod failed to come online|Error Type: Disconnect"
 )
 _TOO_LONG = (
     r"ran longer than the maximum time|exceeded the maximum execution time|The task has timed out"
@@ -40,7 +40,7 @@ TRIGGER = (
 )
 
 _OF_THE_JOB = ((LOST_AGENT, _LOST), (TIMEOUT, _TOO_LONG), (BROKEN_MACHINE, _NO_AGENT))
-_SENTENCE = re.compile(r"(?:^\s*(?:X )?|: |\] ?)(?:The|We|No|Received) ")
+_SENTENCE = re.compile(r"(?:^\s*(?:X )?|: |\] ?)(?:The|We|No|An|Received) ")
 _EXIT = re.compile(
     r"(?i)exit(?:ed)?(?: with)?(?: exit| error)? (?:code|status):? '?(?!0\b)-?\d"
     r"|return code:? -?[1-9]|wrote one or more lines|container implementation failed"
