@@ -118,6 +118,25 @@ class GitHubConfig(Section):
     issue: Number | None = None
 
 
+def _github_name(name: str) -> str:
+    if not re.fullmatch(r"@?[A-Za-z0-9][\w-]*(/[\w.-]+)?", name, re.ASCII):
+        raise ValueError(f"'{name}' is no GitHub user or team. Write @user or @organisation/team")
+    return "@" + name.removeprefix("@")
+
+
+Owners = dict[
+    Text, Annotated[tuple[Annotated[Text, AfterValidator(_github_name)], ...], BeforeValidator(_one_or_many)]
+]
+
+
+class OwnersConfig(Section):
+    """By name, in any letter case, with `*` for any text."""
+
+    ops: Owners = Field(default_factory=dict)
+    providers: Owners = Field(default_factory=dict)
+    pipelines: Owners = Field(default_factory=dict)
+
+
 class PipelineConfig(Section):
     name: Name
     after: Name | None = None
@@ -174,6 +193,7 @@ class Config(Section):
     kernels: Annotated[bool | tuple[str, ...], WrapValidator(_switch_or_names)] = True
     azure: AzureConfig | None = None
     github: GitHubConfig | None = None
+    owners: OwnersConfig = Field(default_factory=OwnersConfig)
     pipelines: tuple[PipelineConfig, ...] = Field(default=(), alias="pipeline", max_length=1000)
 
     @property

@@ -38,6 +38,8 @@ class View:
     """For a document of its own, where nothing competes for the reader."""
     linked: frozenset[str] = frozenset()
     """The ops that other parts of the page link to."""
+    who: Callable[[str], str] = lambda _: ""
+    """For an op's label, the cell of its line in which people write. Only a shared page has one."""
     left_out: Counter[str] = field(default_factory=Counter)
 
     def take(self, items: Sequence[T], priority: Priority, noun: str) -> Sequence[T]:

@@ -38,7 +38,9 @@ def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed
     rules = playbook.table(BumpRules)
     pins, idle_rules = history.found if files is history.tip else find_pins(files, playbook)
     decisions = decide(pins, history.pin_target(onnx))
-    context = TodoContext(history.facts(history.original), history.facts(onnx), onnx, files, changed, pins)
+    context = TodoContext(
+        history.facts(history.original), history.facts(onnx), onnx, files, changed, pins, history.fork
+    )
     # A release branch can still carry its predecessor's version.
     version = as_version(history.branch.release) or Version(onnx.final_version)
     is_new_series = version.release[:2] > Version(history.original.version).release[:2]

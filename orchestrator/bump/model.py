@@ -114,6 +114,16 @@ class BumpSummary(Summary):
         verb = "does" if len(paths) == 1 else "do"
         return f"{series(paths)} {verb} not apply to onnx {self.new.version}." if paths else None
 
+    def for_reviewers(self) -> Iterator[Block]:
+        patches = [it.sentence() for it in self.patches if it.status != "applies"]
+        moved = phrase(
+            "onnx moves from {} to {}, in {}.",
+            code(self.old.label),
+            code(self.new.label),
+            counted(len(self.changed), "file"),
+        )
+        yield Bullets([moved, *patches])
+
     def todos(self) -> Sequence[Todo]:
         return self.todo
 

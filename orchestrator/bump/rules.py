@@ -100,6 +100,8 @@ class TodoRule(Section):
     if_ops_updated_in: tuple[RepoPath, ...] = ()
     each_commit: bool = False
     """Must be done again whenever the pinned commit moves."""
+    done_if_changed: tuple[RepoPath, ...] = ()
+    """Globs. It is ticked once the branch has changed every file that they match."""
 
 
 class BumpRules(Section):

@@ -30,6 +30,12 @@ class TodoContext:
     files: Snapshot
     changed: Sequence[str]
     pins: Sequence[Pin]
+    base_files: Snapshot
+
+    def has_changed_all(self, globs: Sequence[str]) -> bool:
+        now = self.files.read_many(self.files.glob(*globs)) if globs else {}
+        before = self.base_files.read_many(now)
+        return bool(now) and all(before.get(path) != content for path, content in now.items())
 
     def happened(self, event: Event) -> bool:
         before, after = self.before, self.after
@@ -83,6 +89,7 @@ def playbook_steps(rules: dict[str, TodoRule], case: TodoContext) -> Iterator[To
                 title=_filled(rule.title, values),
                 detail=rule.detail and _filled(rule.detail, values),
                 command=rule.command and _filled(rule.command, values),
+                done=case.has_changed_all(rule.done_if_changed),
             )
 
 
@@ -130,6 +137,7 @@ def pin_steps(decisions: Decisions, branch: IntegrationBranch, onnx: OnnxCommit)
             title=f"Move the onnx== pins once onnx {release} is released",
             detail=f"An untagged commit has no wheel, so these stay: {_places(decisions.waiting)}.",
             command=f"integrate bump v{release}",
+            waits=True,
         )
     if decisions.held:
         yield Todo(
@@ -156,6 +164,7 @@ def trial_steps(branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
             id="trial-commit",
             title=f"Do not merge while onnx is pinned at {branch.release}",
             detail="That is no release branch of onnx, and its commit can vanish.",
+            waits=True,
         )
 
 

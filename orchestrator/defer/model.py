@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, lines, names, phrase
 from orchestrator.blocks.view import Priority, View
+from orchestrator.defer.earlier import MergedDeferral
 from orchestrator.defer.history import Deferral
 from orchestrator.steps.summary import Summary, Todo
 from orchestrator.words import counted, series
@@ -27,6 +28,11 @@ class DeferSummary(Summary):
     done: tuple[Deferred, ...] = ()
     """Once deferred, and the work has since been done."""
     skipped: tuple[str, ...] = ()
+    earlier: tuple[MergedDeferral, ...] = ()
+    """By other releases, and still open."""
+
+    def for_reviewers(self) -> Iterator[Block]:
+        yield Bullets([*map(_described, self.deferred)])
 
     @property
     def deferred_ops(self) -> Set[str]:
@@ -51,6 +57,8 @@ class DeferSummary(Summary):
             for op in view.take(self.done, Priority.DONE, "deferred op")
         ]
         yield Section("No longer deferred", [Bullets(done)])
+        earlier = [it.sentence() for it in view.take(self.earlier, Priority.DONE, "earlier deferral")]
+        yield Section("Deferred before, and still open", [Bullets(earlier)], len(self.earlier))
 
 
 def _described(op: Deferred) -> str:

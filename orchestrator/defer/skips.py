@@ -9,7 +9,7 @@ from orchestrator.conformance.jsonc import Jsonc, Node
 from orchestrator.defer.history import Deferral
 from orchestrator.playbook.conformance import ConformanceRules
 
-_COMMENT = re.compile(r"onnx \S+, deferred ([\w.-]+(?:, [\w.-]+)*):")
+COMMENT = re.compile(r"onnx (?P<release>\S+), deferred (?P<labels>[\w.-]+(?:, [\w.-]+)*):(?P<why>.*)")
 
 
 class DeferredSkip(NamedTuple):
@@ -28,6 +28,6 @@ def deferred_skips(filters: Jsonc | None, rules: ConformanceRules) -> Iterator[D
     for name in rules.skip_lists:
         if filters and (container := filters.root.member(name)) and isinstance(filters.value[name], list):
             for pattern, entry in zip(filters.value[name], container.children, strict=True):
-                named = _COMMENT.match(filters.comment_after(entry))
+                named = COMMENT.match(filters.comment_after(entry))
                 if named and isinstance(pattern, str) and (test := exactly_skipped(pattern, rules.devices)):
-                    yield DeferredSkip(test, frozenset(named[1].split(", ")), entry)
+                    yield DeferredSkip(test, frozenset(named["labels"].split(", ")), entry)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
+from orchestrator.defer.earlier import merged_deferrals
 from orchestrator.defer.history import Deferral, deferrals_on
 from orchestrator.defer.model import Deferred, DeferSummary
 from orchestrator.defer.skips import DeferredSkip, deferred_skips
@@ -23,11 +25,16 @@ class DeferStep(Step):
 
     def summarise(self, context: Context, tip: Snapshot) -> DeferSummary:
         deferrals = deferrals_on(context.branch, tip.commit)
-        if not deferrals:
-            return DeferSummary()
-        project = context.project
-        tests = NodeTests(project.playbook, tip, project.upstream, context.new)
-        return summary_of(deferrals, OPS.summarise(context, tip), tests)
+        project, ops = context.project, partial(OPS.summarise, context, tip)
+        summary = DeferSummary()
+        if deferrals:
+            summary = summary_of(
+                deferrals, ops(), NodeTests(project.playbook, tip, project.upstream, context.new)
+            )
+        merged = merged_deferrals(project.playbook, tip, [tip.commit], ops)
+        return summary.model_copy(
+            update={"earlier": tuple(it for it in merged if it.release != context.branch.release)}
+        )
 
 
 def by_label(ops: OpsReport) -> dict[str, OpEntry]:

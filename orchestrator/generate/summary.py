@@ -33,6 +33,10 @@ class GenerateSummary(Summary):
     replaced: tuple[str, ...] = ()
     """The ids of the playbook's to-dos that this step has taken over."""
 
+    def for_reviewers(self) -> Iterator[Block]:
+        if paths := [file.path for file in self.files if file.status == "written"]:
+            yield phrase("Written by `integrate generate`: {}.", names(paths))
+
     def todos(self) -> Sequence[Todo]:
         return self.todo
 

@@ -101,9 +101,8 @@ def _advance(poll: Poll) -> Status:
     with _noting(outages):
         scheduler.advance()
         scheduler.read_failures()
-    if poll.verdict().state != "running":  # it may have been closed during a long watch
-        with _noting(outages):
-            publisher.read_pull_request(poll.state)
+    with _noting(outages):
+        publisher.read_pull_request(poll.state)  # it may have been closed or merged during a watch
     report = poll.report()
     with _noting(outages):
         publisher.publish(poll.state, report)

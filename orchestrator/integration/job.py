@@ -8,6 +8,7 @@ from typing import Protocol
 from orchestrator.errors import IntegrateError
 from orchestrator.git.remote import RemoteMovedError
 from orchestrator.integration import actions
+from orchestrator.integration.finish import Finished, finish
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
@@ -29,6 +30,8 @@ class User(Protocol):
 
     def show_advice(self, plan: Plan) -> None: ...
 
+    def show_finished(self, finished: Finished) -> None: ...
+
     def progress(self) -> Progress: ...
 
 
@@ -37,6 +40,8 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     target = resolve(project.upstream, request.ref)
     integration = Integration(project, target.release, request.issue)
     plan = _plan(integration, target, request)
+    if plan.is_pointless and request.unattended and not request.dry_run:
+        _finish(integration, user)
     if request.dry_run or plan.is_pointless:
         return plan
 
@@ -48,7 +53,16 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
 
     status = _start(integration, plan)
     user.show_advice(plan)
-    return watch(integration, status, user.progress()) if request.wait else status
+    if request.wait:
+        status = watch(integration, status, user.progress())
+    if status.report.pull_state == "merged":
+        _finish(integration, user)
+    return status
+
+
+def _finish(integration: Integration, user: User) -> None:
+    if finished := finish(integration):
+        user.show_finished(finished)
 
 
 def _plan(integration: Integration, target: Target, request: Request) -> Plan:

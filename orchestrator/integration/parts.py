@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from orchestrator.branch import PREFIX, release_of
 from orchestrator.errors import UsageError
+from orchestrator.integration.commits import commits_of
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
 from orchestrator.integration.failures import Failures
@@ -37,6 +38,7 @@ class Integration:
             self.store, project.playbook, lambda: self._facts.op_names if self._facts else ()
         )
         self.poller = Poller(project.repository.is_ancestor)
+        self.commits = cache(partial(commits_of, self.branch))
         self.unstoppable: set[str] = set()
         self._issue = issue
         self._facts: Facts | None = None

@@ -23,6 +23,8 @@ class Request:
     allow_downgrade: bool = False
     skipped: Set[str] = frozenset()
     """The names of steps."""
+    unattended: bool = False
+    """It may also close out an integration that it finds merged."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.report.model import Report
+from orchestrator.report.owners import assign
 from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.services.retry import confirmation_seconds
 from orchestrator.triage.changes import compare
@@ -81,7 +82,7 @@ class Poll:
         failures, pull = self.integration.failures, self.state.pull_request
         current = failures.of_round(scheduler.round, scheduler.pipeline_set)
         earlier = self.state.ledger.before(facts.commit)
-        return Report(
+        report = Report(
             release=self.integration.branch.release,
             project=self.integration.project.playbook.display_name,
             ref=facts.ref,
@@ -95,8 +96,10 @@ class Poll:
             pipelines=tuple(status.row() for status in self.statuses()),
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
+            commits=self.integration.commits(facts.commit),
             **facts.summaries,
         )
+        return report.model_copy(update={"owners": assign(self.integration.project.config.owners, report)})
 
     def status(self, report: Report | None = None, outage: OutageError | None = None) -> Status:
         integration, scheduler = self.integration, self.scheduler
@@ -124,18 +127,22 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
         facts = integration.facts(pushed or sync.existing_tip())
         is_pushed = pushed is not None or not config.pushes
         integration.failures.forget_lost(state.ledger)
-        scheduler = _scheduler(integration, state, facts, is_pushed=is_pushed)
+        scheduler = scheduler_for(
+            integration, state, facts.commit, is_pushed=is_pushed, blocked=bool(facts.blocked_reason)
+        )
         scheduler.poll()
         yield Poll(integration, state, facts, scheduler, is_pushed)
 
 
-def _scheduler(integration: Integration, state: State, facts: Facts, *, is_pushed: bool) -> Scheduler:
-    config, revision = integration.project.config, Revision(integration.branch.name, facts.commit)
+def scheduler_for(
+    integration: Integration, state: State, commit: str, *, is_pushed: bool, blocked: bool
+) -> Scheduler:
+    config, revision = integration.project.config, Revision(integration.branch.name, commit)
     policy = Policy(
         config.max_requeues,
         timedelta(seconds=config.trigger_wait),
         timedelta(seconds=confirmation_seconds()),
-        blocked=facts.blocked_reason is not None,
+        blocked=blocked,
     )
     return Scheduler(
         PipelineSet(integration.connections.runners, revision if is_pushed else None),

@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.integration.state import PullRequestLink, State
 from orchestrator.report import file
 from orchestrator.report.boxes import requeue_id
+from orchestrator.report.closing import Closing
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
 from orchestrator.report.pull import ensure_pull_request, find_pull
@@ -97,6 +98,11 @@ class Publisher:
                 log.info("Tracking issue: %s", location.url)
             state.issue = location
         self._published = report
+
+    def close_out(self, state: State, closing: Closing) -> None:
+        file.close_out(closing, self._path)
+        if self._github:
+            state.issue = self._tracking_issue(self._github, state, closing.release).close_out(closing)
 
     def _tracking_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
         self._issue = self._issue or TrackingIssue(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.pipelines.decisions import Launch, Wait, is_under_way
 from orchestrator.pipelines.ledger import PipelineRecord
-from orchestrator.pipelines.model import Pipeline, RunState
+from orchestrator.pipelines.model import TO_BE_REQUEUED, Pipeline, RunState
 from orchestrator.report.model import EarlierAttempt, PipelineRow, State
 
 NO_PIPELINES = "No pipeline is configured, so nothing was tested. `integrate init` writes a pipelines.toml."
@@ -47,7 +47,7 @@ class PipelineStatus:
         if isinstance(self.step, Wait):
             return self.step.reason
         if isinstance(self.step, Launch) and current:
-            return "to be re-queued"
+            return TO_BE_REQUEUED
         return current.run.note if current else ""
 
 

@@ -36,7 +36,7 @@ def _until_the_end(integration: Integration, status: Status, show: Callable[[Sta
     outage = status.outage
     healthy_at = busy_at = monotonic()
     show(status)
-    while outage or status.report.state == "running" or status.awaits_logs:
+    while outage or (_is_unfinished(status) and status.report.pull_state != "merged"):
         asked = outage.retry_after or 0 if isinstance(outage, UnavailableError) else 0
         sleep(max(poll_seconds, min(asked, 3600)))
         before = outage
@@ -57,6 +57,10 @@ def _until_the_end(integration: Integration, status: Status, show: Callable[[Sta
         elif before is None:
             log.warning("%s The watch goes on.", outage.cause)
     return status
+
+
+def _is_unfinished(status: Status) -> bool:
+    return status.report.state == "running" or status.awaits_logs
 
 
 def _has_runs(status: Status) -> bool:

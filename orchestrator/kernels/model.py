@@ -68,6 +68,17 @@ class KernelsSummary(Summary):
     follow_ups: tuple[str, ...] = ()
     """What these edits oblige a person to do, such as regenerating a file from a build."""
 
+    def for_reviewers(self) -> Iterator[Block]:
+        for template, ops in (
+            ("Registered again with the implementation and types that they had: {}.", self.registered),
+            (
+                "**Look closer** at {}, where more than the types changed.",
+                [it for it in self.registered if it.review],
+            ),
+        ):
+            if labels := [*dict.fromkeys(op.label for op in ops)]:
+                yield phrase(template, names(labels, 60))
+
     def todos(self) -> Sequence[Todo]:
         return [Todo(id=title, title=title) for title in self.follow_ups]
 

@@ -112,9 +112,10 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
             ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
             prose(op.advice, 300),
             lines(note for note in _notes(op, view) if view.every_detail or _is_new(noted, (op.name, note))),
+            "" if op.action is Action.NONE else view.who(op.label),
         ]
 
-    said = (Column("To do", "grouped"), Column("Notes", "below"))
+    said = (Column("To do", "grouped"), Column("Notes", "below"), "Who")
     return Table(
         ("Op", "Change", Column("What changed", "grouped"), *shown, "Also served by", *said), [*map(row, ops)]
     )

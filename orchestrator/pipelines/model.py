@@ -10,6 +10,8 @@ from orchestrator.values import Value
 
 AWAITING_APPROVAL = "awaiting approval"
 """The note of a queued run that a maintainer must allow."""
+TO_BE_REQUEUED = "to be re-queued"
+"""The note of a failed run that gets another attempt by itself."""
 CANCELLING = "cancelling"
 """The note of an active run that has been told to stop."""
 SKIPPED = "skipped"

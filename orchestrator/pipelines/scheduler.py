@@ -58,7 +58,7 @@ class Scheduler:
             self.failure_reader.read_failures(round_, self.pipeline_set, again=not self._has_read)
         self._has_read = True
 
-    def stop_superseded(self) -> None:
+    def stop_superseded(self) -> list[Run]:
         """Runs of earlier commits, and this clone's own that the config no longer asks for."""
         known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
         superseded = {key: run for key, run in known.items() if run.commit != self.revision.commit}
@@ -68,7 +68,9 @@ class Scheduler:
                 superseded[key] = ignored.run
             else:
                 superseded.pop(key, None)  # somebody's own experiment
-        self._cancel_unneeded(superseded.values(), "superseded")
+        stopped = self._stoppable(superseded.values())
+        self._cancel_unneeded(stopped, "superseded")
+        return stopped
 
     def advance(self) -> None:
         """Queues what is due. Call `poll` first."""

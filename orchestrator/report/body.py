@@ -1,11 +1,13 @@
 """The tool's block within a text that people also edit: an issue, a comment or a file."""
 
 import re
-from collections.abc import Set
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 
+from orchestrator.blocks.markdown import join
 from orchestrator.files import Document
 from orchestrator.report.boxes import read_boxes
+from orchestrator.report.line_notes import LineNote, put_line_notes, take_line_notes
 from orchestrator.report.markers import find_marker, find_markers, marker
 from orchestrator.report.notes import end_of_own_lines, first_own_line, notes_in, record_of, set_aside
 
@@ -25,6 +27,7 @@ class Body:
     ticks: frozenset[str] = frozenset()
     notes: str = ""
     """Lines that people wrote or changed inside the block."""
+    line_notes: Mapping[str, LineNote] = field(default_factory=dict)
     has_record: bool = True
     """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
 
@@ -56,8 +59,10 @@ class Body:
         )
         hidden = closing.fields.get("ticked", "").split(",") if closing else []
         boxes = dict.fromkeys(filter(None, hidden), True) | read_boxes(inside)
+        inside, line_notes = take_line_notes(inside, record)
         return cls(
             release,
+            line_notes=line_notes,
             before=text[:start],
             block=_plain(text[start:end]),
             after=text[end:],
@@ -69,24 +74,25 @@ class Body:
 
     @property
     def is_only_block(self) -> bool:
-        return not (self.before.strip() or self.after.strip() or self.notes)
+        return not (self.before.strip() or self.after.strip() or self.notes or self.line_notes)
 
-    def with_report(self, markdown: str, ticks: Set[str]) -> "Body":
+    def with_report(self, markdown: str, ticks: Set[str] = frozenset()) -> "Body":
         """The closing marker records each line, and the ticks whose boxes are not shown."""
         inside = f"{_OPENING_NOTE}\n\n{markdown}"
         record = record_of(inside)
+        inside, orphans = put_line_notes(inside, self.line_notes)
         hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
         closing = marker("end", self.release, ticked=hidden, lines=record)
         copy = marker("lines", self.release, hashes=record)  # in case the closing marker is deleted
         block = f"{marker('report', self.release)}\n{copy}\n{inside}\n\n{closing}"
         # Where the old record is damaged, the tool's own lines have passed for notes.
         notes = notes_in(self.notes, record)
-        return replace(
-            self, block=block, notes=notes if self.has_record else set_aside(notes), has_record=True
-        )
+        notes = join([notes if self.has_record else set_aside(notes), orphans])
+        return replace(self, block=block, notes=notes, has_record=True)
 
     def with_block(self, block: str) -> "Body":
-        return replace(self, block=block)
+        orphans = put_line_notes("", self.line_notes)[1]
+        return replace(self, block=block, notes=join([self.notes, orphans]))
 
     @property
     def text(self) -> str:

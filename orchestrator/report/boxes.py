@@ -1,4 +1,4 @@
-"""The boxes that people tick. Each carries a hidden id, so its wording can change and its tick stays."""
+"""The lines that people tick or write on. Each has a hidden id, so that its wording can change."""
 
 import re
 from collections.abc import Set
@@ -9,13 +9,18 @@ from orchestrator.report.model import PipelineRow, Report
 from orchestrator.steps.summary import Todo
 
 _TODO = "todo:"
-_ID = r"<!-- ((?:todo|requeue):\w+) -->"
-_BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?" + _ID, re.MULTILINE)
+LINE_ID = re.compile(r" ?<!-- ((?:todo|requeue|op):\w+)( done)? -->")
+"""`done` marks a box that the tool ticked, which is no tick of a person's."""
+_BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?<!-- ((?:todo|requeue):\w+) -->", re.MULTILINE)
 _MOST_REMEMBERED = 100
 
 
 def todo_id(todo: Todo) -> str:
     return _TODO + digest(todo.id)
+
+
+def is_done(todo: Todo, ticks: Set[str]) -> bool:
+    return todo.done or todo_id(todo) in ticks
 
 
 def requeue_id(report: Report, row: PipelineRow) -> str:
@@ -27,13 +32,21 @@ def box(box_id: str, label: str, ticks: Set[str]) -> str:
     return f"- [{'x' if box_id in ticks else ' '}] {label} <!-- {box_id} -->"
 
 
+def done_box(box_id: str, label: str) -> str:
+    return f"- [x] {label} (done on the branch) <!-- {box_id} done -->"
+
+
+def op_id(label: str) -> str:
+    return f"<!-- op:{digest(label)} -->"
+
+
 def read_boxes(text: str) -> dict[str, bool]:
     """Whether each is ticked, by id."""
     return {box_id: mark != " " for mark, box_id in _BOX.findall(text)}
 
 
 def without_ids(text: str) -> str:
-    return re.sub(" ?" + _ID, "", text)
+    return LINE_ID.sub("", text)
 
 
 def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:

@@ -1,11 +1,13 @@
 """The full report as a Markdown file, in which people can tick boxes and write, as in the issue."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document, read_document, write_atomically
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
+from orchestrator.report.closing import Closing, closed_out, is_closed_out
 from orchestrator.report.model import Report
 from orchestrator.report.render import fill
 
@@ -13,9 +15,23 @@ LARGEST_FILE = 256 * MEGABYTE
 
 
 def write_report(report: Report, path: Path) -> None:
+    """A file that was closed out is taken up again only by a branch that is not merged."""
+    is_merged = report.pull_state == "merged" or report.bump.is_undone
+    _rewrite(
+        path,
+        report.release,
+        lambda body: body if is_merged and is_closed_out(body.block, report.release) else fill(body, report),
+    )
+
+
+def close_out(closing: Closing, path: Path) -> None:
+    _rewrite(path, closing.release, lambda body: closed_out(body, closing))
+
+
+def _rewrite(path: Path, release: str, change: Callable[[Body], Body]) -> None:
     document = _read(path)
-    body = Body.parse(document.text, report.release)
-    filled = fill(body, report)
+    body = Body.parse(document.text, release)
+    filled = change(body)
     if not filled.says_the_same_as(body):
         text = filled.text if filled.after else filled.text + filled.newline
         try:

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from orchestrator.branch import PREFIX
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
+from orchestrator.report.closing import Closing, belongs_to_another_pull, is_closed_out
 from orchestrator.report.finder import Finder, Home, Location, in_order
-from orchestrator.report.model import Report
+from orchestrator.report.model import Assignment, Report
 from orchestrator.report.page import Page
-from orchestrator.report.pull import find_pull
-from orchestrator.report.status import announce, result_of
+from orchestrator.report.pull import find_pull, update_description
+from orchestrator.report.status import announce, notify_owners, result_of
 from orchestrator.report.trust import Trust
 from orchestrator.report.writer import Writer
 from orchestrator.services.github.client import GitHubClient
@@ -49,10 +50,11 @@ class TrackingIssue:
         """The report's home, then any copies of it that are still to be retired."""
         self._linked: tuple[int, Location] | None = None
         self._announced: tuple[int, str] | None = None
+        self._notified: set[Assignment] = set()
 
     def find(self) -> Location | None:
         """Only reads."""
-        self._homes = self._homes or self._locate()
+        self._homes = self._homes or self._current(self._locate())
         self._ticks()  # refuses a report in a newer format, before the caller has pushed anything
         return self._homes[0].location if self._homes else None
 
@@ -84,15 +86,36 @@ class TrackingIssue:
                 self._writer.retire(copy, home)
         del self._homes[1:]
         self._known = home.location
-        self._announce(home, report)
+        if not is_closed_out(home.text, self._release):
+            self._announce(home, report)
+            self._notify_owners(home, report)
+        if self._pull and report.pull_url:
+            with _optional("update the pull request's description"):
+                self._pull = update_description(self._client, self._pull, report)
         return home.location
+
+    def close_out(self, closing: Closing) -> Location | None:
+        """None if there is no report to close."""
+        self._refresh()
+        if not (self._homes and self._homes[0].text):
+            return None
+        self._homes[0] = self._writer.close_out(self._homes[0], closing)
+        return self._homes[0].location
 
     def _refresh(self, *, about_to_create: bool = False) -> None:
         """One read, unless the report has moved or is gone."""
         if self._homes and (home := self._writer.reread(self._homes[0])) is not None:
             self._homes[0] = home
         else:
-            self._homes = self._locate(about_to_create=about_to_create)
+            self._homes = self._current(self._locate(about_to_create=about_to_create))
+
+    def _current(self, homes: list[Home]) -> list[Home]:
+        """Without the closed-out report of an earlier pull request."""
+        pull = self._pull
+        kept = [
+            it for it in homes if not (pull and belongs_to_another_pull(it.text, self._release, pull.number))
+        ]
+        return kept or [Home(it.issue, adopted=True) for it in homes[:1] if it.adopted]
 
     def _locate(self, *, about_to_create: bool = False) -> list[Home]:
         finder, pull = self._finder, self._find_pull()
@@ -134,11 +157,20 @@ class TrackingIssue:
         news = (home.issue.number, result_of(page))
         if news == self._announced:
             return
-        issue = self._client.issues.get(home.issue.number) if home.adopted else home.issue
-        if issue and not issue.is_closed:
+        if self._is_open(home):
             with _optional("post the status comment"):
                 announce(self._client.issues, self._trust, home, page)
         self._announced = news
+
+    def _notify_owners(self, home: Home, report: Report) -> None:
+        if not self._notified.issuperset(report.owners) and self._is_open(home):
+            with _optional("notify the owners"):
+                notify_owners(self._client.issues, self._trust, home, report)
+        self._notified.update(report.owners)
+
+    def _is_open(self, home: Home) -> bool:
+        issue = self._client.issues.get(home.issue.number) if home.adopted else home.issue
+        return issue is not None and not issue.is_closed
 
 
 @contextmanager

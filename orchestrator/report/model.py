@@ -51,6 +51,22 @@ class PipelineRow(Value):
         return self.state in (RunState.FAILED, RunState.CANCELLED)
 
 
+class Assignment(Value):
+    """Work that the config gives to someone."""
+
+    owner: str
+    kind: Literal["op", "pipeline"]
+    name: str
+
+
+class BranchCommit(Value):
+    id: str
+    subject: str
+    author: str
+    is_mechanical: bool
+    """The tool wrote it, and it records no decision of a person's."""
+
+
 class Report(Value, extra="allow", frozen=True):
     """It also holds the summary of each other step, under the step's name."""
 
@@ -73,6 +89,9 @@ class Report(Value, extra="allow", frozen=True):
     ops: OpsReport
     groups: tuple[Group, ...] = ()
     changes: Changes | None = None
+    owners: tuple[Assignment, ...] = ()
+    commits: tuple[BranchCommit, ...] = ()
+    """Oldest first, without the base branch's."""
 
     @property
     def title(self) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 from itertools import groupby, takewhile
 
 from orchestrator.blocks.markdown import folded
-from orchestrator.report.boxes import without_ids
+from orchestrator.report.boxes import LINE_ID, without_ids
 
 _HASH_LENGTH = 6
 # Ticks, and the spacing and punctuation that an editor changes when it tidies a file.
@@ -23,27 +23,27 @@ _LINE = re.compile(r"[^\r\n]*\w[^\r\n]*|`{3,}")
 
 def record_of(text: str) -> str:
     """In hexadecimal, so that no search for a name finds it here."""
-    return "".join(dict.fromkeys(map(_hash, text.split("\n"))))
+    return "".join(dict.fromkeys(map(line_hash, text.split("\n"))))
 
 
 def notes_in(text: str, record: str) -> str:
     """The lines that are not in the record, as one paragraph for each place where somebody wrote."""
-    runs = groupby(_keep_foreign(text, _hashes_in(record)), key=bool)
+    runs = groupby(_keep_foreign(text, hashes_in(record)), key=bool)
     return "\n\n".join("\n".join(run) for is_note, run in runs if is_note)
 
 
 def first_own_line(text: str, record: str) -> int:
-    known = _hashes_in(record)
-    return next((line.start() for line in _LINE.finditer(text) if _hash(line[0]) in known), len(text))
+    known = hashes_in(record)
+    return next((line.start() for line in _LINE.finditer(text) if line_hash(line[0]) in known), len(text))
 
 
 def end_of_own_lines(text: str, start: int, record: str) -> int:
     """A line that only repeats one of the report, after other text, is a person's."""
     if not record:  # the first release kept none but in the closing marker
         return max((line.end() for line in _LAST_LINE.finditer(text, start)), default=start)
-    known, seen, end, is_adjacent = _hashes_in(record), set(), start, False
+    known, seen, end, is_adjacent = hashes_in(record), set(), start, False
     for line in _LINE.finditer(text, start):
-        hash_ = _hash(line[0])
+        hash_ = line_hash(LINE_ID.split(line[0])[0])
         is_adjacent = hash_ in known and (is_adjacent or hash_ not in seen)
         seen.add(hash_)
         end = line.end() if is_adjacent else end
@@ -56,7 +56,7 @@ def set_aside(text: str) -> str:
     return folded(summary, _VERDICT.sub("", text).strip())
 
 
-def _hashes_in(record: str) -> set[str]:
+def hashes_in(record: str) -> set[str]:
     return {record[at : at + _HASH_LENGTH] for at in range(0, len(record), _HASH_LENGTH)}
 
 
@@ -67,7 +67,7 @@ def _keep_foreign(text: str, known: Set[str]) -> Iterator[str]:
         if bar := _OPENS_FENCE.match(line):
             yield _keep_fenced(line, bar[0], lines, known)
         else:
-            yield "" if _hash(line) in known else without_ids(line)
+            yield "" if line_hash(line) in known else without_ids(line)
 
 
 def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -> str:
@@ -76,11 +76,11 @@ def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -
     A fence that is mostly new is a person's, and stays whole even if it repeats a line of the report.
     """
     lines = list(takewhile(lambda line: line.rstrip() != bar, rest))
-    foreign = [line for line in lines if _hash(line) not in known]
+    foreign = [line for line in lines if line_hash(line) not in known]
     is_theirs = 2 * len(foreign) > sum(bool(line.strip()) for line in lines)
     return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar])) if foreign else ""
 
 
-def _hash(line: str) -> str:
+def line_hash(line: str) -> str:
     words = _LAYOUT.sub("", without_ids(line))
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:_HASH_LENGTH]

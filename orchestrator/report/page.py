@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from orchestrator.blocks.text import prose
 from orchestrator.blocks.view import View
 from orchestrator.failure_kinds import Owner
-from orchestrator.report.boxes import todo_id
+from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
 from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.steps.summary import Todo
@@ -19,7 +19,7 @@ class Page:
 
     @property
     def open_todos(self) -> list[Todo]:
-        return [todo for todo in self.report.checklist if todo_id(todo) not in self.ticks]
+        return [todo for todo in self.report.checklist if not is_done(todo, self.ticks)]
 
     @property
     def open_items(self) -> list[OpenItem]:

@@ -1,12 +1,12 @@
 """The integration's one draft pull request."""
 
-from orchestrator.blocks.markdown import join
-from orchestrator.blocks.text import code, prose
+from orchestrator.report.description import described, is_current
 from orchestrator.report.model import Report
 from orchestrator.services.github.client import GitHubClient
+from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.services.github.model import Pull
 from orchestrator.services.github.pulls import comes_from
-from orchestrator.services.retry import RefusedError, write_once
+from orchestrator.services.retry import RefusedError, read, write_once
 
 
 def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull | None:
@@ -24,7 +24,22 @@ def ensure_pull_request(
     client: GitHubClient, report: Report, *, head: str, base: str | None, known: int | None
 ) -> Pull:
     """`head` is `owner:branch`. One that was closed or merged is not opened again."""
-    return find_pull(client, head, known) or _open(client, report, head, base or client.default_branch)
+    pull = find_pull(client, head, known)
+    old, new = report.bump.old, report.bump.new
+    # An earlier candidate of this release was merged under the same branch name.
+    if (
+        pull
+        and pull.merged_at
+        and old.final_version == new.final_version
+        and old.commit != new.commit
+        and new.commit[:10] not in pull.body
+    ):
+        pull = None
+    return pull or _open(client, report, head, base or client.default_branch)
+
+
+def _find_open(client: GitHubClient, head: str) -> Pull | None:
+    return next((it for it in client.pulls.with_head(head) if it.state == "open"), None)
 
 
 def _open(client: GitHubClient, report: Report, head: str, base: str, *, draft: bool = True) -> Pull:
@@ -32,27 +47,33 @@ def _open(client: GitHubClient, report: Report, head: str, base: str, *, draft: 
     try:
         return write_once(
             lambda: client.pulls.create(
-                title=title, body=_description(report), head=head, base=base, draft=draft
+                title=title, body=described("", report).text, head=head, base=base, draft=draft
             ),
-            lambda: find_pull(client, head),
+            lambda: _find_open(client, head),
         )
     except RefusedError as error:
         if error.status != 422:
             raise
-        if pull := find_pull(client, head):  # a colleague was quicker
+        if pull := _find_open(client, head):  # a colleague was quicker
             return pull
         if draft and "draft pull requests are not supported" in error.cause.lower():
             return _open(client, report, head, base, draft=False)
         raise
 
 
-def _description(report: Report) -> str:
-    """Says only what stays true while the branch moves, so that it is people's from then on."""
-    return join(
-        [
-            f"Brings ONNX {prose(report.release)} into {prose(report.project)}, "
-            f"in place of {prose(report.bump.old.version)}.",
-            f"Commit to {code(report.branch)} as usual: `integrate` only appends to it, "
-            "and tests each new commit. The tracking issue says what fails and what is left to do.",
-        ]
-    )
+def update_description(client: GitHubClient, pull: Pull, report: Report) -> Pull:
+    """GitHub has no conditional write, so every try reads just before it writes."""
+
+    def attempt() -> Pull:
+        now = client.pulls.get(pull.number) or pull
+        text = described(now.body, report).text
+        if (
+            now.state != "open"
+            or is_current(now.body, report)
+            or len(text.encode(errors="replace")) > BODY_LIMIT
+        ):
+            return now
+        client.pulls.edit(pull.number, text)
+        return now.model_copy(update={"body": text})
+
+    return pull if pull.state != "open" or is_current(pull.body, report) else read(attempt)

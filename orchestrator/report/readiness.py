@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 
 from orchestrator.pipelines.model import RunState
-from orchestrator.report.boxes import todo_id
+from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
 from orchestrator.steps.summary import Summary, checklist
 from orchestrator.values import Value
@@ -37,7 +37,7 @@ def open_work(summaries: Sequence[Summary], ticks: Set[str] = frozenset()) -> It
     """The last step's tasks come first, since it sees the result of the others."""
     for task in (task for summary in reversed(summaries) for task in summary.tasks()):
         yield from (OpenItem(kind=task.kind, title=it, group=task.title) for it in task.items or [task.title])
-    todos = [todo for todo in checklist(summaries) if todo_id(todo) not in ticks]
+    todos = [todo for todo in checklist(summaries) if not is_done(todo, ticks)]
     group = counted(len(todos), "open checklist item")
     yield from (OpenItem(kind="checklist", title=todo.title, group=group) for todo in todos)
 

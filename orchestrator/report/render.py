@@ -4,9 +4,10 @@ from collections.abc import Iterator, Set
 
 from orchestrator.blocks import markdown
 from orchestrator.blocks.model import Section
+from orchestrator.blocks.text import Text, names
 from orchestrator.blocks.view import Limits, View, most_that_fits
 from orchestrator.report.body import Body
-from orchestrator.report.boxes import lasting_ticks
+from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections import checklist, failures, pipelines, summary, upstream
@@ -16,7 +17,12 @@ HEADROOM = 2500
 
 
 def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None = None) -> str:
-    view = View(limits or {}, linked=frozenset(name for group in report.groups for name in group.ops))
+    def who(label: str) -> str:
+        owners = names([it.owner for it in report.owners if (it.kind, it.name) == ("op", label)])
+        return Text(f"{owners} {op_id(label)}".lstrip(), "")
+
+    linked = frozenset(name for group in report.groups for name in group.ops)
+    view = View(limits or {}, linked=linked, who=who)
     return markdown.join(_parts(Page(report, frozenset(ticks), view)))
 
 

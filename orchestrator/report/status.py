@@ -1,10 +1,15 @@
-"""The short comment that tells people of a changed result, since an edit notifies nobody."""
+"""The short comments that tell people of a changed result or of their work, since an edit notifies nobody."""
+
+from collections.abc import Callable
+from functools import partial
 
 from orchestrator.blocks.markdown import bullets, join
 from orchestrator.blocks.text import code, link, prose
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.finder import Home
 from orchestrator.report.markers import digest, find_marker, marker
+from orchestrator.report.model import Report
+from orchestrator.report.owners import key_of, notice
 from orchestrator.report.page import Page
 from orchestrator.report.sections.summary import headline, progress
 from orchestrator.report.trust import Trust
@@ -14,6 +19,8 @@ from orchestrator.services.github.model import Comment
 from orchestrator.words import shortened
 
 _CAUSES = 3
+_MOST_NOTICES = 2000
+"""In one comment, whose size is limited."""
 
 
 def result_of(page: Page) -> str:
@@ -51,14 +58,42 @@ def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
         run: list[Comment] = []
         for comment in issues.comments(number):
             status = find_marker(comment.body, "status", page.report.release)
-            # An app's token cannot learn its own name, and must know its comments from earlier runs.
-            if status and (comment.user.is_app or trust.covers(comment)):
+            if status and _is_ours(comment, trust):
                 run = [*run, comment] if status.fields.get("result") == result else []
         return run
 
+    _post_once(issues, trust, number, lambda: status_text(page, home.location.url), told)
+
+
+def notify_owners(issues: Issues, trust: Trust, home: Home, report: Report) -> None:
+    """Each is told of each thing once. The comments are the record of that."""
+    number = home.issue.number
+
+    def notices() -> list[tuple[Comment, set[str]]]:
+        marked = ((it, find_marker(it.body, "owners", report.release)) for it in issues.comments(number))
+        return [
+            (it, {*found.fields.get("told", "").split(",")})
+            for it, found in marked
+            if found and _is_ours(it, trust)
+        ]
+
+    told = {key for _, keys in notices() for key in keys}
+    if new := [it for it in report.owners if key_of(it) not in told][:_MOST_NOTICES]:
+        keys = {*map(key_of, new)}
+        text = partial(notice, report.release, new, home.location.url)
+        _post_once(issues, trust, number, text, lambda: [it for it, its in notices() if its == keys])
+
+
+def _is_ours(comment: Comment, trust: Trust) -> bool:
+    """An app's token cannot learn its own name, and must know its comments from earlier runs."""
+    return comment.user.is_app or trust.covers(comment)
+
+
+def _post_once(
+    issues: Issues, trust: Trust, number: int, text: Callable[[], str], told: Callable[[], list[Comment]]
+) -> None:
     if not (comments := told()):
-        text = status_text(page, home.location.url)
-        posted = retry.write_once(lambda: issues.comment(number, text), lambda: next(iter(told()), None))
+        posted = retry.write_once(lambda: issues.comment(number, text()), lambda: next(iter(told()), None))
         trust.vouch_for(posted.user.login)
         comments = told()  # a colleague may have posted at the same moment
     for repeat in comments[1:]:

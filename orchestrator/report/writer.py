@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from orchestrator.report.body import Body
+from orchestrator.report.closing import Closing, closed_out, is_closed_out
 from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
@@ -30,13 +31,16 @@ class Writer:
         """Returns the issue to keep, then those that a colleague or this call opened a moment later."""
         text = self._first_text(report)
 
+        def newest() -> list[Home]:
+            return [it for it in self._finder.newest() if not is_closed_out(it.text, self._release)]
+
         def send() -> list[Home]:
             issue = self._issues.create(report.title, text)
             self._trust.vouch_for(issue.user.login)
             return [Home(issue)]
 
-        made = retry.write_once(send, lambda: self._finder.newest() or None)
-        return in_order(made + self._finder.newest())
+        made = retry.write_once(send, lambda: newest() or None)
+        return in_order(made + newest())
 
     def create_comment(self, home: Home, report: Report) -> list[Home]:
         text = self._first_text(report)
@@ -47,7 +51,11 @@ class Writer:
             return [replace(home, comment=comment)]
 
         def listed() -> list[Home]:
-            return [it for it in self._finder.comments_in(home.issue) if it.comment]
+            return [
+                it
+                for it in self._finder.comments_in(home.issue)
+                if it.comment and not is_closed_out(it.text, self._release)
+            ]
 
         made = retry.write_once(send, lambda: listed() or None)
         return in_order(listed() + made)
@@ -65,6 +73,8 @@ class Writer:
 
     def rewrite(self, home: Home, report: Report, more_ticks: frozenset[str]) -> Home:
         def change(body: Body) -> Body | None:
+            if is_closed_out(body.block, self._release):
+                return None
             filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
             if filled is None:
                 url = home.location.url
@@ -72,6 +82,14 @@ class Writer:
             return None if filled is None or filled.says_the_same_as(body) else filled
 
         return self._edit(home, change)
+
+    def close_out(self, home: Home, closing: Closing) -> Home:
+        """Closes only the tool's own issue, and only once: it stays open if somebody opens it again."""
+
+        def change(body: Body) -> Body | None:
+            return None if is_closed_out(body.block, self._release) else closed_out(body, closing)
+
+        return self._edit(home, change, close=None if home.adopted else "completed")
 
     def retire(self, copy: Home, home: Home) -> None:
         """Leaves a signpost in place of a copy. Only one that nobody wrote in is closed or deleted."""
@@ -84,7 +102,11 @@ class Writer:
         is_duplicate = body.is_only_block and not (copy.adopted or home.adopted)
         words = "Duplicate of" if is_duplicate else "The report has moved to"
         signpost = f"{words} #{home.issue.number} {link_to(home, self._release)}"
-        self._edit(copy, lambda now: now.with_block(signpost) if now.block else None, close=is_duplicate)
+        self._edit(
+            copy,
+            lambda now: now.with_block(signpost) if now.block else None,
+            close="not_planned" if is_duplicate else None,
+        )
 
     def link(self, pull: Pull, home: Home) -> Pull:
         """Keeps one line in the pull request that leads people, and other clones, to the report."""
@@ -105,7 +127,7 @@ class Writer:
 
         return pull if hidden in pull.body else retry.read(attempt)
 
-    def _edit(self, home: Home, change: Callable[[Body], Body | None], *, close: bool = False) -> Home:
+    def _edit(self, home: Home, change: Callable[[Body], Body | None], *, close: str | None = None) -> Home:
         """GitHub has no conditional write, so every try reads just before it writes."""
         seen, wanted = home, change(self._parse(home))
 
@@ -121,11 +143,14 @@ class Writer:
 
         return retry.read(attempt)
 
-    def _save(self, home: Home, text: str, close: bool) -> Home:
+    def _save(self, home: Home, text: str, close: str | None) -> Home:
         if home.comment:
             self._issues.edit_comment(home.comment.id, text)
             return replace(home, comment=home.comment.model_copy(update={"body": text}))
-        (self._issues.close if close else self._issues.edit)(home.issue.number, text)
+        if close:
+            self._issues.close(home.issue.number, text, close)
+        else:
+            self._issues.edit(home.issue.number, text)
         return Home(home.issue.model_copy(update={"body": text}))
 
     def _first_text(self, report: Report) -> str:

@@ -20,6 +20,10 @@ class Todo(Value):
     title: str
     detail: str | None = None
     command: str | None = None
+    done: bool = False
+    """The branch shows that it is."""
+    waits: bool = False
+    """It cannot be done yet."""
 
     @property
     def file_name(self) -> str | None:
@@ -54,6 +58,10 @@ class Summary(Value):
 
     def blocks(self, view: View) -> Iterator[Block]:
         raise NotImplementedError
+
+    def for_reviewers(self) -> Iterator[Block]:
+        """What the pull request's description says of this step."""
+        yield from ()
 
     def todos(self) -> Sequence[Todo]:
         return ()
@@ -108,4 +116,4 @@ def checklist(summaries: Sequence[Summary]) -> list[Todo]:
             for todo in summary.todos()
             if todo.file_name not in covered and not any(other.replaces(todo) for other in others)
         ]
-    return todos
+    return sorted(todos, key=lambda todo: (todo.done, todo.waits))

@@ -44,13 +44,14 @@ def test_a_rebased_branch_is_followed_and_nothing_is_left_to_push(running):
 
 
 @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
-def test_a_merged_branch_is_neither_pushed_nor_reported_again(world, how):
+def test_a_merged_branch_is_closed_out_once_and_not_pushed_again(world, how):
     world.configure("Linux")
     world.start(expect=0)
     clone = world.fresh_clone()
     git(clone, "merge", "-q", how, "--no-commit", f"origin/{BRANCH}")
     git(clone, "commit", "-qm", "Integrate ONNX")
     git(clone, "push", "-q")
+    world.github.close(world.github.pulls[0].number, merged=True)
     writes = len(world.github.writes)
 
     assert "origin/main pins onnx 1.12.0" in world.start(repo=world.fresh_clone(), expect=0).stderr
@@ -58,7 +59,8 @@ def test_a_merged_branch_is_neither_pushed_nor_reported_again(world, how):
     assert "merged or deleted" in world.run("status", "--watch", expect=0).json["reason"]
     assert "origin/main pins onnx 1.12.0" in world.start(expect=0).stderr
     assert not world.pushed
-    assert len(world.github.writes) == writes
+    assert [write.kind for write in world.github.writes[writes:]] == ["update_issue"]
+    assert "Merged: ONNX 1.12.0" in world.github.issue.body
 
 
 def test_a_colleague_who_pushes_first_also_queues_first(world, monkeypatch):

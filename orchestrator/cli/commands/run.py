@@ -36,7 +36,9 @@ def run(
     from orchestrator.integration.plan import Plan, Request
 
     _refuse_a_misspelt_command(context, ref)
-    request = Request(ref, issue, dry_run, not no_wait, allow_downgrade, {"kernels"} if no_kernels else set())
+    request = Request(
+        ref, issue, dry_run, not no_wait, allow_downgrade, {"kernels"} if no_kernels else set(), shared.yes
+    )
     outcome = run_job(shared.project(), request, Terminal(confirm=(lambda: None) if shared.yes else _confirm))
     if not isinstance(outcome, Plan):
         conclude(outcome, as_json=shared.as_json)

@@ -31,10 +31,12 @@ def next_step(status: Status) -> str:
             return f"`{given.command(report.ref)}`"  # `queue` would override the gates
         return f"`{not_remembered.command(*words, *release)}`"
 
+    if report.pull_state == "merged":
+        return f"{step('finish')} closes out the report, unless that is done."
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if report.reason == BRANCH_IS_GONE:
-        return f"nothing, if it was merged. Otherwise {step('queue')} pushes it again."
+        return f"{step('finish')}, if it was merged. Otherwise {step('queue')} pushes it again."
     if report.bump.is_undone:
         again = given.command(report.release, "--allow-downgrade")
         return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."

@@ -8,10 +8,11 @@ from orchestrator.blocks.view import View
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared
 from orchestrator.cli.views.progress import following
-from orchestrator.cli.views.status import summaries_json
+from orchestrator.cli.views.status import show_finished, summaries_json
 from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
 from orchestrator.config import Config, name_key
 from orchestrator.git.remote import Remote
+from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
 from orchestrator.report.readiness import OpenItem, open_work
@@ -33,6 +34,9 @@ class Terminal:
     def show_advice(self, plan: Plan) -> None:
         show(block for planned in plan.steps.values() for block in planned.advice())
 
+    def show_finished(self, finished: Finished) -> None:
+        show_finished(finished)
+
     def progress(self) -> Progress:
         return following()
 
@@ -44,9 +48,11 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
     if plan.is_pointless:
         where = f"{branch.remote}/{branch.base}" if plan.merged else "This checkout"
         reason = f"{where} pins onnx {plan.context.new.label} already."
+        finish = shared.command("finish", "--release", branch.release)
+        close_out = "" if shared.yes else f" `{finish}` closes out the report."
         output.say(reason)
         output.say_next(
-            f"nothing to integrate. {branch.name} can be deleted."
+            f"nothing to integrate. {branch.name} can be deleted.{close_out}"
             if plan.merged
             else f"nothing to integrate. `{shared.command('ops', '--all')}` shows the support as it stands."
         )

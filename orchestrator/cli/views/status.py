@@ -1,16 +1,20 @@
 """Where an integration stands, for the terminal and as JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NoReturn
 
+from orchestrator.blocks.model import Bullets, Section
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
-from orchestrator.cli.views.text import fields, heading, paragraph
+from orchestrator.cli.views.text import fields, heading, paragraph, show
+from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
 from orchestrator.registry import STEPS
+from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
+from orchestrator.report.owners import unknown_names
 from orchestrator.report.readiness import OpenItem, in_short
 from orchestrator.steps.summary import Summary, checklist
 from orchestrator.words import counted, listing
@@ -23,7 +27,7 @@ def conclude(status: Status, *, as_json: bool) -> NoReturn:
     if status.outage:
         raise status.outage
     show_status(status, as_json=as_json)
-    output.finish(failed=status.needs_a_person)
+    output.finish(failed=status.needs_a_person and status.report.pull_state != "merged")
 
 
 def show_status(status: Status, *, as_json: bool) -> None:
@@ -49,15 +53,35 @@ def show_state(status: Status) -> None:
         output.print_table(progress.table(report.pipelines))
     _failures(report)
     output.say()
-    if items := status.open_items:
+    if report.pull_state == "merged":
+        output.say("The pull request is merged.", "bold")
+    elif items := status.open_items:
         paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")
     else:
         output.say("Ready to merge.", "bold green")
     if work := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
         paragraph(f"The report also lists {counted(work, 'op')} with open work, which can follow the merge.")
+    for owner in dict.fromkeys(it.owner for it in report.owners):
+        paragraph(listing([it.name for it in report.owners if it.owner == owner]), f"  {owner}: ")
+    integration = status.integration
+    for warning in unknown_names(
+        integration.project.config.owners, report, integration.facts(report.commit).op_names
+    ):
+        paragraph(f"Warning: {warning}", style="yellow")
     if report.pull_url:
         output.say(f"Pull request: {report.pull_url}")
     output.say(f"Report: {status.location}")
+
+
+def show_finished(finished: Finished) -> None:
+    closing = finished.closing
+    output.say(
+        f"ONNX {closing.release} is merged into {closing.project}. It took {closing.duration}.", "bold"
+    )
+    if finished.cancelled:
+        output.say(f"Cancelled {counted(len(finished.cancelled), 'run')}.")
+    show([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
+    output.say(f"The report says so: {finished.location}")
 
 
 def status_json(status: Status) -> dict[str, Any]:
@@ -70,16 +94,20 @@ def status_json(status: Status) -> dict[str, Any]:
         "report": status.location,
         "pull_request": report.pull_url or None,
         "unpushed": status.unpushed,
-        **summaries_json(report.summaries, status.open_items),
+        **summaries_json(report.summaries, status.open_items, status.ticks),
     }
 
 
-def summaries_json(summaries: Mapping[str, Summary], items: Sequence[OpenItem]) -> dict[str, Any]:
+def summaries_json(
+    summaries: Mapping[str, Summary], items: Sequence[OpenItem], ticks: Set[str] = frozenset()
+) -> dict[str, Any]:
     steps = {name: summaries[name].as_json() if name in summaries else None for name in STEPS}
     return {
         "ready": not items,
         "open": [item.model_dump(exclude={"group"}) for item in items],
-        "checklist": [todo.model_dump() for todo in checklist([*summaries.values()])],
+        "checklist": [
+            {**todo.model_dump(), "done": is_done(todo, ticks)} for todo in checklist([*summaries.values()])
+        ],
         **steps,
     }
 

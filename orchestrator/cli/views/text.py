@@ -48,6 +48,7 @@ def show_sign_off(branch: IntegrationBranch) -> None:
 
 def checklist_section(todos: Sequence[Todo]) -> Section:
     blocks: list[Block] = []
+    todos = [todo for todo in todos if not todo.done]
     for todo in todos:
         blocks += [Bullets(["\n".join(filter(None, (todo.title, todo.detail)))]), Excerpt(todo.command or "")]
     return Section("Checklist", blocks, len(todos))

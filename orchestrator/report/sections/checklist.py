@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.blocks.text import LONGEST_SENTENCE, code, prose
 from orchestrator.blocks.view import Priority
-from orchestrator.report.boxes import box, todo_id
+from orchestrator.report.boxes import box, done_box, todo_id
 from orchestrator.report.page import Page
 from orchestrator.steps.summary import Todo
 
@@ -16,8 +16,11 @@ def render(page: Page) -> Iterator[str]:
 
 
 def _item(page: Page, todo: Todo) -> str:
+    title = prose(todo.title, links=True)
+    if todo.done:
+        return done_box(todo_id(todo), title)
     lines = [
-        box(todo_id(todo), prose(todo.title, links=True), page.ticks),
+        box(todo_id(todo), title, page.ticks),
         prose(todo.detail or "", links=True),
         code(todo.command or "", LONGEST_SENTENCE),
     ]

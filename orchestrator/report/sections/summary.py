@@ -8,6 +8,7 @@ from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.report.model import Report
+from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import in_short
 from orchestrator.report.sections.failures import reach
@@ -75,7 +76,8 @@ def tasks(page: Page) -> list[Row]:
         )
     if todos := page.open_todos:
         problem = f"**{counted(len(todos), 'open checklist item')}**"
-        last.append((MANAGER, problem, f"{'First: ' if todos[1:] else ''}{prose(todos[0].title, 160)}"))
+        lead = "Later: " if todos[0].waits else "First: " if todos[1:] else ""
+        last.append((MANAGER, problem, f"{lead}{prose(todos[0].title, 160)}"))
     alike: dict[tuple[Owner, str], list[Group]] = {}
     for group in page.report.failing_groups:
         alike.setdefault((group.owner, group.next_step), []).append(group)
@@ -87,7 +89,12 @@ def tasks(page: Page) -> list[Row]:
         owners = ", ".join(sorted({page.owner_name(group.owner) for group in rest}))
         problem = f"**{counted(len(rest), 'more cause')}**<br>{reach(rest)}"
         failures.append((owners, problem, "See Failures, below."))
-    return first + failures + last
+    # In code, since a mention in the report would notify beside the comment that does.
+    owned = [
+        (code(owner), f"Owner of {things}", "See each one's line, below.")
+        for owner, things in by_owner(report.owners).items()
+    ]
+    return first + failures + last + owned
 
 
 def _subject(report: Report) -> str:

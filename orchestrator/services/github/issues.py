@@ -61,9 +61,9 @@ class Issues:
     def edit(self, number: int, body: str) -> None:
         self._api.write("PATCH", f"/{number}", body=body)
 
-    def close(self, number: int, body: str) -> None:
+    def close(self, number: int, body: str, reason: str) -> None:
         # The reason "duplicate" is unknown to older GitHub Enterprise servers.
-        self._api.write("PATCH", f"/{number}", body=body, state="closed", state_reason="not_planned")
+        self._api.write("PATCH", f"/{number}", body=body, state="closed", state_reason=reason)
 
     def comments(self, number: int) -> list[Comment]:
         """Oldest first."""

@@ -71,6 +71,7 @@ class Issue(Post):
 
 class Head(Payload):
     ref: str = ""
+    sha: str = ""
     label: str = ""
     """`owner:branch`."""
 
@@ -78,6 +79,7 @@ class Head(Payload):
 class Pull(Post):
     number: int
     state: str = "open"
+    created_at: str = ""
     merged_at: str = ""
     head: Head = Head()
 

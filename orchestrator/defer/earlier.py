@@ -1,0 +1,59 @@
+"""What merged integrations went ahead without, as far as it is still open."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from orchestrator.blocks.text import code, phrase
+from orchestrator.branch import STEP_TRAILER
+from orchestrator.defer.history import DEFERRED_TRAILER, STEP, UNDONE_TRAILER, read_deferrals
+from orchestrator.defer.skips import COMMENT
+from orchestrator.git import Snapshot
+from orchestrator.ops.model import Action, OpsReport
+from orchestrator.playbook import Playbook
+from orchestrator.values import Value
+
+
+class MergedDeferral(Value):
+    label: str
+    release: str
+    why: str
+    regression: bool = False
+
+    def sentence(self) -> str:
+        kind = ", **a regression**" if self.regression else ""
+        return phrase(f"{{}}{kind}, since ONNX {{}}: {{}}", code(self.label), self.release, self.why)
+
+
+def merged_deferrals(
+    playbook: Playbook, tree: Snapshot, tips: Sequence[str], ops: Callable[[], OpsReport]
+) -> list[MergedDeferral]:
+    """From the commits' trailers, and from the skips' comments, since a squash may have dropped those."""
+    filters = tree.text(playbook.conformance.filters) if playbook.conformance.filters else None
+    skipped = {
+        label: MergedDeferral(label=label, release=found["release"], why=found["why"].strip())
+        for found in COMMENT.finditer(filters or "")
+        for label in found["labels"].split(", ")
+    }
+    log = tree.repository.run(
+        "log", "-z", "--reverse", "--format=%B", "--fixed-strings",
+        f"--grep={DEFERRED_TRAILER}: ", f"--grep={UNDONE_TRAILER}: ", *tips, "--",
+    )  # fmt: skip
+    by_release: dict[str, str] = {}
+    for message in log.split("\0"):
+        if found := re.search(rf"{STEP_TRAILER}: {STEP} (\S+)", message):
+            by_release[found[1]] = f"{by_release.get(found[1], '')}\n{message}"
+    recorded = [(release, it) for release, messages in by_release.items() for it in read_deferrals(messages)]
+    open_ops = _open_ops(ops()) if recorded else set()
+    deferrals = dict(skipped)
+    for release, it in recorded:
+        if it.label in skipped or (it.name in open_ops and (it.providers or it.optimizers)):
+            deferrals[it.label] = MergedDeferral(
+                label=it.label, release=release, why=it.why, regression=it.regression
+            )
+    return [*deferrals.values()]
+
+
+def _open_ops(ops: OpsReport) -> set[str]:
+    entries = (*ops.ops, *ops.backlog, *ops.broken_functions)
+    lists = (*ops.optimizers, *ops.optimizer_backlog)
+    return {op.name for op in entries if op.action is not Action.NONE} | {it.name for it in lists}

@@ -1,0 +1,93 @@
+"""The end of an integration, and the start of the next."""
+
+import shutil
+from pathlib import Path
+
+from tests.fakes.azure import keeps_running
+from tests.integration.world import BRANCH, REF
+from tests.support.repos import git, onnx_release
+
+
+def merge(world, *, squash):
+    """As on GitHub, which then deletes the branch."""
+    clone = world.fresh_clone()
+    git(clone, "merge", "-q", "--squash" if squash else "--no-ff", f"origin/{BRANCH}")
+    if squash:
+        git(clone, "commit", "-qm", "Integrate ONNX")
+    git(clone, "push", "-q", "origin", "main", f":{BRANCH}")
+    world.github.close(world.github.pulls[-1].number, merged=True)
+
+
+def test_finish_changes_nothing_before_the_merge_and_closes_out_after_it(world, tmp_path):
+    world.onnx = shutil.copytree(world.onnx, tmp_path / "onnx")
+    world.configure("Linux")
+    world.azure.script("Linux", keeps_running(), keeps_running())
+    world.start("--no-wait", expect=0)
+    world.run("defer", "DFT", "--why", "No one has time.", expect=0)
+    world.start("--no-wait", expect=0)
+    issue, writes = world.github.issue, len(world.github.writes)
+    assert "No one has time." in world.github.pulls[0].body
+    assert world.run("finish", expect=1).json == {"release": "1.12.0", "merged": False}
+    assert (len(world.github.writes), world.azure.builds[-1].result) == (writes, None)
+    world.github.edit_in_browser(issue, lambda text: f"Our notes.\n\n{text}")
+
+    merge(world, squash=False)
+    done = world.run("finish", repo=world.fresh_clone(), expect=0).json
+
+    assert [(it["label"], it["why"]) for it in done["deferred"]] == [("DFT-17", "No one has time.")]
+    assert done["cancelled"] and world.azure.builds[-1].status in ("cancelling", "completed")
+    assert (issue.state, issue.state_reason) == ("closed", "completed")
+    assert issue.body.startswith("Our notes.") and "Not ready" not in issue.body
+    assert all(
+        it in issue.body for it in ("Merged: ONNX 1.12.0", "less than a day", "DFT-17", "- [ ] Deploy")
+    )
+    body = issue.body
+    world.run("report", expect=0)
+    assert (issue.body, len(world.github.issues)) == (body, 1)
+
+    git(world.onnx, "switch", "-q", "rel-1.12.0")
+    git(world.onnx, "switch", "-q", "--detach")
+    onnx_release(world.onnx, "1.12.1")
+    patch = world.run("v1.12.1", "--yes", "--no-wait", repo=world.fresh_clone(), expect=0).json
+    assert [it["label"] for it in patch["defer"]["earlier"]] == ["DFT-17"]
+    assert "No one has time." in world.github.issues[-1].body
+    assert (len(world.github.issues), len(world.github.pulls), issue.body) == (2, 2, body)
+
+
+def test_an_unattended_run_closes_out_a_squashed_merge_and_leaves_an_adopted_issue_open(world):
+    world.configure("Linux")
+    theirs = world.github.add_issue("Please validate 1.12.0", "From ONNX")
+    world.start("--issue", theirs.number, expect=0)
+    world.run("defer", "DFT", "--why", "No one has time.", expect=0)
+    world.start(expect=0)
+    merge(world, squash=True)
+
+    world.start("--no-wait", repo=world.fresh_clone(), expect=0)
+
+    assert (theirs.state, theirs.body) == ("open", "From ONNX")
+    assert all(it in theirs.comments[0].body for it in ("Merged: ONNX 1.12.0", "No one has time."))
+
+
+def test_the_release_after_a_merged_candidate_gets_a_pull_request_and_an_issue_of_its_own(world, moving_onnx):
+    world.configure("Linux")
+    world.start(expect=0)
+    merge(world, squash=True)
+    world.run("finish", expect=0)
+    git(moving_onnx, "commit", "-q", "--allow-empty", "-m", "Fix a test")
+
+    world.start(repo=world.fresh_clone(), expect=0)
+    world.start(repo=world.fresh_clone(), expect=0)
+
+    assert [pull.state for pull in world.github.pulls] == ["closed", "open"]
+    assert [issue.state for issue in world.github.issues] == ["closed", "open"]
+
+
+def test_without_github_the_merge_is_read_from_git(world):
+    report = Path(world.run(REF, expect=0).json["report"])
+    world.run("finish", expect=1)
+    git(world.repo, "switch", "-q", "main")
+    git(world.repo, "merge", "-q", BRANCH)
+
+    world.run("finish", expect=0)
+
+    assert "Merged: ONNX 1.12.0" in report.read_text(encoding="utf-8")

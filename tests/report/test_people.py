@@ -1,0 +1,146 @@
+"""What people write on a line stays there, owners are told once, and the pull request is described."""
+
+import re
+
+import pytest
+
+from orchestrator.config import OwnersConfig
+from orchestrator.errors import UsageError
+from orchestrator.ops.model import Action
+from orchestrator.report.body import Body
+from orchestrator.report.model import BranchCommit
+from orchestrator.report.owners import assign, unknown_names
+from orchestrator.report.render import fill, render
+from orchestrator.settings import validate
+from orchestrator.steps.summary import Todo
+from tests.report.rendered import Rendered
+from tests.report.samples import DEPLOY, RELEASE, bump, group, op, ops, report, row
+
+NOTE = "@alice, see https://x.example/pull/7"
+
+
+def rewritten(text, facts):
+    return fill(Body.parse(text, RELEASE), facts).text
+
+
+def line_of(text, start):
+    [line] = [line for line in text.split("\n") if line.startswith(start)]
+    return line
+
+
+@pytest.mark.parametrize(
+    ("start", "edit"),
+    [
+        ("- [ ] Deploy", lambda line: f"{line} {NOTE}"),
+        ("- [ ] Deploy", lambda line: line.replace(" <!--", f" {NOTE} <!--")),
+        ("- [ ] Deploy", lambda line: line.replace("] Deploy", f"] {NOTE} Deploy")),
+        ("- [ ] Deploy", lambda line: f"{line}\n  - {NOTE}"),
+        ("| <a name", lambda line: f"{line} {NOTE}"),
+        ("| <a name", lambda line: f"{line} {NOTE} |"),
+        ("| <a name", lambda line: line.replace("| new |", f"| new {NOTE} |")),
+    ],
+)
+def test_a_note_stays_on_its_line_while_the_line_changes(start, edit):
+    text = rewritten("", report())
+    text = text.replace(line_of(text, start), edit(line_of(text, start)))
+    later = report(
+        commit="e" * 40,
+        ops=ops(op(advice="Write it.")),
+        bump=bump(todo=(Todo(id=DEPLOY.id, title="Deploy the newer data"),)),
+    )
+
+    text = rewritten(text, later)
+
+    assert NOTE in line_of(text, start)
+    assert text.count(NOTE) == 1 and text.endswith("-->")
+    assert "@alice" in Rendered(text).live
+    assert rewritten(text, later) == text
+
+
+def test_a_note_outlives_its_line():
+    text = rewritten("", report())
+    text = text.replace(line_of(text, "| <a name"), f"{line_of(text, '| <a name')} {NOTE}")
+    served = report("green", ops=ops(op(support="kernel", action=Action.NONE)))
+
+    text = rewritten(rewritten(text, served), served)
+
+    assert text.endswith(f"-->\n\n- `DFT-17`: {NOTE}")
+
+
+def test_an_item_that_the_branch_shows_done_is_ticked_only_while_it_does():
+    done = report("green", bump=bump(todo=(DEPLOY.model_copy(update={"done": True}),)))
+
+    text = rewritten("", done)
+
+    assert "- [x] Deploy" in text and "Ready to merge" in text
+    assert "- [ ] Deploy" in rewritten(text, report("green"))
+
+
+def test_an_item_that_cannot_be_done_yet_does_not_lead():
+    text = render(
+        report("green", bump=bump(todo=(Todo(id="pins", title="Move the pins", waits=True), DEPLOY)))
+    )
+
+    assert "First: Deploy" in text
+    assert text.index("- [ ] Deploy") < text.index("- [ ] Move the pins")
+
+
+RULES = OwnersConfig(ops={"df*": "alice"}, providers={"CPU": ["@org/cpu"]}, pipelines={"Windows": "@tom"})
+
+
+def owned(facts):
+    return facts.model_copy(update={"owners": assign(RULES, facts)})
+
+
+def test_owners_are_mentioned_once_when_something_becomes_theirs(github, team):
+    def mentions():
+        posts = [github.issue, *github.issue.comments, *github.pulls]
+        return sorted(name for post in posts for name in re.findall(r"@[\w/]+", Rendered(post.body).live))
+
+    team.run(owned(report("running")))
+    assert mentions() == ["@alice", "@org/cpu"]
+    assert "| `@alice` | Owner of the op `DFT-17` |" in github.issue.body
+
+    hostile = (group("@mallory broke it", pipelines=("Windows",)),)
+    failed = owned(report(commit="e" * 40, pipelines=(row("Windows"), row("@mallory")), groups=hostile))
+    team.run(failed, "tom")
+    team.run(failed)
+    assert mentions() == ["@alice", "@org/cpu", "@tom"]
+
+
+def test_a_pipeline_that_is_retried_by_itself_is_nobodys_yet():
+    facts = report("running", pipelines=(row("Windows", note="to be re-queued"),), ops=ops())
+
+    assert assign(RULES, facts) == ()
+
+
+def test_an_owner_must_be_a_name_and_a_name_that_matches_nothing_is_pointed_out():
+    with pytest.raises(UsageError, match="no GitHub user or team"):
+        validate(OwnersConfig, {"ops": {"Cast": "@a and @everyone"}}, "pipelines.toml")
+    assert list(
+        unknown_names(OwnersConfig(ops={"Casst": "a", "DFT-17": "b"}), report(), ["Cast", "DFT"])
+    ) == ["'Casst' in [owners.ops] matches nothing. Did you mean 'Cast'?"]
+
+
+def test_the_description_stays_current_and_keeps_peoples_text(github, team):
+    commits = (
+        BranchCommit(id="1" * 40, subject="Update ONNX to 1.12.0", author="Maria", is_mechanical=True),
+        BranchCommit(id="2" * 40, subject="Add DFT, fixes #12", author="@tom", is_mechanical=False),
+    )
+    team.run(report("running", commits=commits[:1]))
+    [pull] = github.pulls
+    assert "are under way" in pull.body
+    github.edit_in_browser(pull, lambda text: f"Please look at the patch.\n\n{text}\n\nThanks!")
+
+    team.run(report("green", commits=commits), "tom")
+    writes = len(github.writes)
+    team.run(report("green", commits=commits))
+
+    text = Rendered(pull.body).unfolded
+    assert pull.body.startswith("Please look at the patch.") and pull.body.endswith("Thanks!")
+    assert re.search(
+        r"by integrate\s+1{10} Update ONNX.*by people\s+2{10} Add DFT.*: 2 passed", text, re.DOTALL
+    )
+    assert "under way" not in text and "Tracking issue: #2" in text
+    assert not re.search("#12|@tom", Rendered(pull.body).live)
+    assert len(github.writes) == writes
