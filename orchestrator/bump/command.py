@@ -1,5 +1,6 @@
 """`integrate bump REF`"""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -35,6 +36,7 @@ def bump(
     from orchestrator.branch import require_clean
     from orchestrator.bump.apply import apply_bump
     from orchestrator.bump.plan import pinned_target, plan_bump
+    from orchestrator.cli.other_steps import summary_if_committed
     from orchestrator.cli.views.text import show, show_sign_off, show_summary
     from orchestrator.upstream.refs import resolve
 
@@ -47,6 +49,8 @@ def bump(
     plan = plan_bump(project, target, allow_downgrade=allow_downgrade)
     if not dry_run:
         apply_bump(project, plan)
+    if generated := summary_if_committed("generate", project, plan.branch, plan.changeset.result):
+        plan = replace(plan, summary=plan.summary.beside({"generate": generated}))
 
     argument = ref or "--continue"
     again = shared.command("bump", argument, checkout=project.repository.path)

@@ -1,7 +1,7 @@
 """What a bump did and what it leaves to people. Nothing here names a path of one machine."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, names, phrase, prose
@@ -126,6 +126,10 @@ class BumpSummary(Summary):
 
     def todos(self) -> Sequence[Todo]:
         return self.todo
+
+    def beside(self, others: Mapping[str, Summary]) -> Self:
+        todo = tuple(it for it in self.todo if not any(other.has_done(it) for other in others.values()))
+        return self.model_copy(update={"todo": todo})
 
     def tasks(self) -> Iterator[Task]:
         if conflicts := self.conflicts:

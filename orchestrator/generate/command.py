@@ -59,11 +59,11 @@ def generate(shared: Shared, dry_run: options.DryRun = False) -> None:
         output.print_document(plan.changeset.diff())
     _show(project, plan, scope, dry_run=dry_run)
     output.say()
-    output.say_next(_next_step(shared, plan, dry_run=dry_run))
+    output.say_next(_next_step(shared, project, plan, scope, dry_run=dry_run))
 
 
 def _show(project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: bool) -> None:
-    from orchestrator.cli.views.text import paragraph, show_summary
+    from orchestrator.cli.views.text import paragraph, show_sign_off, show_summary
 
     if not plan.summary.files:
         paragraph(
@@ -75,14 +75,22 @@ def _show(project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: 
         output.say(f"{verb} {counted(len(paths), 'file')} on {scope.branch.name}.", "bold")
     elif not plan.to_run:
         output.say("Nothing to commit.", "bold")
+    if dry_run and (plan.changeset.paths or plan.to_run):
+        show_sign_off(scope.branch)
     show_summary(plan.summary)
 
 
-def _next_step(shared: Shared, plan: "GeneratePlan", *, dry_run: bool) -> str:
+def _next_step(
+    shared: Shared, project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: bool
+) -> str:
+    from orchestrator.bump.history import History
+
     if dry_run and (plan.changeset.paths or plan.to_run):
         return f"nothing was changed. To go ahead: {shared.command('generate')}"
     if plan.summary.todo:
         return f"do what is left and commit it, then check again: {shared.command('generate')}"
     if plan.changeset.paths:
-        return f"review the commit with `git show`, then push and queue it: {shared.command('queue')}"
+        # Not `queue`, which overrides the gates and a patch conflict.
+        ref = History(project, scope.branch, scope.branch.start()).target.ref
+        return f"review the commit with `git show`, then test the branch: {shared.command(ref)}"
     return f"see whether the pins and patches agree too: {shared.command('check')}"

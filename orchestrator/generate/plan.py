@@ -99,10 +99,14 @@ def _commit_message(files: Sequence[FileDraft], release: str, onnx: OnnxCommit) 
 
 def summary_of(files: Sequence[FileDraft], written: Collection[str], *, is_plan: bool) -> GenerateSummary:
     """A plan counts what is about to be written as done. Otherwise that is stale."""
+    outcomes = tuple(_outcome(file, file.path in written, is_plan=is_plan) for file in files)
+    replaced = tuple(dict.fromkeys(file.rule.todo for file in files if file.rule.todo))
+    unfinished = {file.rule.todo for file, it in zip(files, outcomes, strict=True) if it.status == "manual"}
     return GenerateSummary(
-        files=tuple(_outcome(file, file.path in written, is_plan=is_plan) for file in files),
+        files=outcomes,
         todo=tuple(_todos(files, is_plan=is_plan)),
-        replaced=tuple(dict.fromkeys(file.rule.todo for file in files if file.rule.todo)),
+        replaced=replaced,
+        done=tuple(id_ for id_ in replaced if id_ not in unfinished),
     )
 
 

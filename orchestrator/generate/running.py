@@ -56,11 +56,7 @@ class Script:
     def output(self, revision: Revision) -> str:
         """From the cache if it is there. Else raises `NotRun`, unless the history allows running."""
         version = _wheel_version(revision, self.onnx_folder)
-        cached = (
-            cache_folder()
-            / "generated"
-            / _digest(version, dict(self.sources), self.arguments, self.first_line)
-        )
+        cached = _outputs() / _digest(version, dict(self.sources), self.arguments, self.first_line)
         failed = cached.with_suffix(".failed")
         if cached.is_file():
             return cached.read_bytes().decode()
@@ -106,6 +102,15 @@ class Script:
             said = last_line(complaints if status else output) or last_line(output) or f"exit code {status}"
             raise CannotGenerate(f"{name} failed with onnx {version}: {printable(said)}")
         return text
+
+
+def _outputs() -> Path:
+    return cache_folder() / "generated"
+
+
+def remembered_runs() -> list[str]:
+    """Changes whenever a script has run anew, which can settle a file without a commit."""
+    return sorted(path.name for path in _outputs().glob("*"))
 
 
 def _wheel_version(revision: Revision, folder: str) -> str:

@@ -32,6 +32,8 @@ class GenerateSummary(Summary):
     todo: tuple[Todo, ...] = ()
     replaced: tuple[str, ...] = ()
     """The ids of the playbook's to-dos that this step has taken over."""
+    done: tuple[str, ...] = ()
+    """Those among them whose files are all right."""
 
     def for_reviewers(self) -> Iterator[Block]:
         if paths := [file.path for file in self.files if file.status == "written"]:
@@ -45,6 +47,9 @@ class GenerateSummary(Summary):
         words = {word.strip("`.,;:") for word in todo.title.split()}
         is_about_a_file = todo.title.startswith("Regenerate ") and any(it.path in words for it in self.files)
         return todo.id in self.replaced or is_about_a_file or f"`{COMMAND}`" in todo.title
+
+    def has_done(self, todo: Todo) -> bool:
+        return todo.id in self.done
 
     def tasks(self) -> Iterator[Task]:
         if stale := [file.path.rpartition("/")[2] for file in self.files if file.stale]:

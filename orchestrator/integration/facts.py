@@ -14,6 +14,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.history import History
 from orchestrator.errors import UsageError
 from orchestrator.files import write_atomically
+from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, all_steps
@@ -39,7 +40,8 @@ class Facts:
 
 def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: Path) -> Facts:
     """Cached in `folder`, so that `status` is quick and needs no onnx."""
-    inputs = f"{__version__} {commit} {project.config.model_dump_json()} {project.playbook.model_dump_json()}"
+    settings = f"{project.config.model_dump_json()} {project.playbook.model_dump_json()}"
+    inputs = f"{__version__} {commit} {settings} {remembered_runs()}"
     cached = folder / "facts" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
     with suppress(FileNotFoundError, ValueError, KeyError):
         saved = json.loads(cached.read_bytes())

@@ -46,6 +46,7 @@ def kernels(
 ) -> None:
     """Re-register kernels for ops that only gained types, or that you name, as a commit."""
     from orchestrator.branch import require_clean
+    from orchestrator.cli.other_steps import summary_if_committed
     from orchestrator.kernels.named_ops import plan_named
     from orchestrator.kernels.plan import chosen_providers, configured_providers
     from orchestrator.kernels.scope import choose_scope
@@ -57,8 +58,17 @@ def kernels(
     with nullcontext() if dry_run else project.locked():
         scope = choose_scope(project, ref, from_ref)
         plan = plan_named(project, scope, asked, ops or (), backlog=backlog)
-        commit = scope.branch.append(plan.changeset) if plan.changeset.paths and not dry_run else None
+        commit = None
+        if plan.changeset.paths and not dry_run:
+            # `integrate REF` could not make it again, so it must not give way to a colleague's push.
+            is_a_decision = bool(ops or providers or backlog or from_ref)
+            commit = scope.branch.append(plan.changeset, generated=not is_a_decision)
 
+    # An op that was asked for keeps its answer, deferred or not.
+    waits = plan.summary.manual or plan.summary.left_alone
+    if waits and (deferrals := summary_if_committed("defer", project, scope.branch)):
+        labels = deferrals.deferred_ops - {*plan.named}
+        plan = replace(plan, summary=plan.summary.without_ops(labels))
     onnx_words = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
     plan = _with_own_commands(plan, shared, onnx_words)
     if shared.as_json:

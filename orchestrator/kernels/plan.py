@@ -38,6 +38,8 @@ class KernelsPlan(Planned):
     summary: KernelsSummary
     scanned: tuple[str, ...] = ()
     """The providers, of those that were asked for, whose kernel table the checkout has."""
+    named: tuple[str, ...] = ()
+    """Labels of the ops that were taken whatever changed."""
 
     def actions(self) -> Sequence[str]:
         labels = list(dict.fromkeys(op.label for op in self.summary.registered))
@@ -110,7 +112,7 @@ def plan_kernels(
         ),
     )
     message = commit_message(summary, release, new, named) if contents else ""
-    return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned)
+    return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned, tuple(sorted(named)))
 
 
 def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...]:

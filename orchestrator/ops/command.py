@@ -43,6 +43,7 @@ def ops(
     from orchestrator.blocks.markdown import render
     from orchestrator.blocks.model import Bullets, Section
     from orchestrator.blocks.view import View
+    from orchestrator.cli.other_steps import summary_if_committed
     from orchestrator.cli.views.text import show
     from orchestrator.errors import UsageError
     from orchestrator.git import Snapshot
@@ -90,7 +91,11 @@ def ops(
         step = "`integrate ops --model FILE` checks one model against this table."
     else:
         title = f"onnx {'' if old.commit == new.commit else f'{old.label} -> '}{new.label}"
+        deferrals = summary_if_committed("defer", project, project.current_integration())
+        report = report.without_ops(deferrals.deferred_ops) if deferrals else report
         blocks = report.describe(view)
+        if deferrals:
+            blocks.append(Section(deferrals.title, deferrals.describe(view)))
         compared = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
         step = _next_step(shared, report, compared, has_tables=rules.has_kernel_tables)
     if shared.as_json:

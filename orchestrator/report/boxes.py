@@ -13,6 +13,18 @@ LINE_ID = re.compile(r" ?<!-- ((?:todo|requeue|op):\w+)( done)? -->")
 """`done` marks a box that the tool ticked, which is no tick of a person's."""
 _BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?<!-- ((?:todo|requeue):\w+) -->", re.MULTILINE)
 _MOST_REMEMBERED = 100
+# To-dos of the first release that `generate` took over, by the start of the id of what stands in their place.
+_FORMER_IDS = {
+    "operator-kernels-doc": (
+        "operator-kernels-doc",
+        "Regenerate docs/OperatorKernels.md from a build, with tools/python/gen_opkernel_doc.py.",
+    ),
+    "resolver-bytes": (
+        "Regenerate the byte array in onnxruntime/core/framework/kernel_type_str_resolver_utils.cc "
+        "with the test DISABLED_PrintExpectedLayoutTransformationRequiredOpsResolverByteArray. "
+        "Until then VerifyLayoutTransformationRequiredOpsResolver fails.",
+    ),
+}
 
 
 def todo_id(todo: Todo) -> str:
@@ -20,7 +32,12 @@ def todo_id(todo: Todo) -> str:
 
 
 def is_done(todo: Todo, ticks: Set[str]) -> bool:
-    return todo.done or todo_id(todo) in ticks
+    return todo.done or _is_ticked(todo, ticks)
+
+
+def _is_ticked(todo: Todo, ticks: Set[str]) -> bool:
+    former = (id_ for start, ids in _FORMER_IDS.items() if todo.id.startswith(start) for id_ in ids)
+    return any(_TODO + digest(id_) in ticks for id_ in (todo.id, *former))
 
 
 def requeue_id(report: Report, row: PipelineRow) -> str:
@@ -57,6 +74,8 @@ def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
 
 def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
     """Drops used re-queues. A to-do that has left the list may come back, and is then still done."""
-    current = {todo_id(todo) for todo in report.checklist} & ticks
-    former = sorted(tick for tick in ticks - current if tick.startswith(_TODO))[:_MOST_REMEMBERED]
+    current = {todo_id(todo) for todo in report.checklist if _is_ticked(todo, ticks)}
+    # These are carried over once, or they would also tick the rows of a kernel that is written later.
+    carried = {_TODO + digest(id_) for ids in _FORMER_IDS.values() for id_ in ids}
+    former = sorted(tick for tick in ticks - current - carried if tick.startswith(_TODO))[:_MOST_REMEMBERED]
     return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

@@ -70,6 +70,10 @@ class Summary(Value):
         """Whether another step's to-do leaves the checklist, because this step does it or lists it."""
         return False
 
+    def has_done(self, todo: Todo) -> bool:
+        """Whether nothing is left of another step's to-do."""
+        return False
+
     @property
     def deferred_ops(self) -> Set[str]:
         """Labels, such as `Cast-24`, of the ops that the merge goes ahead without."""

@@ -39,6 +39,21 @@ def test_a_deferred_regression_leaves_the_open_work_in_another_clone(sample, tmp
     assert "op-regression" not in [item["kind"] for item in job["open"]]
 
 
+def test_steps_that_run_alone_do_not_list_a_deferred_op_as_open(sample):
+    def waiting(*flags):
+        result = sample.run("kernels", "--dry-run", "--json", *flags).json
+        return names(result["manual"] + result["left_alone"])
+
+    assert "RandomUniformLike" in waiting()
+    sample.defer("RandomUniformLike")
+
+    ops = sample.run("ops", "--json").json
+    assert "RandomUniformLike" in set(names(ops["deferred"])) - set(names(ops["ops"]))
+    assert "RandomUniformLike-22 on cpu, a regression: Next release" in sample.run("ops").stdout
+    assert "RandomUniformLike" not in waiting()
+    assert "RandomUniformLike" in waiting("--op", "RandomUniformLike")
+
+
 def test_skips_are_exact_and_keep_the_files_form(sample):
     sample.defer("det-22", why="Später\n// soon")
 

@@ -28,7 +28,7 @@ def test_whole_job_writes_the_files_and_the_checklist_keeps_only_what_needs_a_pe
     result = project.run("v1.18.0", "--json", "--no-wait").json
     assert statuses(result["generate"]) == dict.fromkeys(GENERATED, "written")
     assert "|||[21, 22]|**T** = tensor(float)|" in project.read(KERNEL_DOC)
-    assert result["checklist"] == []
+    assert result["checklist"] == result["bump"]["todo"] == []
     steps = project.git("log", "--reverse", "--format=%(trailers:key=Onnx-Integrate,valueonly)", "main..")
     assert steps.split()[::2] == ["bump", "kernels", "generate"]
     assert "fails" not in project.git("log", "--format=%B", "main..")
@@ -64,6 +64,26 @@ def test_status_calls_for_the_step_after_bump_alone(runtime):
     project.run("bump", "v1.18.0")
     files = project.run("status", "--json").json["generate"]["files"]
     assert {(file["status"], file["stale"]) for file in files} == {("manual", True)}
+
+
+def test_bump_lists_the_files_only_until_they_are_generated(runtime):
+    project = runtime()
+    assert "resolver-bytes" in [it["id"] for it in project.run("bump", "v1.18.0", "--json").json["todo"]]
+    assert "then test the branch: integrate v1.18.0 " in " ".join(project.run("generate").text.split())
+    assert project.run("bump", "v1.18.0", "--json").json["todo"] == []
+
+
+def test_run_that_commits_nothing_takes_its_todo_off_the_checklist(compiler):
+    def is_listed():
+        return "op-definitions" in [it["id"] for it in project.run("status", "--json").json["checklist"]]
+
+    project = compiler()
+    project.run("bump", "v1.17.0")
+    project.generate()
+    project.edit(sample_compiler.SCRIPT, "import os", "# The same output.\nimport os")
+    assert is_listed()
+    assert project.generate()["commit"] is None
+    assert not is_listed()
 
 
 def test_files_keep_their_line_ends_and_byte_order_mark(runtime):

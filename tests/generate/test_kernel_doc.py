@@ -40,6 +40,23 @@ def test_reregistered_op_gets_rows_with_the_same_types_in_its_providers_section(
     assert (draft.text, draft.left) == (with_cpu_rows(f"24+|{TYPES}", f"23|{TYPES}", f"[21, 22]|{TYPES}"), ())
 
 
+def test_of_two_open_rows_only_that_of_the_reregistered_kernel_is_closed(runtime):
+    older = "13+|**T** = tensor(double)"
+    project = runtime(
+        {**transposes((13, None, DOUBLE), (21,)), KERNEL_DOC: with_cpu_rows(f"21+|{TYPES}", older)}
+    )
+    project.commit(transposes((13, None, DOUBLE), (21, 22), (23,)))
+    draft = project.draft(KERNEL_DOC)
+    assert (draft.text, draft.left) == (with_cpu_rows(f"23+|{TYPES}", f"[21, 22]|{TYPES}", older), ())
+
+
+def test_two_rows_for_one_range_are_left_to_a_person(runtime):
+    project = runtime({KERNEL_DOC: with_cpu_rows(f"21+|{TYPES}", "21+|**T** = tensor(double)")})
+    project.commit(transposes((21, 22), (23,)))
+    file = project.drafts()[KERNEL_DOC]
+    assert file.content is None and "repeats the range 21+ of Transpose" in file.draft.left[0]
+
+
 def test_cuda_rows_follow_cudas_table(runtime):
     def cuda(*ranges):
         folder, provider = "onnxruntime/core/providers/cuda", "kCudaExecutionProvider"

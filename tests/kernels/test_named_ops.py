@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+from orchestrator.branch import IntegrationBranch
 from orchestrator.errors import UsageError
+from orchestrator.git import Repository
 from orchestrator.kernels.named_ops import find_ops
 from orchestrator.upstream.operators import Schema, Schemas
 from tests.kernels.runtime import (
@@ -77,6 +79,16 @@ def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):
     assert "{21, 23, 24}" in checkout.read(FUSION)
     assert (again["commit"], again["manual"], again["left_alone"]) == (None, [], [])
     assert again["warnings"][0].startswith("Cast-24 is already served on cpu")
+
+
+@pytest.mark.parametrize(("flags", "is_kept"), [([], False), (["--op", "Cast"], True), (["--backlog"], True)])
+def test_a_persons_choice_never_gives_way_to_a_colleagues_push(runtime, flags, is_kept):
+    checkout = runtime(cpu_kernels(Cast=23, Pad=23), "1.18.0")
+    theirs = checkout.git("commit-tree", "-p", "HEAD", "-m", "Their work", "HEAD^{tree}")
+
+    checkout.kernels("1.19.0", *flags)
+
+    assert IntegrationBranch(Repository(checkout.path), "1.19.0").has_work_beyond(theirs) is is_kept
 
 
 def test_a_name_takes_the_op_through_the_versions_that_older_bumps_left(runtime):

@@ -76,6 +76,24 @@ def test_an_item_that_the_branch_shows_done_is_ticked_only_while_it_does():
     assert "- [ ] Deploy" in rewritten(text, report("green"))
 
 
+@pytest.mark.parametrize(
+    "former",
+    [
+        "operator-kernels-doc",
+        "Regenerate docs/OperatorKernels.md from a build, with tools/python/gen_opkernel_doc.py.",
+    ],
+)
+def test_a_tick_of_the_first_release_is_carried_over_once(former):
+    def listing(id_):
+        return report("green", bump=bump(todo=(Todo(id=id_, title="Write the rows"),)))
+
+    text = rewritten("", listing(former)).replace("- [ ] Write", "- [x] Write")
+
+    text = rewritten(text, listing("operator-kernels-doc-0a1b"))
+    assert "- [x] Write the rows" in rewritten(text, listing("operator-kernels-doc-0a1b"))
+    assert "- [ ] Write the rows" in rewritten(text, listing("operator-kernels-doc-2c3d"))
+
+
 def test_an_item_that_cannot_be_done_yet_does_not_lead():
     text = render(
         report("green", bump=bump(todo=(Todo(id="pins", title="Move the pins", waits=True), DEPLOY)))
