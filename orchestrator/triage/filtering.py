@@ -133,6 +133,8 @@ def _by_step(log: Log, hits: list[Hit]) -> Iterator[tuple[Step, list[Hit]]]:
 
 def _outside_passed_ctest_runs(log: Log, hits: list[Hit]) -> list[Hit]:
     """CTest can repeat a test until it passes, and can expect one to fail."""
+    if not hits or not log.search("% tests passed, 0 tests failed", hits[0].start):
+        return hits
     kept, run_end, passed = [], 0, False
     for found in hits:
         if found.reader in ("gtest", "ctest") and found.start >= run_end:

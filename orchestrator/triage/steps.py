@@ -17,12 +17,11 @@ ENDING = (
 """How Azure, GitHub, Jenkins, GitLab, CircleCI, Travis and Buildkite say that a step has failed."""
 
 _MARK = r"##\[error\]|::error[ :]|Process completed with exit code [1-9]"
-_STEP_MARK = r"##\[(?:section\](?:Starting|Finishing): |group\]Run )"
 # A service runs a step again in the same log.
-_RETRIED = r"RetryHelper encountered task failure, will retry|##\[warning\]Attempt \d+ failed\. Reason"
-_BOUNDARY = (
-    rf"{_STEP_MARK}|{_RETRIED}|Post job cleanup\.|Cleaning up orphan processes|Current runner version"
-    r"|' marked build as failure"
+_RETRIED = r"warning\](?:RetryHelper encountered task failure, will retry|Attempt \d+ failed\. Reason)"
+_STEP_MARK = rf"##\[(?:section\](?:Starting|Finishing): |group\]Run |{_RETRIED})"
+_OTHER_BOUNDARY = (
+    r"Post job cleanup\.|Cleaning up orphan processes|Current runner version|' marked build as failure"
 )
 _SETTINGS = re.compile(r"(?:with:$|env:$|shell: )")
 _SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner)"
@@ -52,20 +51,20 @@ class Step:
 
 
 def steps_of(log: Log, first_error: int) -> Iterator[Step]:
-    """From shortly before the first error. A log that no service has marked is one step."""
+    """None starts long before the first error. A log that no service has marked is one step."""
     near = max(0, first_error - MEGABYTE)
-    start = position = job = 0
+    start = job = 0
     is_marked = is_a_script = is_clean_up = False
-    # A pattern with a fixed start is found many times faster.
-    while line := log.search(_STEP_MARK, position, near) or log.search(_BOUNDARY, max(position, near)):
-        position = line.end
+    for line in _boundaries(log):
+        if line.start < start:  # in the script of a step
+            continue
         if re.search(_RETRIED, line.text):
             start = line.end
         elif header := _header(line) if "##[group]" in line.text else [line]:
             end = line.end if "marked build" in line.text else line.start
             is_over = "Finishing: " in line.text or (is_marked and "##[section]" not in line.text)
             yield Step(max(start, near), end, is_over, is_a_script, is_clean_up, job)
-            start = position = header[-1].end
+            start = header[-1].end
             job += "runner version" in line.text or "Starting: Initialize job" in line.text
             is_clean_up = "##[" not in line.text and "runner version" not in line.text
             is_marked = "##[group]" in line.text or (is_marked and is_clean_up)
@@ -82,6 +81,21 @@ def job_passed(log: Log) -> bool:
     return (
         any(map(_JOB_ENDED.match, last)) and bool(log.search(r"##\[")) and not _has_an_error(log, 0, log.size)
     )
+
+
+def _boundaries(log: Log) -> Iterator[Line]:
+    """A pattern with a fixed start is found many times faster. The others stand near a mark or the end."""
+    position = 0
+    while position < log.size:
+        mark = log.search(_STEP_MARK, position)
+        stop = mark.start if mark else log.size
+        position = max(position, stop - MEGABYTE)
+        while line := log.search(_OTHER_BOUNDARY, position, stop):
+            position = line.end
+            yield line
+        position = mark.end if mark else log.size
+        if mark:
+            yield mark
 
 
 def _has_an_error(log: Log, start: int, end: int) -> bool:
