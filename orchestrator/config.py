@@ -150,6 +150,7 @@ class PipelineConfig(Section):
 
     command: Text | None = None
     junit: Annotated[tuple[RepoPath, ...], BeforeValidator(_one_or_many)] = ()
+    rewrites: Annotated[tuple[RepoPath, ...], BeforeValidator(_one_or_many)] = ()
     timeout_minutes: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     conformance: bool = False
@@ -169,7 +170,7 @@ class PipelineConfig(Section):
             kind = "a conformance pipeline"
             keys = {"python", "provider", "onnx_python", "match", "changed", "timeout_minutes"}
         elif self.command:
-            kind, keys = "a pipeline with a command", {"command", "junit", "timeout_minutes"}
+            kind, keys = "a pipeline with a command", {"command", "junit", "rewrites", "timeout_minutes"}
         else:
             kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource"}
         if stray := sorted(self.model_fields_set - keys - {"name", "after", "gate", "conformance"}):

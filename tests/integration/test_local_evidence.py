@@ -54,6 +54,14 @@ def test_a_change_during_a_run_is_seen(repo, action, said):
     assert said in baseline.disturbance()
 
 
+def test_a_file_that_a_command_rewrites_must_end_with_the_commits_content(repo):
+    baseline = checkout.Baseline(*at_head(repo), ["**/*.cc"])
+    edit_and_restore(repo / "onnx/defs.cc")
+    assert baseline.disturbance() is None
+    (repo / "onnx/defs.cc").write_bytes(b"stale")
+    assert baseline.disturbance() == "tracked files are modified: onnx/defs.cc"
+
+
 def test_building_and_looking_around_disturb_nothing(repo):
     baseline = checkout.Baseline(*at_head(repo))
     (repo / "build").mkdir()

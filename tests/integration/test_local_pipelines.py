@@ -150,17 +150,21 @@ def test_the_command_gets_the_commit_and_no_token(world, local):
 
 
 def test_a_pass_does_not_count_if_a_file_was_edited_and_restored(world, local):
-    local(
-        unit="import pathlib; f = pathlib.Path('.gitmodules'); b = f.read_bytes()\n"
+    program = (
+        "import pathlib; f = pathlib.Path('.gitmodules'); b = f.read_bytes()\n"
         "f.write_bytes(b'x'); f.write_bytes(b)"
     )
+    local(unit=program)
 
     unit = row(world.run(REF, expect=1), "unit")
 
     assert (unit["state"], unit["note"]) == (
         "cancelled",
-        "tracked files were written while it ran: .gitmodules",
+        "tracked files were written while it ran: .gitmodules "
+        "(if a command writes them, list them in its `rewrites`)",
     )
+    local(unit=(program, 'rewrites = ".git*"'))
+    assert world.run("requeue", "--watch", expect=0).json["state"] == "green"
 
 
 def test_it_waits_for_the_submodule_and_names_untracked_files(world, local):

@@ -62,7 +62,7 @@ def untracked(repository: Repository, commit: str, except_globs: Sequence[str]) 
 class Baseline:
     """The tracked files as a run found them."""
 
-    def __init__(self, repository: Repository, commit: str) -> None:
+    def __init__(self, repository: Repository, commit: str, rewrites: Sequence[str] = ()) -> None:
         self._repository, self._commit = repository, commit
         self._reflog = repository.path / repository.run("rev-parse", "--git-path", "logs/HEAD")
         self._earlier_moves = len(self._moves())
@@ -70,7 +70,7 @@ class Baseline:
             tree.prefix + path: stamp(tree.repository.path / path)
             for tree in _work_trees(repository, commit)
             for _, mode, _, path in tree.entries
-            if mode != GITLINK_MODE
+            if mode != GITLINK_MODE and not glob_matches(tree.prefix + path, rewrites)
         }
 
     def disturbance(self) -> str | None:
@@ -78,10 +78,11 @@ class Baseline:
         visited = {*self._moves()[self._earlier_moves :], self._repository.commit_of("HEAD")}
         if visited != {self._commit}:
             return _MOVED
-        root = self._repository.path
+        root, differs = self._repository.path, mismatch(self._repository, self._commit)
         if written := [path for path, before in self._stamps.items() if was_written(root / path, before)]:
-            return f"tracked files were written while it ran: {listing(written, MOST_NAMES)}"
-        return mismatch(self._repository, self._commit)
+            hint = "" if differs else " (if a command writes them, list them in its `rewrites`)"
+            return f"tracked files were written while it ran: {listing(written, MOST_NAMES)}{hint}"
+        return differs
 
     def _moves(self) -> list[str]:
         lines = self._reflog.read_bytes().split(b"\n") if self._reflog.exists() else []

@@ -24,6 +24,8 @@ class Job(Value):
     """A string is the user's own line for the shell."""
     prints_results: bool = False
     junit: tuple[str, ...] = ()
+    rewrites: tuple[str, ...] = ()
+    """Globs of tracked files that it, or a run beside it, writes. Only their content counts."""
     timeout_minutes: float | None = None
     config_file: str | None = None
     """From the checkout's root, if it is there. No pass depends on it, tracked or not."""

@@ -84,6 +84,7 @@ class LocalRunner:
             command=self._command(config),
             prints_results=config.conformance,
             junit=config.junit,
+            rewrites=tuple(glob for other in self._configs.values() for glob in other.rewrites),
             timeout_minutes=config.timeout_minutes,
             config_file=self._config_file,
         )

@@ -58,7 +58,7 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     if folder.cancel_request.exists():
         return Ending(RunState.CANCELLED, "never started")
     repository = Repository(job.checkout)
-    baseline = checkout.Baseline(repository, job.commit)
+    baseline = checkout.Baseline(repository, job.commit, job.rewrites)
     if mismatch := checkout.mismatch(repository, job.commit):
         return Ending(RunState.CANCELLED, f"never started: {mismatch}")
     untracked = checkout.untracked(repository, job.commit, (*job.junit, job.config_file or ""))
