@@ -1,5 +1,6 @@
 """The message of a bump's commit."""
 
+import re
 from collections.abc import Sequence
 
 from orchestrator.branch import trailers
@@ -11,6 +12,7 @@ from orchestrator.upstream.refs import Target
 from orchestrator.words import shortened
 
 _LISTED_COMMITS = 50
+_SKIPS_CI = re.compile(r"\[((?:skip|no) \w+|\w+ skip)\]|\*{3}(NO_CI)\*{3}", re.IGNORECASE)
 
 
 def commit_message(
@@ -34,8 +36,7 @@ def commit_message(
     pins = dict.fromkeys(slot.source.path for pin in moved if not pin.is_cap for slot in pin.slots)
     conflicts = [patch.path for patch in summary.patches if patch.status == "conflict"]
     rebased = [patch.path for patch in summary.patches if patch.status == "rebased"]
-    # No "#123": on GitHub it would point at this project's issue of that number, and could close it.
-    commits = [f"{c.commit[:10]} {printable(c.subject).replace('#', 'PR ')}" for c in summary.picked_up]
+    commits = [f"{it.commit[:10]} {_quoted(it.subject)}" for it in summary.picked_up]
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
     if target.tag:
         own_trailers += f"{TAG_TRAILER}: {target.tag}\n"
@@ -52,6 +53,12 @@ def commit_message(
         trailers(STEP, target.release, target.commit) + own_trailers,
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _quoted(subject: str) -> str:
+    """In a commit of this project, `[skip ci]` would start no workflow, and `closes #12` close an issue."""
+    text = _SKIPS_CI.sub(r"(\1\2)", printable(subject))
+    return text.replace("#", "PR ").replace("https://github.com/", "")
 
 
 def _listing(heading: str, items: Sequence[str]) -> str:

@@ -30,15 +30,17 @@ def test_a_branch_that_moved_adds_one_commit_after_a_persons(project):
     project.release("1.16.0rc1", tag=False)
     project.bump()
     theirs = commit(project.repo, {"kernel.cc": "new"}, "Add a kernel")
-    commit(project.onnx, {"fix": "1"}, "Fix the checker, closes #12")
+    fix = "[CI] Fix it, closes #12, fixes https://github.com/a/b/issues/3 [skip ci] ***NO_CI***"
+    commit(project.onnx, {"fix": "1"}, fix)
     newest = project.release("1.16.0rc2", tag=False)
 
     result = project.bump()
 
     assert (project.pinned, git(project.repo, "rev-parse", "HEAD^")) == (newest, theirs)
-    subjects = ["Fix the checker, closes #12", "Release 1.16.0rc2"]
+    subjects = [fix, "Release 1.16.0rc2"]
     assert [picked["subject"] for picked in result["picked_up"]] == subjects
-    assert "closes PR 12" in git(project.repo, "log", "-1", "--format=%B")
+    quoted = "[CI] Fix it, closes PR 12, fixes a/b/issues/3 (skip ci) (NO_CI)"
+    assert quoted in git(project.repo, "log", "-1", "--format=%B")
     summary = summary_in(project.repo, project.onnx)
     assert (summary.old.version, summary.new.version) == ("1.15.0", "1.16.0rc2")
     assert [picked.subject for picked in summary.picked_up] == subjects
