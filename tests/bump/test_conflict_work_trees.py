@@ -127,6 +127,12 @@ def test_markers_are_found_in_any_encoding(do, encoding, newline):
     assert do().unfinished.marked == (BUILD,)
 
 
+def test_markers_are_found_in_utf_16_that_is_not_recognised(do):
+    (do().folder / BUILD).write_text("<<<<<<< a\n\x1b[31mx\x1b[0m\n" * 5, "utf-16-le")
+
+    assert do().unfinished.marked == (BUILD,)
+
+
 def test_a_resolution_saved_as_utf_16_reads_like_any_other(do):
     (do().folder / BUILD).write_text(RESOLVED, "utf-16", newline="\r\n")
 

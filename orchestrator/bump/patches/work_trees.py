@@ -50,7 +50,8 @@ def digests(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
 
 
 def _marker_count(content: bytes | None) -> int:
-    lines = Document.decode(content or b"").text.splitlines()
+    """A marker is ASCII, so without zeros it shows also in UTF-16 that was not recognised."""
+    lines = Document.decode(content or b"").text.replace("\0", "").splitlines()
     return sum(bool(_MARKER.match(line)) for line in lines)
 
 
