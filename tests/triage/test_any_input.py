@@ -113,6 +113,11 @@ def test_secrets_and_terminal_codes_are_never_kept(monkeypatch):
     assert not any(text in saved for text in ("c2VjcmV0", "hunter2", "title", "\\u001b", "\\b"))
 
 
+def test_an_error_of_a_whole_junit_suite_is_a_failure():
+    xml = b'<testsuite name="s"><testcase name="a"/><error message="setup broke"/></testsuite>'
+    assert [(it.test, it.message) for it in read(xml)] == [(None, "setup broke")]
+
+
 def test_a_junit_file_that_a_crash_cut_short_keeps_its_failures():
     assert found(XML.removesuffix(b"</testsuite>") + b"<testcase na") == [
         ("a.b", "unknown"),

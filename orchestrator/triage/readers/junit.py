@@ -45,6 +45,9 @@ def read_file(file: IO[bytes], name: str) -> Iterator[Hit]:
             if event == "end" and element.tag == "testcase":
                 yield from _failures(element)
                 element.clear()
+            elif event == "end" and element.tag == "testsuite":  # its setup can fail outside any test
+                element.attrib.pop("name", None)
+                yield from _failures(element)
     except ParseError as error:
         broken = failed_test(None, [f"The JUnit file is broken, so results may be missing: {error}"])
         yield replace(broken, reader="junit")
