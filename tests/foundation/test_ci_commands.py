@@ -63,3 +63,15 @@ def test_a_log_gives_no_orders_through_triage(tmp_path, flag):
 
     assert "task.complete" in outcome.stdout
     assert commands_in(outcome.text) == []
+
+
+def test_a_warning_above_the_live_table_is_not_wrapped_into_an_order(capsys, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")  # or FORCE_COLOR, which many CI jobs set
+    monkeypatch.setenv("TERM", "xterm")
+    output.start(json_wanted=False)
+
+    with progress.following():
+        logging.getLogger("orchestrator").warning("%s", "a ::error::x " * 40)
+
+    printed = capsys.readouterr().err
+    assert (printed.count("::error::x"), commands_in(printed)) == (40, [])

@@ -57,6 +57,7 @@ def following() -> Iterator[Callable[[Status], None]]:
     if not console.is_terminal or console.is_dumb_terminal:
         yield _line_printer()
         return
+    console.soft_wrap = True  # warnings go through it, and a wrapped one could start with a CI command
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
 
         def show(status: Status) -> None:
