@@ -43,18 +43,18 @@ class Planner:
     def defer(self, names: Sequence[str], why: str) -> DeferPlan:
         named = [versions_named(name, self._schemas) for name in names]  # before the slow part
         gaps = self._gaps(self.tests.filters)
-        standing = {op.label: op for op in self._standing}
+        current = {op.label: op for op in self._current}
         chosen: dict[str, Deferral] = {}
         for versions in named:
             for schema in self._needing_work(versions, gaps):
-                chosen[schema.label] = standing.get(schema.label) or self._deferral(schema, why, gaps)
+                chosen[schema.label] = current.get(schema.label) or self._deferral(schema, why, gaps)
         filters, skipped = self._with_skips(self.tests.filters, gaps, [*chosen.values()])
         # One that stands is recorded again only with new skips.
-        recorded = [it for label, it in chosen.items() if skipped or label not in standing]
+        recorded = [it for label, it in chosen.items() if skipped or label not in current]
         release, onnx = self.context.branch.release, self.context.new
         message = history.deferring_message(recorded, len(skipped), release, onnx) if recorded else ""
         changeset = self._changeset(message, filters)
-        after = summary_of([*(standing | chosen).values()], self._ops, self.tests.at(changeset.result))
+        after = summary_of([*(current | chosen).values()], self._ops, self.tests.at(changeset.result))
         notes = [
             f"{label} keeps the reason that it has. To change that, undo it first."
             for label, it in chosen.items()
@@ -78,7 +78,7 @@ class Planner:
         if filters and going:
             filters = filters.without([skip.entry for skip in going])
         # A test that also needs another deferred op stays skipped, in that op's name.
-        others = [it for it in self._standing if it.label not in labels]
+        others = [it for it in self._current if it.label not in labels]
         gaps = self._gaps(filters, freed) if freed and others else {}
         filters, kept = self._with_skips(filters, gaps, others)
         unskipped = sorted(freed.difference(kept))
@@ -101,7 +101,7 @@ class Planner:
         return history.deferrals_on(self.context.branch, self.tests.tree.commit)
 
     @cached_property
-    def _standing(self) -> list[Deferral]:
+    def _current(self) -> list[Deferral]:
         labels = {it.label for it in summary_of(self._recorded, self._ops, self.tests).deferred}
         return [it for it in self._recorded if it.label in labels]
 
@@ -115,7 +115,7 @@ class Planner:
         changed = (*self._ops.ops, *self._ops.broken_functions)
         pressing = {op.label for op in changed if op.action is not Action.NONE}
         pressing |= {label for its_gaps in gaps.values() for gap in its_gaps for label in gap.labels}
-        pressing |= {it.label for it in self._standing} | {it.label for it in self._ops.optimizers}
+        pressing |= {it.label for it in self._current} | {it.label for it in self._ops.optimizers}
         older = {op.label for op in self._ops.backlog if op.action is not Action.NONE}
         for labels in (pressing, older):
             if found := [schema for schema in versions if schema.label in labels]:

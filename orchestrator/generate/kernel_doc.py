@@ -264,7 +264,7 @@ def _types(doc: Doc, key: tuple[str, Op]) -> dict[Range, str]:
 
 
 def _read_if_possible(revision: Revision, path: str) -> Doc:
-    """A commit whose doc was broken, and mended since, tells nothing."""
+    """A commit whose doc was broken, and fixed since, tells nothing."""
     try:
         return read_doc(path, revision.text(path))
     except (CannotGenerate, UsageError):

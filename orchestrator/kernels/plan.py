@@ -94,8 +94,8 @@ def plan_kernels(
         registered += [_registered(step, name, each, lists) for step, each in done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
         left_alone += [_left_alone(step, name, schemas, playbook) for step in outcome.left_alone]
-        standing = op_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
-        commits = {step: before[step.label] for step in standing if step.label in before}
+        earlier_updates = op_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
+        commits = {step: before[step.label] for step in earlier_updates if step.label in before}
         overtaken = outdated(workspace, playbook, name, commits, schemas_at)
         manual += [_manual(step, name, unsafe) for step, unsafe in overtaken]
 

@@ -36,6 +36,8 @@ class Location(Value):
 
 @dataclass(frozen=True)
 class Home:
+    """The post that holds the report: an issue's body, or a comment in an adopted issue."""
+
     issue: Issue
     comment: Comment | None = None
     """None in an adopted issue until the first report."""

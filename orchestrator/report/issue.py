@@ -119,16 +119,16 @@ class TrackingIssue:
 
     def _locate(self, *, about_to_create: bool = False) -> list[Home]:
         finder, pull = self._finder, self._find_pull()
-        leads = (finder.linked_from(pull) if pull else []) + (
+        found = (finder.linked_from(pull) if pull else []) + (
             finder.remembered(self._known) if self._known else []
         )
         if self._adopt:
             named = finder.named(self._adopt)
-            return named + [home for home in in_order(leads) if home.issue.number != self._adopt]
-        if not leads:
+            return named + [home for home in in_order(found) if home.issue.number != self._adopt]
+        if not found:
             return in_order(finder.search(pull, to_the_end=about_to_create))
         # A run that was killed just after it opened a second issue remembers nothing.
-        return in_order(leads if self._known else leads + finder.newest())
+        return in_order(found if self._known else found + finder.newest())
 
     def _find_pull(self) -> Pull | None:
         if self._pull is None and (pull := find_pull(self._client, self._head)):

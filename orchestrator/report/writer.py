@@ -92,7 +92,7 @@ class Writer:
         return self._edit(home, change, close=None if home.adopted else "completed")
 
     def retire(self, copy: Home, home: Home) -> None:
-        """Leaves a signpost in place of a copy. Only one that nobody wrote in is closed or deleted."""
+        """Leaves a link in place of a copy. Only one that nobody wrote in is closed or deleted."""
         body = self._parse(copy)
         if not body.block:
             return
@@ -101,10 +101,10 @@ class Writer:
             return
         is_duplicate = body.is_only_block and not (copy.adopted or home.adopted)
         words = "Duplicate of" if is_duplicate else "The report has moved to"
-        signpost = f"{words} #{home.issue.number} {link_to(home, self._release)}"
+        pointer = f"{words} #{home.issue.number} {link_to(home, self._release)}"
         self._edit(
             copy,
-            lambda now: now.with_block(signpost) if now.block else None,
+            lambda now: now.with_block(pointer) if now.block else None,
             close="not_planned" if is_duplicate else None,
         )
 

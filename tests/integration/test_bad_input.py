@@ -37,7 +37,7 @@ def test_a_misspelt_command_is_not_taken_for_a_ref(refused):
     assert "Did you mean 'status'?" in refused(2, "stauts")
 
 
-def test_modified_tracked_files(world, refused):
+def test_modified_tracked_files_are_refused(world, refused):
     (world.repo / REQUIREMENTS).write_text("mine\n", encoding="utf-8")
 
     assert REQUIREMENTS in refused(2, REF, "--yes")

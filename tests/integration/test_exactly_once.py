@@ -122,7 +122,7 @@ def test_of_two_builds_queued_at_the_same_moment_the_later_is_cancelled(world):
 
 
 @pytest.mark.parametrize(("reason", "result"), [("individualCI", "canceled"), ("manual", "succeeded")])
-def test_a_late_triggers_twin_is_cancelled_and_a_persons_is_not(world, reason, result):
+def test_a_late_triggers_duplicate_is_cancelled_and_a_persons_is_not(world, reason, result):
     world.configure("Linux")
     world.azure.polls_to_finish = 5
     world.start("--no-wait", expect=0)
@@ -133,7 +133,7 @@ def test_a_late_triggers_twin_is_cancelled_and_a_persons_is_not(world, reason, r
     assert [build.result for build in world.azure.builds] == ["succeeded", result]
 
 
-def test_scheduled_runs_from_fresh_clones_move_it_on(three, monkeypatch):
+def test_scheduled_runs_from_fresh_clones_continue_the_integration(three, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", three.github.token("github-actions[bot]"))
     three.azure.script("Linux", loses_agent(), passes())
     seen = []

@@ -81,5 +81,5 @@ def test_doctor_finds_a_pipeline_that_would_not_start(world):
 
 
 @pytest.mark.parametrize("command", ["init", "doctor"])
-def test_with_no_config_both_say_what_comes_next(world, command):
+def test_init_and_doctor_give_the_next_step_with_no_config(world, command):
     assert integrate(command, "--repo", world.repo, expect=0).stdout.splitlines()[-1].startswith("Next: ")

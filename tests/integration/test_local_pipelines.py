@@ -118,7 +118,7 @@ def test_a_pass_does_not_count_if_the_checkout_moved_under_it(world, local):
     assert states(world.run("status", "--watch", "--release", REF, expect=1)) == {"slow": "cancelled"}
 
 
-def test_a_time_limit(world, local):
+def test_a_run_past_its_time_limit_fails(world, local):
     local(slow=(HANGS, "timeout_minutes = 0.005"))
 
     assert [group["category"] for group in world.run(REF, expect=1).json["groups"]] == ["timeout"]

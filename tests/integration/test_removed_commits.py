@@ -50,7 +50,7 @@ def remove_the_last_commit(repo, *, then_add=False):
 
 @pytest.mark.parametrize("then_add", [False, True])
 @pytest.mark.parametrize("choice", ["To accept", "To push it again"])
-def test_both_ways_on_work_as_printed(repo, then_add, choice):
+def test_both_next_steps_after_a_force_push_work_as_printed(repo, then_add, choice):
     commit(repo, {"mine": "1"}, "Mine")
     remove_the_last_commit(repo, then_add=then_add)
     refusal = removals_in(repo).refusal(BRANCH)

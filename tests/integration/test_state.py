@@ -36,7 +36,7 @@ def test_damaged_state_is_set_aside_and_read_again(world, failed, folder, damage
 
 
 @pytest.mark.parametrize("lost", ["", "failures", "facts"])
-def test_losing_it_loses_nothing(world, failed, folder, lost):
+def test_deleted_state_is_read_again_from_the_services(world, failed, folder, lost):
     shutil.rmtree(folder / lost)
 
     assert world.start(expect=1).json == failed.json

@@ -39,7 +39,7 @@ def test_ticks_and_text_survive_however_the_file_was_saved(path, mark, encoding,
     assert requested_requeues(failed_again, path) == []
 
 
-def test_an_editor_that_tidies_tables_and_bullets_leaves_no_debris(path):
+def test_reformatted_tables_and_bullets_are_not_kept_as_notes(path):
     write_report(report(), path)
     fresh = path.read_text(encoding="utf-8")
     tidied = fresh.replace("| --- |", "| :------ |").replace(" | ", "   | ").replace("\n- ", "\n* ")

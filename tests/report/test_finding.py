@@ -44,7 +44,7 @@ def test_each_release_has_its_own_issue(github, team, release):
     assert tracker.publish(report(release=release)) == TrackingIssue(team.client(), release).find()
 
 
-def test_an_outsiders_marker_captures_nothing(github, team):
+def test_an_outsiders_marker_is_ignored(github, team):
     first = team.run()
     copy = github.paste_as_outsider(first.issue)
     text = copy.body
@@ -54,14 +54,14 @@ def test_an_outsiders_marker_captures_nothing(github, team):
     assert (copy.body, copy.state, copy.comments) == (text, "open", [])
 
 
-def test_nor_does_an_outsiders_app(github, team):
+def test_an_outsiders_app_is_not_trusted(github, team):
     first = team.run()
     copy = github.add_issue(body=github.issue.body, author="mallorys-app[bot]")
     github.delete(first.issue)
     assert team.run(login="tom").issue > copy.number
 
 
-def test_nor_does_an_outsiders_pull_request_from_our_branch(github, team):
+def test_an_outsiders_pull_request_from_our_branch_is_not_trusted(github, team):
     first = team.run()
     copy = github.paste_as_outsider(first.issue)
     github.close(github.pulls[0].number)
@@ -70,7 +70,7 @@ def test_nor_does_an_outsiders_pull_request_from_our_branch(github, team):
     assert team.run(login="tom") == first
 
 
-def test_nor_does_an_outsiders_issue_with_the_number_that_is_remembered(github, team):
+def test_an_outsiders_issue_with_the_remembered_number_is_not_used(github, team):
     first = team.run()
     github.issue.author = "mallory"
     assert team.run(known=first).issue > first.issue
@@ -87,7 +87,7 @@ def test_our_own_app_finds_its_report_beside_a_persons_pull_request(github, team
     assert len(github.writes) == writes
 
 
-def test_a_members_quotation_of_the_issue_captures_nothing(github, team):
+def test_a_members_quotation_of_the_issue_is_not_taken_for_it(github, team):
     first = team.run()
     github.add_issue(body="> " + github.issue.body.replace("\n", "\n> "), author="tom")
     github.delete(first.issue)
@@ -144,7 +144,7 @@ def test_an_issue_older_than_this_forks_pull_request_is_found(github, team, clue
     assert team.run(login="tom", head=f"tom:{BRANCH}") == made
 
 
-def test_a_refused_search_is_done_without(github, team):
+def test_the_issue_is_found_when_search_is_refused(github, team):
     github.add_noise(500)
     github.fail("search_issues", Fault(error(403, "API rate limit exceeded")))
     assert team.run().issue == 502
@@ -190,7 +190,7 @@ def test_of_two_opened_at_the_same_moment_the_later_is_closed(github, team):
     assert (len(first.comments), later.comments) == (1, [])
 
 
-def test_two_that_a_lagging_list_hid_from_each_other_become_one_and_keep_the_ticks(github, team):
+def test_duplicate_issues_from_a_lagging_list_are_merged_with_their_ticks(github, team):
     team.tracker("tom").publish(report())
     github.issue.listed = False
     watching = team.tracker()

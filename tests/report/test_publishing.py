@@ -54,7 +54,7 @@ def test_a_note_inside_the_block_is_moved_below_it(github, team):
     assert github.issue.body.count(note) == 1
 
 
-def test_an_edited_log_line_does_not_come_alive_below_the_block(github, team):
+def test_an_edited_log_line_is_not_rendered_as_markdown_below_the_block(github, team):
     team.run(report(groups=(group(excerpt="cc @everyone"),)))
     github.edit_in_browser(github.issue, lambda text: text.replace("cc @everyone", "cc @everyone (odd)"))
     team.run()
@@ -130,7 +130,7 @@ def test_an_old_verdict_does_not_outlive_a_deleted_marker(github, team, lost):
     )  # with no record left, it is only set aside
 
 
-def test_a_tick_outlives_new_wording_a_new_commit_and_a_spell_off_the_list(github, team):
+def test_a_tick_survives_new_wording_a_new_commit_and_being_off_the_list(github, team):
     team.run()
     github.tick(github.issue, "Deploy")
     team.run(report(bump=bump(todo=())))

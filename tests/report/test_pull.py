@@ -19,13 +19,13 @@ def test_one_draft_is_opened_against_the_default_branch(github, team):
 @pytest.mark.parametrize(
     "fault", [Fault(), Fault(after_effect=True), Fault(Reply(status=502), after_effect=True), Fault(cut=True)]
 )
-def test_a_lost_reply_opens_no_second_one(github, team, fault):
+def test_a_lost_reply_opens_no_second_pull_request(github, team, fault):
     github.fail("create_pull", fault)
     assert team.open_pull().number == 1
     assert len(github.pulls) == 1
 
 
-def test_a_colleague_who_was_quicker_has_opened_ours(github, team):
+def test_a_pull_request_that_a_colleague_opened_first_is_used(github, team):
     def colleague(request):
         if request.kind == "create_pull":
             github.add_issue(author="tom", head=HEAD, base="main")
@@ -36,13 +36,13 @@ def test_a_colleague_who_was_quicker_has_opened_ours(github, team):
 
 
 @pytest.mark.parametrize("state", ["closed", "merged"])
-def test_one_that_has_ended_is_not_opened_again(github, team, state):
+def test_a_closed_or_merged_pull_request_is_not_opened_again(github, team, state):
     github.close(team.open_pull().number, merged=state == "merged")
     assert team.open_pull("tom").outcome == team.open_pull(known=1).outcome == state
     assert len(github.writes) == 1
 
 
-def test_one_that_a_person_opened_in_its_place_takes_over(github, team):
+def test_a_pull_request_that_a_person_opened_in_its_place_is_used(github, team):
     github.close(team.open_pull().number)
     replacement = github.add_issue(author="tom", head=HEAD, base="next")
     assert team.open_pull(known=1).number == replacement.number

@@ -138,7 +138,7 @@ def test_only_onnxs_failures_are_in_the_message_for_its_release_manager():
     assert "test_dft" not in message
 
 
-def test_the_history_and_the_other_steps_are_told():
+def test_the_report_shows_the_history_and_the_other_steps():
     registered = Registered(
         name="Cast",
         version=21,
@@ -217,7 +217,7 @@ def test_a_huge_report_fits_whole_and_says_what_it_left_out(kind):
 
 
 @pytest.mark.parametrize("causes", [20, 50, 80])
-def test_background_goes_before_anything_that_a_person_must_act_on(causes):
+def test_background_is_cut_before_anything_that_a_person_must_act_on(causes):
     spec = f"https://github.example/onnx/onnx/blob/{'b' * 40}/docs/Changelog.md"
     work = many(50, lambda n: op(f"Op{n}", summary="more types " * 8, advice="Write it.", spec_url=spec))
     facts = report(
@@ -260,7 +260,7 @@ def test_a_box_holds_its_pipelines_name_as_it_is(name, label):
     assert f"\n- [ ] {label} <!--" in render(report(pipelines=(row(name),)))
 
 
-def test_every_box_stays_while_the_pipeline_table_gives_way():
+def test_every_box_stays_while_the_pipeline_table_is_shortened():
     facts = report(pipelines=many(600, lambda n: row(f"Packaging pipeline {n}")))
     assert fit(Body(RELEASE), facts, BODY_LIMIT).text.count("<!-- requeue:") == 600
 
