@@ -9,8 +9,10 @@ import pytest
 
 from orchestrator.config import load_config
 from orchestrator.integration.state import Store
+from orchestrator.pipelines import settings
 from orchestrator.pipelines.local.folder import RunFolder
 from orchestrator.playbook import load_playbook
+from orchestrator.report.body import Body
 from tests.integration.conftest import shared_onnx, world
 from tests.integration.world import BRANCH, REQUIREMENTS
 from tests.support.repos import SUBMODULE, commit, git
@@ -45,9 +47,30 @@ def test_state_and_failures(tmp_path):
     )
 
 
-def test_a_local_run():
-    assert holds(RunFolder(V1).job().model_dump(mode="json"), json.loads(text("job.json")))
-    assert holds(RunFolder(V1).outcome().model_dump(mode="json"), json.loads(text("outcome.json")))
+def test_state_with_the_settings_of_runs(tmp_path):
+    store = Store(tmp_path, "1.12.0")
+    store.folder.mkdir(parents=True)
+    shutil.copy(V1 / "run-settings/state.json", store.folder)
+
+    state = store.load()
+
+    assert holds(state.model_dump(mode="json"), json.loads(text("run-settings/state.json")))
+    assert settings.digest({"gpu": "true"}) in [run.settings_digest for run in state.ledger.runs()]
+
+
+@pytest.mark.parametrize("folder", [".", "run-settings"])
+def test_a_local_run(folder):
+    run = RunFolder(V1 / folder)
+    assert holds(run.job().model_dump(mode="json"), json.loads(text(f"{folder}/job.json")))
+    assert holds(run.outcome().model_dump(mode="json"), json.loads(text(f"{folder}/outcome.json")))
+
+
+def test_the_lines_marker_says_where_a_report_without_its_end_marker_ends():
+    report = re.sub("<!-- onnx-integrate v1 end .*", "", text("run-settings/issue.txt"))
+
+    body = Body.parse(f"{report}Our notes.", "1.12.0")
+
+    assert (body.before, body.notes, body.after.strip()) == ("", "", "Our notes.")
 
 
 def test_the_config():
