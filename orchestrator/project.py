@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin
 
 from orchestrator.branch import IntegrationBranch, default_branch, release_of
@@ -30,6 +31,11 @@ class Project:
     @cached_property
     def upstream(self) -> Upstream:
         return Upstream(self.upstream_location or self._submodule_url())
+
+    @cached_property
+    def last_results(self) -> dict[object, tuple[object, Any]]:
+        """Inputs and result of each slow function, for `Context.once`."""
+        return {}
 
     @property
     def state_folder(self) -> Path:

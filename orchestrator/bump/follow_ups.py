@@ -44,7 +44,9 @@ def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed
     # A release branch can still carry its predecessor's version.
     version = as_version(history.branch.release) or Version(onnx.final_version)
     is_new_series = version.release[:2] > Version(history.original.version).release[:2]
-    reminders = find_reminders(files, rules, version, history.fork if is_new_series else None)
+    reminders = find_reminders(
+        files, rules, version, history.fork if is_new_series else None, base=history.fork
+    )
     requirements = with_places_below(_requirements(history, onnx), files, rules)
     todo = (
         *trial_steps(history.branch, onnx),

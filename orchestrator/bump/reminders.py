@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, groupby
 
 from packaging.version import Version
@@ -11,7 +12,7 @@ from orchestrator.bump.model import Reminder
 from orchestrator.bump.pins.finders import MAX_FILE_BYTES
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
-from orchestrator.git import GitError, Snapshot, glob_matches
+from orchestrator.git import GitError, Repository, Snapshot, glob_matches
 from orchestrator.redaction import printable
 from orchestrator.steps.summary import Todo
 from orchestrator.words import clip, counted, listing
@@ -76,20 +77,25 @@ _ENTRIES_BELOW = re.compile(r"\b(\d{1,3}) (?:entries|tests|skips|lines) below\b"
 
 
 def find_reminders(
-    files: Snapshot, rules: BumpRules, version: Version, written_earlier: Snapshot | None = None
+    files: Snapshot,
+    rules: BumpRules,
+    version: Version,
+    written_earlier: Snapshot | None = None,
+    *,
+    base: Snapshot | None = None,
 ) -> tuple[Reminder, ...]:
-    """Those that `version` settles. A wait for "the next release" counts if `written_earlier` has it too."""
+    """Those that `version` settles. A wait for "the next release" counts if `written_earlier` has it too.
+
+    `base` is a commit that differs little from `files`. One search of it serves the plan and the report.
+    """
     if rules.reminders is None:
         return ()
     excluded = (*rules.exclude, *rules.reminders.exclude)
-    paths = [path for path in _candidates(files, rules.reminders.files) if not glob_matches(path, excluded)]
+    candidates = _candidates(files, base or files, tuple(rules.reminders.files))
+    paths = [path for path in candidates if not glob_matches(path, excluded)]
     found: dict[tuple[str, int], str] = {}
     for path, content in files.read_many(paths).items():
-        if len(content) > MAX_FILE_BYTES or not _IN_CONTENT.search(content):
-            continue
-        lines = Document.decode(content).text.split("\n")
-        for index, awaited in waits_in(lines):
-            text = lines[index].strip()
+        for index, text, awaited in _waits_in_file(content) if len(content) <= MAX_FILE_BYTES else ():
             if awaited is None:
                 is_due = written_earlier is not None and text in (written_earlier.text(path) or "")
             else:
@@ -99,17 +105,29 @@ def find_reminders(
     return tuple(Reminder(path=path, line=line, text=text) for (path, line), text in sorted(found.items()))
 
 
-def _candidates(files: Snapshot, globs: Sequence[str]) -> list[str]:
+@lru_cache(maxsize=2048)
+def _waits_in_file(content: bytes) -> list[tuple[int, str, Version | None]]:
+    lines = Document.decode(content).text.split("\n") if _IN_CONTENT.search(content) else []
+    return [(index, lines[index].strip(), awaited) for index, awaited in waits_in(lines)]
+
+
+def _candidates(files: Snapshot, base: Snapshot, globs: tuple[str, ...]) -> list[str]:
     if not globs:
         return []
-    found = files.repository.attempt(
+    changed = {*files.changes, *(path for path, _ in files.entries.items() - base.entries.items())}
+    found = _search(base.repository, base.commit, globs)
+    return sorted({*found, *(path for path in changed if glob_matches(path, globs))})
+
+
+@lru_cache(maxsize=1)
+def _search(repository: Repository, commit: str, globs: tuple[str, ...]) -> list[str]:
+    found = repository.attempt(
         "grep", "-z", "-l", "-I", "-E", "--no-color", "--no-recurse-submodules", "-e", _IN_FILE,
-        files.commit, "--", *(f":(top,glob){glob}" for glob in globs), env={"LC_ALL": "C"},
+        commit, "--", *(f":(top,glob){glob}" for glob in globs), env={"LC_ALL": "C"},
     )  # fmt: skip
     if found.status > 1:
-        raise GitError(f"`git grep` failed in {files.repository.path}: {found.complaint}")
-    committed = (line.partition(":")[2] for line in found.text.split("\0")[:-1])
-    return sorted({*committed, *(path for path in files.changes if glob_matches(path, globs))})
+        raise GitError(f"`git grep` failed in {repository.path}: {found.complaint}")
+    return [line.partition(":")[2] for line in found.text.split("\0")[:-1]]
 
 
 def waits_in(lines: Sequence[str]) -> Iterator[tuple[int, Version | None]]:

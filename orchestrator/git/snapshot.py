@@ -1,5 +1,6 @@
 """The files of one commit, read from git objects, so that no work tree is needed."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -68,6 +69,16 @@ class Snapshot:
     def entries(self) -> Mapping[str, Entry]:
         """Every file and submodule of the commit, without the changes."""
         return self._list("-r", self.commit)
+
+    def object_ids(self) -> dict[str, str]:
+        """Of every file and submodule, with the changes. A plan and its commit have the same."""
+        ids = {path: entry.id for path, entry in self.entries.items()} | dict(self._moved_gitlinks)
+        for path, content in self.changes.items():
+            if content is None:
+                ids.pop(path, None)
+            else:
+                ids[path] = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+        return ids
 
     def _list(self, *arguments: str) -> dict[str, Entry]:
         listing = self.repository.run("ls-tree", "-z", "--full-tree", *arguments)

@@ -1,7 +1,5 @@
 """The step that compares the new and updated ops with the kernels. It commits nothing."""
 
-from functools import lru_cache
-
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.ops.analysis import analyse_ops
@@ -13,13 +11,12 @@ class OpsStep(Step):
     summary_type = OpsReport
 
     def plan(self, context: Context, tree: Snapshot) -> Planned:
-        return Planned(Changeset(tree), _analyse(context, tree))
+        return Planned(Changeset(tree), self.summarise(context, tree))
 
     def summarise(self, context: Context, tip: Snapshot) -> OpsReport:
-        return _analyse(context, tip)
+        return context.once(_analyse, tip)
 
 
-@lru_cache(maxsize=1)  # other steps ask too
 def _analyse(context: Context, tree: Snapshot) -> OpsReport:
     project = context.project
     return analyse_ops(project.playbook, tree, project.upstream, context.old, context.new)

@@ -45,12 +45,15 @@ class PredictStep(Step):
         return PredictionPlan(Changeset(tree), summary, None if is_bumped else context.new.ref)
 
     def summarise(self, context: Context, tip: Snapshot) -> Prediction:
-        project = context.project
         try:
-            return predict(NodeTests(project.playbook, tip, project.upstream, context.new))
+            return context.once(_predict_at, tip)
         except UsageError as error:  # whose words can name a folder of this machine
             log.warning("Node tests are not predicted. %s", error.cause)
             return Prediction(not_predicted="the test filters, the kernels or onnx's tests cannot be read")
+
+
+def _predict_at(context: Context, tree: Snapshot) -> Prediction:
+    return predict(NodeTests(context.project.playbook, tree, context.project.upstream, context.new))
 
 
 def predict(tests: NodeTests) -> Prediction:

@@ -1,8 +1,8 @@
 """A step plans a commit, makes it, and reads back from git what the branch holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from orchestrator.blocks.model import Block
 from orchestrator.branch import IntegrationBranch
@@ -13,6 +13,8 @@ from orchestrator.registry import modules
 from orchestrator.steps.summary import Summary
 from orchestrator.upstream.refs import OnnxCommit, Target
 
+_Result = TypeVar("_Result")
+
 
 @dataclass(frozen=True, eq=False)
 class Context:
@@ -22,6 +24,14 @@ class Context:
     """The onnx that was pinned before the integration."""
     new: Target
     allow_downgrade: bool = False
+
+    def once(self, read: Callable[["Context", Snapshot], _Result], tree: Snapshot) -> _Result:
+        """For a slow `read` of the files and of onnx, not of history: its commit has what a plan found."""
+        inputs, results = (self.old.bare, self.new.bare, tree.object_ids()), self.project.last_results
+        if read not in results or results[read][0] != inputs:
+            results[read] = inputs, read(self, tree)
+        result: _Result = results[read][1]
+        return result
 
 
 @dataclass(frozen=True)

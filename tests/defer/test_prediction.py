@@ -4,10 +4,13 @@ import pytest
 
 from orchestrator.generate.summary import GeneratedFile, GenerateSummary
 from orchestrator.git import Repository, Snapshot
+from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.model import KernelsSummary, Manual
 from orchestrator.playbook import load_playbook
 from orchestrator.predict.node_tests import NodeTests
 from orchestrator.predict.step import predict
+from orchestrator.project import open_checkout
+from orchestrator.steps.protocol import Context
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.source import Upstream
 from tests.defer.sample import BRANCH, FILTERS, UNIFORM_TESTS
@@ -100,3 +103,19 @@ def test_a_broken_filter_file_does_not_stop_the_job(sample):
 
     assert "cannot be read" in outcome.json["predict"]["not_predicted"]
     assert "a comma after the last item" in " ".join(outcome.stderr.split())
+
+
+def test_a_planned_tree_and_its_commit_are_read_once(sample):
+    project = open_checkout(sample.repo, upstream=str(sample.onnx))
+    onnx, read_at = resolve(project.upstream, "1.2.0"), []
+
+    def read(_, tree):
+        read_at.append(tree)
+
+    head = Snapshot(project.repository, project.repository.head())
+    planned = Changeset(head, "Work", {"new.cc": b"a\r\n", FILTERS: None}, {"other": onnx.commit})
+    result, committed = planned.result, Snapshot(project.repository, planned.write())
+    for tree in (head, result, committed):
+        Context(project, project.branch("1.2.0"), onnx, onnx).once(read, tree)
+
+    assert read_at == [head, result]
