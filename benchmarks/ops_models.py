@@ -101,7 +101,7 @@ def main():
         ):
             file.write_bytes(model)
             report, error = checker.check(read_model(file), file), wheel.error(model)
-            objections = [*report.problems, *(f"{each.title}: {each.reason}" for each in report.blocked)]
+            objections = [*report.refusals, *(f"{each.title}: {each.reason}" for each in report.blocked)]
             said = "fail" if objections else "be uncertain" if report.doubts else "run"
             totals["restamped" if opset else "stored", said, "fails" if error else "loads"] += 1
             if (said == "run") == bool(error):

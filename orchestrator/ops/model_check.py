@@ -9,12 +9,13 @@ import onnx
 from orchestrator.cpp.source import read_sources
 from orchestrator.errors import UsageError
 from orchestrator.ops.analysis import Survey
+from orchestrator.ops.folding import non_scalar_ranges
 from orchestrator.ops.installed import function_flags
-from orchestrator.ops.model_report import INVALID, ModelReport, NodeFinding
+from orchestrator.ops.model_report import INVALID, UNKNOWN, ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.rules import Limit, OpsRules
-from orchestrator.ops.validity import InferenceError, inferred_ranks, is_past, misfit, non_scalars
+from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.ops.wording import not_scanned
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.operators import Schema, Schemas
@@ -65,23 +66,25 @@ class ModelChecker:
         problems = [*dict.fromkeys(self._problems(model))]
         is_blocked = problems or any(finding.support == "missing" for finding in places)
         try:
-            ranks = {} if is_blocked else inferred_ranks(model)
+            shapes = {} if is_blocked else inferred_shapes(model)
         except InferenceError as error:
             problems.append(f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}")
         else:
-            doubts += (
-                f"{visit.place}: {name} is no scalar, which is refused once the optimizer makes it constant."
-                for visit in visits
-                for name in non_scalars(visit, ranks)
-            )
+            for name, is_sure in non_scalar_ranges(model.graph, shapes):
+                fault = f"Range takes {name}, which is no scalar. The runtime refuses that"
+                if is_sure:
+                    problems.append(f"{INVALID} {fault} as it folds constants, which it does by default.")
+                else:
+                    doubts.append(f"{fault} if it can fold the node's inputs into constants.")
+        doubts = [*dict.fromkeys(doubts)]
         return ModelReport(
             file=path.name,
             ir_version=model.ir_version,
             opsets=opsets_of(model.opset_import),
             providers=self._primary,
             node_count=len({visit.place for visit in visits}),
-            problems=tuple(problems),
-            doubts=tuple(dict.fromkeys(doubts)),
+            problems=(*dict.fromkeys(problems), *(f"{UNKNOWN} {doubt}" for doubt in doubts)),
+            doubts=tuple(doubts),
             findings=tuple(sorted(findings, key=lambda finding: finding.support != "missing")),
         )
 

@@ -11,6 +11,7 @@ from orchestrator.values import Value
 from orchestrator.words import counted, shortened
 
 INVALID = "The model is not valid."
+UNKNOWN = "It may not load."
 _NODES_SHOWN = 5
 
 
@@ -51,7 +52,7 @@ class ModelReport(Value):
     """Those that the nodes were checked against."""
     node_count: int
     problems: tuple[str, ...]
-    """What stops the whole model from loading."""
+    """What stops the whole model from loading, and then the `doubts`, so that none passes for a yes."""
     findings: tuple[NodeFinding, ...]
     doubts: tuple[str, ...] = ()
     """What may stop it from loading, and cannot be told from the checkout."""
@@ -61,11 +62,15 @@ class ModelReport(Value):
         return [finding for finding in self.findings if finding.support == "missing"]
 
     @property
+    def refusals(self) -> list[str]:
+        return [problem for problem in self.problems if not problem.startswith(UNKNOWN)]
+
+    @property
     def verdict(self) -> str:
         where = ", ".join(self.providers)
         if nodes := {node for finding in self.blocked for node in finding.nodes}:
             return f"{len(nodes)} of its {self.node_count} nodes cannot run on {where}."
-        if self.problems:
+        if self.refusals:
             return "The model would be refused, though none of its nodes lacks a kernel."
         if self.doubts:
             return f"Whether it loads on {where} cannot be told, though no kernel is known to be missing."
@@ -76,15 +81,17 @@ class ModelReport(Value):
     def next_step(self) -> str:
         if any(problem.startswith(INVALID) for problem in self.problems):
             return "export the model again, or correct the node that is named above."
-        if self.problems:
+        if self.refusals:
             return "name a newer onnx as REF, to see what a bump would leave to do."
         if self.blocked:
             return "add the kernels above, or use an opset that `integrate ops --all` lists."
+        if self.doubts:
+            return "count it as unsupported until a build of this checkout has loaded it."
         return "run the model on a build of this checkout."
 
     def blocks(self, view: View) -> Iterator[Block]:
         yield self.verdict
-        yield Bullets([*self.problems, *self.doubts])
+        yield Bullets(self.problems)
         most, more = (
             None if view.every_detail else _NODES_SHOWN,
             "and {} more, which --json and --markdown list",

@@ -1,7 +1,5 @@
 """What stops a model from loading though it has its kernels: its attributes, inputs and shapes."""
 
-from collections.abc import Mapping
-
 import onnx
 
 from orchestrator.ops.model_walk import Visit
@@ -51,8 +49,8 @@ def is_past(node: onnx.NodeProto, limit: Limit) -> bool:
     return (value in limit.values if limit.values else bool(value)) and not values.get(limit.unless or "")
 
 
-def inferred_ranks(model: onnx.ModelProto) -> dict[str, int]:
-    """By the name of a value. Empty where the installed onnx cannot tell.
+def inferred_shapes(model: onnx.ModelProto) -> dict[str, onnx.TensorShapeProto]:
+    """By the name of a value, for those that the installed onnx can tell.
 
     Raises `InferenceError`, as the runtime would: it infers shapes as it loads.
     """
@@ -74,13 +72,8 @@ def inferred_ranks(model: onnx.ModelProto) -> dict[str, int]:
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
         first = str(error).partition("\n")[0].rpartition("Inference error(s): ")[2]
         raise InferenceError(clip(first, 300)) from error
-    return {value.name: len(value.type.tensor_type.shape.dim) for value in (*graph.input, *graph.value_info)}
-
-
-def non_scalars(visit: Visit, ranks: Mapping[str, int]) -> list[str]:
-    """Inputs that must be scalars and are not. onnx checks that only once their values are constant."""
-    inputs = zip(visit.schema.inputs if visit.schema else (), visit.node.input, strict=False)
-    return [each.name for each, name in inputs if each.description.startswith("Scalar.") and ranks.get(name)]
+    types = {value.name: value.type.tensor_type for value in (*graph.input, *graph.value_info)}
+    return {name: type_.shape for name, type_ in types.items() if type_.HasField("shape")}
 
 
 def _spell_out_defaults(node: onnx.NodeProto, imported: dict[str, int]) -> None:

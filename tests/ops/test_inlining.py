@@ -84,3 +84,4 @@ def test_a_body_that_cannot_be_expanded_is_said_not_to_be_known(report, bump, tm
         ("Fresh", "function"),
     ]
     assert [doubt.split()[0] for doubt in checked["doubts"]] == ["Fresh"]
+    assert checked["problems"] == [f"It may not load. {checked['doubts'][0]}"]

@@ -4,9 +4,10 @@ import onnx.parser
 import pytest
 from onnx import helper
 
+from orchestrator.ops.folding import non_scalar_ranges
 from orchestrator.ops.model_walk import Visit
 from orchestrator.ops.rules import Limit
-from orchestrator.ops.validity import InferenceError, inferred_ranks, is_past, misfit, non_scalars
+from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.upstream.operators import Attribute, Parameter, Schema, Schemas
 
 DATA = Parameter("data", "T")
@@ -51,21 +52,34 @@ def multiplying(weights, output="float[2, 4]"):
 
 
 def test_shapes_are_inferred_without_the_values_of_the_weights():
-    assert inferred_ranks(multiplying([3, 4]))["w"] == 2
+    assert len(inferred_shapes(multiplying([3, 4]))["w"].dim) == 2
     with pytest.raises(InferenceError, match="MatMul"):
-        inferred_ranks(multiplying([5, 4]))
+        inferred_shapes(multiplying([5, 4]))
 
 
 def test_a_wrongly_declared_output_is_no_error():
-    assert inferred_ranks(multiplying([3, 4], "float[7]"))
+    assert inferred_shapes(multiplying([3, 4], "float[7]"))
 
 
 def test_a_function_op_is_inferred_with_its_default_attributes():
     header = '<ir_version: 8, opset_import: ["" : 18]> g (float[1, 2, 3, 4] x) => (float[1, 2, 3, 4] y)'
-    assert inferred_ranks(onnx.parser.parse_model(f"{header} {{ y = MeanVarianceNormalization(x) }}"))
+    assert inferred_shapes(onnx.parser.parse_model(f"{header} {{ y = MeanVarianceNormalization(x) }}"))
 
 
-def test_an_input_that_must_be_a_scalar_is_named_if_it_is_none():
-    inputs = tuple(Parameter(name, "T", description="Scalar. A bound.") for name in ("start", "limit"))
-    schema, node = Schema("ai.onnx", "Range", 11, inputs=inputs), helper.make_node("Range", ["a", "b"], ["y"])
-    assert non_scalars(Visit(node, "", "ai.onnx", 11, schema, (), {}), {"a": 1, "b": 0}) == ["start"]
+@pytest.mark.parametrize(
+    ("limit", "found"),
+    [
+        ("Shape(fixed)", [("limit", True)]),
+        ("Shape(free)", [("limit", False)]),
+        ("Identity(given)", []),
+        ("Size(fixed)", []),
+    ],
+)
+def test_a_range_of_a_non_scalar_is_refused_only_if_its_inputs_fold(limit, found):
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 18]>
+        g (float[3] fixed, float[N] free, int64[1] given) => (int64[M] y) {{
+            one = Constant<value_int = 1>()
+            limit = {limit}
+            y = Range(one, limit, one)
+        }}""")
+    assert [*non_scalar_ranges(model.graph, inferred_shapes(model))] == found
