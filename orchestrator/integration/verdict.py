@@ -11,6 +11,7 @@ from orchestrator.report.model import EarlierAttempt, PipelineRow, State
 NO_PIPELINES = "No pipeline is configured, so nothing was tested. `integrate init` writes a pipelines.toml."
 NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
 BRANCH_IS_GONE = "The branch is not on the remote. It may have been merged or deleted."
+NOT_RECORDED = "advice only: the run does not say which runtime it tested"
 NOT_QUEUED = "Nothing is queued yet. `integrate queue` starts the pipelines."
 
 
@@ -29,12 +30,17 @@ class PipelineStatus:
     def row(self) -> PipelineRow:
         record, current = self.record, self.record.current
         tested = current.run.tested if current and record.state.has_result and not record.refusal else None
+        # The first release did not record what a conformance run had tested.
+        is_conformance = self.pipeline.config is not None and self.pipeline.config.conformance
+        is_advice = tested.is_advice if tested else is_conformance and record.state is RunState.PASSED
+        about = tested.note if tested else NOT_RECORDED if is_advice else ""
         return PipelineRow(
             name=self.pipeline.name,
             key=self.pipeline.key,
             state=record.state,
-            note="; ".join(filter(None, (self._note(), tested.note if tested else "", record.ignored_note))),
+            note="; ".join(filter(None, (self._note(), about, record.ignored_note))),
             tested=tested,
+            is_advice=is_advice,
             url=current.run.url if current else "",
             attempts=record.attempt_count,
             earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),

@@ -56,7 +56,6 @@ def _tested(report: Report) -> Iterator[Block]:
     else:
         yield phrase("On {}: {}.", commit, report.tally)
         rows = [
-            phrase("{}: {}", link(code(it.name, 100), it.url), prose(it.state_word))
-            for it in report.pipelines
+            phrase("{}: {}", link(code(it.name, 100), it.url), prose(it.outcome)) for it in report.pipelines
         ]
         yield Section("Pipelines", [Bullets(shortened(rows, _MOST_LINES))], len(rows), folded=True)

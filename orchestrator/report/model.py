@@ -36,10 +36,17 @@ class PipelineRow(Value):
     """Oldest first."""
     tested: Provenance | None = None
     """For a conformance pipeline that has passed or failed."""
+    is_advice: bool = False
+    """Its result is not known to be that of the branch's build and tests."""
 
     @property
     def state_word(self) -> str:
         return SKIPPED if self.state is RunState.CANCELLED and self.note == SKIPPED else self.state.value
+
+    @property
+    def outcome(self) -> str:
+        """For a place that has no room for the note."""
+        return f"{self.state_word} (advice only)" if self.is_advice else self.state_word
 
     @property
     def remark(self) -> str:
@@ -119,7 +126,24 @@ class Report(Value, extra="allow", frozen=True):
     @property
     def tally(self) -> str:
         counts = Counter(row.state_word for row in self.pipelines)
-        return ", ".join(f"{counts[state]:,} {state}" for state in STATE_ORDER if counts[state])
+        advice = Counter(row.state_word for row in self.pipelines if row.is_advice)
+        notes = {
+            state: " as advice only" if number == counts[state] else f" ({number:,} as advice only)"
+            for state, number in advice.items()
+        }
+        return ", ".join(f"{counts[it]:,} {it}{notes.get(it, '')}" for it in STATE_ORDER if counts[it])
+
+    @property
+    def passed_on_the_branch(self) -> list[PipelineRow]:
+        return [row for row in self.pipelines_in(RunState.PASSED) if not row.is_advice]
+
+    @property
+    def has_only_advice(self) -> bool:
+        return (
+            self.state == "green"
+            and any(row.is_advice for row in self.pipelines)
+            and not self.passed_on_the_branch
+        )
 
     @property
     def changed_causes(self) -> dict[str, tuple[Group, ...]]:

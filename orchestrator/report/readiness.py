@@ -53,5 +53,8 @@ def _round(report: Report) -> Iterator[OpenItem]:
         yield OpenItem(
             kind="blocked" if report.state == "blocked" else "pipeline", title=title, group="not tested"
         )
+    if report.has_only_advice:
+        title = "No pipeline has tested the branch's build: each pass is advice only"
+        yield OpenItem(kind="advice-only", title=title, group="no pipeline has tested the branch's build")
     group = f"{counted(len(rows), 'pipeline')} not passed"
     yield from (OpenItem(kind="pipeline", title=f"{row.name}: {row.state_word}", group=group) for row in rows)

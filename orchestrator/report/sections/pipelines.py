@@ -29,8 +29,9 @@ def render(page: Page) -> Iterator[str]:
             causes.setdefault(name, []).append(group.title)
     yield "## Pipelines"
     yield _table(page.view.take(others, Priority.PIPELINES, "pipeline"), causes)
+    advice = sum(row.is_advice for row in passed)
     yield folded(
-        f"{counted(len(passed), 'pipeline')} passed",
+        f"{counted(len(passed), 'pipeline')} passed" + (f", {advice:,} as advice only" if advice else ""),
         _table(page.view.take(passed, Priority.DONE, "passed pipeline"), {}),
     )
     if boxed := page.view.take(
@@ -58,7 +59,7 @@ def _row(row: PipelineRow, causes: list[str]) -> list[str]:
     why = series([prose(title, 80) for title in causes[:2]] + causes[2:], 2)
     return [
         link(code(row.name), row.url),
-        f"{_SIGNS.get(row.state, '🕓')} {row.state_word}",
+        f"{_SIGNS.get(row.state, '🕓')} {row.outcome}",
         attempts,
         "<br>".join(filter(None, (prose(row.remark, 300), why))),
     ]

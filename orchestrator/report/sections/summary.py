@@ -36,6 +36,9 @@ def headline(page: Page) -> str:
     total = counted(len(report.pipelines), "pipeline")
     failed, passed = (len(report.pipelines_in(state)) for state in (RunState.FAILED, RunState.PASSED))
     if not (items := page.open_items):
+        if advice := passed - len(report.passed_on_the_branch):
+            tested = counted(passed - advice, "pipeline")
+            return f"✅ Ready to merge: {tested} passed, and {advice:,} more as advice only"
         return f"✅ Ready to merge: {'all ' if passed > 1 else ''}{total} passed"
     if report.state == "blocked":
         return "⛔ Not ready to merge: blocked"
@@ -125,5 +128,8 @@ def _pipeline_tasks(report: Report) -> Iterator[Row]:
     ):
         if rows := [row.name for row in unexplained if row.state_word == word]:
             yield (MANAGER, f"**{problem}:** {names(rows, 3)}", step)
+    if report.has_only_advice:
+        step = "Add a pipeline that builds the branch, or give the conformance pipeline's `python` its build."
+        yield (MANAGER, "**Each pass is advice only**", step)
     if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
         yield ("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
