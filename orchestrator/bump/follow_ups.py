@@ -38,16 +38,15 @@ def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed
     rules = playbook.table(BumpRules)
     pins, idle_rules = history.found if files is history.tip else find_pins(files, playbook)
     decisions = decide(pins, history.pin_target(onnx))
-    context = TodoContext(
-        history.facts(history.original), history.facts(onnx), onnx, files, changed, pins, history.fork
-    )
+    requirements = with_places_below(_requirements(history, onnx), files, rules)
+    before, after = history.facts(history.original), history.facts(onnx)
+    context = TodoContext(before, after, onnx, files, changed, pins, history.fork, bool(requirements))
     # A release branch can still carry its predecessor's version.
     version = as_version(history.branch.release) or Version(onnx.final_version)
     is_new_series = version.release[:2] > Version(history.original.version).release[:2]
     reminders = find_reminders(
         files, rules, version, history.fork if is_new_series else None, base=history.fork
     )
-    requirements = with_places_below(_requirements(history, onnx), files, rules)
     todo = (
         *trial_steps(history.branch, onnx),
         *pin_steps(decisions, history.branch, onnx),

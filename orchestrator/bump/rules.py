@@ -17,7 +17,13 @@ PLACEHOLDERS = ("version", "commit", "ref", "opset", "ops", "files", "tar_url", 
 
 Untagged = Literal["keep", "rc", "git"]
 Event = Literal[
-    "new-opset", "unreleased-opset", "proto-changed", "test-data-changed", "node-tests-removed", "untagged"
+    "new-opset",
+    "unreleased-opset",
+    "proto-changed",
+    "test-data-changed",
+    "node-tests-removed",
+    "untagged",
+    "new-requirements",
 ]
 
 

@@ -31,6 +31,7 @@ class TodoContext:
     changed: Sequence[str]
     pins: Sequence[Pin]
     base_files: Snapshot
+    has_new_requirements: bool
 
     def has_changed_all(self, globs: Sequence[str]) -> bool:
         now = self.files.read_many(self.files.glob(*globs)) if globs else {}
@@ -54,6 +55,8 @@ class TodoContext:
                 )
             case "untagged":
                 return self.onnx.tag is None
+            case "new-requirements":
+                return self.has_new_requirements
 
     @cached_property
     def changed_in_onnx(self) -> list[str]:

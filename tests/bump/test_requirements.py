@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 from orchestrator.bump.minimums import minimums_in
 from orchestrator.bump.requirements import changed_requirements
-from orchestrator.bump.rules import RequirementRule
+from orchestrator.bump.rules import RequirementRule, TodoRule
+from orchestrator.bump.todo import TodoContext, playbook_steps
+from orchestrator.upstream.refs import OnnxCommit
 from tests.bump.sample_project import REQUIREMENTS
 from tests.support.repos import commit
 
@@ -81,3 +85,15 @@ def test_a_place_below_a_new_minimum_is_on_the_checklist_until_it_is_raised(proj
     again = project.bump()
     assert items(again) == [numpy]
     assert [again["requirements"][0][key] for key in ("name", "new", "below")] == ["cmake", "3.26", []]
+
+
+def test_a_playbook_can_ask_for_a_check_when_the_requirements_change():
+    rules = {"images": TodoRule(title="Check the images", when=["new-requirements"])}
+    before, after = SimpleNamespace(commit="a"), SimpleNamespace(commit="b", top_opset=1)
+    onnx, files = (
+        OnnxCommit(commit="b" * 40, version="1.2.0"),
+        SimpleNamespace(glob=lambda: [], read_many=lambda paths: {}),
+    )
+    for changed in (True, False):
+        context = TodoContext(before, after, onnx, files, (), (), files, has_new_requirements=changed)
+        assert [todo.id for todo in playbook_steps(rules, context)] == ["images"] * changed
