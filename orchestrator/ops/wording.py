@@ -141,8 +141,8 @@ def summarise(change: SchemaChange, previous: Schema | None, schema: Schema) -> 
         *_member_phrases("attribute", change.attributes),
         *_member_phrases("input", change.inputs),
         *_member_phrases("output", change.outputs),
-        *_type_phrases("+", change.types_added, previous),
-        *_type_phrases("-", change.types_removed, schema),
+        *_type_phrases("+", schema, previous),
+        *_type_phrases("-", previous, schema),
     ]
     if {previous.function, schema.function} == {True, False}:
         parts.append("gains a function body" if schema.function else "loses its function body")
@@ -167,9 +167,18 @@ def _member_phrases(noun: str, members: Members) -> list[str]:
     ]
 
 
-def _type_phrases(sign: str, types: Mapping[str, tuple[str, ...]], other: Schema) -> list[str]:
-    """A variable that the other schema lacks is named, rather than all of its types."""
-    phrases = [f"{sign}type variable {variable}" for variable in types if variable not in other.types]
-    if shared := [name for variable, names in types.items() if variable in other.types for name in names]:
-        phrases.append(f"{sign}types {type_names(shared)}")
-    return phrases
+def _type_phrases(sign: str, schema: Schema, other: Schema) -> list[str]:
+    """What `schema` has and `other` lacks. A new variable is named, rather than all of its types.
+
+    Types are compared for the same parameter, since a version can give a variable's name to another.
+    """
+    if schema.deprecated or other.deprecated:  # the docs give it no types
+        return []
+    phrases = [f"{sign}type variable {variable}" for variable in schema.types if variable not in other.types]
+    there = {each.name: each.type for each in (*other.inputs, *other.outputs) if each.type in other.types}
+    beyond: set[str] = set()
+    for variable, types in schema.types.items():
+        typed = (each.name for each in (*schema.inputs, *schema.outputs) if each.type == variable)
+        for namesake in {there[name] for name in typed if name in there} or {variable} & other.types.keys():
+            beyond |= types - other.types[namesake]
+    return [*phrases, f"{sign}types {type_names(beyond)}"] if beyond else phrases

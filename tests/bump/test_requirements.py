@@ -92,7 +92,7 @@ def test_a_playbook_can_ask_for_a_check_when_the_requirements_change():
     before, after = SimpleNamespace(commit="a"), SimpleNamespace(commit="b", top_opset=1)
     onnx, files = (
         OnnxCommit(commit="b" * 40, version="1.2.0"),
-        SimpleNamespace(glob=lambda: [], read_many=lambda paths: {}),
+        SimpleNamespace(glob=list, read_many=lambda paths: {}),
     )
     for changed in (True, False):
         context = TodoContext(before, after, onnx, files, (), (), files, has_new_requirements=changed)

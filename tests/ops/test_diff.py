@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.ops.diff import diff_schemas, reworded
+from orchestrator.ops.diff import compare, diff_schemas, reworded
 from orchestrator.upstream.changelog import Page, parse_changelog, parse_index
-from orchestrator.upstream.operators import Schemas
+from orchestrator.upstream.operators import Parameter, Schema, Schemas
 from tests.ops.samples import FLOATS, WIDER, Op, changelog, index
 
 PAD = Op(
@@ -102,3 +102,25 @@ def test_each_of_several_new_versions_is_compared_with_the_old_pin():
         schemas(PAD), schemas(PAD, PAD.at(18, attributes=[]), PAD.widened(19, attributes=[]))
     )
     assert [(c.previous_version, c.types_only) for c in changes] == [(13, False), (13, False)]
+
+
+def test_a_renamed_type_variable_is_not_said_to_lose_its_types():
+    floats, ints = frozenset({"tensor(float)"}), frozenset({"tensor(int8)"})
+    x = (Parameter("x", "T1"),)
+    old = Schema(
+        "ai.onnx",
+        "Q",
+        21,
+        inputs=(*x, Parameter("scale", "T1")),
+        outputs=(Parameter("y", "T2"),),
+        types={"T1": floats, "T2": ints},
+    )
+    new = Schema(
+        "ai.onnx",
+        "Q",
+        23,
+        inputs=(*x, Parameter("scale", "T2")),
+        outputs=(Parameter("y", "T3"),),
+        types={"T1": floats, "T2": floats, "T3": ints | {"tensor(int4)"}},
+    )
+    assert compare(old, new).summary.endswith("; +type variable T3; +types int4")
