@@ -12,7 +12,7 @@ from orchestrator.conformance.build import compare_with_checkout
 from orchestrator.conformance.cross_check import Reference
 from orchestrator.conformance.filter_edits import WritePlan, plan_edits
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
-from orchestrator.conformance.model import AuditFinding, Result, Runtime
+from orchestrator.conformance.model import AuditFinding, Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.process import StartError
 from orchestrator.conformance.provenance import Provenance, short_name
@@ -22,6 +22,7 @@ from orchestrator.conformance.settings import read_settings
 from orchestrator.conformance.suite import Suite
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
+from orchestrator.ops.rules import OpsRules
 from orchestrator.project import Project
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.interpreter import Interpreter
@@ -29,7 +30,7 @@ from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.cases.tree import Origin
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
-from orchestrator.words import listing
+from orchestrator.words import counted, listing
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +103,10 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     ran = {each.test: each for each in NodeRunner(suite, workers, tolerances.of, reference).run(to_run)}
     failures = [each for each in ran.values() if each.outcome == "fail"]
     absent = _absent(failures, request.onnx, loader)
+    foreign = _not_the_projects(failures, project)
     results = [
         Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=reason)
-        if (reason := skipped.get(name) or absent.get(name))
+        if (reason := skipped.get(name) or absent.get(name) or foreign.get(name))
         else ran[name]
         for name in names
     ]
@@ -113,6 +115,8 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
             f"No test ran: onnx {request.onnx.label} does not have {listing(list(absent), 3)}.",
             "Choose other tests, or install that commit and pass it as --onnx-python.",
         )
+    if foreign and all(each.outcome == "skipped" for each in results):
+        raise UsageError("No test ran: onnxruntime lacks a kernel for each.", "Choose other tests.")
 
     audit = list(audit_skips(rules, lists, suite, ran)) if request.audit and lists else None
     plan = None
@@ -161,6 +165,17 @@ def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dic
             onnx.commit[:10],
         )
     return dict.fromkeys(sorted(tests), reason)
+
+
+def _not_the_projects(failures: list[Result], project: Project | None) -> dict[str, str]:
+    """For a compiler, onnxruntime only checks onnx's tests. A kernel that it lacks is nobody's work there."""
+    if project is None or project.playbook.table(OpsRules).project_kind != "compiler":
+        return {}
+    lacking = [each for each in failures if each.cause is Cause.MISSING_KERNEL]
+    if lacking:
+        log.warning("Not counting %s for which onnxruntime lacks a kernel.", counted(len(lacking), "test"))
+    reason = "onnxruntime lacks a kernel for it, which says nothing of this project."
+    return {each.test: reason for each in lacking}
 
 
 def _pinned(project: Project) -> str | None:

@@ -14,6 +14,8 @@ from orchestrator.upstream.operators import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
 
+NO_FILTERS = "the playbook names no file of test filters"
+"""Then no prediction is expected, and only the JSON says so."""
 _NAMED = 3
 
 
@@ -85,9 +87,9 @@ class Prediction(Summary):
         return self.model_copy(update={"kernels": kernels, "files": files})
 
     def blocks(self, view: View) -> Iterator[Block]:
-        if self.not_predicted:
+        if self.not_predicted and self.not_predicted != NO_FILTERS:
             yield phrase("Node tests were not predicted: {}.", self.not_predicted)
-        else:
+        elif not self.not_predicted:
             yield (
                 f"Of the {counted(self.checked, 'node test')} that the project runs, "
                 f"{f'{len(self.tests):,}' if self.tests else 'none'} will lack a kernel. "

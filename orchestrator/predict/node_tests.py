@@ -14,6 +14,7 @@ from orchestrator.ops.analysis import Survey, take_survey
 from orchestrator.ops.checkout import from_commit
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
+from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, op_label
@@ -77,6 +78,8 @@ class NodeTests:
 
     def why_unknown(self) -> str | None:
         """Why it cannot be told which tests fail, as a clause."""
+        if not self.playbook.conformance.filters:
+            return NO_FILTERS
         if self.filter_file is None:
             return "the project has no file of test filters that says which of them it runs"
         if not self.names:
