@@ -111,9 +111,11 @@ class Store:
 
     def keep_failures(self, failures: Sequence[Failure]) -> str:
         """Stores them apart from the state, which is written at every poll. Returns their id."""
-        content = dump_failures(failures)
-        id_ = hashlib.sha256(content).hexdigest()[:16]
-        write_atomically(self._failures_file(id_), content)
+        digest = hashlib.sha256()
+        for piece in dump_failures(failures):
+            digest.update(piece)
+        id_ = digest.hexdigest()[:16]
+        write_atomically(self._failures_file(id_), dump_failures(failures))
         self._failures[id_] = tuple(failures)
         return id_
 

@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from io import BytesIO
 from typing import Any
 
 from pydantic import Field, TypeAdapter
@@ -13,6 +12,8 @@ from orchestrator.conformance.gaps import KernelGap
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.pipelines.model import RunState
 from orchestrator.values import Value
+
+_NO_FIELDS: set[str] = set()
 
 
 class Verdict(StrEnum):
@@ -63,21 +64,19 @@ class Failure(Value):
 
     def compact(self) -> "Failure":
         """A run can have 50,000. Nothing asks which fields were given, and that set is the largest part."""
-        self.model_fields_set.clear()
+        object.__setattr__(self, "__pydantic_fields_set__", _NO_FIELDS)
         return self
 
 
 _FAILURES = TypeAdapter(tuple[Failure, ...])
 
 
-def dump_failures(failures: Sequence[Failure]) -> bytes:
-    """One at a time, since dumping a list holds the text twice."""
-    text = BytesIO()
-    text.write(b"[")
+def dump_failures(failures: Sequence[Failure]) -> Iterator[bytes]:
+    """A JSON array, in pieces."""
+    yield b"["
     for index, failure in enumerate(failures):
-        text.write(b"," * bool(index) + failure.model_dump_json().encode())
-    text.write(b"]")
-    return text.getvalue()
+        yield b"," * bool(index) + failure.model_dump_json().encode()
+    yield b"]"
 
 
 def load_failures(text: str) -> tuple[Failure, ...]:

@@ -42,17 +42,18 @@ class Occurrence:
 
 def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Occurrence]]:
     everything = [failure for each in findings for attempt in each.attempts for failure in attempt.failures]
-    explained: dict[str | None, dict[Category, Failure]] = defaultdict(dict)
+    explained: dict[Category, dict[str | None, Failure]] = defaultdict(dict)
     for failure in everything:
         if failure.test and (failure.category in ABOUT_A_MODEL or failure.cause) and not failure.known:
-            explained[failure.test].setdefault(failure.category, failure)
+            explained[failure.category].setdefault(failure.test, failure)
     by_cause: dict[str, list[Occurrence]] = defaultdict(list)
     for pipeline in findings:
         attempts = AttemptsIndex(pipeline.attempts)
         base = RunIndex(pipeline.base) if pipeline.base else None
         for index, attempt in enumerate(pipeline.attempts):
             for failure in attempt.failures:
-                grouped_as = _most_detailed(failure, explained.get(failure.test, {}))
+                elsewhere = {kind: it[failure.test] for kind, it in explained.items() if failure.test in it}
+                grouped_as = _most_detailed(failure, elsewhere)
                 by_cause[_cause_id(grouped_as)].append(
                     Occurrence(failure, grouped_as, pipeline.name, index, attempts, base)
                 )

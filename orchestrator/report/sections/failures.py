@@ -22,6 +22,8 @@ VERDICTS = {
 }
 _CAUSES_IN_THE_OPEN = 4
 _NAMED_IN_THE_OPEN = 5
+_MOST_NAMED = 6000
+"""Even in a file. The JSON has them all."""
 
 
 def render(page: Page) -> Iterator[str]:
@@ -116,7 +118,7 @@ def _ops(page: Page, group: Group, most: int) -> str:
 def _remaining(page: Page, items: Sequence[str], noun: str) -> str:
     rest = items[_NAMED_IN_THE_OPEN:]
     shown = page.view.take(rest, Priority.TESTS, noun)
-    return f"Other {noun}s: {names(rest, len(shown))}" if shown else ""
+    return f"Other {noun}s: {names(rest, min(len(shown), _MOST_NAMED))}" if shown else ""
 
 
 def _rows(page: Page, groups: Sequence[Group]) -> str:
