@@ -16,7 +16,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-cache --no-logo
-	$(BIN)/check-jsonschema --builtin-schema vendor.github-workflows .github/workflows/*.yml docs/examples/github-workflow.yml
+	$(BIN)/check-jsonschema --builtin-schema vendor.github-workflows .github/workflows/*.yml docs/examples/*-workflow.yml
 	$(BIN)/check-jsonschema --builtin-schema vendor.azure-pipelines --regex-variant nonunicode docs/examples/azure-pipeline.yml
 
 $(VENV)/pyvenv.cfg:

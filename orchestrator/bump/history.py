@@ -8,7 +8,6 @@ from functools import cached_property
 from packaging.version import Version
 
 from orchestrator.branch import IntegrationBranch, ToolCommit
-from orchestrator.bump.model import UpstreamCommit
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import PatchFile, find_series
 from orchestrator.bump.pins.finders import Found, find_pins
@@ -18,6 +17,7 @@ from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
+from orchestrator.upstream.commits import UpstreamCommit
 from orchestrator.upstream.refs import OnnxCommit, Target, describe
 
 STEP = "bump"

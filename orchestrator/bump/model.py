@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
-from orchestrator.blocks.text import code, names, phrase, prose
+from orchestrator.blocks.text import code, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
+from orchestrator.upstream.commits import UpstreamCommit
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Location, Value
 from orchestrator.words import counted, series
@@ -24,12 +25,15 @@ class PatchOutcome(Value):
     """The files of onnx that the patch used to change, and no longer does."""
     carry_on: str | None = None
     """For a conflict: the command that opens a work tree for it, and that carries on once it is resolved."""
+    caused_by: tuple[UpstreamCommit, ...] = ()
+    """The commits of onnx that brought the conflicts."""
 
     def sentence(self) -> str:
         outcome = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
         where = phrase(" with {}", names(self.conflicts, 8)) if self.conflicts else ""
         dropped = phrase(" It no longer changes {}.", names(self.dropped, 8)) if self.dropped else ""
-        return phrase(f"{{}} {outcome[self.status]}{{}}.{{}}", code(self.path), where, dropped)
+        said = phrase(f"{{}} {outcome[self.status]}{{}}.{{}}", code(self.path), where, dropped)
+        return lines([said, *(phrase("Caused by {}", it.text) for it in self.caused_by[:5])])
 
 
 class NearMiss(Value):
@@ -74,11 +78,6 @@ class Requirement(Value):
         places = names([*map(str, self.below)], 4)
         below = phrase(" The project is below that in {}.", places) if self.below else ""
         return phrase("{} ({}).{}", needs, "a new dependency" if self.is_new_dependency else before, below)
-
-
-class UpstreamCommit(Value):
-    commit: str
-    subject: str
 
 
 class BumpSummary(Summary):
@@ -163,10 +162,7 @@ class BumpSummary(Summary):
         yield Section("What onnx now requires", [Bullets(needs)], len(self.requirements))
         changed = view.take(self.changed, Priority.BACKGROUND, "changed file")
         yield Section("Changed files", [Bullets([*map(code, changed)])], len(self.changed), folded=True)
-        commits = [
-            phrase("{} {}", code(it.commit[:10]), prose(it.subject, 200))
-            for it in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")
-        ]
+        commits = [it.text for it in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")]
         yield Section(
             "Picked up from onnx since the first bump", [Bullets(commits)], len(self.picked_up), folded=True
         )

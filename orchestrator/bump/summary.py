@@ -66,17 +66,19 @@ def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
     onnx = upstream.snapshot(history.pinned.commit)
     series = find_series(history.tip, playbook)
     trials = [pair for patches in series for pair in try_series(patches, onnx)]
-    conflicts: dict[str, tuple[str, ...]] = {}
+    conflicts: dict[str, PatchOutcome] = {}
     if any(trial.failed for _, trial in trials):
         planner = PatchPlanner(history.tip, history.patch_bases(), history.original_patches, onnx, carry_on)
         planned = planner.plan(series)
-        conflicts = {outcome.path: outcome.conflicts for outcome in planned.outcomes}
+        conflicts = {outcome.path: outcome for outcome in planned.outcomes if outcome.conflicts}
     originals = dict(history.original_patches)
     for patch, trial in trials:
         original = originals.pop(patch.path, patch)
         if trial.failed or patch.flaw:
-            files = conflicts.get(patch.path) or trial.failed
-            yield PatchOutcome(path=patch.path, status="conflict", conflicts=files, carry_on=carry_on)
+            tried = PatchOutcome(
+                path=patch.path, status="conflict", conflicts=trial.failed, carry_on=carry_on
+            )
+            yield conflicts.get(patch.path, tried)
         elif original == patch:
             yield PatchOutcome(path=patch.path, status="applies")
         else:

@@ -55,6 +55,8 @@ class Report:
     results: list[Result]
     audit: list[AuditFinding] | None
     plan: WritePlan | None
+    suite: Suite
+    tolerances: Tolerances
 
     @property
     def failed(self) -> bool:
@@ -146,7 +148,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
             tested.runtime,
         )
     asked = reference.version if reference else None
-    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan)
+    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan, suite, tolerances)
 
 
 def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dict[str, str]:

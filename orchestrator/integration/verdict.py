@@ -41,6 +41,7 @@ class PipelineStatus:
             note="; ".join(filter(None, (self._note(), about, record.ignored_note))),
             tested=tested,
             is_advice=is_advice,
+            findings=current.run.findings if current and tested else None,
             url=current.run.url if current else "",
             attempts=record.attempt_count,
             earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from orchestrator.config import PipelineConfig
 from orchestrator.conformance.provenance import Provenance
+from orchestrator.tracing.model import Findings
 from orchestrator.values import Value
 
 AWAITING_APPROVAL = "awaiting approval"
@@ -91,6 +92,7 @@ class Run(Value):
     """Of the settings that this tool queued it with, where that is known."""
     tested: Provenance | None = None
     """For a conformance run that has a result."""
+    findings: Findings | None = None
 
 
 @dataclass(frozen=True)

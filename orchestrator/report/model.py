@@ -9,8 +9,10 @@ from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.registry import STEPS
 from orchestrator.steps.summary import Summary, Todo, checklist
+from orchestrator.tracing.model import Findings
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
+from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
@@ -38,6 +40,7 @@ class PipelineRow(Value):
     """For a conformance pipeline that has passed or failed."""
     is_advice: bool = False
     """Its result is not known to be that of the branch's build and tests."""
+    findings: Findings | None = None
 
     @property
     def state_word(self) -> str:
@@ -159,6 +162,11 @@ class Report(Value, extra="allow", frozen=True):
         runs = [row.tested for row in self.pipelines if row.name in group.pipelines]
         advice = [run for run in runs if run and run.is_advice]
         return f"Seen on {advice[0].runtime}. {advice[0].caution}" if runs and advice == runs else ""
+
+    def last_changes(self, group: Group) -> list[TracedCommit]:
+        """The onnx commits that last changed a cause's tests."""
+        changes = (it for row in self.pipelines if row.findings for it in row.findings.changes)
+        return [*{it.commit: None for it in changes if not {*group.tests}.isdisjoint(it.tests)}]
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

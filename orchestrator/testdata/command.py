@@ -1,5 +1,6 @@
 """`integrate testdata`: what changed in onnx's test data, whether a copy is intact, and an exact copy."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,11 +34,13 @@ def diff(
 ) -> None:
     """Say which test cases changed, and which of the changes matter."""
     from orchestrator.cli.views import testdata as view
+    from orchestrator.testdata.commits import with_commits
     from orchestrator.testdata.diff import diff_trees
     from orchestrator.testdata.sides import open_sides
 
     before, after = open_sides(old, new, lambda: _loader(shared, onnx_python))
     found = diff_trees(before, after)
+    found = replace(found, cases=[*with_commits(found.cases, before, after)])
     if shared.as_json:
         output.print_json(view.diff_json(before.origin, after.origin, found))
     view.show_diff(before.origin, after.origin, found, everything=everything)

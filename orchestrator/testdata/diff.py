@@ -19,7 +19,6 @@ from orchestrator.upstream.cases.content import (
     to_datum,
 )
 from orchestrator.upstream.cases.tree import MODEL, DataTree, path_in
-from orchestrator.upstream.source import Upstream
 
 Files = Mapping[str, bytes]
 
@@ -34,12 +33,6 @@ class DataDiff:
     @property
     def summary(self) -> DataSummary:
         return DataSummary.of(self.cases, self.total)
-
-
-def summarise_changes(upstream: Upstream, old_commit: str, new_commit: str) -> DataSummary | None:
-    """For the tracking issue. None where either commit has no node tests in git: nothing is built."""
-    old, new = (DataTree.in_git(upstream.snapshot(commit), commit) for commit in (old_commit, new_commit))
-    return diff_trees(old, new).summary if old.has_node_cases and new.has_node_cases else None
 
 
 def diff_trees(old: DataTree, new: DataTree) -> DataDiff:
@@ -59,6 +52,13 @@ def diff_trees(old: DataTree, new: DataTree) -> DataDiff:
             cases.append(change)
     cases.sort(key=lambda case: case.name)
     return DataDiff(cases, list(_other_files(old, new, suspects)), len(new.cases))
+
+
+def change_of(name: str, before: Files, after: Files) -> CaseChange | None:
+    """For two versions of one case, each given as its files. It has none where it does not exist."""
+    if bool(before) != bool(after):
+        return CaseChange(name=name, changes=("added" if after else "removed",))
+    return _case_change(name, _content_files(before), _content_files(after))
 
 
 def _known_equal(old: DataTree, new: DataTree, path: str) -> bool:

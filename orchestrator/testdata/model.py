@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, Self, get_args
 
 from orchestrator.blocks.model import Block, Column, Section, Table
-from orchestrator.blocks.text import code, prose
+from orchestrator.blocks.text import Text, code, lines, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary
+from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 
@@ -29,6 +30,18 @@ class CaseChange(Value):
     """Its tensors changed, but by rounding alone."""
     new_opset: str = ""
     """Such as `opset 21 to 23`, whatever else changed."""
+    commits: tuple[TracedCommit, ...] = ()
+    """Those of onnx that changed its meaning, oldest first."""
+
+    @property
+    def made_by(self) -> list[Text]:
+        """The newest few."""
+        return [phrase("{}" if it.confirmed else "perhaps {}", it.text) for it in self.commits[-3:]]
+
+    @property
+    def alters_meaning(self) -> bool:
+        rounding: set[Change] = {"tensors"} if self.noise else set()
+        return bool({*self.changes} - {"restamped", "bytes-only"} - rounding)
 
 
 class DataSummary(Summary):
@@ -68,11 +81,14 @@ class DataSummary(Summary):
         changed = f"{self.changed:,} changed ({kinds})" if self.changed else "none changed"
         yield f"{counted(self.total, 'case')}, {changed}.{noise}"
         rows = [
-            (code(it.name), ", ".join(it.changes), prose(it.why, 200))
+            (code(it.name), ", ".join(it.changes), prose(it.why, 200), lines(it.made_by))
             for it in view.take(self.notable, Priority.BACKGROUND, "test case")
         ]
         more = f"`integrate testdata diff` lists {self.more_notable:,} more." if self.more_notable else ""
-        blocks: list[Block] = [Table(("Case", "Change", Column("What", "below")), rows), more if rows else ""]
+        blocks: list[Block] = [
+            Table(("Case", "Change", Column("What", "below"), Column("By", "grouped", "by ")), rows),
+            more if rows else "",
+        ]
         yield Section(
             "Cases whose change matters", blocks, len(self.notable) + self.more_notable, background=True
         )

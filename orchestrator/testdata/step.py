@@ -9,7 +9,7 @@ class TestDataStep(Step):
     summary_type = DataSummary
 
     def summarise(self, context: Context, tip: Snapshot) -> DataSummary | None:
-        from orchestrator.testdata.diff import summarise_changes  # it imports onnx, which `status` can spare
+        from orchestrator.testdata.commits import summarise_changes  # it imports onnx, which `status` spares
 
         return summarise_changes(context.project.upstream, context.old.commit, context.new.commit)
 

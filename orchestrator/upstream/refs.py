@@ -75,6 +75,12 @@ def resolve(upstream: Upstream, ref: str) -> Target:
     raise UsageError(f"'{ref}' is no branch, tag or commit in {upstream.location}.", _advice(name, known))
 
 
+def main_commit(upstream: Upstream) -> str | None:
+    """The tip of onnx's main, also in a clone that has it only as a remote's branch."""
+    known = _named_commits(upstream)
+    return known.get("main") or known.get("master")
+
+
 def is_hash(ref: str) -> bool:
     return _HASH.fullmatch(ref.strip()) is not None
 

@@ -24,6 +24,7 @@ def test_the_demo_runs_real_tests_and_its_next_commands_lead_to_green(tmp_path, 
     assert demo.json["pipelines"][0]["tested"]["runtime_version"] == onnxruntime.__version__
     assert demo.json["pipelines"][0]["note"].startswith("advice only: ")
     assert demo.json["pipelines"][0]["is_advice"]
+    assert any("node tests" in line for line in demo.json["answer"]["tested"])
     assert "This is a sample" in demo.stderr
     assert Path(demo.json["report"]).is_file()
 

@@ -131,7 +131,7 @@ def test_a_cause_links_to_its_ops_row_and_folds_its_log():
 
 
 def test_only_onnxs_failures_are_in_the_message_for_its_release_manager():
-    assert "For ONNX" not in render(report())
+    assert "ready to copy" not in render(report())
     theirs = group("Wrong expected output", owner="onnx", tests=("test_stft",), numbers={"max_abs_diff": 0.5})
     message = render(report(groups=(group(), theirs))).split("````markdown\n")[1].split("\n````\n")[0]
     assert all(fact in message for fact in ("test_stft", "b" * 40, "max_abs_diff = 0.5"))

@@ -3,7 +3,7 @@ import onnx
 import pytest
 from onnx import helper
 
-from orchestrator.testdata.diff import summarise_changes
+from orchestrator.testdata.commits import summarise_changes
 from orchestrator.upstream.cases.tree import write_files
 from orchestrator.upstream.source import Upstream
 from tests.support import repos

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.blocks.model import Block, Excerpt
+from orchestrator.blocks.model import Block, Bullets, Excerpt
 from orchestrator.bump.patches.planning import Conflict
 from orchestrator.bump.patches.work_trees import DROP_SETTING, Unfinished
 
@@ -16,6 +16,9 @@ def conflict_advice(conflict: Conflict) -> Iterator[Block]:
         yield "The new onnx, with the patch merged in, is in this work tree:"
         yield Excerpt(str(conflict.folder))
         yield from _what_is_left(conflict.unfinished)
+        if conflict.caused_by:
+            yield "Read these with `git show COMMIT` there. The right edit may lie outside the markers."
+            yield Bullets([it.text for it in conflict.caused_by])
         if conflict.paths[1:]:
             yield from ("These copies will follow:", Excerpt("\n".join(conflict.paths[1:])))
 

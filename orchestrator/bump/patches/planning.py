@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.bump.model import PatchOutcome, PatchStatus
 from orchestrator.bump.patches.applying import try_on
+from orchestrator.bump.patches.causes import conflict_causes
 from orchestrator.bump.patches.drafts import Draft
 from orchestrator.bump.patches.rebasing import merge, write_patch
 from orchestrator.bump.patches.series import PatchFile, Series, without_mention
@@ -13,6 +14,7 @@ from orchestrator.bump.patches.unified import parse
 from orchestrator.bump.patches.work_trees import Unfinished, WorkTree, digest
 from orchestrator.errors import IntegrateError
 from orchestrator.git import Snapshot
+from orchestrator.upstream.commits import UpstreamCommit
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Conflict:
     flaw: str | None = None
     waits_for: str | None = None
     draft: Draft | None = None
+    caused_by: tuple[UpstreamCommit, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -125,14 +128,16 @@ class PatchPlanner:
             tree = edited[-1]
             if left := tree.unfinished:
                 files = (*left.marked, *left.undone, *left.missing) or tree.record.conflicts
-                return _Verdict(conflict=Conflict(paths, files, tree.folder, left))
+                causes = conflict_causes(merge(parsed, bases, source, with_git=with_git), source)
+                return _Verdict(conflict=Conflict(paths, files, tree.folder, left, caused_by=causes))
             parsed, bases = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git)), [tree.base]
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
         merged = merge(parsed, bases, source, with_git=with_git)
         if merged.conflicts:
             draft = Draft(patch.path, patch.content, source, merged, taken)
             files, folder = tuple(merged.conflicts), draft.folder_in(self.home)
-            return _Verdict(conflict=Conflict(paths, files, folder, Unfinished(marked=files), draft=draft))
+            left, causes = Unfinished(marked=files), conflict_causes(merged, source)
+            return _Verdict(conflict=Conflict(paths, files, folder, left, draft=draft, caused_by=causes))
         content = write_patch(parsed, source, merged.files, with_git=with_git)
         if failed := try_on(source, parse(content).diffs, with_git=patch.with_git).failed:
             raise IntegrateError(
@@ -143,9 +148,15 @@ class PatchPlanner:
 
     def _record(self, plan: PatchPlan, patch: PatchFile, verdict: _Verdict) -> None:
         if verdict.conflict:
-            files = verdict.conflict.files
+            files, causes = verdict.conflict.files, verdict.conflict.caused_by
             plan.outcomes.append(
-                PatchOutcome(path=patch.path, status="conflict", conflicts=files, carry_on=self.carry_on)
+                PatchOutcome(
+                    path=patch.path,
+                    status="conflict",
+                    conflicts=files,
+                    carry_on=self.carry_on,
+                    caused_by=causes,
+                )
             )
             return
         content = verdict.content or b""

@@ -21,6 +21,7 @@ class Sides:
     base: bytes | None
     onnx: bytes | None
     patched: bytes | None
+    base_commit: str | None = None
 
 
 @dataclass
@@ -86,7 +87,7 @@ def _three_way_merge(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: 
         result = Merge()
         for old_path, patched in applied.files.items():
             path = _renamed_path(old_path, base, new)
-            sides = Sides(base.read(old_path), new.read(path), patched)
+            sides = Sides(base.read(old_path), new.read(path), patched, base.commit)
             result.files[path], clean = _merge_file(sides)
             if not clean:
                 result.conflicts[path] = sides
@@ -102,6 +103,11 @@ def _renamed_path(path: str, base: Snapshot, new: Snapshot) -> str:
         "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", base.commit, new.commit
     ).text.split("\0")
     return dict(zip(listing[1::3], listing[2::3], strict=True)).get(path, path)
+
+
+def count_conflicts(sides: Sides) -> int:
+    merged, clean = _merge_file(sides)
+    return 0 if clean else len(_CONFLICT.findall(merged or b""))
 
 
 def _merge_file(sides: Sides) -> tuple[bytes | None, bool]:

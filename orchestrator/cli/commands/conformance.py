@@ -1,5 +1,6 @@
 """`integrate conformance`: runs onnx's node tests, and says who must fix each failure."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -40,6 +41,16 @@ def conformance(
     ] = False,
     dry_run: options.DryRun = False,
     audit: Annotated[bool, typer.Option("--audit", help="List skips that may no longer be needed.")] = False,
+    trace: Annotated[
+        bool, typer.Option("--trace", help="Find the onnx commits that caused and that mend each failure.")
+    ] = False,
+    repro: Annotated[
+        Path | None, typer.Option("--repro", metavar="DIR", help="Write a reproduction of each failure.")
+    ] = None,
+    since: Annotated[
+        Path | None,
+        typer.Option("--since", metavar="FILE", help="Say what is new since the run that printed this JSON."),
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every failure and finding.")] = False,
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", max=86400, help="The limit per test.")
@@ -60,12 +71,19 @@ def conformance(
         if match is None:  # a whole suite will need the reference, which can start during these imports
             workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view
+        from orchestrator.cli.views.tracing import ForOnnx
         from orchestrator.conformance.job import Request, run_conformance
         from orchestrator.project import find_project
+        from orchestrator.tracing.job import trace_failures
+        from orchestrator.tracing.repro import require_folder, write_reproductions
+        from orchestrator.tracing.since import news_since, read_earlier_run
         from orchestrator.upstream.cases.loading import CaseLoader
         from orchestrator.upstream.refs import resolve
         from orchestrator.upstream.source import ONNX_URL, Upstream
 
+        earlier = read_earlier_run(since) if since else None
+        if repro:
+            require_folder(repro)
         project = find_project(shared.repo, shared.playbook, shared.upstream)
         source = project.upstream if project else Upstream(shared.upstream or ONNX_URL)
         baseline = resolve(source, from_ref).bare if from_ref else None
@@ -83,11 +101,16 @@ def conformance(
             )
         tested = project.onnx_at(ref) if project else resolve(source, str(ref))
         request = Request(tested, baseline, match, not no_filters, write, audit)
-        report = run_conformance(request, project, CaseLoader(source, given, workers.python), workers)
+        loader = CaseLoader(source, given, workers.python)
+        report = run_conformance(request, project, loader, workers)
+        traced = trace_failures(report, loader, workers) if trace else None
+    written = write_reproductions(report, repro, timeout, dry_run=dry_run) if repro else None
+    news = news_since(earlier, report.results) if since else None
+    for_onnx = ForOnnx(report, traced, written, news)
     if report.plan and not dry_run:
         report.plan.apply()
     if shared.as_json:
-        output.print_json(view.report_json(report, dry_run=dry_run))
+        output.print_json(for_onnx.added_to(view.report_json(report, dry_run=dry_run)))
     can_write = bool(project and project.playbook.conformance.filters)
-    view.show_report(report, everything=everything, dry_run=dry_run, can_write=can_write)
-    output.finish(failed=report.failed)
+    view.show_report(report, for_onnx, everything=everything, dry_run=dry_run, can_write=can_write)
+    output.finish(failed=bool(news.new) if news else report.failed)

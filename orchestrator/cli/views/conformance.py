@@ -7,6 +7,7 @@ from typing import Any
 from orchestrator.cli import output
 from orchestrator.cli.views.testdata import first, show_caveats
 from orchestrator.cli.views.text import heading, paragraph
+from orchestrator.cli.views.tracing import ForOnnx
 from orchestrator.conformance.filter_edits import WritePlan, format_tolerance
 from orchestrator.conformance.gaps import KernelGap, by_kernel
 from orchestrator.conformance.job import Report
@@ -63,7 +64,9 @@ def _counts(results: Sequence[Result]) -> dict[str, int]:
     return {key: tally[key] for key in ("pass", "fail", "untestable", "skipped")}
 
 
-def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: bool) -> None:
+def show_report(
+    report: Report, for_onnx: ForOnnx, *, everything: bool, dry_run: bool, can_write: bool
+) -> None:
     limit = None if everything else _SHOWN
     paragraph(f"Ran {report.tested.summary}.", style="bold")
     if report.tested.is_advice:
@@ -90,7 +93,8 @@ def show_report(report: Report, *, everything: bool, dry_run: bool, can_write: b
     ]
     output.say()
     paragraph(f"{counted(len(report.results), 'test')}: {', '.join(tally)}.", style="bold")
-    output.say_next(_next_step(report, dry_run=dry_run, can_write=can_write))
+    for_onnx.show(everything=everything, dry_run=dry_run)
+    output.say_next(for_onnx.next_step or _next_step(report, dry_run=dry_run, can_write=can_write))
 
 
 def _show_failures(failures: list[Result], limit: int | None) -> None:

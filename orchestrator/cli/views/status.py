@@ -6,12 +6,14 @@ from typing import Any, NoReturn
 from orchestrator.blocks.model import Bullets, Section
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
+from orchestrator.cli.views.answer import show_answer
 from orchestrator.cli.views.next_step import next_step
 from orchestrator.cli.views.text import fields, heading, paragraph, show
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
 from orchestrator.registry import STEPS
+from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
 from orchestrator.report.owners import unknown_names
@@ -52,6 +54,8 @@ def show_state(status: Status) -> None:
         output.say()
         output.print_table(progress.table(report.pipelines))
     _failures(report)
+    if report.pipelines:
+        show_answer(answer_of(report), everything=False, more="the report")
     output.say()
     if report.pull_state == "merged":
         output.say("The pull request is merged.", "bold")
@@ -89,10 +93,12 @@ def status_json(status: Status) -> dict[str, Any]:
     fields = report.model_dump(mode="json", exclude={*STEPS, "pull_url", "pull_state", "unreadable"})
     for row in fields["pipelines"]:
         row["url"] = row["url"] or None
+        del row["findings"]
     return {
         **fields,
         "report": status.location,
         "pull_request": report.pull_url or None,
+        "answer": answer_of(report).model_dump(mode="json"),
         "unpushed": status.unpushed,
         **summaries_json(report.summaries, status.open_items, status.ticks),
     }

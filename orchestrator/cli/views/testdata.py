@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from orchestrator.cli import output
 from orchestrator.cli.views.text import heading, paragraph
 from orchestrator.testdata.diff import DataDiff
-from orchestrator.testdata.model import Change, CheckResult, weight
+from orchestrator.testdata.model import CaseChange, Change, CheckResult, weight
 from orchestrator.testdata.sync import SyncPlan
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
@@ -63,11 +63,11 @@ def show_diff(old: Origin, new: Origin, found: DataDiff, *, everything: bool) ->
     if notable:
         heading(f"Changes that matter ({len(notable)})")
     for case in first(notable, limit):
-        paragraph(f"{case.name}: {case.why}", "  - ")
+        _show_case(case)
     if everything and (rest := [case for case in found.cases if not case.matters]):
         heading(f"Other changes ({len(rest)})")
         for case in rest:
-            paragraph(f"{case.name}: {case.why or 'added'}", "  - ")
+            _show_case(case)
     if found.other_files:
         heading(f"Changed files that are neither model nor tensor ({len(found.other_files)})")
     for path in first(found.other_files, None if everything else _FEW):
@@ -77,6 +77,12 @@ def show_diff(old: Origin, new: Origin, found: DataDiff, *, everything: bool) ->
         output.say_next("replace each copy with `integrate testdata sync REF DIR`.")
     else:
         output.say_next("nothing: the two hold the same data.")
+
+
+def _show_case(case: CaseChange) -> None:
+    paragraph(f"{case.name}: {case.why or 'added'}", "  - ")
+    for commit in case.made_by:
+        paragraph(commit, "    by ", "dim")
 
 
 def show_check(folder: Path, found: CheckResult, *, everything: bool) -> None:

@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.files import write_atomically
 from orchestrator.pipelines.model import RunState
+from orchestrator.tracing.model import Findings
 from orchestrator.values import Value
 
 V = TypeVar("V", bound=Value)
@@ -40,10 +41,12 @@ class Outcome(Value):
     junit_read: bool = False
     """The exit code said that it passed, and `state` now also has the word of its JUnit files."""
     tested: Provenance | None = None
+    findings: Findings | None = None
 
 
 class _Results(Value):
     tested: Provenance
+    findings: Findings | None = None
 
 
 class RunFolder:
@@ -68,6 +71,10 @@ class RunFolder:
     def tested(self) -> Provenance | None:
         results = _load(_Results, self.results)
         return results.tested if results else None
+
+    def findings(self) -> Findings | None:
+        results = _load(_Results, self.results)
+        return results.findings if results else None
 
     def save(self, outcome: Outcome) -> None:
         write_atomically(self.outcome_file, outcome.model_dump_json().encode())

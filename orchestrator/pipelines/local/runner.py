@@ -138,7 +138,8 @@ class LocalRunner:
         given["provider"] = config.provider
         chosen = [f"--{name}={value}" for name, value in given.items() if value]
         changed = ["--changed"] if config.changed else []
-        return (*_PYTHON_MODULE, "orchestrator", "conformance", "--json", *self._options, *chosen, *changed)
+        command = ("orchestrator", "conformance", "--json", "--trace")
+        return (*_PYTHON_MODULE, *command, *self._options, *chosen, *changed)
 
     def _folder_of(self, run: Run) -> RunFolder:
         return RunFolder(self._folder / run.id)
@@ -168,7 +169,7 @@ class LocalRunner:
         else:
             state = RunState.RUNNING if began else RunState.QUEUED
             note = CANCELLING if folder.cancel_request.exists() else ""
-        result = {"finished_at": outcome and outcome.finished_at, "tested": outcome and outcome.tested}
+        result = {name: outcome and getattr(outcome, name) for name in ("finished_at", "tested", "findings")}
         return run.model_copy(update={"state": state, "note": note, **result})
 
     def _outcome(self, folder: RunFolder) -> Outcome | None:

@@ -50,7 +50,8 @@ def supervise(folder: RunFolder, job: Job) -> None:
         folder.reserve.unlink(missing_ok=True)
         state, note, message = ending
         tested, now = folder.tested() if state.has_result else None, datetime.now(UTC)
-        folder.save(Outcome(state=state, note=printable(note), error=message, finished_at=now, tested=tested))
+        outcome = Outcome(state=state, note=printable(note), error=message, finished_at=now, tested=tested)
+        folder.save(outcome.model_copy(update={"findings": tested and folder.findings()}))
 
 
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:

@@ -84,6 +84,7 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
     facts = {
         "Caution": prose(page.report.caution_for(group)),
         "Owner": page.owner_name(group.owner),
+        "Last change in onnx": series([it.text for it in page.report.last_changes(group)], 3),
         "Next step": prose(group.next_step),
         "Checklist item": _checklist_item(page, group),
         "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,

@@ -6,7 +6,7 @@ import os
 import pickle
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -68,21 +68,42 @@ class InstalledOnnx:
 
     def node_cases(self) -> dict[str, bytes]:
         """Every file of every node case, by its path below `data`."""
-        cached = cache_folder() / "cases" / f"{self.release}-{self._fingerprint()}.pickle"
-        try:
-            files: dict[str, bytes] = load_plain(cached.read_bytes())
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            log.info("Building the node tests of onnx %s", self.version)
-            files = _generate(self.interpreter, ["build"], min(os.cpu_count() or 1, _MAX_BUILDERS))
-            write_atomically(cached, pickle.dumps(files))
-        return files
 
+        def build() -> dict[str, bytes]:
+            log.info("Building the node tests of onnx %s", self.version)
+            return _generate(self.interpreter, ["build"], min(os.cpu_count() or 1, _MAX_BUILDERS))
+
+        return _cached(f"{self.release}-{self._fingerprint}", build)
+
+    def cases_from(self, sources: Mapping[str, bytes], op: str, opset: int) -> dict[str, bytes]:
+        """One op's cases from another commit's code, which is below `scripts/` and `onnx/reference/`."""
+
+        def build() -> dict[str, bytes]:
+            log.info("Building the tests of %s from a script, with onnx %s", op, self.version)
+            with tempfile.TemporaryDirectory(prefix="integrate-") as folder:
+                write_files(Path(folder), sources)
+                return _generate(self.interpreter, ["build-from", folder, str(opset), op])
+
+        inputs = repr((self._fingerprint, op, opset, sorted(sources.items())))
+        return _cached(f"script-{hashlib.sha256(inputs.encode()).hexdigest()[:24]}", build)
+
+    @cached_property
     def _fingerprint(self) -> str:
         # The compiled library holds the function bodies, and a rebuild keeps its version number.
         libraries = [path.stat() for path in sorted(Path(self.folder).glob("onnx_cpp2py_export*.*"))]
         facts = (self.version, self.libraries, self.folder, [(s.st_size, s.st_mtime_ns) for s in libraries])
         parts = (repr(facts).encode(), _GENERATOR.read_bytes(), *self.sources.values())
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+def _cached(name: str, build: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    cached = cache_folder() / "cases" / f"{name}.pickle"
+    try:
+        files: dict[str, bytes] = load_plain(cached.read_bytes())
+    except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        files = build()
+        write_atomically(cached, pickle.dumps(files))
+    return files
 
 
 def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:

@@ -53,6 +53,22 @@ def build(ops: list[str]) -> dict[str, bytes]:
     return files
 
 
+def build_from(folder: str, opset: str, op: str) -> dict[str, bytes]:
+    """One op's cases from the `scripts` in a folder, and from its `onnx/reference` if it has one."""
+    onnx.__path__.insert(0, str(Path(folder, "onnx")))
+    importlib.import_module(_PACKAGE).__path__.insert(0, str(Path(folder, "scripts")))
+    defs: Any = onnx.defs
+    get_schema = defs.get_schema
+
+    def at_that_opset(name: str, *arguments: Any, **named: Any) -> Any:
+        # A case is stamped with the op's newest version, and this onnx may know a later one.
+        is_newest = name == op and not arguments and set(named) <= {"domain"}
+        return get_schema(name, *([int(opset)] if is_newest else arguments), **named)
+
+    defs.get_schema = at_that_opset
+    return build([op])
+
+
 def _claim(module: str) -> bool:
     """Processes that share a working directory share the modules. onnx seeds each case, so order is moot."""
     try:
@@ -98,6 +114,9 @@ if __name__ == "__main__":
     gc.disable()  # all that is built is kept, so collecting finds nothing
     _answer_file, _task, *_ops = sys.argv[1:]
     with np.errstate(all="ignore"):
-        _answer = describe() if _task == "describe" else build(_ops)
+        if _task == "build-from":
+            _answer: dict[str, Any] = build_from(*_ops)
+        else:
+            _answer = describe() if _task == "describe" else build(_ops)
     Path(_answer_file).write_bytes(pickle.dumps(_answer, protocol=4))
     gc.freeze()  # nor at exit

@@ -1,0 +1,53 @@
+"""What an integration's pipelines show about the onnx commit that its branch pins."""
+
+from orchestrator.failure_kinds import Owner
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.model import Report
+from orchestrator.tracing.answer import Answer, Builds, NodeRun, Problem, answer
+from orchestrator.triage.model import Group, Verdict
+from orchestrator.words import counted, listing
+
+
+def answer_of(report: Report) -> Answer:
+    runs = [NodeRun(row.tested, row.findings) for row in report.pipelines if row.tested and row.findings]
+    others = [row for row in report.pipelines if not (row.tested and row.findings)]
+    passed = [row.name for row in others if row.state is RunState.PASSED and not row.is_advice]
+    unpassed = sum(row.state is not RunState.PASSED for row in others)
+    mismatch = _mismatch(report)
+    waiting = [mismatch] if mismatch else []
+    waiting += [f"{counted(unpassed, 'pipeline has', 'pipelines have')} not passed"] if unpassed else []
+    groups = logged_groups(report)
+    # What the base branch shows too is no sign against this onnx.
+    bugs = [it for it in groups if it.owner is Owner.ONNX and it.verdict is not Verdict.ALSO_ON_BASE]
+    bugs = [] if mismatch else bugs
+    builds = Builds(
+        passed=f"{report.project} at {report.commit[:10]}, which pins this commit, passed {listing(passed)}"
+        if passed and not mismatch
+        else "",
+        waiting=waiting,
+        bugs=[*map(_problem, bugs)],
+        unsettled=[_problem(it) for it in groups if it not in bugs],
+    )
+    return answer(report.bump.new, runs, builds)
+
+
+def logged_groups(report: Report) -> list[Group]:
+    """The causes that may be ONNX's, and that a pipeline shows which does not trace."""
+    traced = {row.name for row in report.pipelines if row.findings}
+    failing = [it for it in report.failing_groups if not it.pipelines or not {*it.pipelines} <= traced]
+    return [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]
+
+
+def _mismatch(report: Report) -> str:
+    """Why a build of the branch need not hold this onnx."""
+    if report.unreadable:
+        return "the branch's newest commit cannot be read"
+    if report.bump.is_undone:
+        return "the branch holds no bump"
+    if report.bump.conflicts:
+        return "a patch does not apply to it"
+    return "some of the branch's pins name another onnx" if report.bump.outdated_pins else ""
+
+
+def _problem(group: Group) -> Problem:
+    return Problem(title=group.title, tests=group.tests)

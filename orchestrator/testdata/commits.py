@@ -1,0 +1,74 @@
+"""Names the onnx commits behind each changed case."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from orchestrator.git import GitError
+from orchestrator.testdata.diff import change_of, diff_trees
+from orchestrator.testdata.model import CaseChange, DataSummary
+from orchestrator.upstream.cases.content import UnreadableError, parse_model
+from orchestrator.upstream.cases.history import SCRIPTS, GapError, History, Version, scripts_of
+from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
+from orchestrator.upstream.commits import TracedCommit, blobs_at
+from orchestrator.upstream.source import TEST_DATA, Upstream
+
+log = logging.getLogger(__name__)
+
+
+def summarise_changes(upstream: Upstream, old_commit: str, new_commit: str) -> DataSummary | None:
+    """For the tracking issue. None where either commit has no node tests in git: nothing is built."""
+    old, new = (DataTree.in_git(upstream.snapshot(commit), commit) for commit in (old_commit, new_commit))
+    if not (old.has_node_cases and new.has_node_cases):
+        return None
+    summary = diff_trees(old, new).summary
+    return summary.model_copy(update={"notable": with_commits(summary.notable, old, new)})
+
+
+def with_commits(cases: Sequence[CaseChange], old: DataTree, new: DataTree) -> tuple[CaseChange, ...]:
+    """A folder has no history, and a clone may lack some. Such cases come back as they are."""
+    found: Mapping[str, list[TracedCommit]] = {}
+    if old.snapshot and new.snapshot:
+        names = [case.name for case in cases if case.alters_meaning]
+        try:
+            found = _commits(
+                names, History(new.snapshot.repository), old.snapshot.commit, new.snapshot.commit, new
+            )
+        except (GapError, GitError) as error:
+            log.warning("The commits behind the changed cases are not named: %s", error)
+    return tuple(case.model_copy(update={"commits": tuple(found.get(case.name, ()))}) for case in cases)
+
+
+def _commits(
+    names: Sequence[str], history: History, old: str, new: str, tree: DataTree
+) -> dict[str, list[TracedCommit]]:
+    stored = history.versions(new, [old], {name: [f"{TEST_DATA}/{name}"] for name in names}, stored=True)
+    built = [name for name in names if tree.origin.source == "built" and name.startswith(NODE)]
+    stored |= {name: [it for it in stored[name] if it.after] for name in built}
+    history.preload(it for versions in stored.values() for it in versions)
+
+    def alters_meaning(name: str, version: Version) -> bool:
+        change = change_of(name, *history.case_files(version))
+        return change is not None and change.alters_meaning and not version.edit.is_cut_off
+
+    found = {
+        name: [it.edit.commit.traced(confirmed=True) for it in versions if alters_meaning(name, it)]
+        for name, versions in stored.items()
+    }
+    if built := [name for name in built if name in tree.cases]:
+        scripts = history.read(blobs_at(history.repository, new, [SCRIPTS]))
+        watched = {name: scripts_of(scripts, name.removeprefix(NODE), _op(tree, name)) for name in built}
+        for name, versions in history.versions(
+            new, [old, history.removal(new)], watched, stored=False
+        ).items():
+            found[name] += [
+                it.edit.commit.traced(confirmed=False) for it in versions if not it.edit.is_cut_off
+            ]
+    return found
+
+
+def _op(tree: DataTree, case: str) -> str:
+    path = f"{case.partition('_expanded')[0]}/{MODEL}"
+    with suppress(KeyError, IndexError, UnreadableError):
+        return parse_model(tree.read([path])[path]).graph.node[-1].op_type
+    return ""

@@ -1,0 +1,238 @@
+"""Go, no-go or not known yet, for one onnx commit. The issue, the terminal and the JSON all ask `answer`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from orchestrator.blocks.model import Block, Bullets, Section
+from orchestrator.blocks.text import Text, code, lines, names, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.conformance.provenance import Provenance
+from orchestrator.tracing.model import Findings, Suspect
+from orchestrator.upstream.commits import TracedCommit, UpstreamCommit
+from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.values import Value
+from orchestrator.words import counted, series
+
+Verdict = Literal["go", "no-go", "not known yet"]
+_NAMED = 3
+
+
+class Pick(UpstreamCommit):
+    tests: tuple[str, ...]
+    """Those that it was seen to mend."""
+    changed_by: tuple[TracedCommit, ...] = ()
+    """The commits that last changed those tests."""
+    builds_on: tuple[UpstreamCommit, ...] = ()
+    """Not in the list, and changed the same tests before it."""
+    opset: str = ""
+
+    def describe(self, number: int) -> Text:
+        before = names([it.commit[:10] for it in self.builds_on], _NAMED)
+        return lines(
+            [
+                phrase(f"({number}) {{}}", self.text),
+                phrase("Mends {}.", names(self.tests, _NAMED)),
+                *map(_last_change, self.changed_by[:_NAMED]),
+                phrase("It builds on {}, so it may not apply alone.", before) if before else "",
+                f"By then the test has moved from {self.opset}." if self.opset else "",
+            ]
+        )
+
+
+class Problem(Value):
+    title: str
+    tests: tuple[str, ...] = ()
+    evidence: str = ""
+    changed_by: TracedCommit | None = None
+    possible_fixes: tuple[UpstreamCommit, ...] = ()
+    already_picked: tuple[UpstreamCommit, ...] = ()
+    fix_searched: bool = False
+
+    def describe(self) -> Text:
+        title = prose(self.title, 200)
+        return lines(
+            [
+                phrase("{}: {}", title, names(self.tests, _NAMED)) if self.tests else title,
+                prose(self.evidence, 300),
+                _last_change(self.changed_by) if self.changed_by else "",
+                *(phrase("Already picked: {}", it.text) for it in self.already_picked[-_NAMED:]),
+                *(phrase("Possible fix, not confirmed: {}", it.text) for it in self.possible_fixes[:_NAMED]),
+                f"And {len(self.possible_fixes) - _NAMED} more." if self.possible_fixes[_NAMED:] else "",
+                "" if self.fix_searched else "onnx's main was not searched for a fix.",
+            ]
+        )
+
+
+def _last_change(commit: TracedCommit) -> Text:
+    return phrase(f"Last {'changed' if commit.confirmed else 'touched'} by {{}}", commit.text)
+
+
+class Answer(Value):
+    verdict: Verdict
+    reason: str
+    onnx_version: str
+    onnx_commit: str
+    tested: tuple[str, ...]
+    limits: tuple[str, ...]
+    """What the evidence does not cover."""
+    cherry_pick: tuple[Pick, ...]
+    """In the order of onnx's main."""
+    unfixed: tuple[Problem, ...]
+    unsettled: tuple[Problem, ...]
+    """Failures that may be in either project."""
+
+    @property
+    def headline(self) -> Text:
+        template = f"**{self.verdict.capitalize()}** for ONNX {{}} at {{}}: {{}}."
+        return phrase(template, self.onnx_version, code(self.onnx_commit), self.reason)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        yield from self.fixes(view)
+        yield _section("Not settled, and may be in either project", self.unsettled, view)
+        yield from self.evidence(view)
+
+    def fixes(self, view: View) -> Iterator[Block]:
+        picks = view.take(self.cherry_pick, Priority.CAUSES, "cherry-pick")
+        described = [pick.describe(number) for number, pick in enumerate(picks, 1)]
+        yield Section("Cherry-pick from main, in this order", [Bullets(described)], len(self.cherry_pick))
+        yield _section("Bugs with no confirmed fix yet", self.unfixed, view)
+
+    def evidence(self, view: View) -> Iterator[Block]:
+        tested = view.take([*self.tested, *self.limits], Priority.PIPELINES, "test note")
+        yield Section("What was tested", [Bullets(tested)])
+
+
+def _section(title: str, problems: Sequence[Problem], view: View) -> Section:
+    shown = view.take(problems, Priority.CAUSES, "upstream note")
+    return Section(title, [Bullets([it.describe() for it in shown])], len(problems))
+
+
+class NodeRun(NamedTuple):
+    tested: Provenance
+    findings: Findings
+
+
+@dataclass(frozen=True)
+class Builds:
+    """What the project's other pipelines show. Only those of a branch that pins the commit belong here."""
+
+    passed: str = ""
+    """Which did, in words."""
+    waiting: Sequence[str] = ()
+    """What keeps the pipelines from having a result for ONNX."""
+    bugs: Sequence[Problem] = ()
+    unsettled: Sequence[Problem] = ()
+
+
+def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = None) -> Answer:
+    """With `builds`, a run is one of the configured pipelines, whose choice of tests is taken as enough."""
+    runs = [run for run in runs if run.tested.onnx_commit == onnx.commit]
+    exact = [run for run in runs if not run.tested.substitute]
+    bugs = {it.test: it for run in exact for it in run.findings.suspects if it.is_onnx_bug}
+    doubted = {it.test: it for run in runs for it in run.findings.suspects if it.test not in bugs}
+    other = builds or Builds()
+    picks = _picks(bugs.values())
+    mended = {test for pick in picks for test in pick.tests}
+    unfixed = [*_problems(it for it in bugs.values() if it.test not in mended), *_beyond(other.bugs, bugs)]
+    unsettled = [*_problems(doubted.values()), *_beyond(other.unsettled, {**bugs, **doubted})]
+
+    doubts = [f"{counted(len(unsettled), 'cause')} may be in either project"] if unsettled else []
+    doubts += other.waiting
+    if not other.passed:
+        doubts += _missing_evidence(runs, exact, any_choice=builds is not None) if runs or not doubts else []
+    verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if doubts else "go"
+    needs = [
+        *([f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick"] if picks else []),
+        *([f"{counted(len(unfixed), 'bug')} with no confirmed fix"] if unfixed else []),
+    ]
+    return Answer(
+        verdict=verdict,
+        reason=series(needs or doubts) or "nothing that was tested shows a fault in it",
+        onnx_version=onnx.version,
+        onnx_commit=onnx.commit,
+        tested=tuple(dict.fromkeys(filter(None, (other.passed, *(run.tested.summary for run in runs))))),
+        limits=tuple(dict.fromkeys(limit for run in runs for limit in _limits(run))),
+        cherry_pick=tuple(picks),
+        unfixed=tuple(unfixed),
+        unsettled=tuple(unsettled),
+    )
+
+
+def _missing_evidence(runs: Sequence[NodeRun], exact: Sequence[NodeRun], *, any_choice: bool) -> list[str]:
+    if not exact:
+        return [
+            "the tests that ran are not exactly this commit's" if runs else "nothing has tested this commit"
+        ]
+    if min(run.findings.too_new for run in exact):
+        return ["the runtime is too old for some of its tests"]
+    if not any(run.findings.passed for run in exact):
+        return ["none of its tests has passed"]
+    if not any_choice and all(_leaves_tests_out(run) for run in exact):
+        return ["only the tests that match were run"]
+    return []
+
+
+def _leaves_tests_out(run: NodeRun) -> bool:
+    """Choosing the changed tests leaves out nothing that is new."""
+    chosen = run.tested.tests_run + run.findings.skipped
+    return run.tested.selection.startswith("matching") and chosen < run.tested.tests_in_all
+
+
+def _limits(run: NodeRun) -> Iterator[str]:
+    found = run.findings
+    if run.tested.caution:
+        yield run.tested.caution
+    for number, why in (
+        (found.too_new, "Too new for the runtime"),
+        (found.skipped, "Skipped by the project"),
+        (found.other_failures, "Failed for a reason in the runtime or the machine"),
+    ):
+        if number:
+            yield f"{why}: {counted(number, 'test')}."
+    if found.main:
+        yield f"Fixes were looked for on onnx's main up to {found.main[:10]}."
+    yield from found.gaps
+
+
+def _picks(bugs: Iterable[Suspect]) -> list[Pick]:
+    mended: dict[TracedCommit, list[Suspect]] = defaultdict(list)
+    for bug in sorted(bugs, key=lambda it: (it.trace.fix_position, it.test)):
+        if (fix := bug.trace.fixed_by) and fix.confirmed:
+            mended[fix].append(bug)
+    listed = {fix.commit for fix in mended}
+    return [
+        Pick(
+            commit=fix.commit,
+            subject=fix.subject,
+            tests=tuple(it.test for it in tests),
+            changed_by=tuple({it.trace.changed_by: None for it in tests if it.trace.changed_by}),
+            builds_on=tuple({c: None for it in tests for c in it.trace.builds_on if c.commit not in listed}),
+            opset=max(it.trace.fix_opset for it in tests),
+        )
+        for fix, tests in mended.items()
+    ]
+
+
+def _problems(suspects: Iterable[Suspect]) -> Iterator[Problem]:
+    groups: dict[object, list[Suspect]] = defaultdict(list)
+    for it in suspects:
+        groups[it.op or it.test, it.cause, it.trace.changed_by, it.trace.fixed_by].append(it)
+    for first, *others in groups.values():
+        trace = first.trace
+        confirmed = (trace.fixed_by,) if trace.fixed_by and trace.fixed_by.confirmed else ()
+        yield Problem(
+            title=f"{first.op or 'No op'} ({first.cause})",
+            tests=tuple(it.test for it in (first, *others)),
+            evidence=first.evidence,
+            changed_by=trace.changed_by,
+            possible_fixes=confirmed or trace.possible_fixes,
+            already_picked=trace.already_picked,
+            fix_searched=trace.fix_searched,
+        )
+
+
+def _beyond(problems: Sequence[Problem], traced: Iterable[str]) -> list[Problem]:
+    """A pipeline's log may show the same tests again."""
+    return [it for it in problems if not it.tests or not {*it.tests} <= {*traced}]

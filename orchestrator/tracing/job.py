@@ -1,0 +1,199 @@
+"""Traces the failures of one conformance run. Whatever goes wrong here, the run keeps its results."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from orchestrator.conformance.job import Report
+from orchestrator.conformance.model import Cause, Result
+from orchestrator.conformance.pool import Workers
+from orchestrator.errors import ServiceError
+from orchestrator.failure_kinds import Owner
+from orchestrator.git import GitError
+from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
+from orchestrator.tracing.scripts import Scripts
+from orchestrator.tracing.search import Files, Search
+from orchestrator.tracing.trials import Trials
+from orchestrator.upstream.cases.building import InstalledOnnx
+from orchestrator.upstream.cases.history import (
+    NODE_DATA,
+    SHALLOW,
+    GapError,
+    History,
+    Version,
+    split_at_picks,
+)
+from orchestrator.upstream.cases.loading import CaseLoader
+from orchestrator.upstream.refs import main_commit
+from orchestrator.words import counted
+
+log = logging.getLogger(__name__)
+
+NO_MAIN = "The clone of onnx has no branch main, so no fix was looked for. Fetch it there."
+_TIME_LIMIT_MINUTES = 10
+_TESTS_PER_READ = 50
+
+
+@dataclass(frozen=True)
+class Traced:
+    traces: Mapping[str, Trace]
+    """Of each failing test."""
+    findings: Findings
+
+
+def trace_failures(report: Report, loader: CaseLoader, workers: Workers) -> Traced:
+    failures = [result for result in report.results if result.outcome == "fail"]
+    tracer = _Tracer(report, loader, workers, {result.test: Trace() for result in failures})
+    if failures:
+        log.info("Tracing %s through onnx's history", counted(len(failures), "failure"))
+        with tracer.noting_gaps():
+            tracer.find_fixes([result for result in failures if _may_be_onnx_bug(result)])
+        with tracer.noting_gaps():
+            tracer.find_changes(sorted(failures, key=lambda result: not _may_be_onnx_bug(result)))
+    suspects = tuple(
+        Suspect(**result.model_dump(include={"test", "op", "cause", "owner", "evidence"}), trace=trace)
+        for result, trace in zip(failures, tracer.traces.values(), strict=True)
+        if _may_be_onnx_bug(result)
+    )
+    outcomes = Counter(result.outcome for result in report.results)
+    too_new = sum(result.cause is Cause.UNSUPPORTED_OPSET for result in failures)
+    changed = defaultdict(list)
+    for test, trace in tracer.traces.items():
+        changed[trace.changed_by].append(test)
+    findings = Findings(
+        suspects=suspects,
+        changes=tuple(LastChange(commit=it, tests=tuple(tests)) for it, tests in changed.items() if it),
+        passed=outcomes["pass"],
+        skipped=outcomes["skipped"],
+        too_new=too_new,
+        other_failures=len(failures) - len(suspects) - too_new,
+        main=tracer.main,
+        gaps=tuple(dict.fromkeys(tracer.gaps)),
+    )
+    return Traced(tracer.traces, findings)
+
+
+def _may_be_onnx_bug(result: Result) -> bool:
+    return result.owner in (Owner.ONNX, Owner.BOTH)
+
+
+class _Tracer:
+    def __init__(
+        self, report: Report, loader: CaseLoader, workers: Workers, traces: dict[str, Trace]
+    ) -> None:
+        self.traces = traces
+        self.gaps: list[str] = []
+        self.main: str | None = None
+        self._report, self._loader, self._tested = report, loader, report.onnx.commit
+        self._history = History(loader.upstream.repository)
+        self._trials = Trials(workers, report.runtime, report.tested.provider, report.tolerances.of)
+        self._deadline = time.monotonic() + _TIME_LIMIT_MINUTES * 60
+
+    @contextmanager
+    def noting_gaps(self) -> Iterator[None]:
+        try:
+            yield
+        except GapError as gap:
+            self.gaps.append(str(gap))
+        except Exception as error:
+            # The error itself may name local paths, so it stays out of what is published.
+            log.warning("Tracing failed: %s", error)
+            log.debug("Where it failed:", exc_info=True)
+            reason = "git cannot read onnx's history" if isinstance(error, GitError) else "of a fault"
+            self.gaps.append(f"Tracing stopped early, because {reason}. The run's log says more.")
+
+    def find_changes(self, failures: Sequence[Result]) -> None:
+        stored = self._stored_versions(failures, self._tested, None)
+        scripted = self._script_versions(failures, self._tested, None)
+        for result in self._preloading(failures, stored):
+            with self.noting_gaps():
+                found = self._search(result).changed_by(
+                    [*stored[result.test], *scripted[result.test]],
+                    rounding_counts=result.cause is Cause.TOLERANCE,
+                )
+                self.traces[result.test] = self.traces[result.test].model_copy(update={"changed_by": found})
+
+    def find_fixes(self, failures: Sequence[Result]) -> None:
+        if not failures:
+            return
+        main, tested, repository = self._find_main(), self._tested, self._history.repository
+        if repository.merge_base(tested, main) is None:
+            raise GapError(SHALLOW)
+        order = repository.run("rev-list", "--first-parent", "--reverse", main, f"^{tested}", "--").split()
+        stored = self._stored_versions(failures, main, tested)
+        stored_on_branch = self._stored_versions(failures, tested, main)
+        scripted = self._script_versions(failures, main, tested)
+        scripted_on_branch = self._script_versions(failures, tested, main)
+        for result in self._preloading(failures, stored):
+            with self.noting_gaps():
+                [test] = self._report.suite.tests([result.test])
+                picked, ahead = split_at_picks(stored[test.name], stored_on_branch[test.name])
+                also_picked, further = split_at_picks(scripted[test.name], scripted_on_branch[test.name])
+                trace = self._search(result).fix(test.files, [*ahead, *further])
+                self.traces[test.name] = trace.model_copy(
+                    update={
+                        "fix_position": order.index(trace.fixed_by.commit) if trace.fixed_by else 0,
+                        "already_picked": tuple(it.edit.commit for it in (*picked, *also_picked)),
+                    }
+                )
+
+    def _find_main(self) -> str:
+        try:
+            self._loader.upstream.refresh()
+        except ServiceError as error:
+            log.warning("%s", error)
+            self.gaps.append("onnx could not be fetched, so its newest fixes may be missing. Run it again.")
+        self.main = main_commit(self._loader.upstream)
+        if self.main is None:
+            raise GapError(NO_MAIN)
+        return self.main
+
+    def _stored_versions(
+        self, failures: Sequence[Result], tip: str, without: str | None
+    ) -> dict[str, list[Version]]:
+        folders = {result.test: [f"{NODE_DATA}/{result.test}"] for result in failures}
+        versions = self._history.versions(tip, [without], folders, stored=True)
+        return {test: [it for it in found if it.after] for test, found in versions.items()}
+
+    def _script_versions(
+        self, failures: Sequence[Result], tip: str, without: str | None
+    ) -> dict[str, list[Version]]:
+        """Those since onnx stopped storing its tests."""
+        if self._history.stores_tests(tip):
+            return {result.test: [] for result in failures}
+        sources = {result.test: self._scripts.sources(result.test, tip) for result in failures}
+        versions = self._history.versions(tip, [without, self._history.removal(tip)], sources, stored=False)
+        return {
+            test: [it for it in found if self._scripts.differ(test, it.before, it.after)]
+            for test, found in versions.items()
+        }
+
+    def _preloading(
+        self, failures: Sequence[Result], stored: Mapping[str, list[Version]]
+    ) -> Iterator[Result]:
+        for start in range(0, len(failures), _TESTS_PER_READ):
+            batch = failures[start : start + _TESTS_PER_READ]
+            self._history.preload(version for result in batch for version in stored[result.test])
+            yield from batch
+
+    def _search(self, result: Result) -> Search:
+        return Search(result.test, partial(self._files, result), partial(self._trials.outcome, result.test))
+
+    def _files(self, result: Result, version: Version) -> Sequence[Files] | None:
+        if time.monotonic() > self._deadline:
+            raise GapError(f"Tracing stopped after {_TIME_LIMIT_MINUTES} minutes. Another run goes further.")
+        if version.is_stored:
+            return self._history.case_files(version)
+        # A build takes seconds, which is not spent on the runtime's own failures.
+        if not _may_be_onnx_bug(result) or version.edit.parent is None:
+            return None
+        return self._scripts.build(result.test, [version.edit.parent, version.edit.commit.commit])
+
+    @cached_property
+    def _scripts(self) -> Scripts:
+        wheels = [*self._loader.builders.values(), InstalledOnnx.own()]
+        return Scripts(self._loader.upstream, self._history, self._report.suite, self._tested, wheels)

@@ -1,0 +1,76 @@
+"""Runs other versions of a test on the same runtime, and remembers how they did."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, get_args
+
+from orchestrator.conformance import running, symptoms, worker
+from orchestrator.conformance.model import Cause, Result, Runtime
+from orchestrator.conformance.pool import Workers
+from orchestrator.conformance.suite import Suite
+from orchestrator.files import cache_folder, write_atomically
+from orchestrator.testdata import compare
+from orchestrator.upstream.cases.tree import NODE, DataTree, Origin
+
+log = logging.getLogger(__name__)
+
+Outcome = Literal["mended", "fails", "cannot-run"]
+_RECORDS: dict[bytes, Outcome] = {outcome.encode(): outcome for outcome in get_args(Outcome)}
+_BY_CHANCE = (Cause.CRASH, Cause.TIMEOUT, Cause.ENVIRONMENT)
+_CANNOT_RUN = (*_BY_CHANCE, Cause.UNSUPPORTED_OPSET, Cause.MISSING_KERNEL, Cause.NONDETERMINISTIC)
+
+
+@dataclass
+class Trials:
+    workers: Workers
+    runtime: Runtime
+    provider: str
+    tolerance_of: Callable[[str], compare.Tolerance]
+
+    def outcome(self, test: str, files: Mapping[str, bytes]) -> Outcome:
+        contents = sorted((path, hashlib.sha256(content).digest()) for path, content in files.items())
+        inputs = repr((self._fingerprint, self.tolerance_of(test), contents))
+        record = cache_folder() / "trials" / hashlib.sha256(inputs.encode()).hexdigest()[:32]
+        known = record.read_bytes() if record.is_file() else b""
+        if known in _RECORDS:
+            return _RECORDS[known]
+        result = self._run(test, files)
+        outcome = outcome_of(result)
+        if result.cause not in _BY_CHANCE:
+            try:
+                write_atomically(record, outcome.encode())
+            except OSError as error:
+                log.debug("The result is not cached: %s", error)
+        return outcome
+
+    def _run(self, test: str, files: Mapping[str, bytes]) -> Result:
+        paths = {f"{NODE}{test}/{path}": content for path, content in files.items()}
+        suite = Suite(DataTree(Origin(source="git", label=test), paths))
+        return running.NodeRunner(suite, self.workers, self.tolerance_of, None).run([test])[0]
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of the runtime, and of the code that judges it. A rebuild keeps its version and its commit."""
+        folder = Path(self.runtime.location)
+        files = [path for path in sorted([*folder.glob("*.py"), *folder.glob("capi/*")]) if path.is_file()]
+        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        judges = [Path(str(module.__file__)).read_bytes() for module in (running, symptoms, worker, compare)]
+        facts = (
+            self.runtime,
+            self.provider,
+            os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"),
+            stamps,
+            judges,
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def outcome_of(result: Result) -> Outcome:
+    if result.outcome == "pass" or result.cause is Cause.TOLERANCE:
+        return "mended"
+    return "cannot-run" if result.cause in _CANNOT_RUN else "fails"

@@ -1,0 +1,28 @@
+import pytest
+
+from orchestrator.conformance.job import Request, run_conformance
+from orchestrator.conformance.pool import Workers
+from orchestrator.tracing.job import trace_failures
+from orchestrator.upstream.cases.interpreter import Interpreter
+from orchestrator.upstream.cases.loading import CaseLoader
+from orchestrator.upstream.refs import resolve
+from orchestrator.upstream.source import Upstream
+
+
+@pytest.fixture(scope="session")
+def workers(_own_environment):
+    with Workers(Interpreter(), 1, 60) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def run(workers):
+    """Runs the tests of an onnx, and returns the report and a function that traces it."""
+
+    def run(onnx, ref):
+        loader = CaseLoader(Upstream(str(onnx)))
+        request = Request(resolve(loader.upstream, ref), None, None, False, False, False)
+        report = run_conformance(request, None, loader, workers)
+        return report, lambda: trace_failures(report, loader, workers)
+
+    return run

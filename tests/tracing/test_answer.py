@@ -1,0 +1,102 @@
+"""Go, no-go or not known yet."""
+
+import re
+
+import pytest
+
+from orchestrator.bump.model import PatchOutcome
+from orchestrator.conformance.provenance import Provenance
+from orchestrator.report.answer import answer_of
+from orchestrator.report.render import render
+from orchestrator.tracing.answer import NodeRun, answer
+from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
+from orchestrator.upstream.commits import TracedCommit
+from tests.report.samples import NEW, bump, group, report, row
+
+FIX = TracedCommit(commit="f" * 40, subject="Fix STFT for @someone, see onnx/onnx#12 (#4256)", confirmed=True)
+CAUSE = TracedCommit(commit="e" * 40, subject="Add signal operators (#3741)", confirmed=True)
+UNCONFIRMED = FIX.model_copy(update={"confirmed": False})
+
+
+def suspect(owner="onnx", **trace):
+    return Suspect(test="test_stft", op="STFT", owner=owner, trace=Trace(fix_searched=True, **trace))
+
+
+def node_run(*suspects, found=None, **changes):
+    facts = {
+        "runtime_version": "1.12.0", "build": "branch", "onnx_version": NEW.version,
+        "onnx_commit": NEW.commit, "is_pinned": True, "tests_run": 9, "tests_in_all": 9,
+    }  # fmt: skip
+    return NodeRun(
+        Provenance(**facts | changes), Findings(suspects=suspects, **{"passed": 8, **(found or {})})
+    )
+
+
+def conformance(run, state="failed"):
+    return row("Conformance", state, tested=run.tested, findings=run.findings)
+
+
+@pytest.mark.parametrize(
+    ("run", "verdict"),
+    [
+        (node_run(), "go"),
+        (node_run(found={"other_failures": 1}), "go"),
+        (node_run(selection="changed since 1.11.0", tests_in_all=99), "go"),
+        (node_run(selection="matching 'abs'", tests_in_all=99), "not known yet"),
+        (node_run(onnx_commit="d" * 40), "not known yet"),
+        (node_run(suspect(), onnx_commit="d" * 40), "not known yet"),
+        (node_run(substitute="1.12.1"), "not known yet"),
+        (node_run(suspect(), substitute="1.12.1"), "not known yet"),
+        (node_run(found={"too_new": 1}), "not known yet"),
+        (node_run(found={"passed": 0, "other_failures": 9}), "not known yet"),
+        (node_run(suspect("both")), "not known yet"),
+        (node_run(suspect("both", fixed_by=UNCONFIRMED)), "not known yet"),
+        (node_run(suspect("both", fixed_by=FIX, fix_opset="opset 17 to 20")), "not known yet"),
+        (node_run(suspect("both", fixed_by=FIX)), "no-go"),
+        (node_run(suspect(), found={"too_new": 1}), "no-go"),
+    ],
+)
+def test_one_runs_verdict(run, verdict):
+    assert answer(NEW, [run]).verdict == verdict
+
+
+def test_only_a_confirmed_fix_is_to_be_picked():
+    given = answer(NEW, [node_run(suspect(fixed_by=UNCONFIRMED, possible_fixes=(FIX,)))])
+    assert not given.cherry_pick
+    assert "Possible fix, not confirmed" in given.unfixed[0].describe()
+
+
+@pytest.mark.parametrize(
+    ("facts", "verdict"),
+    [
+        (report("green"), "go"),
+        (report("green", pipelines=(conformance(node_run(), "passed"),)), "go"),
+        (report("green", pipelines=(conformance(node_run(substitute="1.12.1"), "passed"),)), "not known yet"),
+        (report("green", pipelines=(row("Stored earlier", "passed", is_advice=True),)), "not known yet"),
+        (report("green", pipelines=()), "not known yet"),
+        (report("green", bump=bump(outdated_pins=("cmake/deps.txt",))), "not known yet"),
+        (report("green", bump=bump(is_undone=True)), "not known yet"),
+        (report("green", bump=bump(patches=(PatchOutcome(path="a", status="conflict"),))), "not known yet"),
+        (report("green", unreadable="It cannot be read."), "not known yet"),
+        (report("running"), "not known yet"),
+        (report("failed"), "not known yet"),
+        (report(groups=(group(owner="onnx", verdict="also-on-base"),)), "not known yet"),
+        (report(groups=(group(owner="onnx"),)), "no-go"),
+    ],
+)
+def test_an_integrations_verdict(facts, verdict):
+    assert answer_of(facts).verdict == verdict
+    assert f"**{verdict.capitalize()}** for ONNX 1.12.0 at `{NEW.commit}`" in render(facts)
+
+
+def test_the_issue_names_commits_and_pull_requests_and_notifies_nobody():
+    changes = (LastChange(commit=CAUSE, tests=("test_stft",)),)
+    run = node_run(suspect(fixed_by=FIX, changed_by=CAUSE), found={"changes": changes})
+    logged = group("Wrong output", owner="onnx", tests=("test_stft",), pipelines=("Conformance", "Linux"))
+    facts = report(pipelines=(conformance(run), row("Linux")), groups=(logged,))
+
+    text = render(facts)
+
+    assert answer_of(facts).reason == "1 fix to cherry-pick"
+    assert all(name in text for name in ("`ffffffffff`", "`#4256`", "Last change in onnx", "`#3741`"))
+    assert not re.search(r"#\d|@someone|github\.com", re.sub(r"`[^`\n]+`", "", text))
