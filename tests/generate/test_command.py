@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.errors import UsageError
 from orchestrator.playbook import load_playbook
+from orchestrator.predict.model import Prediction
 from tests.generate import sample_compiler
 from tests.generate.checkout import statuses
 from tests.generate.sample_runtime import (
@@ -40,6 +41,15 @@ def test_whole_job_writes_the_files_and_the_checklist_keeps_only_what_needs_a_pe
     assert (result["commit"], statuses(result)[KERNEL_DOC]) == (None, "manual")
     project.commit(transposes((21, 22), (23, 23), (24, None, FLOAT.replace("float", "bool"))))
     assert project.generate("--dry-run")["todo"][0]["id"] != todo["id"]
+
+
+def test_whole_job_predicts_once_for_the_plan_and_the_report(runtime, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "orchestrator.predict.step.predict", lambda tests: calls.append(tests) or Prediction()
+    )
+    runtime().run("v1.18.0", "--no-wait")
+    assert len(calls) == 1
 
 
 def test_hand_made_bump_is_stale_in_check_until_it_is_generated_once(runtime):
