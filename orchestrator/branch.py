@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from orchestrator.errors import UsageError
 from orchestrator.git import GitError, Repository, Snapshot
 from orchestrator.git.changeset import Changeset
+from orchestrator.git.merging import is_cut_off
 from orchestrator.git.repository import FIX_AND_RERUN
 from orchestrator.words import listing
 
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 PREFIX = "integrate/onnx-"
 STEP_TRAILER = "Onnx-Integrate"
 COMMIT_TRAILER = "Onnx-Commit"
+REFRESH = "refresh"
+"""The step in the trailer of a commit that merges the base in."""
 
 _UNFINISHED = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
@@ -73,6 +76,8 @@ class IntegrationBranch:
     remote: str = "origin"
     configured_base: str | None = None
     signs_off: bool = False
+    base_remote: str | None = None
+    """If that is not `remote`, as when the branch goes to a fork."""
 
     @property
     def name(self) -> str:
@@ -103,9 +108,12 @@ class IntegrationBranch:
         # Commits of the tool that were never pushed are made again on top of a colleague's.
         if not self.has_work_beyond(pushed):
             return pushed
+        # A rebase would turn the merged commits of the base into the branch's own.
+        has_merge = self.repository.run("rev-list", "--merges", "-1", f"{pushed}..{local}", "--")
+        pull = f"git pull --{'no-' if has_merge else ''}rebase {self.remote} {self.name}"
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
-            f"Run `git switch {self.name}` and `git pull --rebase {self.remote} {self.name}` first. "
+            f"Run `git switch {self.name}` and `{pull}` first. "
             "If you rebased it here, push that yourself: the tool never forces a push.",
         )
 
@@ -114,9 +122,8 @@ class IntegrationBranch:
         local = self.local_tip()
         if local is None or commit is None or self.repository.is_ancestor(commit, local):
             return local not in (None, commit)
-        return not all(
-            map(self._was_written_here, self.repository.run("rev-list", f"{commit}..{local}").split())
-        )
+        others = (f"^{it}" for it in (commit, self.pushed_base_tip()) if it)
+        return not all(map(self._was_written_here, self.repository.run("rev-list", local, *others).split()))
 
     def _was_written_here(self, commit: str) -> bool:
         """True only for a commit that the tool wrote in this clone. Amending changes the id."""
@@ -149,29 +156,37 @@ class IntegrationBranch:
         return commits
 
     def fork_point(self, tip: str) -> str:
-        """The project's last commit before this integration."""
+        """The project's last commit before this integration, or the last that it merged from the base."""
         if (self.local_tip() or self.pushed_tip()) and self.is_cut_short(tip):
             raise UsageError(
                 f"This shallow clone does not reach back to where {self.name} began.",
                 "Run `git fetch --unshallow`, then run the command again.",
             )
         if (commits := self.tool_commits(tip)) and (parent := self.repository.commit_of(f"{commits[0].id}^")):
-            return parent
+            # A refresh names its base, also where this clone's own is older.
+            bases = [*self._base_tips(), *(f"{it.id}^2" for it in commits if it.step == REFRESH)]
+            shared = self.repository.attempt(
+                "merge-base", tip, *filter(self.repository.commit_of, bases)
+            ).text
+            return shared if shared and not self.repository.is_ancestor(shared, parent) else parent
         if self.local_tip() is None and self.pushed_tip() is None:
             return tip
         return next(filter(None, (self.repository.merge_base(tip, base) for base in self._base_tips())), tip)
 
     def is_cut_short(self, tip: str) -> bool:
         """Whether a shallow clone's history may end among the branch's own commits."""
-        boundary = self.repository.common_folder / "shallow"
-        if not boundary.exists():
-            return False
-        oldest = self.repository.run(
-            "rev-list", "--max-parents=0", tip, *(f"^{it}" for it in self._base_tips()), "--"
-        )
-        cut = set(oldest.split()) & set(boundary.read_text(encoding="ascii").split())
+        cut = is_cut_off(self.repository, tip, *(f"^{it}" for it in self._base_tips()))
         # A branch that was started in this clone begins at or after its boundary.
-        return bool(cut) and not any(self._was_written_here(it.id) for it in self.tool_commits(tip)[:1])
+        return cut and not any(self._was_written_here(it.id) for it in self.tool_commits(tip)[:1])
+
+    def peoples_commits(self, tip: str, *paths: str) -> list[str]:
+        """Those of the branch that change one of the files, and are neither the tool's nor the base's."""
+        listing = self.repository.run(
+            "rev-list", "--full-history", "--no-merges", f"{self.fork_point(tip)}..{tip}", "--",
+            *(f":(top,literal){path}" for path in paths),
+        )  # fmt: skip
+        own = {commit.id for commit in self.tool_commits(tip)}
+        return [commit for commit in listing.split() if commit not in own]
 
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()
@@ -179,11 +194,14 @@ class IntegrationBranch:
 
     def pushed_base_tip(self) -> str | None:
         base = self.base
-        return self.repository.commit_of(f"refs/remotes/{self.remote}/{base}") if base else None
+        return self.repository.commit_of(self._pushed_base_ref(base)) if base else None
+
+    def _pushed_base_ref(self, base: str) -> str:
+        return f"refs/remotes/{self.base_remote or self.remote}/{base}"
 
     def _base_tips(self) -> list[str]:
         base = self.base
-        refs = [f"refs/remotes/{self.remote}/{base}", f"refs/heads/{base}"] if base else []
+        refs = [self._pushed_base_ref(base), f"refs/heads/{base}"] if base else []
         return [commit for ref in refs if (commit := self.repository.commit_of(ref))]
 
     def require_writable(self) -> None:
@@ -201,15 +219,16 @@ class IntegrationBranch:
         one that holds a person's work, so that it is never dropped in favour of a colleague's commit.
         """
         self.require_writable()
-        if changeset.parent.commit != self.start().commit:
+        if changeset.parents[0] != self.start().commit:
             raise UsageError(
                 f"{self.name} moved while the change was being planned.", "Run the command again."
             )
-        commits = changeset.paths or allow_empty
+        has_changes = changeset.paths or changeset.merges
+        commits = has_changes or allow_empty
         commit = changeset.write(sign_off=self.signs_off) if commits else changeset.parent.commit
         with _ctrl_c_deferred():
             self.check_out(commit)
-            if changeset.paths and generated:
+            if has_changes and generated:
                 self.repository.run("update-ref", self._generated_ref(commit), commit)
         return commit
 

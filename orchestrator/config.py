@@ -191,6 +191,7 @@ class Config(Section):
     trigger_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
     remote: GitName = "origin"
     base: GitName | None = None
+    refresh_on_conflict: bool = False
     kernels: Annotated[bool | tuple[str, ...], WrapValidator(_switch_or_names)] = True
     azure: AzureConfig | None = None
     github: GitHubConfig | None = None

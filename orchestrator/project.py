@@ -12,6 +12,7 @@ from orchestrator.branch import IntegrationBranch, default_branch, release_of
 from orchestrator.config import Config, find_config, load_config
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
+from orchestrator.git.remote import Remote
 from orchestrator.locks import holding
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook, recognise
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
@@ -45,13 +46,24 @@ class Project:
     def base_branch(self) -> str | None:
         return self.config.base or default_branch(self.repository, self.config.remote)
 
+    @cached_property
+    def base_remote(self) -> str | None:
+        """Where the base branch lives. None if `remote` is a fork, and none leads to the original."""
+        own, github = Remote(self.repository, self.config.remote), self.config.github
+        if not github or (own.hosted_name or github.repository).casefold() == github.repository.casefold():
+            return own.name
+        remotes = (Remote(self.repository, name) for name in self.repository.run("remote").split())
+        return next((it.name for it in remotes if it.fetches_from(github.repository)), None)
+
     def with_config(self, given: Path | None) -> "Project":
         path = find_config(self.repository.path, given)
         return replace(self, config=load_config(path), config_path=path and path.resolve())
 
     def branch(self, release: str) -> IntegrationBranch:
         config = self.config
-        return IntegrationBranch(self.repository, release, config.remote, config.base, self.playbook.sign_off)
+        return IntegrationBranch(
+            self.repository, release, config.remote, config.base, self.playbook.sign_off, self.base_remote
+        )
 
     def current_integration(self) -> IntegrationBranch | None:
         release = release_of(self.repository.current_branch())

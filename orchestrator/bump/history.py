@@ -100,6 +100,12 @@ class History:
         return onnx if _trailer(bump, TAG_TRAILER) else onnx.model_copy(update={"tag": None})
 
     @cached_property
+    def as_bumped(self) -> OnnxCommit:
+        """The pinned onnx, without a tag that came after the last bump."""
+        is_last_bumps = self.bumps and self.bumps[-1].onnx_commit == self.pinned.commit
+        return (self.as_seen_by(self.bumps[-1]) if is_last_bumps else None) or self.pinned
+
+    @cached_property
     def original(self) -> OnnxCommit:
         """The onnx from before the integration."""
         return self.pinned if self.fork is self.tip else self._onnx_at(self.fork.commit)
@@ -163,8 +169,23 @@ class History:
             changed = [pin for pin in self._pins_at(end) if pin.identity not in known and pin.path in paths]
             if changed and (seen := self.as_seen_by(bump)):
                 pinned_then = [seen, self._onnx_at(end)]
-                held |= {pin.identity for pin in changed if self._disagrees_with_all(pin, pinned_then)}
+                differing = [pin for pin in changed if self._disagrees_with_all(pin, pinned_then)]
+                held |= {pin.identity for pin in differing if not self._came_with_base(pin, bump.id, end)}
         return held
+
+    def _came_with_base(self, pin: Pin, since: str, until: str) -> bool:
+        """Whether a merge of the base brought it in between two commits, and no person's commit set it."""
+
+        def count_at(commit: str) -> int:
+            return sum(it.identity == pin.identity for it in self._pins_at(commit))
+
+        repository, base = self.project.repository, self.branch.fork_point(until)
+        if repository.is_ancestor(base, since) or not count_at(base):
+            return False
+        commits = [
+            it for it in self.branch.peoples_commits(until, pin.path) if not repository.is_ancestor(it, since)
+        ]
+        return not any(count_at(commit) > count_at(f"{commit}^") for commit in commits)
 
     def _disagrees_with_all(self, pin: Pin, candidates: Sequence[OnnxCommit]) -> bool:
         if pin.is_cap:

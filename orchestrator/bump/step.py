@@ -3,9 +3,10 @@
 from orchestrator.bump.apply import apply_bump
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.plan import BumpPlan, plan_bump
+from orchestrator.bump.redo import redo_bump
 from orchestrator.bump.summary import summarise
 from orchestrator.git import Snapshot
-from orchestrator.steps.protocol import Context, Planned, Step
+from orchestrator.steps.protocol import Context, Planned, Redo, Redone, Step
 
 
 class BumpStep(Step):
@@ -17,6 +18,9 @@ class BumpStep(Step):
     def apply(self, context: Context, planned: Planned) -> None:
         assert isinstance(planned, BumpPlan)
         apply_bump(context.project, planned)
+
+    def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
+        return redo_bump(context, tree, redo)
 
     def summarise(self, context: Context, tip: Snapshot) -> BumpSummary:
         return summarise(context.project, context.branch, tip.commit)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.direction import moved_by_hand
@@ -13,6 +14,7 @@ from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import find_series, try_series
 from orchestrator.bump.pins.moving import decide
 from orchestrator.git import Snapshot
+from orchestrator.git.merging import changed_paths
 from orchestrator.project import Project
 
 
@@ -49,11 +51,7 @@ def carry_on_command(ref: str) -> str:
 
 def changed_so_far(history: History) -> set[str]:
     """The files of the bump's commits, and of pins that people moved, that differ from the fork point."""
-
-    def between(*commits: str) -> set[str]:
-        options = ("-r", "-z", "--name-only", "--no-commit-id", "--ignore-submodules=none")
-        return set(history.project.repository.run("diff-tree", *options, *commits).split("\0")[:-1])
-
+    between = partial(changed_paths, history.project.repository)
     if history.fork is history.tip:
         return set()
     ours = {history.project.playbook.submodule}.union(*(between(bump.id) for bump in history.bumps))

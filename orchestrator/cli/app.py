@@ -11,7 +11,17 @@ from typer.core import TyperGroup
 
 from orchestrator import __version__, registry
 from orchestrator.cli import output
-from orchestrator.cli.commands import check, configure, conformance, demo, finish, pipelines, run, triage
+from orchestrator.cli.commands import (
+    check,
+    configure,
+    conformance,
+    demo,
+    finish,
+    pipelines,
+    refresh,
+    run,
+    triage,
+)
 from orchestrator.errors import ExitCode, IntegrateError
 
 log = logging.getLogger(__name__)
@@ -96,7 +106,7 @@ def _integrate(
 
 
 _STEPS = registry.modules("command").values()
-for _module in (run, demo, configure, *_STEPS, check, pipelines, finish, triage, conformance):
+for _module in (run, demo, configure, *_STEPS, refresh, check, pipelines, finish, triage, conformance):
     _module.register(app)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
+from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.defer.earlier import merged_deferrals
 from orchestrator.defer.history import Deferral, deferrals_on
 from orchestrator.defer.model import Deferred, DeferSummary
@@ -14,7 +15,7 @@ from orchestrator.git.changeset import Changeset
 from orchestrator.ops.model import Action, OpEntry, OpsReport
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.predict.node_tests import Gap, NodeTests
-from orchestrator.steps.protocol import Context, Planned, Step
+from orchestrator.steps.protocol import Context, Planned, Redo, Redone, Step
 
 
 class DeferStep(Step):
@@ -22,6 +23,29 @@ class DeferStep(Step):
 
     def plan(self, context: Context, tree: Snapshot) -> Planned:
         return Planned(Changeset(tree), self.summarise(context, tree))
+
+    def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
+        """The decisions are in commits, which a merge keeps. Only their skips are written again."""
+        project, release = context.project, context.branch.release
+        if redo.is_merged or not deferrals_on(context.branch, redo.tip.commit):
+            return None
+        done, here = (
+            NodeTests(project.playbook, it, project.upstream, context.new) for it in (redo.tip, tree)
+        )
+        if not (done.filters and here.filters and here.filter_file):
+            return None
+        rules, saved = project.playbook.conformance, here.filter_file
+        present = {skip.test for skip in deferred_skips(here.filters, rules)}
+        comments = {
+            skip.test: comment
+            for skip in deferred_skips(done.filters, rules)
+            if (comment := done.filters.comment_after(skip.entry)).startswith(f"onnx {release},")
+            and skip.test not in present
+        }
+        if not comments:
+            return None
+        filters = with_exact_skips(here.filters, rules, comments, saved.newline)
+        return Redone(Changeset(tree, files={filters.path: saved.encode(filters.text)}))
 
     def summarise(self, context: Context, tip: Snapshot) -> DeferSummary:
         deferrals = deferrals_on(context.branch, tip.commit)

@@ -64,9 +64,12 @@ def drafts_of(project: Project, tree: Snapshot, *, may_run: bool = False) -> lis
 def _base_of(project: Project, commit: str) -> str:
     """Not where the tool's commits begin: a person may have made the bump before those."""
     repository, base = project.repository, project.base_branch
-    refs = (f"refs/remotes/{project.config.remote}/{base}", f"refs/heads/{base}") if base else ()
-    shared = (repository.merge_base(commit, ref) for ref in refs if repository.commit_of(ref))
-    return next(filter(None, shared), commit)
+    refs = (f"refs/remotes/{project.base_remote}/{base}", f"refs/heads/{base}") if base else ()
+    tips = [*filter(repository.commit_of, refs)]
+    shared = next(filter(None, (repository.merge_base(commit, tip) for tip in tips)), commit)
+    # Where the branch has merged a base that is newer than the remote's, as one that is never pushed is.
+    merges = repository.run("rev-list", "--first-parent", "--merges", f"{shared}..{commit}", "--").split()
+    return (repository.attempt("merge-base", merges[0], *tips).text if merges else "") or shared
 
 
 def plan_generate(
@@ -86,15 +89,18 @@ def _commit_message(files: Sequence[FileDraft], release: str, onnx: OnnxCommit) 
         f"- {file.path}\n" + textwrap.fill(file.draft.note, 72, initial_indent="  ", subsequent_indent="  ")
         for file in written
     )
-    receipts = "".join(f"{RECEIPT_TRAILER}: {file.draft.receipt}\n" for file in files if file.draft.receipt)
     return "\n\n".join(
         [
             f"Regenerate {counted(len(written), 'file')} for ONNX {onnx.version}",
             "They follow from onnx and from the project's sources, and would\notherwise be stale.",
             "\n".join(notes),
-            trailers(STEP, release, onnx.commit) + receipts,
+            trailers(STEP, release, onnx.commit) + receipts(files),
         ]
     )
+
+
+def receipts(files: Sequence[FileDraft]) -> str:
+    return "".join(f"{RECEIPT_TRAILER}: {file.draft.receipt}\n" for file in files if file.draft.receipt)
 
 
 def summary_of(files: Sequence[FileDraft], written: Collection[str], *, is_plan: bool) -> GenerateSummary:

@@ -1,13 +1,13 @@
 """The step that commits the generated files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
-from orchestrator.generate import plan
 from orchestrator.generate.plan import GeneratePlan, drafts_of, plan_generate, summary_of
+from orchestrator.generate.redo import redo_generate, tools_alone, written_on
 from orchestrator.generate.summary import COMMAND, GenerateSummary
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
-from orchestrator.steps.protocol import Context, Planned, Step
+from orchestrator.steps.protocol import Context, Planned, Redo, Redone, Step
 from orchestrator.upstream.refs import OnnxCommit
 
 
@@ -27,12 +27,15 @@ class GenerateStep(Step):
             )
         super().apply(context, planned)
 
+    def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
+        return redo_generate(context, tree, redo)
+
+    def outputs(self, context: Context, tip: Snapshot, among: Set[str]) -> Set[str]:
+        return tools_alone(context, tip, among)
+
     def summarise(self, context: Context, tip: Snapshot) -> GenerateSummary | None:
         files = drafts_of(context.project, tip)
-        commits = (it.id for it in context.branch.tool_commits(tip.commit) if it.step == plan.STEP)
-        listings = (tip.repository.run("diff-tree", "-r", "-z", "--name-only", commit) for commit in commits)
-        written = {path for listing in listings for path in listing.split("\0")}
-        return summary_of(files, written, is_plan=False) if files else None
+        return summary_of(files, written_on(context.branch, tip), is_plan=False) if files else None
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
         tree = files.with_changes({}, {project.playbook.submodule: onnx.commit})

@@ -18,6 +18,12 @@ class Changeset:
     files: Mapping[str, bytes | None] = field(default_factory=dict)
     """The new content of each file that changes. `None` deletes it."""
     gitlinks: Mapping[str, str] = field(default_factory=dict)
+    merges: tuple[str, str] | None = None
+    """The two parents of a merge. `parent` then only supplies the files."""
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return self.merges or (self.parent.commit,)
 
     @property
     def paths(self) -> list[str]:
@@ -37,14 +43,8 @@ class Changeset:
             sides[path] = (old, new)
         return "".join(_file_diff(path, *sides[path]) for path in self.paths)
 
-    def write(self, *, sign_off: bool = False) -> str:
-        """Stores the commit and returns its id. No ref points at it yet."""
+    def write_tree(self) -> str:
         repository = self.parent.repository
-        if repository.attempt("var", "GIT_COMMITTER_IDENT").status:
-            raise UsageError(
-                "git does not know who you are, so it cannot commit.",
-                "Set `git config user.name` and `git config user.email`.",
-            )
         lines = [f"{GITLINK_MODE} {commit}\t{path}" for path, commit in self.gitlinks.items()]
         for path, content in self.files.items():
             if content is None:
@@ -58,9 +58,18 @@ class Changeset:
             repository.run("read-tree", self.parent.commit, env=env)
             updates = "".join(f"{line}\0" for line in lines).encode("utf-8", "surrogateescape")
             repository.run("update-index", "-z", "--index-info", stdin=updates, env=env)
-            tree = repository.run("write-tree", "--missing-ok", env=env)
+            return repository.run("write-tree", "--missing-ok", env=env)
+
+    def write(self, *, sign_off: bool = False) -> str:
+        """Stores the commit and returns its id. No ref points at it yet."""
+        repository = self.parent.repository
+        if repository.attempt("var", "GIT_COMMITTER_IDENT").status:
+            raise UsageError(
+                "git does not know who you are, so it cannot commit.",
+                "Set `git config user.name` and `git config user.email`.",
+            )
         signs = repository.attempt("config", "--type=bool", "commit.gpgSign").text == "true"
-        options = ["-p", self.parent.commit, *(["-S"] if signs else [])]
+        options = [*(word for parent in self.parents for word in ("-p", parent)), *(["-S"] if signs else [])]
         message = self.message.encode("utf-8", "replace")
         if sign_off:
             # A DCO check compares it with the author, whereas `git commit -s` names the committer.
@@ -70,7 +79,7 @@ class Changeset:
             message = repository.run_bytes(
                 "interpret-trailers", *placing, trailer, stdin=message.rstrip() + b"\n"
             )
-        return repository.run("commit-tree", *options, tree, stdin=message)
+        return repository.run("commit-tree", *options, self.write_tree(), stdin=message)
 
 
 def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:

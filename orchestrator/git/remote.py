@@ -1,7 +1,8 @@
-"""Fetching and pushing one branch. Nothing here can force a push."""
+"""Fetching and pushing branches. Nothing here can force a push."""
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
@@ -48,6 +49,10 @@ class Remote:
         found = filter(None, map(_HOSTED.fullmatch, [*self._urls("--push"), written or ""]))
         return next((match[1] for match in found), None)
 
+    def fetches_from(self, hosted_name: str) -> bool:
+        urls = [*self._urls(), self.repository.setting(f"remote.{self.name}.url") or ""]
+        return hosted_name.casefold() in map(self._identity, filter(None, urls))
+
     def _urls(self, *options: str) -> list[str]:
         """As git uses them, after `insteadOf` and `pushInsteadOf`."""
         return self.repository.attempt("remote", "get-url", *options, "--", self.name).text.splitlines()
@@ -79,27 +84,35 @@ class Remote:
         found = re.match(r"ref: refs/heads/(\S+)", listing)
         return found[1] if found else None
 
-    def fetch(self, branch: str) -> str | None:
-        """Brings the remote-tracking branch up to date, and returns its commit."""
-        ref, tracking = f"refs/heads/{branch}", self._tracking(branch)
-        listing = self._run("ls-remote", self.name, ref, seconds=_LISTING_SECONDS).text
-        tip = next((line.split()[0] for line in listing.splitlines() if line.endswith(f"\t{ref}")), None)
-        known = self.repository.commit_of(tracking)
-        if tip == known:
-            return tip
-        if tip is None:
-            self.repository.run("update-ref", "-d", tracking)
-        else:
-            self._fetch(branch)
-        return self.repository.commit_of(tracking)
+    def learn_default_branch(self) -> None:
+        """For a clone that was made without it, as CI makes them."""
+        if name := self.default_branch():
+            self.repository.run("symbolic-ref", self._tracking("HEAD"), self._tracking(name))
 
-    def unshallow(self, branch: str) -> None:
-        self._fetch(branch, "--unshallow")
+    def fetch(self, *branches: str) -> None:
+        """Brings their remote-tracking branches up to date, with one listing and at most one transfer."""
+        refs = {f"refs/heads/{branch}": branch for branch in branches}
+        listing = self._run("ls-remote", self.name, *refs, seconds=_LISTING_SECONDS).text
+        tips = {ref: commit for commit, _, ref in (line.partition("\t") for line in listing.splitlines())}
+        moved = []
+        for ref, branch in refs.items():
+            if tips.get(ref) == self.repository.commit_of(self._tracking(branch)):
+                continue
+            if ref in tips:
+                moved.append(branch)
+            else:
+                self.repository.run("update-ref", "-d", self._tracking(branch))
+        if moved:
+            self._fetch(moved)
 
-    def _fetch(self, branch: str, *options: str) -> None:
+    def unshallow(self, *branches: str) -> None:
+        self._fetch(branches, "--unshallow")
+
+    def _fetch(self, branches: Sequence[str], *options: str) -> None:
+        refspecs = (f"+refs/heads/{branch}:{self._tracking(branch)}" for branch in branches)
         self._run(
             "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *options,
-            self.name, f"+refs/heads/{branch}:{self._tracking(branch)}", seconds=_TRANSFER_SECONDS,
+            self.name, *refspecs, seconds=_TRANSFER_SECONDS,
         )  # fmt: skip
 
     def push(self, commit: str, branch: str) -> bool:

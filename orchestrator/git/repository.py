@@ -47,7 +47,7 @@ class Repository:
         for name in _INHERITED_LOCATIONS:
             os.environ.pop(name, None)
         if shutil.which("git") is None:
-            raise UsageError("git is not on the PATH.", "Install git 2.32 or later.")
+            raise UsageError("git is not on the PATH.", "Install git 2.38 or later.")
         from git.cmd import Git
 
         self.path = path

@@ -30,8 +30,6 @@ def finish(integration: Integration) -> Finished | None:
     project, branch = integration.project, integration.branch
     with integration.state() as state:
         integration.sync.fetch()
-        if project.config.pushes and branch.base:
-            integration.connections.remote.fetch(branch.base)
         base = branch.pushed_base_tip() if project.config.pushes else None
         base = base or (project.repository.commit_of(f"refs/heads/{branch.base}") if branch.base else None)
         tip, pull = branch.pushed_tip() or branch.local_tip(), integration.publisher.find_pull()

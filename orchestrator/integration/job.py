@@ -14,6 +14,7 @@ from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
 from orchestrator.integration.watch import Progress, watch
 from orchestrator.project import Project
+from orchestrator.refresh.plan import plan_refresh
 from orchestrator.upstream.refs import Target, resolve
 
 log = logging.getLogger(__name__)
@@ -102,6 +103,10 @@ def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
     integration.sync.refuse_removed_commits()
     if integration.branch.start().commit != plan.start:
         plan = make_plan(integration.project, plan.context.new, plan.request)
+    if plan.refresh and plan.merges_base:
+        project, refresh = integration.project, plan.refresh
+        if (plan_refresh(project, refresh.branch, may_run=True) if refresh.to_run else refresh).apply():
+            plan = make_plan(project, plan.context.new, plan.request)
     plan.apply()
     integration.remember_options()
     return actions.queue(integration, override=False)

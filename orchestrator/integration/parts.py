@@ -89,6 +89,13 @@ class Integration:
 
 
 def resume(project: Project, ref: str | None, issue: int | None = None) -> Integration:
+    """For a command that needs the services."""
+    integration = recall(project, ref, issue)
+    integration.check()
+    return integration
+
+
+def recall(project: Project, ref: str | None, issue: int | None = None) -> Integration:
     """The integration that `--release` names, or that of the current branch."""
     release = _release(project, ref)
     with project.locked():
@@ -98,9 +105,7 @@ def resume(project: Project, ref: str | None, issue: int | None = None) -> Integ
     if project.playbook_location is None and last.playbook:
         project = replace(project, playbook=load_playbook(last.playbook), playbook_location=last.playbook)
     project = replace(project, upstream_location=project.upstream_location or last.upstream)
-    integration = Integration(project, release, issue)
-    integration.check()
-    return integration
+    return Integration(project, release, issue)
 
 
 def _release(project: Project, ref: str | None) -> str:

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from orchestrator.branch import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.project import Project
+from orchestrator.refresh.compare import compare_with_base
+from orchestrator.refresh.model import BaseStatus
+from orchestrator.refresh.plan import RefreshPlan, plan_refresh
 from orchestrator.steps.protocol import Context, Planned, all_steps
 from orchestrator.steps.summary import Summary, reconciled
 from orchestrator.upstream.refs import Target, describe
@@ -38,6 +41,13 @@ class Plan:
     """The branch is left over: the base branch has its onnx by now."""
     own_commits: int
     """The user's commits that a new branch takes along, because the base branch on the remote lacks them."""
+    base: BaseStatus
+    refresh: RefreshPlan | None
+    """Where the config asks for one. It comes first, and the steps are then planned again."""
+
+    @property
+    def merges_base(self) -> bool:
+        return self.refresh is not None and not self.refresh.conflicts
 
     @property
     def summaries(self) -> dict[str, Summary]:
@@ -45,7 +55,7 @@ class Plan:
 
     @property
     def has_changes(self) -> bool:
-        return any(planned.changeset.paths for planned in self.steps.values())
+        return self.merges_base or any(planned.changeset.paths for planned in self.steps.values())
 
     @property
     def blocked_reason(self) -> str | None:
@@ -88,7 +98,18 @@ def make_plan(project: Project, target: Target, request: Request) -> Plan:
             steps[name], tree = planned, planned.changeset.result
     merged = only_resumes() and _is_merged(project, branch, start.commit, old.commit)
     own_commits = 0 if resumes else branch.commits_beyond_base(start.commit)
-    return Plan(context, request, start.commit, steps, resumes, merged, own_commits)
+    base = compare_with_base(project, branch, start.commit)
+    is_due = project.config.refresh_on_conflict and resumes and base.conflicts and not merged
+    refresh = _plan_refresh(project, branch) if is_due else None
+    return Plan(context, request, start.commit, steps, resumes, merged, own_commits, base, refresh)
+
+
+def _plan_refresh(project: Project, branch: IntegrationBranch) -> RefreshPlan | None:
+    try:
+        return plan_refresh(project, branch)
+    except UsageError as error:
+        log.warning("%s is not merged in. %s", branch.base, error.cause)  # the branch is tested anyway
+        return None
 
 
 def _is_merged(project: Project, branch: IntegrationBranch, tip: str, old_pin: str) -> bool:

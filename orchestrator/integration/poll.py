@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from orchestrator.errors import OutageError
@@ -14,6 +14,8 @@ from orchestrator.pipelines.decisions import Policy, is_overridden
 from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.scheduler import Scheduler
+from orchestrator.refresh.compare import compare_with_base
+from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.model import Report
 from orchestrator.report.owners import assign
 from orchestrator.report.readiness import OpenItem, open_items
@@ -47,6 +49,7 @@ class Poll:
     integration: Integration
     state: State
     facts: Facts
+    base: BaseStatus
     scheduler: Scheduler
     is_pushed: bool
     """Also true where nothing needs pushing."""
@@ -75,7 +78,10 @@ class Poll:
             workflows_missing=self.integration.project.config.follows_workflows and not has_workflows,
             workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
         )
-        return verdict_of(self.statuses(), situation)
+        verdict = verdict_of(self.statuses(), situation)
+        if situation.workflows_missing and self.is_started and self.base.conflicts:
+            return replace(verdict, reason=f"{verdict.reason} {self.base.why_no_workflows}".strip())
+        return verdict
 
     def report(self) -> Report:
         scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
@@ -93,6 +99,7 @@ class Poll:
             pull_url=pull.url if pull else "",
             pull_state=pull.state if pull else "missing" if self.integration.project.config.github else "",
             unreadable=facts.unreadable,
+            base=self.base,
             pipelines=tuple(status.row() for status in self.statuses()),
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
@@ -131,7 +138,10 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
             integration, state, facts.commit, is_pushed=is_pushed, blocked=bool(facts.blocked_reason)
         )
         scheduler.poll()
-        yield Poll(integration, state, facts, scheduler, is_pushed)
+        base = compare_with_base(
+            integration.project, integration.branch, facts.commit, integration.store.folder
+        )
+        yield Poll(integration, state, facts, base, scheduler, is_pushed)
 
 
 def scheduler_for(

@@ -1,6 +1,6 @@
 """Commits that were on the remote's branch until someone removed them. The tool never pushes those again."""
 
-from orchestrator.branch import IntegrationBranch
+from orchestrator.branch import REFRESH, IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.words import listing
 
@@ -66,7 +66,7 @@ class Removals:
             accept = f"`git rebase -i {theirs} {name}` and drop what is named above"
         is_ahead = self._branch.repository.is_ancestor(self._tracking, tip)
         rebase = "" if is_ahead else f"`git rebase {theirs} {name}` and "
-        steps = {it.step for it in self._branch.tool_commits(tip) if it.id in commits}
+        steps = {it.step for it in self._branch.tool_commits(tip) if it.id in commits} - {REFRESH}
         remade = " `integrate REF` would make the tool's commits again" if steps else ""
         remade += ", unless you pass --no-kernels." if steps == {"kernels"} else "." if steps else ""
         return UsageError(

@@ -7,6 +7,7 @@ from contextlib import suppress
 from orchestrator.branch import IntegrationBranch, require_clean
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
+from orchestrator.git.merging import is_cut_off
 from orchestrator.git.remote import Remote
 from orchestrator.integration.removals import Removals
 from orchestrator.services.github.model import Pull
@@ -20,11 +21,12 @@ class BranchSync:
     ) -> None:
         self._branch = branch
         self._remote = remote
+        self._base_remote = Remote(branch.repository, branch.base_remote or remote.name)
         self._config = config
         self._find_pull = find_pull
         self._removals = Removals(branch)
         self._followed: str | None = None
-        self._has_fetched = False
+        self._has_fetched = self._has_deepened = False
         self.colleague_has_pushed = False
         """Someone else pushed while this process was running."""
 
@@ -34,15 +36,44 @@ class BranchSync:
         branch = self._branch
         if not self._has_fetched:
             self._remote.require_one_repository()
-        before, tip = branch.pushed_tip(), self._remote.fetch(branch.name)
+            if branch.base is None:
+                self._remote.learn_default_branch()
+        before = branch.pushed_tip()
+        self._fetch_with_base(branch.name)
+        tip = branch.pushed_tip()
         self._removals.remember(before, tip)
         self.colleague_has_pushed |= self._has_fetched and tip not in (before, None)
         self._has_fetched = True
-        if before and not tip and branch.base:
-            self._remote.fetch(branch.base)  # which tells whether it was merged
         if tip and branch.is_cut_short(tip):
             log.info("Fetching the history of %s, which this shallow clone lacks", branch.name)
             self._remote.unshallow(branch.name)
+        self._deepen_base()
+
+    def fetch_for_refresh(self) -> None:
+        """Without a service nothing is fetched unasked, but a refresh asks for the base."""
+        if self._config.pushes:
+            self.fetch()
+        elif self._remote.name in self._branch.repository.run("remote").split():
+            self._fetch_with_base()
+            self._deepen_base()
+
+    def _fetch_with_base(self, *branches: str) -> None:
+        by_remote = {self._remote: [*branches]}
+        by_remote.setdefault(self._base_remote, []).extend(filter(None, [self._branch.base]))
+        for remote, names in by_remote.items():
+            if names:
+                remote.fetch(*names)
+
+    def _deepen_base(self) -> None:
+        """Once: a remote that is shallow itself has no more to give."""
+        branch, repository = self._branch, self._branch.repository
+        if self._has_deepened or not (repository.common_folder / "shallow").exists():
+            return
+        tip, base = branch.pushed_tip() or branch.local_tip(), branch.pushed_base_tip()
+        if tip and base and branch.base and is_cut_off(repository, f"{tip}...{base}"):
+            log.info("Fetching the history of %s, which this shallow clone lacks", branch.base)
+            self._base_remote.unshallow(branch.base)
+            self._has_deepened = True
 
     def forget_colleague(self) -> None:
         self.colleague_has_pushed = False

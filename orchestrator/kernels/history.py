@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 
-from orchestrator.branch import IntegrationBranch, ToolCommit, trailers
+from orchestrator.branch import REFRESH, IntegrationBranch, ToolCommit, trailers
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.upstream.refs import OnnxCommit
@@ -45,6 +45,18 @@ def _op_lines(op: Registered, is_named: bool) -> Iterator[str]:
             yield from textwrap.wrap(f"{lead}: {text}", _WIDTH, initial_indent="  ", subsequent_indent="  ")
 
 
+def refresh_record(ops: Sequence[Registered]) -> str:
+    """For a merge's message: the kernels that the base has gained, and that the refresh re-registered."""
+    lines = (line for op in ops for line in _op_lines(op, is_named=False))
+    return "\n".join(["Kernels re-registered:", *lines]) if ops else ""
+
+
+def commits_on(branch: IntegrationBranch, tip: str) -> list[ToolCommit]:
+    """Those that re-registered something, oldest first."""
+    commits = branch.tool_commits(tip)
+    return [it for it in commits if it.step == STEP or (it.step == REFRESH and registered_in(it.message))]
+
+
 def registered_in(message: str) -> list[tuple[str, str]]:
     """The label and provider of each op that one of these commits names."""
     return _OP_LINE.findall(message)
@@ -57,7 +69,7 @@ def named_in(message: str) -> list[tuple[str, str]]:
 
 def registered_before(snapshot: Snapshot, release: str) -> Earlier:
     earlier: dict[str, dict[str, ToolCommit]] = {}
-    for commit in IntegrationBranch(snapshot.repository, release).tool_commits(snapshot.commit):
-        for label, provider in registered_in(commit.message) if commit.step == STEP else ():
+    for commit in commits_on(IntegrationBranch(snapshot.repository, release), snapshot.commit):
+        for label, provider in registered_in(commit.message):
             earlier.setdefault(provider, {})[label] = commit
     return earlier

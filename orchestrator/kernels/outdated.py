@@ -1,6 +1,6 @@
 """Re-registrations that onnx has overtaken: a release branch can still give the new version an attribute."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from orchestrator.branch import ToolCommit
 from orchestrator.git import Snapshot
@@ -38,9 +38,18 @@ def outdated(
         code = build.code_of(build.files, update.domain, update.name)
         definitions = [each for each in code.definitions if each.symbol.start == update.version]
         paths = {each.file.path for each in definitions}
-        if paths and Snapshot(snapshot.repository, commit).read_many(paths) == snapshot.read_many(paths):
+        if paths and not _is_edited(snapshot, paths, commit):
             reason = f"since it was re-registered in {commit[:10]}, onnx changed more than its types"
             yield update, UnsafeEdit(f"{reason}: {update.change}", definitions[0].location)
+
+
+def _is_edited(snapshot: Snapshot, paths: Set[str], since: str) -> bool:
+    """What a merge of the base brought is no such edit."""
+    if Snapshot(snapshot.repository, since).read_many(paths) == snapshot.read_many(paths):
+        return False
+    literal = (f":(top,literal){path}" for path in paths)
+    own = ("rev-list", "--first-parent", "--no-merges", f"{since}..{snapshot.commit}", "--", *literal)
+    return not paths.isdisjoint(snapshot.changes) or bool(snapshot.repository.run(*own))
 
 
 def _differs(then: Schema | None, now: Schema) -> bool:

@@ -8,7 +8,7 @@ from orchestrator.cpp.registrations import KernelFile
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
-from orchestrator.kernels.history import commit_message, registered_before
+from orchestrator.kernels.history import Earlier, commit_message, registered_before
 from orchestrator.kernels.lists import ListEdits, extended, plan_lists
 from orchestrator.kernels.model import KernelsSummary, LeftAlone, Manual, ProviderOp, Registered
 from orchestrator.kernels.outdated import outdated
@@ -57,6 +57,7 @@ def plan_kernels(
     providers: Iterable[str] = (),
     backlog: bool = False,
     named: Iterable[str] = (),
+    earlier: Earlier | None = None,
 ) -> KernelsPlan:
     """With no `providers`, the first that the playbook has. `named` are labels, taken whatever changed."""
     rules, ops = playbook.table(KernelRules), playbook.table(OpsRules)
@@ -65,7 +66,7 @@ def plan_kernels(
     if not scanned or (old.commit == new.commit and not backlog and not named):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
-    schemas, earlier = known[new.commit], registered_before(snapshot, release)
+    schemas, earlier = known[new.commit], earlier or registered_before(snapshot, release)
     named = leading_up_to(named, schemas)
     updates = op_updates(known[old.commit], schemas, backlog=backlog, also=named)
     steps = sorted(updates, key=lambda step: step.version)

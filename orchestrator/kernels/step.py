@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
+from orchestrator.branch import REFRESH
 from orchestrator.git import Snapshot
 from orchestrator.kernels import history
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.kernels.plan import KernelsPlan, configured_providers, plan_kernels
+from orchestrator.kernels.redo import redo_kernels
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.project import Project
-from orchestrator.steps.protocol import Context, Step
+from orchestrator.steps.protocol import Context, Redo, Redone, Step
 
 
 class KernelsStep(Step):
@@ -21,9 +23,12 @@ class KernelsStep(Step):
         project = context.project
         return _plan(context, tree, configured_providers(project)) if project.config.kernels else None
 
+    def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
+        return redo_kernels(context, tree, redo.tip)
+
     def summarise(self, context: Context, tip: Snapshot) -> KernelsSummary | None:
         """What the tool's commits re-registered and still stands, and what is left to a person."""
-        commits = [it for it in context.branch.tool_commits(tip.commit) if it.step == history.STEP]
+        commits = history.commits_on(context.branch, tip.commit)
         if not commits and not context.project.config.kernels:
             return None
         ops = OPS.summarise(context, tip)
@@ -34,7 +39,7 @@ class KernelsStep(Step):
         for commit in commits:
             if kept := set(history.registered_in(commit.message)) - gaps:
                 labels, providers = zip(*sorted(kept), strict=True)
-                parent = Snapshot(tip.repository, f"{commit.id}^")
+                parent = Snapshot(tip.repository, f"{commit.id}^{2 if commit.step == REFRESH else 1}")
                 then = _plan(context, parent, sorted(set(providers)), named=labels).summary
                 registered |= {key: op for op in then.registered if (key := (op.label, op.provider)) in kept}
                 follow_ups += then.follow_ups

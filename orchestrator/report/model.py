@@ -7,6 +7,7 @@ from orchestrator.bump.model import BumpSummary
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import SKIPPED, RunState
+from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.steps.summary import Summary, Todo, checklist
 from orchestrator.tracing.model import Findings
@@ -94,6 +95,7 @@ class Report(Value, extra="allow", frozen=True):
     """`open`, `closed`, `merged` or `missing`. Empty where the config wants no pull request."""
     unreadable: str = ""
     """Says so if a step's summary is that of an earlier commit."""
+    base: BaseStatus = BaseStatus(branch=None)
     pipelines: tuple[PipelineRow, ...] = ()
     bump: BumpSummary
     ops: OpsReport

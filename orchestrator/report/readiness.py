@@ -1,11 +1,11 @@
 """Can the branch be merged? The issue, the terminal and the JSON all ask this one function."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
-from orchestrator.steps.summary import Summary, checklist
+from orchestrator.steps.summary import Summary, Task, checklist
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 
@@ -30,16 +30,20 @@ def open_items(report: Report, ticks: Set[str]) -> list[OpenItem]:
         items.append(OpenItem(kind="pull-request", title=problem.capitalize(), group=problem))
     if report.unreadable:
         items.append(OpenItem(kind="unreadable", title=report.unreadable, group="the commit cannot be read"))
-    return [*items, *open_work([*report.summaries.values()], ticks)]
+    return [*items, *items_of(report.base.tasks()), *open_work([*report.summaries.values()], ticks)]
 
 
 def open_work(summaries: Sequence[Summary], ticks: Set[str] = frozenset()) -> Iterator[OpenItem]:
     """The last step's tasks come first, since it sees the result of the others."""
-    for task in (task for summary in reversed(summaries) for task in summary.tasks()):
-        yield from (OpenItem(kind=task.kind, title=it, group=task.title) for it in task.items or [task.title])
+    yield from items_of(task for summary in reversed(summaries) for task in summary.tasks())
     todos = [todo for todo in checklist(summaries) if not is_done(todo, ticks)]
     group = counted(len(todos), "open checklist item")
     yield from (OpenItem(kind="checklist", title=todo.title, group=group) for todo in todos)
+
+
+def items_of(tasks: Iterable[Task]) -> Iterator[OpenItem]:
+    for task in tasks:
+        yield from (OpenItem(kind=task.kind, title=it, group=task.title) for it in task.items or [task.title])
 
 
 def in_short(items: Sequence[OpenItem]) -> str:

@@ -1,8 +1,8 @@
 """A step plans a commit, makes it, and reads back from git what the branch holds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
 from orchestrator.branch import IntegrationBranch
@@ -48,6 +48,32 @@ class Planned:
         return ()
 
 
+@dataclass(frozen=True)
+class Redo:
+    """A refresh does the steps again where the branch left the base, on the base, and on the merge."""
+
+    tip: Snapshot
+    """The branch before the merge."""
+    is_merged: bool = False
+    may_run: bool = False
+    """Whether code of the checkout may run."""
+
+
+class Obstacle(NamedTuple):
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Redone:
+    changeset: Changeset
+    record: str = ""
+    """For the merge's message: what the step must be able to read back."""
+    obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
+    """What the branch has and cannot be done here, under a name that is the same on any tree."""
+    to_run: Sequence[str] = ()
+
+
 class Step:
     summary_type: ClassVar[type[Summary]]
 
@@ -65,6 +91,14 @@ class Step:
     def summarise(self, context: Context, tip: Snapshot) -> Summary | None:
         """The whole integration up to `tip`, from git alone, so that every clone agrees."""
         raise NotImplementedError
+
+    def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
+        """Does to `tree` what the step has done on the branch. Without it, that merges like people's work."""
+        return None
+
+    def outputs(self, context: Context, tip: Snapshot, among: Set[str]) -> Set[str]:
+        """The files that only this step has changed, and that `redo` writes afresh on the merge."""
+        return frozenset()
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
         """Warnings for `integrate check`, each a path and a message."""

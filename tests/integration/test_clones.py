@@ -34,7 +34,7 @@ def test_each_kind_of_clone_starts_it_and_carries_it_on(world, kind):
     writes = len(world.github.writes)
     second = world.start(repo=clone(world, "second", *CLONES[kind]), expect=0)
 
-    assert second.json == first.json
+    assert second.json == first.json | {"base": first.json["base"] | {"behind": 1}}
     assert len(world.github.writes) == writes
     assert git(world.origin, "diff", "--name-only", f"{BRANCH}^", BRANCH).split() == [SUBMODULE, REQUIREMENTS]
     world.assert_one_of_everything(["Linux"])

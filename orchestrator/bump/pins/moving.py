@@ -8,7 +8,7 @@ from orchestrator.bump.pins.values import archive_of, disagreeing, wanted
 from orchestrator.bump.rules import Untagged
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
-from orchestrator.upstream.archives import hash_archives
+from orchestrator.upstream.archives import Archive, hash_archives
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream
 
@@ -71,9 +71,12 @@ def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:
     return {slot: str(top_opset) for slot in cap.slots if top_opset and int(slot.text) < top_opset}
 
 
-def new_hashes(pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream) -> dict[Slot, str]:
+def new_hashes(
+    pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream, known: Mapping[Archive, str] | None = None
+) -> dict[Slot, str]:
     archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.hashes}
-    digests = hash_archives(upstream, archives.values())
+    digests = dict(known or {})
+    digests |= hash_archives(upstream, [it for it in archives.values() if it not in digests])
     return {
         slot: digests[archive].upper() if slot.text.isupper() else digests[archive]
         for slot, archive in archives.items()

@@ -8,14 +8,14 @@ from orchestrator.blocks.view import View
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared
 from orchestrator.cli.views.progress import following
-from orchestrator.cli.views.status import show_finished, summaries_json
+from orchestrator.cli.views.status import show_base, show_finished, summaries_json
 from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
 from orchestrator.config import Config, name_key
 from orchestrator.git.remote import Remote
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
-from orchestrator.report.readiness import OpenItem, open_work
+from orchestrator.report.readiness import OpenItem, items_of, open_work
 from orchestrator.steps.summary import checklist
 from orchestrator.words import counted, series
 
@@ -61,7 +61,8 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         _show_plan(plan, names, brief=False)
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
-        items = [OpenItem(kind="blocked", title=reason, group=""), *open_work([*plan.summaries.values()])]
+        items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
+        items += open_work([*plan.summaries.values()])
         output.print_json(
             {
                 "release": branch.release,
@@ -74,6 +75,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                     {"name": name, "state": "waiting", "attempts": 0, "url": None} for name in names
                 ],
                 "groups": [],
+                "base": plan.base.model_dump(mode="json"),
                 **summaries_json(plan.summaries, items),
             }
         )
@@ -90,6 +92,9 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
     show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=brief)
     if not brief:
         show([checklist_section(checklist(summaries))])
+    if plan.base.behind and not (brief and plan.resumes):
+        output.say()
+        show_base(plan.base)
     heading("Plan:")
     for number, action in enumerate(_actions(plan, pipelines, in_full=has_news), 1):
         paragraph(action, f"  {number}. ")
@@ -106,9 +111,10 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Start {name} at {start}, taking along {own} not on {branch.remote}/{branch.base}."
     else:
         yield f"Start {name} at {start}."
+    yield from _refresh_actions(plan)
     commits = [action for planned in plan.steps.values() for action in planned.actions()]
     yield from commits
-    if commits and branch.signs_off:
+    if (commits or plan.merges_base) and branch.signs_off:
         yield f"Sign off {SIGN_OFF}"
     if config.pushes:
         yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
@@ -131,6 +137,13 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Keep one tracking issue in {config.github.repository} up to date."
     else:
         yield "Write the report as a Markdown file." + ("" if config.pushes else " Nothing is pushed.")
+
+
+def _refresh_actions(plan: Plan) -> Iterator[str]:
+    if plan.refresh:
+        yield from plan.refresh.actions()
+    elif plan.context.project.config.refresh_on_conflict and not plan.base.conflicts:
+        yield f"Do not merge {plan.base.branch or 'the base'} in: that waits for a run that finds a conflict."
 
 
 def _gate_actions(config: Config) -> Iterator[str]:

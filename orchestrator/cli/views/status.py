@@ -12,6 +12,7 @@ from orchestrator.cli.views.text import fields, heading, paragraph, show
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
 from orchestrator.ops.model import Action
+from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
@@ -57,6 +58,8 @@ def show_state(status: Status) -> None:
     if report.pipelines:
         show_answer(answer_of(report), everything=False, more="the report")
     output.say()
+    if report.pull_state != "merged":
+        show_base(report.base)
     if report.pull_state == "merged":
         output.say("The pull request is merged.", "bold")
     elif items := status.open_items:
@@ -86,6 +89,16 @@ def show_finished(finished: Finished) -> None:
         output.say(f"Cancelled {counted(len(finished.cancelled), 'run')}.")
     show([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
     output.say(f"The report says so: {finished.location}")
+
+
+def show_base(base: BaseStatus) -> None:
+    if distance := base.distance():
+        conflicts = f", and conflicts with it in {listing(base.conflicts, 3)}" if base.conflicts else ""
+        paragraph(f"The branch is {distance} {base.branch}{conflicts}.")
+    if base.old_pins:
+        paragraph(f"{base.branch} has gained a pin of the old onnx in {listing(base.old_pins, 3)}.")
+    if base.unknown:
+        paragraph(f"Whether the branch merges is not known. {base.unknown}")
 
 
 def status_json(status: Status) -> dict[str, Any]:

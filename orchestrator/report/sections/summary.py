@@ -67,7 +67,7 @@ def progress(report: Report) -> str:
 def tasks(page: Page) -> list[Row]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
     report = page.report
-    first: list[Row] = []
+    first: list[Row] = [(MANAGER, prose(it.problem), prose(it.next_step)) for it in report.base.tasks()]
     last = [*_pipeline_tasks(report)]
     for step in reversed(report.summaries.values()):
         for task in step.tasks():
@@ -101,11 +101,12 @@ def tasks(page: Page) -> list[Row]:
 
 
 def _subject(report: Report) -> str:
-    old, new = report.bump.old, report.bump.new
+    old, new, distance = report.bump.old, report.bump.new, report.base.distance(roughly=True)
     parts = [
         f"ONNX {prose(old.version)} → **{prose(new.version)}** in {prose(report.project)}",
         code(report.ref),
         f"{code(report.branch)} at {code(report.commit[:10])}",
+        f"{distance} {code(report.base.branch or '')}" if distance else "",
         link("pull request", report.pull_url) if report.pull_url else "",
     ]
     return " · ".join(filter(None, parts))

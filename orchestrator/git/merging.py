@@ -1,0 +1,69 @@
+"""Merges commits in the object store, so that no index or work tree is touched."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.git.repository import FIX_AND_RERUN, GitError, Repository
+
+_OLDEST_GIT = (2, 38)
+_NOBODY = {
+    f"GIT_{role}_{key}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for key, value in (("NAME", "integrate"), ("EMAIL", "integrate@example.com"))
+}
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str
+    """Files in conflict hold git's markers."""
+    conflicts: Mapping[str, Sequence[str]]
+    """By path, the versions in conflict, as lines for `git update-index --index-info`."""
+
+
+def merge(repository: Repository, ours: str, theirs: str) -> Merge:
+    result = repository.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
+    tree, *lines = result.text.split("\0")
+    if result.status > 1 or not re.fullmatch(r"[0-9a-f]{40,}", tree):
+        version = re.search(r"(\d+)\.(\d+)", repository.run("version"))
+        if version and (int(version[1]), int(version[2])) < _OLDEST_GIT:
+            raise GitError(
+                f"git {version[0]} cannot merge without a work tree.", "Install git 2.38 or later."
+            )
+        raise GitError(f"`git merge-tree` failed in {repository.path}: {result.complaint}", FIX_AND_RERUN)
+    conflicts: dict[str, list[str]] = {}
+    for line in filter(None, lines):
+        conflicts.setdefault(line.partition("\t")[2], []).append(line)
+    if result.status and not conflicts:  # a renamed folder can conflict although no file does
+        conflicts["."] = []
+    return Merge(tree, conflicts)
+
+
+def merge_trees(repository: Repository, ancestor: str, ours: str, theirs: str) -> Merge:
+    """With an ancestor of the caller's choice, for which git has an option only from 2.40 on."""
+    root = scratch_commit(repository, ancestor)
+    return merge(repository, *(scratch_commit(repository, tree, root) for tree in (ours, theirs)))
+
+
+def scratch_commit(repository: Repository, tree: str, *parents: str) -> str:
+    """One to read from, which no ref will ever name. It needs no identity and no signing key."""
+    options = [word for parent in parents for word in ("-p", parent)]
+    return repository.run(
+        "commit-tree", "--no-gpg-sign", *options, "-m", "Scratch", f"{tree}^{{tree}}", env=_NOBODY
+    )
+
+
+def changed_paths(repository: Repository, *commits: str) -> set[str]:
+    """Between two commits or trees, or in one commit."""
+    options = ("-r", "-z", "--name-only", "--no-commit-id", "--ignore-submodules=none")
+    return set(repository.run("diff-tree", *options, *commits).split("\0")[:-1])
+
+
+def is_cut_off(repository: Repository, *revisions: str) -> bool:
+    """Whether a shallow clone's history ends within this range."""
+    boundary = repository.common_folder / "shallow"
+    if not boundary.exists():
+        return False
+    oldest = repository.run("rev-list", "--max-parents=0", *revisions, "--").split()
+    return not set(oldest).isdisjoint(boundary.read_text(encoding="ascii").split())

@@ -1,0 +1,33 @@
+"""Makes the branch's re-registrations again on other files, for a refresh."""
+
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.kernels.history import refresh_record, registered_before
+from orchestrator.kernels.model import Registered
+from orchestrator.kernels.plan import kernel_table, plan_kernels
+from orchestrator.steps.protocol import Context, Obstacle, Redone
+from orchestrator.upstream.operators import op_label
+
+
+def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
+    """Those that still stand, whoever asked for them, and any that the same providers have gained."""
+    project, release = context.project, context.branch.release
+    earlier = registered_before(tip, release)
+    files: dict[str, bytes | None] = {}
+    gained: list[Registered] = []
+    obstacles = {}
+    for provider, labels in earlier.items():
+        table = kernel_table(project.playbook, tip, provider)
+        standing = labels.keys() & {op_label(it.domain, it.name, it.start) for it in table}
+        plan = plan_kernels(
+            project.playbook, tree.with_changes(files), project.upstream, context.old, context.new,
+            release=release, providers=[provider], named=standing, earlier=earlier,
+        )  # fmt: skip
+        files |= plan.changeset.files
+        gained += [op for op in plan.summary.registered if op.label not in labels]
+        after = kernel_table(project.playbook, plan.changeset.result, provider)
+        lost = standing - {op_label(it.domain, it.name, it.start) for it in after}
+        for op in (op for op in plan.summary.manual if op.label in lost):
+            reason = f"{op.label} can no longer be re-registered on {provider}, because {op.reason}"
+            obstacles[f"{op.label} on {provider}"] = Obstacle(op.file, reason)
+    return Redone(Changeset(tree, files=files), refresh_record(gained), obstacles)

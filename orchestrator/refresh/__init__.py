@@ -1,0 +1,1 @@
+"""The base branch: how the integration stands to it, and merging it in."""

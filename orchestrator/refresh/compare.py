@@ -1,0 +1,102 @@
+"""Compares a commit with the base branch as it was last fetched."""
+
+import hashlib
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator import __version__
+from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.history import History
+from orchestrator.bump.pins.finders import find_pins
+from orchestrator.bump.pins.moving import decide
+from orchestrator.errors import IntegrateError, UsageError
+from orchestrator.files import write_atomically
+from orchestrator.git import Snapshot
+from orchestrator.git.merging import Merge, is_cut_off, merge
+from orchestrator.project import Project
+from orchestrator.refresh.model import BaseStatus
+
+
+def compare_with_base(
+    project: Project, branch: IntegrationBranch, commit: str, folder: Path | None = None
+) -> BaseStatus:
+    """Cached in `folder` by the pair of commits, so that a poll merges only when one has moved."""
+    behind = None
+    try:
+        base = base_commit(project, branch)
+        inputs = f"{__version__} {commit} {branch.base} {base} {project.playbook.model_dump_json()}"
+        cached = folder and folder / "base" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
+        if cached:
+            with suppress(FileNotFoundError, ValueError):
+                return BaseStatus.model_validate_json(cached.read_bytes())
+        behind = commits_behind(branch, commit, base)
+        status = BaseStatus(branch=branch.base, behind=behind)
+        if behind:
+            merged = plain_merge(project, commit, base)
+            old_pins = _old_pins(History(project, branch, Snapshot(project.repository, commit)), merged)
+            found = {"conflicts": tuple(sorted(merged.conflicts)), "old_pins": old_pins}
+            status = status.model_copy(update=found)
+    except IntegrateError as error:
+        return BaseStatus(branch=branch.base, behind=behind, unknown=str(error))
+    if cached:
+        for outdated in cached.parent.glob("*.json"):
+            outdated.unlink()
+        with suppress(ValueError):  # a path that is not UTF-8
+            write_atomically(cached, status.model_dump_json().encode())
+    return status
+
+
+def base_commit(project: Project, branch: IntegrationBranch) -> str:
+    """The remote's. Where nothing is pushed, the local branch counts too, unless it lags."""
+    base, config, repository = branch.base, project.config, project.repository
+    if base is None:
+        raise UsageError("This clone does not know the base branch.", "Set `base` in the config.")
+    if config.github and project.base_remote is None:
+        raise UsageError(
+            f"{config.remote} is a fork, whose {base} may lag behind that of {config.github.repository}.",
+            f"Add a remote for {config.github.repository}, with `git remote add upstream URL`.",
+        )
+    pushed = branch.pushed_base_tip()
+    local = None if config.pushes else repository.commit_of(f"refs/heads/{base}")
+    if local and (pushed is None or repository.is_ancestor(pushed, local)):
+        return local
+    if pushed is None:
+        where = project.base_remote if config.pushes else "This clone"
+        raise UsageError(f"{where} has no branch {base}.", "Correct `base` in the config.")
+    return pushed
+
+
+def commits_behind(branch: IntegrationBranch, commit: str, base: str) -> int:
+    repository = branch.repository
+    if is_cut_off(repository, f"{commit}...{base}"):
+        raise UsageError(
+            f"This shallow clone does not reach back to where {branch.name} left {branch.base}.",
+            "Run `git fetch --unshallow`.",
+        )
+    if repository.merge_base(commit, base) is None:
+        raise UsageError(f"{branch.name} and {branch.base} share no commit.", "Correct `base` in the config.")
+    return int(repository.run("rev-list", "--count", f"{commit}..{base}", "--"))
+
+
+def plain_merge(project: Project, commit: str, base: str) -> Merge:
+    """As GitHub makes it. With the submodule checked out, git would pick the later of two pins."""
+    repository, submodule = project.repository, project.playbook.submodule
+    merged = merge(repository, commit, base)
+    sides = (repository.merge_base(commit, base) or base, commit, base)
+    if len({Snapshot(repository, side).gitlink(submodule) for side in sides}) == len(sides):
+        return Merge(merged.tree, {submodule: [], **merged.conflicts})
+    return merged
+
+
+def _old_pins(history: History, merged: Merge) -> tuple[str, ...]:
+    tip = history.tip
+    # Conflict markers would hide a file's pins, or double them.
+    unmerged = dict.fromkeys(merged.conflicts) | tip.read_many(merged.conflicts)
+    files = Snapshot(tip.repository, merged.tree).with_changes(unmerged)
+    pins = [pin for pin in find_pins(files, history.project.playbook).pins if not pin.is_cap]
+    counts = Counter(pin.identity for pin in pins) - Counter(pin.identity for pin in history.pins)
+    gained = [pin for pin in pins if pin.identity in counts]
+    if not gained or history.pinned.commit == history.original.commit:
+        return ()
+    return tuple(sorted({pin.path for pin in decide(gained, history.pin_target(history.as_bumped)).moves}))
