@@ -81,12 +81,14 @@ def _priority(action: Action) -> Priority:
 def _gaps(report: OpsReport) -> Iterator[str]:
     for provider in report.primary:
         lacking = [op for op in report.ops if op.support.get(provider) in ("function", "missing")]
+        bodies = [op for op in lacking if op.support[provider] == "function"]
         for title, ops in (
             (
                 f"No {provider.upper()} kernel" if report.project_kind == "runtime" else f"Not in {provider}",
                 lacking,
             ),
-            ("Of these, with a function body", [op for op in lacking if op.support[provider] == "function"]),
+            ("Of these, with a function body", [op for op in bodies if not op.coverage[provider].body_needs]),
+            ("With a body that lacks a kernel", [op for op in bodies if op.coverage[provider].body_needs]),
         ):
             if every := sorted({op.name for op in ops}):
                 yield phrase("**{} ({}):** {}.", title, f"{len(every):,}", names(every, _NAMED))

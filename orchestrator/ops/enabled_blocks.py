@@ -26,7 +26,9 @@ def enabled_test_blocks(report: OpsReport, tests: EnabledTests, view: View) -> I
             for test in view.take(found, Priority.WORK, "enabled test")
         ]
         table = Table(("Test", "Enabled at line", Column("What changed", "grouped")), rows)
-        yield Section(f"Enabled tests {title}", [table], len(found))
+        files = dict.fromkeys(at.path for test in found for at in test.enabled_at.values())
+        where = [phrase("The lines are in {}.", names([*files]))] if rows else []
+        yield Section(f"Enabled tests {title}", [*where, table], len(found))
     moved = [test for test in tests.changed if test.change == "new-opset"]
     yield Section("Enabled tests that moved to a new opset", [Bullets([*_by_opset(moved, view)])], len(moved))
 

@@ -271,3 +271,11 @@ def test_a_cause_names_the_checklist_item_that_puts_it_right():
     assert "**Checklist item:** Upload the tarball\n" in render(tied)
     assert "**Checklist item:** Upload the tarball (ticked)" in render(tied, {todo_id(upload)})
     assert "Checklist item" not in render(report(bump=bump(todo=(upload,))))
+
+
+def test_a_function_body_that_lacks_a_kernel_is_not_offered_as_a_fallback():
+    gated = op("Gate", "function")
+    coverage = {"cpu": gated.coverage["cpu"].model_copy(update={"body_needs": ("Swish-24",)})}
+    text = render(report(ops=ops(op("Mish", "function"), gated.model_copy(update={"coverage": coverage}))))
+    assert "with a function body (1):** `Mish`" in text
+    assert "lacks a kernel (1):** `Gate`" in text
