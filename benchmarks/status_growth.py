@@ -7,7 +7,7 @@ import argparse
 import time
 
 from benchmarks.queueing import sample_world
-from tests.fakes.azure_state import fails
+from tests.fakes.azure_outcomes import fails
 from tests.integration.world import BRANCH, REF, STFT_LOG, row
 
 REPEATS = 3

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.triage_speed import COMMAND, measure
 from tests.fakes.azure import FakeAzure
-from tests.fakes.azure_state import fails
+from tests.fakes.azure_outcomes import fails
 from tests.fakes.github import FakeGitHub
 from tests.integration.world import REF, World, make_checkout, make_onnx
 

@@ -189,6 +189,9 @@ class Config(Section):
     poll_seconds: Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, le=86_400)] = 30
     max_requeues: Annotated[int, BeforeValidator(_no_boolean), Field(ge=0)] = 2
     trigger_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] | None = None
+    approval_check_seconds: Annotated[float, BeforeValidator(_no_boolean), Field(ge=0, le=86_400)] | None = (
+        None
+    )
     remote: GitName = "origin"
     base: GitName | None = None
     refresh_on_conflict: bool = False
@@ -203,6 +206,12 @@ class Config(Section):
         """How long a run that starts by itself gets to appear."""
         given = self.trigger_wait_seconds
         return max(10 * self.poll_seconds, 3) if given is None else given
+
+    @property
+    def approval_check(self) -> float:
+        """How long a build runs before it is first asked whether it waits for an approval."""
+        given = self.approval_check_seconds
+        return max(30 * self.poll_seconds, 15) if given is None else given
 
     @property
     def runs_locally(self) -> bool:

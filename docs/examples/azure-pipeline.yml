@@ -1,8 +1,11 @@
-# Add as a pipeline of the project, beside a committed pipelines.toml, and set:
+# Add as a pipeline of the project, beside a committed pipelines.toml. Make a variable group onnx-integration with:
 #   variable        ONNX_REF          such as rel-1.22.0
 #   variable        INTEGRATE_SOURCE  what pip installs the tool from, such as git+https://HOST/OWNER/REPO@COMMIT
-#   secret variable GITHUB_PAT        for that one repository, with write access to contents, issues and
-#                                     pull requests
+#   secret variable GITHUB_PAT        for that one repository, with contents: write, workflows: write,
+#                                     issues: write, pull-requests: write and actions: write
+#
+# Under the group's "Approvals and checks", add an "Exclusive lock". That keeps two runs from overlapping,
+# which `batch` does not do for a schedule with `always`.
 #
 # Give the project's build service "Queue builds" and "Stop builds" on the configured pipelines, and on no others.
 trigger: none
@@ -12,12 +15,16 @@ schedules:
   - cron: "17,47 * * * *"
     branches:
       include: [main]
-    always: "true"
-    batch: "true" # never two at once
+    always: "true" # also when main has not changed
+
+lockBehavior: runLatest
+
+variables:
+  - group: onnx-integration
 
 jobs:
   - job: integrate
-    timeoutInMinutes: "30"
+    timeoutInMinutes: "25" # it ends before the next is due
     pool:
       vmImage: ubuntu-latest
     steps:

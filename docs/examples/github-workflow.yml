@@ -1,10 +1,11 @@
 # Copy to .github/workflows/ in the project, beside a committed pipelines.toml, and set:
-#   variable ONNX_REF          such as rel-1.22.0. Without it, the job is skipped.
-#   variable INTEGRATE_SOURCE  what pip installs the tool from, such as git+https://HOST/OWNER/REPO@COMMIT
-#   secret   AZURE_DEVOPS_PAT  with Build (read & execute) and Test management (read), if there is an [azure] table
+#   variable ONNX_REF           such as rel-1.22.0. Without it, the job is skipped.
+#   variable INTEGRATE_SOURCE   what pip installs the tool from, such as git+https://HOST/OWNER/REPO@COMMIT
+#   variable INTEGRATE_APP_ID   of a GitHub App that is installed on the repository, with the permissions below
+#   secret   INTEGRATE_APP_KEY  its private key
+#   secret   AZURE_DEVOPS_PAT   with Build (read & execute) and Test management (read), if there is an [azure] table
 #
-# The repository must allow Actions to create pull requests. A push with Actions' own token starts no
-# workflow, so with `actions = true` check out with an app's token, and add the two permissions below.
+# The app pushes and opens the pull request, because Actions' own token would leave its workflows unstarted.
 name: Integrate ONNX
 
 on:
@@ -15,22 +16,28 @@ on:
 permissions: {}
 
 concurrency:
-  group: integrate-onnx
+  group: integrate-onnx # never two at once
 
 jobs:
   integrate:
     if: vars.ONNX_REF != ''
     runs-on: ubuntu-latest
-    timeout-minutes: 30
-    permissions:
-      contents: write # the integration branch
-      issues: write
-      pull-requests: write
-      # actions: write
-      # checks: read
+    timeout-minutes: 25
     steps:
+      - id: app
+        uses: actions/create-github-app-token@v2
+        with:
+          app-id: ${{ vars.INTEGRATE_APP_ID }}
+          private-key: ${{ secrets.INTEGRATE_APP_KEY }}
+          permission-contents: write # the integration branch
+          permission-workflows: write # a bump can move a pin in a workflow file
+          permission-issues: write
+          permission-pull-requests: write
+          permission-actions: write # re-running and cancelling workflows
+          permission-checks: read # why a job was cancelled
       - uses: actions/checkout@v5
         with:
+          token: ${{ steps.app.outputs.token }}
           fetch-depth: 0
           filter: blob:none
       - name: Install integrate
@@ -40,7 +47,7 @@ jobs:
       - name: Move the integration on
         env:
           ONNX_REF: ${{ vars.ONNX_REF }}
-          GITHUB_TOKEN: ${{ github.token }}
+          GITHUB_TOKEN: ${{ steps.app.outputs.token }}
           AZURE_DEVOPS_EXT_PAT: ${{ secrets.AZURE_DEVOPS_PAT }}
         run: |
           git config user.name "github-actions[bot]"

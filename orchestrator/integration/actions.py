@@ -3,13 +3,17 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from http import HTTPStatus
 from time import sleep
 
 from orchestrator.errors import OutageError
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.poll import Poll, Status, polling
+from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
+
+_PULL_REQUEST = "pull request"
 
 
 def look(integration: Integration) -> Status:
@@ -91,7 +95,7 @@ def _advance(poll: Poll) -> Status:
         scheduler.stop_superseded()
     _wait_for_colleague(poll)
     with _noting(outages):
-        publisher.open_pull_request(poll.state, poll.report)
+        _open_pull_request(poll)
     with _noting(outages):
         scheduler.read_failures()
     with _noting(outages):
@@ -107,6 +111,18 @@ def _advance(poll: Poll) -> Status:
     with _noting(outages):
         publisher.publish(poll.state, report)
     return poll.status(report, *outages[:1])
+
+
+def _open_pull_request(poll: Poll) -> None:
+    """The pipelines and the issue can do without it."""
+    refused = poll.integration.refused
+    if _PULL_REQUEST not in refused.writes:
+        try:
+            poll.integration.publisher.open_pull_request(poll.state, poll.report)
+        except RefusedError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            refused.add(_PULL_REQUEST, error)
 
 
 def _wait_for_colleague(poll: Poll) -> None:

@@ -2,27 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from typing import Literal
 
 from orchestrator.branch import PREFIX, require_clean
 from orchestrator.errors import ExitCode, IntegrateError, UsageError
+from orchestrator.integration import rights
+from orchestrator.integration.checks import Check, warning
 from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.azure.triggers import Event
 from orchestrator.pipelines.model import Pipeline
 from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.project import Project
 from orchestrator.services.retry import RefusedError
 from orchestrator.steps.protocol import all_steps
-from orchestrator.values import Value
+from orchestrator.words import counted, series
 
-
-class Check(Value):
-    name: str
-    status: Literal["ok", "warning", "failed"]
-    message: str
-    next_step: str = ""
-    exit_code: ExitCode = ExitCode.DONE
+_MOST_NAMES = 25
 
 
 def examine(project: Project) -> Iterator[Check]:
@@ -44,12 +40,12 @@ def examine(project: Project) -> Iterator[Check]:
     yield _check("Config", lambda: _config(project))
     if project.config.pushes:
         yield _check("Push access", lambda: _push_access(project, connections))
-    if warning := connections.fork_warning():
-        yield Check(name="Remote", status="warning", message=warning)
-    if project.config.github:
-        yield _check(
-            "GitHub", lambda: f"token from {connections.github and connections.github.check_access()}"
-        )
+    if message := connections.fork_warning():
+        yield warning("Remote", message)
+    if github := connections.github:
+        yield (login := _check("GitHub", lambda: f"token from {github.check_access()}"))
+        if login.status == "ok":
+            yield from rights.on_github(github, connections.remote.hosted_name)
     if project.config.azure:
         yield (
             login := _check(
@@ -106,6 +102,11 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
 
     yield _check("Pipelines", find)
     base = project.base_branch or "main"
+    if pipelines and connections.azure:
+        yield from rights.on_azure(connections.azure)
+        yield from _triggers(connections.azure, base if project.config.github else None)
+        if project.playbook.azure_warning:
+            yield warning("Before you queue", project.playbook.azure_warning)
     checks: dict[str, Check] = {}
 
     def check(pipeline: Pipeline) -> None:
@@ -113,6 +114,24 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
 
     for_each(check, pipelines)
     yield from (checks[pipeline.key] for pipeline in pipelines)
+
+
+def _triggers(azure: AzureRunner, pull_request_base: str | None) -> Iterator[Check]:
+    advice = "Path filters and the organization's settings were not checked."
+    if names := azure.started_by(Event.PUSH, f"{PREFIX}1.0.0"):
+        yield warning(
+            "Push triggers",
+            f"Each push may start {counted(len(names), 'pipeline')}, which no gate holds: "
+            f"{series(names, _MOST_NAMES)}.",
+            f"{advice} To stop it, exclude {PREFIX}* under `trigger:`.",
+        )
+    if pull_request_base and (names := azure.started_by(Event.PULL_REQUEST, pull_request_base)):
+        yield warning(
+            "Pull request triggers",
+            f"The draft pull request may start {counted(len(names), 'pipeline')}, in runs that are not "
+            f"followed: {series(names, _MOST_NAMES)}.",
+            f"{advice} To stop it, set `drafts: false` under `pr:`.",
+        )
 
 
 def _pipeline(pipeline: Pipeline, azure: AzureRunner | None, base: str) -> str:

@@ -10,6 +10,9 @@ from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.playbook import Playbook
 from orchestrator.triage.model import AttemptFindings, Failure, PipelineFindings
 from orchestrator.triage.reading import is_transient, read_evidence
+from orchestrator.triage.symptoms import DENIED
+
+_DENIED = {"category": DENIED.category, "rule": DENIED.rule, "signature": "", "transient": False}
 
 
 class Failures:
@@ -19,11 +22,13 @@ class Failures:
         self._op_names = op_names
 
     def read(self, evidence: Evidence) -> Diagnosis:
-        failures = self._failures_in(evidence)
+        is_empty = evidence.called_off and not (evidence.steps or evidence.tests)
+        failures = () if is_empty else self._failures_in(evidence)
         return Diagnosis(
             id=self._store.keep_failures(failures),
-            transient=is_transient(failures),
+            transient=is_transient(failures) and not evidence.called_off,
             partial=evidence.partial,
+            empty=is_empty,
         )
 
     def forget_lost(self, ledger: Ledger) -> None:
@@ -38,8 +43,12 @@ class Failures:
     def _of_record(self, name: str, record: PipelineRecord) -> PipelineFindings:
         attempts = [self._of_attempt(attempt) for attempt in record.history]
         if record.refusal:
-            refused = Evidence(steps=(FailedStep("Queueing", (record.refusal,)),))
-            attempts.append(AttemptFindings(state=RunState.FAILED, failures=self._failures_in(refused)))
+            failures = self._failures_in(Evidence(steps=(FailedStep("Queueing", (record.refusal,)),)))
+            if record.denied:
+                failures = (failures[0].model_copy(update=_DENIED),)
+            # Nothing ran, so it must not read as an attempt that got past the earlier failures.
+            state = RunState.CANCELLED if attempts else RunState.FAILED
+            attempts.append(AttemptFindings(state=state, failures=failures))
         base = self._of_attempt(record.base) if record.base else None
         # A failed base run that has not been read yet would make every failure look new.
         readable = base and (base.state is RunState.PASSED or base.failures)

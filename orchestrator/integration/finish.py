@@ -46,6 +46,8 @@ def finish(integration: Integration) -> Finished | None:
             cancelled = [*scheduler.cancel(), *scheduler.stop_superseded()]
         finally:  # a run that cannot be cancelled does not keep the issue open
             integration.publisher.close_out(state, closing)
+        if refusal := integration.refused.error:
+            raise refusal
         return Finished(
             closing, integration.publisher.location(state), [*{run.url: run for run in cancelled}.values()]
         )

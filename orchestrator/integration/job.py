@@ -7,7 +7,7 @@ from typing import Protocol
 
 from orchestrator.errors import IntegrateError
 from orchestrator.git.remote import RemoteMovedError
-from orchestrator.integration import actions
+from orchestrator.integration import actions, rights
 from orchestrator.integration.finish import Finished, finish
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.plan import Plan, Request, make_plan
@@ -87,6 +87,7 @@ def _check_push(integration: Integration, plan: Plan) -> None:
     if integration.project.config.pushes and (plan.has_changes or plan.start != branch.pushed_tip()):
         with suppress(RemoteMovedError):
             integration.connections.remote.check_push(plan.start, branch.name)
+        rights.check_before_push(integration.connections, is_first_push=branch.pushed_tip() is None)
 
 
 def _start(integration: Integration, plan: Plan) -> Status:

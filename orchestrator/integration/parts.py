@@ -17,6 +17,7 @@ from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
+from orchestrator.pipelines.scheduler import Refusals
 from orchestrator.playbook import load_playbook
 from orchestrator.project import Project
 from orchestrator.services.github.model import Pull
@@ -39,7 +40,7 @@ class Integration:
         )
         self.poller = Poller(project.repository.is_ancestor)
         self.commits = cache(partial(commits_of, self.branch))
-        self.unstoppable: set[str] = set()
+        self.refused = Refusals()
         self._issue = issue
         self._facts: Facts | None = None
 

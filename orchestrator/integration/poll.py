@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
@@ -76,12 +76,24 @@ class Poll:
             unbuildable=self.facts.blocked_reason,
             overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
             workflows_missing=self.integration.project.config.follows_workflows and not has_workflows,
-            workflows_may_come=scheduler.now() < scheduler.round.started_at + scheduler.policy.trigger_wait,
+            workflows_may_come=not has_workflows and self._workflows_may_come(),
         )
         verdict = verdict_of(self.statuses(), situation)
         if situation.workflows_missing and self.is_started and self.base.conflicts:
             return replace(verdict, reason=f"{verdict.reason} {self.base.why_no_workflows}".strip())
         return verdict
+
+    def _workflows_may_come(self) -> bool:
+        """A fresh clone must not restart the wait. A push shows in the pull request's time of change."""
+        scheduler, project, pull = self.scheduler, self.integration.project, self.state.pull_request
+        since = scheduler.round.started_at
+        if scheduler.round.pushed_earlier and project.config.follows_workflows:
+            seconds = project.repository.run(
+                "log", "-1", "--no-show-signature", "--format=%ct", self.facts.commit
+            )
+            committed = datetime.fromtimestamp(int(seconds), UTC)
+            since = min(since, max(committed, (pull and pull.updated_at) or committed))
+        return scheduler.now() < since + scheduler.policy.trigger_wait
 
     def report(self) -> Report:
         scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
@@ -128,6 +140,7 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
     config, sync = integration.project.config, integration.sync
     with integration.state() as state:
         sync.fetch()
+        found_pushed = integration.branch.pushed_tip() if config.pushes and not state.ledger.rounds else None
         if push:
             sync.push()
         pushed = integration.branch.pushed_tip() if config.pushes else None
@@ -137,6 +150,7 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
         scheduler = scheduler_for(
             integration, state, facts.commit, is_pushed=is_pushed, blocked=bool(facts.blocked_reason)
         )
+        scheduler.round.pushed_earlier |= found_pushed == facts.commit
         scheduler.poll()
         base = compare_with_base(
             integration.project, integration.branch, facts.commit, integration.store.folder
@@ -153,6 +167,7 @@ def scheduler_for(
         timedelta(seconds=config.trigger_wait),
         timedelta(seconds=confirmation_seconds()),
         blocked=blocked,
+        approval_wait=timedelta(seconds=config.approval_check),
     )
     return Scheduler(
         PipelineSet(integration.connections.runners, revision if is_pushed else None),
@@ -162,5 +177,5 @@ def scheduler_for(
         integration.poller,
         integration.failure_reader,
         lambda: integration.store.save(state),
-        integration.unstoppable,
+        integration.refused,
     )

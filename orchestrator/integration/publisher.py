@@ -51,7 +51,9 @@ class Publisher:
             self._keep(state, pull)
 
     def _keep(self, state: State, pull: Pull) -> None:
-        state.pull_request = PullRequestLink(number=pull.number, url=pull.html_url, state=pull.outcome)
+        state.pull_request = PullRequestLink(
+            number=pull.number, url=pull.html_url, state=pull.outcome, updated_at=pull.updated_at
+        )
         self._knows_pull = True
 
     def find_pull(self) -> Pull | None:

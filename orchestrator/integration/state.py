@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -45,6 +46,7 @@ class PullRequestLink(Value):
     number: int
     url: str
     state: str = "open"
+    updated_at: datetime | None = None
 
 
 class State(BaseModel):

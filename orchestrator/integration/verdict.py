@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from orchestrator.pipelines.decisions import Launch, Wait, is_under_way
 from orchestrator.pipelines.ledger import PipelineRecord
-from orchestrator.pipelines.model import TO_BE_REQUEUED, Pipeline, RunState
+from orchestrator.pipelines.model import AWAITING_APPROVAL, TO_BE_REQUEUED, Pipeline, RunState
 from orchestrator.report.model import EarlierAttempt, PipelineRow, State
+from orchestrator.words import series
 
 NO_PIPELINES = "No pipeline is configured, so nothing was tested. `integrate init` writes a pipelines.toml."
 NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
@@ -25,10 +26,12 @@ class PipelineStatus:
 
     @property
     def is_under_way(self) -> bool:
-        return is_under_way(self.record.state, self.step)
+        return is_under_way(self.record, self.step)
 
     def row(self) -> PipelineRow:
-        record, current = self.record, self.record.current
+        record, current, duplicates = self.record, self.record.current, self.record.duplicates
+        earlier = [attempt for attempt in record.history[:-1] if attempt.run.id not in duplicates]
+        unstopped = [f"run {id_} could not be cancelled" for id_ in sorted(record.not_cancelled)]
         tested = current.run.tested if current and record.state.has_result and not record.refusal else None
         # The first release did not record what a conformance run had tested.
         is_conformance = self.pipeline.config is not None and self.pipeline.config.conformance
@@ -38,19 +41,21 @@ class PipelineStatus:
             name=self.pipeline.name,
             key=self.pipeline.key,
             state=record.state,
-            note="; ".join(filter(None, (self._note(), about, record.ignored_note))),
+            note="; ".join(filter(None, (self._note(), *unstopped, about, record.ignored_note))),
             tested=tested,
             is_advice=is_advice,
             findings=current.run.findings if current and tested else None,
             url=current.run.url if current else "",
             attempts=record.attempt_count,
-            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in record.history[:-1]),
+            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in earlier),
         )
 
     def _note(self) -> str:
         current = self.record.current
         if self.record.refusal:
             return "could not be queued"
+        if self.record.awaits_approval:
+            return AWAITING_APPROVAL
         if isinstance(self.step, Wait):
             return self.step.reason
         if isinstance(self.step, Launch) and current:
@@ -88,15 +93,16 @@ def verdict_of(statuses: Sequence[PipelineStatus], situation: Situation) -> Verd
         return Verdict("blocked", NO_PIPELINES)
     if not situation.started:
         return Verdict("blocked", NOT_QUEUED)
-    if any(status.is_under_way for status in statuses) or (
-        situation.workflows_missing and situation.workflows_may_come
-    ):
-        return Verdict("running", needs_a_person=failed)
+    held = [status.pipeline.name for status in statuses if status.record.awaits_approval]
+    reasons = [f"{series(held, 3)} {'wait' if held[1:] else 'waits'} for someone's approval."] if held else []
+    awaits_workflows = situation.workflows_missing and situation.workflows_may_come
+    reasons += [NO_WORKFLOWS] if situation.workflows_missing and not awaits_workflows else []
+    if awaits_workflows or any(status.is_under_way for status in statuses):
+        return Verdict("running", " ".join(reasons), failed or bool(held))
     if failed:
-        return Verdict("failed", needs_a_person=True)
+        return Verdict("failed", " ".join(reasons), True)
     stuck = [f"{it.pipeline.name} waits: {it.step.reason}." for it in statuses if isinstance(it.step, Wait)]
-    stuck += [NO_WORKFLOWS] if situation.workflows_missing else []
-    if reason := situation.unbuildable or next(iter(stuck), None):
+    if reason := situation.unbuildable or " ".join(reasons if held else stuck[:1] + reasons):
         return Verdict("blocked", reason, True)
     if not any(status.record.state is RunState.PASSED for status in statuses):
         return Verdict("blocked", "Every workflow was skipped, so nothing was tested.", True)

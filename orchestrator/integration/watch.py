@@ -27,7 +27,21 @@ def watch(integration: Integration, status: Status, progress: Progress) -> Statu
     if status.outage and not _has_runs(status):
         raise status.outage
     with progress as show:
-        return _until_the_end(integration, status, show)
+        return _until_the_end(integration, status, _with_approvals(show))
+
+
+def _with_approvals(show: Callable[[Status], None]) -> Callable[[Status], None]:
+    """Says once where a person is needed. The watch ends when nothing else is under way."""
+    told: set[str] = set()
+
+    def show_and_tell(status: Status) -> None:
+        show(status)
+        for row in status.report.pipelines:
+            if row.awaits_approval and row.url not in told:
+                told.add(row.url)
+                log.warning("%s waits for someone's approval: %s", row.name, row.url)
+
+    return show_and_tell
 
 
 def _until_the_end(integration: Integration, status: Status, show: Callable[[Status], None]) -> Status:

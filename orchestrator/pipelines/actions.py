@@ -14,6 +14,7 @@ from orchestrator.pipelines.evidence import Evidence
 from orchestrator.pipelines.model import (
     AWAITING_APPROVAL,
     CANCELLING,
+    NEVER_STARTED,
     SKIPPED,
     Pipeline,
     Progress,
@@ -23,7 +24,7 @@ from orchestrator.pipelines.model import (
 )
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
-from orchestrator.services.retry import RefusedError, write_once
+from orchestrator.services.retry import DeniedError, RefusedError, write_once
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ _BY_CONCLUSION = {
     "success": (RunState.PASSED, ""),
     "failure": (RunState.FAILED, ""),
     "timed_out": (RunState.FAILED, "timed out"),
-    "startup_failure": (RunState.FAILED, "never started"),
+    "startup_failure": (RunState.FAILED, NEVER_STARTED),
     "cancelled": (RunState.CANCELLED, ""),
     "skipped": (RunState.CANCELLED, SKIPPED),
     "action_required": (RunState.QUEUED, AWAITING_APPROVAL),
@@ -121,14 +122,17 @@ class ActionsRunner:
         except RefusedError as error:
             if (attempt := look_up()) is not None:
                 return attempt
-            if isinstance(error, CredentialError):  # every other pipeline would fail too
-                raise CredentialError(error.cause, error.next_step) from error
+            if isinstance(error, CredentialError):
+                raise DeniedError(error.cause, error.next_step) from error
             log.warning("%s cannot be re-run. %s", before.name, error.cause)
             return None
 
     def progress(self, run: Run) -> Progress:
         now = self.find_run(run) or run
         return Progress(now.attempt or 1, now.state.is_finished)
+
+    def awaits_approval(self, run: Run) -> bool:
+        return False  # the list says so, in the run's note
 
     def cancel(self, run: Run) -> None:
         if self._workflows.cancel(int(run.id)):
@@ -186,6 +190,7 @@ def _as_run(run: WorkflowRun) -> Run:
         name=f"#{run.run_number}" if run.run_number else "",
         note=note,
         attempt=run.run_attempt,
+        queued_at=run.created_at,
         finished_at=run.updated_at if state.is_finished else None,
     )
 

@@ -7,26 +7,33 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.files import MEGABYTE
-from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.model import Run
+from orchestrator.pipelines.evidence import CANCELLED_BY_SOMEONE, TIME_LIMIT, Evidence, FailedStep
+from orchestrator.pipelines.model import Run, RunState
 from orchestrator.services.github.model import Job, Step
 from orchestrator.services.github.workflows import Workflows
 
 _FAILED = ("failure", "timed_out")
-_TIME_LIMIT = re.compile(r"exceeded the maximum execution time", re.I)
+_RUNNER_LOST = re.compile(r"lost communication|received a shutdown signal|not acquired by Runner", re.I)
+_FAIL_FAST = re.compile(r"was cancell?ed because .* failed", re.I)
 _TIMESTAMP = re.compile(rb"(?:\xef\xbb\xbf)?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)[.\d]*Z ")
 
 
 def collect_evidence(workflows: Workflows, run: Run, folder: Path) -> Evidence:
-    steps = []
+    steps, called_off, is_cancelled = [], False, run.state is RunState.CANCELLED
     for job in workflows.jobs(int(run.id)):
         if job.conclusion not in (*_FAILED, "cancelled"):
             continue
         errors = workflows.errors(job)
-        # A job that ran out of time reads as cancelled, as do the siblings of a failed matrix job.
-        if job.conclusion in _FAILED or any(map(_TIME_LIMIT.search, errors)):
-            steps.append(_failed_step(workflows, job, errors, folder))
-    return Evidence(steps=tuple(steps), attempt=run.attempt)
+        notices = list(filter(CANCELLED_BY_SOMEONE.search, errors))
+        # A job that ran out of time or lost its runner can read as cancelled.
+        is_explained = job.conclusion in _FAILED or any(
+            TIME_LIMIT.search(error) or _RUNNER_LOST.search(error) for error in errors
+        )
+        if is_explained or any(step.conclusion in _FAILED for step in job.steps):
+            steps.append(_failed_step(workflows, job, [it for it in errors if it not in notices], folder))
+        if notices or (is_cancelled and not is_explained and not any(map(_FAIL_FAST.search, errors))):
+            called_off = True
+    return Evidence(tuple(steps), attempt=run.attempt, called_off=called_off or (is_cancelled and not steps))
 
 
 def _failed_step(workflows: Workflows, job: Job, errors: list[str], folder: Path) -> FailedStep:

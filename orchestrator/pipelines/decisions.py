@@ -17,6 +17,8 @@ class Policy:
     confirmation_wait: timedelta
     """How long a write whose outcome is unknown gets to show up, before it is sent again."""
     blocked: bool = False
+    approval_wait: timedelta = timedelta(minutes=15)
+    """How long a run is active before it is first asked whether it waits for an approval."""
 
 
 @dataclass(frozen=True)
@@ -107,11 +109,13 @@ class _Planner:
         return min(waits, key=lambda wait: wait.ends_by_itself, default=None)
 
     def _wait_for(self, other: Pipeline, name: str) -> Wait:
-        state = self._record(other).state
-        if is_under_way(state, self._steps[other.key]):
+        record = self._record(other)
+        if is_under_way(record, self._steps[other.key]):
             return Wait(f"for {name}", ends_by_itself=True)
+        if record.awaits_approval:
+            return Wait(f"for {name}, which awaits approval", ends_by_itself=False)
         outcomes = {RunState.FAILED: ", which failed", RunState.CANCELLED: ", which was cancelled"}
-        return Wait(f"for {name}{outcomes.get(state, '')}", ends_by_itself=False)
+        return Wait(f"for {name}{outcomes.get(record.state, '')}", ends_by_itself=False)
 
     def _record(self, pipeline: Pipeline) -> PipelineRecord:
         return self._round.tracks.get(pipeline.key) or PipelineRecord()
@@ -121,16 +125,18 @@ def _wants_attempt(record: PipelineRecord, policy: Policy) -> bool:
     if record.state is RunState.WAITING:
         return True
     current = record.current
-    if record.refusal or record.held or current is None or current.state is not RunState.FAILED:
+    if record.refusal or record.held or current is None or not record.went_wrong or current.was_told_to_stop:
         return False
     # Re-queues that this clone knows nothing of count as automatic, so the limit holds across clones.
     automatic = record.attempt_count - 1 - record.requeued_by_hand
     return current.finding is not None and current.finding.transient and automatic < policy.max_requeues
 
 
-def is_under_way(state: RunState, step: Step) -> bool:
+def is_under_way(record: PipelineRecord, step: Step) -> bool:
     """Whether a pipeline will come to a new result with nobody's help."""
-    return state.is_active or isinstance(step, Launch) or (isinstance(step, Wait) and step.ends_by_itself)
+    if record.state.is_active:
+        return not record.awaits_approval
+    return isinstance(step, Launch) or (isinstance(step, Wait) and step.ends_by_itself)
 
 
 def is_overridden(pipeline_set: Iterable[Pipeline], round_: Round) -> bool:

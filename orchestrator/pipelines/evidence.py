@@ -1,7 +1,11 @@
 """What a failed run leaves behind to be read."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+CANCELLED_BY_SOMEONE = re.compile(r"\b(?:run|build|stage|job) was cancell?ed by\b", re.I)
+TIME_LIMIT = re.compile(r"ran longer than the maximum time|exceeded the maximum execution time", re.I)
 
 
 @dataclass(frozen=True)
@@ -34,5 +38,7 @@ class Evidence:
     """The attempt that this is from, where reading it told."""
     partial: bool = False
     """A log was out of reach, by a transient fault."""
+    called_off: bool = False
+    """Someone cancelled the run, or may have. It is never re-queued unasked, and need not hold a failure."""
     outdated: bool = False
     """Someone has retried the run since it was listed, so the failed attempt is out of reach."""

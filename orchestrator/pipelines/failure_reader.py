@@ -1,4 +1,4 @@
-"""Reads each failed attempt once, and finds the base branch's runs to compare with."""
+"""Reads each attempt that ended badly once, and finds the base branch's runs to compare with."""
 
 import logging
 import tempfile
@@ -8,8 +8,8 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.ledger import Attempt, Diagnosis, Round
-from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.ledger import Attempt, Diagnosis, PipelineRecord, Round
+from orchestrator.pipelines.model import NEVER_STARTED, RunState
 from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.services.retry import RefusedError, UnavailableError
@@ -42,13 +42,14 @@ class FailureReader:
         is_partial = attempt.finding is None or attempt.finding.partial
         return is_partial and self._readings[_identity(attempt)] < POLLS_FOR_A_LOG
 
-    def look_up_base(self, round_: Round, pipeline_set: PipelineSet, now: datetime) -> None:
+    def look_up_base(self, round_: Round, pipeline_set: PipelineSet, now: datetime) -> bool:
+        """For the pipelines with failures to compare. True if it found a run."""
+        has_found = False
         for runner, pipelines in pipeline_set.by_runner:
             wanted = [
                 pipeline
                 for pipeline in pipelines
-                if (record := round_.record_of(pipeline.key)).state is RunState.FAILED
-                and not record.base_looked_up
+                if _has_failures(record := round_.record_of(pipeline.key)) and not record.base_looked_up
             ]
             if not wanted or self._base_branch is None:
                 continue
@@ -61,6 +62,8 @@ class FailureReader:
                 round_.record_of(run.pipeline_key).base = Attempt(run=run, seen_at=now)
             for pipeline in wanted:
                 round_.record_of(pipeline.key).base_looked_up = True
+            has_found = has_found or bool(runs)
+        return has_found
 
     def _read_attempt(self, attempt: Attempt, pipeline_set: PipelineSet) -> None:
         run = attempt.run
@@ -69,7 +72,8 @@ class FailureReader:
                 evidence = pipeline_set.runner_of(run.pipeline_key).evidence(run, Path(folder))
             except (RefusedError, UnavailableError) as error:
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
-                evidence = Evidence((_UNREADABLE,), partial=isinstance(error, UnavailableError))
+                steps = (_UNREADABLE,) if run.state is RunState.FAILED else ()
+                evidence = Evidence(steps, partial=isinstance(error, UnavailableError), called_off=not steps)
             # A partial reading never replaces an earlier one.
             if not evidence.outdated and (attempt.finding is None or not evidence.partial):
                 attempt.finding = self._read(evidence)
@@ -77,12 +81,32 @@ class FailureReader:
         self._readings[_identity(attempt)] += 1
 
 
+def _has_failures(record: PipelineRecord) -> bool:
+    finding = record.current.finding if record.went_wrong and record.current else None
+    return record.state is RunState.FAILED or (finding is not None and not finding.empty)
+
+
 def _failed(round_: Round, pipeline_set: PipelineSet) -> list[Attempt]:
     records = [round_.record_of(pipeline.key) for pipeline in pipeline_set]
     # A service keeps only the latest attempt of a run within easy reach.
     latest = (attempt for record in records for attempt in record.latest.values())
     attempts = (*latest, *(record.base for record in records))
-    return [attempt for attempt in attempts if attempt and attempt.state is RunState.FAILED]
+    local = {pipeline.key for pipeline in pipeline_set if pipeline.is_local}
+    return [
+        attempt
+        for attempt in attempts
+        if attempt
+        and (
+            attempt.state is RunState.FAILED
+            or (_may_hide_failures(attempt) and attempt.run.pipeline_key not in local)
+        )
+    ]
+
+
+def _may_hide_failures(attempt: Attempt) -> bool:
+    """A service reports time-outs and lost agents as cancellations. Any other note says why it ended."""
+    is_unexplained = attempt.run.note in ("", NEVER_STARTED) and not attempt.cancelled_here
+    return attempt.state is RunState.CANCELLED and is_unexplained
 
 
 def _identity(attempt: Attempt) -> tuple[str, str, int]:

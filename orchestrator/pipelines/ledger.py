@@ -1,11 +1,11 @@
 """The saved runs and requests to queue. It is a cache: the services can fill it again."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
-from orchestrator.pipelines.model import SKIPPED, Run, RunState
+from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, Run, RunState
 from orchestrator.values import Value
 from orchestrator.words import counted
 
@@ -17,6 +17,8 @@ class Diagnosis(Value):
     transient: bool
     partial: bool = False
     """A log was out of reach, so it is worth reading again."""
+    empty: bool = False
+    """It was cancelled with nothing wrong."""
 
 
 class Attempt(BaseModel):
@@ -30,10 +32,26 @@ class Attempt(BaseModel):
     seen_at: datetime
     """Stops advancing once the attempt is seen finished."""
     finding: Diagnosis | None = None
+    cancelled_here: bool = False
+    seen_cancelling: bool = False
+    """Someone asked for it to stop, whatever its jobs then say."""
+    active_since: datetime | None = None
+    approval_checked_at: datetime | None = None
+    at_checkpoint: bool = False
+    """It was waiting for an approval when that was last checked."""
 
     @property
     def state(self) -> RunState:
         return self.run.state
+
+    @property
+    def was_told_to_stop(self) -> bool:
+        return self.cancelled_here or self.seen_cancelling
+
+    @property
+    def awaits_approval(self) -> bool:
+        is_held = self.at_checkpoint and not self.was_told_to_stop
+        return self.state.is_active and (is_held or self.run.note == AWAITING_APPROVAL)
 
     @property
     def ended_at(self) -> datetime:
@@ -66,6 +84,10 @@ class PipelineRecord(BaseModel):
     held: bool = False
     """A person cancelled the round, so nothing is queued until they ask."""
     refusal: str | None = None
+    denied: bool = False
+    """The refusal was for want of a permission."""
+    not_cancelled: list[str] = Field(default_factory=list)
+    """The ids of active runs, of this commit or an earlier one, that the service refused to cancel."""
     producer: str | None = None
     """The key of the pipeline whose packages the attempts are known to have taken."""
     checked_against: list[str] = Field(default_factory=list)
@@ -81,8 +103,9 @@ class PipelineRecord(BaseModel):
         """The attempt that gives the pipeline its state."""
         if active := [attempt for attempt in self.attempts if attempt.state.is_active]:
             return active[0]
-        latest = list(self.latest.values())
-        # A cancelled duplicate takes nothing from a pass.
+        duplicates = self.duplicates
+        latest = [attempt for id_, attempt in self.latest.items() if id_ not in duplicates]
+        # A cancelled run takes nothing from a pass.
         if any(attempt.state is RunState.PASSED for attempt in latest):
             latest = [attempt for attempt in latest if attempt.state is not RunState.CANCELLED]
         return max(reversed(latest), key=lambda attempt: attempt.ended_at, default=None)
@@ -108,7 +131,24 @@ class PipelineRecord(BaseModel):
     @property
     def attempt_count(self) -> int:
         """Includes retries in place that ended before this clone first looked."""
-        return sum({attempt.run.id: attempt.number for attempt in self.attempts}.values())
+        duplicates = self.duplicates
+        return sum(attempt.number for id_, attempt in self.latest.items() if id_ not in duplicates)
+
+    @property
+    def duplicates(self) -> set[str]:
+        """The ids of runs that were cancelled while another did their work. Any clone finds the same."""
+        latest = self.latest.values()
+        if len(latest) < 2 or not any(map(_is_withdrawn, latest)):
+            return set()
+        found: set[str] = set()
+        for together in _overlapping(latest):
+            withdrawn = sorted(filter(_is_withdrawn, together), key=_end_of)
+            found.update(it.run.id for it in withdrawn[: len(together) - 1])
+        return found
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.current is not None and self.current.awaits_approval
 
     @property
     def history(self) -> list[Attempt]:
@@ -140,11 +180,37 @@ class PipelineRecord(BaseModel):
         self.sending_since, self.requested, self.held, self.refusal = None, False, False, None
 
 
+def _is_withdrawn(attempt: Attempt) -> bool:
+    is_stopping = attempt.state.is_active and attempt.was_told_to_stop
+    return attempt.number == 1 and (is_stopping or attempt.state is RunState.CANCELLED)
+
+
+def _end_of(attempt: Attempt) -> datetime:
+    """By the service's clock, like the time of queueing."""
+    if attempt.state.is_active:
+        return datetime.max.replace(tzinfo=UTC)
+    return attempt.run.finished_at or attempt.run.queued_at or attempt.seen_at
+
+
+def _overlapping(attempts: Iterable[Attempt]) -> list[list[Attempt]]:
+    groups: list[list[Attempt]] = []
+    busy_until = datetime.min.replace(tzinfo=UTC)
+    timed = ((attempt.run.queued_at, attempt) for attempt in attempts if attempt.run.queued_at)
+    for queued_at, attempt in sorted(timed, key=lambda pair: pair[0]):
+        if queued_at >= busy_until:
+            groups.append([])
+        groups[-1].append(attempt)
+        busy_until = max(busy_until, _end_of(attempt))
+    return groups
+
+
 class Round(BaseModel):
     """All pipelines at one commit, by pipeline key."""
 
     started_at: datetime
     tracks: dict[str, PipelineRecord] = Field(default_factory=dict)
+    pushed_earlier: bool = False
+    """The commit was on the remote when this clone first looked, so `started_at` may be far too late."""
     overridden: bool = False
     """A person chose to queue although the bump is known not to build, or a gate has not passed."""
 

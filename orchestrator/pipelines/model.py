@@ -10,11 +10,12 @@ from orchestrator.tracing.model import Findings
 from orchestrator.values import Value
 
 AWAITING_APPROVAL = "awaiting approval"
-"""The note of a queued run that a maintainer must allow."""
+"""The note of an active run that a person must allow to go on."""
 TO_BE_REQUEUED = "to be re-queued"
 """The note of a failed run that gets another attempt by itself."""
 CANCELLING = "cancelling"
 """The note of an active run that has been told to stop."""
+NEVER_STARTED = "never started"
 SKIPPED = "skipped"
 """The note of a cancelled run that its own conditions left out. It is neither a failure nor a pass."""
 
@@ -83,6 +84,7 @@ class Run(Value):
     """What the state alone does not say: "partly succeeded", "cancelling", "never started"."""
     attempt: int | None = None
     """Counts retries in place from 1. None where the list of runs does not tell."""
+    queued_at: datetime | None = None
     finished_at: datetime | None = None
     triggered: bool = False
     """The service started it, for a push or for its producer."""

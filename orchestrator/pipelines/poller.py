@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from orchestrator.pipelines.ledger import Attempt, IgnoredRun, Ledger, PipelineRecord, Round
-from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
+from orchestrator.pipelines.model import CANCELLING, Pipeline, Revision, Run, RunState
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
 
@@ -159,6 +159,7 @@ def _record_run(
         last.run = run
     if last.state.is_active:
         last.seen_active_at = now
+        last.seen_cancelling |= last.run.note == CANCELLING
 
 
 def _may_be_stale(last: Attempt, run: Run) -> bool:

@@ -43,11 +43,15 @@ class Runner(Protocol):
     def retry(self, run: Run) -> int | None:
         """Retries a finished run's failed parts in place, exactly once, and returns the new attempt's number.
 
-        None means that it cannot, and that nothing was started.
+        None means that it cannot, and that nothing was started. Like `start` and `cancel`, it raises
+        `DeniedError` if the token may not.
         """
 
     def progress(self, run: Run) -> Progress:
         """Asked when a run still reads as finished after a retry."""
+
+    def awaits_approval(self, run: Run) -> bool:
+        """Whether an active run waits for a person although its note does not say so. May send a request."""
 
     def cancel(self, run: Run) -> None:
         """Does nothing to a run that has finished or gone."""

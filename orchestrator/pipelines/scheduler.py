@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from orchestrator.errors import CredentialError, ServiceError
+from orchestrator.pipelines.approvals import check_approvals
 from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, is_stopping, next_steps
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.ledger import Attempt, Ledger, Round
@@ -13,7 +15,8 @@ from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
 from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
-from orchestrator.services.retry import RefusedError
+from orchestrator.services.retry import DeniedError, RefusedError
+from orchestrator.words import counted
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,28 @@ def _utc_now() -> datetime:
 
 
 @dataclass
+class Refusals:
+    """What the services have refused this command. It outlives a poll, so that each is asked only once."""
+
+    writes: dict[str, ServiceError] = field(default_factory=dict)
+    """By the pipeline's key, or whatever else was to be written. They end the command with exit code 3."""
+    unneeded_runs: set[str] = field(default_factory=set)
+    """The addresses of those that could not be cancelled."""
+
+    def add(self, subject: str, error: ServiceError) -> None:
+        log.warning("%s The rest goes on.", error.cause)
+        self.writes[subject] = error
+
+    @property
+    def error(self) -> ServiceError | None:
+        errors = [self.writes[subject] for subject in sorted(self.writes)]
+        if len(errors) < 2:
+            return next(iter(errors), None)
+        others = counted(len(errors) - 1, "other write was", "other writes were")
+        return CredentialError(f"{errors[0].cause} {others} refused too.", errors[0].next_step)
+
+
+@dataclass
 class Scheduler:
     pipeline_set: PipelineSet
     revision: Revision
@@ -33,8 +58,7 @@ class Scheduler:
     poller: Poller
     failure_reader: FailureReader
     save: Callable[[], None]
-    unstoppable: set[str]
-    """The addresses of runs that the service refused to cancel. It outlives the poll, to ask only once."""
+    refused: Refusals
     now: Callable[[], datetime] = _utc_now
     _listed: list[Run] = field(default_factory=list)
     _polled_at: datetime | None = None
@@ -51,11 +75,19 @@ class Scheduler:
         """One poll of each runner."""
         self._listed = self.poller.update(self.ledger, self.pipeline_set, self.revision, self.now())
         self._polled_at = self.now()
+        active = {(run.pipeline_key, run.id) for run in self._listed if run.state.is_active}
+        for key, record in self.round.tracks.items():
+            record.not_cancelled = [id_ for id_ in record.not_cancelled if (key, id_) in active]
 
     def read_failures(self) -> None:
-        self.failure_reader.look_up_base(self.round, self.pipeline_set, self.now())
+        """Reads what the list does not tell: why runs ended badly, and which ones wait for a person."""
+        reader, pipeline_set, is_first = self.failure_reader, self.pipeline_set, not self._has_read
         for round_ in filter(None, (self.round, self.ledger.before(self.revision.commit))):
-            self.failure_reader.read_failures(round_, self.pipeline_set, again=not self._has_read)
+            reader.read_failures(round_, pipeline_set, again=is_first)
+        if reader.look_up_base(self.round, pipeline_set, self.now()):
+            reader.read_failures(self.round, pipeline_set, again=False)
+        if is_first:
+            check_approvals(self.round, pipeline_set, self.policy.approval_wait, self.now())
         self._has_read = True
 
     def stop_superseded(self) -> list[Run]:
@@ -74,6 +106,9 @@ class Scheduler:
 
     def advance(self) -> None:
         """Queues what is due. Call `poll` first."""
+        for key, record in self.round.tracks.items():
+            if record.denied and key not in self.refused.writes:  # the permission may have been granted since
+                record.refusal, record.denied = None, False
         self._wait_for_unconfirmed_runs()
         if self._due() and not (self._polled_at and self.now() - self._polled_at < _POLL_IS_FRESH_FOR):
             self.poll()  # reading logs can take minutes, in which a trigger or a colleague may have acted
@@ -120,7 +155,12 @@ class Scheduler:
         self.save()
         own = (ignored.run for ignored in self.ledger.ignored() if ignored.started_here)
         stopped = self._stoppable((*self.ledger.runs(), *own))
-        for_each(lambda run: self._stop(run, "as asked"), stopped)
+
+        def stop(run: Run) -> None:
+            if refusal := self._stop(run, "as asked"):
+                self.refused.add(run.url, refusal)
+
+        for_each(stop, stopped)
         if stopped:
             self.poll()
         return stopped
@@ -157,33 +197,49 @@ class Scheduler:
                 queued = launch.retry.model_copy(
                     update={"state": RunState.QUEUED, "note": "", "finished_at": None}
                 )
-                now = self.now()
-                record.add(
-                    Attempt(run=queued, number=number, retried_at=now, seen_at=now, seen_active_at=now)
-                )
-                return
-            known = {*record.runs, *(run.id for run in self._listed if run.pipeline_key == pipeline.key)}
-            run = runner.start(pipeline, self.revision, known, launch.producer)
-            record.add(Attempt(run=run, started_here=True, seen_at=self.now(), seen_active_at=self.now()))
-        except RefusedError as error:
+                attempt = self._new_attempt(queued, number=number)
+                attempt.retried_at = attempt.seen_at
+            else:
+                known = {*record.runs, *(run.id for run in self._listed if run.pipeline_key == pipeline.key)}
+                attempt = self._new_attempt(runner.start(pipeline, self.revision, known, launch.producer))
+                attempt.started_here = True
+            record.add(attempt)
+        except (RefusedError, DeniedError) as error:
             record.refusal, record.sending_since, record.requested = str(error), None, False
+            record.denied = isinstance(error, DeniedError)
+            if record.denied:
+                self.refused.add(pipeline.key, error)
+
+    def _new_attempt(self, run: Run, number: int = 1) -> Attempt:
+        now = self.now()
+        return Attempt(run=run, number=number, seen_at=now, seen_active_at=now, active_since=now)
 
     def _cancel_unneeded(self, runs: Iterable[Run], why: str) -> None:
-        """A refusal only warns: an unneeded run is no reason to end a watch."""
+        """A refusal only warns: a run that nobody needs takes nothing from the round."""
+        asked = self.refused.unneeded_runs
 
         def stop(run: Run) -> None:
-            try:
-                self._stop(run, why)
-            except RefusedError as error:
-                log.warning("Cannot cancel %s: %s", run.url, error)
-                self.unstoppable.add(run.url)
+            if refusal := self._stop(run, why):
+                log.warning("Cannot cancel %s: %s", run.url, refusal)
+                asked.add(run.url)
 
-        for_each(stop, [run for run in self._stoppable(runs) if run.url not in self.unstoppable])
+        for_each(stop, [run for run in self._stoppable(runs) if run.url not in asked])
 
     def _stoppable(self, runs: Iterable[Run]) -> list[Run]:
         active = (run for run in runs if run.state.is_active and not is_stopping(run))
         return [run for run in active if self.pipeline_set.reaches(run.pipeline_key)]
 
-    def _stop(self, run: Run, why: str) -> None:
+    def _stop(self, run: Run, why: str) -> ServiceError | None:
+        """Returns the service's refusal, if any."""
         log.info("Cancelling %s: %s", run.url, why)
-        self.pipeline_set.runner_of(run.pipeline_key).cancel(run)
+        try:
+            self.pipeline_set.runner_of(run.pipeline_key).cancel(run)
+        except (RefusedError, DeniedError) as refusal:
+            record = self.round.record_of(run.pipeline_key)
+            if run.id not in record.not_cancelled:
+                record.not_cancelled.append(run.id)
+            return refusal
+        round_ = self.ledger.rounds.get(run.commit)
+        if round_ and (attempt := round_.record_of(run.pipeline_key).latest.get(run.id)):
+            attempt.cancelled_here = True
+        return None

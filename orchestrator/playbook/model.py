@@ -30,6 +30,8 @@ class Playbook(_StepTables):
     """Files or globs that must all be there, beside the submodule, for a checkout to be this project."""
     sign_off: bool = False
     """Every commit of the tool gets its author's `Signed-off-by`, for a project with a DCO check."""
+    azure_warning: str = ""
+    """What the project's Azure pipelines do besides testing. It is shown before they are queued."""
 
     conformance: ConformanceRules = Field(default_factory=ConformanceRules)
     known_failures: tuple[KnownFailure, ...] = Field(default=(), alias="known_failure")

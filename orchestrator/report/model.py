@@ -6,7 +6,7 @@ from typing import Literal
 from orchestrator.bump.model import BumpSummary
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.ops.model import OpsReport
-from orchestrator.pipelines.model import SKIPPED, RunState
+from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.steps.summary import Summary, Todo, checklist
@@ -58,6 +58,10 @@ class PipelineRow(Value):
         return "" if self.note == self.state_word else self.note
 
     @property
+    def awaits_approval(self) -> bool:
+        return self.note.startswith(AWAITING_APPROVAL)
+
+    @property
     def can_be_requeued(self) -> bool:
         return self.state in (RunState.FAILED, RunState.CANCELLED)
 
@@ -89,7 +93,7 @@ class Report(Value, extra="allow", frozen=True):
     commit: str
     state: State
     reason: str = ""
-    """Why it is blocked, and how to go further."""
+    """Why it is blocked or will be, and how to go further."""
     pull_url: str = ""
     pull_state: str = ""
     """`open`, `closed`, `merged` or `missing`. Empty where the config wants no pull request."""
@@ -112,7 +116,8 @@ class Report(Value, extra="allow", frozen=True):
     @property
     def has_ended(self) -> bool:
         """Whether the round has come to a result, or to a stop that needs a person."""
-        under_way = self.state == "running" or any(row.state.is_active for row in self.pipelines)
+        moving = (row.state.is_active and not row.awaits_approval for row in self.pipelines)
+        under_way = self.state == "running" or any(moving)
         return self.state == "blocked" or not under_way
 
     @property

@@ -17,7 +17,7 @@ from tenacity import (
     wait_random,
 )
 
-from orchestrator.errors import OutageError, ServiceError, UsageError
+from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -44,6 +44,10 @@ class RefusedError(ServiceError):
     def __init__(self, cause: str, next_step: str = "", *, status: int) -> None:
         super().__init__(cause, next_step)
         self.status = status
+
+
+class DeniedError(CredentialError):
+    """The token may not make this write, which had no effect. It may well be allowed others."""
 
 
 def timeout_seconds() -> float:

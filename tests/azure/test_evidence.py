@@ -9,13 +9,12 @@ from tests.azure.helpers import BAD_GATEWAY, CUT, finished, run_to_the_end
 from tests.fakes.azure import (
     SIGN_IN_PAGE,
     fails,
-    is_cancelled,
     loses_agent,
     never_starts,
     partly_succeeds,
     times_out,
 )
-from tests.fakes.azure_state import EXIT_CODE, LOST_AGENT, TIMED_OUT
+from tests.fakes.azure_outcomes import EXIT_CODE, LOST_AGENT, TIMED_OUT
 from tests.fakes.server import Fault, Reply
 
 
@@ -36,11 +35,10 @@ def test_only_the_failed_steps_log_is_read_byte_for_byte(azure, tmp_path):
         (loses_agent(), (LOST_AGENT,), None),
         (times_out("test_stft ..."), (TIMED_OUT, "The operation was canceled."), b"test_stft ..."),
         (partly_succeeds("1 failed"), (EXIT_CODE,), b"1 failed"),
-        (is_cancelled(), ("The operation was canceled.",), b""),
         (never_starts("No such pool."), ("No such pool.",), None),
         (fails(None), (EXIT_CODE,), None),
     ],
-    ids=["lost agent", "time-out", "partly succeeded", "cancelled", "never started", "log is gone"],
+    ids=["lost agent", "time-out", "partly succeeded", "never started", "log is gone"],
 )
 def test_each_kind_of_failure_yields_one_failed_step(azure, tmp_path, outcome, errors, log):
     runner, _, run = finished(azure, outcome)

@@ -19,8 +19,12 @@ __all__ = ["shared_onnx", "world"]
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 
 
+def example(name):
+    return yaml.safe_load((EXAMPLES / name).read_text(encoding="utf-8"))
+
+
 def last_step(name):
-    jobs = yaml.safe_load((EXAMPLES / name).read_text(encoding="utf-8"))["jobs"]
+    jobs = example(name)["jobs"]
     step = (jobs["integrate"] if isinstance(jobs, dict) else jobs[0])["steps"][-1]
     return step.get("run") or step["bash"], step["env"]
 
@@ -68,3 +72,23 @@ def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
 
     world.assert_one_of_everything(["Packaging", "Tests"])
     assert [build.attempts for build in world.azure.builds] == [2, 2]
+
+
+def test_the_workflow_pushes_and_opens_the_pull_request_with_a_token_that_starts_workflows():
+    app, checkout, *_, last = example("github-workflow.yml")["jobs"]["integrate"]["steps"]
+    assert (
+        checkout["with"]["token"]
+        == last["env"]["GITHUB_TOKEN"]
+        == f"${{{{ steps.{app['id']}.outputs.token }}}}"
+    )
+    assert {
+        app["with"][f"permission-{name}"] for name in ("contents", "issues", "pull-requests", "actions")
+    } == {"write"}
+
+
+def test_neither_schedule_lets_two_runs_overlap():
+    workflow, pipeline = example("github-workflow.yml"), example("azure-pipeline.yml")
+    assert workflow["concurrency"] == {"group": "integrate-onnx"}
+    assert pipeline["lockBehavior"] == "runLatest"
+    first, second = map(int, pipeline["schedules"][0]["cron"].split()[0].split(","))
+    assert int(pipeline["jobs"][0]["timeoutInMinutes"]) < min(second - first, first + 60 - second)

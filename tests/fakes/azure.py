@@ -16,10 +16,9 @@ from urllib.parse import quote
 
 from tests.fakes import azure_replies as replies
 from tests.fakes.azure_contract import BUILD_FIELDS, EXECUTE, READ, RUN_FIELDS, TEST, Refusal, api
-from tests.fakes.azure_state import (
-    AzureState,
+from tests.fakes.azure_outcomes import (
+    disconnects,
     fails,
-    guid,
     is_cancelled,
     keeps_running,
     loses_agent,
@@ -27,12 +26,15 @@ from tests.fakes.azure_state import (
     partly_succeeds,
     passes,
     times_out,
+    waits_at,
 )
+from tests.fakes.azure_state import QUEUE, STOP, AzureState, guid
 from tests.fakes.server import FakeService, Reply, route
 
 __all__ = [
     "SIGN_IN_PAGE",
     "FakeAzure",
+    "disconnects",
     "fails",
     "is_cancelled",
     "keeps_running",
@@ -41,6 +43,7 @@ __all__ = [
     "partly_succeeds",
     "passes",
     "times_out",
+    "waits_at",
 ]
 
 SIGN_IN_PAGE = Reply(
@@ -90,6 +93,15 @@ class FakeAzure(AzureState, FakeService):
     @route("OPTIONS", "/contoso/_apis")
     def list_locations(self, request):
         return Reply(replies.collection(replies.locations(self.api_version, self.lacks)))
+
+    @route("GET", r"/contoso/_apis/permissions/33344d9c-fc72-4d6f-aba5-fa317101a7e9/(?P<bit>\d+)")
+    def has_permissions(self, request, bit):
+        by_token = {
+            "/".join(filter(None, [replies.PROJECT_ID, *it.folder.split("\\"), str(it.id)])): it
+            for it in self.definitions
+        }
+        asked = [by_token.get(token) for token in request.query["tokens"].split(request.query["delimiter"])]
+        return Reply(replies.collection([bool(it) and int(bit) not in it.denied for it in asked]))
 
     @api("GET", "build/definitions", READ, "includeAllProperties queryOrder continuationToken")
     def list_definitions(self, request):
@@ -164,6 +176,7 @@ class FakeAzure(AzureState, FakeService):
             return self.reject(f"an update of a build with {request.json}")
         if build.status == "completed":
             raise Refusal(400, "The build has already completed.")
+        self._require(STOP, build.definition)
         build.status = "cancelling"
         return Reply(self._build_json(build))
 
@@ -179,6 +192,7 @@ class FakeAzure(AzureState, FakeService):
             return self.reject(f"an update of a stage with {request.json}")
         if stage not in build.stages or build.stages[stage][-1].result not in ("failed", "canceled"):
             raise Refusal(409, f"The stage {stage} cannot be retried.")
+        self._require(QUEUE, build.definition)
         self.retry(build, stage)
         return Reply(None, 204)
 
@@ -203,8 +217,8 @@ class FakeAzure(AzureState, FakeService):
 
     @api("GET", r"build/builds/(?P<id>\d+)/logs/(?P<log>\d+)", READ)
     def get_log(self, request, id, log):
-        for attempt in self._build(id).stage_attempts:
-            if attempt.log_id == int(log) and (text := attempt.outcome.log) is not None:
+        for job in (job for attempt in self._build(id).stage_attempts for job in attempt.tries):
+            if job.log_id == int(log) and (text := job.outcome.log) is not None:
                 body = text if isinstance(text, bytes) else text.encode()
                 return Reply(body, headers={"Content-Type": "text/plain"})
         raise Refusal(404, f"The log {log} does not exist.")
@@ -214,17 +228,18 @@ class FakeAzure(AzureState, FakeService):
         build = self._build(request.query["buildUri"].removeprefix("vstfs:///Build/Build/"))
         reference = self.test_runs_have_reference and request.query.get("includeRunDetails") == "true"
         runs = [
-            replies.test_run_json(build, attempt, reference=reference, dates=self.test_runs_have_dates)
+            replies.test_run_json(build, attempt, job, reference=reference, dates=self.test_runs_have_dates)
             for attempt in build.stage_attempts
-            if attempt.outcome and attempt.outcome.tests
+            for job in attempt.tries
+            if job.outcome.tests
             if self.keeps_earlier_test_runs or attempt is build.stages[attempt.stage][-1]
         ]
         return self._slice(request, runs)
 
     @api("GET", r"test/runs/(?P<id>\d+)/results", TEST, "outcomes $skip $top")
     def list_test_results(self, request, id):
-        (attempt,) = (a for build in self.builds for a in build.stage_attempts if a.log_id == int(id))
-        results = replies.test_results_json(attempt)
+        jobs = (job for build in self.builds for attempt in build.stage_attempts for job in attempt.tries)
+        results = replies.test_results_json(next(job for job in jobs if job.log_id == int(id)))
         if self.applies_filters and "outcomes" in request.query:
             results = [found for found in results if found["outcome"] in request.query["outcomes"].split(",")]
         return self._slice(request, results)
@@ -240,6 +255,10 @@ class FakeAzure(AzureState, FakeService):
             if build.id == int(id) and (self.returns_deleted_builds or not build.deleted):
                 return build
         raise Refusal(404, f"The requested build {id} could not be found.")
+
+    def _require(self, permission, definition):
+        if permission in definition.denied:
+            raise Refusal(403, f"TF215106: Access denied. Maria lacks a permission for {definition.name}.")
 
     def _objection(self, definition, ref, parameters):
         if definition.queue_status == "disabled":
@@ -270,6 +289,7 @@ class FakeAzure(AzureState, FakeService):
         return str(build.id) if self.pins_by == "id" else build.number
 
     def _queue_for(self, definition, ref, commit, parameters, consumed=None):
+        self._require(QUEUE, definition)
         branch, commit = ref.removeprefix("refs/heads/"), self.builds_instead or commit
         return self.queue(definition, branch, commit, parameters=parameters, consumed=consumed)
 

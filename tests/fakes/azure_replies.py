@@ -22,7 +22,11 @@ LOCATIONS = {
     "4637d869-3a76-4468-8057-0bb02aa385cf": (
         "test", "Results", "{area}/Runs/{runId}/{resource}/{testCaseResultId}", 6,
     ),
+    "dd3b8bd6-c7fc-4cbd-929a-933d9c011c9d": (
+        "Security", "Permissions", "{resource}/{securityNamespaceId}/{permissions}", 2,
+    ),
 }  # fmt: skip
+PROJECT_ID = guid("project")
 
 
 def collection(items):
@@ -46,7 +50,7 @@ def locations(version, without):
             "id": id,
             "area": area,
             "resourceName": resource,
-            "routeTemplate": "{project}/_apis/" + template,
+            "routeTemplate": ("_apis/" if area == "Security" else "{project}/_apis/") + template,
             "resourceVersion": resource_version,
             "minVersion": "1.0",
             "maxVersion": version,
@@ -65,10 +69,12 @@ def definition_json(definition, *, full=False):
         "type": "build",
         "queueStatus": definition.queue_status,
         "revision": 1,
+        "project": {"id": PROJECT_ID},
     }
     if full:
         reply["process"] = {"type": 2, "yamlFilename": definition.yaml} if definition.yaml else {"type": 1}
         reply["repository"] = {"id": definition.repository, "name": definition.repository, "type": "GitHub"}
+        reply |= {"triggers": definition.triggers} if definition.triggers else {}
     return reply
 
 
@@ -117,10 +123,11 @@ def timeline_records(build, attempts):
 
 
 def _stage_records(build, attempt):
-    def record(kind, name, parent, result, *, identifier=None, errors=(), log=None):
+    def record(kind, name, parent, result, *, identifier=None, errors=(), warnings=(), log=None, **more):
+        issues = [("error", text) for text in errors] + [("warning", text) for text in warnings]
         return present(
             {
-                "id": guid(build.id, stage, attempt.number, kind, name),
+                "id": guid(build.id, stage, attempt.number, kind, name, *([parent["id"]] if parent else [])),
                 "parentId": parent and parent["id"],
                 "type": kind,
                 "name": name,
@@ -130,8 +137,9 @@ def _stage_records(build, attempt):
                 "result": result,
                 "startTime": moment(attempt.started),
                 "finishTime": moment(attempt.finished),
-                "issues": [{"type": "error", "message": message} for message in errors] or None,
+                "issues": [{"type": kind, "message": message} for kind, message in issues] or None,
                 "log": log and {"id": log, "type": "Container"},
+                **more,
             }
         )
 
@@ -145,31 +153,41 @@ def _stage_records(build, attempt):
         }
         for number in range(1, attempt.number)
     ]
+    if outcome is None and (kind := build.outcome.checkpoint):
+        checkpoint = record("Checkpoint", "Checkpoint", top, None, state="inProgress")
+        return [top, checkpoint, record(kind, kind, checkpoint, None, state="inProgress")]
     if outcome is None:
         return [top]
     parent = top if build.definition.yaml else None
-    phase = record("Phase", "Linux", parent, attempt.result, identifier=f"{stage}.Linux")
-    job = record(
-        "Job",
-        "Linux",
-        phase,
-        attempt.result,
-        identifier=f"{stage}.Linux.__default",
-        errors=outcome.job_errors,
-    )
-    checkout = record("Task", "Checkout", job, "succeeded", log=1)
-    checkout["issues"] = [{"type": "warning", "message": "The clone is shallow."}]
-    result = "succeeded" if outcome.result == "succeeded" else outcome.step_result
-    log = None if outcome.step_result == "abandoned" else attempt.log_id
-    step = record("Task", "Build and test", job, result, errors=outcome.step_errors, log=log)
-    return [*([top] if parent else []), phase, job, checkout, step]
+    records = [top, record("Checkpoint", "Checkpoint", top, "succeeded", attempt=1)] if parent else []
+    for tried in {tried.name: tried for tried in attempt.tries}.values():
+        name, ending = tried.name, tried.outcome
+        result = ending.result.replace("partiallySucceeded", "succeededWithIssues")
+        phase = record("Phase", name, parent, result, identifier=f"{stage}.{name}")
+        said = {"errors": ending.job_errors, "warnings": ending.job_warnings}
+        identifier = f"{stage}.{name}.__default"
+        job = record("Job", name, phase, result, identifier=identifier, attempt=tried.number, **said)
+        log = None if ending.log is None and not ending.step_errors else tried.log_id
+        records += [
+            phase,
+            job,
+            record("Task", "Checkout", job, "succeeded", warnings=["The clone is shallow."], log=1, order=1),
+            record(
+                "Task", "Build and test", job, ending.step_result, errors=ending.step_errors, log=log, order=2
+            ),
+            *(
+                record("Task", later, job, ending.later_steps, order=order)
+                for order, later in enumerate(("Sign", "Publish", "Post-job: Checkout"), 3)
+            ),
+        ]
+    return records
 
 
-def test_run_json(build, attempt, *, reference, dates):
-    tests = len(attempt.outcome.tests)
+def test_run_json(build, attempt, job, *, reference, dates):
+    tests = len(job.outcome.tests)
     return present(
         {
-            "id": attempt.log_id,
+            "id": job.log_id,
             "name": f"{attempt.stage} tests",
             "state": "Completed",
             "totalTests": tests + 1,
@@ -179,8 +197,8 @@ def test_run_json(build, attempt, *, reference, dates):
             "pipelineReference": {
                 "pipelineId": build.id,
                 "stageReference": {"stageName": attempt.stage, "attempt": attempt.number},
-                "phaseReference": {"phaseName": "Linux", "attempt": attempt.number},
-                "jobReference": {"jobName": "__default", "attempt": attempt.number},
+                "phaseReference": {"phaseName": job.name, "attempt": attempt.number},
+                "jobReference": {"jobName": "__default", "attempt": job.number},
             }
             if reference
             else None,
@@ -188,9 +206,9 @@ def test_run_json(build, attempt, *, reference, dates):
     )
 
 
-def test_results_json(attempt):
+def test_results_json(job):
     results = [{"id": 100000, "automatedTestName": "test_abs", "outcome": "Passed"}]
-    for name, details in attempt.outcome.tests.items():
+    for name, details in job.outcome.tests.items():
         outcome, message = details if isinstance(details, tuple) else ("Failed", details)
         results.append(
             {

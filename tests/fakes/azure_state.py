@@ -3,61 +3,9 @@
 import uuid
 from dataclasses import dataclass, field
 
-EXIT_CODE = "Bash exited with code '1'."
-LOST_AGENT = (
-    "We stopped hearing from agent pool-7. Verify the agent machine is running and has a healthy "
-    "network connection."
-)
-TIMED_OUT = "The job running on agent pool-7 ran longer than the maximum time of 60 minutes."
+from tests.fakes.azure_outcomes import Outcome, is_cancelled, passes
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """What one attempt does. Make one with the functions below."""
-
-    result: str | None
-    log: str | bytes | None = None
-    step_result: str = "failed"
-    step_errors: tuple = ()
-    job_errors: tuple = ()
-    tests: dict = field(default_factory=dict)
-    stages: tuple = ()
-    """The stages that end this way. Default: the first that runs."""
-    invalid: str = ""
-
-
-def passes():
-    return Outcome("succeeded")
-
-
-def fails(log="", *, tests=None, stages=(), errors=(EXIT_CODE,)):
-    """`tests` maps each published test's name to its message, or to (outcome, message)."""
-    return Outcome("failed", log, step_errors=tuple(errors), tests=tests or {}, stages=tuple(stages))
-
-
-def partly_succeeds(log=""):
-    return Outcome("partiallySucceeded", log, "succeededWithIssues", (EXIT_CODE,))
-
-
-def loses_agent(*, stages=()):
-    return Outcome("failed", step_result="abandoned", job_errors=(LOST_AGENT,), stages=tuple(stages))
-
-
-def times_out(log=""):
-    return Outcome("failed", log, "canceled", ("The operation was canceled.",), (TIMED_OUT,))
-
-
-def is_cancelled():
-    return Outcome("canceled", "", "canceled", ("The operation was canceled.",))
-
-
-def never_starts(reason="The pipeline is not valid. Could not find a pool with name onnxruntime-gpu."):
-    return Outcome("failed", invalid=reason)
-
-
-def keeps_running():
-    """Until `finish` or a cancellation."""
-    return Outcome(None)
+QUEUE, STOP, CONFIGURE = 128, 512, 65536
 
 
 @dataclass(eq=False)
@@ -79,6 +27,18 @@ class Definition:
     needs: dict = field(default_factory=dict)
     """For a stage, the stage that must pass first."""
     script: list = field(default_factory=list)
+    denied: tuple = ()
+    """The permissions that the token's owner lacks on this pipeline."""
+    triggers: tuple = ()
+    """As the service lists them."""
+
+
+@dataclass
+class JobTry:
+    name: str
+    number: int
+    outcome: Outcome
+    log_id: int
 
 
 @dataclass
@@ -92,10 +52,20 @@ class StageAttempt:
     log_id: int = 0
 
     @property
+    def tries(self):
+        """Each job's name, attempt, outcome and log id. The service's own retry of a job comes last."""
+        found = []
+        for index, job in enumerate(self.outcome.jobs if self.outcome else ()):
+            for retries, outcome in enumerate(filter(None, (job.first_try, job))):
+                name = f"Job{index + 1}" if index else "Linux"
+                found.append(JobTry(name, self.number + retries, outcome, self.log_id + 100_000 * len(found)))
+        return found
+
+    @property
     def result(self):
         if self.skipped:
             return "skipped"
-        result = self.outcome.result if self.outcome else None
+        result = self.outcome.overall if self.outcome else None
         return "succeededWithIssues" if result == "partiallySucceeded" else result
 
 
@@ -218,6 +188,15 @@ class AzureState:
                 if consumer.consumes is build.definition and consumer.trigger:
                     self.queue(consumer, build.branch, build.commit, consumed=build, reason="resourceTrigger")
 
+    def approve(self, name):
+        self.builds_of(name)[-1].outcome = self._next_outcome(self.definition(name))
+
+    def notice_push(self, branch, commit):
+        """Starts the pipelines that have a push trigger, whatever its filters."""
+        for definition in self.definitions:
+            if any(trigger["triggerType"] == "continuousIntegration" for trigger in definition.triggers):
+                self.queue(definition, branch, commit, reason="individualCI")
+
     def delete(self, build):
         (build if isinstance(build, Build) else self.builds_of(build)[-1]).deleted = True
 
@@ -269,7 +248,7 @@ class AzureState:
             build.started = build.started or self._now()
             self._run_stages(build, outcome)
         results = {attempts[-1].result for attempts in build.stages.values()}
-        build.result = "failed" if outcome.result == "succeeded" and "failed" in results else outcome.result
+        build.result = "failed" if outcome.overall == "succeeded" and "failed" in results else outcome.overall
         build.status, build.outcome, build.finished = "completed", outcome, self._now()
 
     def _run_stages(self, build, outcome):

@@ -127,9 +127,13 @@ class FakeGitHub(IssueRoutes, ActionsRoutes, FakeService):
     def get_repository(self, request):
         scopes = self.caller(request).scopes
         headers = {} if scopes is None else {"X-OAuth-Scopes": scopes}
-        return Reply(
-            {"full_name": self.repository, "html_url": self.web_url, **self.settings}, headers=headers
-        )
+        # An app has no role in the repository, whatever its token may do.
+        permissions = {
+            "pull": True,
+            "push": self.caller(request).can_push and not self.caller(request).is_bot,
+        }
+        fields = {"full_name": self.repository, "html_url": self.web_url, "permissions": permissions}
+        return Reply({**fields, **self.settings}, headers=headers)
 
     @route("GET", REPO + "/collaborators/(?P<login>[^/]+)/permission")
     def get_permission(self, request, login):

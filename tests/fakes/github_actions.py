@@ -70,6 +70,18 @@ class ActionsRoutes:
         run.jobs.append(Job(next(self._ids), name, **fields))
         return run.jobs[-1]
 
+    def cancel_as(self, login, run):
+        self.add_cancelled_job(run, "running", f"The run was canceled by @{login}.")
+        self.finish_workflow_run(run, "cancelled")
+
+    def add_cancelled_job(self, run, name, *reasons, log=None):
+        steps = [
+            {"name": "Run tests", "conclusion": "cancelled"},
+            {"name": "Upload", "conclusion": "skipped"},
+        ]
+        errors = (*reasons, "The operation was canceled.")
+        return self.add_job(run, name, conclusion="cancelled", errors=errors, steps=steps, log=log)
+
     def expire_log_addresses(self):
         self._signatures.clear()
 
@@ -156,7 +168,7 @@ class ActionsRoutes:
             return error(404, "Not Found")
         if run.status == "completed":
             return error(409, "Cannot cancel a workflow run that is completed.")
-        self.finish_workflow_run(run, "cancelled")
+        self.cancel_as(self.caller(request).login, run)
         return Reply({}, 202)
 
     @route("GET", RUN + "/jobs")

@@ -3,6 +3,7 @@
 import itertools
 import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error, invalid
 from tests.fakes.server import Reply, route
@@ -38,6 +39,7 @@ class Item:
     draft: bool = False
     merged: bool = False
     updated: int = 0
+    updated_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     listed: bool = True
     """False while the lists lag behind."""
 
@@ -143,6 +145,7 @@ class IssueRoutes:
         return {
             **self._show_item(item),
             "draft": item.draft,
+            "updated_at": item.updated_at.strftime("%Y-%m-%dT%XZ"),
             "merged_at": "2026-01-01T00:00:00Z" if item.merged else None,
             "head": {"label": item.head, "ref": item.head.partition(":")[2]},
             "base": {"ref": item.base},

@@ -261,6 +261,29 @@ def test_a_cancelled_job_counts_only_if_it_ran_out_of_time(github, runner, tmp_p
     assert [step.name for step in runner.evidence(*runs(runner), tmp_path).steps] == ["slow"]
 
 
+LOST = "The hosted runner lost communication with the server."
+
+
+@pytest.mark.parametrize(
+    ("reasons", "steps", "called_off"),
+    [
+        ([LOST], 1, False),
+        ([LOST, 'The strategy configuration was canceled because "build.linux" failed'], 1, False),
+        ([LOST, "The run was canceled by @tom."], 1, True),
+        ([LOST, "Canceling since a higher priority waiting request for ci exists"], 1, True),
+        ([], 0, True),
+    ],
+)
+def test_a_cancelled_run_is_a_persons_unless_every_job_is_explained(
+    github, runner, tmp_path, reasons, steps, called_off
+):
+    made = add(github, conclusion="cancelled")
+    for reason in reasons:
+        github.add_cancelled_job(made, "build", reason)
+    evidence = runner.evidence(*runs(runner), tmp_path)
+    assert (len(evidence.steps), evidence.called_off) == (steps, called_off)
+
+
 @pytest.mark.parametrize(("hour", "lines"), [("02", 3), ("09", 5)], ids=["times fit", "times do not fit"])
 def test_the_log_is_narrowed_to_the_failed_step(github, runner, tmp_path, hour, lines):
     log = (

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.fakes.azure_state import fails, keeps_running
+from tests.fakes.azure_outcomes import fails, keeps_running
 from tests.integration.world import BRANCH, STFT_LOG, row, states
 
 GPU = "parameters = { gpu = true }\n"

@@ -201,7 +201,7 @@ def test_ctrl_c_exits_130_and_the_next_run_resumes(world, monkeypatch):
 
 def test_a_poll_is_one_request_and_a_passing_build_is_never_read(world):
     names = [f"Packaging {number}" for number in range(30)]
-    world.configure(*names)
+    world.configure(*names, top="approval_check_seconds = 900")  # the default at real polls
     world.azure.polls_to_finish = 5
 
     world.start(expect=0)

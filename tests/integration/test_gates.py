@@ -8,7 +8,7 @@ from orchestrator.pipelines.decisions import Launch, Policy, Wait, next_steps
 from orchestrator.pipelines.ledger import Attempt, Round
 from orchestrator.pipelines.model import Pipeline, Run
 from orchestrator.pipelines.pipeline_set import PipelineSet
-from tests.fakes.azure_state import fails, keeps_running
+from tests.fakes.azure_outcomes import fails, keeps_running
 from tests.integration.world import STFT_LOG, row, states
 
 NOW = datetime(2026, 6, 11, tzinfo=UTC)

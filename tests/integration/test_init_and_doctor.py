@@ -51,7 +51,7 @@ def test_doctor_checks_everything_and_changes_nothing(world):
 
     outcome = world.run("doctor", expect=0)
 
-    assert set(checks(outcome).values()) == {"ok"}
+    assert [name for name, status in checks(outcome).items() if status != "ok"] == ["Before you queue"]
     assert {"Push access", "GitHub", "Azure DevOps", "Linux", "Tests", "Lint"} < checks(outcome).keys()
     assert {request.kind for request in world.azure.writes} == {"preview"}
     assert not world.github.writes and not world.azure.builds

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import options
+from orchestrator.cli import options, output
 from orchestrator.cli.shared import Shared, add_command
 
 if TYPE_CHECKING:
@@ -32,7 +32,11 @@ def queue(
     """Push the branch, and queue each pipeline that has no run of its commit, even if blocked or gated."""
     from orchestrator.integration import actions
 
-    _conclude(shared, actions.queue(_resume(shared, release, issue), override=True), wait=watch)
+    integration = _resume(shared, release, issue)
+    project = integration.project
+    if project.config.azure and project.playbook.azure_warning and not integration.store.load().started:
+        output.say(project.playbook.azure_warning, "yellow")
+    _conclude(shared, actions.queue(integration, override=True), wait=watch)
 
 
 def status(

@@ -10,6 +10,7 @@ from orchestrator.integration import state
 from orchestrator.integration.poll import Status
 from orchestrator.integration.verdict import BRANCH_IS_GONE, NO_WORKFLOWS
 from orchestrator.pipelines.model import RunState
+from orchestrator.words import series
 
 
 def next_step(status: Status) -> str:
@@ -66,6 +67,8 @@ def _without(given: Shared, root: Path, last: state.Invocation) -> Shared:
 
 def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
     report = status.report
+    if held := [row.url for row in report.pipelines if row.awaits_approval]:
+        return f"have {series(held, 3)} approved, then run {step('status', '--watch')}."
     if report.state == "running":
         return f"follow it with {step('status', '--watch')}."
     if not status.open_items:
@@ -76,7 +79,7 @@ def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
         )
     if report.state == "green":
         return f"work through what the report lists as open, then run {step('report')}."
-    if report.state == "failed" and not report.pipelines_in(RunState.FAILED):
+    if report.state == "failed" and not (report.pipelines_in(RunState.FAILED) or report.failing_groups):
         return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":
         return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."

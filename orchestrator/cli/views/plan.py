@@ -99,6 +99,9 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
     for number, action in enumerate(_actions(plan, pipelines, in_full=has_news), 1):
         paragraph(action, f"  {number}. ")
     output.say()
+    if context.project.config.azure and (warning := context.project.playbook.azure_warning):
+        paragraph(f"Before you queue: {warning}", style="yellow")
+        output.say()
 
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:

@@ -35,6 +35,8 @@ def conclude(status: Status, *, as_json: bool) -> NoReturn:
 
 def show_status(status: Status, *, as_json: bool) -> None:
     show_state(status)
+    if refusal := status.integration.refused.error:
+        raise refusal
     output.say_next(next_step(status))
     if as_json:
         output.print_json(status_json(status))

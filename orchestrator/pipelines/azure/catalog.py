@@ -59,7 +59,7 @@ class Catalog:
             raise Problem(f"it matches {listed}. Choose one with `id`.")
         (found,) = matches
         if found.queue_status != "enabled":
-            others = (other.name for other in self._runnable if other is not found)
+            others = (other.name for other in self.runnable if other is not found)
             raise Problem(f"{describe(found)} is {found.queue_status}. {did_you_mean(found.name, others)}")
         return found
 
@@ -68,12 +68,12 @@ class Catalog:
         pattern = repository_path(pattern).casefold()
         return [
             found
-            for found in self._runnable
+            for found in self.runnable
             if found.yaml and glob_matches(found.yaml.casefold(), [f"**/{pattern}"])
         ]
 
     @property
-    def _runnable(self) -> list[Definition]:
+    def runnable(self) -> list[Definition]:
         return [
             found
             for found in self.definitions
@@ -98,7 +98,7 @@ class Catalog:
         return [found for found in matches if found.quality != "draft"] or matches
 
     def _hint(self, wanted: PipelineConfig) -> str:
-        by_name = did_you_mean(wanted.name, (found.name for found in self._runnable or self.definitions))
+        by_name = did_you_mean(wanted.name, (found.name for found in self.runnable or self.definitions))
         if wanted.id is not None or wanted.yaml is None:
             return by_name
         if elsewhere := Catalog(self.definitions, None)._of_file(wanted.yaml):
@@ -106,7 +106,7 @@ class Catalog:
                 f"One of {elsewhere[0].repository_name or elsewhere[0].repository_id} is: "
                 "if that is the repository to build, set `repository` under [azure]."
             )
-        files = (posixpath.basename(found.yaml) for found in self._runnable)
+        files = (posixpath.basename(found.yaml) for found in self.runnable)
         return did_you_mean(posixpath.basename(repository_path(wanted.yaml)), files) or by_name
 
 

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 MAX_TESTS = 20_000
 _MAX_OUTAGES = 3
+_RETRIED = ("Stage", "Phase")
 
 
 def failed_steps(
@@ -35,7 +36,7 @@ def failed_steps(
                 outages.append(error)
             return None
 
-    found = failed_records(timeline)
+    found = failed_records(timeline, is_cancelled=build.result == "canceled")
     logs = {log_id: download(log_id) for log_id in dict.fromkeys(step.log_id for step in found) if log_id}
     steps = [
         FailedStep(step.name, step.errors, logs.get(step.log_id or 0), url + step.anchor * ("?" in url))
@@ -66,14 +67,16 @@ def _has_failures(run: PublishedRun) -> bool:
 
 
 def counts(run: PublishedRun, timeline: Timeline) -> bool:
-    """False for results of an earlier attempt, which stay listed, and for those of a stage that passed."""
+    """False for results of an earlier attempt, which stay listed, and for those of what has passed."""
     stage = timeline.stage(run.stage)
     if stage and stage.result == "succeeded":
         return False
-    attempt = max(run.stage_attempt, run.job_attempt)
+    if run.job_attempt and (job := timeline.job(run.stage, run.phase, run.job)):
+        return job.result != "succeeded" and run.job_attempt >= job.attempt
+    attempt = run.stage_attempt or run.job_attempt
     if stage and attempt:
         return attempt >= timeline.attempt_of(stage)
-    retried = [record for record in timeline.records if record.attempt > 1 and record.type != "Task"]
+    retried = [record for record in timeline.records if record.attempt > 1 and record.type in _RETRIED]
     if not retried:
         return True
     if attempt:

@@ -6,10 +6,10 @@ from typing import NoReturn
 from orchestrator.pipelines.azure import provenance
 from orchestrator.pipelines.model import Run
 from orchestrator.services import retry
-from orchestrator.services.azure.client import AzureClient, BuildRequest
-from orchestrator.services.azure.faults import ForbiddenError
+from orchestrator.services.azure.build_request import BuildRequest
+from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build, PipelineRun
-from orchestrator.services.retry import RefusedError
+from orchestrator.services.retry import DeniedError, RefusedError
 
 _CONFLICT = 409
 
@@ -86,9 +86,6 @@ def cancel(client: AzureClient, build_id: int) -> None:
         return
     try:
         retry.write_once(send, has_stopped)
-    except ForbiddenError as error:
-        advice = 'Stopping a build that someone else queued takes the "Stop builds" permission.'
-        raise RefusedError(error.cause, advice, status=403) from None
     except RefusedError:
         if not has_stopped():
             raise
@@ -134,7 +131,7 @@ def _cancel_and_refuse(client: AzureClient, build: Build, cause: str, next_step:
     try:
         cancel(client, build.id)
         outcome = "was cancelled"
-    except RefusedError:
+    except (RefusedError, DeniedError):
         outcome = "does not count, and could not be cancelled"
     raise RefusedError(f"{cause}, so build {build.id} {outcome}.", next_step, status=_CONFLICT)
 

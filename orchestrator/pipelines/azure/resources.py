@@ -57,16 +57,21 @@ def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
 
 def parameter_defaults(snapshot: Snapshot, path: str) -> dict[str, str]:
     """Those that are plain values. None, for a file that is not there or cannot be read."""
-    try:
-        document = _parse(snapshot.text(path) or "", path)
-    except UnreadableError:
-        return {}
-    declared = document.get("parameters") if isinstance(document, dict) else None
+    declared = (read_document(snapshot, path) or {}).get("parameters")
     if isinstance(declared, list):
         declared = {str(it.get("name")): it.get("default") for it in declared if isinstance(it, dict)}
     if not isinstance(declared, dict):
         return {}
     return {name: default for name, default in declared.items() if isinstance(default, str)}
+
+
+def read_document(snapshot: Snapshot, path: str) -> dict[str, object] | None:
+    """None for a file that is not there or cannot be read."""
+    try:
+        document = _parse(snapshot.text(path) or "", path)
+    except UnreadableError:
+        return None
+    return document if isinstance(document, dict) else None
 
 
 def _load(snapshot: Snapshot, path: str) -> object:

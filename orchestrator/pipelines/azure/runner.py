@@ -9,19 +9,23 @@ from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.git.snapshot import Snapshot
 from orchestrator.pipelines import settings
-from orchestrator.pipelines.azure import parameters, provenance, queueing
+from orchestrator.pipelines.azure import parameters, provenance, queueing, rights
 from orchestrator.pipelines.azure.attempts import Attempts
 from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
-from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults
+from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults, read_document
 from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
 from orchestrator.pipelines.azure.states import run_of
+from orchestrator.pipelines.azure.steps import was_called_off
+from orchestrator.pipelines.azure.triggers import Event, is_started_by
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
 from orchestrator.pipelines.parallel import for_each
-from orchestrator.services.azure.client import AzureClient, BuildRequest
+from orchestrator.services.azure.build_request import BuildRequest
+from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.credentials import find_credential
 from orchestrator.services.azure.model import Build, Definition
+from orchestrator.services.azure.permissions import Permission
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -47,6 +51,7 @@ class AzureRunner:
         self._attempts = Attempts(self._client)
         self._definitions: list[Definition] | None = None
         self._listed: dict[str, Build] = {}
+        self._document_in = cache(lambda path: read_document(snapshot, path) if snapshot and path else None)
         self._defaults_in = cache(
             lambda path: parameters.as_text(parameter_defaults(snapshot, path) if snapshot and path else {})
         )
@@ -71,6 +76,19 @@ class AzureRunner:
                 return False
             raise queueing.explained(error, request) from None
         return True
+
+    def lacking(self, permission: Permission, pipelines: Sequence[Pipeline]) -> list[str] | None:
+        """The names of those on which the token's owner lacks it. None if the service does not tell."""
+        return rights.lacking(self._client, permission, [self._targets[it.key] for it in pipelines])
+
+    def started_by(self, event: Event, branch: str) -> list[str]:
+        """The names of the repository's pipelines that start by themselves, those of the config first."""
+        names = {target.definition.id: target.pipeline.name for target in self._targets.values()}
+        return [
+            names.get(found.id, found.name)
+            for found in sorted(self._catalog.runnable, key=lambda found: found.id not in names)
+            if is_started_by(event, branch, found, self._document_in(found.yaml))
+        ]
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         return [target.pipeline for target in self._targets.values()]
@@ -129,6 +147,9 @@ class AzureRunner:
     def progress(self, run: Run) -> Progress:
         return self._attempts.progress(int(run.id), self._attempts.timeline(int(run.id)))
 
+    def awaits_approval(self, run: Run) -> bool:
+        return self._attempts.timeline(int(run.id)).awaits_approval
+
     def cancel(self, run: Run) -> None:
         queueing.cancel(self._client, int(run.id))
 
@@ -146,11 +167,12 @@ class AzureRunner:
             is_retried = not steps and progress.attempt > 1 and not progress.finished
             if is_retried or (self.find_run(run) or run).state is not run.state:
                 return Evidence(outdated=True)
-        if not steps and not tests:
+        called_off = was_called_off(timeline, is_cancelled=run.state is RunState.CANCELLED)
+        if not (steps or tests or called_off):
             return _error_evidence(
                 f"The build's result is '{build.result}', and its timeline shows no failed step.", run
             )
-        return Evidence(steps, tests, attempt=progress.attempt, partial=partial)
+        return Evidence(steps, tests, attempt=progress.attempt, partial=partial, called_off=called_off)
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         builds = self._client.recently_finished(_definition_ids(pipelines), branch)
@@ -158,13 +180,15 @@ class AzureRunner:
         return list({run.pipeline_key: run for run in runs if run.state.has_result}.values())
 
     @cached_property
-    def _targets(self) -> dict[str, Target]:
+    def _catalog(self) -> Catalog:
         definitions = self._list_definitions() if self._definitions is None else self._definitions
-        catalog = Catalog(self._with_files(definitions), self._repository)
+        return Catalog(self._with_files(definitions), self._repository)
+
+    @cached_property
+    def _targets(self) -> dict[str, Target]:
         resources_of = cache(lambda path: consumed_by(self._snapshot, path) if self._snapshot else [])
-        return {
-            target.pipeline.key: target for target in select(self._config, self._azure, catalog, resources_of)
-        }
+        targets = select(self._config, self._azure, self._catalog, resources_of)
+        return {target.pipeline.key: target for target in targets}
 
     def _list_definitions(self) -> list[Definition]:
         try:

@@ -2,7 +2,7 @@
 
 from orchestrator.pipelines.azure import parameters
 from orchestrator.pipelines.azure.selection import key_of
-from orchestrator.pipelines.model import CANCELLING, Run, RunState
+from orchestrator.pipelines.model import CANCELLING, NEVER_STARTED, Run, RunState
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build
 
@@ -23,6 +23,7 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
         name=build.build_number,
         note=note,
         triggered=build.reason in (*BY_PUSH, *BY_PRODUCER),
+        queued_at=build.queue_time,
         finished_at=build.finish_time if state.is_finished else None,
         settings=parameters.shown_by(build),
         settings_digest=parameters.tagged_digest(build),
@@ -36,9 +37,9 @@ def state_of(build: Build) -> tuple[RunState, str]:
         case "completed", "partiallySucceeded":
             return RunState.FAILED, "partly succeeded"
         case "completed", "failed":
-            return RunState.FAILED, "never started" if build.validation_errors else ""
+            return RunState.FAILED, NEVER_STARTED if build.validation_errors else ""
         case "completed", "canceled":
-            return RunState.CANCELLED, "" if build.start_time else "never started"
+            return RunState.CANCELLED, "" if build.start_time else NEVER_STARTED
         case "completed", _:
             return RunState.FAILED, "ended without a result"
         case "cancelling", _:

@@ -1,12 +1,19 @@
 """Picks from a timeline the steps that explain a failure. Pure."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from orchestrator.pipelines.azure.timeline import BROKEN, Timeline
+from orchestrator.pipelines.evidence import CANCELLED_BY_SOMEONE, TIME_LIMIT
 from orchestrator.services.azure.model import Record
 
+_FAILED = ("failed", "abandoned")
 _INTERRUPTED = ("canceled", "abandoned")
+_DEPROVISIONED = re.compile(r"request to deprovision", re.I)
+_ONLY_CANCELLED = re.compile(r"\b(?:operation|task|job) (?:was|will be|has been) cancell?ed\b", re.I)
+_NOTHING_TO_PUBLISH = re.compile(r"Not found PathtoPublish|^Path does not exist: ", re.I)
+_NO_REASON = "The job has been abandoned by its agent, and the service does not say why."
 
 
 @dataclass(frozen=True)
@@ -29,35 +36,81 @@ class FailedRecord:
         return "&view=logs" + "".join(f"&{letters[r.type]}={r.id}" for r in self.path if r.type in letters)
 
 
-def failed_records(timeline: Timeline) -> list[FailedRecord]:
-    """Steps that failed, else those that were allowed to fail, else those that were cut short."""
-    for results in (("failed", "abandoned"), ("succeededWithIssues",), BROKEN):
+def failed_records(timeline: Timeline, *, is_cancelled: bool = False) -> list[FailedRecord]:
+    """Steps that failed, else those that were allowed to fail, else those that were cut short.
+
+    A cancelled build needs neither of the last two to explain it.
+    """
+    for results in (_FAILED,) if is_cancelled else (_FAILED, ("succeededWithIssues",), BROKEN):
         if found := [failed for root in timeline.roots for failed in _below(timeline, (root,), results)]:
             return found
     return []
 
 
+def was_called_off(timeline: Timeline, *, is_cancelled: bool) -> bool:
+    """No field says who cancelled a build. So it was a person, unless the service explains every stop."""
+    above_steps = [record for record in timeline.records if record.type != "Task"]
+    if any(CANCELLED_BY_SOMEONE.search(issue.message) for record in above_steps for issue in record.issues):
+        return True
+    if not is_cancelled:
+        return False
+    explained = [record for record in above_steps if record.result in BROKEN and _reasons(timeline, record)]
+    covered = {inner.id for record in explained for inner in timeline.subtree(record)}
+    return not explained or any(
+        record.result == "canceled"
+        and record.id not in covered
+        and not any(inner.type != "Task" and inner.result in BROKEN for inner in timeline.children(record))
+        for record in above_steps
+    )
+
+
 def _below(timeline: Timeline, path: tuple[Record, ...], results: tuple[str, ...]) -> list[FailedRecord]:
     record = path[-1]
-    found = [
-        failed for child in timeline.children(record) for failed in _below(timeline, (*path, child), results)
-    ]
-    if (
-        record.type == "Task"
-        or not record.errors
-        or not (record.result in results or record.result in BROKEN)
-    ):
+    found: list[FailedRecord] = []
+    for child in timeline.children(record):
+        if not _is_a_consequence(child, after_a_failure=bool(found)):
+            found += _below(timeline, (*path, child), results)
+    has_ended_badly = record.result in results or record.result in BROKEN
+    reasons = _reasons(timeline, record) if has_ended_badly and record.type != "Task" else ()
+    if not reasons:
         return found or (
             [FailedRecord(path, record.errors, record.log_id)] if record.result in results else []
         )
     # A time-out or a lost agent is reported by the job, and the step that was running holds the log.
     known = {error for failed in found for error in failed.errors}
-    new_errors = tuple(error for error in record.errors if error not in known)
-    cut_short = next(_cut_short(timeline, path), None)
-    if cut_short:
+    if not (new_errors := tuple(error for error in reasons if error not in known)):
+        return found
+    if cut_short := next(_cut_short(timeline, path), None):
         others = [failed for failed in found if failed.path != cut_short.path]
         return [*others, replace(cut_short, errors=(*new_errors, *cut_short.errors))]
-    return [*found, FailedRecord(path, new_errors, None if found else record.log_id)] if new_errors else found
+    return [*found, FailedRecord(path, new_errors, None if found else record.log_id)]
+
+
+def _is_a_consequence(step: Record, *, after_a_failure: bool) -> bool:
+    """A step that never ran or never reported, or one that found nothing to upload."""
+    if step.type != "Task":
+        return False
+    if not step.errors:
+        return step.result == "abandoned"
+    return after_a_failure and all(map(_NOTHING_TO_PUBLISH.search, step.errors))
+
+
+def _reasons(timeline: Timeline, record: Record) -> tuple[str, ...]:
+    """Why the service ended a job or a stage."""
+    errors = tuple(
+        error
+        for error in record.errors
+        if not (_ONLY_CANCELLED.search(error) or CANCELLED_BY_SOMEONE.search(error))
+        or TIME_LIMIT.search(error)
+    )
+    fell_silent = any(
+        step.type == "Task" and step.result == "abandoned" for step in timeline.children(record)
+    )
+    # A machine is also taken back after a time-out or a cancellation.
+    if any(map(TIME_LIMIT.search, errors)) or (record.result == "canceled" and not (fell_silent or errors)):
+        return errors
+    reasons = (*errors, *filter(_DEPROVISIONED.search, record.warnings))
+    return reasons or ((_NO_REASON,) if fell_silent and record.result != "canceled" else ())
 
 
 def _cut_short(timeline: Timeline, path: tuple[Record, ...]) -> Iterator[FailedRecord]:

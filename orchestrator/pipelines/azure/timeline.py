@@ -6,6 +6,8 @@ from datetime import datetime
 from orchestrator.services.azure.model import Record
 
 BROKEN = ("failed", "canceled", "abandoned")
+_NEEDS_A_PERSON = ("Checkpoint.Approval", "Checkpoint.Authorization")
+"""Other checks, such as a lock or business hours, end by themselves."""
 
 
 class Timeline:
@@ -30,8 +32,14 @@ class Timeline:
             yield from self.subtree(child)
 
     def attempt_of(self, record: Record) -> int:
-        """A stage's own count may stand still when only some of its jobs are retried."""
-        return max(inner.attempt for inner in self.subtree(record) if inner.type != "Task" or inner is record)
+        """A retry of a stage also counts in its phases. The service's own retry counts in the job alone."""
+        phases = (inner for inner in self.children(record) if inner.type == "Phase")
+        return max(inner.attempt for inner in (record, *phases))
+
+    def job(self, stage: str, phase: str, job: str) -> Record | None:
+        """By the names in the YAML. An implicit stage is no part of a job's identifier."""
+        identifiers = (f"{stage}.{phase}.{job}", f"{stage}.{phase}.{job}".removeprefix("__default."))
+        return next((it for it in self.records if it.type == "Job" and it.identifier in identifiers), None)
 
     def stage(self, identifier: str) -> Record | None:
         return next((stage for stage in self.stages if stage.identifier == identifier), None)
@@ -39,6 +47,10 @@ class Timeline:
     @property
     def is_finished(self) -> bool:
         return all(record.state == "completed" for record in self.stages or self.roots)
+
+    @property
+    def awaits_approval(self) -> bool:
+        return any(record.type in _NEEDS_A_PERSON and record.state == "inProgress" for record in self.records)
 
     @property
     def retryable_stages(self) -> list[Record]:

@@ -110,6 +110,9 @@ class LocalRunner:
     def progress(self, run: Run) -> Progress:
         return Progress(1, run.state.is_finished)
 
+    def awaits_approval(self, run: Run) -> bool:
+        return False
+
     def cancel(self, run: Run) -> None:
         folder = self._folder_of(run)
         if folder.job_file.exists():

@@ -6,7 +6,7 @@ from orchestrator.blocks.markdown import table
 from orchestrator.blocks.text import code, link, names, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
-from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
+from orchestrator.pipelines.model import SKIPPED, RunState
 from orchestrator.report.model import Report
 from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
@@ -132,5 +132,5 @@ def _pipeline_tasks(report: Report) -> Iterator[Row]:
     if report.has_only_advice:
         step = "Add a pipeline that builds the branch, or give the conformance pipeline's `python` its build."
         yield (MANAGER, "**Each pass is advice only**", step)
-    if held := [row.name for row in report.pipelines if row.note == AWAITING_APPROVAL]:
-        yield ("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Approve the runs on GitHub.")
+    if held := [row.name for row in report.pipelines if row.awaits_approval]:
+        yield ("A maintainer", f"**Awaiting approval:** {names(held, 3)}", "Open and approve the runs.")

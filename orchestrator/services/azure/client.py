@@ -1,8 +1,7 @@
 """The calls made to one project. Reads are retried here. A write is sent once, for `retry.write_once`."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from urllib.parse import quote
 from orchestrator.config import AzureConfig
 from orchestrator.services import retry
 from orchestrator.services.azure import sdk
+from orchestrator.services.azure.build_request import BuildRequest, branch_ref, run_parameters
 from orchestrator.services.azure.credentials import Credential
 from orchestrator.services.azure.faults import EXECUTE_SCOPE, TEST_SCOPE, Purpose
 from orchestrator.services.azure.model import (
@@ -22,6 +22,7 @@ from orchestrator.services.azure.model import (
     Records,
     Reply,
 )
+from orchestrator.services.azure.permissions import BUILD_NAMESPACE, QUEUE_BUILDS, STOP_BUILDS, Permission
 
 T = TypeVar("T")
 ReplyT = TypeVar("ReplyT", bound=Reply)
@@ -31,25 +32,6 @@ _MAX_IDS_IN_A_URL = 150
 _TEST_PAGE = 1000
 _RECENT_BUILDS = 5
 _RECENT_PAGES = 5
-
-
-@dataclass(frozen=True)
-class BuildRequest:
-    """What to queue."""
-
-    definition_id: int
-    name: str
-    branch: str
-    commit: str | None
-    parameters: Mapping[str, bool | int | float | str]
-
-    @property
-    def template_parameters(self) -> dict[str, str] | None:
-        # The SDK would send Python's "False".
-        return {
-            name: str(value).lower() if isinstance(value, bool) else str(value)
-            for name, value in self.parameters.items()
-        } or None
 
 
 class AzureClient:
@@ -109,7 +91,7 @@ class AzureClient:
             lambda api, token: api.get_builds(
                 self._project,
                 definitions=sorted(definition_ids) if len(definition_ids) <= _MAX_IDS_IN_A_URL else None,
-                branch_name=_ref(branch),
+                branch_name=branch_ref(branch),
                 continuation_token=token,
                 **filters,
             ),
@@ -119,7 +101,7 @@ class AzureClient:
             for page in itertools.islice(pages, max_pages)
             for build in page
             if build.definition_id in definition_ids and not build.deleted
-            if build.source_branch in (_ref(branch), branch, "")
+            if build.source_branch in (branch_ref(branch), branch, "")
         }
         return [builds[build_id] for build_id in sorted(builds)]
 
@@ -177,9 +159,18 @@ class AzureClient:
         )
         return (result for result in results if result.outcome.title() in BAD_OUTCOMES)
 
+    def has_permission(self, permission: Permission, tokens: Sequence[str]) -> list[bool]:
+        """An answer for each security token."""
+        joined = "|".join(tokens)  # a folder's name can hold a comma
+        return self._read(
+            "security",
+            Purpose("read permissions"),
+            lambda api: list(api.has_permissions(BUILD_NAMESPACE, permission.bit, joined, delimiter="|")),
+        )
+
     def preview(self, request: BuildRequest) -> None:
         """Expands the YAML and starts nothing."""
-        body = _run_parameters(request, {}, preview_run=True)
+        body = run_parameters(request, {}, preview_run=True)
         self._read(
             "pipelines",
             Purpose(f"preview '{request.name}'"),
@@ -191,7 +182,7 @@ class AzureClient:
             "build",
             "Build",
             definition=sdk.model("build", "DefinitionReference", id=request.definition_id),
-            source_branch=_ref(request.branch),
+            source_branch=branch_ref(request.branch),
             source_version=request.commit,
             template_parameters=request.template_parameters,
         )
@@ -203,7 +194,7 @@ class AzureClient:
 
     def run_pinned(self, request: BuildRequest, alias: str, version: str) -> PipelineRun:
         """Only the Pipelines API can say which run of another pipeline is consumed."""
-        body = _run_parameters(request, {alias: version})
+        body = run_parameters(request, {alias: version})
         return self._write(
             "pipelines",
             f"queue '{request.name}'",
@@ -223,7 +214,10 @@ class AzureClient:
     def cancel(self, build_id: int) -> None:
         body = sdk.model("build", "Build", status="cancelling")
         self._write(
-            "build", f"cancel build {build_id}", lambda api: api.update_build(body, self._project, build_id)
+            "build",
+            f"cancel build {build_id}",
+            lambda api: api.update_build(body, self._project, build_id),
+            STOP_BUILDS,
         )
 
     def tag(self, build_id: int, tag: str) -> None:
@@ -234,8 +228,10 @@ class AzureClient:
             lambda api: api.add_build_tags([tag], self._project, build_id),
         )
 
-    def _write(self, area: str, action: str, request: Callable[[Any], T]) -> T:
-        return self._connection.send(area, Purpose(action, EXECUTE_SCOPE), request)
+    def _write(
+        self, area: str, action: str, request: Callable[[Any], T], needs: Permission = QUEUE_BUILDS
+    ) -> T:
+        return self._connection.send(area, Purpose(action, EXECUTE_SCOPE, needs.name), request)
 
     def _read(self, area: str, purpose: Purpose, request: Callable[[Any], T]) -> T:
         return retry.read(lambda: self._connection.send(area, purpose, request))
@@ -268,26 +264,3 @@ class AzureClient:
         while (page := self._page("test", kind, purpose, request, skip)) and page != previous:
             yield from page
             skip, previous = skip + len(page), page
-
-
-def _ref(branch: str) -> str:
-    return f"refs/heads/{branch}"
-
-
-def _run_parameters(request: BuildRequest, pins: Mapping[str, str], preview_run: bool | None = None) -> Any:
-    source = sdk.model(
-        "pipelines", "RepositoryResourceParameters", ref_name=_ref(request.branch), version=request.commit
-    )
-    pipelines = {
-        alias: sdk.model("pipelines", "PipelineResourceParameters", version=version)
-        for alias, version in pins.items()
-    }
-    return sdk.model(
-        "pipelines",
-        "RunPipelineParameters",
-        resources=sdk.model(
-            "pipelines", "RunResourcesParameters", repositories={"self": source}, pipelines=pipelines or None
-        ),
-        template_parameters=request.template_parameters,
-        preview_run=preview_run,
-    )

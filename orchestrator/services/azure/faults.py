@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.errors import CredentialError, ServiceError
 from orchestrator.redaction import printable
-from orchestrator.services.retry import RefusedError, UnavailableError, parse_retry_after
+from orchestrator.services.retry import DeniedError, RefusedError, UnavailableError, parse_retry_after
 from orchestrator.words import clip
 
 if TYPE_CHECKING:
@@ -28,10 +28,7 @@ class Purpose:
     action: str
     """Completes "could not ...", such as "list the builds"."""
     scope: str = READ_SCOPE
-
-
-class ForbiddenError(CredentialError):
-    """The token is good, and its owner lacks a permission."""
+    permission: str = ""
 
 
 def fault_in(response: "Response", purpose: Purpose, token_source: str) -> ServiceError | None:
@@ -45,7 +42,8 @@ def fault_in(response: "Response", purpose: Purpose, token_source: str) -> Servi
     if status == 203 or (status < 400 and _SIGN_IN.search(location or body)):
         return _refused_token("it answered with a sign-in page", purpose, token_source)
     if status in (401, 403):
-        kind = ForbiddenError if status == 403 else CredentialError
+        # A missing permission is a 403, and a missing scope a 401.
+        kind = DeniedError if purpose.scope == EXECUTE_SCOPE else CredentialError
         return _refused_token(answer, purpose, token_source, kind)
     if status < 300:
         return UnavailableError(f"A web page came in place of Azure DevOps when asked to {purpose.action}.")
@@ -68,7 +66,7 @@ def fault_in(response: "Response", purpose: Purpose, token_source: str) -> Servi
 def _refused_token(
     answer: str, purpose: Purpose, token_source: str, kind: type[CredentialError] = CredentialError
 ) -> CredentialError:
-    permission = ' and the "Queue builds" permission' if purpose.scope == EXECUTE_SCOPE else ""
+    permission = f' and the "{purpose.permission}" permission' if purpose.permission else ""
     return kind(
         f"Azure DevOps did not accept the token from {token_source} to {purpose.action} ({answer}).",
         f"Check that it has not expired, is for this organization, and has the scope {purpose.scope}"

@@ -33,6 +33,13 @@ class Process(Reply):
     yaml_filename: str = ""
 
 
+class Trigger(Reply):
+    trigger_type: str = ""
+    settings_source_type: int = 1
+    """2 leaves it to the YAML file."""
+    branch_filters: tuple[str, ...] = ()
+
+
 class Definition(Reply):
     id: int
     name: str = ""
@@ -41,6 +48,8 @@ class Definition(Reply):
     quality: str = "definition"
     process: Process | None = None
     """None where the list leaves it out."""
+    triggers: tuple[Trigger, ...] | None = None
+    project_id: str = _at("project", "id", default="")
     repository_id: str = _at("repository", "id", default="")
     repository_name: str = _at("repository", "name", default="")
 
@@ -73,6 +82,7 @@ class Build(Reply):
     reason: str = ""
     source_branch: str = ""
     source_version: Commit = ""
+    queue_time: Moment | None = None
     start_time: Moment | None = None
     finish_time: Moment | None = None
     deleted: bool = False
@@ -136,6 +146,10 @@ class Record(Reply):
     def errors(self) -> tuple[str, ...]:
         return tuple(issue.message for issue in self.issues if issue.type == "error" and issue.message)
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(issue.message for issue in self.issues if issue.type == "warning")
+
 
 class Records(Reply):
     records: tuple[Record, ...] = ()
@@ -149,6 +163,8 @@ class PublishedRun(Reply):
     passed_tests: int | None = None
     completed_date: Moment | None = None
     stage: str = _at("pipelineReference", "stageReference", "stageName", default="")
+    phase: str = _at("pipelineReference", "phaseReference", "phaseName", default="")
+    job: str = _at("pipelineReference", "jobReference", "jobName", default="")
     stage_attempt: int = _at("pipelineReference", "stageReference", "attempt", default=0)
     job_attempt: int = _at("pipelineReference", "jobReference", "attempt", default=0)
 

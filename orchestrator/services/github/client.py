@@ -61,6 +61,16 @@ class GitHubClient:
     def default_branch(self) -> str:
         return self._repository_and_scopes[0].default_branch
 
+    @property
+    def owner_may_write(self) -> bool | None:
+        """None if GitHub does not tell, as for an app."""
+        may_push = (self._repository_and_scopes[0].permissions or {}).get("push")
+        return may_push if may_push or self.login else None
+
+    @property
+    def tells_scopes(self) -> bool:
+        return self._repository_and_scopes[1] is not None
+
     @cached_property
     def login(self) -> str | None:
         """Whose token it is. None for that of an app or of Actions, which may not ask."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import AwareDatetime, model_validator
 
 from orchestrator.values import Value
 
@@ -29,6 +29,8 @@ class Repository(Payload):
     private: bool = False
     archived: bool = False
     has_issues: bool = True
+    permissions: dict[str, bool] | None = None
+    """The role of the token's owner. It says nothing of an app, or of what a fine-grained token may do."""
 
 
 class Permission(Payload):
@@ -81,6 +83,7 @@ class Pull(Post):
     state: str = "open"
     created_at: str = ""
     merged_at: str = ""
+    updated_at: AwareDatetime | None = None
     head: Head = Head()
 
     @property
@@ -103,6 +106,7 @@ class WorkflowRun(Payload):
     run_number: int = 0
     run_attempt: int = 1
     html_url: str = ""
+    created_at: AwareDatetime | None = None
     updated_at: datetime | None = None
 
 

@@ -1,0 +1,42 @@
+"""Finds runs that wait for a person, where the list of runs shows them as running.
+
+That takes a request for each run, so only those that have been going for a while are asked, and seldom.
+"""
+
+import logging
+from datetime import datetime, timedelta
+
+from orchestrator.pipelines.ledger import Attempt, Round
+from orchestrator.pipelines.parallel import for_each
+from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.services.retry import RefusedError, UnavailableError
+
+log = logging.getLogger(__name__)
+
+_LONGEST_GAP = 4
+"""In multiples of the first wait."""
+
+
+def check_approvals(round_: Round, pipeline_set: PipelineSet, first_wait: timedelta, now: datetime) -> None:
+    def check(attempt: Attempt) -> None:
+        run, attempt.approval_checked_at = attempt.run, now
+        try:
+            attempt.at_checkpoint = pipeline_set.runner_of(run.pipeline_key).awaits_approval(run)
+        except (RefusedError, UnavailableError) as error:
+            log.warning("Cannot tell whether %s waits for approval: %s", run.url, error.cause)
+
+    current = (round_.record_of(pipeline.key).current for pipeline in pipeline_set)
+    active = [it for it in current if it and it.state.is_active and not it.was_told_to_stop]
+    for attempt in active:
+        attempt.active_since = attempt.active_since or min(attempt.run.queued_at or now, now)
+    for_each(check, [attempt for attempt in active if is_due(attempt, first_wait, now)])
+
+
+def is_due(attempt: Attempt, first_wait: timedelta, now: datetime) -> bool:
+    """After the first wait, whenever the run's age has doubled. One that does wait is always asked."""
+    age = now - (attempt.active_since or now)
+    if attempt.approval_checked_at is None:
+        return age >= first_wait
+    return attempt.at_checkpoint or now - attempt.approval_checked_at >= min(
+        age / 2, _LONGEST_GAP * first_wait
+    )
