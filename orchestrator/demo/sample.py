@@ -11,11 +11,13 @@ from onnx import helper
 from orchestrator.config import CONFIG_NAME
 from orchestrator.demo import kernel_sources, onnx_docs
 from orchestrator.errors import UsageError
+from orchestrator.generate import webgl
 from orchestrator.git import Repository
 from orchestrator.git.snapshot import GITLINK_MODE
 from orchestrator.playbook import load_playbook
 from orchestrator.upstream.cases.building import write_installed_cases
-from orchestrator.upstream.source import TEST_DATA
+from orchestrator.upstream.schemas import read_schemas
+from orchestrator.upstream.source import TEST_DATA, Upstream
 
 _CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
 _SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
@@ -28,6 +30,7 @@ poll_seconds = 0.2
 
 [[pipeline]]
 name = "Core ops"
+gate = true  # the other pipeline waits until this one has passed
 conformance = true
 match = "^test_({"|".join(op.lower() for op in _CORE_OPS)})"
 
@@ -67,7 +70,8 @@ def make_sample(folder: Path | None) -> Sample:
     onnx = _repository(folder / "onnx")
     pinned = _publish(onnx, old, [*_CORE_OPS, *_SIGNAL_OPS])
     _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
-    _pin(_repository(folder / "runtime"), onnx, pinned, old, kernel_sources.sources(kernels))
+    sources = {**kernel_sources.sources(kernels), **_webgl_files(onnx, pinned)}
+    _pin(_repository(folder / "runtime"), onnx, pinned, old, sources)
     made_from = f"onnx {version('onnx')} and the installed onnxruntime"
     return Sample(folder / "runtime", f"rel-{new.version}", made_from)
 
@@ -94,6 +98,17 @@ def _two_newest_releases() -> tuple[Release, Release]:
 def _ops_added_or_updated(old: Release, new: Release) -> list[str]:
     schemas = onnx_docs.schemas_up_to(new.opsets)
     return [schema.name for schema in schemas if schema.since_version > old.opsets[schema.domain]]
+
+
+def _webgl_files(onnx: Repository, pinned: str) -> dict[str, str]:
+    """A generated file with its input, for the step that writes it again."""
+    rules = "".join(f"['{op}', '', '7+'],\n" for op in _CORE_OPS)
+    schemas = read_schemas(Upstream(str(onnx.path)), pinned)
+    table = webgl.table(schemas, webgl.read_rules(rules), "https://github.com/onnx/onnx/blob/main/docs")
+    return {
+        "js/web/lib/onnxjs/backends/webgl/op-resolve-rules.ts": rules,
+        "js/web/docs/webgl-operators.md": "| Operator | WebGL Backend |\n|---|---|\n" + "".join(table),
+    }
 
 
 def _repository(path: Path) -> Repository:

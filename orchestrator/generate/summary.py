@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
+from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
@@ -65,9 +65,15 @@ class GenerateSummary(Summary):
         ]
         yield Section("Left to a person", [Bullets(items)], len(left))
         shown = view.take(self.files, Priority.DONE, "generated file")
-        rows = [(code(it.path), "stale" if it.stale else it.status, prose(_note(it), 400)) for it in shown]
-        table = Table(("File", "Status", Column("Note", "below")), rows)
-        yield Section("Files", [table], len(self.files), folded=True)
+        items = [
+            phrase(
+                "{}: {}",
+                code(it.path),
+                ", ".join(filter(None, ("stale" if it.stale else it.status, _note(it)))),
+            )
+            for it in shown
+        ]
+        yield Section("Files", [Bullets(items)], len(self.files), folded=True)
 
 
 def _note(file: GeneratedFile) -> str:

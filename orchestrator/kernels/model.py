@@ -96,6 +96,12 @@ class KernelsSummary(Summary):
                 "kernel-edit", title, problem, "Register them at the lines given under Kernels.", items=items
             )
 
+    def hints(self) -> Iterator[Task]:
+        if labels := [*dict.fromkeys(op.label for op in self.left_alone)]:
+            title = f"{counted(len(labels), 'kernel')} to judge"
+            step = phrase("If the old kernel can serve the new version: {}", code(self.left_alone[0].command))
+            yield Task("left-alone", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+
     def blocks(self, view: View) -> Iterator[Block]:
         manual = [
             (code(op.label), op.provider, prose(f"{op.reason.rstrip('.')}.", 300), code(op.location))

@@ -246,6 +246,19 @@ class OpsReport(Summary):
             step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
             yield Task("optimizer-list", title, problem, step, items=items)
 
+    def hints(self) -> Iterator[Task]:
+        edited = [op for op in self.needing(Action.CHANGED_BEHAVIOUR) if op.change == "edited"]
+        for title, ops, step in (
+            (
+                "Changed for existing models",
+                [*edited, *(op for op in self.ops if op.in_released_opset)],
+                "Check the implementation against the new spec.",
+            ),
+            ("Not implemented", self.needing(Action.NEW_KERNEL), "Implement them now or after the merge."),
+        ):
+            if labels := [*dict.fromkeys(op.label for op in ops)]:
+                yield Task("op-work", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+
     def blocks(self, view: View) -> Iterator[Block]:
         from orchestrator.ops.blocks import report_blocks  # which imports this module
 

@@ -9,7 +9,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
-from orchestrator.steps.summary import Summary
+from orchestrator.steps.summary import Summary, Task
 from orchestrator.upstream.operators import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -85,6 +85,16 @@ class Prediction(Summary):
             if it.stale or it.left
         )
         return self.model_copy(update={"kernels": kernels, "files": files})
+
+    def hints(self) -> Iterator[Task]:
+        if self.kernels:
+            title, first = f"{counted(len(self.tests), 'node test')} expected to fail", self.kernels[0]
+            problem = phrase("**{}**, for want of {}", title, names([it.label for it in self.kernels], 4))
+            step = phrase(
+                "Start with {}" if first.command else "Write the kernel, or {}",
+                code(first.command or first.defer_command),
+            )
+            yield Task("expected-failure", title, problem, step)
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:

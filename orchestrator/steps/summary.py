@@ -32,7 +32,7 @@ class Todo(Value):
 
 
 class Task(NamedTuple):
-    """Work that stands in the way of the merge, and that no tick settles."""
+    """Work that no tick settles."""
 
     kind: str
     title: str
@@ -88,6 +88,11 @@ class Summary(Value):
         return self
 
     def tasks(self) -> Iterator[Task]:
+        """Those that stand in the way of the merge."""
+        yield from ()
+
+    def hints(self) -> Iterator[Task]:
+        """Work that does not stand in the way of the merge, and still belongs on the first screen."""
         yield from ()
 
     @property
@@ -107,6 +112,22 @@ def reconciled(summaries: Mapping[str, Summary]) -> dict[str, Summary]:
     """What the plan and the report show: each summary in the light of the others."""
     deferred = {label for summary in summaries.values() for label in summary.deferred_ops}
     return {name: summary.without_ops(deferred).beside(summaries) for name, summary in summaries.items()}
+
+
+class Work(NamedTuple):
+    blocking: list[Task]
+    """Nothing is queued until these are done."""
+    tasks: list[Task]
+    hints: list[Task]
+
+
+def work_of(summaries: Sequence[Summary]) -> Work:
+    """The last step's first, since it sees the result of the others."""
+    work = Work([], [], [])
+    for summary in reversed(summaries):
+        (work.blocking if summary.blocked_reason else work.tasks).extend(summary.tasks())
+        work.hints.extend(summary.hints())
+    return work
 
 
 def checklist(summaries: Sequence[Summary]) -> list[Todo]:

@@ -25,6 +25,7 @@ def test_the_demo_runs_real_tests_and_its_next_commands_lead_to_green(tmp_path, 
     assert demo.json["pipelines"][0]["note"].startswith("advice only: ")
     assert demo.json["pipelines"][0]["is_advice"]
     assert any("node tests" in line for line in demo.json["answer"]["tested"])
+    assert [file["status"] for file in demo.json["generate"]["files"]] == ["written"]
     assert "This is a sample" in demo.stderr
     assert Path(demo.json["report"]).is_file()
 

@@ -38,6 +38,15 @@ def test_the_dry_run_says_why_an_op_is_left_to_a_person(runtime):
     assert f"{manual['file']}:{manual['line']}" in said
 
 
+def test_the_dry_run_opens_with_what_people_must_do(runtime):
+    checkout = runtime({TABLE: table(class_name("Pad", 19))})
+
+    first_screen = "\n".join(checkout.run("1.16.0", "--dry-run").stdout.splitlines()[:12])
+
+    assert "1 op regression: Pad-21" in first_screen
+    assert "1 manual kernel edit: Pad" in first_screen
+
+
 def test_the_terminal_the_json_and_the_report_count_one_checklist(runtime, tmp_path):
     checkout = runtime(cpu_kernels(Pad=19))
     playbook = tmp_path / "more.toml"

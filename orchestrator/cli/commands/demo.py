@@ -2,13 +2,17 @@
 
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared, add_command
+
+if TYPE_CHECKING:
+    from orchestrator.report.model import Report
 
 Folder = Annotated[
     Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one.")
@@ -40,18 +44,28 @@ def demo(shared: Shared, folder: Folder = None) -> None:
     assert isinstance(status, Status)  # the sample pins an older onnx
     show_state(status)
     heading("Next: the sample stays, so try these in it.")
-    commands = [f'cd "{sample.checkout}"', "git log --stat -2", "integrate ops"]
+    commands = [f'cd "{sample.checkout}"', "git log --stat -3", *_decisions(status.report)]
     if any("tolerance" in group.causes for group in status.report.failing_groups):
         commands += [
             f'integrate conformance --match "{SIGNAL_TESTS}" --write',
             'git commit -am "Set tolerances"',
-            f"integrate {sample.ref}",
         ]
-    else:
-        commands += ["integrate conformance --changed", "integrate status"]
+    commands += [f"integrate {sample.ref}"]
     for command in commands:
         output.say(f"  {command}", "cyan")
     if not shutil.which("integrate"):
         output.say(f"`integrate` is not on your PATH. It is in {Path(sys.executable).parent}")
     if shared.as_json:
         output.print_json({**status_json(status), "sample": True, "checkout": str(sample.checkout)})
+
+
+def _decisions(report: "Report") -> Iterator[str]:
+    """One of each kind that the installed onnx's newest ops call for."""
+    from orchestrator.kernels.model import KernelsSummary
+    from orchestrator.predict.model import Prediction
+
+    if isinstance(edits := report.summaries.get("kernels"), KernelsSummary):
+        yield from (op.command for op in edits.left_alone[:1])
+    if isinstance(prediction := report.summaries.get("predict"), Prediction):
+        new = [kernel.label for kernel in prediction.kernels if not kernel.command]
+        yield from (f'integrate defer {label} --why "No kernel yet"' for label in new[:1])

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
-from orchestrator.blocks.model import Section
+from orchestrator.blocks.model import Bullets, Section
+from orchestrator.blocks.text import lines
 from orchestrator.blocks.view import View
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared
@@ -16,7 +18,7 @@ from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
 from orchestrator.report.readiness import OpenItem, items_of, open_work
-from orchestrator.steps.summary import checklist
+from orchestrator.steps.summary import Summary, checklist, work_of
 from orchestrator.words import counted, series
 
 _MOST_NAMES_IN_A_LINE = 4
@@ -59,6 +61,9 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
     else:
         reason = plan.blocked_reason or "A dry run queues nothing."
         _show_plan(plan, names, brief=False)
+        paragraph(
+            "What is only counted above, `integrate ops` and `integrate bump --dry-run` list.", style="dim"
+        )
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
         items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
@@ -89,7 +94,8 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
         "bold",
     )
     summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
-    show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=brief)
+    show([Section("What it leaves to people", [Bullets([*_left_to_people(summaries)])])] if has_news else [])
+    show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=True)
     if not brief:
         show([checklist_section(checklist(summaries))])
     if plan.base.behind and not (brief and plan.resumes):
@@ -102,6 +108,14 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
     if context.project.config.azure and (warning := context.project.playbook.azure_warning):
         paragraph(f"Before you queue: {warning}", style="yellow")
         output.say()
+
+
+def _left_to_people(summaries: Sequence[Summary]) -> Iterator[str]:
+    """The first screen, in the order of the issue's first table."""
+    for task in chain(*work_of(summaries)):
+        yield lines([task.problem, task.next_step])
+    if todos := [todo for todo in checklist(summaries) if not todo.done]:
+        yield lines([f"{counted(len(todos), 'checklist item')}", f"First: {todos[0].title}"])
 
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:

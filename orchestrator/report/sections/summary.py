@@ -12,7 +12,7 @@ from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import in_short
 from orchestrator.report.sections.failures import reach
-from orchestrator.steps.summary import MANAGER
+from orchestrator.steps.summary import MANAGER, Task, work_of
 from orchestrator.triage.model import Group
 from orchestrator.words import counted, series
 
@@ -67,12 +67,11 @@ def progress(report: Report) -> str:
 def tasks(page: Page) -> list[Row]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
     report = page.report
-    first: list[Row] = [(MANAGER, prose(it.problem), prose(it.next_step)) for it in report.base.tasks()]
-    last = [*_pipeline_tasks(report)]
-    for step in reversed(report.summaries.values()):
-        for task in step.tasks():
-            row = prose(task.who or report.project), prose(task.problem), prose(task.next_step)
-            (first if step.blocked_reason else last).append(row)
+    first, open_tasks, hints = (
+        [_step_row(report, it) for it in group] for group in work_of([*report.summaries.values()])
+    )
+    first[:0] = [(MANAGER, prose(it.problem), prose(it.next_step)) for it in report.base.tasks()]
+    last = [*_pipeline_tasks(report), *open_tasks]
     if report.pull_state == "closed":
         first.append(
             (MANAGER, "**The pull request is closed**", "Reopen it, or open another from the branch.")
@@ -97,7 +96,11 @@ def tasks(page: Page) -> list[Row]:
         (code(owner), f"Owner of {things}", "See each one's line, below.")
         for owner, things in by_owner(report.owners).items()
     ]
-    return first + failures + last + owned
+    return first + failures + last + hints + owned
+
+
+def _step_row(report: Report, task: Task) -> Row:
+    return prose(task.who or report.project), prose(task.problem), prose(task.next_step)
 
 
 def _subject(report: Report) -> str:
