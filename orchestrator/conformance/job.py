@@ -55,8 +55,8 @@ class Report:
     results: list[Result]
     audit: list[AuditFinding] | None
     plan: WritePlan | None
-    suite: Suite
-    tolerances: Tolerances
+    runner: NodeRunner
+    """It runs more tests for as long as the workers live."""
 
     @property
     def failed(self) -> bool:
@@ -102,7 +102,8 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     to_run = [name for name in names if request.audit or name not in unwanted]
     log.info("Running %d of %d node tests on onnxruntime %s", len(to_run), len(suite.names), runtime.version)
     reference = _reference(request.onnx, loader)
-    ran = {each.test: each for each in NodeRunner(suite, workers, tolerances.of, reference).run(to_run)}
+    runner = NodeRunner(suite, workers, tolerances.of, reference)
+    ran = {each.test: each for each in runner.run(to_run)}
     failures = [each for each in ran.values() if each.outcome == "fail"]
     absent = _absent(failures, request.onnx, loader)
     foreign = _not_the_projects(failures, project)
@@ -148,7 +149,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
             tested.runtime,
         )
     asked = reference.version if reference else None
-    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan, suite, tolerances)
+    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan, runner)
 
 
 def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dict[str, str]:

@@ -147,13 +147,15 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
         *([f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick"] if picks else []),
         *([f"{counted(len(unfixed), 'bug')} with no confirmed fix"] if unfixed else []),
     ]
+    limits = [limit for run in runs for limit in _limits(run)]
+    limits += ["Tests that those pipelines skip were not run."] if other.passed and not runs else []
     return Answer(
         verdict=verdict,
         reason=series(needs or doubts) or "nothing that was tested shows a fault in it",
         onnx_version=onnx.version,
         onnx_commit=onnx.commit,
         tested=tuple(dict.fromkeys(filter(None, (other.passed, *(run.tested.summary for run in runs))))),
-        limits=tuple(dict.fromkeys(limit for run in runs for limit in _limits(run))),
+        limits=tuple(dict.fromkeys(limits)),
         cherry_pick=tuple(picks),
         unfixed=tuple(unfixed),
         unsettled=tuple(unsettled),

@@ -10,13 +10,14 @@ from functools import cached_property, partial
 
 from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import Cause, Result
-from orchestrator.conformance.pool import Workers
 from orchestrator.errors import ServiceError
 from orchestrator.failure_kinds import Owner
 from orchestrator.git import GitError
+from orchestrator.project import Project
 from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
 from orchestrator.tracing.scripts import Scripts
 from orchestrator.tracing.search import Files, Search
+from orchestrator.tracing.skips import run_newly_skipped
 from orchestrator.tracing.trials import Trials
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.history import (
@@ -45,9 +46,17 @@ class Traced:
     findings: Findings
 
 
-def trace_failures(report: Report, loader: CaseLoader, workers: Workers) -> Traced:
+def trace_failures(report: Report, loader: CaseLoader, project: Project | None = None) -> Traced:
     failures = [result for result in report.results if result.outcome == "fail"]
-    tracer = _Tracer(report, loader, workers, {result.test: Trace() for result in failures})
+    tracer = _Tracer(report, loader)
+    with tracer.noting_gaps():
+        hidden = run_newly_skipped(report, project)
+        failures += [
+            result.model_copy(update={"evidence": f"The branch skips it. {result.evidence}"})
+            for result in hidden
+            if _may_be_onnx_bug(result)
+        ]
+    tracer.traces = {result.test: Trace() for result in failures}
     if failures:
         log.info("Tracing %s through onnx's history", counted(len(failures), "failure"))
         with tracer.noting_gaps():
@@ -82,15 +91,13 @@ def _may_be_onnx_bug(result: Result) -> bool:
 
 
 class _Tracer:
-    def __init__(
-        self, report: Report, loader: CaseLoader, workers: Workers, traces: dict[str, Trace]
-    ) -> None:
-        self.traces = traces
+    def __init__(self, report: Report, loader: CaseLoader) -> None:
+        self.traces: dict[str, Trace] = {}
         self.gaps: list[str] = []
         self.main: str | None = None
         self._report, self._loader, self._tested = report, loader, report.onnx.commit
         self._history = History(loader.upstream.repository)
-        self._trials = Trials(workers, report.runtime, report.tested.provider, report.tolerances.of)
+        self._trials = Trials(report.runner.workers, report.runtime, report.runner.tolerance_of)
         self._deadline = time.monotonic() + _TIME_LIMIT_MINUTES * 60
 
     @contextmanager
@@ -130,7 +137,7 @@ class _Tracer:
         scripted_on_branch = self._script_versions(failures, tested, main)
         for result in self._preloading(failures, stored):
             with self.noting_gaps():
-                [test] = self._report.suite.tests([result.test])
+                [test] = self._report.runner.suite.tests([result.test])
                 picked, ahead = split_at_picks(stored[test.name], stored_on_branch[test.name])
                 also_picked, further = split_at_picks(scripted[test.name], scripted_on_branch[test.name])
                 trace = self._search(result).fix(test.files, [*ahead, *further])
@@ -196,4 +203,4 @@ class _Tracer:
     @cached_property
     def _scripts(self) -> Scripts:
         wheels = [*self._loader.builders.values(), InstalledOnnx.own()]
-        return Scripts(self._loader.upstream, self._history, self._report.suite, self._tested, wheels)
+        return Scripts(self._loader.upstream, self._history, self._report.runner.suite, self._tested, wheels)

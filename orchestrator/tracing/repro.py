@@ -30,7 +30,7 @@ def write_reproductions(report: Report, folder: Path, timeout: float, *, dry_run
     """The folder of each failing test."""
     failures = [result for result in report.results if result.outcome == "fail"]
     written = {}
-    for result, test in zip(failures, report.suite.tests(it.test for it in failures), strict=True):
+    for result, test in zip(failures, report.runner.suite.tests(it.test for it in failures), strict=True):
         files = {path: it for path, it in test.files.items() if path == MODEL or DataFile.named(path)}
         files[SCRIPT] = _script(report, result, timeout)
         written[test.name] = place(folder, safe_name(test.name), files, dry_run=dry_run)
@@ -58,7 +58,7 @@ def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
 
 
 def _script(report: Report, result: Result, timeout: float) -> bytes:
-    tolerance = report.tolerances.of(result.test)
+    tolerance = report.runner.tolerance_of(result.test)
     settings = {
         "test": result.test,
         "onnx": report.tested.substitute or report.onnx.label,

@@ -27,7 +27,7 @@ SCHEMAS = "onnx/defs/"
 
 _IMPORTED = re.compile(r"\bonnx\.(?:backend\.test\.case\.node|reference)(?:\.\w+)+")
 _SCHEMA = re.compile(
-    r"^ONNX_\w*SCHEMA\(\s*(\w+),\s*(\d+),.*?\);\r?\n(?=\s*^\S|\s*\Z)", re.MULTILINE | re.DOTALL
+    r"^ONNX_\w*SCHEMA\(\s*(\w+),\s*(\d+),.*?\);(?: *//[^\n]*)?\r?\n(?=\s*^\S|\s*\Z)", re.MULTILINE | re.DOTALL
 )
 
 

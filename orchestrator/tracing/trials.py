@@ -29,7 +29,6 @@ _CANNOT_RUN = (*_BY_CHANCE, Cause.UNSUPPORTED_OPSET, Cause.MISSING_KERNEL, Cause
 class Trials:
     workers: Workers
     runtime: Runtime
-    provider: str
     tolerance_of: Callable[[str], compare.Tolerance]
 
     def outcome(self, test: str, files: Mapping[str, bytes]) -> Outcome:
@@ -60,13 +59,7 @@ class Trials:
         files = [path for path in sorted([*folder.glob("*.py"), *folder.glob("capi/*")]) if path.is_file()]
         stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
         judges = [Path(str(module.__file__)).read_bytes() for module in (running, symptoms, worker, compare)]
-        facts = (
-            self.runtime,
-            self.provider,
-            os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"),
-            stamps,
-            judges,
-        )
+        facts = (self.runtime, os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"), stamps, judges)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

@@ -23,6 +23,6 @@ def run(workers):
         loader = CaseLoader(Upstream(str(onnx)))
         request = Request(resolve(loader.upstream, ref), None, None, False, False, False)
         report = run_conformance(request, None, loader, workers)
-        return report, lambda: trace_failures(report, loader, workers)
+        return report, lambda: trace_failures(report, loader)
 
     return run

@@ -30,7 +30,8 @@ def script(op, y):
 def schemas(**versions):
     versions = {"Abs": 13, "Neg": 13, "Floor": 13, "Cos": 7} | versions
     macros = (
-        f"ONNX_OPERATOR_SET_SCHEMA(\n    {op},\n    {n},\n    OpSchema());\n" for op, n in versions.items()
+        f"ONNX_OPERATOR_SET_SCHEMA(\n    {op},\n    {n},\n    OpSchema()); // {op}\n"
+        for op, n in versions.items()
     )
     return {DEFS: "\n".join(macros)}
 

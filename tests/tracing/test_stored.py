@@ -1,8 +1,11 @@
 """Tracing tests that onnx keeps in git."""
 
+import json
+
 import numpy as np
 import pytest
 
+from orchestrator.playbook import load_playbook
 from orchestrator.tracing.answer import NodeRun, answer
 from orchestrator.tracing.job import NO_MAIN
 from orchestrator.tracing.trials import Trials
@@ -145,6 +148,22 @@ def test_the_command_gives_the_commits_and_the_answer(onnx):
     assert results["test_fine"]["changed_by"] is results["test_fine"]["fixed_by"] is None
     assert done.json["answer"]["verdict"] == "no-go"
     assert f"No-go for ONNX 1.12.0 at {done.json['onnx']['commit']}" in " ".join(done.stderr.split())
+
+
+def test_a_skip_that_the_branch_added_hides_no_bug(onnx, tmp_path):
+    def skipping(*names):
+        filters = load_playbook("onnxruntime").conformance.filters
+        return {filters: json.dumps({"current_failing_tests": [f"^test_{name}_cpu$" for name in names]})}
+
+    repo = repos.checkout(tmp_path / "ort", repos.git(onnx, "rev-parse", "rel-1.12.0"), skipping("unfixed"))
+    repos.git(repo, "switch", "-q", "-c", "bump")
+    repos.commit(repo, skipping("unfixed", "two_steps"))
+
+    options = ("--repo", repo, "--upstream", onnx, "--match", "fine|unfixed|two_steps", "--jobs", 1)
+    given = integrate("conformance", *options, "--trace", "--json", expect=0).json["answer"]
+
+    assert (given["verdict"], given["reason"]) == ("no-go", "1 fix to cherry-pick")
+    assert given["cherry_pick"][0]["tests"] == ["test_two_steps"]
 
 
 def test_changed_cases_name_the_commits_that_changed_their_meaning(onnx):

@@ -103,7 +103,7 @@ def conformance(
         request = Request(tested, baseline, match, not no_filters, write, audit)
         loader = CaseLoader(source, given, workers.python)
         report = run_conformance(request, project, loader, workers)
-        traced = trace_failures(report, loader, workers) if trace else None
+        traced = trace_failures(report, loader, project) if trace else None
     written = write_reproductions(report, repro, timeout, dry_run=dry_run) if repro else None
     news = news_since(earlier, report.results) if since else None
     for_onnx = ForOnnx(report, traced, written, news)
