@@ -51,7 +51,7 @@ def release_of(branch_name: str | None) -> str | None:
 def default_branch(repository: Repository, remote: str) -> str | None:
     """The remote's default branch, as far as this clone knows."""
     prefix = f"refs/remotes/{remote}/"
-    if named := repository.attempt("symbolic-ref", "--quiet", f"{prefix}HEAD").text:
+    if named := repository.recall("symbolic-ref", "--quiet", f"{prefix}HEAD").text:
         return named.removeprefix(prefix)
     places = ((name, f"{folder}{name}") for folder in (prefix, "refs/heads/") for name in ("main", "master"))
     return next((name for name, ref in places if repository.commit_of(ref)), None)
@@ -143,9 +143,9 @@ class IntegrationBranch:
 
     def tool_commits(self, tip: str) -> list[ToolCommit]:
         """The tool's commits for this release up to `tip`, oldest first."""
-        records = self.repository.run(
+        records = self.repository.read(
             "log", "-z", "--reverse", "--format=%H%n%B", "--fixed-strings", f"--grep={STEP_TRAILER}: ",
-            tip, *(f"^{commit}" for commit in self._base_tips()), "--",
+            tip, *(f"^{commit}" for commit in self._base_tips()), "--", about=[tip],
         )  # fmt: skip
         commits = []
         for record in records.split("\0")[:-1]:
@@ -201,8 +201,12 @@ class IntegrationBranch:
 
     def _base_tips(self) -> list[str]:
         base = self.base
-        refs = [self._pushed_base_ref(base), f"refs/heads/{base}"] if base else []
-        return [commit for ref in refs if (commit := self.repository.commit_of(ref))]
+        if base is None:
+            return []
+        refs = [self._pushed_base_ref(base), f"refs/heads/{base}"]
+        listed = self.repository.run("for-each-ref", "--format=%(refname) %(objectname)", *refs)
+        tips = dict(line.split(" ") for line in listed.split("\n") if line)
+        return [tips[ref] for ref in refs if ref in tips]
 
     def require_writable(self) -> None:
         if self.name in (self.configured_base, default_branch(self.repository, self.remote)):

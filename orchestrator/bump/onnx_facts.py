@@ -16,7 +16,9 @@ class OnnxFacts:
 
     def _text(self, path: str) -> str:
         """Empty if there is no such file."""
-        found = self.upstream.repository.attempt("cat-file", "blob", f"{self.commit}:{path}")
+        found = self.upstream.repository.recall(
+            "cat-file", "blob", f"{self.commit}:{path}", about=[self.commit]
+        )
         if found.status and self.object_at(path):
             raise UsageError(
                 f"{self.upstream.location} lacks the content of {path} at {self.commit[:10]}.",
@@ -26,7 +28,9 @@ class OnnxFacts:
 
     def object_at(self, path: str) -> str | None:
         """The id of a file or folder, which is equal in two commits if its content is."""
-        found = self.upstream.repository.attempt("rev-parse", "--quiet", "--verify", f"{self.commit}:{path}")
+        found = self.upstream.repository.recall(
+            "rev-parse", "--quiet", "--verify", f"{self.commit}:{path}", about=[self.commit]
+        )
         return found.text or None
 
     @cached_property

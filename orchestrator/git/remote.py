@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
 from orchestrator.git.repository import FIX_AND_RERUN, GitError, GitResult, Repository
@@ -30,7 +31,7 @@ class Remote:
     repository: Repository
     name: str
 
-    @property
+    @cached_property
     def url(self) -> str:
         found = self.repository.attempt("remote", "get-url", "--push", "--", self.name)
         if found.status:
@@ -41,7 +42,7 @@ class Remote:
             )
         return found.text
 
-    @property
+    @cached_property
     def hosted_name(self) -> str | None:
         """`owner/name` of the repository that pushes go to, on GitHub or a GitHub Enterprise host."""
         setting = self.repository.setting

@@ -24,6 +24,8 @@ _INHERITED_LOCATIONS = (
 )  # fmt: skip
 FIX_AND_RERUN = "Fix that git error, then run again."
 _SETTINGS = ("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "log.showSignature=false")
+_FIXED = re.compile(r"[0-9a-f]{40}\^?")
+"""A revision that names the same object for ever."""
 
 
 class GitError(UsageError):
@@ -52,6 +54,7 @@ class Repository:
 
         self.path = path
         self._git = Git(path)
+        self._answers: dict[tuple[str, ...], GitResult] = {}
         self._git.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
         if read_only:
             self._git.update_environment(GIT_NO_LAZY_FETCH="1")
@@ -105,6 +108,20 @@ class Repository:
             ) from None
         return GitResult(handle.proc.returncode, output, complaint.decode("utf-8", "replace").strip())
 
+    def recall(self, *arguments: str, about: Iterable[str] = ()) -> GitResult:
+        """`attempt`, for a question that is asked often and keeps its answer until the next fetch.
+
+        `about` are the revisions in it. An answer is kept only if they are ids, since a ref can move.
+        """
+        found = self._answers.get(arguments) or self.attempt(*arguments)
+        if not found.status and all(map(_FIXED.fullmatch, about)):
+            self._answers[arguments] = found
+        return found
+
+    def read(self, *arguments: str, about: Iterable[str]) -> str:
+        """`run`, as `recall` is `attempt`."""
+        return self._checked(arguments, self.recall(*arguments, about=about)).text
+
     def run_bytes(
         self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
     ) -> bytes:
@@ -131,6 +148,8 @@ class Repository:
         self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, feed: bool, detached: bool = False
     ) -> Any:
         log.debug("git %s (in %s)", " ".join(arguments), self.path)
+        if "fetch" in arguments:  # which can deepen history
+            self._answers.clear()
         execute: Any = self._git.execute
         command = ["git", *_SETTINGS, *arguments]
         # On Windows, where a new session means nothing, GitPython gives every git its own process group.
@@ -149,7 +168,9 @@ class Repository:
         return Path(self.run("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
     def commit_of(self, revision: str) -> str | None:
-        found = self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        found = self.recall(
+            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", about=[revision]
+        )
         return None if found.status else found.text
 
     def head(self) -> str:
@@ -162,10 +183,10 @@ class Repository:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """Also true for one and the same commit."""
-        return self.attempt("merge-base", "--is-ancestor", older, newer).status == 0
+        return self.recall("merge-base", "--is-ancestor", older, newer, about=(older, newer)).status == 0
 
     def merge_base(self, one: str, other: str) -> str | None:
-        return self.attempt("merge-base", one, other).text or None
+        return self.recall("merge-base", one, other, about=(one, other)).text or None
 
     def setting(self, key: str) -> str | None:
         return self.attempt("config", "--get", key).text or None

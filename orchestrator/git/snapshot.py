@@ -81,7 +81,7 @@ class Snapshot:
         return ids
 
     def _list(self, *arguments: str) -> dict[str, Entry]:
-        listing = self.repository.run("ls-tree", "-z", "--full-tree", *arguments)
+        listing = self.repository.read("ls-tree", "-z", "--full-tree", *arguments, about=[self.commit])
         entries = {}
         for line in listing.split("\0")[:-1]:
             details, _, path = line.partition("\t")

@@ -50,7 +50,7 @@ def describe(upstream: Upstream, commit: str) -> OnnxCommit:
     if releases := [tag for tag in tags if _RELEASE_REF.fullmatch(tag)]:
         tag = max(releases, key=Version)
         return OnnxCommit(commit=commit, version=tag.removeprefix("v"), tag=tag)
-    number = repository.attempt("cat-file", "blob", f"{commit}:VERSION_NUMBER").text
+    number = repository.recall("cat-file", "blob", f"{commit}:VERSION_NUMBER", about=[commit]).text
     try:
         return OnnxCommit(commit=commit, version=str(Version(number)))
     except InvalidVersion:
