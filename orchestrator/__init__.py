@@ -1,3 +1,3 @@
 """Bring a new ONNX release into a project that consumes it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
