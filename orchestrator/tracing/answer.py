@@ -188,7 +188,7 @@ def _limits(run: NodeRun) -> Iterator[str]:
         yield run.tested.caution
     for number, why in (
         (found.too_new, "Too new for the runtime"),
-        (found.skipped, "Skipped by the project"),
+        (found.skipped, "Skipped"),
         (found.other_failures, "Failed for a reason in the runtime or the machine"),
     ):
         if number:

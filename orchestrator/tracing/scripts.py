@@ -135,7 +135,10 @@ class Scripts:
         while waiting:
             read = self.history.read({path: listing[path] for path in waiting})
             code |= read
-            imported = {path for text in read.values() for path in _imports(text)}
+            # The reference's own imports lead on to every op.
+            imported = {
+                it for path, text in read.items() if path.startswith(SCRIPTS) for it in _imports(text)
+            }
             waiting = (imported & listing.keys()) - code.keys()
         return code
 

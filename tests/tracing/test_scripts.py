@@ -44,10 +44,12 @@ def traces(tmp_path_factory, run):
         node = helper.make_node(op, ["x"], ["y"])
         stored |= case(f"test_{op.lower()}", [node], {"x": X}, {"y": X + 5}, opsets={"": opset})
     scripts = script("Abs", "x") | script("Neg", "x") | script("Cos", "x") | script("Floor", "np.floor(x)")
+    scripts |= {"onnx/reference/ops/op_neg.py": "import onnx.reference.ops.op_other"}
     repos.onnx_release(onnx, "1.22.0", in_onnx(stored) | scripts | schemas())
     repos.commit(onnx, dict.fromkeys(in_onnx(stored)), "Remove the stored tests")
     repos.commit(onnx, script("Abs", "x + 1"), "Try")
-    repos.commit(onnx, schemas(Neg=28) | script("Neg", "-x"), "Add Neg-28")
+    repos.commit(onnx, schemas(Neg=28) | script("Neg", "-x  # onnx.reference.ops.op_neg\n"), "Add Neg-28")
+    repos.commit(onnx, {"onnx/reference/ops/op_other.py": ""}, "Edit another op")
     fixes = script("Abs", "abs(x)") | script("Cos", "np.cos(x)") | script("Floor", "np.floor(x + 0)")
     repos.commit(onnx, fixes, "Fix")
     return run(onnx, "1.22.0")[1]().traces
@@ -66,6 +68,10 @@ def traces(tmp_path_factory, run):
 def test_a_fix_in_a_script_is_confirmed_only_where_the_build_is_sound(traces, test, fix):
     found = traces[test].fixed_by
     assert (found and (found.subject, found.confirmed)) == fix
+
+
+def test_another_ops_reference_is_no_possible_fix(traces):
+    assert [it.subject for it in traces["test_neg"].possible_fixes] == ["Add Neg-28"]
 
 
 def test_a_schema_takes_in_the_function_body_above_it():
