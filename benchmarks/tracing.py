@@ -18,7 +18,7 @@ from benchmarks.conformance_causes import FIXES, NEW_OPS
 
 CUT = "f81558d4b"
 COMMITS = {4249: "7ab94b243", 4256: "18c23d92e", 4263: "4beb71feb", 4268: "64e79b78a"}
-RELEASES = [f"v1.{minor}.0" for minor in range(12, 23)]
+LAST_STORED = "v1.22.0"
 ROUNDS = 3
 
 
@@ -64,11 +64,11 @@ def mended(report):
     return {it["test"] for it in results if it["outcome"] == "pass" or it["cause"] == "tolerance"}
 
 
-def score_later_releases(onnx):
-    reports = {release: conformance(onnx, release, "--trace")[0] for release in RELEASES}
-    mended_at_last = mended(reports[RELEASES[-1]])
+def score_later_releases(onnx, releases, options):
+    mended_at_last = mended(conformance(onnx, LAST_STORED, *options)[0])
     fixes, scores = defaultdict(set), Counter()
-    for release, report in reports.items():
+    for release in releases:
+        report = conformance(onnx, release, "--trace", *options)[0]
         suspects = [it for it in report["results"] if it["owner"] in ("onnx", "both")]
         confirmed = {it["test"]: it["fixed_by"] for it in suspects if (it["fixed_by"] or {}).get("confirmed")}
         missed = sorted({it["test"] for it in suspects} & mended_at_last - confirmed.keys())
@@ -97,11 +97,13 @@ def score_later_releases(onnx):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("onnx", help="a clone of onnx")
-    parser.add_argument(
-        "--later", action="store_true", help="score the releases from 1.12.0 to 1.22.0 instead"
-    )
+    parser.add_argument("--later", nargs="+", metavar="RELEASE", help="score these releases instead")
+    parser.add_argument("--match", default="test", help="with --later, only these tests")
     arguments = parser.parse_args()
-    (score_later_releases if arguments.later else score_the_cut)(arguments.onnx)
+    if arguments.later:
+        score_later_releases(arguments.onnx, arguments.later, ("--match", arguments.match))
+    else:
+        score_the_cut(arguments.onnx)
 
 
 if __name__ == "__main__":
