@@ -100,6 +100,10 @@ class Output:
     def is_clean_up(self, hit: Hit) -> bool:
         return any(entry.line.start <= hit.start for entry in self._entries[self._end :][:1])
 
+    def shows_a_transient_fault(self) -> bool:
+        faults = (symptom_of([entry.line]) for entry in self._entries if entry.kind is not Kind.WARNING)
+        return any(fault and fault.transient for fault in faults)
+
     def failed_tests(self) -> Line | None:
         """A count of failed tests, by any runner."""
         counts = (entry for entry in self._entries if entry.kind >= Kind.COMPLAINT)

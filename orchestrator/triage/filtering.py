@@ -11,7 +11,7 @@ from orchestrator.triage import symptoms
 from orchestrator.triage.explaining import REACH, Output
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
-from orchestrator.triage.recovery import OF_A_DOWNLOAD, recovered
+from orchestrator.triage.recovery import GAVE_UP, OF_A_DOWNLOAD, recovered
 from orchestrator.triage.steps import Step, steps_of
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
@@ -72,14 +72,14 @@ def _explained(log: Log, step: Step, hits: list[Hit], reach: int) -> list[Hit]:
         ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
         return [output.explain(ending), *(found for found in causes if found.symptom.category in _OF_A_BUILD)]
     if all(found.symptom.transient for found in causes):
-        return causes + _failures_before(output, hits, causes[0])
+        return causes + _failures_before(log, step, output, hits, causes[0])
     is_enough = last.weight >= Weight.CAUSE and last.text and last.symptom.rule not in _SAYS_ONLY_HOW_IT_ENDED
     if is_enough and not output.ends_on_more_than(hits):
         return causes
     return [*first, output.explain(last)]
 
 
-def _failures_before(output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:
+def _failures_before(log: Log, step: Step, output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:
     """A step that fails and then cannot upload its results has still failed."""
     if fault.symptom.rule == symptoms.DISK_FULL.rule:  # it makes anything fail
         return []
@@ -92,7 +92,17 @@ def _failures_before(output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:
         and not OF_A_DOWNLOAD.search(found.symptom.message or found.text)
     ]
     count = output.failed_tests()
-    return own[-1:] or ([at(count, Weight.KNOCK_ON)] if count else [])
+    return own[-1:] or ([at(count, Weight.KNOCK_ON)] if count else _build_before(log, step, hits, fault))
+
+
+def _build_before(log: Log, step: Step, hits: list[Hit], fault: Hit) -> list[Hit]:
+    """A build that had already stopped, unless it was an earlier try of the download."""
+    vague = (it for it in hits if it.start < fault.start and symptoms.is_vague(it.symptom))
+    stops = (it for it in vague if GAVE_UP.search(next(log.lines_from(it.start)).text))
+    if not (stop := next(stops, None)):
+        return []
+    output = Output(log, replace(step, end=stop.end), stop)
+    return [] if output.shows_a_transient_fault() else [output.explain(stop)]
 
 
 def causes_of_a_step(hits: Sequence[Hit]) -> list[Hit]:

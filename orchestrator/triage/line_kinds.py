@@ -49,16 +49,19 @@ _ROUTINE = re.compile(
     r"|\.\.\. (?:ok|skipped|ignored)\b|\s{4}[\d.]+(?: ?(?:%|s))?$|\bfound: NO\b|: NO$"
     r"|(?i:for more (?:information|details)|complete log of this run|re-?run (?:maven )?with|run with (?:--"
     r"|`RUST)|re-run maven|full stack trace|get more help|\[Help \d\] http|resume the build|<goals> -rf)"
+    r"|\.{5}(?:\(.*\))?(?:Passed|Skipped)$|^\S+ [.sx]+ +\[ *\d+%\]$"
+    r"|^goroutine \d+ \[|^\s+\S+\.go:\d+(?: \+0x\w+)?$|^created by \S|^[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$"
 )
 _ECHO = re.compile(
     rf"{ENDING}|^\s*(?:g?make(?:\[\d+\])?: \*\*\* (?:\[|Wait)|ninja: build stopped"
     r"|FAILED: \S|npm (?:ERR!|error)"
     r"|FAIL(?:ED|URE)?[.!:]?$|\w+: FAIL code \d|Traceback \(most|Found \d+ errors?|\u2716 \d+ problem"
+    r"|FAIL\s+\S+\s+[\d.]+s$|[\w.-]+: (?:FAIL \S in |exit [1-9]\d* \()|evaluation failed :\("
     r"|\d+ errors? generated|\W*ELIFECYCLE)|(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:exit|error"
     r"|non-zero))* (?:code|status|value)\b|non-?zero (?:exit|code)|return(?:ed)? code|could not compile"
     r"|aborting due to|build (?:has )?fail|container implementation failed|configuring incomplete"
     r"|did not (?:run|complete) successfully|subprocess-exited|to rerun pass|failed (?:to build|building)"
-    r"|test run failed|wrote one or more lines|(?:operation|task) was cancel)"
+    r"|test run failed|wrote one or more lines|(?:operation|task) was cancel|; build aborted)"
 )
 _WARNING = re.compile(
     r"^\W*(?:npm )?(?i:warn(?:ing)?|deprecat\w+)\b|\w+Warning: |: warning\b|\bWARN(?:ING)?\b|\[W:"
@@ -69,7 +72,8 @@ _ERROR = re.compile(
     r"|FAILURE|ERR_\w+)\b|^E(?::|   ) ?\S|^\s*(?:[\u2716\u2717\u2718\u274c\u00d7] ?\w|not ok |Caused by\b"
     r"|Error\b|\[E:)|panicked at|\.{5,} ?Failed$|^\S+\.\w+:\d+(?::\d+)?: (?!note|In |required)\S"
     r"|: (?:command )?not found$|No such file or directory|Permission denied|is not recognized as"
-    r"|(?i:assertion .*failed|check failed)|\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b"
+    r"|(?i:assertion .*failed|check failed)|\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b|^\s*Failure/Error: "
+    r"|^g?make(?:\[\d+\])?: \*\*\* "
 )
 _COMPLAINT = re.compile(
     r"(?i)(?<![\w/.=-])(?:fail(?:ed|s|ure|ures|ing)?|errors?|cannot|can't|could ?n[o']t|unable to|invalid"
@@ -78,7 +82,7 @@ _COMPLAINT = re.compile(
     r"|too (?:large|many|long|big|old|low)|not (?:found|allowed|supported|met|set|match|exist|up.to.date"
     r"|formatted)|out of (?:date|sync|memory)|no such|would (?:be )?reformat\w*|differs?|violations?"
     r"|problems?|vulnerabilit\w+|i/o timeout|no such host|must|broken|(?:over|than) the (?:\S+ )?(?:limit"
-    r"|maximum))(?![\w/=-]|\.\w)"
+    r"|maximum))(?![\w/=-]|\.\w)|^diff (?:--git|in) \S"
 )
 _OF_A_DIFF = re.compile(r"[-+](?:   |\t)")
 _NOTHING = re.compile(

@@ -92,7 +92,7 @@ DOWNLOAD: Rules = (
     (
         RATE_LIMIT,
         rf"toomanyrequests|(?i:too many requests|rate.limit(?:ed| (?:was |has been )?(?:exceeded|reached))"
-        rf"|(?:exceeded|reached|hit) .{0, 30}rate limit)|{_STATUS}429\b|too many 429 error",
+        rf"|(?:exceeded|reached|hit) .{{0,30}}rate limit)|{_STATUS}429\b|too many 429 error",
     ),
     (
         DENIED,

@@ -5,6 +5,7 @@ import pytest
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.playbook import load_playbook
 from orchestrator.triage.reading import is_transient, read_evidence
+from orchestrator.triage.symptoms import DOWNLOAD, first_match
 from tests.triage.samples import JOB_END, NO_KERNEL, azure_step, found, github_step, gtest, read
 from tests.triage.test_groups import failed, only_group, pipeline
 
@@ -36,6 +37,15 @@ REASONS = {
     "Node.js v22.1.0",
     "of Bazel": "@ERROR: /src/BUILD:3:1: no such target '//:ops'\nINFO: Elapsed time: 2s\n"
     "ERROR: Build did NOT complete successfully",
+    "of Bazel's analysis": "@ERROR: /src/BUILD:3:1: no such package 'ops'\n"
+    "ERROR: Analysis of target '//:all' failed; build aborted",
+    "of a Go panic": "@panic: no shape\n\n"
+    + "goroutine 7 [running]:\nops.(*Node).Run(0xc000)\n\t/src/node.go:12 +0x3a\n" * 40
+    + "FAIL\texample/ops\t0.2s\nFAIL",
+    "under tox": "@a.py:3:1: F401 'os' is unused\nlint: exit 1 (0.3 seconds) /src> flake8 pid=2\n"
+    "lint: FAIL \u2716 in 3 seconds\n  lint: FAIL code 1 (3.0 seconds)\n  evaluation failed :( (7 seconds)",
+    "of a formatter": "@Diff in src/main.rs:3\n-let x=1;\n+let x = 1;\n     run();\n     stop();",
+    "of a stale file": "@diff --git a/api.txt b/api.txt\n--- a/api.txt\n+++ b/api.txt\n-old\n+new",
     "of a test that only lists": "t/test_a.py::test_one\nt/test_a.py::test_two\n@The list has no owner",
 }
 
@@ -277,3 +287,16 @@ def test_only_onnxs_missing_tarball_is_tied_to_the_checklist(port, status, todo)
         azure_step(CACHE.format(port, status)), known=load_playbook("onnxruntime").known_failures
     )
     assert (failure.todo, failure.transient) == (todo, status == 503)
+
+
+@pytest.mark.parametrize(
+    ("before", "is_requeued"), [("exports.txt lacks two names\n", False), (CURL, True)], ids=["own", "retry"]
+)
+def test_a_build_that_stopped_before_a_failed_upload_has_still_failed(before, is_requeued):
+    failures = read(azure_step(f"{before}make: *** [Makefile:9: all] Error 1\n+ ./next.sh\n{CURL}"))
+    assert is_transient(failures) == is_requeued
+    assert any(before.strip() in failure.excerpt for failure in failures)
+
+
+def test_a_rate_limit_is_known_whichever_word_comes_first():
+    assert first_match("You have exceeded a secondary rate limit", DOWNLOAD).rule == "rate-limit"
