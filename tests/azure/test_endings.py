@@ -4,8 +4,9 @@ import pytest
 
 from orchestrator.pipelines.azure.steps import was_called_off
 from orchestrator.pipelines.azure.timeline import Timeline
+from orchestrator.services.azure.model import Record
 from orchestrator.triage.reading import is_transient, read_evidence
-from tests.azure.helpers import REVISION, finished, one_pipeline, run_to_the_end
+from tests.azure.helpers import REVISION, finished, one_pipeline, run_to_the_end, runner_for
 from tests.azure.test_evidence import blamed, record
 from tests.fakes.azure import disconnects, fails, is_cancelled, loses_agent, passes, times_out, waits_at
 from tests.fakes.azure_outcomes import DEPROVISIONED, LOST_AGENT
@@ -78,3 +79,29 @@ def test_only_a_check_that_a_person_ends_is_an_approval(azure, checkpoint, needs
     runner, pipeline = one_pipeline(azure, waits_at(checkpoint))
     runner.start(pipeline, REVISION, (), None)
     assert runner.awaits_approval(*runner.list_runs([pipeline], REVISION)) == needs_a_person
+
+
+def test_a_stage_that_a_person_stopped_keeps_a_failed_build_from_being_requeued():
+    lost = [record("build", "Stage", None, "failed"), record("job", "Job", "build", "failed", LOST_AGENT)]
+    assert not was_called_off(Timeline(lost), is_cancelled=False)
+    assert was_called_off(Timeline([*lost, record("sign", "Stage", None, "canceled")]), is_cancelled=False)
+
+
+@pytest.mark.parametrize(("task", "needs_a_person"), [({"name": "ManualValidation"}, True), (None, False)])
+def test_a_step_that_asks_a_person_is_an_approval(task, needs_a_person):
+    step = Record.model_validate({"id": "ask", "type": "Task", "state": "inProgress", "task": task})
+    assert Timeline([step]).awaits_approval == needs_a_person
+
+
+@pytest.mark.parametrize(("skipped", "counts"), [("Test", False), ("Publish", True)])
+def test_a_pass_that_skipped_the_failing_stage_does_not_count(azure, skipped, counts):
+    runner, pipeline, failed = finished(
+        azure, fails(stages=["Test"]), passes(), stages=("Build", "Test", "Publish")
+    )
+    runner.start(pipeline, REVISION, [failed.id], None)
+    run_to_the_end(runner, pipeline)
+    azure.builds_of("Wheels")[-1].stages[skipped][-1].skipped = True
+    colleague = runner_for(azure, "Wheels")
+    _, passed = colleague.list_runs([pipeline], REVISION)
+    expected = "" if counts else f"the stage Test skipped, which failed in run {failed.id}"
+    assert colleague.difference(pipeline, passed) == expected

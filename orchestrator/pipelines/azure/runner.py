@@ -15,6 +15,7 @@ from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
 from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults, read_document
 from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
+from orchestrator.pipelines.azure.skipped_stages import SkippedStages
 from orchestrator.pipelines.azure.states import run_of
 from orchestrator.pipelines.azure.steps import was_called_off
 from orchestrator.pipelines.azure.triggers import Event, is_started_by
@@ -49,6 +50,8 @@ class AzureRunner:
         self._credential = find_credential()
         self._client = AzureClient(config.azure, self._credential)
         self._attempts = Attempts(self._client)
+        self._skipped_stages = SkippedStages(self._attempts.timeline)
+        self._left_out: dict[str, str] = {}
         self._definitions: list[Definition] | None = None
         self._listed: dict[str, Build] = {}
         self._document_in = cache(lambda path: read_document(snapshot, path) if snapshot and path else None)
@@ -96,7 +99,15 @@ class AzureRunner:
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         builds = self._client.builds(_definition_ids(pipelines), revision.branch)
         self._listed = {str(build.id): build for build in builds}
-        return [run_of(build, self._client, revision.commit) for build in builds]
+        runs = {build.id: run_of(build, self._client, revision.commit) for build in builds}
+
+        def is_as_asked(build: Build) -> bool:
+            run = runs[build.id]
+            return not self._other_parameters(self._targets[run.pipeline_key].pipeline, run)
+
+        of_the_commit = [build for build in builds if runs[build.id].commit == revision.commit]
+        self._left_out = self._skipped_stages.among(of_the_commit, is_as_asked)
+        return list(runs.values())
 
     def find_run(self, run: Run) -> Run | None:
         build = self._client.build(int(run.id))
@@ -130,6 +141,9 @@ class AzureRunner:
         return run_of(build, self._client, revision.commit).model_copy(update={"settings_digest": digest})
 
     def difference(self, pipeline: Pipeline, run: Run) -> str:
+        return self._other_parameters(pipeline, run) or self._left_out.get(run.id, "")
+
+    def _other_parameters(self, pipeline: Pipeline, run: Run) -> str:
         asked = parameters.as_text(pipeline.config.parameters if pipeline.config else {})
         file = self._targets[pipeline.key].definition.yaml
         return parameters.difference(run, asked, lambda: self._defaults_in(file))

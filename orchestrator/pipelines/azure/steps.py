@@ -52,11 +52,10 @@ def was_called_off(timeline: Timeline, *, is_cancelled: bool) -> bool:
     above_steps = [record for record in timeline.records if record.type != "Task"]
     if any(CANCELLED_BY_SOMEONE.search(issue.message) for record in above_steps for issue in record.issues):
         return True
-    if not is_cancelled:
-        return False
     explained = [record for record in above_steps if record.result in BROKEN and _reasons(timeline, record)]
     covered = {inner.id for record in explained for inner in timeline.subtree(record)}
-    return not explained or any(
+    # A person can also stop one stage, in a build that then reads as failed.
+    return (is_cancelled and not explained) or any(
         record.result == "canceled"
         and record.id not in covered
         and not any(inner.type != "Task" and inner.result in BROKEN for inner in timeline.children(record))

@@ -8,6 +8,7 @@ from orchestrator.services.azure.model import Record
 BROKEN = ("failed", "canceled", "abandoned")
 _NEEDS_A_PERSON = ("Checkpoint.Approval", "Checkpoint.Authorization")
 """Other checks, such as a lock or business hours, end by themselves."""
+_ASKS_A_PERSON = ("ManualValidation", "ManualIntervention")
 
 
 class Timeline:
@@ -50,7 +51,8 @@ class Timeline:
 
     @property
     def awaits_approval(self) -> bool:
-        return any(record.type in _NEEDS_A_PERSON and record.state == "inProgress" for record in self.records)
+        active = (record for record in self.records if record.state == "inProgress")
+        return any(record.type in _NEEDS_A_PERSON or record.task in _ASKS_A_PERSON for record in active)
 
     @property
     def retryable_stages(self) -> list[Record]:

@@ -140,6 +140,7 @@ class Record(Reply):
     start_time: Moment | None = None
     issues: tuple[Issue, ...] = ()
     log_id: int | None = _at("log", "id", default=None)
+    task: str = _at("task", "name", default="")
     previous_attempts: tuple[EarlierAttempt, ...] = ()
 
     @property
