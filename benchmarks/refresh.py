@@ -23,7 +23,6 @@ from orchestrator.upstream.refs import describe, resolve
 from orchestrator.upstream.scratch import create_borrowing
 
 BUMPS = ("75101d6795", "ecb26fb775", "de398c4125", "aaa4944049")
-MONTH_SECONDS = 30 * 24 * 3600
 
 
 def bump_at(project, target, commit):
@@ -46,7 +45,7 @@ def timed(function, *arguments):
     return function(*arguments), sum(os.times()[:4]) - before
 
 
-def replay(clone, onnx, real, folder):
+def replay(clone, onnx, real, days, folder):
     repository, playbook = create_borrowing(folder, clone, bare=True), load_playbook("onnxruntime")
     repository.run("symbolic-ref", "HEAD", "refs/heads/main")
     for key, value in (("user.name", "benchmark"), ("user.email", "benchmark@example.com")):
@@ -55,7 +54,7 @@ def replay(clone, onnx, real, folder):
     pinned = describe(project.upstream, Snapshot(clone, real).gitlink(playbook.submodule))
     target = resolve(project.upstream, pinned.tag or pinned.commit)
     parent, branch = clone.commit_of(f"{real}^"), project.branch(target.release)
-    then = int(clone.run("log", "-1", "--format=%ct", real)) - MONTH_SECONDS
+    then = int(clone.run("log", "-1", "--format=%ct", real)) - days * 24 * 3600
     early = clone.run("rev-list", "-1", "--first-parent", f"--min-age={then}", parent)
 
     fresh = bump_at(project, target, parent)
@@ -83,11 +82,12 @@ def main():
     parser.add_argument("onnxruntime", type=Path)
     parser.add_argument("onnx", type=Path)
     parser.add_argument("commits", nargs="*", default=BUMPS, help="real bumps; default: the last four")
+    parser.add_argument("--days", type=int, default=30, help="how long before each to start")
     arguments = parser.parse_args()
     clone = Repository(arguments.onnxruntime.resolve(), read_only=True)
     for real in arguments.commits:
         with tempfile.TemporaryDirectory() as folder:
-            replay(clone, arguments.onnx.resolve(), real, Path(folder))
+            replay(clone, arguments.onnx.resolve(), real, arguments.days, Path(folder))
 
 
 if __name__ == "__main__":
