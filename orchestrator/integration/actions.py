@@ -48,7 +48,7 @@ def queue(integration: Integration, *, override: bool) -> Status:
         if override:
             poll.scheduler.override()
         poll.scheduler.forget_refusals()
-        return _advance(poll)
+        return _advance(poll, even_if_merged=override)
 
 
 def requeue(integration: Integration, names: Sequence[str]) -> Status:
@@ -66,7 +66,7 @@ def requeue(integration: Integration, names: Sequence[str]) -> Status:
                 state = scheduler.round.record_of(pipeline.key).state
                 log.info("%s is not re-queued: its state is %s.", pipeline.name, state)
         log.info("Re-queueing: %s", ", ".join(it.name for it in requested) or "nothing has failed")
-        return _advance(poll) if poll.is_started else poll.status()
+        return _advance(poll, even_if_merged=True) if poll.is_started else poll.status()
 
 
 def cancel(integration: Integration) -> Status:
@@ -88,7 +88,7 @@ def _published(poll: Poll) -> Status:
     return poll.status(report)
 
 
-def _advance(poll: Poll) -> Status:
+def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
     """An outage in one part does not hold up the others: the issue must say what is known."""
     scheduler, publisher, outages = poll.scheduler, poll.integration.publisher, list[OutageError]()
     with _noting(outages):
@@ -103,10 +103,11 @@ def _advance(poll: Poll) -> Status:
         for pipeline in scheduler.request(map(scheduler.pipeline_set.named, ticked)):
             log.info("Re-queueing %s, whose box is ticked", pipeline.name)
     with _noting(outages):
-        scheduler.advance()
-        scheduler.read_failures()
-    with _noting(outages):
         publisher.read_pull_request(poll.state)  # it may have been closed or merged during a watch
+    if even_if_merged or not poll.is_merged:
+        with _noting(outages):
+            scheduler.advance()
+            scheduler.read_failures()
     report = poll.report()
     with _noting(outages):
         publisher.publish(poll.state, report)

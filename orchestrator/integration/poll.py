@@ -9,7 +9,7 @@ from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.state import State
-from orchestrator.integration.verdict import PipelineStatus, Situation, Verdict, verdict_of
+from orchestrator.integration.verdict import MERGED, PipelineStatus, Situation, Verdict, verdict_of
 from orchestrator.pipelines.decisions import Policy, is_overridden
 from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
@@ -60,6 +60,10 @@ class Poll:
         has_runs = any(True for _ in self.state.ledger.attempts())
         return self.is_pushed and (self.state.started or has_runs or self.state.pull_request is not None)
 
+    @property
+    def is_merged(self) -> bool:
+        return self.state.pull_request is not None and self.state.pull_request.state == "merged"
+
     def statuses(self) -> list[PipelineStatus]:
         scheduler, steps = self.scheduler, self.scheduler.steps()
         return [
@@ -78,7 +82,14 @@ class Poll:
             workflows_missing=self.integration.project.config.follows_workflows and not has_workflows,
             workflows_may_come=not has_workflows and self._workflows_may_come(),
         )
-        verdict = verdict_of(self.statuses(), situation)
+        statuses = self.statuses()
+        verdict = verdict_of(statuses, situation)
+        if (
+            self.is_merged
+            and verdict.state == "running"
+            and not any(it.record.state.is_active for it in statuses)
+        ):
+            return Verdict("blocked", MERGED)
         if situation.workflows_missing and self.is_started and self.base.conflicts:
             return replace(verdict, reason=f"{verdict.reason} {self.base.why_no_workflows}".strip())
         return verdict

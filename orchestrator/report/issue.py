@@ -86,7 +86,7 @@ class TrackingIssue:
                 self._writer.retire(copy, home)
         del self._homes[1:]
         self._known = home.location
-        if not is_closed_out(home.text, self._release):
+        if report.pull_state != "merged" and not is_closed_out(home.text, self._release):
             self._announce(home, report)
             self._notify_owners(home, report)
         if self._pull and report.pull_url:

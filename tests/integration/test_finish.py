@@ -91,3 +91,21 @@ def test_without_github_the_merge_is_read_from_git(world):
     world.run("finish", expect=0)
 
     assert "Merged: ONNX 1.12.0" in report.read_text(encoding="utf-8")
+
+
+def test_a_watch_that_sees_the_merge_queues_nothing_more_and_closes_out(world):
+    world.configure("Linux")
+    world.azure.script("Linux", keeps_running())
+    world.start("--no-wait", expect=0)
+    git(world.repo, "commit", "-q", "--allow-empty", "-m", "A last fix")
+    git(world.repo, "push", "-q", "origin", BRANCH)
+    clone = world.fresh_clone()
+    git(clone, "push", "-q", "origin", f"origin/{BRANCH}:refs/heads/main")
+    world.github.close(world.github.pulls[0].number, merged=True)
+    comments = len(world.github.issue.comments)
+
+    status = world.run("status", "--watch", expect=0).json
+
+    assert (status["state"], len(world.azure.builds)) == ("blocked", 1)
+    assert "Merged: ONNX 1.12.0" in world.github.issue.body
+    assert (world.github.issue.state, len(world.github.issue.comments)) == ("closed", comments)

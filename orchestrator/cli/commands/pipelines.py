@@ -86,7 +86,11 @@ def _resume(shared: Shared, release: str | None, issue: int | None) -> "Integrat
 
 def _conclude(shared: Shared, first: "Status", *, wait: bool) -> None:
     from orchestrator.cli.views.progress import following
-    from orchestrator.cli.views.status import conclude
+    from orchestrator.cli.views.status import conclude, show_finished
+    from orchestrator.integration.finish import finish
     from orchestrator.integration.watch import watch
 
-    conclude(watch(first.integration, first, following()) if wait else first, as_json=shared.as_json)
+    last = watch(first.integration, first, following()) if wait else first
+    if wait and last.report.pull_state == "merged" and (finished := finish(last.integration)):
+        show_finished(finished)
+    conclude(last, as_json=shared.as_json)

@@ -33,7 +33,7 @@ def next_step(status: Status) -> str:
         return f"`{not_remembered.command(*words, *release)}`"
 
     if report.pull_state == "merged":
-        return f"{step('finish')} closes out the report, unless that is done."
+        return f"{step('finish')} closes out the report, unless that is done. Then delete {report.branch}."
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if report.reason == BRANCH_IS_GONE:

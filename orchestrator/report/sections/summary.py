@@ -35,6 +35,8 @@ def headline(page: Page) -> str:
     report = page.report
     total = counted(len(report.pipelines), "pipeline")
     failed, passed = (len(report.pipelines_in(state)) for state in (RunState.FAILED, RunState.PASSED))
+    if report.pull_state == "merged":
+        return "🎉 The pull request is merged: `integrate finish` closes this out"
     if not (items := page.open_items):
         if advice := passed - len(report.passed_on_the_branch):
             tested = counted(passed - advice, "pipeline")
