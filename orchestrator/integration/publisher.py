@@ -91,14 +91,17 @@ class Publisher:
         file.write_report(report, self._path)
 
     def publish(self, state: State, report: Report) -> None:
-        if report == self._published:
+        if report == self._published and not (self._issue and self._issue.description_lags):
             return
         self.write_file(report)
         if self._github:
-            location = self._tracking_issue(self._github, state, report.release).publish(report)
-            if location != state.issue:
-                log.info("Tracking issue: %s", location.url)
-            state.issue = location
+            issue = self._tracking_issue(self._github, state, report.release)
+            try:
+                issue.publish(report)
+            finally:  # a comment that fails must not hide where the report is
+                if issue.location and issue.location != state.issue:
+                    log.info("Tracking issue: %s", issue.location.url)
+                    state.issue = issue.location
         self._published = report
 
     def close_out(self, state: State, closing: Closing) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator.branch import PREFIX
+from orchestrator.errors import OutageError
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.closing import Closing, belongs_to_another_pull, is_closed_out
@@ -51,12 +52,19 @@ class TrackingIssue:
         self._linked: tuple[int, Location] | None = None
         self._announced: tuple[int, str] | None = None
         self._notified: set[Assignment] = set()
+        self.description_lags = False
+        """An outage kept it from being written, so the next `publish` has work even with the same report."""
+
+    @property
+    def location(self) -> Location | None:
+        """Also after a `publish` that was cut short."""
+        return self._homes[0].location if self._homes else None
 
     def find(self) -> Location | None:
         """Only reads."""
         self._homes = self._homes or self._current(self._locate())
         self._ticks()  # refuses a report in a newer format, before the caller has pushed anything
-        return self._homes[0].location if self._homes else None
+        return self.location
 
     @property
     def ticks(self) -> frozenset[str]:
@@ -89,9 +97,7 @@ class TrackingIssue:
         if report.pull_state != "merged" and not is_closed_out(home.text, self._release):
             self._announce(home, report)
             self._notify_owners(home, report)
-        if self._pull and report.pull_url:
-            with _optional("update the pull request's description"):
-                self._pull = update_description(self._client, self._pull, report)
+        self._describe(report)
         return home.location
 
     def close_out(self, closing: Closing) -> Location | None:
@@ -148,6 +154,18 @@ class TrackingIssue:
             with _optional("link the pull request to the tracking issue", advice):
                 self._pull = self._writer.link(pull, home)
             self._linked = (pull.number, home.location)
+
+    def _describe(self, report: Report) -> None:
+        """Nothing depends on it, so not even an outage is an error."""
+        what, lagged = "update the pull request's description", self.description_lags
+        self.description_lags = False
+        try:
+            if self._pull and report.pull_url:
+                with _optional(what):
+                    self._pull = update_description(self._client, self._pull, report)
+        except OutageError as error:
+            self.description_lags = True
+            log.log(logging.DEBUG if lagged else logging.WARNING, "Cannot %s. %s", what, error.cause)
 
     def _announce(self, home: Home, report: Report) -> None:
         if not report.has_ended:

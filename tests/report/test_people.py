@@ -13,6 +13,7 @@ from orchestrator.report.owners import assign, unknown_names
 from orchestrator.report.render import fill, render
 from orchestrator.settings import validate
 from orchestrator.steps.summary import Todo
+from tests.fakes.server import Fault, Reply
 from tests.report.rendered import Rendered
 from tests.report.samples import DEPLOY, RELEASE, bump, group, op, ops, report, row
 
@@ -162,3 +163,15 @@ def test_the_description_stays_current_and_keeps_peoples_text(github, team):
     assert "under way" not in text and "Tracking issue: #2" in text
     assert not re.search("#12|@tom", Rendered(pull.body).live)
     assert len(github.writes) == writes
+
+
+def test_an_outage_of_the_description_is_a_warning_and_is_made_up_for(github, team, caplog):
+    team.run(report("running"))
+    github.faults = lambda request: Fault(Reply({}, 502)) if request.kind == "update_pull" else None
+
+    team.run(report("green"))
+
+    assert "Green" in github.issue.body and "Cannot update the pull request's description" in caplog.text
+    github.faults = lambda request: None
+    team.run(report("green"))
+    assert "2 passed" in github.pulls[0].body
