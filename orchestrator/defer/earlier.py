@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from orchestrator.blocks.text import code, phrase
 from orchestrator.branch import STEP_TRAILER
-from orchestrator.defer.history import DEFERRED_TRAILER, STEP, UNDONE_TRAILER, read_deferrals
+from orchestrator.defer.history import STEP, read_deferrals, standing_messages
 from orchestrator.defer.skips import COMMENT
 from orchestrator.git import Snapshot
 from orchestrator.ops.model import Action, OpsReport
@@ -34,12 +34,8 @@ def merged_deferrals(
         for found in COMMENT.finditer(filters or "")
         for label in found["labels"].split(", ")
     }
-    log = tree.repository.run(
-        "log", "-z", "--reverse", "--format=%B", "--fixed-strings",
-        f"--grep={DEFERRED_TRAILER}: ", f"--grep={UNDONE_TRAILER}: ", *tips, "--",
-    )  # fmt: skip
     by_release: dict[str, str] = {}
-    for message in log.split("\0"):
+    for message in standing_messages(tree.repository, tips):
         if found := re.search(rf"{STEP_TRAILER}: {STEP} (\S+)", message):
             by_release[found[1]] = f"{by_release.get(found[1], '')}\n{message}"
     recorded = [(release, it) for release, messages in by_release.items() for it in read_deferrals(messages)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, trailers
+from orchestrator.git import Repository
 from orchestrator.upstream.operators import DEFAULT_DOMAIN, op_label
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
@@ -16,6 +17,8 @@ DEFERRED_TRAILER = "Onnx-Deferred"
 UNDONE_TRAILER = "Onnx-Undeferred"
 
 _REVERTS = "This reverts commit "
+_SQUASHED_BY_GIT = re.compile(r"^commit [0-9a-f]{40,}\n(?:\S.*\n)+\n", re.MULTILINE)
+_SQUASHED_BY_GITHUB = re.compile(r"\n\n\* ")
 # Words that make a service skip CI or close an issue, wherever in a message they stand.
 _ACTS_ON_A_SERVICE = re.compile(
     r"\[(?=[^\]]{0,20}\b(?:skip|no)\b)|\*(?=\*\*NO_CI)|:(?=\s*true)"
@@ -61,18 +64,40 @@ def _trailers_in(message: str) -> list[tuple[str, str]]:
 def deferrals_on(branch: IntegrationBranch, tip: str) -> list[Deferral]:
     """Oldest first, without those that were undone or reverted."""
     commits = [commit for commit in branch.tool_commits(tip) if _trailers_in(commit.message)]
-    reverted = _reverted(branch, tip) if commits else set()
+    reverted = _reverted(_log(branch.repository, f"{branch.fork_point(tip)}..{tip}")) if commits else set()
     return read_deferrals("\n".join(commit.message for commit in commits if commit.id not in reverted))
 
 
-def _reverted(branch: IntegrationBranch, tip: str) -> set[str]:
-    """A revert that was itself reverted does not count."""
-    records = branch.repository.run(
+def standing_messages(repository: Repository, tips: Sequence[str]) -> list[str]:
+    """All in the history that defer or undo and were not reverted, oldest first."""
+    commits = [(id_, _without_reverted_parts(message)) for id_, message in _log(repository, *tips)]
+    reverted = _reverted(commits)
+    return [message for id_, message in reversed(commits) if id_ not in reverted and _trailers_in(message)]
+
+
+def _without_reverted_parts(message: str) -> str:
+    """git lists the messages in a squash newest first, and GitHub oldest first."""
+    texts = _SQUASHED_BY_GIT.split(message)[1:] or _SQUASHED_BY_GITHUB.split(message)[::-1]
+    if texts == [message] or not _trailers_in(message):
+        return message
+    parts = [(f"part {number}", textwrap.dedent(text)) for number, text in enumerate(texts)]
+    reverted = _reverted(parts)
+    kept = [text for id_, text in reversed(parts) if id_ not in reverted and _trailers_in(text)]
+    return "\n\n".join([_subject(message), *kept])
+
+
+def _log(repository: Repository, *revisions: str) -> list[tuple[str, str]]:
+    """The id and message of each commit that defers, undoes or reverts, newest first."""
+    records = repository.run(
         "log", "-z", "--topo-order", "--format=%H%n%B", "--fixed-strings", f"--grep={_REVERTS}",
         f"--grep={DEFERRED_TRAILER}: ", f"--grep={UNDONE_TRAILER}: ",
-        f"{branch.fork_point(tip)}..{tip}", "--",
+        *revisions, "--",
     )  # fmt: skip
-    commits = [record.partition("\n")[::2] for record in records.split("\0")[:-1]]
+    return [record.partition("\n")[::2] for record in records.split("\0")[:-1]]
+
+
+def _reverted(commits: Sequence[tuple[str, str]]) -> set[str]:
+    """A revert that was itself reverted does not count."""
     reverted: set[str] = set()
     for position, (id_, message) in enumerate(commits):
         older = [it for it in commits[position + 1 :] if it[0] not in reverted]

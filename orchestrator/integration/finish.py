@@ -14,6 +14,7 @@ from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import Run
 from orchestrator.pipelines.poller import Poller
 from orchestrator.report.closing import Closing
+from orchestrator.report.pull import starts_from
 from orchestrator.services.github.model import Pull
 from orchestrator.upstream.refs import describe
 
@@ -36,7 +37,9 @@ def finish(integration: Integration) -> Finished | None:
         if not _is_merged(integration, tip, base, pull, was_started=state.started):
             return None
         integration.publisher.read_pull_request(state)
-        closing = _closing(integration, [*filter(None, (tip, base))] or [project.repository.head()], pull)
+        # This clone's branch may lag behind what was merged, or hold a deferral that was never pushed.
+        merged = project.repository.commit_of(pull.head.sha) if pull and pull.head.sha else tip
+        closing = _closing(integration, [*filter(None, (merged, base))] or [project.repository.head()], pull)
         last_commit = (pull.head.sha if pull else "") or tip or next(reversed(state.ledger.rounds), "0" * 40)
         scheduler = scheduler_for(integration, state, last_commit, is_pushed=True, blocked=True)
         # Every commit of a merged branch is superseded, also one that this clone never saw.
@@ -65,7 +68,8 @@ def _is_merged(
         return False
     pinned = describe(project.upstream, project.pinned_commit(base))
     if tip is None or project.repository.is_ancestor(tip, base):
-        return pinned.final_version == branch.release
+        # The base may have had an earlier candidate all along, while this pull request was given up.
+        return pinned.final_version == branch.release and not (pull and starts_from(pull, pinned))
     return project.pinned_commit(branch.fork_point(tip)) != project.pinned_commit(tip) == pinned.commit
 
 

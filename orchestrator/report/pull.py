@@ -1,5 +1,6 @@
 """The integration's one draft pull request."""
 
+from orchestrator.blocks.text import code
 from orchestrator.report.description import described, is_current
 from orchestrator.report.model import Report
 from orchestrator.services.github.client import GitHubClient
@@ -7,6 +8,7 @@ from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.services.github.model import Pull
 from orchestrator.services.github.pulls import comes_from
 from orchestrator.services.retry import RefusedError, read, write_once
+from orchestrator.upstream.refs import OnnxCommit
 
 
 def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull | None:
@@ -36,6 +38,11 @@ def ensure_pull_request(
     ):
         pull = None
     return pull or _open(client, report, head, base or client.default_branch)
+
+
+def starts_from(pull: Pull, onnx: OnnxCommit) -> bool:
+    """Whether its description gives this as the onnx that it replaces."""
+    return f"moves from {code(onnx.label)}" in pull.body
 
 
 def _find_open(client: GitHubClient, head: str) -> Pull | None:

@@ -109,3 +109,16 @@ def test_a_watch_that_sees_the_merge_queues_nothing_more_and_closes_out(world):
     assert (status["state"], len(world.azure.builds)) == ("blocked", 1)
     assert "Merged: ONNX 1.12.0" in world.github.issue.body
     assert (world.github.issue.state, len(world.github.issue.comments)) == ("closed", comments)
+
+
+def test_a_pull_request_that_was_given_up_is_not_merged_because_a_candidate_was(world, moving_onnx):
+    world.configure("Linux")
+    world.start("--no-wait", expect=0)
+    merge(world, squash=True)
+    git(moving_onnx, "commit", "-q", "--allow-empty", "-m", "Fix a test")
+    world.start("--no-wait", repo=world.fresh_clone(), expect=0)
+    world.github.close(world.github.pulls[1].number)
+    clone = world.fresh_clone()
+    git(clone, "push", "-q", "origin", f":{BRANCH}")
+
+    assert world.run("finish", repo=clone, expect=1).json["merged"] is False
