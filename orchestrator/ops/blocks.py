@@ -1,5 +1,6 @@
 """The op report as blocks."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -182,13 +183,17 @@ def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
 
 
 def _stale_lists(title: str, lists: Sequence[StaleList], view: View) -> Section:
-    rows = [
-        (code(str(it.location)), f"{it.name} lists {_numbers(it.versions)}, and lacks {_numbers(it.lacks)}")
-        for it in view.take(lists, Priority.WORK, "optimizer list")
-    ]
-    return Section(
-        title, [Table(("Where", Column("What", "below")), rows)], len(lists), folded=not view.every_detail
-    )
+    seen = Counter[str]()
+
+    def row(it: StaleList) -> tuple[str, str, str]:
+        name = f"{it.name} in {it.location.path}"  # not by its line, which moves
+        seen[name] += 1
+        what = f"{it.name} lists {_numbers(it.versions)}, and lacks {_numbers(it.lacks)}"
+        return code(str(it.location)), what, view.who(f"{name} {seen[name]}")
+
+    rows = [*map(row, view.take(lists, Priority.WORK, "optimizer list"))]
+    table = Table(("Where", Column("What", "below"), "Who"), rows)
+    return Section(title, [table], len(lists), folded=not view.every_detail)
 
 
 def _numbers(numbers: Sequence[int]) -> str:

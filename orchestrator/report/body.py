@@ -28,6 +28,8 @@ class Body:
     notes: str = ""
     """Lines that people wrote or changed inside the block."""
     line_notes: Mapping[str, LineNote] = field(default_factory=dict)
+    without_line_notes: str = ""
+    """What the block held when it was read, but for those."""
     has_record: bool = True
     """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
 
@@ -63,6 +65,7 @@ class Body:
         return cls(
             release,
             line_notes=line_notes,
+            without_line_notes=inside,
             before=text[:start],
             block=_plain(text[start:end]),
             after=text[end:],

@@ -45,7 +45,7 @@ def closed_out(body: Body, closing: Closing) -> Body:
         return body
     last = _DEFERRED.search(body.block)
     deferred = markdown.render([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
-    unticked = "\n".join(_OPEN_ITEM.findall(body.block))
+    unticked = "\n".join(_OPEN_ITEM.findall(body.without_line_notes))
     pull = f"See {link('the pull request', closing.pull_url)}." if closing.pull_url else ""
     parts = [
         f"## 🎉 Merged: ONNX {prose(closing.release)} is in {prose(closing.project)}",

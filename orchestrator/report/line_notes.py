@@ -30,7 +30,10 @@ def take_line_notes(text: str, record: str) -> tuple[str, dict[str, LineNote]]:
             id_, subject = found[1], _subject(head)
             kept.append(head + found[0])
             note = f"{added} {line[found.end() :].strip(' |')}".strip()
-        elif id_ and line.startswith((" ", "\t")) and "```" not in line and line_hash(line) not in known:
+        elif line.lstrip().startswith("```"):
+            kept.append(line)  # a block of code does not fit on a line
+            id_ = note = ""
+        elif id_ and known and line.startswith((" ", "\t")) and line_hash(line) not in known:
             rest, added = _without_addition(line, known, edited)
             kept += [rest] if added else []
             note = added or line.strip().removeprefix("- ")
@@ -60,7 +63,7 @@ def _without_addition(line: str, known: Set[str], edited: Set[str]) -> tuple[str
     words = list(_WORD.finditer(line)) if edited and line_hash(line) not in known else []
     for length in range(1, len(words) if len(words) <= _MOST_WORDS else 0):
         for first, last in zip(words, words[length - 1 :], strict=False):
-            if line_hash(rest := line[: first.start()] + line[last.end() :]) in edited:
+            if line_hash(rest := line[: first.start()].rstrip() + line[last.end() :]) in edited:
                 return rest, line[first.start() : last.end()]
     return line, ""
 

@@ -15,7 +15,7 @@ from orchestrator.report.boxes import LINE_ID, without_ids
 _HASH_LENGTH = 6
 # Ticks, and the spacing and punctuation that an editor changes when it tidies a file.
 _LAYOUT = re.compile(r"^\s*[-*+] +\[[ xX]\]|[\s|:*_\\-]")
-_OPENS_FENCE = re.compile(r"`{3,}(?=[^`]*$)")
+_OPENS_FENCE = re.compile(r"[ \t]*`{3,}(?=[^`]*$)")
 _VERDICT = re.compile(r"^## \S+ (Ready to merge|Green, but|Not ready to merge).*\n*", re.MULTILINE)
 _LAST_LINE = re.compile(r"^(</details>|\*\*Test data:\*\*[^\r\n]*|onnx moves from [^\r\n]*)", re.MULTILINE)
 _LINE = re.compile(r"[^\r\n]*\w[^\r\n]*|`{3,}")
@@ -75,7 +75,7 @@ def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -
 
     A fence that is mostly new is a person's, and stays whole even if it repeats a line of the report.
     """
-    lines = list(takewhile(lambda line: line.rstrip() != bar, rest))
+    lines = list(takewhile(lambda line: line.strip() != bar.strip(), rest))
     foreign = [line for line in lines if line_hash(line) not in known]
     is_theirs = 2 * len(foreign) > sum(bool(line.strip()) for line in lines)
     return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar])) if foreign else ""

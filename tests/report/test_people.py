@@ -6,13 +6,15 @@ import pytest
 
 from orchestrator.config import OwnersConfig
 from orchestrator.errors import UsageError
-from orchestrator.ops.model import Action
+from orchestrator.ops.model import Action, StaleList
 from orchestrator.report.body import Body
+from orchestrator.report.closing import Closing, closed_out
 from orchestrator.report.model import BranchCommit
 from orchestrator.report.owners import assign, unknown_names
 from orchestrator.report.render import fill, render
 from orchestrator.settings import validate
 from orchestrator.steps.summary import Todo
+from orchestrator.values import Location
 from tests.fakes.server import Fault, Reply
 from tests.report.rendered import Rendered
 from tests.report.samples import DEPLOY, RELEASE, bump, group, op, ops, report, row
@@ -56,6 +58,46 @@ def test_a_note_stays_on_its_line_while_the_line_changes(start, edit):
     assert text.count(NOTE) == 1 and text.endswith("-->")
     assert "@alice" in Rendered(text).live
     assert rewritten(text, later) == text
+
+
+def test_a_note_with_pipes_stays_on_a_ticked_line_of_a_text_saved_by_a_browser():
+    text = rewritten("", report())
+    for start in ("- [ ] Deploy", "| <a name"):
+        text = text.replace(line_of(text, start), f"{line_of(text, start)} a | b")
+    text = text.replace("- [ ] Deploy", "- [x] Deploy").replace("\n", "\r\n")
+
+    text = rewritten(text, report(commit="e" * 40))
+
+    assert line_of(text, "- [x] Deploy").endswith("--> a | b\r")
+    assert line_of(text, "| <a name").endswith("--> a \\| b |\r")
+    assert rewritten(text, report(commit="e" * 40)) == text
+
+
+def test_a_block_of_code_under_an_item_stays_whole():
+    text, block = rewritten("", report()), "  ```\n  @echo off\n  deploy.bat\n  ```"
+    text = text.replace(line_of(text, "- [ ] Deploy"), f"{line_of(text, '- [ ] Deploy')}\n{block}")
+
+    assert rewritten(text, report(commit="e" * 40)).endswith(block)
+
+
+def test_an_optimizer_list_keeps_its_note_when_it_moves_in_its_file():
+    def listed(line):
+        where = Location(path="fusion.cc", line=line)
+        stale = StaleList(domain="ai.onnx", name="Pad", versions=(13,), lacks=(17,), location=where)
+        return report(ops=ops(optimizers=(stale,)))
+
+    text = rewritten("", listed(7))
+    text = text.replace(line_of(text, "| `fusion.cc:7`"), f"{line_of(text, '| `fusion.cc:7`')} {NOTE}")
+
+    assert NOTE in line_of(rewritten(text, listed(9)), "| `fusion.cc:9`")
+
+
+def test_the_closing_report_has_each_note_once():
+    text = rewritten("", report()).replace("] Deploy", f"] {NOTE} Deploy")
+
+    closed = closed_out(Body.parse(text, RELEASE), Closing(release=RELEASE, project="P", days=1)).text
+
+    assert closed.count(NOTE) == 1 and NOTE in line_of(closed, "- [ ] Deploy")
 
 
 def test_a_note_outlives_its_line():
