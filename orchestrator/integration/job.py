@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Protocol
 
 from orchestrator.errors import IntegrateError
@@ -78,7 +79,17 @@ def _plan(integration: Integration, target: Target, request: Request) -> Plan:
                 raise
             log.warning("The plan may miss a colleague's commits. %s", error.cause)
         integration.sync.refuse_removed_commits()
-        return make_plan(integration.project, target, request)
+        plan = make_plan(integration.project, target, request)
+    shows_checklist = plan.resumes and not plan.is_pointless and (request.dry_run or plan.has_changes)
+    return replace(plan, ticks=_ticks(integration)) if shows_checklist else plan
+
+
+def _ticks(integration: Integration) -> frozenset[str]:
+    try:
+        return integration.publisher.read_ticks(integration.store.load(), integration.branch.release)
+    except IntegrateError as error:
+        log.warning("The checklist may show items that are ticked. %s", error.cause)
+        return frozenset()
 
 
 def _check_push(integration: Integration, plan: Plan) -> None:

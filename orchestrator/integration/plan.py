@@ -44,6 +44,8 @@ class Plan:
     base: BaseStatus
     refresh: RefreshPlan | None
     """Where the config asks for one. It comes first, and the steps are then planned again."""
+    ticks: frozenset[str] = frozenset()
+    """The report's, where the plan shows a checklist."""
 
     @property
     def merges_base(self) -> bool:

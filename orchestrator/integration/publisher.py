@@ -71,6 +71,15 @@ class Publisher:
             return file.read_ticks(release, self._path)
         return self._issue.ticks if self._issue else frozenset()
 
+    def read_ticks(self, state: State, release: str) -> frozenset[str]:
+        """For a plan. It remembers nothing, since the run may go on to open another pull request."""
+        if self._github is None:
+            return file.read_ticks(release, self._path)
+        issue = TrackingIssue(self._github, release, adopt=self._adopt, known=state.issue, head=self._head)
+        if state.issue or self.find_pull():
+            issue.find()
+        return issue.ticks
+
     def check_adopted(self, release: str) -> None:
         """A wrong issue number is found before anything is pushed."""
         if self._github and self._adopt:

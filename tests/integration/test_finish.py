@@ -122,3 +122,15 @@ def test_a_pull_request_that_was_given_up_is_not_merged_because_a_candidate_was(
     git(clone, "push", "-q", "origin", f":{BRANCH}")
 
     assert world.run("finish", repo=clone, expect=1).json["merged"] is False
+
+
+def test_a_dry_run_knows_the_issues_ticks(world):
+    world.configure("Linux")
+    world.start("--no-wait", expect=0)
+    world.github.edit_in_browser(world.github.issue, lambda text: text.replace("- [ ] ", "- [x] "))
+    writes = len(world.github.writes)
+
+    outcome = world.run(REF, "--dry-run", repo=world.fresh_clone(), expect=0)
+
+    assert {it["done"] for it in outcome.json["checklist"]} == {True}
+    assert "checklist" not in outcome.stderr.lower() and len(world.github.writes) == writes

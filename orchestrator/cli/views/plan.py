@@ -17,8 +17,9 @@ from orchestrator.git.remote import Remote
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
+from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
-from orchestrator.steps.summary import Summary, checklist, work_of
+from orchestrator.steps.summary import Summary, Todo, checklist, work_of
 from orchestrator.words import counted, series
 
 _MOST_NAMES_IN_A_LINE = 4
@@ -67,7 +68,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
         items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
-        items += open_work([*plan.summaries.values()])
+        items += open_work([*plan.summaries.values()], plan.ticks)
         output.print_json(
             {
                 "release": branch.release,
@@ -81,7 +82,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                 ],
                 "groups": [],
                 "base": plan.base.model_dump(mode="json"),
-                **summaries_json(plan.summaries, items),
+                **summaries_json(plan.summaries, items, plan.ticks),
             }
         )
 
@@ -94,10 +95,15 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
         "bold",
     )
     summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
-    show([Section("What it leaves to people", [Bullets([*_left_to_people(summaries)])])] if has_news else [])
+    todos = [todo for todo in checklist(summaries) if not is_done(todo, plan.ticks)]
+    show(
+        [Section("What it leaves to people", [Bullets([*_left_to_people(summaries, todos)])])]
+        if has_news
+        else []
+    )
     show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=True)
     if not brief:
-        show([checklist_section(checklist(summaries))])
+        show([checklist_section(todos)])
     if plan.base.behind and not (brief and plan.resumes):
         output.say()
         show_base(plan.base)
@@ -110,11 +116,11 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
         output.say()
 
 
-def _left_to_people(summaries: Sequence[Summary]) -> Iterator[str]:
+def _left_to_people(summaries: Sequence[Summary], todos: Sequence[Todo]) -> Iterator[str]:
     """The first screen, in the order of the issue's first table."""
     for task in chain(*work_of(summaries)):
         yield lines([task.problem, task.next_step])
-    if todos := [todo for todo in checklist(summaries) if not todo.done]:
+    if todos:
         yield lines([f"{counted(len(todos), 'checklist item')}", f"First: {todos[0].title}"])
 
 
