@@ -1,7 +1,7 @@
 """The versions that a test, or the code that makes it, went through in onnx."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -29,6 +29,11 @@ class Version:
     after: Blobs
     is_stored: bool
     """The files are the test itself, and not code that makes it."""
+
+    @property
+    def written(self) -> set[tuple[str, str | None]]:
+        """Each file that the commit changed, with its new id."""
+        return {(path, self.after.get(path)) for path, _ in self.before.items() ^ self.after.items()}
 
 
 @dataclass
@@ -119,15 +124,17 @@ def is_named_after(path: str, op: str) -> bool:
 def split_at_picks(
     on_main: Sequence[Version], on_branch: Sequence[Version]
 ) -> tuple[Sequence[Version], Sequence[Version]]:
-    """Main's versions that the branch has taken over, and those after them."""
+    """Main's versions that the branch has taken over, and the others. A branch may pass over a commit."""
     if not on_branch or on_branch[0].before == on_branch[-1].after:  # picked and reverted
         return (), on_main
-    end = max(_picked_counts(on_main, on_branch), default=0)
-    return on_main[:end], on_main[end:]
-
-
-def _picked_counts(on_main: Sequence[Version], on_branch: Sequence[Version]) -> Iterator[int]:
-    """A squashed pick leaves the files as its last commit did, whatever its message says."""
-    for count, version in enumerate(on_main, 1):
-        if any(own.after == version.after or own.edit.picks(version.edit.commit) for own in on_branch):
-            yield count
+    written = {file for own in on_branch for file in own.written}
+    taken: set[str] = set()
+    picked: list[Version] = []
+    others: list[Version] = []
+    for version in reversed(on_main):
+        # A squashed pick leaves each file as its last commit did, whatever its message says.
+        taken |= {path for path, _ in version.written & written}
+        is_named = any(own.edit.picks(version.edit.commit) for own in on_branch)
+        is_picked = is_named or all(path in taken for path, _ in version.written)
+        (picked if is_picked else others).insert(0, version)
+    return picked, others
