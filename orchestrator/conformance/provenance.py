@@ -36,6 +36,8 @@ class Provenance(Value):
     tests_in_all: int
     selection: str = ""
     """How the tests were chosen, such as `matching 'dft'`. Empty for all that the project does not skip."""
+    changed_since_release: bool = False
+    """They were chosen as changed since a commit that carries a release's tag."""
 
     @property
     def runtime(self) -> str:

@@ -127,7 +127,6 @@ class Builds:
 
 
 def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = None) -> Answer:
-    """With `builds`, a run is one of the configured pipelines, whose choice of tests is taken as enough."""
     runs = [run for run in runs if run.tested.onnx_commit == onnx.commit]
     exact = [run for run in runs if not run.tested.substitute]
     bugs = {it.test: it for run in exact for it in run.findings.suspects if it.is_onnx_bug}
@@ -140,8 +139,11 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
 
     doubts = [f"{counted(len(unsettled), 'cause')} may be in either project"] if unsettled else []
     doubts += other.waiting
-    if not other.passed:
-        doubts += _missing_evidence(runs, exact, any_choice=builds is not None) if runs or not doubts else []
+    if all(map(_why_no_evidence, runs)):
+        # Another pipeline may be a lint job, so its pass does not make up for tests that could not run.
+        doubts += dict.fromkeys(filter(None, map(_not_run if other.passed else _why_no_evidence, runs)))
+    if not (runs or other.passed or doubts):
+        doubts.append("nothing has tested this commit")
     verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if doubts else "go"
     needs = [
         *([f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick"] if picks else []),
@@ -162,24 +164,27 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
     )
 
 
-def _missing_evidence(runs: Sequence[NodeRun], exact: Sequence[NodeRun], *, any_choice: bool) -> list[str]:
-    if not exact:
-        return [
-            "the tests that ran are not exactly this commit's" if runs else "nothing has tested this commit"
-        ]
-    if min(run.findings.too_new for run in exact):
-        return ["the runtime is too old for some of its tests"]
-    if not any(run.findings.passed for run in exact):
-        return ["none of its tests has passed"]
-    if not any_choice and all(_leaves_tests_out(run) for run in exact):
-        return ["only the tests that match were run"]
-    return []
+def _not_run(run: NodeRun) -> str:
+    if run.findings.too_new:
+        return "the runtime is too old for some of its tests"
+    return "the tests that the branch skips could not be checked" if run.findings.skips_unchecked else ""
 
 
-def _leaves_tests_out(run: NodeRun) -> bool:
-    """Choosing the changed tests leaves out nothing that is new."""
-    chosen = run.tested.tests_run + run.findings.skipped
-    return run.tested.selection.startswith("matching") and chosen < run.tested.tests_in_all
+def _why_no_evidence(run: NodeRun) -> str:
+    """Empty if the run is enough for a go."""
+    tested = run.tested
+    if tested.substitute:
+        return "the tests that ran are not exactly this commit's"
+    if reason := _not_run(run):
+        return reason
+    if not run.findings.passed:
+        return "none of its tests has passed"
+    if not tested.selection or tested.tests_run + run.findings.skipped == tested.tests_in_all:
+        return ""
+    if tested.selection.startswith("matching"):
+        return "only the tests that match were run"
+    # A bug that an earlier candidate had too is in no changed test.
+    return "" if tested.changed_since_release else "only the tests changed since an unreleased onnx were run"
 
 
 def _limits(run: NodeRun) -> Iterator[str]:
@@ -188,8 +193,9 @@ def _limits(run: NodeRun) -> Iterator[str]:
         yield run.tested.caution
     for number, why in (
         (found.too_new, "Too new for the runtime"),
+        (found.untestable, "Could not be tested through Python or on this machine"),
         (found.skipped, "Skipped"),
-        (found.other_failures, "Failed for a reason in the runtime or the machine"),
+        (found.other_failures, "Failed for a reason in the runtime"),
     ):
         if number:
             yield f"{why}: {counted(number, 'test')}."

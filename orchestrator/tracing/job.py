@@ -50,12 +50,12 @@ def trace_failures(report: Report, loader: CaseLoader, project: Project | None =
     failures = [result for result in report.results if result.outcome == "fail"]
     tracer = _Tracer(report, loader)
     with tracer.noting_gaps():
-        hidden = run_newly_skipped(report, project)
         failures += [
             result.model_copy(update={"evidence": f"The branch skips it. {result.evidence}"})
-            for result in hidden
-            if _may_be_onnx_bug(result)
+            for result in run_newly_skipped(report, project)
+            if _may_be_onnx_bug(result) or result.cause is Cause.UNSUPPORTED_OPSET
         ]
+    skips_unchecked = bool(tracer.gaps)
     tracer.traces = {result.test: Trace() for result in failures}
     if failures:
         log.info("Tracing %s through onnx's history", counted(len(failures), "failure"))
@@ -69,7 +69,7 @@ def trace_failures(report: Report, loader: CaseLoader, project: Project | None =
         if _may_be_onnx_bug(result)
     )
     outcomes = Counter(result.outcome for result in report.results)
-    too_new = sum(result.cause is Cause.UNSUPPORTED_OPSET for result in failures)
+    causes = Counter(result.cause for result in failures)
     changed = defaultdict(list)
     for test, trace in tracer.traces.items():
         changed[trace.changed_by].append(test)
@@ -78,8 +78,10 @@ def trace_failures(report: Report, loader: CaseLoader, project: Project | None =
         changes=tuple(LastChange(commit=it, tests=tuple(tests)) for it, tests in changed.items() if it),
         passed=outcomes["pass"],
         skipped=outcomes["skipped"],
-        too_new=too_new,
-        other_failures=len(failures) - len(suspects) - too_new,
+        too_new=causes[Cause.UNSUPPORTED_OPSET],
+        untestable=causes[Cause.ENVIRONMENT],
+        other_failures=sum(result.owner is Owner.RUNTIME for result in failures),
+        skips_unchecked=skips_unchecked,
         main=tracer.main,
         gaps=tuple(dict.fromkeys(tracer.gaps)),
     )

@@ -54,8 +54,12 @@ class Findings(Value):
     skipped: int = 0
     too_new: int = 0
     """Tests whose opset or IR version the runtime cannot load."""
+    untestable: int = 0
+    """Tests that the binding or the machine cannot run."""
     other_failures: int = 0
-    """Those of the runtime, the binding or the machine."""
+    """The runtime's own."""
+    skips_unchecked: bool = False
+    """A fault kept the tests that the branch has come to skip from running."""
     main: str | None = None
     """The tip of onnx's main that was searched for fixes."""
     gaps: tuple[str, ...] = ()

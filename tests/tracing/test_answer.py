@@ -32,6 +32,10 @@ def node_run(*suspects, found=None, **changes):
     )
 
 
+FEW = node_run(selection="matching 'abs'", tests_in_all=99)
+TOO_NEW = node_run(found={"too_new": 1})
+
+
 def conformance(run, state="failed"):
     return row("Conformance", state, tested=run.tested, findings=run.findings)
 
@@ -41,7 +45,9 @@ def conformance(run, state="failed"):
     [
         (node_run(), "go"),
         (node_run(found={"other_failures": 1}), "go"),
-        (node_run(selection="changed since 1.11.0", tests_in_all=99), "go"),
+        (node_run(selection="changed since 1.11.0", changed_since_release=True, tests_in_all=99), "go"),
+        (node_run(selection="changed since 1.12.0rc1", tests_in_all=99), "not known yet"),
+        (node_run(found={"skips_unchecked": True}), "not known yet"),
         (node_run(selection="matching 'abs'", tests_in_all=99), "not known yet"),
         (node_run(onnx_commit="d" * 40), "not known yet"),
         (node_run(suspect(), onnx_commit="d" * 40), "not known yet"),
@@ -74,6 +80,10 @@ def test_only_a_confirmed_fix_is_to_be_picked():
         (report("green", pipelines=(conformance(node_run(substitute="1.12.1"), "passed"),)), "not known yet"),
         (report("green", pipelines=(row("Stored earlier", "passed", is_advice=True),)), "not known yet"),
         (report("green", pipelines=()), "not known yet"),
+        (report("green", pipelines=(conformance(FEW, "passed"),)), "not known yet"),
+        (report("green", pipelines=(conformance(FEW, "passed"), row("Linux", "passed"))), "go"),
+        (report(groups=(), pipelines=(conformance(FEW, "passed"), conformance(TOO_NEW))), "not known yet"),
+        (report(groups=(), pipelines=(row("Lint", "passed"), conformance(TOO_NEW))), "not known yet"),
         (report("green", bump=bump(outdated_pins=("cmake/deps.txt",))), "not known yet"),
         (report("green", bump=bump(is_undone=True)), "not known yet"),
         (report("green", bump=bump(patches=(PatchOutcome(path="a", status="conflict"),))), "not known yet"),
