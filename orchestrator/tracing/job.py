@@ -44,17 +44,21 @@ class Traced:
     traces: Mapping[str, Trace]
     """Of each failing test."""
     findings: Findings
+    hidden: Sequence[Result]
+    """Failures of tests that the branch has come to skip."""
 
 
 def trace_failures(report: Report, loader: CaseLoader, project: Project | None = None) -> Traced:
     failures = [result for result in report.results if result.outcome == "fail"]
     tracer = _Tracer(report, loader)
+    hidden: list[Result] = []
     with tracer.noting_gaps():
-        failures += [
+        hidden = [
             result.model_copy(update={"evidence": f"The branch skips it. {result.evidence}"})
             for result in run_newly_skipped(report, project)
             if _may_be_onnx_bug(result) or result.cause is Cause.UNSUPPORTED_OPSET
         ]
+    failures += hidden
     skips_unchecked = bool(tracer.gaps)
     tracer.traces = {result.test: Trace() for result in failures}
     if failures:
@@ -85,7 +89,7 @@ def trace_failures(report: Report, loader: CaseLoader, project: Project | None =
         main=tracer.main,
         gaps=tuple(dict.fromkeys(tracer.gaps)),
     )
-    return Traced(tracer.traces, findings)
+    return Traced(tracer.traces, findings, hidden)
 
 
 def _may_be_onnx_bug(result: Result) -> bool:

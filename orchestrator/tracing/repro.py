@@ -1,12 +1,12 @@
 """Writes a stand-alone reproduction of each failure. It only ever adds folders."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from orchestrator.conformance.job import Report
-from orchestrator.conformance.model import Result
+from orchestrator.conformance.model import Cause, Result
 from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Owner
 from orchestrator.upstream.cases.content import DataFile
@@ -26,9 +26,11 @@ def require_folder(folder: Path) -> None:
         raise UsageError(f"{existing} is not a folder.", "Give --repro a folder, or a new name.")
 
 
-def write_reproductions(report: Report, folder: Path, timeout: float, *, dry_run: bool) -> dict[str, Path]:
-    """The folder of each failing test."""
-    failures = [result for result in report.results if result.outcome == "fail"]
+def write_reproductions(
+    report: Report, folder: Path, timeout: float, *, dry_run: bool, hidden: Sequence[Result] = ()
+) -> dict[str, Path]:
+    """The folder of each failing test. `hidden` are failures of tests that the branch skips."""
+    failures = [result for result in (*report.results, *hidden) if result.outcome == "fail"]
     written = {}
     for result, test in zip(failures, report.runner.suite.tests(it.test for it in failures), strict=True):
         files = {path: it for path, it in test.files.items() if path == MODEL or DataFile.named(path)}
@@ -64,6 +66,7 @@ def _script(report: Report, result: Result, timeout: float) -> bytes:
         "onnx": report.tested.substitute or report.onnx.label,
         "runtime": report.tested.runtime,
         "provider": report.tested.provider,
+        "no_node_on_cpu": result.cause is Cause.CPU_FALLBACK,
         "rtol": tolerance.rtol,
         "atol": tolerance.atol,
         # ONNX's bug is gone once only rounding is left.

@@ -50,7 +50,14 @@ def compare(actual: Any, expected: Any) -> None:
 def run(folder: Path) -> None:
     os.environ.setdefault("ALLOW_RELEASED_ONNX_OPSET_ONLY", "0")
     model = (folder / "model.onnx").read_bytes()
-    session = onnxruntime.InferenceSession(model, providers=[SETTINGS["provider"]])
+    options, provider = onnxruntime.SessionOptions(), SETTINGS["provider"]
+    if SETTINGS["no_node_on_cpu"]:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    # Left to itself, onnxruntime answers a missing or failing provider by running on the CPU.
+    session = onnxruntime.InferenceSession(model, options, providers=[provider], enable_fallback=0)
+    session.disable_fallback()
+    if provider not in session.get_providers():
+        raise RuntimeError(f"This onnxruntime cannot use {provider}.")
     graph = onnx.load_model_from_string(model).graph
     inputs = [value for value in graph.input if value.name not in {it.name for it in graph.initializer}]
     for data in sorted(folder.glob("test_data_set_*")) or [folder / "test_data_set_0"]:

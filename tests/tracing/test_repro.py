@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -46,6 +47,12 @@ def test_each_failure_shows_its_difference(report, tmp_path, test):
     folders = write_reproductions(report, tmp_path, 60, dry_run=False)
     code, said = reproduce(folders[test])
     assert (code, "Mismatched elements" in said, "test_abs" in folders) == (1, True, False)
+
+
+def test_a_script_does_not_run_on_the_cpu_in_place_of_its_provider(report, tmp_path):
+    on_gpu = replace(report, tested=report.tested.model_copy(update={"provider": "CUDAExecutionProvider"}))
+    code, said = reproduce(write_reproductions(on_gpu, tmp_path, 60, dry_run=False)["test_noise"])
+    assert (code, "cannot use CUDAExecutionProvider" in said) == (1, True)
 
 
 def test_a_dry_run_writes_nothing(report, tmp_path):

@@ -160,10 +160,12 @@ def test_a_skip_that_the_branch_added_hides_no_bug(onnx, tmp_path):
     repos.commit(repo, skipping("unfixed", "two_steps"))
 
     options = ("--repo", repo, "--upstream", onnx, "--match", "fine|unfixed|two_steps", "--jobs", 1)
+    options += ("--repro", tmp_path / "bugs")
     given = integrate("conformance", *options, "--trace", "--json", expect=0).json["answer"]
 
     assert (given["verdict"], given["reason"]) == ("no-go", "1 fix to cherry-pick")
     assert given["cherry_pick"][0]["tests"] == ["test_two_steps"]
+    assert [it.name for it in (tmp_path / "bugs").iterdir()] == ["test_two_steps"]
 
 
 def test_changed_cases_name_the_commits_that_changed_their_meaning(onnx):

@@ -104,7 +104,8 @@ def conformance(
         loader = CaseLoader(source, given, workers.python)
         report = run_conformance(request, project, loader, workers)
         traced = trace_failures(report, loader, project) if trace else None
-    written = write_reproductions(report, repro, timeout, dry_run=dry_run) if repro else None
+    hidden = traced.hidden if traced else ()
+    written = write_reproductions(report, repro, timeout, dry_run=dry_run, hidden=hidden) if repro else None
     news = news_since(earlier, report.results) if since else None
     for_onnx = ForOnnx(report, traced, written, news)
     if report.plan and not dry_run:
