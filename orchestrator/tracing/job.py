@@ -1,6 +1,7 @@
 """Traces the failures of one conformance run. Whatever goes wrong here, the run keeps its results."""
 
 import logging
+import os
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from orchestrator.errors import ServiceError
 from orchestrator.failure_kinds import Owner
 from orchestrator.git import GitError
 from orchestrator.project import Project
-from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
+from orchestrator.tracing.model import DEADLINE_VARIABLE, Findings, LastChange, Suspect, Trace
 from orchestrator.tracing.scripts import Scripts
 from orchestrator.tracing.search import Files, Search
 from orchestrator.tracing.skips import run_newly_skipped
@@ -92,6 +93,13 @@ def trace_failures(report: Report, loader: CaseLoader, project: Project | None =
     return Traced(tracer.traces, findings, hidden)
 
 
+def _seconds_to_spend() -> float:
+    """A pipeline that times out loses its results, so tracing takes at most half of what is left."""
+    deadline = os.environ.get(DEADLINE_VARIABLE, "")
+    left = int(deadline) - time.time() if deadline.isdecimal() else float("inf")
+    return min(_TIME_LIMIT_MINUTES * 60, left / 2)
+
+
 def _may_be_onnx_bug(result: Result) -> bool:
     return result.owner in (Owner.ONNX, Owner.BOTH)
 
@@ -104,7 +112,7 @@ class _Tracer:
         self._report, self._loader, self._tested = report, loader, report.onnx.commit
         self._history = History(loader.upstream.repository)
         self._trials = Trials(report.runner.workers, report.runtime, report.runner.tolerance_of)
-        self._deadline = time.monotonic() + _TIME_LIMIT_MINUTES * 60
+        self._deadline = time.monotonic() + _seconds_to_spend()
 
     @contextmanager
     def noting_gaps(self) -> Iterator[None]:
@@ -198,7 +206,7 @@ class _Tracer:
 
     def _files(self, result: Result, version: Version) -> Sequence[Files] | None:
         if time.monotonic() > self._deadline:
-            raise GapError(f"Tracing stopped after {_TIME_LIMIT_MINUTES} minutes. Another run goes further.")
+            raise GapError("Tracing ran out of time. Another run goes further.")
         if version.is_stored:
             return self._history.case_files(version)
         # A build takes seconds, which is not spent on the runtime's own failures.

@@ -109,6 +109,13 @@ def test_a_fault_in_tracing_leaves_the_failures_and_publishes_no_path(candidate,
     assert not any(it.trace.fix_searched for it in findings.suspects)
 
 
+def test_tracing_stops_before_its_pipeline_times_out(candidate, monkeypatch):
+    monkeypatch.setenv("INTEGRATE_DEADLINE", "1")
+    findings = candidate[1]().findings
+    assert findings.gaps == ("Tracing ran out of time. Another run goes further.",)
+    assert findings.suspects
+
+
 def clone(onnx, folder, *options):
     repos.git(onnx, "clone", "-q", "--branch", "rel-1.12.0", *options, onnx.as_uri(), str(folder))
     return folder

@@ -24,6 +24,7 @@ from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
 from orchestrator.pipelines.model import RunState
 from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets, printable
+from orchestrator.tracing.model import DEADLINE_VARIABLE
 from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
@@ -123,6 +124,8 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> En
 def _environment(job: Job) -> dict[str, str]:
     """The commit under test is code from upstream, so it does not get the release manager's tokens."""
     inherited = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+    if job.timeout_minutes:
+        inherited[DEADLINE_VARIABLE] = f"{time.time() + job.timeout_minutes * 60:.0f}"
     return {**inherited, "INTEGRATE_COMMIT": job.commit, "INTEGRATE_BRANCH": job.branch}
 
 
