@@ -69,6 +69,14 @@ def _is_only_listed(line: Line, following: list[Line]) -> bool:
     )
 
 
+def is_of_localhost(line: Line) -> bool:
+    """curl's error seldom names the host. The command above it may, and that server is under test."""
+    if "curl: (" not in line.text:
+        return False
+    command = next((each.text for each in line.before(5) if re.search(r"\bcurl ", each.text)), "")
+    return "//localhost" in command or "Failed to connect to localhost" in line.text
+
+
 def symptom_of(lines: Iterable[Line], *tables: Rules) -> Symptom | None:
     """What a tool's lines show, trying its own rules before those for the machine and the network."""
     return first_match("\n".join(texts(lines)), *tables, MACHINE, DOWNLOAD)

@@ -8,7 +8,7 @@ from itertools import accumulate, islice, pairwise, takewhile
 
 from orchestrator.triage import symptoms
 from orchestrator.triage.clean_up import clean_up_start
-from orchestrator.triage.context import symptom_of
+from orchestrator.triage.context import is_of_localhost, symptom_of
 from orchestrator.triage.failures import generalised
 from orchestrator.triage.hit import Hit, Weight, joined
 from orchestrator.triage.line_kinds import TESTS_FAILED, TRACED, Kind, kind_of
@@ -33,6 +33,11 @@ _POINTS = {
 }
 _IN_THE_CLEAN_UP = -12
 _FRAME_OR_HINT = re.compile(r"\s+(?:at |File |\.\.\. )|\W*(?i:note|hint|help)")
+# Maven, Gradle and MSBuild say that they failed before they say why, so theirs are not here.
+_LAST_WORD = re.compile(
+    r"^(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\*(?!.*ignored)|FAIL\s.*\[build failed\]"
+    r"|\w+: Build did NOT complete|error: could not compile)"
+)
 _NOT_THE_NETWORK = re.compile(
     r"(?i)localhost|127\.0\.0\.1|::1\b|0\.0\.0\.0|refused|assert|expect|\btests?\b|deadline exceeded"
     r"|\bEOF\b|rate limit"
@@ -100,9 +105,14 @@ class Output:
     def is_clean_up(self, hit: Hit) -> bool:
         return any(entry.line.start <= hit.start for entry in self._entries[self._end :][:1])
 
-    def shows_a_transient_fault(self) -> bool:
-        faults = (symptom_of([entry.line]) for entry in self._entries if entry.kind is not Kind.WARNING)
-        return any(fault and fault.transient for fault in faults)
+    def build_stopped_before(self, fault: Hit) -> Line | None:
+        """Where a build had already given up, unless that was an earlier try of a download."""
+        before = [entry for entry in self._entries if entry.line.start < fault.start]
+        stop = next((at for at, entry in enumerate(before) if _LAST_WORD.search(entry.line.text)), None)
+        if stop is None:
+            return None
+        faults = (symptom_of([entry.line]) for entry in before[:stop] if entry.kind is not Kind.WARNING)
+        return None if any(found and found.transient for found in faults) else before[stop].line
 
     def failed_tests(self) -> Line | None:
         """A count of failed tests, by any runner."""
@@ -192,7 +202,7 @@ class Output:
                 entry.kind is Kind.ROUTINE and _FRAME_OR_HINT.match(entry.line.text)
             ):
                 continue
-            if entry.kind < Kind.COMPLAINT or not is_of_a_download(entry.line):
+            if entry.kind < Kind.COMPLAINT or not is_of_a_download(entry.line) or is_of_localhost(entry.line):
                 break
             if (fault := symptom_of([entry.line])) and not _NOT_THE_NETWORK.search(entry.line.text):
                 return fault

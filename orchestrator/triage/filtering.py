@@ -11,7 +11,7 @@ from orchestrator.triage import symptoms
 from orchestrator.triage.explaining import REACH, Output
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
-from orchestrator.triage.recovery import GAVE_UP, OF_A_DOWNLOAD, recovered
+from orchestrator.triage.recovery import OF_A_DOWNLOAD, recovered
 from orchestrator.triage.steps import Step, steps_of
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
@@ -91,18 +91,12 @@ def _failures_before(log: Log, step: Step, output: Output, hits: list[Hit], faul
         and not (found.symptom.transient or symptoms.is_vague(found.symptom))
         and not OF_A_DOWNLOAD.search(found.symptom.message or found.text)
     ]
-    count = output.failed_tests()
-    return own[-1:] or ([at(count, Weight.KNOCK_ON)] if count else _build_before(log, step, hits, fault))
-
-
-def _build_before(log: Log, step: Step, hits: list[Hit], fault: Hit) -> list[Hit]:
-    """A build that had already stopped, unless it was an earlier try of the download."""
-    vague = (it for it in hits if it.start < fault.start and symptoms.is_vague(it.symptom))
-    stops = (it for it in vague if GAVE_UP.search(next(log.lines_from(it.start)).text))
-    if not (stop := next(stops, None)):
-        return []
-    output = Output(log, replace(step, end=stop.end), stop)
-    return [] if output.shows_a_transient_fault() else [output.explain(stop)]
+    if count := output.failed_tests():
+        return own[-1:] or [at(count, Weight.KNOCK_ON)]
+    if own or not (stop := output.build_stopped_before(fault)):
+        return own[-1:]
+    ending = at(stop, Weight.EXIT, symptoms.EXIT_CODE)
+    return [Output(log, replace(step, end=stop.end)).explain(ending)]
 
 
 def causes_of_a_step(hits: Sequence[Hit]) -> list[Hit]:

@@ -35,7 +35,7 @@ _FILLER = re.compile(
     r"|section_(?:start|end):|(?:Task|Description|Version|Author|Help) +: |Generating script\."
     r"|Script contents:|=+ Starting Command|Post job cleanup|Cleaning up (?:orphan|project directory)"
     r"|\[[A-Z]+\][\s-]*$|(?:real|user|sys)\s+\d+m|Node\.js v\d|Node \d+ is being deprecated"
-    r"|(?:\S*[/\\])?(?:ba)?sh(?:\.exe)? --noprofile"
+    r"|(?:\S*[/\\])?(?:ba)?sh(?:\.exe)? --noprofile|INFO: (?:Elapsed time|\d+ process)"
 )
 _ROUTINE = re.compile(
     r"^\s*(?:\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK|PASSED|SKIPPED) +\]|[\u2714\u2713\u221a]|ok\b|PASS\b"

@@ -15,7 +15,7 @@ _LOOK_AHEAD = 400
 _STRAY_LINES = 3
 
 _ITS_TEST_PASSED = re.compile(
-    r"\[ +(?:OK|SKIPPED) +\]|^(?:ok|PASSED)\b|^\s*[\u2714\u2713\u221a] "
+    r"\[ +(?:OK|SKIPPED) +\]|^(?:ok|PASSED|--- PASS)\b|^\s*[\u2714\u2713\u221a] "
     r"|^=* ?\d+ passed(?!.*\b(?:failed|error)).* in [\d.]+s|^OK(?: \(|$)|\[  PASSED  \]|^ *\d+ passing"
 )
 _ANOTHER_TEST = re.compile(
@@ -30,7 +30,7 @@ _SUCCESS = re.compile(
     r"|^OK(?: \(|$)|^Passed!|' saved \[|^Submodule path .*checked out"
     r"|^\s*Restored \S|Test +#\d+: .* Passed +[\d.]+ sec"
 )
-GAVE_UP = re.compile(
+_GAVE_UP = re.compile(
     r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*(?!.*ignored)"
     r"|Build FAILED|BUILD FAIL(?:ED|URE)|Configuring incomplete"
     r"|failed to solve|error: building \S+ failed with"
@@ -84,7 +84,7 @@ def recovered(log: Log, hit: Hit) -> bool:
         if ends or (stops_a_process and not in_its_test):
             # Parallel jobs finish after one has filled the disk, but then the build says that it stopped.
             return is_a_full_disk and went_on and not gave_up
-        gave_up = gave_up or bool(GAVE_UP.search(line.text))
+        gave_up = gave_up or bool(_GAVE_UP.search(line.text))
         went_on = went_on or bool(_NEW_WORK.search(line.text))
         if not stops_a_process and _SUCCESS.search(line.text) and (must_be_last or not gave_up):
             return True

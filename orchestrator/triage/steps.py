@@ -25,6 +25,7 @@ _OTHER_BOUNDARY = (
 )
 _SETTINGS = re.compile(r"(?:with:$|env:$|shell: )")
 _SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner)"
+_AT_A_LINE_OF_SOURCE = re.compile(r"\s*(?:\S+\.\w+[:(]\d|\d+:\d+ )")
 _JOB_PASSED = re.compile(r"Finished: SUCCESS$|Job succeeded$|Done\. Your build exited with 0")
 _JOB_ENDED = re.compile(r"Cleaning up orphan processes|##\[section\]Finishing: Finalize Job")
 
@@ -46,7 +47,8 @@ class Step:
             return False
         if self.is_a_script and self.is_over and not log.search(_SHELL_FAILED, self.start, self.end):
             # GitHub also marks a tool's line that looks like an error, and the script goes on.
-            return any(line.flagged for line in islice(log.lines_before(self.end), 3))
+            last = islice(log.lines_before(self.end), 3)
+            return any(line.flagged and not _AT_A_LINE_OF_SOURCE.match(line.text) for line in last)
         return True
 
 

@@ -225,7 +225,7 @@ _PROCESS: Rules = (
 # A test's own words about the network may be what it tests, so only an error that was raised counts.
 _RAISED_BY_A_DOWNLOAD = re.compile(
     r"^\s*(?:urllib3?\.|requests\.exceptions\.|http\.client\.|socket\.gaierror|(?:URL|HTTP)Error"
-    r"|java\.net\.|System\.Net\.)(?!.*(?:localhost|127\.0\.0\.1|[Rr]efused)).*",
+    r"|java\.net\.|System\.Net\.)(?!.*(?:localhost|127\.0\.0\.1|[Rr]efused|indicate success: 500)).*",
     re.MULTILINE,
 )
 _RAISED_BY_THE_DISK = re.compile(

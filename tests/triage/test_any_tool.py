@@ -300,3 +300,22 @@ def test_a_build_that_stopped_before_a_failed_upload_has_still_failed(before, is
 
 def test_a_rate_limit_is_known_whichever_word_comes_first():
     assert first_match("You have exceeded a secondary rate limit", DOWNLOAD).rule == "rate-limit"
+
+
+@pytest.mark.parametrize(
+    ("output", "is_requeued"),
+    [
+        (f"a.go:3:2: undefined: limit\nFAIL\texample/pkg [build failed]\n+ ./upload.sh\n{CURL}", False),
+        (f"ERROR: no such target '//:ops'\nFAILED: Build did NOT complete successfully\n{CURL}", False),
+        ("+ curl -f http://localhost:80/up\ncurl: (22) The requested URL returned error: 500", False),
+        ("+ curl -f https://files.example/a\ncurl: (22) The requested URL returned error: 500", True),
+        (
+            "ERROR: Error downloading [https://files.example/a]: GET returned 503 Service Unavailable\n"
+            "INFO: Elapsed time: 3s\nINFO: 0 processes.\nFAILED: Build did NOT complete successfully",
+            True,
+        ),
+    ],
+    ids=["go, then an upload", "Bazel, then an upload", "own server", "another server", "Bazel's fetch"],
+)
+def test_only_a_fault_outside_the_project_is_requeued(output, is_requeued):
+    assert is_transient(read(azure_step(output))) == is_requeued

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.triage.context import symptom_of, until
+from orchestrator.triage.context import is_of_localhost, symptom_of, until
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import LOCKED, NOT_AVAILABLE, NOT_CACHED, Rules
@@ -37,7 +37,6 @@ _PORT = re.compile(
     r"(?:Building|Installing \d+/\d+) ([\w-]+)[\[:]|(?:[Dd]ownload(?:ing)?|miss for"
     r"|Missing) ([\w.-]+\.(?:gz|zip))"
 )
-_A_SERVER_UNDER_TEST = re.compile(r"\(7\) Failed to connect to localhost")
 
 
 def read(line: Line) -> Iterator[Hit]:
@@ -48,7 +47,7 @@ def read(line: Line) -> Iterator[Hit]:
         return
     goes_on = line.text.endswith(":") or "from mirror" in line.text
     shown = [line, *(line.after(2) if goes_on else _report(line))]
-    if (symptom := symptom_of(shown, _RULES)) and not _A_SERVER_UNDER_TEST.search(line.text):
+    if (symptom := symptom_of(shown, _RULES)) and not is_of_localhost(line):
         found = at(line, Weight.CAUSE, symptom, shown)
         # What follows is then judged from the end of the tool's report.
         yield found if goes_on else replace(found, end=shown[-1].end)
