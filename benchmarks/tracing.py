@@ -59,13 +59,13 @@ def score_the_cut(onnx):
     print(f"{CUT}: {dict(scores)}")
 
 
-def mended(report):
+def fixed(report):
     results = report.get("results", ())
     return {it["test"] for it in results if it["outcome"] == "pass" or it["cause"] == "tolerance"}
 
 
 def score_later_releases(onnx, releases, options):
-    mended_at_last = mended(conformance(onnx, LAST_STORED, *options)[0])
+    mended_at_last = fixed(conformance(onnx, LAST_STORED, *options)[0])
     fixes, scores = defaultdict(set), Counter()
     for release in releases:
         report = conformance(onnx, release, "--trace", *options)[0]
@@ -85,7 +85,7 @@ def score_later_releases(onnx, releases, options):
             parent = subprocess.check_output(
                 ["git", "-C", onnx, "rev-parse", f"{commit}^"], text=True
             ).strip()
-            before, after = (mended(conformance(onnx, it, "--match", match)[0]) for it in (parent, commit))
+            before, after = (fixed(conformance(onnx, it, "--match", match)[0]) for it in (parent, commit))
             score = Counter("right" if test in after - before else "WRONG" for _, test in found)
         else:
             score = Counter({"built from a script, not checked": len(found)})

@@ -47,6 +47,11 @@ def code(text: str, limit: int = LONGEST_NAME) -> Text:
     return Text(_span(_one_line(text, limit)), text)
 
 
+def command_line(text: str) -> Text:
+    """Within a sentence, where a terminal needs the backticks too."""
+    return Text(code(text), f"`{text}`")
+
+
 def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> Text:
     """One line of words. Its own code spans stay. `links` is for text from a playbook, never from a log."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
-from orchestrator.blocks.text import code, lines, names, phrase, prose
+from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
 from orchestrator.upstream.commits import UpstreamCommit
@@ -137,7 +137,7 @@ class BumpSummary(Summary):
                 "patch-conflict",
                 counted(len(conflicts), "patch conflict"),
                 phrase("**Patch conflict** in {}", names([patch.path for patch in conflicts], 2)),
-                phrase("Run {} and resolve it.", code(command))
+                phrase("Run {} and resolve it.", command_line(command))
                 if command
                 else "Rebase the patch, and commit it.",
                 MANAGER,

@@ -141,5 +141,6 @@ class BranchSync:
         if tip := self._branch.tip():
             return tip
         raise UsageError(
-            f"There is no branch {self._branch.name}.", "Start the integration with `integrate REF`."
+            f"There is no branch {self._branch.name}.",
+            "Start the integration with `integrate REF`. If it was merged, `integrate finish` closes it out.",
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
-from orchestrator.blocks.text import code, names, phrase, prose
+from orchestrator.blocks.text import code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary, Task, Todo
 from orchestrator.upstream.operators import op_label
@@ -99,7 +99,9 @@ class KernelsSummary(Summary):
     def hints(self) -> Iterator[Task]:
         if labels := [*dict.fromkeys(op.label for op in self.left_alone)]:
             title = f"{counted(len(labels), 'kernel')} to judge"
-            step = phrase("If the old kernel can serve the new version: {}", code(self.left_alone[0].command))
+            step = phrase(
+                "If the old kernel can serve the new version: {}", command_line(self.left_alone[0].command)
+            )
             yield Task("left-alone", title, phrase("**{}:** {}", title, names(labels, 4)), step)
 
     def blocks(self, view: View) -> Iterator[Block]:

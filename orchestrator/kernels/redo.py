@@ -18,15 +18,15 @@ def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
     obstacles = {}
     for provider, labels in earlier.items():
         table = kernel_table(project.playbook, tip, provider)
-        standing = labels.keys() & {op_label(it.domain, it.name, it.start) for it in table}
+        kept = labels.keys() & {op_label(it.domain, it.name, it.start) for it in table}
         plan = plan_kernels(
             project.playbook, tree.with_changes(files), project.upstream, context.old, context.new,
-            release=release, providers=[provider], named=standing, earlier=earlier,
+            release=release, providers=[provider], named=kept, earlier=earlier,
         )  # fmt: skip
         files |= plan.changeset.files
         gained += [op for op in plan.summary.registered if op.label not in labels]
         after = kernel_table(project.playbook, plan.changeset.result, provider)
-        lost = standing - {op_label(it.domain, it.name, it.start) for it in after}
+        lost = kept - {op_label(it.domain, it.name, it.start) for it in after}
         for op in (op for op in plan.summary.manual if op.label in lost):
             reason = f"{op.label} can no longer be re-registered on {provider}, because {op.reason}"
             obstacles[f"{op.label} on {provider}"] = Obstacle(op.file, reason)

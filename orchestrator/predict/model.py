@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
-from orchestrator.blocks.text import code, lines, names, phrase, prose
+from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
@@ -92,7 +92,7 @@ class Prediction(Summary):
             problem = phrase("**{}**, for want of {}", title, names([it.label for it in self.kernels], 4))
             step = phrase(
                 "Start with {}" if first.command else "Write the kernel, or {}",
-                code(first.command or first.defer_command),
+                command_line(first.command or first.defer_command),
             )
             yield Task("expected-failure", title, problem, step)
 

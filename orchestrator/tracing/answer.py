@@ -21,7 +21,7 @@ _NAMED = 3
 
 class Pick(UpstreamCommit):
     tests: tuple[str, ...]
-    """Those that it was seen to mend."""
+    """Those that it was seen to fix."""
     changed_by: tuple[TracedCommit, ...] = ()
     """The commits that last changed those tests."""
     builds_on: tuple[UpstreamCommit, ...] = ()
@@ -33,7 +33,7 @@ class Pick(UpstreamCommit):
         return lines(
             [
                 phrase(f"({number}) {{}}", self.text),
-                phrase("Mends {}.", names(self.tests, _NAMED)),
+                phrase("Fixes {}.", names(self.tests, _NAMED)),
                 *map(_last_change, self.changed_by[:_NAMED]),
                 phrase("It builds on {}, so it may not apply alone.", before) if before else "",
                 f"By then the test has moved from {self.opset}." if self.opset else "",
@@ -133,8 +133,8 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
     doubted = {it.test: it for run in runs for it in run.findings.suspects if it.test not in bugs}
     other = builds or Builds()
     picks = _picks(bugs.values())
-    mended = {test for pick in picks for test in pick.tests}
-    unfixed = [*_problems(it for it in bugs.values() if it.test not in mended), *_beyond(other.bugs, bugs)]
+    fixed = {test for pick in picks for test in pick.tests}
+    unfixed = [*_problems(it for it in bugs.values() if it.test not in fixed), *_beyond(other.bugs, bugs)]
     unsettled = [*_problems(doubted.values()), *_beyond(other.unsettled, {**bugs, **doubted})]
 
     doubts = [f"{counted(len(unsettled), 'cause')} may be in either project"] if unsettled else []
@@ -205,11 +205,11 @@ def _limits(run: NodeRun) -> Iterator[str]:
 
 
 def _picks(bugs: Iterable[Suspect]) -> list[Pick]:
-    mended: dict[TracedCommit, list[Suspect]] = defaultdict(list)
+    fixed: dict[TracedCommit, list[Suspect]] = defaultdict(list)
     for bug in sorted(bugs, key=lambda it: (it.trace.fix_position, it.test)):
         if (fix := bug.trace.fixed_by) and fix.confirmed:
-            mended[fix].append(bug)
-    listed = {fix.commit for fix in mended}
+            fixed[fix].append(bug)
+    listed = {fix.commit for fix in fixed}
     return [
         Pick(
             commit=fix.commit,
@@ -219,7 +219,7 @@ def _picks(bugs: Iterable[Suspect]) -> list[Pick]:
             builds_on=tuple({c: None for it in tests for c in it.trace.builds_on if c.commit not in listed}),
             opset=max(it.trace.fix_opset for it in tests),
         )
-        for fix, tests in mended.items()
+        for fix, tests in fixed.items()
     ]
 
 

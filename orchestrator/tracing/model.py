@@ -19,7 +19,7 @@ class Trace(Value):
     fix_opset: str = ""
     """Such as `opset 21 to 23`, if the fixed test has another."""
     builds_on: tuple[UpstreamCommit, ...] = ()
-    """Commits of main that changed the test before the fix, and did not mend it."""
+    """Commits of main that changed the test before the fix, and did not fix it."""
     possible_fixes: tuple[UpstreamCommit, ...] = ()
     """Where no fix is confirmed: all that could not be tried. `fixed_by` is the first."""
     already_picked: tuple[UpstreamCommit, ...] = ()

@@ -1,4 +1,4 @@
-"""Finds among a test's versions the one that last changed its meaning, and the first that mends it."""
+"""Finds among a test's versions the one that last changed its meaning, and the first that fixes it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -40,12 +40,12 @@ class Search:
             commit, files = version.edit.commit, self.files(version)
             if version.edit.is_cut_off:
                 raise GapError(SHALLOW)
-            if files is not None and not files[1]:  # removing a test mends nothing
+            if files is not None and not files[1]:  # removing a test fixes nothing
                 continue
             outcome = "cannot-run" if files is None else self._outcome(version, *files)
             if any(later.after == version.before for later in versions[index + 1 :]):
                 outcome = "fails"  # main has taken it back
-            if files is not None and outcome == "mended":
+            if files is not None and outcome == "fixed":
                 moved = change_of(self.test, failing, files[1])
                 return Trace(
                     fixed_by=commit.traced(confirmed=True),
@@ -63,8 +63,8 @@ class Search:
 
     def _outcome(self, version: Version, before: Files, after: Files) -> Outcome:
         outcome = self.outcome(after)
-        # A built test must fail before the commit: else the wheel has mended it, and not the script.
-        if outcome == "mended" and not version.is_stored and not (before and self.outcome(before) == "fails"):
+        # A built test must fail before the commit: else the wheel has fixed it, and not the script.
+        if outcome == "fixed" and not version.is_stored and not (before and self.outcome(before) == "fails"):
             return "cannot-run"
         return outcome
 

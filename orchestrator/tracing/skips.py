@@ -1,4 +1,4 @@
-"""Runs the tests that the branch itself has come to skip. A skip gets CI green, and mends nothing in ONNX."""
+"""Runs the tests that the branch itself has come to skip. A skip gets CI green, and fixes nothing in ONNX."""
 
 from orchestrator.conformance.filters import skipped_tests
 from orchestrator.conformance.job import Report

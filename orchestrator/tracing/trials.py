@@ -19,7 +19,7 @@ from orchestrator.upstream.cases.tree import NODE, DataTree, Origin
 
 log = logging.getLogger(__name__)
 
-Outcome = Literal["mended", "fails", "cannot-run"]
+Outcome = Literal["fixed", "fails", "cannot-run"]
 _RECORDS: dict[bytes, Outcome] = {outcome.encode(): outcome for outcome in get_args(Outcome)}
 _BY_CHANCE = (Cause.CRASH, Cause.TIMEOUT, Cause.ENVIRONMENT)
 _CANNOT_RUN = (*_BY_CHANCE, Cause.UNSUPPORTED_OPSET, Cause.MISSING_KERNEL, Cause.NONDETERMINISTIC)
@@ -65,5 +65,5 @@ class Trials:
 
 def outcome_of(result: Result) -> Outcome:
     if result.outcome == "pass" or result.cause is Cause.TOLERANCE:
-        return "mended"
+        return "fixed"
     return "cannot-run" if result.cause in _CANNOT_RUN else "fails"

@@ -37,13 +37,13 @@ def filter_hits(log: Log, hits: Sequence[Hit]) -> list[Hit]:
     for step, own in _by_step(log, _outside_passed_ctest_runs(log, _outside_tests(real))):
         earlier = of_job[step.job]
         passed = (step.is_over and not step.is_marked_failed(log)) or (step.is_clean_up and bool(earlier))
-        standing = _without_summaries(_unrecovered(log, own, passed))
-        if not (passed or standing) and step.is_marked_failed(log):
-            standing = [Hit(Weight.EXIT, symptoms.EXIT_CODE, start=own[-1].start, end=own[-1].end)]
+        remaining = _without_summaries(_unrecovered(log, own, passed))
+        if not (passed or remaining) and step.is_marked_failed(log):
+            remaining = [Hit(Weight.EXIT, symptoms.EXIT_CODE, start=own[-1].start, end=own[-1].end)]
         before = {found.symptom.rule for found in earlier[-50:]}
         causes = [
             found
-            for found in _explained(log, step, standing, REACH if len(kept) < _STEPS_READ_IN_FULL else 100)
+            for found in _explained(log, step, remaining, REACH if len(kept) < _STEPS_READ_IN_FULL else 100)
             if found.test or not follows_from(before, found.symptom.category, found.symptom.message)
         ]
         kept += causes

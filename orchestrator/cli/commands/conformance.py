@@ -42,7 +42,7 @@ def conformance(
     dry_run: options.DryRun = False,
     audit: Annotated[bool, typer.Option("--audit", help="List skips that may no longer be needed.")] = False,
     trace: Annotated[
-        bool, typer.Option("--trace", help="Find the onnx commits that caused and that mend each failure.")
+        bool, typer.Option("--trace", help="Find the onnx commits that caused and that fix each failure.")
     ] = False,
     repro: Annotated[
         Path | None, typer.Option("--repro", metavar="DIR", help="Write a reproduction of each failure.")

@@ -53,6 +53,10 @@ def demo(shared: Shared, folder: Folder = None) -> None:
     commands += [f"integrate {sample.ref}"]
     for command in commands:
         output.say(f"  {command}", "cyan")
+    paragraph(
+        "Later, `integrate refresh` merges in what main has gained. "
+        "Once the branch is merged into main, `integrate finish` closes out the report."
+    )
     if not shutil.which("integrate"):
         output.say(f"`integrate` is not on your PATH. It is in {Path(sys.executable).parent}")
     if shared.as_json:

@@ -63,7 +63,8 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         reason = plan.blocked_reason or "A dry run queues nothing."
         _show_plan(plan, names, brief=False)
         paragraph(
-            "What is only counted above, `integrate ops` and `integrate bump --dry-run` list.", style="dim"
+            "`integrate ops REF` and `integrate bump REF --dry-run` list what is only counted above.",
+            style="dim",
         )
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
