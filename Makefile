@@ -7,8 +7,10 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 demo: $(VENV)/.demo
 	$(BIN)/integrate demo
 
+# Where Python may not write bytecode, each process that a test starts would compile the source again.
 test: lint
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m compileall -q orchestrator
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
