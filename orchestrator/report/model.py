@@ -17,7 +17,7 @@ from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
-STATE_ORDER = ("failed", "cancelled", SKIPPED, "running", "queued", "waiting", "passed")
+STATE_ORDER = ("failed", "cancelled", "running", "queued", "waiting", "passed", SKIPPED)
 """In the order in which pipelines deserve a place on the screen."""
 
 

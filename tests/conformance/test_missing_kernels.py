@@ -62,7 +62,9 @@ def test_the_issue_has_one_cause_for_each_kernel(tmp_path):
     results = [{"test": f"test_{op.lower()}", "op": op, "kernel": gap, **failed} for op, gap in gaps.items()]
     (tmp_path / "results.json").write_text(json.dumps({"results": results}), encoding="utf-8")
     read = tuple(read_evidence(Evidence(conformance_file=tmp_path / "results.json")))
-    attempt = AttemptFindings(state=RunState.FAILED, failures=load_failures(dump_failures(read).decode()))
+    attempt = AttemptFindings(
+        state=RunState.FAILED, failures=load_failures(b"".join(dump_failures(read)).decode())
+    )
 
     version, types = group_failures([PipelineFindings(name="Conformance", attempts=(attempt,))])
 

@@ -33,7 +33,11 @@ def test_commands_are_completed(monkeypatch):
     }.items():
         monkeypatch.setenv(name, value)
 
-    assert python("from orchestrator.cli.app import main; main()").stdout.split() == ["requeue", "report"]
+    assert python("from orchestrator.cli.app import main; main()").stdout.split() == [
+        "refresh",
+        "requeue",
+        "report",
+    ]
 
 
 def test_an_option_before_the_command_is_explained():
