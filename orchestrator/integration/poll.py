@@ -16,6 +16,7 @@ from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
+from orchestrator.report.answer import with_fixes
 from orchestrator.report.model import Report
 from orchestrator.report.owners import assign
 from orchestrator.report.readiness import OpenItem, open_items
@@ -129,7 +130,8 @@ class Poll:
             commits=self.integration.commits(facts.commit),
             **facts.summaries,
         )
-        return report.model_copy(update={"owners": assign(self.integration.project.config.owners, report)})
+        owners = assign(self.integration.project.config.owners, report)
+        return with_fixes(report).model_copy(update={"owners": owners})
 
     def status(self, report: Report | None = None, outage: OutageError | None = None) -> Status:
         integration, scheduler = self.integration, self.scheduler

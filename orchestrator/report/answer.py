@@ -1,11 +1,13 @@
 """What an integration's pipelines show about the onnx commit that its branch pins."""
 
+from collections.abc import Sequence
+
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.model import Report
-from orchestrator.tracing.answer import Answer, Builds, NodeRun, Problem, answer
+from orchestrator.tracing.answer import Answer, Builds, NodeRun, Pick, Problem, answer
 from orchestrator.triage.model import Group, Verdict
-from orchestrator.words import counted, listing
+from orchestrator.words import counted, listing, series
 
 
 def answer_of(report: Report) -> Answer:
@@ -29,6 +31,22 @@ def answer_of(report: Report) -> Answer:
         unsettled=[_problem(it) for it in groups if it not in bugs],
     )
     return answer(report.bump.new, runs, builds)
+
+
+def with_fixes(report: Report) -> Report:
+    """A cause that onnx's main has fixed needs that commit picked, and no new correction."""
+    picks = answer_of(report).cherry_pick
+    return report.model_copy(update={"groups": tuple(_with_fixes(group, picks) for group in report.groups)})
+
+
+def _with_fixes(group: Group, picks: Sequence[Pick]) -> Group:
+    fixes = [pick for pick in picks if not {*pick.tests}.isdisjoint(group.tests)]
+    if not fixes or not group.still_failing:
+        return group
+    step = f"Ask ONNX to cherry-pick {series([f'`{pick.commit[:10]}`' for pick in fixes], 3)} from its main."
+    if rest := {*group.tests}.difference(*(pick.tests for pick in fixes)):
+        step += f" That leaves {counted(len(rest), 'test')}. {group.next_step}"
+    return group.model_copy(update={"next_step": step})
 
 
 def logged_groups(report: Report) -> list[Group]:

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.bump.model import PatchOutcome
 from orchestrator.conformance.provenance import Provenance
-from orchestrator.report.answer import answer_of
+from orchestrator.report.answer import answer_of, with_fixes
 from orchestrator.report.render import render
 from orchestrator.tracing.answer import NodeRun, answer
 from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
@@ -97,6 +97,27 @@ def test_only_a_confirmed_fix_is_to_be_picked():
 def test_an_integrations_verdict(facts, verdict):
     assert answer_of(facts).verdict == verdict
     assert f"**{verdict.capitalize()}** for ONNX 1.12.0 at `{NEW.commit}`" in render(facts)
+
+
+@pytest.mark.parametrize(
+    ("fix", "tests", "step"),
+    [
+        (FIX, ("test_stft",), "Ask ONNX to cherry-pick `ffffffffff` from its main."),
+        (
+            FIX,
+            ("test_stft", "test_stft_with_window"),
+            "Ask ONNX to cherry-pick `ffffffffff` from its main. That leaves 1 test. Have it corrected.",
+        ),
+        (FIX, ("test_dft",), "Have it corrected."),
+        (UNCONFIRMED, ("test_stft",), "Have it corrected."),
+    ],
+)
+def test_a_confirmed_fix_is_its_causes_next_step(fix, tests, step):
+    cause = group("Wrong output", owner="onnx", tests=tests, next_step="Have it corrected.")
+    facts = with_fixes(report(pipelines=(conformance(node_run(suspect(fixed_by=fix))),), groups=(cause,)))
+
+    assert facts.groups[0].next_step == step
+    assert f"| {step} |" in render(facts).partition("## Failures")[0]
 
 
 def test_the_issue_names_commits_and_pull_requests_and_notifies_nobody():
