@@ -58,6 +58,14 @@ def test_state_with_the_settings_of_runs(tmp_path):
     assert settings.digest({"gpu": "true"}) in [run.settings_digest for run in state.ledger.runs()]
 
 
+def test_state_with_what_a_conformance_run_tested_and_traced(tmp_path):
+    store = Store(tmp_path, "1.12.0")
+    store.folder.mkdir(parents=True)
+    shutil.copy(V1 / "conformance/state.json", store.folder)
+
+    assert holds(store.load().model_dump(mode="json"), json.loads(text("conformance/state.json")))
+
+
 @pytest.mark.parametrize("folder", [".", "run-settings"])
 def test_a_local_run(folder):
     run = RunFolder(V1 / folder)
