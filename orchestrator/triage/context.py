@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice, takewhile
 
 from orchestrator.triage.log import REACH, Line
-from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, Rules, Symptom, first_match
+from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, NO_OUTSIDE_HOST, Rules, Symptom, first_match
 
 STEP_START = r"##\[section\]Starting: |##\[group\]Run "
 
@@ -74,7 +74,7 @@ def is_of_localhost(line: Line) -> bool:
     if "curl: (" not in line.text:
         return False
     command = next((each.text for each in line.before(5) if re.search(r"\bcurl ", each.text)), "")
-    return "//localhost" in command or "Failed to connect to localhost" in line.text
+    return NO_OUTSIDE_HOST.search(command) is not None
 
 
 def symptom_of(lines: Iterable[Line], *tables: Rules) -> Symptom | None:

@@ -38,10 +38,7 @@ _LAST_WORD = re.compile(
     r"^(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\*(?!.*ignored)|FAIL\s.*\[build failed\]"
     r"|\w+: Build did NOT complete|error: could not compile)"
 )
-_NOT_THE_NETWORK = re.compile(
-    r"(?i)localhost|127\.0\.0\.1|::1\b|0\.0\.0\.0|refused|assert|expect|\btests?\b|deadline exceeded"
-    r"|\bEOF\b|rate limit"
-)
+_NOT_THE_NETWORK = re.compile(r"(?i)refused|assert|expect|\btests?\b|deadline exceeded|\bEOF\b|rate limit")
 
 
 @dataclass(slots=True)

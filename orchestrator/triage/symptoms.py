@@ -79,6 +79,13 @@ _STATUS = (
     r"|indicate success|ERROR|(?<!exit )(?<!with )code)[:=]? E?)"
 )
 
+NO_OUTSIDE_HOST = re.compile(
+    # Port 53 is this machine's resolver, which looks up outside hosts.
+    r"(?<![\w.:-])(?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1)(?![\w-]|\.\w|\]?:53\b)"
+    r"|(?:ENOTFOUND |resolve host: |host address .|://)(?i:undefined|null|none)(?![\w.@-])|resolve host: \$"
+)
+"""A server that the job itself started, or a variable that was never set. Another attempt changes neither."""
+
 MACHINE: Rules = (
     (DISK_FULL, DISK_FULL_WORDS),
     (
@@ -225,7 +232,7 @@ _PROCESS: Rules = (
 # A test's own words about the network may be what it tests, so only an error that was raised counts.
 _RAISED_BY_A_DOWNLOAD = re.compile(
     r"^\s*(?:urllib3?\.|requests\.exceptions\.|http\.client\.|socket\.gaierror|(?:URL|HTTP)Error"
-    r"|java\.net\.|System\.Net\.)(?!.*(?:localhost|127\.0\.0\.1|[Rr]efused|indicate success: 500)).*",
+    r"|java\.net\.|System\.Net\.)(?!.*(?:[Rr]efused|indicate success: 500)).*",
     re.MULTILINE,
 )
 _RAISED_BY_THE_DISK = re.compile(
@@ -244,6 +251,8 @@ def first_match(text: str, *tables: Rules) -> Symptom | None:
     for table in tables:
         for symptom, pattern in table:
             if match := _compiled(pattern).search(text):
+                if table is DOWNLOAD and NO_OUTSIDE_HOST.search(text):
+                    break
                 start = text.rfind("\n", 0, match.start()) + 1
                 # Of a long line, the words around the match say most.
                 start = start if match.start() - start < 160 else text.rfind(" ", 0, match.start()) + 1

@@ -298,6 +298,28 @@ def test_a_build_that_stopped_before_a_failed_upload_has_still_failed(before, is
     assert any(before.strip() in failure.excerpt for failure in failures)
 
 
+@pytest.mark.parametrize(
+    ("output", "is_requeued"),
+    [
+        ("curl: (7) Failed to connect to 127.0.0.1 port 8080 after 0 ms: Connection refused", False),
+        ("+ curl -f http://127.0.0.1:80/up\ncurl: (22) The requested URL returned error: 500", False),
+        ("+ curl localhost:8080/up\ncurl: (56) Recv failure: Connection reset by peer", False),
+        ("fatal: unable to access 'http://[::1]:3000/a.git/': Connection timed out", False),
+        ("Error: getaddrinfo ENOTFOUND undefined", False),
+        ("npm ERR! code ENOTFOUND\nnpm ERR! network request to https://undefined/onnx failed", False),
+        ("curl: (6) Could not resolve host: $(Mirror)", False),
+        ("curl: (6) Could not resolve host: null.example", True),
+        ("curl: (6) Could not resolve host: localhost.example", True),
+        ("+ curl -O https://${MIRROR}/a.zip\ncurl: (56) Recv failure: Connection reset by peer", True),
+        ("Error response from daemon: dial tcp: lookup files.example on 127.0.0.1:53: no such host", True),
+    ],
+)
+def test_only_an_outside_host_can_fail_by_chance(output, is_requeued):
+    failures = read(azure_step(output))
+    assert is_transient(failures) == is_requeued
+    assert output.splitlines()[-1] in failures[0].excerpt
+
+
 def test_a_rate_limit_is_known_whichever_word_comes_first():
     assert first_match("You have exceeded a secondary rate limit", DOWNLOAD).rule == "rate-limit"
 

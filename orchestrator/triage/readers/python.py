@@ -23,10 +23,8 @@ _FRAMES_END = re.compile(r"^[A-Za-z_][\w.]*(?::|$)")
 _MESSAGE_END = re.compile(
     r"^(?! |$|\(shapes|Not equal|Arrays are|Mismatch|Max |Output \d|Items are|First \d)"
 )
-# These quote whatever the script looked at. A server on this machine is mostly one that it started.
-_NOT_THE_NETWORK = re.compile(
-    r"Assert|^\s*(?:Key|Name|Attribute|Type|Syntax|ConnectionRefused)Error|localhost|127\.0\.0\.1.*refused"
-)
+# These quote whatever the script looked at. A server that refuses is mostly one that it started.
+_NOT_THE_NETWORK = re.compile(r"Assert|^\s*(?:Key|Name|Attribute|Type|Syntax|ConnectionRefused)Error")
 _OF_A_CHILD = re.compile(r"CalledProcessError|returned non-zero exit status")
 
 
