@@ -69,6 +69,8 @@ def _organization_url(value: str) -> str:
         re.I,
     ):
         return f"https://dev.azure.com/{hosted[1] or hosted[2]}"
+    if "/" not in value:
+        raise ValueError("give its address, or its name in ASCII letters, digits and hyphens")
     return _service_url(value)
 
 

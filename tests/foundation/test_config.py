@@ -81,6 +81,7 @@ def test_parameters_keep_their_types():
         ("0.5", "0", "poll_seconds: Input should be greater than 0"),
         ("0.5", "nan", "poll_seconds"),
         ("0.5", "true", "poll_seconds"),
+        ("https://dev.azure.com/aiinfra", "aiinfra.", "its name in ASCII letters, digits and hyphens"),
         ("https://dev.azure.com/aiinfra", "http://builds.example/org", "only to https or loopback"),
         ("https://dev.azure.com/aiinfra", "http://127.0.0.1.example/org", "only to https or loopback"),
         (
