@@ -68,13 +68,9 @@ class RunFolder:
     def outcome(self) -> Outcome | None:
         return _load(Outcome, self.outcome_file)
 
-    def tested(self) -> Provenance | None:
+    def tested_and_findings(self) -> tuple[Provenance | None, Findings | None]:
         results = _load(_Results, self.results)
-        return results.tested if results else None
-
-    def findings(self) -> Findings | None:
-        results = _load(_Results, self.results)
-        return results.findings if results else None
+        return (results.tested, results.findings) if results else (None, None)
 
     def save(self, outcome: Outcome) -> None:
         write_atomically(self.outcome_file, outcome.model_dump_json().encode())

@@ -49,10 +49,16 @@ def supervise(folder: RunFolder, job: Job) -> None:
         except (OSError, IntegrateError) as error:
             ending = Ending(RunState.FAILED, "", printable(f"The run could not be recorded: {error}"))
         folder.reserve.unlink(missing_ok=True)
-        state, note, message = ending
-        tested, now = folder.tested() if state.has_result else None, datetime.now(UTC)
-        outcome = Outcome(state=state, note=printable(note), error=message, finished_at=now, tested=tested)
-        folder.save(outcome.model_copy(update={"findings": tested and folder.findings()}))
+        tested, findings = folder.tested_and_findings() if ending.state.has_result else (None, None)
+        outcome = Outcome(
+            state=ending.state,
+            note=printable(ending.note),
+            error=ending.error,
+            finished_at=datetime.now(UTC),
+            tested=tested,
+            findings=findings,
+        )
+        folder.save(outcome)
 
 
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
