@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree, Origin
+from orchestrator.upstream.commits import blobs_at
 from orchestrator.upstream.source import TEST_DATA, Upstream
 
 _FOLDER = f"{TEST_DATA}/{NODE}"
@@ -45,13 +46,7 @@ class StoredTests:
         return old, new
 
     def _tree(self, commit: str, cases: Collection[str]) -> DataTree:
-        # Many paths would be too long for a command line on Windows.
-        scope = [f":(literal){_FOLDER}{case}" for case in cases] if 0 < len(cases) <= 100 else [_FOLDER]
-        ids = {}
-        for line in self._repository.run("ls-tree", "-r", "-z", commit, "--", *scope).split("\0")[:-1]:
-            details, _, path = line.partition(f"\t{_FOLDER}")
-            if path.partition("/")[0] in cases:
-                ids[path] = details.split()[2]
+        ids = blobs_at(self._repository, commit, (_FOLDER + case for case in cases))
         found = self._repository.read_objects(ids.values())
-        files = {path: found[id_] for path, id_ in ids.items() if id_ in found}
+        files = {path.removeprefix(_FOLDER): found[id_] for path, id_ in ids.items() if id_ in found}
         return DataTree(Origin(source="git", label=commit), files)
