@@ -53,8 +53,7 @@ class Planner:
         recorded = [it for label, it in chosen.items() if skipped or label not in current]
         release, onnx = self.context.branch.release, self.context.new
         message = history.deferring_message(recorded, len(skipped), release, onnx) if recorded else ""
-        changeset = self._changeset(message, filters)
-        after = summary_of([*(current | chosen).values()], self._ops, self.tests.at(changeset.result))
+        after = summary_of([*(current | chosen).values()], self._ops, self.tests, filters)
         notes = [
             f"{label} keeps the reason that it has. To change that, undo it first."
             for label, it in chosen.items()
@@ -63,7 +62,7 @@ class Planner:
         if self.tests.filter_file and (reason := self.tests.why_unknown()):
             notes.append(f"No skips could be written: {reason}.")
         summary = DeferSummary(deferred=tuple(op for op in after.deferred if op.label in chosen))
-        return DeferPlan(changeset, [*chosen], summary, skipped, notes=notes)
+        return DeferPlan(self._changeset(message, filters), [*chosen], summary, skipped, notes=notes)
 
     def undo(self, names: Sequence[str]) -> DeferPlan:
         rules, filters = self.tests.playbook.conformance, self.tests.filters

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from orchestrator.conformance.filter_edits import with_exact_skips
+from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.defer.earlier import merged_deferrals
 from orchestrator.defer.history import Deferral, deferrals_on
 from orchestrator.defer.model import Deferred, DeferSummary
@@ -72,9 +73,12 @@ def waiting_providers(ops: OpsReport, op: OpEntry | None) -> tuple[str, ...]:
     return tuple([name for name in waiting if name in ops.primary] or waiting)
 
 
-def summary_of(deferrals: Sequence[Deferral], ops: OpsReport, tests: NodeTests) -> DeferSummary:
+def summary_of(
+    deferrals: Sequence[Deferral], ops: OpsReport, tests: NodeTests, planned: Jsonc | None = None
+) -> DeferSummary:
+    """`planned` are filters that take the place of the committed ones."""
     entries = by_label(ops)
-    skips, gaps = _skips_and_gaps(tests)
+    skips, gaps = _skips_and_gaps(tests, planned)
     deferred, done, warnings = [], [], []
     for deferral in deferrals:
         entry = entries.get(deferral.label)
@@ -109,11 +113,13 @@ def summary_of(deferrals: Sequence[Deferral], ops: OpsReport, tests: NodeTests) 
     )
 
 
-def _skips_and_gaps(tests: NodeTests) -> tuple[list[DeferredSkip], Mapping[str, Sequence[Gap]] | None]:
+def _skips_and_gaps(
+    tests: NodeTests, planned: Jsonc | None
+) -> tuple[list[DeferredSkip], Mapping[str, Sequence[Gap]] | None]:
     """What the skipped tests lack is `None` when it cannot be told."""
     skips: list[DeferredSkip] = []
     with suppress(UsageError):  # which the predict step reports
-        skips = list(deferred_skips(tests.filters, tests.playbook.conformance))
+        skips = list(deferred_skips(planned or tests.filters, tests.playbook.conformance))
         if not tests.why_unknown():
             return skips, tests.gaps({skip.test for skip in skips} & {*tests.names})
     return skips, None
