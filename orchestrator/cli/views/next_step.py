@@ -44,7 +44,7 @@ def next_step(status: Status) -> str:
     if report.bump.conflicts and report.state == "blocked":
         command = given.command(report.ref)
         return f"resolve the patch conflict in the work tree that `{command}` names, then run that again."
-    if (report.base.conflicts or report.base.old_pins) and report.pull_state != "merged":
+    if report.base.conflicts or report.base.old_pins:
         return f"{step('refresh')} merges {report.base.branch} in. Then run `{given.command(report.ref)}`."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if project.config_path:

@@ -97,11 +97,8 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
     )
     summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
     todos = [todo for todo in checklist(summaries) if not is_done(todo, plan.ticks)]
-    show(
-        [Section("What it leaves to people", [Bullets([*_left_to_people(summaries, todos)])])]
-        if has_news
-        else []
-    )
+    if has_news:
+        show([Section("What it leaves to people", [Bullets([*_left_to_people(summaries, todos)])])])
     show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=True)
     if not brief:
         show([checklist_section(todos)])
@@ -122,7 +119,7 @@ def _left_to_people(summaries: Sequence[Summary], todos: Sequence[Todo]) -> Iter
     for task in chain(*work_of(summaries)):
         yield lines([task.problem, task.next_step])
     if todos:
-        yield lines([f"{counted(len(todos), 'checklist item')}", f"First: {todos[0].title}"])
+        yield lines([counted(len(todos), "checklist item"), f"First: {todos[0].title}"])
 
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:

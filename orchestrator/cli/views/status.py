@@ -60,14 +60,7 @@ def show_state(status: Status) -> None:
     if report.pipelines:
         show_answer(answer_of(report), everything=False, more="the report")
     output.say()
-    if report.pull_state != "merged":
-        show_base(report.base)
-    if report.pull_state == "merged":
-        output.say("The pull request is merged.", "bold")
-    elif items := status.open_items:
-        paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")
-    else:
-        output.say("Ready to merge.", "bold green")
+    _readiness(status)
     if work := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
         paragraph(f"The report also lists {counted(work, 'op')} with open work, which can follow the merge.")
     for owner in dict.fromkeys(it.owner for it in report.owners):
@@ -80,6 +73,17 @@ def show_state(status: Status) -> None:
     if report.pull_url:
         output.say(f"Pull request: {report.pull_url}")
     output.say(f"Report: {status.location}")
+
+
+def _readiness(status: Status) -> None:
+    if status.report.pull_state == "merged":
+        output.say("The pull request is merged.", "bold")
+        return
+    show_base(status.report.base)
+    if items := status.open_items:
+        paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")
+    else:
+        output.say("Ready to merge.", "bold green")
 
 
 def show_finished(finished: Finished) -> None:
