@@ -24,7 +24,7 @@ POLLS = 10
 @contextmanager
 def sample_world():
     with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
-        os.environ["AZURE_DEVOPS_EXT_PAT"] = azure.token
+        os.environ |= {"AZURE_DEVOPS_EXT_PAT": azure.token, "GITHUB_TOKEN": github.token()}
         for role in ("AUTHOR", "COMMITTER"):
             os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
         onnx = make_onnx(Path(folder, "onnx"))

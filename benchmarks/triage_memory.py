@@ -4,15 +4,11 @@ usage: python -m benchmarks.triage_memory [--failures 50000]
 """
 
 import argparse
-import os
-import tempfile
-from pathlib import Path
 
+from benchmarks.queueing import sample_world
 from benchmarks.triage_speed import COMMAND, measure
-from tests.fakes.azure import FakeAzure
 from tests.fakes.azure_outcomes import fails
-from tests.fakes.github import FakeGitHub
-from tests.integration.world import REF, World, make_checkout, make_onnx
+from tests.integration.world import REF
 
 FAILURE = """\
 [ RUN      ] Suite{suite}Test.Case{number}
@@ -37,18 +33,13 @@ def main():
     count = parser.parse_args().failures
     # No two have one cause.
     text = "".join(FAILURE.format(suite=number % 500, number=number) for number in range(count))
-    with tempfile.TemporaryDirectory() as folder, FakeAzure() as azure, FakeGitHub() as github:
-        log = Path(folder, "tests.log")
+    with sample_world() as world:
+        log = world.repo.parent / "tests.log"
         log.write_text(text, encoding="utf-8")
         assert show("triage --json", "triage", log, "--json").count('"reader": "gtest"') == count
 
-        os.environ |= {"AZURE_DEVOPS_EXT_PAT": azure.token, "GITHUB_TOKEN": github.token()}
-        for role in ("AUTHOR", "COMMITTER"):
-            os.environ |= {f"GIT_{role}_NAME": "Benchmark", f"GIT_{role}_EMAIL": "benchmark@example.com"}
-        onnx = make_onnx(Path(folder, "onnx"))
-        world = World(onnx, make_checkout(Path(folder, "runtime"), onnx), azure, github)
         world.configure("Linux")
-        azure.script("Linux", fails(text))
+        world.azure.script("Linux", fails(text))
         assert show("REF --json", *world.arguments(REF, "--yes", "--json")).count("Test.Case") >= count
         show("status --json", *world.arguments("status", "--json"))
 
