@@ -18,17 +18,19 @@ def answer_of(report: Report) -> Answer:
     mismatch = _mismatch(report)
     waiting = [mismatch] if mismatch else []
     waiting += [f"{counted(unpassed, 'pipeline has', 'pipelines have')} not passed"] if unpassed else []
-    groups = logged_groups(report)
-    # What the base branch shows too is no sign against this onnx.
-    bugs = [it for it in groups if it.owner is Owner.ONNX and it.verdict is not Verdict.ALSO_ON_BASE]
-    bugs = [] if mismatch else bugs
+    bugs: list[Problem] = []
+    unsettled: list[Problem] = []
+    for group in logged_groups(report):
+        # What the base branch shows too is no sign against this onnx.
+        is_bug = not mismatch and group.owner is Owner.ONNX and group.verdict is not Verdict.ALSO_ON_BASE
+        (bugs if is_bug else unsettled).append(Problem(title=group.title, tests=group.tests))
     builds = Builds(
         passed=f"{report.project} at {report.commit[:10]}, which pins this commit, passed {listing(passed)}"
         if passed and not mismatch
         else "",
         waiting=waiting,
-        bugs=[*map(_problem, bugs)],
-        unsettled=[_problem(it) for it in groups if it not in bugs],
+        bugs=bugs,
+        unsettled=unsettled,
     )
     return answer(report.bump.new, runs, builds)
 
@@ -65,7 +67,3 @@ def _mismatch(report: Report) -> str:
     if report.bump.conflicts:
         return "a patch does not apply to it"
     return "some of the branch's pins name another onnx" if report.bump.outdated_pins else ""
-
-
-def _problem(group: Group) -> Problem:
-    return Problem(title=group.title, tests=group.tests)
