@@ -17,5 +17,5 @@ def read(line: Line) -> Iterator[Hit]:
     if re.search(TRIGGER, line.text) and not re.search(r"expected-error|CHECK[\w-]*:", line.text):
         symptom = diagnose_test(line.text)
         found = at(line, Weight.CAUSE, symptom, [line, *line.after(1)])
-        unfinished = unfinished_test(line.before())
-        yield replace(found, test=unfinished[0]) if unfinished and "database" in line.text else found
+        unfinished = unfinished_test(line.before()) if "database" in line.text else None
+        yield replace(found, test=unfinished[0]) if unfinished else found
