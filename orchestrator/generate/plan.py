@@ -77,10 +77,19 @@ def plan_generate(
 ) -> GeneratePlan:
     """Only with `may_run` does it install a wheel or run a script of the checkout."""
     files = drafts_of(project, tree, may_run=may_run)
-    contents = {file.path: file.content for file in files if file.content is not None}
+    contents = contents_of(files)
     message = _commit_message(files, release, onnx) if contents else ""
-    to_run = tuple(dict.fromkeys(file.draft.to_run for file in files if file.draft.to_run))
-    return GeneratePlan(Changeset(tree, message, contents), summary_of(files, contents, is_plan=True), to_run)
+    summary = summary_of(files, contents, is_plan=True)
+    return GeneratePlan(Changeset(tree, message, contents), summary, tuple(still_to_run(files)))
+
+
+def contents_of(files: Sequence[FileDraft]) -> dict[str, bytes]:
+    """Of those that change."""
+    return {file.path: file.content for file in files if file.content is not None}
+
+
+def still_to_run(files: Sequence[FileDraft]) -> list[str]:
+    return list(dict.fromkeys(file.draft.to_run for file in files if file.draft.to_run))
 
 
 def _commit_message(files: Sequence[FileDraft], release: str, onnx: OnnxCommit) -> str:

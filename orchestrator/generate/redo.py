@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 
 from orchestrator.branch import REFRESH, IntegrationBranch
-from orchestrator.generate.plan import STEP, drafts_of, receipts
+from orchestrator.generate.plan import STEP, contents_of, drafts_of, receipts, still_to_run
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import changed_paths
@@ -30,12 +30,11 @@ def redo_generate(context: Context, tree: Snapshot, redo: Redo) -> Redone | None
     if not (written if redo.is_merged else shared):
         return None
     files = drafts_of(context.project, tree, may_run=redo.may_run)
-    contents = {file.path: file.content for file in files if file.content is not None}
+    contents = contents_of(files)
     if not redo.is_merged:
         return Redone(Changeset(tree, files={path: contents[path] for path in shared & contents.keys()}))
     record = "".join(f"{_RECORD}{path}\n" for path in contents) + receipts(files)
-    to_run = [*dict.fromkeys(file.draft.to_run for file in files if file.draft.to_run)]
-    return Redone(Changeset(tree, files=contents), record.strip(), to_run=to_run)
+    return Redone(Changeset(tree, files=contents), record.strip(), to_run=still_to_run(files))
 
 
 def tools_alone(context: Context, tip: Snapshot, among: Set[str]) -> set[str]:
