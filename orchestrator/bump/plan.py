@@ -17,7 +17,7 @@ from orchestrator.bump.patches.advice import conflict_advice
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
-from orchestrator.bump.pins.moving import decide, new_hashes, rewrite
+from orchestrator.bump.pins.moving import decide, move_pins
 from orchestrator.bump.summary import carry_on_command, changed_so_far
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
@@ -76,24 +76,18 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     onnx = describe(upstream, target.commit)
 
     decisions = decide(history.pins, history.pin_target(onnx))
-    moves = decisions.moves
-    # A tag that onnx has moved keeps its address, but not its hash.
-    moved = [*moves, *(pin for pin in decisions.in_step if pin.hashes and onnx.commit != old.commit)]
-    hashes = new_hashes(moved, onnx, upstream)
-    pin_files = rewrite(
-        start, {slot: text for texts in (*moves.values(), hashes) for slot, text in texts.items()}
-    )
-    patches = _plan_patches(history, start.with_changes(pin_files), target)
+    moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
+    patches = _plan_patches(history, start.with_changes(moved.files), target)
     gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
-    changeset = Changeset(start, files={**pin_files, **patches.files}, gitlinks=gitlinks)
+    changeset = Changeset(start, files={**moved.files, **patches.files}, gitlinks=gitlinks)
 
-    source = ("git" if upstream.is_local else "download") if hashes else None
+    source = ("git" if upstream.is_local else "download") if moved.has_hashes else None
     changed_before = changed_so_far(history)
     follow_ups = find_follow_ups(history, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
     notes = [
         *hash_notes(source or history.hashes_source),
         *follow_ups.notes,
-        *overridden_pin_notes(history, onnx, moves),
+        *overridden_pin_notes(history, onnx, decisions.moves),
         *downgrade_notes(history, onnx, patches.outcomes, changed_before),
     ]
     summary = BumpSummary(
@@ -110,7 +104,7 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
     )
     is_newly_tagged = bool(history.bumps and onnx.tag and not history.last_tag)
-    message = commit_message(summary, target, moved, source, is_newly_tagged=is_newly_tagged)
+    message = commit_message(summary, target, moved.pins, source, is_newly_tagged=is_newly_tagged)
     return BumpPlan(
         replace(changeset, message=message),
         summary,

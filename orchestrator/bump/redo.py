@@ -6,7 +6,7 @@ from orchestrator.bump.direction import is_downgrade
 from orchestrator.bump.history import History
 from orchestrator.bump.patches.planning import PatchPlanner
 from orchestrator.bump.patches.series import find_series, try_series
-from orchestrator.bump.pins.moving import decide, new_hashes, rewrite
+from orchestrator.bump.pins.moving import decide, move_pins
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.summary import carry_on_command
 from orchestrator.git import Snapshot
@@ -29,11 +29,7 @@ def redo_bump(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
 
     decisions = decide(here.pins, here.pin_target(onnx))
     is_moving = onnx.commit != here.pinned.commit
-    moved = [*decisions.moves, *(pin for pin in decisions.in_step if pin.hashes and is_moving)]
-    hashes = new_hashes(moved, onnx, upstream, known=_hashes_on(done))
-    pins = rewrite(
-        tree, {slot: text for it in (*decisions.moves.values(), hashes) for slot, text in it.items()}
-    )
+    pins = move_pins(tree, decisions, onnx, upstream, is_new_commit=is_moving, known=_hashes_on(done)).files
     patches, obstacles = _patches(done, here, tree.with_changes(pins))
     changeset = Changeset(tree, "", {**pins, **patches}, {submodule: onnx.commit} if is_moving else {})
     return Redone(changeset, obstacles=obstacles if redo.is_merged else {})

@@ -71,8 +71,32 @@ def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:
     return {slot: str(top_opset) for slot in cap.slots if top_opset and int(slot.text) < top_opset}
 
 
-def new_hashes(
-    pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream, known: Mapping[Archive, str] | None = None
+@dataclass(frozen=True)
+class Moved:
+    pins: Sequence[Pin]
+    files: Mapping[str, bytes]
+    has_hashes: bool
+
+
+def move_pins(
+    snapshot: Snapshot,
+    decisions: Decisions,
+    onnx: OnnxCommit,
+    upstream: Upstream,
+    *,
+    is_new_commit: bool,
+    known: Mapping[Archive, str] | None = None,
+) -> Moved:
+    """`known` are the hashes of archives that need no download."""
+    # A tag that onnx has moved keeps its address, but not its hash.
+    pins = [*decisions.moves, *(pin for pin in decisions.in_step if pin.hashes and is_new_commit)]
+    hashes = _new_hashes(pins, onnx, upstream, known)
+    texts = {slot: text for each in (*decisions.moves.values(), hashes) for slot, text in each.items()}
+    return Moved(pins, _rewrite(snapshot, texts), bool(hashes))
+
+
+def _new_hashes(
+    pins: Iterable[Pin], onnx: OnnxCommit, upstream: Upstream, known: Mapping[Archive, str] | None
 ) -> dict[Slot, str]:
     archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.hashes}
     digests = dict(known or {})
@@ -83,7 +107,7 @@ def new_hashes(
     }
 
 
-def rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:
+def _rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:
     """The files that change, each in the encoding that it has."""
     files = {}
     for path, content in snapshot.read_many({slot.source.path for slot in texts}).items():
