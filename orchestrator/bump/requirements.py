@@ -8,11 +8,11 @@ from packaging.version import Version
 
 from orchestrator.bump.minimums import NUMBER, Minimums, plain_name
 from orchestrator.bump.model import Requirement, StatedVersion
-from orchestrator.bump.pins.finders import MAX_FILE_BYTES
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES, files_of
 from orchestrator.bump.pins.model import MAX_PINS
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
-from orchestrator.git import Snapshot, glob_matches
+from orchestrator.git import Snapshot
 from orchestrator.patterns import find_all
 from orchestrator.steps.summary import Todo
 from orchestrator.words import listing
@@ -46,11 +46,9 @@ def with_places_below(
 
 def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, StatedVersion]]:
     for key, rule in rules.requirements.items():
-        excluded = (*rules.exclude, *rule.exclude)
-        paths = [path for path in files.glob(*rule.files) if not glob_matches(path, excluded)]
         texts = {
             path: Document.decode(content).text.replace("\r\n", "\n")
-            for path, content in files.read_many(paths).items()
+            for path, content in files.read_many(files_of(rule, files, rules)).items()
             if len(content) <= MAX_FILE_BYTES
         }
         for path, found in find_all(f"bump.requirements.{key}", rule.pattern, texts, MAX_PINS):

@@ -52,8 +52,9 @@ Series = Sequence[PatchFile]
 def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
     found: list[Series] = []
     seen: set[str] = set()
-    for rule in playbook.table(BumpRules).patches.values():
-        paths = [path for path in files_of(rule, snapshot, playbook) if path not in seen]
+    rules = playbook.table(BumpRules)
+    for rule in rules.patches.values():
+        paths = [path for path in files_of(rule, snapshot, rules) if path not in seen]
         if rule.listed_in:
             listing = re.sub(r"#.*", "", snapshot.text(rule.listed_in) or "")
             places = {path: at.start() for path in paths if (at := re.search(_mention(path), listing))}

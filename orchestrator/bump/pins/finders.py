@@ -32,8 +32,8 @@ _NEARBY = 300
 _ALGORITHM_BY_LENGTH = {40: "sha1", 64: "sha256", 128: "sha512"}
 
 
-def files_of(rule: FileRule, snapshot: Snapshot, playbook: Playbook) -> list[str]:
-    excluded = (*rule.exclude, *playbook.table(BumpRules).exclude)
+def files_of(rule: FileRule, snapshot: Snapshot, rules: BumpRules) -> list[str]:
+    excluded = (*rule.exclude, *rules.exclude)
     return [path for path in snapshot.glob(*rule.files) if not glob_matches(path, excluded)]
 
 
@@ -49,7 +49,7 @@ def find_pins(snapshot: Snapshot, playbook: Playbook) -> Found:
     table = playbook.table(BumpRules)
     rules: dict[str, PinRule | CapRule] = {f"bump.pins.{name}": rule for name, rule in table.pins.items()}
     rules |= {f"bump.caps.{name}": rule for name, rule in table.caps.items()}
-    paths = {name: files_of(rule, snapshot, playbook) for name, rule in rules.items()}
+    paths = {name: files_of(rule, snapshot, table) for name, rule in rules.items()}
     sources = _read(snapshot, sorted({path for found in paths.values() for path in found}))
     candidates: list[Pin] = []
     idle = {}
