@@ -249,7 +249,7 @@ class KernelFile(CppFile):
             at, function = call.start(), call["function"]
             end = int(call["end"]) if call["end"] else None
             symbol = Symbol("kOnnxDomain", call["op"], int(call["start"]), end, "")
-            if not self.statements[at - self.column(at) : at].lstrip().startswith("template"):
+            if not self.statements[self.line_start(at) : at].lstrip().startswith("template"):
                 found.append(Listing(self, at, "", symbol, "entry", call.end(), "", "", (), factory=function))
             elif builder := next(builders_of(self, function), None):
                 kernel, written = (

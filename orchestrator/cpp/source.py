@@ -113,11 +113,14 @@ class CppFile:
         return Location(path=self.path, line=self.line_at(offset))
 
     def column(self, offset: int) -> int:
-        return offset - self.text.rfind("\n", 0, offset) - 1
+        return offset - self.line_start(offset)
 
     def indentation(self, offset: int) -> str:
-        line = self.text[offset - self.column(offset) : offset]
+        line = self.text[self.line_start(offset) : offset]
         return line[: len(line) - len(line.lstrip())]
+
+    def line_start(self, offset: int) -> int:
+        return self.text.rfind("\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
         end = self.text.find("\n", offset)
@@ -132,7 +135,7 @@ class CppFile:
         """Searching for `#` is far quicker than trying each start of a line."""
         found, end = [], 0
         while (mark := self.code.find("#", end)) >= 0:
-            directive = _DIRECTIVE.match(self.code, mark - self.column(mark))
+            directive = _DIRECTIVE.match(self.code, self.line_start(mark))
             found += [directive] if directive else []
             end = directive.end() if directive else self.line_end(mark)
         return found

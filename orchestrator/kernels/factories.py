@@ -27,7 +27,7 @@ def closing_factory(code: OpCode, previous: int) -> str:
     if not _builders(opened) <= _builders(closed):
         raise UnsafeEdit(f"{closed.factory} builds another kernel than {opened.factory}", closed.location)
     for mention in (*code.open_at(previous).entries, *code.open_at(previous).definitions):
-        file, start = mention.file, mention.start - mention.file.column(mention.start)
+        file, start = mention.file, mention.file.line_start(mention.start)
         stands_alone = file.statements[:start].rstrip().endswith((";", "{", "}"))
         if not (stands_alone and _STATEMENT.fullmatch(file.statements, start, file.line_end(start))):
             raise UnsafeEdit(
@@ -45,7 +45,7 @@ def split_calls(
         call = FACTORY_CALL.match(file.statements, mention.start)
         assert call is not None
         indent, end = file.indentation(mention.start), file.line_end(mention.start)
-        before = file.text[mention.start - file.column(mention.start) : mention.start]
+        before = file.text[file.line_start(mention.start) : mention.start]
         copy = f"{before}{call['function']}<{version}>{file.statements[call.end() : end].rstrip()}"
         heading = f"{comment(remark, indent, width)}\n" if remark else ""
         edits += [

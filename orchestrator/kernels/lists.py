@@ -126,7 +126,7 @@ def _more_numbers(file: CppFile, start: int, extension: Extension) -> Edit:
 
 def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
     code, version_end = file.code, _version_end(file, brace, extension)
-    start = brace - len(re.split(r"[^\w:]", code[brace - file.column(brace) : brace])[-1])
+    start = brace - len(re.split(r"[^\w:]", code[file.line_start(brace) : brace])[-1])
     end = code.index("}", version_end) + 1
     before, after = file.text[start : version_end - len(str(extension.after))], file.text[version_end:end]
     indent = file.indentation(start)

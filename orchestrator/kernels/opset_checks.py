@@ -81,7 +81,7 @@ def _differing_checks(file: CppFile, update: OpUpdate) -> Iterator[OpsetCheck]:
             for version in (update.previous, update.version)
         )
         if before != after:
-            node = _RECEIVER.search(file.statements, test.start() - file.column(test.start()), test.start())
+            node = _RECEIVER.search(file.statements, file.line_start(test.start()), test.start())
             yield OpsetCheck(
                 " ".join(test[0].split()), number, file.location(test.start()), node[1] if node else ""
             )
