@@ -15,7 +15,15 @@ from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
-from orchestrator.pipelines.model import CANCELLING, Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import (
+    CANCELLING,
+    NEVER_STARTED,
+    Pipeline,
+    Progress,
+    Revision,
+    Run,
+    RunState,
+)
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -168,7 +176,7 @@ class LocalRunner:
         elif began and not alive:
             state, note = RunState.CANCELLED, "its process is gone"
         elif not began and not self._has_supervisor(folder):
-            state, note = RunState.FAILED, "never started"
+            state, note = RunState.FAILED, NEVER_STARTED
         else:
             state = RunState.RUNNING if began else RunState.QUEUED
             note = CANCELLING if folder.cancel_request.exists() else ""

@@ -22,7 +22,7 @@ from orchestrator.git import Repository
 from orchestrator.git.snapshot import glob_matches
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
-from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.model import NEVER_STARTED, RunState
 from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets, printable
 from orchestrator.tracing.model import DEADLINE_VARIABLE
 from orchestrator.words import listing, series
@@ -64,11 +64,11 @@ def supervise(folder: RunFolder, job: Job) -> None:
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     """A result, good or bad, stands only if the checkout held the commit all along."""
     if folder.cancel_request.exists():
-        return Ending(RunState.CANCELLED, "never started")
+        return Ending(RunState.CANCELLED, NEVER_STARTED)
     repository = Repository(job.checkout)
     baseline = checkout.Baseline(repository, job.commit, job.rewrites)
     if mismatch := checkout.mismatch(repository, job.commit):
-        return Ending(RunState.CANCELLED, f"never started: {mismatch}")
+        return Ending(RunState.CANCELLED, f"{NEVER_STARTED}: {mismatch}")
     untracked = checkout.untracked(repository, job.commit, (*job.junit, job.config_file or ""))
     stale = {path: checkout.stamp(path) for pattern in job.junit for path in _matches(job.checkout, pattern)}
 
@@ -99,7 +99,7 @@ def _execute(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
                 stderr=subprocess.PIPE if results else subprocess.STDOUT,
             )
     except (OSError, ValueError) as error:
-        return Ending(RunState.FAILED, "never started", f"The command could not be started: {error}")
+        return Ending(RunState.FAILED, NEVER_STARTED, f"The command could not be started: {error}")
     output, write_errors = process.stdout or process.stderr, list[OSError]()
     copier = threading.Thread(target=_copy_masked, args=(output, log, write_errors), daemon=True)
     copier.start()
