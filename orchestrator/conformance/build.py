@@ -5,6 +5,7 @@ from packaging.version import InvalidVersion, Version
 from orchestrator.conformance.model import Runtime
 from orchestrator.conformance.provenance import Build
 from orchestrator.git import Snapshot
+from orchestrator.git.merging import changed_paths
 from orchestrator.project import Project
 
 
@@ -14,9 +15,8 @@ def compare_with_checkout(runtime: Runtime, project: Project | None) -> Build:
     repository, rules = project.repository, project.playbook.conformance
     head = repository.head()
     if built := runtime.commit and repository.commit_of(runtime.commit):
-        changed = repository.run("diff-tree", "-r", "--name-only", "-z", built, head).split("\0")
         # Committing what --write wrote calls for no new build.
-        if set(changed) <= {"", *rules.written_files}:
+        if changed_paths(repository, built, head) <= {*rules.written_files}:
             return "branch"
         if repository.is_ancestor(built, head):
             return "older"

@@ -44,6 +44,16 @@ def test_the_branchs_build_is_told_by_the_commit_that_the_runtime_reports(tmp_pa
         assert compare_with_checkout(runtime, project) == build, (version, commit)
 
 
+def test_a_build_from_before_the_pin_moved_is_older_also_where_git_ignores_the_submodule(tmp_path):
+    repo = repos.checkout(tmp_path / "ort", "1" * 40)
+    built = repos.git(repo, "rev-parse", "HEAD")
+    repos.commit(repo, {}, gitlinks={repos.SUBMODULE: "2" * 40})
+    repos.git(repo, "config", f"submodule.{repos.SUBMODULE}.ignore", "all")
+    runtime = Runtime(version="1.27.0", commit=built, python="", location="", bits=64)
+
+    assert compare_with_checkout(runtime, open_checkout(repo, "onnxruntime")) == "older"
+
+
 def test_the_branchs_build_on_the_pinned_tests_is_no_advice():
     assert provenance().note == (
         "1,500 of the 1,800 node tests of onnx 1.23.0 (ffffffffff) "
