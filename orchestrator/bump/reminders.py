@@ -12,7 +12,7 @@ from orchestrator.bump.model import Reminder
 from orchestrator.bump.pins.finders import MAX_FILE_BYTES
 from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
-from orchestrator.git import GitError, Repository, Snapshot, glob_matches
+from orchestrator.git import Repository, Snapshot, glob_matches
 from orchestrator.redaction import printable
 from orchestrator.steps.summary import Todo
 from orchestrator.words import clip, counted, listing
@@ -121,13 +121,7 @@ def _candidates(files: Snapshot, base: Snapshot, globs: tuple[str, ...]) -> list
 
 @lru_cache(maxsize=1)
 def _search(repository: Repository, commit: str, globs: tuple[str, ...]) -> list[str]:
-    found = repository.attempt(
-        "grep", "-z", "-l", "-I", "-E", "--no-color", "--no-recurse-submodules", "-e", _IN_FILE,
-        commit, "--", *(f":(top,glob){glob}" for glob in globs), env={"LC_ALL": "C"},
-    )  # fmt: skip
-    if found.status > 1:
-        raise GitError(f"`git grep` failed in {repository.path}: {found.complaint}")
-    return [line.partition(":")[2] for line in found.text.split("\0")[:-1]]
+    return repository.grep(commit, globs, "-I", "-E", "-e", _IN_FILE, env={"LC_ALL": "C"})
 
 
 def waits_in(lines: Sequence[str]) -> Iterator[tuple[int, Version | None]]:

@@ -14,6 +14,7 @@ from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
+from orchestrator.git.merging import changed_paths
 from orchestrator.steps.summary import Todo
 from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.upstream.refs import OnnxCommit
@@ -59,10 +60,8 @@ class TodoContext:
                 return self.has_new_requirements
 
     @cached_property
-    def changed_in_onnx(self) -> list[str]:
-        commits = (self.before.commit, self.after.commit)
-        listing = self.after.upstream.repository.run("diff-tree", "-r", "-z", "--name-only", *commits)
-        return listing.split("\0")[:-1]
+    def changed_in_onnx(self) -> set[str]:
+        return changed_paths(self.after.upstream.repository, self.before.commit, self.after.commit)
 
     def updated_ops(self, globs: Sequence[str]) -> list[str]:
         """Of the ops whose names these files quote, the versions that are new."""

@@ -56,8 +56,7 @@ class Changeset:
         with tempfile.TemporaryDirectory() as folder:
             env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
             repository.run("read-tree", self.parent.commit, env=env)
-            updates = "".join(f"{line}\0" for line in lines).encode("utf-8", "surrogateescape")
-            repository.run("update-index", "-z", "--index-info", stdin=updates, env=env)
+            repository.update_index(lines, env)
             return repository.run("write-tree", "--missing-ok", env=env)
 
     def write(self, *, sign_off: bool = False) -> str:

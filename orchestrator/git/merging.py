@@ -62,8 +62,8 @@ def changed_paths(repository: Repository, *commits: str) -> set[str]:
 
 def is_cut_off(repository: Repository, *revisions: str) -> bool:
     """Whether a shallow clone's history ends within this range."""
-    boundary = repository.common_folder / "shallow"
-    if not boundary.exists():
+    boundary = repository.shallow_boundary()
+    if not boundary:
         return False
     oldest = repository.run("rev-list", "--max-parents=0", *revisions, "--").split()
-    return not set(oldest).isdisjoint(boundary.read_text(encoding="ascii").split())
+    return not boundary.isdisjoint(oldest)

@@ -167,6 +167,11 @@ class Repository:
         """The `.git` folder that linked work trees share."""
         return Path(self.run("rev-parse", "--path-format=absolute", "--git-common-dir"))
 
+    def shallow_boundary(self) -> set[str]:
+        """The commits whose parents this clone lacks."""
+        file = self.common_folder / "shallow"
+        return set(file.read_text(encoding="ascii").split()) if file.is_file() else set()
+
     def commit_of(self, revision: str) -> str | None:
         found = self.recall(
             "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", about=[revision]
@@ -226,6 +231,28 @@ class Repository:
                     "rev-parse", f"{target}:{added}"
                 ):
                     (self.path / added).unlink()
+
+    def update_index(self, entries: Iterable[str], env: Mapping[str, str] | None = None) -> None:
+        """Each entry is a line for `git update-index --index-info`."""
+        lines = "".join(f"{entry}\0" for entry in entries).encode("utf-8", "surrogateescape")
+        self.run("update-index", "-z", "--index-info", stdin=lines, env=env)
+
+    def grep(
+        self,
+        commit: str,
+        globs: Iterable[str],
+        *options: str,
+        stdin: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> list[str]:
+        """The commit's files among `globs` that match. `options` give the patterns."""
+        found = self.attempt(
+            "grep", "-z", "-l", "--no-color", "--no-recurse-submodules", *options, commit, "--",
+            *(f":(top,glob){glob}" for glob in globs), stdin=stdin, env=env,
+        )  # fmt: skip
+        if found.status > 1:
+            raise GitError(f"`git grep` failed in {self.path}: {found.complaint}")
+        return [line.partition(":")[2] for line in found.text.split("\0")[:-1]]
 
     def read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects from one process. Those that the clone lacks are left out."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
-from orchestrator.git.repository import GitError, Repository
+from orchestrator.git.repository import Repository
 
 GITLINK_MODE = "160000"
 SYMLINK_MODE = "120000"
@@ -133,13 +133,8 @@ class Snapshot:
         words = list(words)
         if not words or not globs:
             return []
-        found = self.repository.attempt(
-            "grep", "-z", "-l", "-F", "--no-color", "--no-recurse-submodules", "-f", "-", self.commit, "--",
-            *(f":(top,glob){glob}" for glob in globs), stdin="\n".join(words).encode(),
-        )  # fmt: skip
-        if found.status > 1:
-            raise GitError(f"`git grep` failed in {self.repository.path}: {found.complaint}")
-        committed = {line.partition(":")[2] for line in found.text.split("\0")[:-1]} - self.changes.keys()
+        found = self.repository.grep(self.commit, globs, "-F", "-f", "-", stdin="\n".join(words).encode())
+        committed = {*found} - self.changes.keys()
         changed = {
             path
             for path, content in self.changes.items()

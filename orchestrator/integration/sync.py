@@ -67,7 +67,7 @@ class BranchSync:
     def _deepen_base(self) -> None:
         """Once: a remote that is shallow itself has no more to give."""
         branch, repository = self._branch, self._branch.repository
-        if self._has_deepened or not (repository.common_folder / "shallow").exists():
+        if self._has_deepened or not repository.shallow_boundary():
             return
         tip, base = branch.pushed_tip() or branch.local_tip(), branch.pushed_base_tip()
         if tip and base and branch.base and is_cut_off(repository, f"{tip}...{base}"):

@@ -21,8 +21,6 @@ def start_merge(plan: RefreshPlan) -> None:
         repository.run("merge", "--abort")
         raise GitError(f"Cannot start the merge: {checked_out.complaint}", FIX_AND_RERUN)
     paths = dict.fromkeys(line.partition("\t")[2] for line in plan.unmerged)
-    lines = [*(f"0 {'0' * len(tree)}\t{path}" for path in paths), *plan.unmerged]
-    updates = "".join(f"{line}\0" for line in lines).encode("utf-8", "surrogateescape")
-    repository.run("update-index", "-z", "--index-info", stdin=updates)
+    repository.update_index([*(f"0 {'0' * len(tree)}\t{path}" for path in paths), *plan.unmerged])
     message = repository.path / repository.run("rev-parse", "--git-path", "MERGE_MSG")
     message.write_bytes(f"{plan.changeset.message}\n".encode("utf-8", "replace"))

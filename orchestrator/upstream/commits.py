@@ -63,7 +63,7 @@ def edits(repository: Repository, revisions: Iterable[str], paths: Iterable[str]
         "--stdin", stdin="\n".join([*revisions, "--", *paths, ""]).encode("utf-8", "surrogateescape"),
     )  # fmt: skip
     fields = iter(listing.decode("utf-8", "replace").split("\0")[:-1])
-    boundary = _shallow_boundary(repository)
+    boundary = repository.shallow_boundary()
     found: list[Edit] = []
     changes: dict[str, BlobChange] = {}
     for field in fields:
@@ -88,8 +88,3 @@ def blobs_at(repository: Repository, commit: str, paths: Iterable[str]) -> dict[
             details, _, path = line.partition("\t")
             blobs[path] = details.split()[2]
     return blobs
-
-
-def _shallow_boundary(repository: Repository) -> set[str]:
-    file = repository.common_folder / "shallow"
-    return set(file.read_text(encoding="ascii").split()) if file.is_file() else set()

@@ -75,12 +75,12 @@ class Draft:
         # Unmerged entries, so that `git status` and merge tools see the conflicts.
         entries = []
         for path, sides in self.merge.conflicts.items():
-            entries.append(f"0 {'0' * 40}\t{path}\0")
+            entries.append(f"0 {'0' * 40}\t{path}")
             for stage, content in enumerate((sides.base, sides.onnx, sides.patched), 1):
                 if content is not None:
                     blob = git("hash-object", "-w", "--stdin", stdin=content)
-                    entries.append(f"{FILE_MODE} {blob} {stage}\t{path}\0")
-        git("update-index", "-z", "--index-info", stdin="".join(entries).encode("utf-8", "surrogateescape"))
+                    entries.append(f"{FILE_MODE} {blob} {stage}\t{path}")
+        repository.update_index(entries, neutral_environment(**_AUTHOR))
         return git("rev-parse", "HEAD")
 
 
