@@ -158,7 +158,8 @@ class Repository:
 
     def _checked(self, arguments: tuple[str, ...], result: GitResult) -> GitResult:
         if result.status:
-            cause = f"`git {arguments[0]}` failed in {self.path}: {result.complaint.strip()}"
+            command = next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), arguments[0])
+            cause = f"`git {command}` failed in {self.path}: {result.complaint.strip()}"
             raise GitError(cause, FIX_AND_RERUN)
         return result
 
