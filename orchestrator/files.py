@@ -1,17 +1,27 @@
 """Text as people save it, atomic writes, and where the tool's own files are."""
 
+import errno
 import os
+import shutil
+import stat
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from charset_normalizer import from_bytes
 from platformdirs import user_cache_path
 
 from orchestrator.errors import UsageError
 
+Result = TypeVar("Result")
+
 MEGABYTE = 1024 * 1024
+
+BUSY_SECONDS = 10.0 if os.name == "nt" else 0.0
+"""How long to wait for a reader or a virus scanner. Only on Windows does an open file stand in the way."""
 
 UTF_8 = "utf_8"
 ANSI = "cp1252"
@@ -57,7 +67,7 @@ class Document:
 def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Document:
     """Reads a file that a user named, refusing one of more than `limit` bytes."""
     try:
-        with path.open("rb") as file:
+        with patiently(lambda: path.open("rb")) as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
@@ -71,7 +81,9 @@ def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Do
 def write_atomically(path: Path, data: bytes | Iterator[bytes]) -> None:
     """A reader sees the old content or the new, also after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+    with tempfile.TemporaryDirectory(
+        dir=path.parent, prefix=".writing-", ignore_cleanup_errors=True
+    ) as folder:
         draft = Path(folder, path.name)
         with draft.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
@@ -79,7 +91,64 @@ def write_atomically(path: Path, data: bytes | Iterator[bytes]) -> None:
             os.fsync(file.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+        replace_path(draft, path)
+
+
+def replace_path(source: Path, target: Path) -> None:
+    """Replaces a file, or renames a folder."""
+    patiently(lambda: source.replace(target))
+
+
+def remove_folder(path: Path) -> None:
+    """Deletes it if it is there, with what is read-only in it. Links are not followed."""
+
+    def remove() -> None:
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            _allow_deleting(path)
+            shutil.rmtree(path)
+
+    if path.exists():
+        patiently(remove)
+
+
+def _allow_deleting(path: Path) -> None:
+    if not is_link(path):
+        path.chmod(path.stat().st_mode | (stat.S_IRWXU if path.is_dir() else stat.S_IWUSR))
+        for child in path.iterdir() if path.is_dir() else ():
+            _allow_deleting(child)
+
+
+def is_link(path: Path) -> bool:
+    """A symbolic link, or a junction on Windows."""
+    status = path.lstat()
+    if sys.platform == "win32" and status.st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT:
+        return True
+    return stat.S_ISLNK(status.st_mode)
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Tries again while another program holds a file, and after `BUSY_SECONDS` raises the last error."""
+    try:
+        return action()
+    except OSError as error:
+        if not (BUSY_SECONDS and _may_be_busy(error)):
+            raise
+    import tenacity  # only now, since it is slow to import
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_be_busy),
+        wait=tenacity.wait_exponential(multiplier=0.01, max=0.25),
+        stop=tenacity.stop_after_delay(BUSY_SECONDS),
+        reraise=True,
+    )
+    return retrying(action)
+
+
+def _may_be_busy(error: BaseException) -> bool:
+    # A deleted file stays in its folder until its last reader closes it.
+    return isinstance(error, OSError) and error.errno in (errno.EACCES, errno.ENOTEMPTY)
 
 
 def cache_folder() -> Path:

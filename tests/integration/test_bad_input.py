@@ -70,7 +70,7 @@ def test_with_no_terminal_it_does_not_go_ahead_unasked(refused):
 @pytest.mark.parametrize(("answer", "code"), [(True, 0), (False, 130)])
 def test_on_a_terminal_it_asks(world, monkeypatch, answer, code):
     world.configure("Linux")
-    monkeypatch.setattr(run, "_has_terminal", lambda: True)
+    monkeypatch.setattr(run, "has_terminal", lambda: True)
     monkeypatch.setattr(run.typer, "confirm", lambda *_, **__: answer)
 
     world.run(REF, expect=code)

@@ -1,6 +1,5 @@
 """`integrate REF`: the whole job."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from orchestrator.cli import options, output
 from orchestrator.cli.shared import Shared, add_command
 from orchestrator.errors import ExitCode, UsageError, did_you_mean
+from orchestrator.terminal import has_terminal
 
 NoKernels = Annotated[bool, typer.Option("--no-kernels", help="Do not re-register kernels.")]
 
@@ -56,12 +56,8 @@ def _refuse_a_misspelt_command(context: typer.Context, ref: str) -> None:
         )
 
 
-def _has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
 def _confirm() -> None:
-    if not _has_terminal():
+    if not has_terminal():
         raise UsageError(
             "The plan writes to the remote, and there is no terminal to ask on.",
             "Pass --yes to go ahead, or --dry-run to only see the plan.",
