@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from orchestrator.conformance import worker
-from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line, load_plain
+from orchestrator.processes import end_process
+from orchestrator.upstream.cases.interpreter import Interpreter, last_line, load_plain
 
 log = logging.getLogger(__name__)
 

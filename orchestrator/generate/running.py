@@ -14,9 +14,10 @@ from orchestrator.errors import ServiceError, UsageError
 from orchestrator.files import MEGABYTE, Document, cache_folder, write_atomically
 from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.processes import end_process
 from orchestrator.redaction import printable
 from orchestrator.upstream.cases.installing import install_onnx
-from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line
+from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,6 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import psutil
-
 from orchestrator.errors import IntegrateError
 from orchestrator.files import write_atomically
 from orchestrator.git import Repository
@@ -23,11 +21,13 @@ from orchestrator.git.snapshot import glob_matches
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
 from orchestrator.pipelines.model import NEVER_STARTED, RunState
+from orchestrator.processes import end_process
 from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets, printable
 from orchestrator.tracing.model import DEADLINE_VARIABLE
 from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
+_GRACE_SECONDS = 2
 _DRAIN_SECONDS = 5
 _LONGEST_LINE = 1 << 20
 _RESERVED_BYTES = 1 << 16
@@ -115,10 +115,10 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> En
     deadline = time.monotonic() + seconds
     while process.poll() is None:
         if folder.cancel_request.exists():
-            _kill_tree(process.pid)
+            end_process(process, _GRACE_SECONDS)
             return Ending(RunState.CANCELLED)
         if time.monotonic() > deadline:
-            _kill_tree(process.pid)
+            end_process(process, _GRACE_SECONDS)
             return Ending(RunState.FAILED, "timed out", f"The command timed out after {seconds:g} seconds.")
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_TICK_SECONDS)
@@ -172,17 +172,6 @@ def _matches(root: Path, pattern: str) -> list[Path]:
     else:
         found = list(root.glob(pattern))
     return sorted(filter(Path.is_file, found))
-
-
-def _kill_tree(pid: int) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
-        family = [root, *root.children(recursive=True)]
-        for signal in (psutil.Process.terminate, psutil.Process.kill):
-            for member in family:
-                with contextlib.suppress(psutil.Error):
-                    signal(member)
-            _, family = psutil.wait_procs(family, timeout=2)
 
 
 if __name__ == "__main__":

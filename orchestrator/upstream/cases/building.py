@@ -17,8 +17,9 @@ from packaging.version import InvalidVersion, Version
 
 from orchestrator.errors import UsageError
 from orchestrator.files import cache_folder, write_atomically
+from orchestrator.processes import end_process
 from orchestrator.upstream.cases import generator
-from orchestrator.upstream.cases.interpreter import Interpreter, end_process, last_line, load_plain
+from orchestrator.upstream.cases.interpreter import Interpreter, last_line, load_plain
 from orchestrator.upstream.cases.tree import NODE, write_files
 
 log = logging.getLogger(__name__)

@@ -4,14 +4,10 @@ import io
 import os
 import pickle
 import shutil
-import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
-
-import psutil
 
 from orchestrator.errors import UsageError
 from orchestrator.redaction import TOKEN_VARIABLES
@@ -65,16 +61,6 @@ class _PlainUnpickler(pickle.Unpickler):
 def load_plain(data: bytes) -> Any:
     """What a script pickled. Only built-in values are accepted, so reading runs no code."""
     return _PlainUnpickler(io.BytesIO(data)).load()
-
-
-def end_process(process: "subprocess.Popen[bytes]") -> None:
-    """With its children: a virtual environment's python on Windows, or a shim, only starts the real one."""
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
-        process.kill()
-    process.wait()
 
 
 def last_line(output: bytes) -> str:
