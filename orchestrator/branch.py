@@ -2,17 +2,14 @@
 
 import logging
 import re
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from orchestrator.errors import UsageError
-from orchestrator.git import GitError, Repository, Snapshot
+from orchestrator.git import Repository, Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.git.merging import is_cut_off
-from orchestrator.git.repository import FIX_AND_RERUN
+from orchestrator.git.merging import adds_nothing, is_cut_off
+from orchestrator.git.process import uninterrupted
+from orchestrator.git.switching import switch
 from orchestrator.words import listing
 
 log = logging.getLogger(__name__)
@@ -58,9 +55,8 @@ def default_branch(repository: Repository, remote: str) -> str | None:
 
 
 def require_clean(repository: Repository) -> None:
-    git_folder = repository.path / repository.run("rev-parse", "--git-dir")
     for marker, operation in _UNFINISHED.items():
-        if (git_folder / marker).exists():
+        if (repository.git_folder / marker).exists():
             raise UsageError(
                 f"A git {operation} is under way in {repository.path}.", "Finish or abort it first."
             )
@@ -188,6 +184,17 @@ class IntegrationBranch:
         own = {commit.id for commit in self.tool_commits(tip)}
         return [commit for commit in listing.split() if commit not in own]
 
+    def commits_not_in(self, base: str, submodule: str) -> list[str]:
+        """The branch's commits whose changes no merge or squash has brought into `base`."""
+        repository, tip = self.repository, self.start().commit
+        commits = repository.run("rev-list", "--first-parent", f"{base}..{tip}", "--").split()
+        # The base may have changed the same lines since, so the commits that moved its pin count too.
+        moves = repository.run("rev-list", "--first-parent", f"{tip}..{base}", "--", submodule).split()
+        for position, commit in enumerate(commits):
+            if any(adds_nothing(repository, commit, landed) for landed in (*moves, base)):
+                return commits[:position]
+        return commits
+
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()
         return int(self.repository.run("rev-list", "--count", f"{bases[0]}..{commit}")) if bases else 0
@@ -230,7 +237,7 @@ class IntegrationBranch:
         has_changes = changeset.paths or changeset.merges
         commits = has_changes or allow_empty
         commit = changeset.write(sign_off=self.signs_off) if commits else changeset.parent.commit
-        with _ctrl_c_deferred():
+        with uninterrupted():
             self.check_out(commit)
             if has_changes and generated:
                 self.repository.run("update-ref", self._generated_ref(commit), commit)
@@ -245,14 +252,7 @@ class IntegrationBranch:
         require_clean(repository)
         if repository.current_branch() is None:
             self._warn_of_unreachable_commits(commit)
-        switched = repository.attempt(
-            "switch", "--quiet", "--no-recurse-submodules", "--no-overwrite-ignore", "--no-track",
-            "--force-create", self.name, commit, detached=True,
-        )  # fmt: skip
-        # A failing post-checkout hook sets the status, though the switch has happened.
-        if switched.status and (repository.current_branch(), repository.head()) != (self.name, commit):
-            repository.undo_switch(commit)
-            raise GitError(f"Cannot check out {self.name}: {switched.complaint}", FIX_AND_RERUN)
+        switch(repository, commit, self.name)
 
     def _warn_of_unreachable_commits(self, going_to: str) -> None:
         kept = ("--branches", "--remotes", "--tags", going_to)
@@ -265,18 +265,3 @@ class IntegrationBranch:
         return (
             self.repository.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}") or None
         )
-
-
-@contextmanager
-def _ctrl_c_deferred() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    pressed = []
-    previous = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if pressed:
-        raise KeyboardInterrupt

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Collection
 
-from orchestrator.git import Repository
+from orchestrator.git import GitError, Repository
+from orchestrator.git.switching import switch
 from orchestrator.project import Project
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,8 @@ def _check_out(project: Project, submodule: Repository, commit: str) -> str | No
         submodule.attempt(
             "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *depth, "--", source, commit
         )
-    switched = submodule.attempt(
-        "switch", "--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules", commit,
-        detached=True,
-    )  # fmt: skip
-    return f"git refused: {' '.join(switched.complaint.split())}" if switched.status else None
+    try:
+        switch(submodule, commit)
+    except GitError as error:
+        return f"git refused: {' '.join(error.cause.split())}"
+    return None

@@ -1,4 +1,4 @@
-"""All use of git. GitPython is imported in `repository` alone."""
+"""Runs git, and reads and writes commits with it."""
 
 from orchestrator.git.repository import GitError, Repository
 from orchestrator.git.snapshot import Snapshot, glob_matches

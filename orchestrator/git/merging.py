@@ -40,6 +40,12 @@ def merge(repository: Repository, ours: str, theirs: str) -> Merge:
     return Merge(tree, conflicts)
 
 
+def adds_nothing(repository: Repository, commit: str, base: str) -> bool:
+    """Merging `commit` would leave the files of `base` as they are."""
+    merged = merge(repository, base, commit)
+    return not merged.conflicts and not changed_paths(repository, base, merged.tree)
+
+
 def merge_trees(repository: Repository, ancestor: str, ours: str, theirs: str) -> Merge:
     """With an ancestor of the caller's choice, for which git has an option only from 2.40 on."""
     root = scratch_commit(repository, ancestor)

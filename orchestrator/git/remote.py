@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from orchestrator.errors import CredentialError, OutageError, ServiceError, UsageError, did_you_mean
+from orchestrator.errors import (
+    CredentialError,
+    IntegrateError,
+    OutageError,
+    ServiceError,
+    UsageError,
+    did_you_mean,
+)
 from orchestrator.git.repository import FIX_AND_RERUN, GitError, GitResult, Repository
 from orchestrator.words import clip
 
@@ -19,6 +26,11 @@ _TRANSFER_SECONDS = 30 * 60
 _REFUSED_LOGIN = re.compile(
     r"authentication failed|could not read (username|password)|permission (to \S+ )?denied|error: 40[13]",
     re.I,
+)
+_DISK_FAULT = re.compile(
+    r"^(?!remote:).*(?:no space left|disk quota|not enough space|out of diskspace|file too large"
+    r"|read-only file|insufficient permission|unable to create .*permission denied|died of signal 25).*",
+    re.I | re.M,
 )
 
 
@@ -151,7 +163,7 @@ class Remote:
             raise ServiceError(
                 f"{self.name} refused the push of {branch}: {' '.join(message.split())}", FIX_AND_RERUN
             )
-        raise self._failure(result)
+        raise transfer_failure(result, self.url)
 
     def _refusing_hook(self, result: GitResult) -> str | None:
         """git does not name the hook. It gives up after connecting, with no word on any ref."""
@@ -165,14 +177,25 @@ class Remote:
     def _run(self, *arguments: str, seconds: float) -> GitResult:
         result = self.repository.attempt(*arguments, timeout=seconds)
         if result.status:
-            raise self._failure(result)
+            raise transfer_failure(result, self.url)
         return result
 
-    def _failure(self, result: GitResult) -> ServiceError:
-        message = " ".join(result.complaint.splitlines()[:3])
-        if _REFUSED_LOGIN.search(message):
-            return CredentialError(
-                f"git has no access to {self.url}: {message}",
-                "Set up git's login for it (`gh auth setup-git`, or an SSH key) with the right to push.",
-            )
-        return OutageError(f"git could not reach {self.url}: {message}", "Check the network and run again.")
+
+def transfer_failure(result: GitResult, url: str, way_round: str = "") -> IntegrateError:
+    """Why a fetch or push failed. git has one exit status for all causes, so only its words can tell."""
+    message = " ".join(result.complaint.splitlines()[:3])
+    if fault := _DISK_FAULT.search(result.complaint):
+        return GitError(
+            f"git could not store what it fetched from {url}: {fault[0]}",
+            "Check the free space and the permissions on this machine, then run again.",
+        )
+    if _REFUSED_LOGIN.search(message):
+        return CredentialError(
+            f"git has no access to {url}: {message}",
+            "Set up git's login for it with the right to push: `gh auth setup-git`, or a key in ssh-agent.",
+        )
+    if "cannot lock ref" in message:  # it passes if another git holds the lock
+        return OutageError(f"git could not store what it fetched from {url}: {message}", FIX_AND_RERUN)
+    return OutageError(
+        f"git could not reach {url}: {message}", f"Check the network and run again.{way_round}"
+    )

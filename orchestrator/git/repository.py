@@ -1,29 +1,19 @@
 """Runs git in one repository."""
 
-import logging
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from orchestrator.errors import OutageError, UsageError
+from orchestrator.git import process
 
-log = logging.getLogger(__name__)
-
-# Set inside a git hook or alias, these would point every command at another repository.
-_INHERITED_LOCATIONS = (
-    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_PREFIX", "GIT_LITERAL_PATHSPECS",
-    "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
-)  # fmt: skip
 FIX_AND_RERUN = "Fix that git error, then run again."
-_SETTINGS = ("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "log.showSignature=false")
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
 
@@ -46,18 +36,11 @@ class GitResult:
 class Repository:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         """`path` is a work tree's root or a bare repository. `read_only` stops a partial clone's fetches."""
-        for name in _INHERITED_LOCATIONS:
-            os.environ.pop(name, None)
-        if shutil.which("git") is None:
-            raise UsageError("git is not on the PATH.", "Install git 2.38 or later.")
-        from git.cmd import Git
-
+        process.forget_inherited_repository()
         self.path = path
-        self._git = Git(path)
         self._answers: dict[tuple[str, ...], GitResult] = {}
-        self._git.update_environment(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
-        if read_only:
-            self._git.update_environment(GIT_NO_LAZY_FETCH="1")
+        self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
+        self._runs_users_hooks = False
 
     @classmethod
     def containing(cls, folder: Path) -> "Repository":
@@ -68,20 +51,30 @@ class Repository:
         found = cls(folder).probe("--show-toplevel")
         if found.status or not found.text:
             raise UsageError(f"{folder.resolve()} is not in a git checkout.", advice)
-        return cls(Path(found.text))
+        checkout = cls(Path(found.text))
+        checkout._runs_users_hooks = True
+        return checkout
 
     @classmethod
-    def create(cls, path: Path, *, bare: bool = False) -> "Repository":
-        path.mkdir(parents=True, exist_ok=True)
+    def create(cls, path: Path, *, bare: bool = False, env: Mapping[str, str] | None = None) -> "Repository":
+        """With the object format of onnx, and with none of the user's hooks."""
+        (path if bare else path / ".git").mkdir(parents=True, exist_ok=True)
+        options = [
+            "--initial-branch=main",
+            "--object-format=sha1",
+            "--template=",
+            *(["--bare"] if bare else []),
+        ]
         repository = cls(path)
-        repository.run("init", "--quiet", "--initial-branch=main", *(["--bare"] if bare else []))
+        repository.run("init", "--quiet", *options, env=env)
         return repository
 
     def probe(self, option: str) -> GitResult:
-        """`git rev-parse` in a folder that a user named. One that git may not read is refused as such."""
+        """`git rev-parse` in a folder that a user named. Only here may git search the folders above."""
         if not os.access(self.path, os.R_OK | os.X_OK):
             raise UsageError(f"You may not read {self.path}.", "Ask its owner, or use a clone of your own.")
-        found = self.attempt("rev-parse", option)
+        started = process.start(self.path, ("-c", "safe.bareRepository=all", "rev-parse", option), {})
+        found = _finish(started)
         if trust := re.search(r"git config --global --add safe\.directory .*", found.complaint):
             raise GitError(
                 f"{self.path} belongs to another user, so git refuses to read it.",
@@ -95,18 +88,15 @@ class Repository:
         stdin: bytes | None = None,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        detached: bool = False,
     ) -> GitResult:
-        """Runs a command whose exit status is an answer. Ctrl-C does not reach a `detached` one."""
-        handle = self._start(arguments, env, feed=stdin is not None, detached=detached)
+        """Runs a command whose exit status is an answer."""
         try:
-            output, complaint = handle.proc.communicate(stdin, timeout)
-        except subprocess.TimeoutExpired:
-            handle.proc.kill()
+            return _finish(self._start(arguments, env, has_input=stdin is not None), stdin, timeout)
+        except TimeoutError:
             raise OutageError(
-                f"`git {arguments[0]}` did not finish in {timeout:g} s.", "Check the network and run again."
+                f"`git {_command(arguments)}` did not finish in {timeout:g} s.",
+                "Check the network, and that ssh is not waiting for a passphrase. Then run again.",
             ) from None
-        return GitResult(handle.proc.returncode, output, complaint.decode("utf-8", "replace").strip())
 
     def recall(self, *arguments: str, about: Iterable[str] = ()) -> GitResult:
         """`attempt`, for a question that is asked often and keeps its answer until the next fetch.
@@ -134,34 +124,44 @@ class Repository:
     @contextmanager
     def stream(self, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
         """Output too large to hold, such as an archive."""
-        handle = self._start(arguments, env, feed=False)
+        started = self._start(arguments, env)
+        assert started.stdout
         try:
-            yield handle.proc.stdout
+            yield started.stdout
         except BaseException:
-            handle.proc.kill()
+            started.kill()
             raise
         finally:
-            _, complaint = handle.proc.communicate()
-        self._checked(arguments, GitResult(handle.proc.returncode, b"", complaint.decode("utf-8", "replace")))
+            result = _finish(started)
+        self._checked(arguments, result)
 
     def _start(
-        self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, feed: bool, detached: bool = False
-    ) -> Any:
-        log.debug("git %s (in %s)", " ".join(arguments), self.path)
+        self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, has_input: bool = False
+    ) -> "subprocess.Popen[bytes]":
         if "fetch" in arguments:  # which can deepen history
             self._answers.clear()
-        execute: Any = self._git.execute
-        command = ["git", *_SETTINGS, *arguments]
-        # On Windows, where a new session means nothing, GitPython gives every git its own process group.
-        stdin = subprocess.PIPE if feed else None
-        return execute(command, as_process=True, istream=stdin, env=env, start_new_session=detached)
+        variables = {**self._location(), **self._variables, **(env or {})}
+        return process.start(self.path, arguments, variables, has_input=has_input)
+
+    def _location(self) -> dict[str, str]:
+        """Left to itself, git takes a damaged repository for a mere folder of the one around it."""
+        above = str(self.path.parent)
+        # Hooks inherit GIT_DIR, and could then run no git in a subfolder.
+        if self._runs_users_hooks and os.pathsep not in above:
+            return {"GIT_CEILING_DIRECTORIES": above}
+        return {"GIT_DIR": ".git" if os.path.lexists(self.path / ".git") else "."}
 
     def _checked(self, arguments: tuple[str, ...], result: GitResult) -> GitResult:
         if result.status:
-            command = next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), arguments[0])
-            cause = f"`git {command}` failed in {self.path}: {result.complaint.strip()}"
-            raise GitError(cause, FIX_AND_RERUN)
+            raise GitError(
+                f"`git {_command(arguments)}` failed in {self.path}: {result.complaint}", FIX_AND_RERUN
+            )
         return result
+
+    @cached_property
+    def git_folder(self) -> Path:
+        """This work tree's own, with its index and any merge that is under way."""
+        return Path(self.run("rev-parse", "--absolute-git-dir"))
 
     @cached_property
     def common_folder(self) -> Path:
@@ -210,29 +210,6 @@ class Repository:
         entries = self.run("ls-files", "-z", "-v").split("\0")[:-1]
         return [it[2:] for it in entries if it[0] in "hsS" and os.path.lexists(self.path / it[2:])]
 
-    def undo_switch(self, target: str) -> None:
-        """Takes back what a failed switch to `target` wrote, and nothing else.
-
-        git writes the files, then the index, then the ref, and stops wherever it fails.
-        """
-        if self.modified_paths():
-            self.attempt("read-tree", "-m", "-u", "--no-recurse-submodules", target, "HEAD", detached=True)
-
-        def differing(*arguments: str) -> set[str]:
-            options = ("-z", "--name-only", "--no-renames", "--no-relative", "--ignore-submodules")
-            return {*self.run("diff", *options, *arguments, "--").split("\0")[:-1]}
-
-        # A file that is neither commit's was saved by a person meanwhile.
-        written = (differing("HEAD", target) & differing("HEAD")) - differing("--diff-filter=M", target)
-        if written:
-            paths = "\0".join(written).encode("utf-8", "surrogateescape")
-            self.attempt("checkout-index", "--force", "-u", "-z", "--stdin", stdin=paths, detached=True)
-            for added in differing("--diff-filter=A", "HEAD", target):
-                if self.attempt("hash-object", "--", added).text == self.run(
-                    "rev-parse", f"{target}:{added}"
-                ):
-                    (self.path / added).unlink()
-
     def update_index(self, entries: Iterable[str], env: Mapping[str, str] | None = None) -> None:
         """Each entry is a line for `git update-index --index-info`."""
         lines = "".join(f"{entry}\0" for entry in entries).encode("utf-8", "surrogateescape")
@@ -269,3 +246,15 @@ class Repository:
                 contents[id_] = output[position : position + int(size)]
                 position += int(size) + 1
         return contents
+
+
+def _finish(
+    started: "subprocess.Popen[bytes]", stdin: bytes | None = None, timeout: float | None = None
+) -> GitResult:
+    output, complaint = process.communicate(started, stdin, timeout)
+    return GitResult(started.returncode, output, complaint.decode("utf-8", "replace").strip())
+
+
+def _command(arguments: tuple[str, ...]) -> str:
+    """Its name, which may come after options."""
+    return next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), arguments[0])

@@ -42,7 +42,7 @@ def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, st
 def _digest(folder: Path, format_: str, top_folder: str, commit: str, algorithm: str) -> str:
     running = hashlib.new(algorithm)
     arguments = (*_SETTINGS, "archive", f"--format={format_}", f"--prefix={top_folder}/", commit)
-    with Repository(folder).stream("--git-dir=.", *arguments, env=_ENVIRONMENT) as output:
+    with Repository(folder).stream(*arguments, env=_ENVIRONMENT) as output:
         while chunk := output.read(1 << 16):
             running.update(chunk)
     return running.hexdigest()
@@ -68,7 +68,7 @@ def _write_sample(repository: Repository) -> str:
     text = b"".join(b"line %d: %x\n" % (number % 97, number * number % 7919) for number in range(12000))
 
     def store(*arguments: str, content: bytes) -> str:
-        return repository.run("--git-dir=.", *arguments, stdin=content, env=_ENVIRONMENT)
+        return repository.run(*arguments, stdin=content, env=_ENVIRONMENT)
 
     blob = store("hash-object", "-w", "--stdin", content=text)
     tree = store("mktree", content=f"100644 blob {blob}\tsample.txt\n".encode())

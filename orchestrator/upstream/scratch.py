@@ -19,7 +19,6 @@ def neutral_environment(**more: str) -> dict[str, str]:
         "GIT_ATTR_NOSYSTEM": "1",
         "GIT_CONFIG_PARAMETERS": "",
         "GIT_CONFIG_COUNT": str(len(settings)),
-        "GIT_DEFAULT_HASH": "sha1",
         "GIT_DIFF_OPTS": "",
     }
     for index, (key, value) in enumerate(settings.items()):
@@ -29,9 +28,7 @@ def neutral_environment(**more: str) -> dict[str, str]:
 
 def create_borrowing(folder: Path, lender: Repository, *, bare: bool) -> Repository:
     """A new repository that reads another's objects, and none of its refs, settings or attributes."""
-    folder.mkdir(parents=True, exist_ok=True)
-    repository = Repository(folder)
-    repository.run("init", "--quiet", "--template=", *(["--bare"] if bare else []), env=neutral_environment())
+    repository = Repository.create(folder, bare=bare, env=neutral_environment())
     git_folder = folder if bare else folder / ".git"
     objects = (lender.common_folder / "objects").as_posix()
     (git_folder / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects) + b"\n")
@@ -45,7 +42,7 @@ class Scratch:
     folder: Path
 
     def git(self, *arguments: str, stdin: bytes | None = None) -> GitResult:
-        environment = neutral_environment(GIT_CEILING_DIRECTORIES=str(self.folder.parent))
+        environment = neutral_environment(GIT_DIR="no-repository")
         return Repository(self.folder).attempt(*arguments, stdin=stdin, env=environment)
 
     def read(self, path: str) -> bytes | None:

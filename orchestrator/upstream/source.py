@@ -1,22 +1,20 @@
 """Where onnx is read from: a local git directory in place, or a cached clone of a URL."""
 
-import hashlib
 import logging
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from orchestrator.errors import OutageError, UsageError
-from orchestrator.files import cache_folder
+from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
-from orchestrator.git.remote import SSH_HOST
-from orchestrator.locks import holding
+from orchestrator.git.remote import SSH_HOST, transfer_failure
+from orchestrator.upstream.clone_cache import CachedClone
 
 log = logging.getLogger(__name__)
 
 ONNX_URL = "https://github.com/onnx/onnx.git"
 TEST_DATA = "onnx/backend/test/data"
-_FETCH_SECONDS = 30 * 60
+_WITHOUT_NETWORK = " Or pass a local clone of onnx as --upstream."
 _URL = re.compile(rf"(?:https?|ssh|git)://|{SSH_HOST}(?![:/]/|:)")
 _FULL_HASH = re.compile(r"[0-9a-f]{40}")
 
@@ -27,7 +25,12 @@ class Upstream:
         self._refreshed = False
         path = _local_path(location)
         self.is_local = path is not None
-        self.repository = _open_in_place(path) if path else _open_cache(location)
+        self._cache: CachedClone | None = None
+        if path:
+            self.repository = _open_in_place(path)
+        else:
+            self._cache = CachedClone(location)
+            self.repository = self._cache.repository
 
     @property
     def web_url(self) -> str:
@@ -60,32 +63,19 @@ class Upstream:
 
     def refresh(self) -> None:
         """Brings the cache's branches and tags up to date, once."""
-        if not self.is_local and not self._refreshed:
+        if self._cache and not self._refreshed:
             log.info("Fetching %s", self.location)
-            if complaint := self._fetch(
-                "--prune", "--", self.location, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
-            ):
-                raise self._unreachable(complaint)
+            result = self._cache.fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", prune=True)
+            if result.status:
+                raise transfer_failure(result, self.location, _WITHOUT_NETWORK)
             self._refreshed = True
 
     def fetch_if_there(self, refspec: str) -> None:
-        if not self.is_local:
-            complaint = self._fetch("--", self.location, refspec)
-            if complaint and not re.search("couldn't find remote ref|not our ref|unadvertised", complaint):
-                raise self._unreachable(complaint)
-
-    def _fetch(self, *arguments: str) -> str | None:
-        with holding(self.repository.path.with_suffix(".lock")):
-            result = self.repository.attempt(
-                "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *arguments, timeout=_FETCH_SECONDS
-            )
-        return (result.complaint or "git fetch failed") if result.status else None
-
-    def _unreachable(self, complaint: str) -> OutageError:
-        return OutageError(
-            f"Cannot fetch onnx from {self.location}: {complaint.splitlines()[0]}",
-            "Check the network and run again, or pass a local clone of onnx as --upstream.",
-        )
+        if self._cache:
+            result = self._cache.fetch(refspec)
+            is_absent = re.search("couldn't find remote ref|not our ref|unadvertised", result.complaint)
+            if result.status and not is_absent:
+                raise transfer_failure(result, self.location, _WITHOUT_NETWORK)
 
 
 def _local_path(location: str) -> Path | None:
@@ -104,10 +94,3 @@ def _open_in_place(path: Path) -> Repository:
         if not found.status and not found.text:
             return repository
     raise UsageError(f"{path} is not a git repository.", "Pass a clone of onnx, or its URL, as --upstream.")
-
-
-def _open_cache(url: str) -> Repository:
-    folder = cache_folder() / "upstream" / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}.git"
-    folder.mkdir(parents=True, exist_ok=True)
-    with holding(folder.with_suffix(".lock")):
-        return Repository(folder) if (folder / "objects").is_dir() else Repository.create(folder, bare=True)

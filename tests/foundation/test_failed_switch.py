@@ -1,9 +1,14 @@
 """A branch switch that fails takes back what it wrote, and nothing else."""
 
+import os
+import signal
+
 import pytest
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.git import GitError, Repository
+from orchestrator.git.switching import switch, switched
+from tests.support.disks import irreplaceable
 from tests.support.repos import commit, git, init
 
 MARKS = ["--assume-unchanged", "--skip-worktree"]
@@ -58,9 +63,74 @@ def test_hidden_edits_survive_a_switch_that_stops_among_the_files(repo, mark):
     assert git(repo, "status", "--porcelain") == ""
 
 
+def position(repo):
+    return git(repo, "status", "--porcelain", "--branch"), git(repo, "for-each-ref")
+
+
 def test_a_file_saved_just_before_the_switch_is_not_taken_back(repo):
     (repo / "a-pin").write_bytes(b"mine")
 
-    Repository(repo).undo_switch("target")
+    with pytest.raises(GitError):
+        switch(Repository(repo), git(repo, "rev-parse", "target"), "work")
 
     assert (repo / "a-pin").read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize("content", [b"", b"new"])
+def test_an_untracked_file_in_the_way_stays_even_if_it_looks_like_the_new_one(repo, content):
+    (repo / "new").write_bytes(content)
+
+    fail_to_switch(repo)
+
+    assert (repo / "new").read_bytes() == content
+
+
+@pytest.mark.parametrize("held", ["z-pin", "gone"])
+@pytest.mark.parametrize("start", ["main", "integrate/onnx-1.0.0", "--detach"])
+def test_a_file_that_cannot_be_replaced_is_named_and_nothing_moves(repo, held, start, monkeypatch):
+    monkeypatch.setattr("orchestrator.files.BUSY_SECONDS", 0)
+    git(repo, "switch", "-q", *(["-c"] if "/" in start else []), start)
+    before = position(repo)
+
+    with irreplaceable(repo / held), pytest.raises(GitError, match=f"cannot replace {held}"):
+        IntegrationBranch(Repository(repo), "1.0.0").check_out(git(repo, "rev-parse", "target"))
+
+    assert position(repo) == before
+    assert (repo / "a-pin").read_bytes() == b"old"
+
+
+def test_a_failure_after_the_switch_takes_it_back_with_files_that_were_cut_short(repo):
+    before = position(repo)
+
+    with (
+        pytest.raises(OSError, match="No space"),
+        switched(Repository(repo), git(repo, "rev-parse", "target")),
+    ):
+        (repo / "new").write_bytes(b"n")
+        (repo / "z-pin").write_bytes(b"ne")
+        raise OSError("No space")
+
+    assert position(repo) == before
+
+
+def test_ctrl_c_waits_for_the_end_of_a_switch(repo):
+    repository, target = Repository(repo), git(repo, "rev-parse", "target")
+
+    with pytest.raises(KeyboardInterrupt), switched(repository, target, "work"):
+        signal.raise_signal(signal.SIGINT)
+        repository.run("tag", "reached")
+
+    assert git(repo, "rev-parse", "HEAD", "reached").split() == [target, target]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the hook is a shell script")
+def test_a_hook_may_edit_files_fail_and_run_git_in_a_subfolder(repo):
+    (repo / "folder").mkdir()
+    hook = repo / ".git/hooks/post-checkout"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_bytes(b"#!/bin/sh\ngit -C folder rev-parse --show-prefix > a-pin\nexit 1\n")
+    hook.chmod(0o755)
+
+    switch(Repository.containing(repo), git(repo, "rev-parse", "target"), "work")
+
+    assert (git(repo, "branch", "--show-current"), (repo / "a-pin").read_bytes()) == ("work", b"folder/\n")

@@ -6,6 +6,7 @@ from orchestrator.errors import ServiceError, UsageError
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.source import Upstream
 from tests.support import repos
+from tests.support.cached_onnx import cached
 
 
 @pytest.fixture(scope="module")
@@ -32,19 +33,6 @@ def upstream(request, onnx, tmp_path, monkeypatch):
         )
         return Upstream("clone")
     return cached(onnx.as_uri(), tmp_path, monkeypatch)
-
-
-def cached(real, tmp_path, monkeypatch):
-    """git itself turns the URL into a local one."""
-    url = "https://git.example/onnx.git"
-    settings = {
-        "GIT_CONFIG_COUNT": "1",
-        "GIT_CONFIG_KEY_0": f"url.{real}.insteadOf",
-        "GIT_CONFIG_VALUE_0": url,
-    }
-    for name, value in {**settings, "INTEGRATE_CACHE_DIR": str(tmp_path / "cache")}.items():
-        monkeypatch.setenv(name, value)
-    return Upstream(url)
 
 
 def test_each_form_of_ref_resolves(upstream, onnx):

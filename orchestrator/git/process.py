@@ -1,0 +1,126 @@
+"""Starts git, waits for it, and decides whether Ctrl-C may stop it."""
+
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from time import monotonic
+
+from orchestrator.errors import UsageError
+from orchestrator.terminal import has_terminal
+
+log = logging.getLogger(__name__)
+
+# Set inside a git hook or alias, these would point every command at another repository.
+_INHERITED_LOCATIONS = (
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_PREFIX", "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE", "GIT_IMPLICIT_WORK_TREE", "GIT_CONFIG",
+)  # fmt: skip
+_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "C", "LC_ALL": "C"}
+_SETTINGS = ("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "log.showSignature=false")
+_WAKE_SECONDS = 0.1
+_TIDY_SECONDS = 1.0
+
+_is_uninterrupted = ContextVar("is_uninterrupted", default=False)
+
+
+def forget_inherited_repository() -> None:
+    """Also for the builds and generators that the tool starts, which run git themselves."""
+    for name in _INHERITED_LOCATIONS:
+        os.environ.pop(name, None)
+
+
+def start(
+    folder: Path, arguments: Sequence[str], variables: Mapping[str, str], *, has_input: bool = False
+) -> "subprocess.Popen[bytes]":
+    """`variables` must say which repository is meant."""
+    log.debug("git %s (in %s)", " ".join(arguments), folder)
+    environment = {**os.environ, **_VARIABLES, **variables}
+    if not has_terminal():
+        # With nobody to type a passphrase, ssh must fail, and not wait on a console that nobody sees.
+        environment = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", **environment}
+    is_shielded, flags = _is_uninterrupted.get(), 0
+    if sys.platform == "win32" and is_shielded:
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(
+        [_find_git(tuple(os.get_exec_path())), *_SETTINGS, *arguments],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=is_shielded,
+        creationflags=flags,
+    )
+
+
+@cache
+def _find_git(search_path: tuple[str, ...]) -> str:
+    """Windows would look in the current folder first, where a checkout could have put its own git."""
+    name = "git.exe" if sys.platform == "win32" else "git"
+    for folder in map(Path, search_path):
+        if folder.is_absolute() and (found := shutil.which(str(folder / name))):
+            return found
+    raise UsageError("git is not on the PATH.", "Install git 2.38 or later.")
+
+
+def communicate(
+    process: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None
+) -> tuple[bytes, bytes]:
+    """Its output and its errors. After Ctrl-C or a `TimeoutError`, git and its children are gone."""
+    result: Future[tuple[bytes, bytes]] = Future()
+
+    def exchange() -> None:
+        try:
+            result.set_result(process.communicate(stdin))
+        except BaseException as error:
+            result.set_exception(error)
+
+    # On Windows Ctrl-C ends no wait for a pipe, so a thread does that, and this one wakes often.
+    worker = threading.Thread(target=exchange, daemon=True)
+    started = monotonic()
+    try:
+        worker.start()
+        while True:
+            with suppress(TimeoutError):
+                return result.result(_WAKE_SECONDS)
+            if timeout is not None and monotonic() - started > timeout:
+                raise TimeoutError
+    except BaseException:
+        # A git that got the same Ctrl-C removes its lock files by itself.
+        with suppress(TimeoutError):
+            result.exception(_TIDY_SECONDS)
+        if not result.done():
+            from orchestrator.processes import end_process  # psutil is slow to import
+
+            end_process(process, _TIDY_SECONDS)
+        raise
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect after the block, and reaches no git that is started in it."""
+    if _is_uninterrupted.get() or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    presses = []
+    handler = signal.signal(signal.SIGINT, lambda *_: presses.append(True))
+    outside = _is_uninterrupted.set(True)
+    try:
+        yield
+    finally:
+        _is_uninterrupted.reset(outside)
+        signal.signal(signal.SIGINT, handler)
+    if presses:
+        raise KeyboardInterrupt
