@@ -19,10 +19,11 @@ def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
     with project.locked():
         plan.branch.require_writable()
         before = _position(project)
+        existing = {tree.folder for tree in work_trees.list_work_trees(home)}
         made: list[Path] = []
         try:
             for conflict in plan.conflicts:
-                if conflict.draft and not conflict.draft.folder_in(home).exists():
+                if conflict.draft and conflict.folder not in existing:
                     made.append(conflict.draft.create(home))
             if plan.changeset.paths or plan.branch.tip():
                 plan.branch.append(plan.changeset, generated=not plan.resolved_in)

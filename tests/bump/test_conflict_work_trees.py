@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.bump.patches.work_trees import Unfinished, list_work_trees
 from tests.bump.sample_project import COPY, PATCH, SampleProject, numbered
+from tests.support.disks import delete_files
 from tests.support.repos import commit, git
 
 BUILD, CHECKER = "CMakeLists.txt", "onnx/checker.cc"
@@ -171,3 +172,43 @@ def test_dropping_a_patch_takes_an_explicit_act(project, act):
     project.bump()
 
     assert (project.read(PATCH), tree.exists()) == ("", False)
+
+
+def delete_all_but_git(tree):
+    for entry in tree.glob("[!.]*"):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+@pytest.mark.parametrize("empty", [delete_files, delete_all_but_git])
+def test_an_emptied_work_tree_is_filled_again(project, empty):
+    tree = open_conflict(project, {BUILD: numbered("build", at5="ours")})
+    empty(tree)
+
+    assert Path(project.bump(expect=1)["patches"][0]["work_tree"]) == tree
+
+    assert b"<<<<<<<" in (tree / BUILD).read_bytes()
+    (tree / BUILD).write_bytes(RESOLVED.encode())
+    project.bump()
+    assert "both" in project.read(PATCH)
+
+
+def test_edits_in_a_work_tree_that_lost_its_record_are_set_aside(project):
+    tree = open_conflict(project, {BUILD: numbered("build", at5="ours")})
+    (tree / BUILD).write_bytes(b"mine")
+    delete_files(tree / ".git")
+
+    project.bump(expect=1)
+
+    assert b"<<<<<<<" in (tree / BUILD).read_bytes()
+    assert [file.read_bytes() for file in tree.parent.glob(f"*-old-*/{BUILD}")] == [b"mine"]
+
+
+def test_a_staged_resolution_is_not_emptied_with_the_files(project):
+    tree = open_conflict(project, {BUILD: numbered("build", at5="ours")})
+    (tree / BUILD).write_bytes(RESOLVED.encode())
+    git(tree, "add", BUILD)
+    delete_all_but_git(tree)
+
+    project.bump(expect=1)
+
+    assert "both" in git(tree, "show", f":{BUILD}")

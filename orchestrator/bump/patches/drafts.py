@@ -1,15 +1,28 @@
 """Makes the work tree for a patch in conflict."""
 
+import logging
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from orchestrator.bump.patches.rebasing import Merge
-from orchestrator.bump.patches.work_trees import RECORD_FILE, Record, digest, digests, list_work_trees, remove
+from orchestrator.bump.patches.work_trees import (
+    RECORD_FILE,
+    Record,
+    digest,
+    digests,
+    holds_files,
+    list_work_trees,
+    remove,
+)
+from orchestrator.files import remove_folder, replace_path
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.snapshot import FILE_MODE
 from orchestrator.upstream.scratch import create_borrowing, neutral_environment
 from orchestrator.upstream.source import TEST_DATA
+
+log = logging.getLogger(__name__)
 
 _AUTHOR = {f"GIT_{who}_{what}": "integrate" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
@@ -29,7 +42,7 @@ class Draft:
         return home / f"{PurePosixPath(self.patch_path).stem}-{digest(repr(inputs).encode())[:8]}"
 
     def create(self, home: Path) -> Path:
-        """The folder gets its name last, so that a half-made one is never taken for a resolution."""
+        """The record comes last, so that a half-made one is never taken for a resolution."""
         folder = self.folder_in(home)
         building = home.parent / ".building"
         remove(building)
@@ -46,8 +59,8 @@ class Draft:
                 seeded=digests({p: new for p, new in self.merge.files.items() if new != before.get(p)}),
             )
             (building / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
-            home.mkdir(exist_ok=True)
-            building.rename(folder)
+            _clear(folder)
+            _move_content(building, folder)
         finally:
             remove(building)
         return folder
@@ -82,6 +95,22 @@ class Draft:
                     entries.append(f"{FILE_MODE} {blob} {stage}\t{path}")
         repository.update_index(entries, neutral_environment(**_AUTHOR))
         return git("rev-parse", "HEAD")
+
+
+def _clear(folder: Path) -> None:
+    """The folder itself stays, since a terminal or an editor may stand in it."""
+    if holds_files(folder):
+        aside = Path(tempfile.mkdtemp(prefix=f"{folder.name}-old-", dir=folder.parent))
+        _move_content(folder, aside)
+        log.warning("%s is filled again. What was left of it is in %s", folder, aside)
+    for empty_folder in folder.glob("*"):
+        remove_folder(empty_folder)
+
+
+def _move_content(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for entry in sorted(source.iterdir(), key=lambda entry: entry.name == ".git"):
+        replace_path(entry, target / entry.name)
 
 
 def _write(root: Path, files: Mapping[str, bytes | None]) -> None:

@@ -2,9 +2,8 @@
 
 import hashlib
 import re
-import shutil
-import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from orchestrator.errors import UsageError
-from orchestrator.files import UTF_8, Document
+from orchestrator.files import UTF_8, Document, remove_folder
 from orchestrator.git import Repository, Snapshot
 from orchestrator.upstream.scratch import neutral_environment
 from orchestrator.values import Value
@@ -180,6 +179,18 @@ class WorkTree:
             != self.record.seeded.get(path)
         }
 
+    @property
+    def is_emptied(self) -> bool:
+        """Its files are gone, and its repository holds nothing of a person's either."""
+        if any(holds_files(entry) for entry in self.folder.iterdir() if entry.name != ".git"):
+            return False
+        try:
+            staged = self._paths("diff-index", "--cached", "-z", "--name-only", "--diff-filter=AM", "HEAD")
+            has_commits = self.base.repository.head() != self.record.base
+            return not (has_commits or {*staged} - self.record.seeded.keys() or self.other_work())
+        except UsageError:
+            return True  # git cannot read it either
+
     def other_work(self) -> str | None:
         """What the folder holds beside `files`, which no patch takes along."""
         if self._has_stash():
@@ -194,8 +205,13 @@ class WorkTree:
         return listing(sorted(others), 3) if others else None
 
 
+def holds_files(path: Path) -> bool:
+    """It is a file, or has one somewhere below it."""
+    return path.is_file() or any(entry.is_file() for entry in path.rglob("*"))
+
+
 def list_work_trees(home: Path) -> list[WorkTree]:
-    """Oldest first."""
+    """Oldest first, and without those that were emptied."""
     trees = []
     for file in sorted(home.glob(f"*/{RECORD_FILE}")):
         try:
@@ -204,12 +220,12 @@ def list_work_trees(home: Path) -> list[WorkTree]:
             raise UsageError(
                 f"{file} is damaged.", f"Copy any edits out of {file.parent.parent}, and delete that folder."
             ) from None
+    trees = [tree for tree in trees if not tree.is_emptied]
     return sorted(trees, key=lambda tree: tree.record.sequence)
 
 
 def remove(folder: Path) -> None:
     """The record goes first, so that what is left of a folder that is in use counts for nothing."""
     (folder / RECORD_FILE).unlink(missing_ok=True)
-    for file in (folder / ".git" / "objects").glob("*/*"):
-        file.chmod(file.stat().st_mode | stat.S_IWRITE)  # Windows refuses to delete read-only files
-    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        remove_folder(folder)
