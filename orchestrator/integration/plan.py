@@ -48,6 +48,13 @@ class Plan:
     """The report's, where the plan shows a checklist."""
 
     @property
+    def left_over(self) -> list[str]:
+        """The commits of a merged branch that the base lacks."""
+        branch = self.context.branch
+        base = branch.pushed_base_tip()
+        return branch.commits_not_in(base, self.context.project.playbook.submodule) if base else []
+
+    @property
     def merges_base(self) -> bool:
         return self.refresh is not None and not self.refresh.conflicts
 

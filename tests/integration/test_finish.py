@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.fakes.azure import keeps_running
-from tests.integration.world import BRANCH, REF
-from tests.support.repos import git, onnx_release
+from tests.integration.world import BRANCH, REF, REQUIREMENTS
+from tests.support.repos import commit, git, onnx_release
 
 
 def merge(world, *, squash):
@@ -134,3 +136,19 @@ def test_a_dry_run_knows_the_issues_ticks(world):
 
     assert {it["done"] for it in outcome.json["checklist"]} == {True}
     assert "checklist" not in outcome.stderr.lower() and len(world.github.writes) == writes
+
+
+@pytest.mark.parametrize("has_more", [False, True])
+def test_a_merged_branch_can_be_deleted_only_if_the_base_has_all_of_it(world, has_more):
+    world.configure("Linux")
+    world.start(expect=0)
+    merge(world, squash=True)
+    clone = world.fresh_clone()
+    commit(clone, {REQUIREMENTS: "numpy>=2\nonnx==1.12.0\n"})
+    git(clone, "push", "-q")
+    unpushed = commit(world.repo, {"kernel.cc": "mine"}) if has_more else None
+
+    said = " ".join(world.run(REF, "--dry-run", expect=0).stderr.split())
+
+    assert ("can be deleted" in said) is not has_more
+    assert unpushed is None or unpushed[:10] in said

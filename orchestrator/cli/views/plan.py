@@ -20,7 +20,7 @@ from orchestrator.integration.watch import Progress
 from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
 from orchestrator.steps.summary import Summary, Todo, checklist, work_of
-from orchestrator.words import counted, series
+from orchestrator.words import counted, listing, series
 
 _MOST_NAMES_IN_A_LINE = 4
 
@@ -55,7 +55,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         close_out = "" if shared.yes else f" `{finish}` closes out the report."
         output.say(reason)
         output.say_next(
-            f"nothing to integrate. {branch.name} can be deleted.{close_out}"
+            f"nothing to integrate. {_what_to_do_with_the_branch(plan)}{close_out}"
             if plan.merged
             else f"nothing to integrate. `{shared.command('ops', '--all')}` shows the support as it stands."
         )
@@ -86,6 +86,14 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                 **summaries_json(plan.summaries, items, plan.ticks),
             }
         )
+
+
+def _what_to_do_with_the_branch(plan: Plan) -> str:
+    branch = plan.context.branch
+    if not plan.left_over:
+        return f"{branch.name} can be deleted."
+    commits = listing([commit[:10] for commit in plan.left_over], 5)
+    return f"Keep {branch.name}: {branch.base} lacks {commits}, which needs a pull request of its own."
 
 
 def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
