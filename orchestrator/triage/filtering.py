@@ -11,6 +11,7 @@ from orchestrator.triage import symptoms
 from orchestrator.triage.explaining import REACH, Output
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
+from orchestrator.triage.printed import printed_by_a_test
 from orchestrator.triage.recovery import OF_A_DOWNLOAD, recovered
 from orchestrator.triage.steps import Step, steps_of
 
@@ -163,7 +164,7 @@ def _unrecovered(log: Log, step: list[Hit], passed: bool) -> list[Hit]:
             if (
                 checks[rule] <= _MAX_CHECKS
             ):  # of thousands of errors of one kind, the rest get the last answer
-                lasts[rule] = not recovered(log, found)
+                lasts[rule] = not (recovered(log, found) or printed_by_a_test(log, found))
             if lasts[rule]:
                 kept.append(found)
     return kept[::-1]

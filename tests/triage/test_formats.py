@@ -83,12 +83,15 @@ class OnnxBackendNodeModelTest(unittest.TestCase):
 
 @pytest.mark.parametrize(
     "command",
-    ["unittest -v", "pytest -v -rA --color=yes --junitxml=out.xml", "pytest --tb=line", "pytest --tb=native"],
+    [
+        *("-m unittest -v", "-u -m unittest -v", "-m unittest", "-u -m unittest"),
+        *("-m pytest -v -rA --color=yes --junitxml=out.xml", "-m pytest --tb=line", "-m pytest --tb=native"),
+    ],
 )
 def test_output_of_the_real_python_runners_is_read(command, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (tmp_path / "test_sample.py").write_text(TESTS, encoding="utf-8")
-    run = [sys.executable, "-m", *command.split()]
+    run = [sys.executable, *command.split()]
     log = subprocess.run(run, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
 
     for output in (log, *(path.read_bytes() for path in tmp_path.glob("*.xml"))):

@@ -121,3 +121,37 @@ def test_the_byte_array_that_new_kernels_outdate_is_a_known_failure():
     )
     (failure,) = read(log, known=load_playbook("onnxruntime").known_failures)
     assert "kernel_type_str_resolver_utils.cc" in failure.advice
+
+
+COMPILE_ERROR = "a.cc:1:1: error: 'x' was not declared\n"
+PASSED = "Ran 2 tests in 0.001s\n\nOK\n"
+FAILED = "test_a (m.T) ... FAIL\nRan 2 tests in 0.001s\n\nFAILED (failures=1)\n"
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [COMPILE_ERROR, CURL, "ERROR: No matching distribution found for onnx\n", "a: No space left on device\n"],
+)
+@pytest.mark.parametrize("step", [str, azure_step])
+def test_what_python_flushes_after_failed_tests_is_no_further_failure(printed, step):
+    assert [failure.test for failure in read(step(f"{FAILED}loading\n{printed}done\n"))] == ["test_a"]
+
+
+def test_what_python_flushes_after_passed_tests_is_no_build_error():
+    assert read(PASSED + COMPILE_ERROR) == []
+
+
+@pytest.mark.parametrize(
+    ("log", "category"),
+    [
+        (f"{FAILED}+ g++ a.cc\n{COMPILE_ERROR}", "build-error"),
+        (f"{FAILED}{COMPILE_ERROR}make: *** [Makefile:2: a.o] Error 1\n", "build-error"),
+        (f"{PASSED}{COMPILE_ERROR}    1 | x;\n      | ^\n", "build-error"),
+        (f"{COMPILE_ERROR}ninja: build stopped: subcommand failed.\n{FAILED}", "build-error"),
+        (azure_step(PASSED + COMPILE_ERROR), "build-error"),
+        (PASSED + CURL, "infrastructure"),
+        (f"{FAILED}Segmentation fault (core dumped)\n", "crash"),
+    ],
+)
+def test_a_real_error_beside_a_unittest_run_still_counts(log, category):
+    assert category in [failure.category for failure in read(log)]
