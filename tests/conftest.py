@@ -1,9 +1,24 @@
 import os
+import site
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from orchestrator.redaction import TOKEN_VARIABLES
+# What it takes to start Python and git. Any other variable of the caller could change a test's result.
+_KEPT_VARIABLES = {
+    *("PATH", "TMPDIR", "TEMP", "TMP"),
+    *("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+    *("COMSPEC", "OS", "PATHEXT", "PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "WINDIR"),
+    *("PROGRAMDATA", "PROGRAMFILES", "USERNAME"),
+}
+_TEST_TOOL_PREFIXES = ("PYTEST_", "COVERAGE_", "WINE")
+
+# Packages from `pip install --user` must still be found once the home folder is another.
+os.environ["PYTHONUSERBASE"] = site.getuserbase()
+# This cannot wait for a fixture: libraries such as typer read variables when a test module imports them.
+for _name in list(os.environ):
+    if _name not in _KEPT_VARIABLES and not _name.startswith(_TEST_TOOL_PREFIXES):
+        del os.environ[_name]
 
 settings.register_profile(
     "seeded",
@@ -26,13 +41,8 @@ def _own_environment(tmp_path_factory):
         encoding="utf-8",
     )
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if (
-                name in TOKEN_VARIABLES
-                or name.startswith(("GIT_", "GITHUB_", "INTEGRATE_"))
-                or name == "FORCE_COLOR"
-            ):
-                patch.delenv(name)
+        for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+            patch.setenv(name, str(home))
         patch.setenv("GIT_CONFIG_GLOBAL", str(git_config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("GIT_ALLOW_PROTOCOL", "file")
