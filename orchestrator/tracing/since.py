@@ -1,9 +1,11 @@
 """What is new since an earlier run, which is read from the JSON that it printed."""
 
-from collections.abc import Sequence
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-
-from pydantic import ValidationError
+from typing import Any, NamedTuple
 
 from orchestrator.conformance.model import Result
 from orchestrator.errors import UsageError
@@ -13,19 +15,17 @@ from orchestrator.values import Value
 _MAX_SIZE = 50 * MEGABYTE
 
 
-class _Onnx(Value):
-    commit: str
-
-
-class _Result(Value):
+class _Result(NamedTuple):
     test: str
     outcome: str
-    cause: str | None = None
+    cause: str | None
 
 
-class EarlierRun(Value):
-    onnx: _Onnx
-    results: tuple[_Result, ...]
+@dataclass(frozen=True)
+class EarlierRun:
+    onnx_commit: str
+    failures: Mapping[str, str | None]
+    """The cause of each test that failed."""
 
 
 class News(Value):
@@ -45,23 +45,38 @@ def read_earlier_run(path: Path) -> EarlierRun | None:
     if not path.exists():
         return None
     try:
-        return EarlierRun.model_validate_json(read_document(path, _MAX_SIZE).text.encode("utf-8", "replace"))
-    except ValidationError:
-        raise UsageError(
-            f"{path} is not the output of `integrate conformance --json`.",
-            "Give --since such a file, and send this run's output to another. Delete it to start afresh.",
-        ) from None
+        run = json.loads(read_document(path, _MAX_SIZE).text, object_hook=_needed_part)
+    except (ValueError, RecursionError):
+        run = None
+    match run:
+        case {"onnx": {"commit": str(commit)}, "results": list(results)} if all(
+            isinstance(result, _Result) for result in results
+        ):
+            return EarlierRun(commit, {test: cause for test, outcome, cause in results if outcome == "fail"})
+    raise UsageError(
+        f"{path} is not the output of `integrate conformance --json`.",
+        "Give --since such a file, and send this run's output to another. Delete it to start afresh.",
+    )
+
+
+def _needed_part(fields: dict[str, Any]) -> object:
+    """Each object is cut down as soon as it is parsed. Whole, they take many times the file's size."""
+    test, outcome, cause = fields.get("test"), fields.get("outcome"), fields.get("cause")
+    if isinstance(test, str) and isinstance(outcome, str) and isinstance(cause, str | None):
+        return _Result(test, sys.intern(outcome), cause and sys.intern(cause))
+    return {key: fields[key] for key in ("onnx", "commit", "results") if key in fields} or None
 
 
 def news_since(earlier: EarlierRun | None, results: Sequence[Result]) -> News:
-    before = {it.test: it.cause for it in (earlier.results if earlier else ()) if it.outcome == "fail"}
-    ran = {it.test: it for it in results if it.outcome != "skipped"}
-    failing = [it for it in ran.values() if it.outcome == "fail"]
-    known = {it.test: None for it in failing if it.test in before and before[it.test] == it.cause}
+    before = earlier.failures if earlier else {}
+    ran = {result.test: result for result in results if result.outcome != "skipped"}
+    failing = {test: result for test, result in ran.items() if result.outcome == "fail"}
+    known = {test: None for test, now in failing.items() if test in before and before[test] == now.cause}
+    new = [result for test, result in failing.items() if test not in known]
     return News(
-        onnx_commit=earlier.onnx.commit if earlier else None,
-        new=tuple(it.test for it in failing if it.test not in known and not it.untestable),
-        newly_untestable=tuple(it.test for it in failing if it.test not in known and it.untestable),
+        onnx_commit=earlier.onnx_commit if earlier else None,
+        new=tuple(result.test for result in new if not result.untestable),
+        newly_untestable=tuple(result.test for result in new if result.untestable),
         fixed=tuple(test for test in before if test in ran and ran[test].outcome == "pass"),
         no_longer_run=tuple(test for test in before if test not in ran),
         still_failing=tuple(known),

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ import yaml
 
 from orchestrator.conformance.model import Result
 from orchestrator.errors import UsageError
-from orchestrator.tracing.since import EarlierRun, news_since, read_earlier_run
+from orchestrator.tracing.since import news_since, read_earlier_run
 from tests.support import repos
 from tests.testdata.cases import X, abs_case, in_onnx
 
@@ -70,7 +71,9 @@ def test_news_tells_a_fix_from_a_skip_and_a_new_cause_from_an_old_one():
         *(failed("same"), failed("worse", "crash"), failed("future", "unsupported-opset", untestable=True)),
         *(Result(test="fixed", outcome="pass"), Result(test="skipped", outcome="skipped")),
     ]
-    assert news_since(EarlierRun(onnx={"commit": "a"}, results=before), now).model_dump() == {
+    path = Path("last.json")
+    path.write_text(json.dumps({"onnx": {"commit": "a"}, "results": before}), encoding="utf-8")
+    assert news_since(read_earlier_run(path), now).model_dump() == {
         "onnx_commit": "a",
         "new": ("worse",),
         "newly_untestable": ("future",),
@@ -83,7 +86,32 @@ def test_news_tells_a_fix_from_a_skip_and_a_new_cause_from_an_old_one():
 def test_the_last_run_may_be_saved_by_powershell_and_must_be_a_run():
     path = Path("last.json")
     path.write_text('{"onnx": {"commit": "a"}, "results": []}', encoding="utf-16")
-    assert read_earlier_run(path).onnx.commit == "a"
+    assert read_earlier_run(path).onnx_commit == "a"
     path.write_text("", encoding="utf-8")
     with pytest.raises(UsageError, match="not the output"):
         read_earlier_run(path)
+
+
+@pytest.mark.parametrize(
+    "results", ["{}", "[{}]", '[{"test": 1, "outcome": "fail"}]', pytest.param("[" * 100_000, id="deep")]
+)
+def test_a_run_with_other_results_is_refused(results):
+    Path("last.json").write_text(f'{{"onnx": {{"commit": "a"}}, "results": {results}}}', encoding="utf-8")
+    with pytest.raises(UsageError, match="not the output"):
+        read_earlier_run(Path("last.json"))
+
+
+def test_of_a_large_run_only_the_failures_are_held():
+    results = [
+        Result(test=f"test_{number}", outcome="pass" if number else "fail").model_dump()
+        for number in range(5000)
+    ]
+    size = Path("last.json").write_text(json.dumps({"onnx": {"commit": "a"}, "results": results}), "utf-8")
+    tracemalloc.start()
+    try:
+        earlier = read_earlier_run(Path("last.json"))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert earlier.failures == {"test_0": None}
+    assert held < size / 2
