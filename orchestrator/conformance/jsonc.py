@@ -2,8 +2,10 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from orchestrator.errors import UsageError
@@ -31,6 +33,7 @@ class Node:
 
 class Jsonc:
     def __init__(self, path: str, text: str) -> None:
+        text = text if "\n" in text else text.replace("\r", "\n")
         self.path, self.text = path, text
         # The project's loader cuts each line at `//`, even inside a string.
         bare = _COMMENT.sub(lambda comment: " " * len(comment[0]), text)
@@ -45,7 +48,11 @@ class Jsonc:
         self.root = _node(next(tokens), tokens)
 
     def line_of(self, position: int) -> int:
-        return self.text.count("\n", 0, position) + 1
+        return bisect_left(self._line_ends, position) + 1
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self.text)]
 
     def _require_shallow(self, bare: str) -> None:
         depth = 0

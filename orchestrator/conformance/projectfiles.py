@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.files import ANSI, UTF_8, Document, read_document
+from orchestrator.errors import UsageError
+from orchestrator.files import ANSI, MEGABYTE, UTF_8, Document, read_document
 from orchestrator.git import Repository, Snapshot
 
 log = logging.getLogger(__name__)
@@ -29,8 +30,17 @@ def read_saved(repository: Repository, path: str, encoding: str = UTF_8) -> Save
     location = repository.path / path
     if location.exists():
         return SavedFile(path, read_document(location, default=encoding), location)
-    committed = Snapshot.of_work_tree(repository).read(path)
-    return None if committed is None else SavedFile(path, Document.decode(committed, encoding), location)
+    committed = read_committed(Snapshot.of_work_tree(repository), path, encoding)
+    return None if committed is None else SavedFile(path, committed, location)
+
+
+def read_committed(tree: Snapshot, path: str | None, encoding: str = ANSI) -> Document | None:
+    """A file past the limit is refused unread, as `read_document` refuses one on disk."""
+    if path is None or not tree.exists(path):
+        return None
+    if tree.size(path) > MEGABYTE:
+        raise UsageError(f"{path} is larger than the limit of 1 MB.", "Check that it is the right file.")
+    return Document.decode(tree.read(path) or b"", encoding)
 
 
 def read_project_file(repository: Repository, path: str | None) -> ProjectFile | None:
@@ -43,5 +53,4 @@ def read_project_file(repository: Repository, path: str | None) -> ProjectFile |
             "Save it as UTF-8 without a byte order mark, as --write does.",
             path,
         )
-    text = document.text if "\n" in document.text else document.text.replace("\r", "\n")
-    return ProjectFile(path, document, file.location, Jsonc(path, text))
+    return ProjectFile(path, document, file.location, Jsonc(path, document.text))

@@ -1,16 +1,21 @@
 """What merged integrations went ahead without, as far as it is still open."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 
 from orchestrator.blocks.text import code, phrase
 from orchestrator.branch import STEP_TRAILER
+from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.defer.history import STEP, read_deferrals, standing_messages
 from orchestrator.defer.skips import COMMENT
+from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.ops.model import Action, OpsReport
 from orchestrator.playbook import Playbook
 from orchestrator.values import Value
+
+log = logging.getLogger(__name__)
 
 
 class MergedDeferral(Value):
@@ -28,10 +33,9 @@ def merged_deferrals(
     playbook: Playbook, tree: Snapshot, tips: Sequence[str], ops: Callable[[], OpsReport]
 ) -> list[MergedDeferral]:
     """From the commits' trailers, and from the skips' comments, since a squash may have dropped those."""
-    filters = tree.text(playbook.conformance.filters) if playbook.conformance.filters else None
     skipped = {
         label: MergedDeferral(label=label, release=found["release"], why=found["why"].strip())
-        for found in COMMENT.finditer(filters or "")
+        for found in COMMENT.finditer(_filter_text(playbook, tree))
         for label in found["labels"].split(", ")
     }
     by_release: dict[str, str] = {}
@@ -47,6 +51,15 @@ def merged_deferrals(
                 label=it.label, release=release, why=it.why, regression=it.regression
             )
     return [*deferrals.values()]
+
+
+def _filter_text(playbook: Playbook, tree: Snapshot) -> str:
+    try:
+        filters = read_committed(tree, playbook.conformance.filters)
+    except UsageError as error:
+        log.warning("Earlier deferrals are read from commits only. %s", error.cause)
+        return ""
+    return filters.text if filters else ""
 
 
 def _open_ops(ops: OpsReport) -> set[str]:

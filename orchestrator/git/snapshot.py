@@ -124,6 +124,12 @@ class Snapshot:
     def read(self, path: str) -> bytes | None:
         return self.read_many([path]).get(path)
 
+    def size(self, path: str) -> int:
+        """In bytes, without reading the file. 0 if the clone lacks its content."""
+        if path in self.changes:
+            return len(self.changes[path] or b"")
+        return int(self.repository.attempt("cat-file", "-s", self.entries[path].id).text.strip() or 0)
+
     def text(self, path: str) -> str | None:
         content = self.read(path)
         return None if content is None else Document.decode(content).text

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from orchestrator.conformance.filters import skipped_tests
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.files import ANSI, Document
+from orchestrator.conformance.projectfiles import read_committed
+from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.ops.analysis import Survey, take_survey
 from orchestrator.ops.checkout import from_commit
@@ -52,8 +53,7 @@ class NodeTests:
     @cached_property
     def filter_file(self) -> Document | None:
         rules = self.playbook.conformance
-        content = self.tree.read(rules.filters) if rules.filters and rules.skip_lists else None
-        return None if content is None else Document.decode(content, ANSI)
+        return read_committed(self.tree, rules.filters) if rules.skip_lists else None
 
     @cached_property
     def filters(self) -> Jsonc | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.files import MEGABYTE
 from orchestrator.generate.summary import GeneratedFile, GenerateSummary
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.changeset import Changeset
@@ -103,6 +104,16 @@ def test_a_broken_filter_file_does_not_stop_the_job(sample):
 
     assert "cannot be read" in outcome.json["predict"]["not_predicted"]
     assert "a comma after the last item" in " ".join(outcome.stderr.split())
+
+
+def test_a_filter_file_past_the_limit_is_refused(sample):
+    commit(sample.repo, {FILTERS: '{"current_failing_tests": []}' + " " * MEGABYTE})
+
+    outcome = sample.run("1.2.0", "--json")
+    refusal = sample.run("defer", "Det", "--why", "later", expect=2)
+
+    assert "cannot be read" in outcome.json["predict"]["not_predicted"]
+    assert all("limit of 1 MB" in " ".join(said.stderr.split()) for said in (outcome, refusal))
 
 
 def test_a_planned_tree_and_its_commit_are_read_once(sample):
