@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Self
@@ -29,6 +30,11 @@ CONFIG_NAME = "pipelines.toml"
 def name_key(name: str) -> str:
     """Pipeline names are compared without regard to letter case and spacing."""
     return " ".join(name.split()).casefold()
+
+
+def name_matches(pattern: str, name: str) -> bool:
+    """For a key of `[owners]`, in which `*` is any text."""
+    return fnmatchcase(name_key(name), name_key(pattern).replace("[", "[[]"))
 
 
 def producers_first(producers: Mapping[str, str | None]) -> list[str]:

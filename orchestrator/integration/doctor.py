@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
 from orchestrator.branch import PREFIX, require_clean
+from orchestrator.conformance.projectfiles import read_project_file
 from orchestrator.errors import ExitCode, IntegrateError, UsageError
-from orchestrator.integration import rights
+from orchestrator.integration import references, rights
 from orchestrator.integration.checks import Check, warning
 from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner
@@ -27,6 +28,7 @@ def examine(project: Project) -> Iterator[Check]:
         name="Project", status="ok", message=f"{project.playbook.display_name} in {project.repository.path}"
     )
     yield _as_warning(_check("Work tree", lambda: _work_tree(project)))
+    yield from _playbook(project)
     if project.upstream_location:
         yield _check("Upstream", lambda: project.upstream.location)
     if project.config_path is None:
@@ -53,6 +55,9 @@ def examine(project: Project) -> Iterator[Check]:
             )
         )
         if login.status == "failed":
+            yield from references.check_config(
+                project, [pipeline.name for pipeline in project.config.pipelines]
+            )
             return
     yield from _pipelines(project, connections)
 
@@ -73,6 +78,19 @@ def _check(name: str, probe: Callable[[], str]) -> Check:
 def _as_warning(check: Check) -> Check:
     failed = check.status == "failed"
     return check.model_copy(update={"status": "warning", "exit_code": ExitCode.DONE}) if failed else check
+
+
+def _playbook(project: Project) -> Iterator[Check]:
+    lists: list[str] = []
+
+    def read_filters() -> str:
+        file = read_project_file(project.repository, project.playbook.conformance.filters)
+        lists.extend(file.content.value if file else ())
+        return file.path if file else "this checkout has none"
+
+    if project.playbook.conformance.filters:
+        yield _as_warning(_check("Test filters", read_filters))
+    yield from references.check_playbook(project, lists)
 
 
 def _config(project: Project) -> str:
@@ -101,6 +119,7 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
         )
 
     yield _check("Pipelines", find)
+    yield from references.check_config(project, [pipeline.name for pipeline in pipelines])
     base = project.base_branch or "main"
     if pipelines and connections.azure:
         yield from rights.on_azure(connections.azure)

@@ -68,6 +68,20 @@ def scan_providers(
     return found
 
 
+def discover_tables(snapshot: Snapshot, rules: OpsRules) -> dict[str, list[str]]:
+    """The tables of each provider that the playbook does not name."""
+    if not rules.discover.tables:
+        return {}
+    first, *others = rules.discover.tables
+    tables: dict[str, list[str]] = {}
+    for path in snapshot.glob(first.replace("{name}", "*")):
+        folder = path[first.index("{name}") :].partition("/")[0]
+        if folder.casefold() not in rules.providers:
+            further = [other.replace("{name}", folder) for other in others]
+            tables.setdefault(folder.casefold(), further).insert(0, path)
+    return tables
+
+
 def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str) -> tuple[str, ...]:
     """In any letter case, and with commas between them. `lacking` begins the sentence about a wrong name."""
     words = (word for text in typed for word in text.replace(",", " ").split())
@@ -174,17 +188,7 @@ class _Scanner:
 
     @cached_property
     def discovered(self) -> dict[str, list[str]]:
-        """The tables of each provider that the playbook does not name."""
-        if not self.rules.discover.tables:
-            return {}
-        first, *others = self.rules.discover.tables
-        tables: dict[str, list[str]] = {}
-        for path in self.snapshot.glob(first.replace("{name}", "*")):
-            folder = path[first.index("{name}") :].partition("/")[0]
-            if folder.casefold() not in self.rules.providers:
-                further = [other.replace("{name}", folder) for other in others]
-                tables.setdefault(folder.casefold(), further).insert(0, path)
-        return tables
+        return discover_tables(self.snapshot, self.rules)
 
     def _discovered_tables(self, name: str) -> Registry | str:
         sources = read_sources(self.snapshot, self.discovered[name])

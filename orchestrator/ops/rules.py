@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from orchestrator.errors import did_you_mean
 from orchestrator.patterns import named_groups
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
@@ -101,7 +102,8 @@ class OpsRules(Section):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.fallback and self.fallback not in self.providers:
-            raise ValueError(f"'fallback' names '{self.fallback}', which is no provider")
+            hint = did_you_mean(self.fallback, self.providers, 1)
+            raise ValueError(f"'fallback' names '{self.fallback}', which is no provider. {hint}".strip())
         for name, provider in self.providers.items():
             if provider.directives and not self.version_dict:
                 raise ValueError(f"the provider '{name}' has 'directives', so 'version_dict' is needed")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.errors import UsageError, did_you_mean, nearest
 from orchestrator.files import shipped_file
 from orchestrator.git import Snapshot
 from orchestrator.playbook.model import Playbook
@@ -11,6 +11,7 @@ from orchestrator.settings import read_toml, validate
 
 FORMAT = 1
 MAX_EXTENDS = 8
+_LOADING_KEYS = ("format", "extends", "replace")
 
 
 def built_in_playbooks() -> dict[str, Path]:
@@ -20,6 +21,14 @@ def built_in_playbooks() -> dict[str, Path]:
 def load_playbook(name_or_file: str) -> Playbook:
     path = _locate(name_or_file, Path())
     return validate(Playbook, {"name": path.stem, **_read(path, ())}, path)
+
+
+def defined_names(name_or_file: str, dotted_key: str) -> set[str]:
+    """The keys of one table, with those that a `replace` has dropped."""
+    table: Any = _read(_locate(name_or_file, Path()), (), replacing=False)
+    for key in dotted_key.split("."):
+        table = table.get(key) if isinstance(table, dict) else None
+    return set(table) if isinstance(table, dict) else set()
 
 
 def recognise(snapshot: Snapshot) -> Playbook:
@@ -47,22 +56,32 @@ def _locate(name_or_file: str, folder: Path) -> Path:
     )
 
 
-def _read(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def _read(path: Path, extended_by: tuple[Path, ...], *, replacing: bool = True) -> dict[str, Any]:
     if path.resolve() in extended_by or len(extended_by) > MAX_EXTENDS:
         raise UsageError(
             f"{path} extends itself, or more than {MAX_EXTENDS} levels of playbooks.", "Correct 'extends'."
         )
     table = read_toml(path)
+    _refuse_mistyped_loading_keys(table, path)
     if (version := str(table.pop("format", FORMAT)).strip()) != str(FORMAT):
         raise UsageError(
             f"{path} has format {version}, and this release reads {FORMAT}.", "Upgrade integrate."
         )
     inherited: dict[str, Any] = {}
     for parent in _pop_names(table, "extends", path):
-        inherited = _merge(inherited, _read(_locate(parent, path.parent), (*extended_by, path.resolve())))
-    for key in _pop_names(table, "replace", path):
+        above = _read(_locate(parent, path.parent), (*extended_by, path.resolve()), replacing=replacing)
+        inherited = _merge(inherited, above)
+    for key in _pop_names(table, "replace", path) if replacing else ():
         _forget(inherited, key, path)
     return _merge(inherited, table)
+
+
+def _refuse_mistyped_loading_keys(table: dict[str, Any], path: Path) -> None:
+    """The model never sees these keys, so it cannot suggest them."""
+    known = [*_LOADING_KEYS, *Playbook.model_fields]
+    for key in table:
+        if key not in known and set(nearest(key, known, 1)) & set(_LOADING_KEYS):
+            raise UsageError(f"{path}: unknown key '{key}'.", did_you_mean(key, known, 1))
 
 
 def _pop_names(table: dict[str, Any], key: str, path: Path) -> list[str]:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from orchestrator.blocks.markdown import bullets, join
 from orchestrator.blocks.text import link, names
-from orchestrator.config import Owners, OwnersConfig, name_key
+from orchestrator.config import Owners, OwnersConfig, name_matches
 from orchestrator.errors import did_you_mean
 from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import TO_BE_REQUEUED, RunState
@@ -42,7 +41,7 @@ def unknown_names(rules: OwnersConfig, report: Report, op_names: Sequence[str]) 
     for table, known in (("ops", op_names), ("providers", providers), ("pipelines", pipelines)):
         for pattern in getattr(rules, table) if known else ():
             bare = re.sub(r"-\d+$", "", pattern) if table == "ops" else pattern
-            if not any(_matches(bare, name) for name in known):
+            if not any(name_matches(bare, name) for name in known):
                 hint = did_you_mean(bare, known, 1)
                 yield f"'{pattern}' in [owners.{table}] matches nothing. {hint}".strip()
 
@@ -76,10 +75,6 @@ def notice(release: str, new: Sequence[Assignment], url: str) -> str:
 
 def _owners(rules: Owners, candidates: Sequence[str]) -> list[str]:
     matching = (
-        owners for pattern, owners in rules.items() if any(_matches(pattern, it) for it in candidates)
+        owners for pattern, owners in rules.items() if any(name_matches(pattern, it) for it in candidates)
     )
     return [owner for owners in matching for owner in owners]
-
-
-def _matches(pattern: str, name: str) -> bool:
-    return fnmatchcase(name_key(name), name_key(pattern).replace("[", "[[]"))
