@@ -1,6 +1,5 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
-import shlex
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,6 +15,7 @@ from orchestrator.bump.pins.moving import decide
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import changed_paths
 from orchestrator.project import Project
+from orchestrator.shell import command_line
 
 
 def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpSummary:
@@ -46,7 +46,7 @@ def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpS
 
 
 def carry_on_command(ref: str) -> str:
-    return f"integrate bump {shlex.quote(ref)}"
+    return command_line("integrate", "bump", ref)
 
 
 def changed_so_far(history: History) -> set[str]:

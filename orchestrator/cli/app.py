@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from orchestrator import __version__, registry
-from orchestrator.cli import output
+from orchestrator.cli import output, streams
 from orchestrator.cli.commands import (
     check,
     configure,
@@ -65,8 +65,8 @@ class _Integrate(TyperGroup):
                 "Use a UTF-8 locale, or set PYTHONUTF8=1.",
                 ExitCode.BAD_INPUT,
             )
-        except BrokenPipeError:
-            raise
+        except EOFError as error:  # typer would take it for an answer to a prompt, and exit 1
+            raise RuntimeError(f"unexpected end of data: {error}") from error
         except OSError as error:
             log.debug("The error in detail", exc_info=True)
             output.fail(
@@ -114,13 +114,14 @@ def main() -> None:
     # Imports make many objects and no garbage. Collecting them, also at exit, is a tenth of a short command.
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
+    streams.set_up()
     try:
-        app(prog_name="integrate")
+        # On Windows typer would expand every argument, quoted or not. `shell.py` expands only paths.
+        app(prog_name="integrate", windows_expand_args=False)
     except Exception as error:
+        from orchestrator.cli.crash import report_bug
+
         # Python's own traceback is not redacted, and its exit code would read as a failed pipeline.
         log.debug("The error in detail", exc_info=True)
-        cause = f"integrate has a bug ({type(error).__name__}: {error})."
-        output.complain(
-            cause, "Running again is safe. Add --verbose for the details to report.", ExitCode.SERVICE_FAILED
-        )
+        report_bug(error)
         sys.exit(ExitCode.SERVICE_FAILED)

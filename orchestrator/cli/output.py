@@ -1,6 +1,5 @@
 """The two streams. Results go to standard output, and progress, which is logging, to standard error."""
 
-import io
 import json
 import logging
 import os
@@ -44,9 +43,6 @@ class _ProgressHandler(logging.Handler):
 def start(*, json_wanted: bool) -> None:
     global _json_wanted  # noqa: PLW0603
     _json_wanted = json_wanted
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a legacy Windows code page lacks most characters
     logger = logging.getLogger("orchestrator")
     logger.handlers = [_ProgressHandler()]
     logger.setLevel(logging.INFO)

@@ -1,9 +1,6 @@
 """The options that all commands share, declared once, and the commands to print with them."""
 
 import inspect
-import os
-import shlex
-import subprocess
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import wraps
@@ -13,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orchestrator.cli import output
-from orchestrator.redaction import redact
+from orchestrator.shell import command_line, expand_path
 
 if TYPE_CHECKING:
     from orchestrator.project import Project
@@ -27,6 +24,9 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], str | None, str]] = {
     "verbose": (("--verbose", "-v"), None, "Log every git command and request."),
     "yes": (("--yes", "-y"), None, "Do not ask before the first remote write."),
 }
+
+_MAY_BE_PATHS = ("upstream", "playbook", "python", "onnx_python", "old", "new")
+"""Parameters that also take a name, a ref or a URL, so that their type does not tell."""
 
 Command = Callable[..., None]
 
@@ -59,7 +59,7 @@ class Shared:
             if value is not None:
                 is_there = Path(value).is_file() if flag == "--playbook" else Path(value).exists()
                 parts += [flag, str(Path(value).resolve() if checkout and is_there else value)]
-        return redact(subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts))
+        return command_line(*parts)
 
 
 def add_command(
@@ -75,6 +75,7 @@ def add_command(
 
     @wraps(function)
     def command(**values: Any) -> None:
+        values = {name: _expanded(name, value) for name, value in values.items()}
         shared = Shared(**{field.name: values.pop(field.name) for field in fields})
         output.set_verbose(shared.verbose)
         function(shared, **values)
@@ -82,3 +83,11 @@ def add_command(
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {it.name: it.annotation for it in parameters}
     app.command()(command)
+
+
+def _expanded(name: str, value: object) -> object:
+    if isinstance(value, list):
+        return [_expanded(name, item) for item in value]
+    if isinstance(value, Path):
+        return Path(expand_path(str(value)))
+    return expand_path(value) if isinstance(value, str) and name in _MAY_BE_PATHS else value

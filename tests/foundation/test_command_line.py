@@ -1,5 +1,9 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 from orchestrator import __version__
 from tests.support.cli import integrate
@@ -77,3 +81,100 @@ def test_a_bug_is_one_redacted_message_and_not_the_exit_code_of_a_failed_pipelin
 
     assert done.returncode == 3
     assert done.stderr.splitlines()[0] == "error: integrate has a bug (KeyError: '***')."
+
+
+def crash(error="KeyError('opensesame')"):
+    return python(
+        "import sys, orchestrator.project as project\n"
+        "sys.argv[1:] = ['check', '--upstream', 'https://me:hunter22@127.0.0.1/onnx']\n"
+        f"def faulty(_): raise {error}\n"
+        "project.Repository.containing = faulty\n"
+        "from orchestrator.cli.app import main; main()"
+    )
+
+
+@pytest.mark.parametrize("error", ["KeyError", "EOFError"])
+def test_a_bug_names_a_crash_log_without_secrets(monkeypatch, error):
+    monkeypatch.setenv("GH_TOKEN", "opensesame")
+
+    done = crash(f"{error}('opensesame')")
+
+    assert done.returncode == 3
+    log = Path(done.stderr.splitlines()[-1].partition("file: ")[2]).read_text(encoding="utf-8")
+    for fact in (f"integrate {__version__}", "Python 3.", "git version", "typer ", "in faulty", "--upstream"):
+        assert fact in log
+    assert "opensesame" not in log
+    assert "hunter22" not in log
+
+
+def test_a_crash_log_that_cannot_be_written_is_printed(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "file"))
+    monkeypatch.setenv("GH_TOKEN", "opensesame")
+
+    done = crash()
+
+    assert done.returncode == 3
+    assert "in faulty" in done.stderr
+    assert "opensesame" not in done.stderr
+
+
+def spawn(*arguments, **streams):
+    return subprocess.run([sys.executable, "-m", "orchestrator", *arguments], check=False, **streams)
+
+
+@pytest.fixture
+def closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)
+
+
+@pytest.fixture
+def logs(tmp_path):
+    (tmp_path / "good.log").write_text("all is well\n", encoding="utf-8")
+    (tmp_path / "构建.log").write_text("a.cc:1:5: error: 'x' was not declared\n", encoding="utf-8")
+
+
+@pytest.mark.usefixtures("logs")
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [(["--help"], 0), (["triage", "good.log"], 0), (["triage", "构建.log"], 1)],
+)
+def test_a_closed_pipe_is_silent_and_keeps_the_exit_code(closed_pipe, arguments, code):
+    done = spawn(*arguments, stdout=closed_pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (code, b"")
+
+
+def test_an_error_keeps_its_exit_code_with_both_streams_closed(closed_pipe):
+    assert spawn("triage", "no.log", "--json", stdout=closed_pipe, stderr=closed_pipe).returncode == 2
+
+
+@pytest.mark.usefixtures("logs")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_that_does_not_fit_on_the_disk_is_an_error():
+    with Path("/dev/full").open("wb") as full:
+        assert spawn("triage", "good.log", "--json", stdout=full, stderr=subprocess.PIPE).returncode == 2
+
+
+def test_piped_output_is_utf_8_whatever_the_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "构建.log" in spawn("triage", "构建.log", capture_output=True).stderr.decode()
+
+
+def test_the_null_device_is_no_terminal():
+    code = "from orchestrator.terminal import has_terminal; print(has_terminal())"
+    assert subprocess.check_output([sys.executable, "-c", code], stdin=subprocess.DEVNULL).strip() == b"False"
+
+
+@pytest.mark.usefixtures("logs")
+def test_text_reaches_the_command_as_typed():
+    words = ["*.log", "~2 weeks", "%PATH%", "$PATH", "~"]
+    code = (
+        "import orchestrator.cli.app as cli\n"
+        "def echo(shared, words: list[str]): print(*words, sep='\\n')\n"
+        "cli.run.add_command(cli.app, echo); cli.main()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, "echo", *words], encoding="utf-8")
+    assert printed.splitlines() == words

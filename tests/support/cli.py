@@ -27,7 +27,9 @@ class Outcome:
 
 def words_of(command):
     """The arguments of a command that the tool printed, as this system's shell splits them."""
-    return shlex.split(command.replace("\\", "/") if os.name == "nt" else command)[1:]
+    if os.name == "nt":
+        command = command.replace("\\", "/").replace("''", "'\"'\"'")  # PowerShell doubles a quote
+    return shlex.split(command)[1:]
 
 
 def integrate(*arguments, expect=None):

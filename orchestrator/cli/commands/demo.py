@@ -10,6 +10,7 @@ import typer
 
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared, add_command
+from orchestrator.shell import command_line
 
 if TYPE_CHECKING:
     from orchestrator.report.model import Report
@@ -44,10 +45,10 @@ def demo(shared: Shared, folder: Folder = None) -> None:
     assert isinstance(status, Status)  # the sample pins an older onnx
     show_state(status)
     heading("Next: the sample stays, so try these in it.")
-    commands = [f'cd "{sample.checkout}"', "git log --stat -3", *_decisions(status.report)]
+    commands = [command_line("cd", sample.checkout), "git log --stat -3", *_decisions(status.report)]
     if any("tolerance" in group.causes for group in status.report.failing_groups):
         commands += [
-            f'integrate conformance --match "{SIGNAL_TESTS}" --write',
+            command_line("integrate", "conformance", "--match", SIGNAL_TESTS, "--write"),
             'git commit -am "Set tolerances"',
         ]
     commands += [f"integrate {sample.ref}"]

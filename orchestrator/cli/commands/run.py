@@ -1,10 +1,11 @@
 """`integrate REF`: the whole job."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli import options, output
+from orchestrator.cli import options, output, streams
 from orchestrator.cli.shared import Shared, add_command
 from orchestrator.errors import ExitCode, UsageError, did_you_mean
 from orchestrator.terminal import has_terminal
@@ -56,8 +57,15 @@ def _refuse_a_misspelt_command(context: typer.Context, ref: str) -> None:
         )
 
 
-def _confirm() -> None:
+def _can_ask() -> bool:
     if not has_terminal():
+        return False
+    output.say(stderr=True)  # shows whether the question would go into a closed pipe
+    return not streams.is_lost(sys.stderr)
+
+
+def _confirm() -> None:
+    if not _can_ask():
         raise UsageError(
             "The plan writes to the remote, and there is no terminal to ask on.",
             "Pass --yes to go ahead, or --dry-run to only see the plan.",

@@ -5,6 +5,7 @@ import typer
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared, add_command
 from orchestrator.errors import ExitCode
+from orchestrator.shell import expand_paths
 
 
 def register(app: typer.Typer) -> None:
@@ -43,7 +44,7 @@ def triage(
     else:
         project = find_project(shared.repo)
         known = project.playbook.known_failures if project else ()
-    reading = read_sources(logs, known)
+    reading = read_sources([path for log in logs for path in expand_paths(log)], known)
     by_log = reading.by_log
     failures = [failure for found in by_log.values() for failure in found]
     groups = group_failures(
