@@ -10,6 +10,7 @@ from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import adds_nothing, is_cut_off
 from orchestrator.git.process import uninterrupted
 from orchestrator.git.switching import switch
+from orchestrator.shell import command_line
 from orchestrator.words import listing
 
 log = logging.getLogger(__name__)
@@ -106,10 +107,10 @@ class IntegrationBranch:
             return pushed
         # A rebase would turn the merged commits of the base into the branch's own.
         has_merge = self.repository.run("rev-list", "--merges", "-1", f"{pushed}..{local}", "--")
-        pull = f"git pull --{'no-' if has_merge else ''}rebase {self.remote} {self.name}"
+        pull = command_line("git", "pull", "--no-rebase" if has_merge else "--rebase", self.remote, self.name)
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
-            f"Run `git switch {self.name}` and `{pull}` first. "
+            f"Run `{command_line('git', 'switch', self.name)}` and `{pull}` first. "
             "If you rebased it here, push that yourself: the tool never forces a push.",
         )
 
@@ -219,7 +220,8 @@ class IntegrationBranch:
         if self.name in (self.configured_base, default_branch(self.repository, self.remote)):
             raise UsageError(
                 f"{self.name} is the default or base branch, and the tool never commits there.",
-                f"If that is wrong, correct `base` or run `git remote set-head {self.remote} --auto`.",
+                f"If that is wrong, correct `base` "
+                f"or run `{command_line('git', 'remote', 'set-head', self.remote, '--auto')}`.",
             )
         require_clean(self.repository)
 

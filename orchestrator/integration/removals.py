@@ -2,6 +2,7 @@
 
 from orchestrator.branch import REFRESH, IntegrationBranch
 from orchestrator.errors import UsageError
+from orchestrator.shell import command_line
 from orchestrator.words import listing
 
 
@@ -61,16 +62,16 @@ class Removals:
         theirs = f"{remote}/{name}"
         shown = self._git("log", "--no-walk=unsorted", "--format=%h (%s)", *commits[:100], "--").split("\n")
         if commits == self._unpushed(tip)[: len(commits)]:
-            accept = f"`git rebase --onto {theirs} {commits[-1][:10]} {name}`"
+            accept = f"`{command_line('git', 'rebase', '--onto', theirs, commits[-1][:10], name)}`"
         else:
-            accept = f"`git rebase -i {theirs} {name}` and drop what is named above"
+            accept = f"`{command_line('git', 'rebase', '-i', theirs, name)}` and drop what is named above"
         is_ahead = self._branch.repository.is_ancestor(self._tracking, tip)
-        rebase = "" if is_ahead else f"`git rebase {theirs} {name}` and "
+        rebase = "" if is_ahead else f"`{command_line('git', 'rebase', theirs, name)}` and "
         steps = {it.step for it in self._branch.tool_commits(tip) if it.id in commits} - {REFRESH}
         remade = " `integrate REF` would make the tool's commits again" if steps else ""
         remade += ", unless you pass --no-kernels." if steps == {"kernels"} else "." if steps else ""
         return UsageError(
             f"A force-push removed {listing(shown, 3)} from {theirs}, and the tool does not undo that.",
             f"To accept the removal, run {accept}, then `integrate queue`.{remade} "
-            f"To push it again on purpose, run {rebase}`git push {remote} {name}`.",
+            f"To push it again on purpose, run {rebase}`{command_line('git', 'push', remote, name)}`.",
         )

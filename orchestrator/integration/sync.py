@@ -11,6 +11,7 @@ from orchestrator.git.merging import is_cut_off
 from orchestrator.git.remote import Remote
 from orchestrator.integration.removals import Removals
 from orchestrator.services.github.model import Pull
+from orchestrator.shell import command_line
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +97,7 @@ class BranchSync:
         pull = self._find_pull()
         if pull and pull.state == "open":
             return
-        on_purpose = f"`integrate bump REF` and `git push {remote} {name}`"
+        on_purpose = f"`integrate bump REF` and `{command_line('git', 'push', remote, name)}`"
         if pull and not pull.merged_at:
             raise UsageError(
                 f"The pull request {pull.html_url} is closed and {name} is deleted from {remote}, "
@@ -108,7 +109,8 @@ class BranchSync:
             raise UsageError(
                 f"{name} was {'merged and ' if pull else ''}deleted from {remote}, "
                 "so the tool does not push its commits again.",
-                f"To accept that, switch to the base branch, pull, and run `git branch -D {name}`. "
+                f"To accept that, switch to the base branch, pull, "
+                f"and run `{command_line('git', 'branch', '-D', name)}`. "
                 f"To push them again on purpose, run {on_purpose}.",
             )
 
