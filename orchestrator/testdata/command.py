@@ -1,5 +1,6 @@
 """`integrate testdata`: what changed in onnx's test data, whether a copy is intact, and an exact copy."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ from orchestrator.cli.shared import Shared, add_command
 
 if TYPE_CHECKING:
     from orchestrator.upstream.cases.loading import CaseLoader
+    from orchestrator.upstream.cases.tree import DataTree
 
 _SIDE_HELP = "An onnx ref, or a folder of test data."
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The copy of the test data.")]
@@ -64,26 +66,33 @@ def sync(
     ref: options.Ref,
     folder: _Folder,
     take_over: Annotated[
-        bool, typer.Option("--take-over", help="Replace a folder that this command did not make.")
+        bool, typer.Option("--take-over", help="Also delete what no sync wrote, and undo edits.")
     ] = False,
     dry_run: options.DryRun = False,
     onnx_python: options.OnnxPython = None,
 ) -> None:
-    """Make DIR an exact copy of the test data at REF, deletions included."""
+    """Make DIR a copy of the test data at REF, deletions included. Keeps what people added or edited."""
     from orchestrator.cli.views import testdata as view
-    from orchestrator.testdata.sync import apply_sync, plan_sync, require_replaceable
+    from orchestrator.testdata.sync import apply_sync, plan_sync, require_replaceable, syncing_alone
     from orchestrator.upstream.refs import resolve
 
     folder = require_replaceable(folder, take_over=take_over)
     loader = _loader(shared, onnx_python)
     commit = resolve(loader.upstream, ref)
     [tree] = loader.load_all([commit])
-    plan = plan_sync(tree, commit, folder)
-    if not dry_run and not plan.up_to_date:
-        apply_sync(plan, take_over=take_over)
+
+    def load(earlier: str) -> "DataTree":
+        # --onnx-python is for REF's version.
+        return replace(loader, given=()).load_all([resolve(loader.upstream, earlier)])[0]
+
+    with nullcontext() if dry_run else syncing_alone(folder):
+        plan = plan_sync(tree, commit, folder, load, take_over=take_over)
+        if not dry_run and not plan.up_to_date:
+            apply_sync(plan, take_over=take_over)
     if shared.as_json:
         output.print_json(view.sync_json(commit, tree, plan, dry_run=dry_run))
     view.show_sync(tree, plan, dry_run=dry_run)
+    output.finish(failed=bool(plan.not_written))
 
 
 def _loader(shared: Shared, onnx_python: list[str] | None) -> "CaseLoader":

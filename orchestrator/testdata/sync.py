@@ -1,34 +1,38 @@
-"""Makes a folder an exact copy of the test data, by swapping a new folder in for the old."""
+"""Makes a folder a copy of the test data by swapping a new one in, and keeps what people put there."""
 
 import hashlib
-import json
 import logging
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import UsageError
-from orchestrator.files import cache_folder
+from orchestrator.files import cache_folder, is_link, remove_folder, replace_path
 from orchestrator.locks import holding
-from orchestrator.upstream.cases.tree import MAX_FILES, DataTree, write_files
+from orchestrator.testdata.listing import Entry, digest_of, list_folder
+from orchestrator.testdata.record import MARKER, Record, digests, read_record
+from orchestrator.upstream.cases.tree import DataTree, write_files
 from orchestrator.upstream.refs import OnnxCommit
 
 log = logging.getLogger(__name__)
-
-MARKER = ".integrate-testdata.json"
-"""Says that the tool made the folder, and from what. Runners look only at folders."""
 
 
 @dataclass(frozen=True)
 class SyncPlan:
     folder: Path
+    found: Mapping[str, Entry] = field(repr=False)
     files: Mapping[str, bytes] = field(repr=False)
     added: list[str]
     changed: list[str]
     deleted: list[str]
+    kept: list[str]
+    """What a person added or edited."""
+    not_written: list[str]
+    """onnx's files whose place is taken by something that is kept."""
     up_to_date: bool
 
 
@@ -52,81 +56,137 @@ def require_replaceable(folder: Path, *, take_over: bool) -> Path:
     return folder
 
 
-def plan_sync(tree: DataTree, commit: OnnxCommit, folder: Path) -> SyncPlan:
+def plan_sync(
+    tree: DataTree, commit: OnnxCommit, folder: Path, load: Callable[[str], DataTree], *, take_over: bool
+) -> SyncPlan:
+    """`load` gives the data of another commit."""
+    found, earlier = list_folder(folder), read_record(folder)
     files = tree.read(tree.files)
-    present = _entries(folder)
-    record = {"commit": commit.commit, "version": commit.version, **tree.origin.model_dump(exclude={"label"})}
-    marker = f"{json.dumps(record, indent=2)}\n".encode()
-    marker_fits = MARKER in present and _holds(present.pop(MARKER), marker)
-    added, deleted = sorted(files.keys() - present.keys()), sorted(present.keys() - files.keys())
-    changed = sorted(path for path in files.keys() & present.keys() if not _holds(present[path], files[path]))
-    up_to_date = marker_fits and not (added or changed or deleted)
-    return SyncPlan(folder, {**files, MARKER: marker}, added, changed, deleted, up_to_date)
+    wanted = digests(files)
+    written = {} if take_over else _written_earlier(earlier, commit, wanted, load)
+    present = {path: entry for path, entry in found.items() if path != MARKER}
+    known = present.keys() & (wanted.keys() | written.keys())
+    now = {path: digest_of(folder / path) for path in known if present[path].kind == "file"}
+
+    unedited = {path for path, digest in now.items() if digest in (wanted.get(path), written.get(path))}
+    emptied = {path for path in _parents([*wanted, *written]) if present.get(path) == Entry("empty folder")}
+    kept = set() if take_over else present.keys() - unedited - emptied
+    taken = kept | _parents(kept)
+    not_written = {path for path in wanted if path in taken or not kept.isdisjoint(_parents([path]))}
+    to_write = {path: files[path] for path in wanted if path not in not_written}
+
+    # An edited file is the tool's again once the edit is undone.
+    edited = {path: digest for path, digest in written.items() if path in kept}
+    record = Record(
+        commit=commit.commit,
+        version=commit.version,
+        **tree.origin.model_dump(exclude={"label"}),
+        files={path: wanted[path] for path in to_write} | edited,
+    )
+    added = sorted(to_write.keys() - present.keys())
+    changed = sorted(path for path in to_write.keys() & present.keys() if now.get(path) != wanted[path])
+    deleted = sorted(present.keys() - wanted.keys() - kept - _parents(wanted).intersection(emptied))
+    return SyncPlan(
+        folder=folder,
+        found=found,
+        files={**to_write, MARKER: record.encode()},
+        added=added,
+        changed=changed,
+        deleted=deleted,
+        kept=sorted(kept),
+        not_written=sorted(not_written),
+        up_to_date=record == earlier and not (added or changed or deleted),
+    )
+
+
+def _written_earlier(
+    record: Record, commit: OnnxCommit, wanted: dict[str, str], load: Callable[[str], DataTree]
+) -> dict[str, str]:
+    """A record without a list of files stands for all the data of its commit."""
+    if record.files is not None or record.commit is None:
+        return record.files or {}
+    if record.commit == commit.commit:
+        return wanted
+    try:
+        tree = load(record.commit)
+    except UsageError as error:
+        log.warning("It is not known what the last sync wrote, so all that differs is kept. %s", error.cause)
+        return {}
+    return digests(tree.read(tree.files))
+
+
+def _parents(paths: Collection[str]) -> set[str]:
+    return {str(parent) for path in paths for parent in PurePosixPath(path).parents[:-1]}
+
+
+@contextmanager
+def syncing_alone(folder: Path) -> Iterator[None]:
+    """For the plan and its application together."""
+    with holding(cache_folder() / "locks" / f"{hashlib.sha256(bytes(folder)).hexdigest()[:16]}.lock"):
+        _undo_half_a_swap(folder)
+        yield
 
 
 def apply_sync(plan: SyncPlan, *, take_over: bool) -> None:
-    """A reader finds the old copy or the new one, and for an instant none, but never a mixture."""
+    """A reader finds the old copy or the new one, and for a moment none, but never a mixture."""
     folder = plan.folder
-    draft, retired = (folder.with_name(f".{folder.name}.integrate-{state}") for state in ("new", "old"))
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = cache_folder() / "locks" / f"{hashlib.sha256(bytes(folder)).hexdigest()[:16]}.lock"
-    with holding(lock):
-        if retired.is_dir() and not folder.exists():  # a run was killed between its two renames
-            retired.rename(folder)
-        _remove(draft, retired)
+    draft, retired = _beside(folder, "new"), _beside(folder, "old")
+    remove_folder(draft)
+    remove_folder(retired)
+    try:
+        write_files(draft, plan.files)
+        _carry_over(plan.kept, folder, draft)
+        require_replaceable(folder, take_over=take_over)
+        if folder.exists():
+            shutil.copymode(folder, draft)
+            replace_path(folder, retired)
+        if list_folder(retired) != plan.found:
+            raise UsageError(f"{folder} changed during the sync, and is left as it is.", "Run it again.")
+        replace_path(draft, folder)
+    finally:
+        _undo_half_a_swap(folder)
+        remove_folder(draft)
+    try:
+        remove_folder(retired)
+    except OSError as error:
+        log.warning("The new copy is in place, but %s must be deleted by hand: %s", retired, error)
+
+
+def _beside(folder: Path, state: str) -> Path:
+    return folder.with_name(f".{folder.name}.integrate-{state}")
+
+
+def _undo_half_a_swap(folder: Path) -> None:
+    retired = _beside(folder, "old")
+    if retired.is_dir():
+        with suppress(OSError):
+            folder.rmdir()  # a script may have made an empty one since
+        if not folder.exists():
+            replace_path(retired, folder)
+
+
+def _carry_over(paths: Collection[str], folder: Path, draft: Path) -> None:
+    """Nothing is moved, so the old folder is whole whenever the run stops."""
+    for path in paths:
         try:
-            write_files(draft, plan.files)
-            # Building the cases can take minutes, in which someone may have put the folder to use.
-            require_replaceable(folder, take_over=take_over)
-            if folder.exists():
-                shutil.copymode(folder, draft)
-                folder.rename(retired)
-            draft.rename(folder)
-        finally:
-            if retired.is_dir() and not folder.exists():
-                retired.rename(folder)
-            _remove(draft)
-        try:
-            _remove(retired)
+            _duplicate(folder / path, draft / path)
         except OSError as error:
-            log.warning("The new copy is in place, but %s must be deleted by hand: %s", retired, error)
-
-
-def _remove(*folders: Path) -> None:
-    """Also what is read-only, as shared test data often is. Links are not followed."""
-    for folder in filter(Path.exists, folders):
-        try:
-            shutil.rmtree(folder)
-        except PermissionError:
-            _allow_deleting(folder)
-            shutil.rmtree(folder)
-
-
-def _allow_deleting(path: Path) -> None:
-    if not path.is_symlink():
-        path.chmod(path.stat().st_mode | (stat.S_IRWXU if path.is_dir() else stat.S_IWUSR))
-        for child in path.iterdir() if path.is_dir() else ():
-            _allow_deleting(child)
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    is_plain_file = path.is_file() and not path.is_symlink()
-    return is_plain_file and path.stat().st_size == len(content) and path.read_bytes() == content
-
-
-def _entries(folder: Path) -> dict[str, Path]:
-    """Files, links and empty folders, hidden ones too: an empty folder is a broken case to a runner."""
-    entries = {}
-    for path in folder.rglob("*"):
-        if path.name == ".git" or (path.name == "HEAD" and (path.parent / "objects").is_dir()):
             raise UsageError(
-                f"{path.parent} is a git repository, which is never deleted.",
-                "Give a folder that holds nothing but the test data.",
-            )
-        if path.is_symlink() or not path.is_dir() or not any(path.iterdir()):
-            entries[path.relative_to(folder).as_posix()] = path
-        if len(entries) > MAX_FILES:
-            raise UsageError(
-                f"{folder} holds more than the limit of {MAX_FILES} files.", "Check that it is the right one."
-            )
-    return entries
+                f"Cannot keep {folder / path} in the new copy: {error.strerror or error}.",
+                "Move it out of the folder for the sync.",
+            ) from error
+    for parent in _parents(paths):
+        shutil.copymode(folder / parent, draft / parent)
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not is_link(source):
+        target.mkdir(exist_ok=True)
+        return
+    # A hard link takes no room. But deleting the old folder would make a read-only file writable.
+    if not source.is_symlink() and source.stat().st_mode & stat.S_IWUSR:
+        with suppress(OSError):
+            target.hardlink_to(source)
+            return
+    shutil.copy2(source, target, follow_symlinks=False)

@@ -95,7 +95,7 @@ def show_check(folder: Path, found: CheckResult, *, everything: bool) -> None:
             paragraph(f"{problem.path}: {problem.message}", "  - ")
     output.say()
     if found.problems:
-        output.say_next("make a fresh copy with `integrate testdata sync REF DIR`.")
+        output.say_next("make a fresh copy with `integrate testdata sync REF DIR --take-over`.")
         output.say("What a fresh copy still shows is a bug to report to ONNX.")
     else:
         output.say_next("run the tests with `integrate conformance`; this copy is intact.")
@@ -110,15 +110,17 @@ def sync_json(commit: OnnxCommit, tree: DataTree, plan: SyncPlan, *, dry_run: bo
         "added": plan.added,
         "changed": plan.changed,
         "deleted": plan.deleted,
+        "kept": plan.kept,
+        "not_written": plan.not_written,
         "written": not (dry_run or plan.up_to_date),
     }
 
 
 def show_sync(tree: DataTree, plan: SyncPlan, *, dry_run: bool) -> None:
     verb = "already holds" if plan.up_to_date else "would hold" if dry_run else "now holds"
-    paragraph(
-        f"{plan.folder} {verb} the {counted(len(tree.cases), 'case')} of {tree.origin.label}.", style="bold"
-    )
+    but = f", but for {counted(len(plan.not_written), 'file')}" if plan.not_written else ""
+    cases = counted(len(tree.cases), "case")
+    paragraph(f"{plan.folder} {verb} the {cases} of {tree.origin.label}{but}.", style="bold")
     show_caveats(tree.origin)
     if not plan.up_to_date:
         output.say(
@@ -126,7 +128,17 @@ def show_sync(tree: DataTree, plan: SyncPlan, *, dry_run: bool) -> None:
         )
     for path in first(plan.deleted, _FEW, "--json"):
         output.say(f"  - {path}")
-    if dry_run and not plan.up_to_date:
+    for title, paths in (
+        ("Kept, because no sync wrote them as they are", plan.kept),
+        ("Not written, because what is kept is in their place", plan.not_written),
+    ):
+        if paths:
+            heading(f"{title} ({len(paths)})")
+        for path in first(paths, _SHOWN, "--json"):
+            output.say(f"  {path}")
+    if plan.kept:
+        output.say_next("for an exact copy, move away what is kept, or delete it with --take-over.")
+    elif dry_run and not plan.up_to_date:
         output.say_next("run it again without --dry-run.")
     else:
         output.say_next("point the runners at it; `integrate testdata check` verifies it.")
