@@ -40,6 +40,15 @@ def encoding_of(data: bytes, default: str = UTF_8) -> str:
     return f"{name}_{'le' if data[0] == 0xFF else 'be'}" if name in ("utf_16", "utf_32") else name
 
 
+class FileAccessError(UsageError):
+    def __init__(self, verb: str, path: Path, error: OSError) -> None:
+        advice = "Close any program that has it open, or check its permissions."
+        super().__init__(
+            f"Cannot {verb} {path}: {error.strerror}.",
+            advice if isinstance(error, PermissionError) else "Check the path.",
+        )
+
+
 @dataclass(frozen=True)
 class Document:
     """Decoded text that can be written back the way it was saved. Line ends stay in `text`."""
@@ -67,10 +76,11 @@ class Document:
 def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Document:
     """Reads a file that a user named, refusing one of more than `limit` bytes."""
     try:
-        with patiently(lambda: path.open("rb")) as file:
+        # Windows denies access to a folder as it does to a busy file.
+        with path.open("rb") if path.is_dir() else patiently(lambda: path.open("rb")) as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        raise FileAccessError("read", path, error) from error
     if len(data) > limit:
         raise UsageError(
             f"{path} is larger than the limit of {limit // MEGABYTE} MB.", "Check that it is the right file."

@@ -69,9 +69,8 @@ class _Integrate(TyperGroup):
             raise RuntimeError(f"unexpected end of data: {error}") from error
         except OSError as error:
             log.debug("The error in detail", exc_info=True)
-            output.fail(
-                f"{error}.", "Check the path, its permissions and the free space.", ExitCode.BAD_INPUT
-            )
+            advice = "Check the path, its permissions and the free space, and that no program has it open."
+            output.fail(f"{error}.", advice, ExitCode.BAD_INPUT)
 
 
 app = typer.Typer(

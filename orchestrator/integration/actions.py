@@ -28,7 +28,9 @@ def look(integration: Integration) -> Status:
 def publish(integration: Integration) -> Status:
     with polling(integration) as poll:
         _read(poll)
-        return _published(poll)
+        status = _published(poll)
+        integration.publisher.require_written()
+        return status
 
 
 def carry_on(integration: Integration) -> Status:

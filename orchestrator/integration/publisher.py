@@ -1,12 +1,14 @@
 """Where the report lives: always a file, and with `[github]` the tracking issue beside the draft PR."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from orchestrator.files import FileAccessError
 from orchestrator.integration.state import PullRequestLink, State
 from orchestrator.report import file
-from orchestrator.report.boxes import requeue_id
+from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.closing import Closing
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
@@ -31,6 +33,10 @@ class Publisher:
         self._knows_pull = False
         self._handled: set[str] = set()
         self._published: Report | None = None
+        self._in_file: Report | None = None
+        self._file_ticks: frozenset[str] = frozenset()
+        self.file_error: FileAccessError | None = None
+        """Why the file is behind. Another program may hold it, and nothing else waits for that."""
 
     def location(self, state: State) -> str:
         return state.issue.url if self._github and state.issue else str(self._path)
@@ -68,8 +74,14 @@ class Publisher:
     def ticks(self, release: str) -> frozenset[str]:
         """The issue's as they were last read, or without GitHub the file's."""
         if self._github is None:
-            return file.read_ticks(release, self._path)
+            return self._read_file_ticks(release)
         return self._issue.ticks if self._issue else frozenset()
+
+    def _read_file_ticks(self, release: str) -> frozenset[str]:
+        """While the file cannot be read, those that were read last."""
+        with suppress(FileAccessError):
+            self._file_ticks = file.read_ticks(release, self._path)
+        return self._file_ticks
 
     def read_ticks(self, state: State, release: str) -> frozenset[str]:
         """For a plan. It remembers nothing, since the run may go on to open another pull request."""
@@ -87,7 +99,7 @@ class Publisher:
 
     def ticked(self, state: State, report: Report) -> list[str]:
         """The pipelines whose re-queue box a person has ticked."""
-        names = file.requested_requeues(report, self._path)
+        names = [row.name for row in ticked_rows(report, self._read_file_ticks(report.release))]
         if self._github:
             names += self._tracking_issue(self._github, state, report.release).requested_requeues(report)
         # A refusal to queue makes no new attempt, so the same tick would be found at every poll.
@@ -97,26 +109,55 @@ class Publisher:
         return new
 
     def write_file(self, report: Report) -> None:
-        file.write_report(report, self._path)
+        if report != self._in_file:
+            with self._writing_file("the next poll or `integrate report`"):
+                file.write_report(report, self._path)
+                self._in_file = report
+
+    @contextmanager
+    def _writing_file(self, later: str) -> Iterator[None]:
+        try:
+            yield
+        except FileAccessError as error:
+            if self.file_error is None:
+                log.warning("%s It is out of date until %s can write it.", error, later)
+            self.file_error = error
+        else:
+            self.file_error = None
 
     def publish(self, state: State, report: Report) -> None:
+        try:
+            self._publish_issue(state, report)
+        finally:  # last, since it may wait for a reader
+            self.write_file(report)
+
+    def _publish_issue(self, state: State, report: Report) -> None:
+        if self._github is None:
+            return
         if report == self._published and not (self._issue and self._issue.description_lags):
             return
-        self.write_file(report)
-        if self._github:
-            issue = self._tracking_issue(self._github, state, report.release)
-            try:
-                issue.publish(report)
-            finally:  # a comment that fails must not hide where the report is
-                if issue.location and issue.location != state.issue:
-                    log.info("Tracking issue: %s", issue.location.url)
-                    state.issue = issue.location
+        issue = self._tracking_issue(self._github, state, report.release)
+        try:
+            issue.publish(report)
+        finally:  # a comment that fails must not hide where the report is
+            if issue.location and issue.location != state.issue:
+                log.info("Tracking issue: %s", issue.location.url)
+                state.issue = issue.location
         self._published = report
 
     def close_out(self, state: State, closing: Closing) -> None:
-        file.close_out(closing, self._path)
-        if self._github:
-            state.issue = self._tracking_issue(self._github, state, closing.release).close_out(closing)
+        try:
+            if self._github:
+                state.issue = self._tracking_issue(self._github, state, closing.release).close_out(closing)
+        finally:
+            self.file_error = None  # another command makes up for this write, so it is told again
+            with self._writing_file("`integrate finish`"):
+                file.close_out(closing, self._path)
+
+    def require_written(self) -> None:
+        """For a command that is there to write the report: without an issue, the file is all there is."""
+        if self.file_error and self._github is None:
+            raise self.file_error
 
     def _tracking_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
         self._issue = self._issue or TrackingIssue(

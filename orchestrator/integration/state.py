@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
-from orchestrator.files import write_atomically
+from orchestrator.files import patiently, replace_path, write_atomically
 from orchestrator.pipelines.ledger import Ledger
 from orchestrator.project import Project
 from orchestrator.redaction import redact
@@ -90,7 +90,7 @@ class Store:
     def load(self) -> State:
         """Call it under the project's lock, like `save`."""
         try:
-            saved = json.loads(self._file.read_bytes())
+            saved = json.loads(patiently(self._file.read_bytes))
             if saved["format"] > FORMAT:
                 raise UsageError(
                     f"{self._file} has format {saved['format']}, and this release reads up to {FORMAT}.",
@@ -100,7 +100,8 @@ class Store:
         except FileNotFoundError:
             return State()
         except (ValueError, KeyError, TypeError):
-            kept = self._file.replace(self._file.with_suffix(".damaged"))
+            kept = self._file.with_suffix(".damaged")
+            replace_path(self._file, kept)
             log.warning(
                 "The saved state was damaged, so it is read again from the services. It is kept as %s", kept
             )
@@ -108,7 +109,7 @@ class Store:
 
     def save(self, state: State) -> None:
         content = state.model_dump_json(indent=1).encode()
-        if not self._file.exists() or self._file.read_bytes() != content:
+        if not self._file.exists() or patiently(self._file.read_bytes) != content:
             write_atomically(self._file, content)
 
     def keep_failures(self, failures: Sequence[Failure]) -> str:
@@ -125,7 +126,7 @@ class Store:
         """None if their file is lost."""
         if id_ not in self._failures:
             try:
-                self._failures[id_] = load_failures(self._failures_file(id_).read_text(encoding="utf-8"))
+                self._failures[id_] = load_failures(patiently(self._failures_file(id_).read_bytes).decode())
             except (FileNotFoundError, ValueError):
                 return None
         return self._failures[id_]

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from orchestrator.errors import UsageError
-from orchestrator.files import MEGABYTE, Document, read_document, write_atomically
+from orchestrator.files import MEGABYTE, Document, FileAccessError, read_document, write_atomically
 from orchestrator.report.body import Body
-from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.closing import Closing, closed_out, is_closed_out
 from orchestrator.report.model import Report
 from orchestrator.report.render import fill
@@ -37,16 +35,11 @@ def _rewrite(path: Path, release: str, change: Callable[[Body], Body]) -> None:
         try:
             write_atomically(path, document.encode(text))
         except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror}.", "Check the path.") from error
+            raise FileAccessError("write", path, error) from error
 
 
 def read_ticks(release: str, path: Path) -> frozenset[str]:
     return Body.parse(_read(path).text, release).ticks
-
-
-def requested_requeues(report: Report, path: Path) -> list[str]:
-    """The names of the pipelines whose box is ticked for the attempt that is failing now."""
-    return [row.name for row in ticked_rows(report, read_ticks(report.release, path))]
 
 
 def _read(path: Path) -> Document:

@@ -3,13 +3,18 @@ import codecs
 import pytest
 
 from orchestrator.errors import UsageError
-from orchestrator.report.file import requested_requeues, write_report
+from orchestrator.report.boxes import ticked_rows
+from orchestrator.report.file import read_ticks, write_report
 from tests.report.samples import group, report, row
 
 
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "déjà vu" / "report.md"
+
+
+def requested_requeues(report, path):
+    return [row.name for row in ticked_rows(report, read_ticks(report.release, path))]
 
 
 def test_the_file_holds_everything(path):

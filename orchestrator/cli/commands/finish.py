@@ -27,6 +27,7 @@ def finish(shared: Shared, release: options.Release = None, issue: options.Issue
     integration = resume(project, release, issue)
     finished, release = end.finish(integration), integration.branch.release
     payload: dict[str, Any] = {"release": release, "merged": finished is not None}
+    integration.publisher.require_written()
     if finished:
         show_finished(finished)
         output.say_next("delete the merged branch, here and on the remote, if it is still there.")
