@@ -77,7 +77,7 @@ class Script:
         log.info("Running %s with onnx %s", " ".join([name, *self.arguments]), version)
         env = {key: value for key, value in interpreter.environment().items() if key.upper() in _PASSED_ON}
         with (
-            tempfile.TemporaryDirectory(prefix="integrate-") as folder,
+            tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder,
             tempfile.TemporaryFile() as stdout,
             tempfile.TemporaryFile() as stderr,
         ):

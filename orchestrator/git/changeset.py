@@ -53,7 +53,7 @@ class Changeset:
                 blob = repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
                 entry = self.parent.entries.get(path)
                 lines.append(f"{entry.mode if entry else FILE_MODE} {blob}\t{path}")
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
             repository.run("read-tree", self.parent.commit, env=env)
             repository.update_index(lines, env)

@@ -43,7 +43,7 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     settings = f"{project.config.model_dump_json()} {project.playbook.model_dump_json()}"
     inputs = f"{__version__} {commit} {settings} {remembered_runs()}"
     cached = folder / "facts" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
-    with suppress(FileNotFoundError, ValueError, KeyError):
+    with suppress(OSError, ValueError, KeyError):
         saved = json.loads(cached.read_bytes())
         summaries = {
             name: saved[name] and step.summary_type.model_validate(saved[name])
@@ -53,7 +53,8 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     facts = _read(project, branch, commit)
     if not facts.unreadable:
         for outdated in cached.parent.glob("*.json"):
-            outdated.unlink()
+            with suppress(OSError):  # another program may hold it
+                outdated.unlink()
         dumps = {name: it and it.model_dump(mode="json") for name, it in facts.summaries.items()}
         write_atomically(cached, json.dumps({"ref": facts.ref, "op_names": facts.op_names, **dumps}).encode())
     return facts

@@ -28,7 +28,7 @@ def compare_with_base(
         inputs = f"{__version__} {commit} {branch.base} {base} {project.playbook.model_dump_json()}"
         cached = folder and folder / "base" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
         if cached:
-            with suppress(FileNotFoundError, ValueError):
+            with suppress(OSError, ValueError):
                 return BaseStatus.model_validate_json(cached.read_bytes())
         behind = commits_behind(branch, commit, base)
         status = BaseStatus(branch=branch.base, behind=behind)
@@ -41,7 +41,8 @@ def compare_with_base(
         return BaseStatus(branch=branch.base, behind=behind, unknown=str(error))
     if cached:
         for outdated in cached.parent.glob("*.json"):
-            outdated.unlink()
+            with suppress(OSError):  # another program may hold it
+                outdated.unlink()
         with suppress(ValueError):  # a path that is not UTF-8
             write_atomically(cached, status.model_dump_json().encode())
     return status

@@ -53,7 +53,7 @@ class Scratch:
 @contextmanager
 def scratch(files: Mapping[str, bytes]) -> Iterator[Scratch]:
     """A folder that holds these files and is in no repository."""
-    with tempfile.TemporaryDirectory(prefix="integrate-") as name:
+    with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         for path, content in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -81,7 +81,7 @@ class InstalledOnnx:
 
         def build() -> dict[str, bytes]:
             log.info("Building the tests of %s from a script, with onnx %s", op, self.version)
-            with tempfile.TemporaryDirectory(prefix="integrate-") as folder:
+            with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder:
                 write_files(Path(folder), sources)
                 return _generate(self.interpreter, ["build-from", folder, str(opset), op])
 
@@ -120,7 +120,9 @@ def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:
 def _generate(interpreter: Interpreter, arguments: list[str], processes: int = 1) -> dict[str, Any]:
     """The joint answer of processes that share out the work through their common folder."""
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="integrate-"))
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True)
+        )
         started = {}
         for number in range(processes):
             answer = Path(folder, f"answer-{number}")

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.errors import IntegrateError, ServiceError, UsageError
-from orchestrator.files import cache_folder
+from orchestrator.files import cache_folder, replace_path
 from orchestrator.locks import holding
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
@@ -35,14 +35,16 @@ def install_onnx(version: str) -> Interpreter:
     with holding(Path(f"{home}.lock")):
         if not home.is_dir():
             log.info("Installing onnx %s into %s", version, home)
-            with tempfile.TemporaryDirectory(dir=home.parent, prefix=".installing-") as folder:
+            with tempfile.TemporaryDirectory(
+                dir=home.parent, prefix=".installing-", ignore_cleanup_errors=True
+            ) as folder:
                 constraints = Path(folder, "constraints.txt").absolute()
                 constraints.write_text(WRAPPING_ML_DTYPES, encoding="utf-8")
                 try:
                     _install(version, Path(folder, "packages"), "--constraint", constraints.as_uri())
                 except UsageError:  # this onnx may need a later one, or the index may have no other
                     _install(version, Path(folder, "packages"))
-                Path(folder, "packages").rename(home)
+                replace_path(Path(folder, "packages"), home)
     return Interpreter(packages=home)
 
 
