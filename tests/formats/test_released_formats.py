@@ -63,7 +63,10 @@ def test_state_with_what_a_conformance_run_tested_and_traced(tmp_path):
     store.folder.mkdir(parents=True)
     shutil.copy(V1 / "conformance/state.json", store.folder)
 
-    assert holds(store.load().model_dump(mode="json"), json.loads(text("conformance/state.json")))
+    saved = json.loads(text("conformance/state.json"))
+    saved["invocation"]["config"] = str(Path(saved["invocation"]["config"]))  # with this system's slashes
+
+    assert holds(store.load().model_dump(mode="json"), saved)
 
 
 @pytest.mark.parametrize("folder", [".", "run-settings"])
