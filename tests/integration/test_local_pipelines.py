@@ -227,3 +227,36 @@ def test_damaged_records_of_a_run_are_no_bug(world, local):
     assert row(world.run("status", expect=1), "unit")["note"] == "its outcome.json is damaged"
     (folder / "job.json").write_bytes(b'{"name')
     assert "job.json is damaged" in world.run("requeue", "--watch", expect=0).stderr
+
+
+def test_a_failing_line_fails_a_command_of_several(world):
+    tail = '[[pipeline]]\nname = "unit"\ncommand = """\necho building\nexit 1\n"""\n'
+    world.configure(azure=False, github=False, tail=tail)
+
+    assert states(world.run(REF, expect=1)) == {"unit": "failed"}
+
+
+def test_no_secret_is_stored_printed_or_posted(world, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hush-one\nhush-two")
+    script = world.repo.parent / "upload.py"
+    script.write_text(
+        "import os, sys\n"
+        "print('+ curl -u me:hush-three', 'DB_PASSWORD=hush-four', flush=True)\n"
+        "key = os.environ['AWS_SECRET_ACCESS_KEY']\n"
+        "sys.exit(f'error: {sys.argv[2]} of {len(sys.argv[2])} letters is refused, and so is {key}')\n",
+        encoding="utf-8",
+    )
+    command = json.dumps(f'"{sys.executable}" "{script}" --password hush-five')
+    world.configure(azure=False, tail=f'[[pipeline]]\nname = "upload"\ncommand = {command}\n')
+
+    failed = world.start(expect=1)
+
+    issue = world.github.issues[0].body
+    stored = [path.read_bytes() for path in (world.repo / ".git/integrate").rglob("*") if path.is_file()]
+    assert "of 9 letters" in issue
+    assert "hush" not in f"{issue} {failed.stdout} {failed.stderr} {stored}"
+    assert row(world.start(expect=1), "upload")["url"] == row(failed, "upload")["url"]
+    text = world.config.read_text(encoding="utf-8")
+    world.config.write_text(text.replace("hush-five", "hush-again"), encoding="utf-8")
+    world.start(expect=1)
+    assert "of 10 letters" in world.github.issues[0].body

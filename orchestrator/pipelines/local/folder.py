@@ -14,6 +14,9 @@ from orchestrator.values import Value
 
 V = TypeVar("V", bound=Value)
 
+JOB_VARIABLE = "INTEGRATE_JOB"
+"""Hands a run's process the job whose stored command is masked."""
+
 
 class Job(Value):
     name: str
@@ -22,7 +25,9 @@ class Job(Value):
     commit: str
     checkout: Path
     command: str | tuple[str, ...]
-    """A string is the user's own line for the shell."""
+    """A string is the user's own text for the shell."""
+    masked_settings: str = ""
+    """If `command` has a secret masked: the digest of the real settings. Such a job cannot run as it is."""
     prints_results: bool = False
     junit: tuple[str, ...] = ()
     rewrites: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ from orchestrator.git import Repository
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.local import checkout
-from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
+from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
 from orchestrator.pipelines.model import (
     CANCELLING,
     NEVER_STARTED,
@@ -24,6 +25,7 @@ from orchestrator.pipelines.model import (
     Run,
     RunState,
 )
+from orchestrator.redaction import redact
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -96,6 +98,7 @@ class LocalRunner:
             timeout_minutes=config.timeout_minutes,
             config_file=self._config_file,
         )
+        job = _masked(job)
         with self._numbering:
             taken = [path.name for path in self._folder.glob("*")] + list(known)
             number = 1 + max((int(name) for name in taken if name.isdigit()), default=0)
@@ -107,7 +110,10 @@ class LocalRunner:
         if run.settings is None:
             return "a command that is no longer on record"
         config = self._configs[pipeline.key]
-        return settings.difference(run.settings, _settings(self._command(config), config.junit), "settings")
+        asked = _settings(self._command(config), config.junit)
+        if run.settings_digest == settings.digest(asked):
+            return ""
+        return settings.difference(run.settings, asked, "settings")
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool:
         return int(run.id) > int(producer.id)  # runs are numbered as they start
@@ -204,6 +210,7 @@ class LocalRunner:
             return supervisor.poll() is None or folder.log.exists()
         self._supervisors[folder.path.name] = subprocess.Popen(
             [*_PYTHON_MODULE, "orchestrator.pipelines.local.supervisor", str(folder.path)],
+            env={**os.environ, JOB_VARIABLE: self._unmasked(folder.job())},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -212,6 +219,23 @@ class LocalRunner:
             | getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         return True
+
+    def _unmasked(self, job: Job | None) -> str:
+        """A masked job as JSON, with the config's command if that is still the same. Else nothing."""
+        if job and (config := self._configs.get(job.key)):
+            command = self._command(config)
+            if job.masked_settings == settings.digest(_settings(command, job.junit)):
+                return job.model_copy(update={"command": command, "masked_settings": ""}).model_dump_json()
+        return ""
+
+
+def _masked(job: Job) -> Job:
+    """As it is stored."""
+    command = redact(job.command) if isinstance(job.command, str) else tuple(map(redact, job.command))
+    if command == job.command:
+        return job
+    digest = settings.digest(_settings(job.command, job.junit))
+    return job.model_copy(update={"command": command, "masked_settings": digest})
 
 
 def _queued(job: Job, folder: RunFolder) -> Run:
@@ -223,6 +247,7 @@ def _queued(job: Job, folder: RunFolder) -> Run:
         url=str(folder.log),
         attempt=1,
         settings=_settings(job.command, job.junit),
+        settings_digest=job.masked_settings,
     )
 
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Mapping
@@ -19,17 +20,19 @@ from orchestrator.files import write_atomically
 from orchestrator.git import Repository
 from orchestrator.git.snapshot import glob_matches
 from orchestrator.pipelines.local import checkout
-from orchestrator.pipelines.local.folder import Job, Outcome, RunFolder
+from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
+from orchestrator.pipelines.local.masking import masked_output, masked_xml
+from orchestrator.pipelines.local.shell import for_the_shell
 from orchestrator.pipelines.model import NEVER_STARTED, RunState
 from orchestrator.processes import end_process
-from orchestrator.redaction import MASK, TOKEN_VARIABLES, known_secrets, printable
+from orchestrator.redaction import TOKEN_VARIABLES, printable, register_secrets_in
 from orchestrator.tracing.model import DEADLINE_VARIABLE
 from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 2
 _DRAIN_SECONDS = 5
-_LONGEST_LINE = 1 << 20
+_CHUNK_BYTES = 1 << 16
 _RESERVED_BYTES = 1 << 16
 
 
@@ -47,13 +50,13 @@ def supervise(folder: RunFolder, job: Job) -> None:
         try:
             ending = _run(job, folder, log)
         except (OSError, IntegrateError) as error:
-            ending = Ending(RunState.FAILED, "", printable(f"The run could not be recorded: {error}"))
+            ending = Ending(RunState.FAILED, "", f"The run could not be recorded: {error}")
         folder.reserve.unlink(missing_ok=True)
         tested, findings = folder.tested_and_findings() if ending.state.has_result else (None, None)
         outcome = Outcome(
             state=ending.state,
             note=printable(ending.note),
-            error=ending.error,
+            error=printable(ending.error),
             finished_at=datetime.now(UTC),
             tested=tested,
             findings=findings,
@@ -65,6 +68,8 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     """A result, good or bad, stands only if the checkout held the commit all along."""
     if folder.cancel_request.exists():
         return Ending(RunState.CANCELLED, NEVER_STARTED)
+    if job.masked_settings:
+        return Ending(RunState.CANCELLED, f"{NEVER_STARTED}: its command has changed")
     repository = Repository(job.checkout)
     baseline = checkout.Baseline(repository, job.commit, job.rewrites)
     if mismatch := checkout.mismatch(repository, job.commit):
@@ -72,7 +77,8 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     untracked = checkout.untracked(repository, job.commit, (*job.junit, job.config_file or ""))
     stale = {path: checkout.stamp(path) for pattern in job.junit for path in _matches(job.checkout, pattern)}
 
-    ending = _execute(job, folder, log)
+    with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as scripts:
+        ending = _execute(job, folder, log, Path(scripts))
 
     if ending.state.has_result and (disturbance := baseline.disturbance()):
         return Ending(RunState.CANCELLED, disturbance)
@@ -86,11 +92,13 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     return Ending(RunState.PASSED, "; ".join(filter(None, (ending.note, beside))))
 
 
-def _execute(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
+def _execute(job: Job, folder: RunFolder, log: IO[bytes], scripts: Path) -> Ending:
+    register_secrets_in(job.command if isinstance(job.command, str) else " ".join(job.command))
     try:
+        command = for_the_shell(job.command, scripts) if isinstance(job.command, str) else job.command
         with folder.results.open("wb") if job.prints_results else contextlib.nullcontext() as results:
             process = subprocess.Popen(
-                job.command,
+                command,
                 shell=isinstance(job.command, str),
                 cwd=job.checkout,
                 env=_environment(job),
@@ -137,19 +145,14 @@ def _environment(job: Job) -> dict[str, str]:
 
 def _copy_masked(source: IO[bytes], log: IO[bytes], write_errors: list[OSError]) -> None:
     """Reads on when the log cannot be written, since the command would block on a full pipe."""
+    chunks = iter(lambda: os.read(source.fileno(), _CHUNK_BYTES), b"")
     with contextlib.suppress(ValueError):  # the log is closed once the run has ended
-        while line := source.readline(_LONGEST_LINE):
+        for masked in masked_output(chunks):
             try:
                 if not write_errors:
-                    log.write(_masked(line))
+                    log.write(masked)
             except OSError as error:
                 write_errors.append(error)
-
-
-def _masked(data: bytes) -> bytes:
-    for secret in known_secrets():
-        data = data.replace(secret.encode(), MASK.encode())
-    return data
 
 
 def _keep_junit_files(job: Job, folder: RunFolder, stale: Mapping[Path, checkout.Stamp | None]) -> list[str]:
@@ -161,7 +164,7 @@ def _keep_junit_files(job: Job, folder: RunFolder, stale: Mapping[Path, checkout
         for pattern in job.junit
     }
     for index, path in enumerate(dict.fromkeys(chain.from_iterable(written.values()))):
-        write_atomically(folder.junit / f"{index}-{path.name}", _masked(path.read_bytes()))
+        write_atomically(folder.junit / f"{index}-{path.name}", masked_xml(path.read_bytes()))
     return [pattern for pattern, paths in written.items() if not paths]
 
 
@@ -176,5 +179,6 @@ def _matches(root: Path, pattern: str) -> list[Path]:
 
 if __name__ == "__main__":
     given = RunFolder(Path(sys.argv[1]))
-    if given_job := given.job():
+    unmasked = os.environ.pop(JOB_VARIABLE, None)
+    if given_job := Job.model_validate_json(unmasked) if unmasked else given.job():
         supervise(given, given_job)
