@@ -81,6 +81,8 @@ def _syntax_advice(text: str, error: str) -> str:
     for character, name in _TYPOGRAPHY.items():
         if character in line:
             return f"That line holds a {name}: type it again in a plain-text editor."
+    if line.startswith("```"):
+        return "That line is a Markdown code fence: remove it, and the one at the end."
     if "\\" in line:
         return "Put text that holds a backslash in single quotes."
     return "Correct it and run the command again."

@@ -66,7 +66,9 @@ class Jsonc:
             return UsageError(f"{self.path} holds a number that is too long.", "Correct it.")
         before, after = bare[: error.pos].rstrip(), bare[error.pos :]
         position, problem = error.pos, error.msg.removesuffix(" at")
-        if before.endswith(",") and after.startswith(("]", "}")):
+        if not bare.strip():
+            problem = "the file is empty"
+        elif before.endswith(",") and after.startswith(("]", "}")):
             position, problem = len(before), "a comma after the last item"
         elif "trailing comma" in problem:
             problem = "a comma after the last item"

@@ -44,17 +44,26 @@ def read_earlier_run(path: Path) -> EarlierRun | None:
     """None if there is no such file, as on a scheduled job's first day."""
     if not path.exists():
         return None
+    text = read_document(path, _MAX_SIZE).text
     try:
-        run = json.loads(read_document(path, _MAX_SIZE).text, object_hook=_needed_part)
+        run = json.loads(text, object_hook=_needed_part)
+    except json.JSONDecodeError as error:
+        problem = f"it is not valid JSON at line {error.lineno}" if text.strip() else "it is empty"
+        raise _refusal(path, problem) from None
     except (ValueError, RecursionError):
-        run = None
+        raise _refusal(path, "it is nested too deeply, or holds a number that is too long") from None
     match run:
-        case {"onnx": {"commit": str(commit)}, "results": list(results)} if all(
-            isinstance(result, _Result) for result in results
-        ):
+        case {"onnx": {"commit": str(commit)}, "results": list(results)}:
+            for number, result in enumerate(results, 1):
+                if not isinstance(result, _Result):
+                    raise _refusal(path, f"result {number} has no valid 'test', 'outcome' or 'cause'")
             return EarlierRun(commit, {test: cause for test, outcome, cause in results if outcome == "fail"})
-    raise UsageError(
-        f"{path} is not the output of `integrate conformance --json`.",
+    raise _refusal(path, "it lacks 'onnx.commit' or the list 'results'")
+
+
+def _refusal(path: Path, problem: str) -> UsageError:
+    return UsageError(
+        f"{path} is not the output of `integrate conformance --json`: {problem}.",
         "Give --since such a file, and send this run's output to another. Delete it to start afresh.",
     )
 
@@ -62,7 +71,7 @@ def read_earlier_run(path: Path) -> EarlierRun | None:
 def _needed_part(fields: dict[str, Any]) -> object:
     """Each object is cut down as soon as it is parsed. Whole, they take many times the file's size."""
     test, outcome, cause = fields.get("test"), fields.get("outcome"), fields.get("cause")
-    if isinstance(test, str) and isinstance(outcome, str) and isinstance(cause, str | None):
+    if isinstance(test, str) and outcome in ("pass", "fail", "skipped") and isinstance(cause, str | None):
         return _Result(test, sys.intern(outcome), cause and sys.intern(cause))
     return {key: fields[key] for key in ("onnx", "commit", "results") if key in fields} or None
 

@@ -21,7 +21,7 @@ from orchestrator.playbook import load_playbook
         ('{\n/* why */ "a": []}', r"line 2: a /\* \*/ comment"),
         ('{"a": ["https://x"]\n}', "holds //"),
         ('{"a": [\u201cx\u201d]}', r"U\+201C"),
-        ("", "line 1"),
+        ("", "empty"),
         ("[]", "one object"),
         ("[" * 100_000, "nested more than"),
         ('{"a": 3}', "must be a list"),

@@ -95,6 +95,7 @@ def test_parameters_keep_their_types():
         ('after = "Paquet é"', 'after = "tests"', "cycle"),
         ('after = "Paquet é"', 'command = "make"\nid = 3', "'id' does not apply"),
         ('"Lotus"', "\u201cLotus\u201d", "curly quote"),
+        ("poll_seconds = 0.5", "```toml", "code fence"),
         ('after = "Paquet é"', r'command = "C:\Users\me\test.bat"', "single quotes"),
         ("poll_seconds = 0.5", "x = " + "[" * 5000 + "]" * 5000, "more than 20 levels"),
         ("poll_seconds = 0.5", "#" * 2**20, "larger than the limit of 1 MB"),

@@ -93,11 +93,18 @@ def test_the_last_run_may_be_saved_by_powershell_and_must_be_a_run():
 
 
 @pytest.mark.parametrize(
-    "results", ["{}", "[{}]", '[{"test": 1, "outcome": "fail"}]', pytest.param("[" * 100_000, id="deep")]
+    ("results", "cause"),
+    [
+        ("{}", "'results'"),
+        ('[{"test": "a", "outcome": "pass"}, {"test": "b", "outcome": "Fail"}]', "result 2"),
+        ('[{"test": 1, "outcome": "fail"}]', "result 1"),
+        ("[\n,]", "line 2"),
+        pytest.param("[" * 100_000, "nested", id="deep"),
+    ],
 )
-def test_a_run_with_other_results_is_refused(results):
+def test_a_run_with_other_results_is_refused_with_the_cause(results, cause):
     Path("last.json").write_text(f'{{"onnx": {{"commit": "a"}}, "results": {results}}}', encoding="utf-8")
-    with pytest.raises(UsageError, match="not the output"):
+    with pytest.raises(UsageError, match=cause):
         read_earlier_run(Path("last.json"))
 
 
