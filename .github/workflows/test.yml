@@ -33,3 +33,19 @@ jobs:
         run: |
           python -m pip install --editable ".[dev]"
           python -m pytest -q -n auto
+
+  lowest-bounds:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: |
+          python -m pip install uv
+          python -m venv .venv
+          uv pip install --python .venv/bin/python --resolution lowest-direct --editable ".[dev]"
+      - run: .venv/bin/python -m pytest -q -n auto --dist worksteal
