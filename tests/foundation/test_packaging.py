@@ -22,7 +22,7 @@ def test_the_wheel_carries_its_playbooks_and_config(tmp_path):
         archive.extractall("site")
     repo = checkout(tmp_path / "runtime", "a" * 40)
     program = (
-        "from orchestrator.files import shipped_file; print(shipped_file('playbooks'))\n"
+        "from orchestrator.files import shipped_file; print(shipped_file('playbooks'), flush=True)\n"
         "from orchestrator.cli.app import main; main()"
     )
 

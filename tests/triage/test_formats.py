@@ -90,11 +90,14 @@ class OnnxBackendNodeModelTest(unittest.TestCase):
 )
 def test_output_of_the_real_python_runners_is_read(command, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    (tmp_path / "test_sample.py").write_text(TESTS, encoding="utf-8")
+    folder = tmp_path / "Release Manager"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    (folder / "test_sample.py").write_text(TESTS, encoding="utf-8")
     run = [sys.executable, *command.split()]
     log = subprocess.run(run, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
 
-    for output in (log, *(path.read_bytes() for path in tmp_path.glob("*.xml"))):
+    for output in (log, *(path.read_bytes() for path in folder.glob("*.xml"))):
         failures = sorted(read(output), key=lambda failure: failure.test)
         assert [(each.test, each.op, each.category) for each in failures] == [
             ("test_dft", "DFT", "numeric-mismatch"),

@@ -28,7 +28,7 @@ _SUMMARY = re.compile(
     rf"{_NODE}(?: - (?P<why>.*))?$"
 )
 _PROGRESS = re.compile(rf"{_NODE} (?:<- \S+ )?(?:FAILED|ERROR)\b(?P<why>)")
-_ONE_LINE = re.compile(r"\S+\.py:\d+: (.*)")
+_ONE_LINE = re.compile(r"(?:\S+|(?:[A-Za-z]:\\|/)[^:]+)\.py:\d+: (.*)")
 _TOTALS = re.compile(r"=+ (?:.*, )?[1-9]\d* failed\b.* in [\d.]+ ?s")
 
 
