@@ -2,6 +2,7 @@
 
 import sys
 import zipfile
+from pathlib import Path
 
 import onnx
 import pytest
@@ -143,3 +144,15 @@ def test_chosen_ops_of_the_installed_onnx_are_written_with_their_expanded_tests(
     names = building.write_installed_cases(tmp_path / "data", ["Abs", "HardSwish"])
     assert names == ["test_abs", "test_hardswish", "test_hardswish_expanded"]
     integrate("testdata", "check", "data", expect=0)
+
+
+@pytest.mark.parametrize("lost", ["**/*", "onnx/**/nine.py"])
+def test_a_cache_that_a_cleaner_has_been_through_is_made_again(upstream, publish, tmp_path, lost):
+    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE, CASE_PATH: CASE})
+    integrate("testdata", "sync", "v9.1.0", "first", "--upstream", upstream, expect=0)
+    for path in filter(Path.is_file, list((tmp_path / "cache").glob(lost))):
+        path.unlink()
+
+    integrate("testdata", "sync", "v9.1.0", "second", "--upstream", upstream, expect=0)
+
+    assert read_folder(tmp_path / "second") == read_folder(tmp_path / "first")

@@ -1,6 +1,8 @@
 """Installs one version of onnx into the cache, apart from the tool's own."""
 
+import json
 import logging
+import os
 import re
 import shutil
 import subprocess
@@ -11,14 +13,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from orchestrator.errors import IntegrateError, ServiceError, UsageError
-from orchestrator.files import cache_folder, replace_path
+from orchestrator.files import cache_folder, remove_folder, replace_path
 from orchestrator.locks import holding
+from orchestrator.redaction import TOKEN_VARIABLES
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
 log = logging.getLogger(__name__)
 
 WRAPPING_ML_DTYPES = "ml_dtypes<0.7"
 """With a later one, onnx builds other values for its Cast tests than it used to store."""
+_CONTENTS = "integrate-contents.json"
 _INSTALL_SECONDS = 15 * 60
 # pip ends with "No matching distribution" for a dead network too, so the lines before it decide.
 _NETWORK_TROUBLE = re.compile(
@@ -33,7 +37,7 @@ def install_onnx(version: str) -> Interpreter:
     wheel_tag = f"{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
     home = cache_folder() / "onnx" / f"{version}-{wheel_tag}"
     with holding(Path(f"{home}.lock")):
-        if not home.is_dir():
+        if not _is_whole(home):
             log.info("Installing onnx %s into %s", version, home)
             with tempfile.TemporaryDirectory(
                 dir=home.parent, prefix=".installing-", ignore_cleanup_errors=True
@@ -44,16 +48,37 @@ def install_onnx(version: str) -> Interpreter:
                     _install(version, Path(folder, "packages"), "--constraint", constraints.as_uri())
                 except UsageError:  # this onnx may need a later one, or the index may have no other
                     _install(version, Path(folder, "packages"))
+                _list_contents(Path(folder, "packages"))
+                remove_folder(home)
                 replace_path(Path(folder, "packages"), home)
     return Interpreter(packages=home)
 
 
+def _list_contents(packages: Path) -> None:
+    # Python writes its compiled files again whenever it likes.
+    files = (path for path in packages.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    sizes = {path.relative_to(packages).as_posix(): path.stat().st_size for path in files}
+    (packages / _CONTENTS).write_text(json.dumps(sizes), encoding="utf-8")
+
+
+def _is_whole(packages: Path) -> bool:
+    """A cleaner of old files leaves folders. Then onnx would have fewer tests, or the tool's own load."""
+    try:
+        sizes = json.loads((packages / _CONTENTS).read_bytes())
+        return all((packages / path).stat().st_size == size for path, size in sizes.items())
+    except (OSError, ValueError):
+        return False
+
+
 def _install(version: str, target: Path, *options: str) -> None:
-    # A source distribution would take many minutes and a compiler.
+    # Installing a wheel runs none of its code, so pip may see the user's proxy and index logins.
+    # A source distribution would run code, and take many minutes and a compiler.
+    env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+    env.pop("PYTHONPATH", None)  # it may lead into the checkout
     command = [*_installer(version), "--only-binary", ":all:", "--target", str(target.absolute())]
     try:
         done = subprocess.run(
-            [*command, *options, f"onnx=={version}"], env=Interpreter().environment(), check=False,
+            [*command, *options, f"onnx=={version}"], env=env, check=False,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             timeout=_INSTALL_SECONDS,
         )  # fmt: skip
