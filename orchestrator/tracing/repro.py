@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from orchestrator.conformance.job import Report
 from orchestrator.conformance.model import Cause, Result
 from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Owner
+from orchestrator.files import remove_folder
 from orchestrator.upstream.cases.content import DataFile
 from orchestrator.upstream.cases.tree import MODEL, write_files
 
@@ -51,7 +53,12 @@ def place(parent: Path, name: str, files: Mapping[str, bytes], *, dry_run: bool 
     folder = next(it for it in folders if not (it.exists() or it.is_symlink()) or _holds(it, files))
     if not dry_run and not folder.exists():
         folder.mkdir(parents=True)
-        write_files(folder, files)
+        try:
+            write_files(folder, files)
+        except OSError:
+            with suppress(OSError):
+                remove_folder(folder)  # half a reproduction would mislead
+            raise
     return folder
 
 
