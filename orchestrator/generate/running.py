@@ -25,12 +25,6 @@ RECEIPT_TRAILER = "Onnx-Generated"
 RUN_SECONDS = 5 * 60
 MAX_OUTPUT_BYTES = 16 * MEGABYTE
 
-# Secrets go by too many names to list, so a script gets only what Python needs in order to start.
-_PASSED_ON = (
-    "PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH",
-    "OPENBLAS_NUM_THREADS", "HOME", "USERPROFILE", "APPDATA", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR",
-)  # fmt: skip
-
 
 class NoWheel(CannotGenerate):
     pass
@@ -75,7 +69,7 @@ class Script:
     def _run(self, interpreter: Interpreter, version: str) -> str:
         name = next(iter(self.sources))
         log.info("Running %s with onnx %s", " ".join([name, *self.arguments]), version)
-        env = {key: value for key, value in interpreter.environment().items() if key.upper() in _PASSED_ON}
+        env = {**interpreter.environment(), "PYTHONHASHSEED": "0"}
         with (
             tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder,
             tempfile.TemporaryFile() as stdout,
@@ -85,7 +79,7 @@ class Script:
                 write_atomically(Path(folder, path), text.encode("utf-8", "replace"))
             process = subprocess.Popen(
                 [interpreter.python, "-X", "utf8", str(Path(folder, name)), *self.arguments], cwd=folder,
-                env={**env, "PYTHONHASHSEED": "0"}, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
+                env=env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
             )  # fmt: skip
             try:
                 status = process.wait(RUN_SECONDS)

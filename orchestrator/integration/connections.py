@@ -4,6 +4,7 @@ import logging
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
 from orchestrator.git.remote import Remote
 from orchestrator.pipelines.actions import ActionsRunner
@@ -14,6 +15,7 @@ from orchestrator.pipelines.runner import Runner
 from orchestrator.project import Project
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.triage.reading import holds_failure
+from orchestrator.upstream.trust import may_run
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +24,7 @@ class Connections:
     def __init__(self, project: Project, local_runs: Path) -> None:
         self._project = project
         self._local_runs = local_runs
+        self._allowed_onnx = local_runs / "allowed-onnx"
         self.remote = Remote(project.repository, project.config.remote)
 
     @cached_property
@@ -45,7 +48,13 @@ class Connections:
         given = {"upstream": project.upstream_location, "playbook": project.playbook_location}
         options = [f"--{name}={value}" for name, value in given.items() if value]
         here = LocalRunner(
-            local, project.repository, self._local_runs, options, project.config_path, holds_failure
+            local,
+            project.repository,
+            self._local_runs,
+            options,
+            project.config_path,
+            holds_failure,
+            self._may_run,
         )
         return [here, self.azure] if self.azure else [here]
 
@@ -55,6 +64,20 @@ class Connections:
         config = self._project.config
         workflows = [ActionsRunner(self.github)] if self.github and config.follows_workflows else []
         return [*self.configured_runners, *workflows]
+
+    def allow_onnx_of(self, commit: str) -> None:
+        """Records that the user asked for this commit's pipelines, so that a watch can start them too."""
+        if self._project.config.runs_locally:
+            write_atomically(self._allowed_onnx, self._onnx_of(commit).encode())
+
+    def _may_run(self, commit: str) -> bool:
+        onnx = self._onnx_of(commit)
+        asked = self._allowed_onnx.is_file() and self._allowed_onnx.read_bytes() == onnx.encode()
+        return may_run(self._project.upstream, onnx, asked=asked)
+
+    def _onnx_of(self, commit: str) -> str:
+        project = self._project
+        return Snapshot(project.repository, commit).gitlink(project.playbook.submodule) or "none"
 
     def check(self) -> PipelineSet:
         for service in (self.azure, self.github):

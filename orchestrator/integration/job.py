@@ -28,7 +28,7 @@ class User(Protocol):
 
     @property
     def confirm(self) -> Callable[[], None]:
-        """Raises, unless the plan may write to the remote."""
+        """Raises, unless the user agrees to the plan."""
 
     def show_advice(self, plan: Plan) -> None: ...
 
@@ -50,7 +50,7 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     pipelines = integration.check()
     _check_push(integration, plan)
     user.show_plan(plan, [pipeline.name for pipeline in pipelines])
-    if project.config.pushes:
+    if project.config.pushes or plan.runs_foreign_code:
         user.confirm()
 
     status = _start(integration, plan)

@@ -13,6 +13,7 @@ from orchestrator.refresh.plan import RefreshPlan, plan_refresh
 from orchestrator.steps.protocol import Context, Planned, all_steps
 from orchestrator.steps.summary import Summary, reconciled
 from orchestrator.upstream.refs import Target, describe
+from orchestrator.upstream.trust import may_run
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,12 @@ class Plan:
     def is_pointless(self) -> bool:
         """The checkout pins this onnx already, as it does once the integration is merged."""
         return self.merged or not (self.resumes or self.steps["bump"].changeset.paths or self.blocked_reason)
+
+    @property
+    def runs_foreign_code(self) -> bool:
+        """Pipelines on this machine would run code of a pull request or fork, so the user must agree."""
+        project, commit = self.context.project, self.context.new.commit
+        return project.config.runs_locally and not may_run(project.upstream, commit, asked=False)
 
     def apply(self) -> None:
         for name, planned in self.steps.items():

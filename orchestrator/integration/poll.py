@@ -158,6 +158,8 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
             sync.push()
         pushed = integration.branch.pushed_tip() if config.pushes else None
         facts = integration.facts(pushed or sync.existing_tip())
+        if push:  # only the commands that start pipelines push
+            integration.connections.allow_onnx_of(facts.commit)
         is_pushed = pushed is not None or not config.pushes
         integration.failures.forget_lost(state.ledger)
         scheduler = scheduler_for(

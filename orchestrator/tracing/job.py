@@ -31,11 +31,13 @@ from orchestrator.upstream.cases.history import (
 )
 from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.refs import main_commit
+from orchestrator.upstream.trust import may_run
 from orchestrator.words import counted
 
 log = logging.getLogger(__name__)
 
 NO_MAIN = "The clone of onnx has no branch main, so no fix was looked for. Fetch it there."
+NOT_RUN = "The test scripts of a pull request or fork were not run. Leave out --dry-run to run them."
 _TIME_LIMIT_MINUTES = 10
 _TESTS_PER_READ = 50
 
@@ -49,9 +51,12 @@ class Traced:
     """Failures of tests that the branch has come to skip."""
 
 
-def trace_failures(report: Report, loader: CaseLoader, project: Project | None = None) -> Traced:
+def trace_failures(
+    report: Report, loader: CaseLoader, project: Project | None = None, *, asked: bool = False
+) -> Traced:
+    """Only if `asked` does it run the test scripts of a pull request or a fork."""
     failures = [result for result in report.results if result.outcome == "fail"]
-    tracer = _Tracer(report, loader)
+    tracer = _Tracer(report, loader, asked=asked)
     hidden: list[Result] = []
     with tracer.noting_gaps():
         hidden = [
@@ -105,7 +110,8 @@ def _may_be_onnx_bug(result: Result) -> bool:
 
 
 class _Tracer:
-    def __init__(self, report: Report, loader: CaseLoader) -> None:
+    def __init__(self, report: Report, loader: CaseLoader, *, asked: bool) -> None:
+        self._asked = asked
         self.traces: dict[str, Trace] = {}
         self.gaps: list[str] = []
         self.main: str | None = None
@@ -212,7 +218,11 @@ class _Tracer:
         # A build takes seconds, which is not spent on the runtime's own failures.
         if not _may_be_onnx_bug(result) or version.edit.parent is None:
             return None
-        return self._scripts.build(result.test, [version.edit.parent, version.edit.commit.commit])
+        commit = version.edit.commit.commit
+        if not may_run(self._loader.upstream, commit, asked=self._asked):
+            self.gaps.append(NOT_RUN)
+            return None
+        return self._scripts.build(result.test, [version.edit.parent, commit])
 
     @cached_property
     def _scripts(self) -> Scripts:

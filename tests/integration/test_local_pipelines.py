@@ -260,3 +260,30 @@ def test_no_secret_is_stored_printed_or_posted(world, monkeypatch):
     world.config.write_text(text.replace("hush-five", "hush-again"), encoding="utf-8")
     world.start(expect=1)
     assert "of 10 letters" in world.github.issues[0].body
+
+
+@pytest.fixture
+def trial(moving_onnx, local):
+    git(moving_onnx, "switch", "-q", "--detach", REF)
+    git(moving_onnx, "update-ref", "refs/pull/7/head", commit(moving_onnx, {"idea.py": ""}))
+    local(unit="open('../ran', 'w').close()")
+    return "pull/7"
+
+
+def test_a_pull_requests_code_runs_only_after_a_yes_to_a_plan_that_says_so(world, trial):
+    assert "Run code of a pull request" in world.run(trial, "--dry-run", expect=0).stderr
+    assert "--yes" in world.run(trial, expect=2).stderr
+    assert not (world.repo.parent / "ran").exists()
+
+    assert states(world.run(trial, "--yes", expect=0)) == {"unit": "passed"}
+
+
+def test_a_watch_does_not_run_a_pull_request_that_nobody_here_asked_for(world, trial, moving_onnx):
+    world.run(trial, "--yes", expect=0)
+    (world.repo.parent / "ran").unlink()
+    git(moving_onnx, "update-ref", "refs/pull/7/head", commit(moving_onnx, {"idea.py": "changed"}))
+    world.run("bump", trial, expect=0)
+
+    assert "pull request or fork" in json.dumps(world.run("status", "--watch", expect=1).json["groups"])
+    assert not (world.repo.parent / "ran").exists()
+    assert states(world.run("requeue", "--watch", expect=0)) == {"unit": "passed"}

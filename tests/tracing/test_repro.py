@@ -1,5 +1,6 @@
 """Stand-alone reproductions."""
 
+import errno
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pytest
 from orchestrator.errors import UsageError
 from orchestrator.tracing.repro import SCRIPT, place, require_folder, safe_name, write_reproductions
 from tests.support import repos
+from tests.support.cli import integrate
 from tests.testdata.cases import X, abs_case, case, in_onnx, tensor
 
 ODD = "test_it's {odd} é"
@@ -78,3 +80,20 @@ def test_a_file_in_the_way_is_refused(tmp_path):
     (tmp_path / "notes").touch()
     with pytest.raises(UsageError, match="not a folder"):
         require_folder(tmp_path / "notes" / "below")
+
+
+def test_a_disk_error_hides_no_result_and_leaves_no_half_folder(tmp_path, monkeypatch):
+    def fill_the_disk(folder, _):
+        (folder / "model.onnx").touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("orchestrator.tracing.repro.write_files", fill_the_disk)
+    onnx = repos.init(tmp_path / "onnx")
+    repos.onnx_release(onnx, "1.12.0", in_onnx(abs_case(y=X)))
+
+    run = integrate("conformance", "1.12.0", "--upstream", onnx, "--repro", "bugs", "--json", expect=2)
+
+    assert [(result["test"], result["outcome"]) for result in run.json["results"]] == [("test_abs", "fail")]
+    assert "No space left" in run.json["error"]["cause"]
+    assert "test_abs" in run.stderr
+    assert not list((tmp_path / "bugs").iterdir())

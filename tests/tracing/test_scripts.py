@@ -3,9 +3,14 @@
 import pytest
 from onnx import helper
 
+from orchestrator.tracing.job import NOT_RUN
 from orchestrator.tracing.scripts import schemas_in
+from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.history import SCRIPTS
+from orchestrator.upstream.cases.loading import CaseLoader
+from orchestrator.upstream.source import TEST_DATA
 from tests.support import repos
+from tests.support.cli import integrate
 from tests.testdata.cases import X, abs_case, case, in_onnx
 
 DEFS = "onnx/defs/math/defs.cc"
@@ -81,3 +86,27 @@ def test_a_schema_takes_in_the_function_body_above_it():
     )
     old, new = schemas_in(before.encode()), schemas_in(after.encode())
     assert [op for op in old if old[op] != new[op]] == ["Neg"]
+
+
+def test_a_pull_requests_script_sees_no_secret_and_a_dry_run_does_not_run_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("AZURE_CLIENT_SECRET", "opensesame")
+    onnx, seen = repos.init(tmp_path / "onnx"), tmp_path / "seen"
+    stored, path = in_onnx(abs_case(y=X)), f"{SCRIPTS}abs.py"
+    repos.onnx_release(onnx, "1.22.0", stored | script("Abs", "x") | schemas())
+    main = repos.git(onnx, "rev-parse", "HEAD")
+    repos.git(onnx, "switch", "-q", "--detach")
+    spy = f"import os, pathlib; pathlib.Path({str(seen)!r}).write_text(' '.join(os.environ))\n"
+    repos.commit(onnx, dict.fromkeys(stored))
+    pull = repos.commit(onnx, {path: spy + script("Abs", "x + 1")[path]})
+    repos.git(onnx, "update-ref", "refs/pull/7/head", pull)
+    repos.git(onnx, "branch", "-f", "main", main)
+    built = {path.removeprefix(f"{TEST_DATA}/"): content for path, content in stored.items()}
+    monkeypatch.setattr(InstalledOnnx, "node_cases", lambda _: built)
+    monkeypatch.setattr(CaseLoader, "_builder_for", lambda *_: InstalledOnnx.own())
+    command = ("conformance", "pull/7", "--upstream", onnx, "--trace", "--jobs", 1, "--json")
+
+    assert NOT_RUN in integrate(*command, "--dry-run", expect=1).json["findings"]["gaps"]
+    assert not seen.exists()
+
+    integrate(*command, expect=1)
+    assert {"PATH", "AZURE_CLIENT_SECRET"} & set(seen.read_text(encoding="utf-8").split()) == {"PATH"}

@@ -1,5 +1,8 @@
 """`integrate conformance`: runs onnx's node tests, and says who must fix each failure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -103,15 +106,45 @@ def conformance(
         request = Request(tested, baseline, match, not no_filters, write, audit)
         loader = CaseLoader(source, given, workers.python)
         report = run_conformance(request, project, loader, workers)
-        traced = trace_failures(report, loader, project) if trace else None
+        traced = trace_failures(report, loader, project, asked=not dry_run) if trace else None
     hidden = traced.hidden if traced else ()
-    written = write_reproductions(report, repro, timeout, dry_run=dry_run, hidden=hidden) if repro else None
+    # The run may have taken long, so its results are shown even if something cannot be written.
+    errors: list[UsageError] = []
+    written = None
+    if repro:
+        with _noting(errors, "Not all reproductions were written"):
+            written = write_reproductions(report, repro, timeout, dry_run=dry_run, hidden=hidden)
+    if report.plan and not dry_run:
+        plan, report = report.plan, replace(report, plan=None)
+        with _noting(errors, "Not all of the project's files were written"):
+            plan.apply()
+            report = replace(report, plan=plan)
     news = news_since(earlier, report.results) if since else None
     for_onnx = ForOnnx(report, traced, written, news)
-    if report.plan and not dry_run:
-        report.plan.apply()
     if shared.as_json:
-        output.print_json(for_onnx.added_to(view.report_json(report, dry_run=dry_run)))
+        payload = for_onnx.added_to(view.report_json(report, dry_run=dry_run))
+        output.print_json(payload | _error_json(errors))
     can_write = bool(project and project.playbook.conformance.filters)
     view.show_report(report, for_onnx, everything=everything, dry_run=dry_run, can_write=can_write)
+    for error in errors:
+        output.say(f"error: {error}", "red", stderr=True)
+    if errors:
+        raise typer.Exit(errors[0].exit_code)
     output.finish(failed=bool(news.new) if news else report.failed)
+
+
+@contextmanager
+def _noting(errors: list[UsageError], loss: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        errors.append(error)
+    except OSError as error:
+        errors.append(UsageError(f"{loss}: {error}.", "Check the path, its permissions and the free space."))
+
+
+def _error_json(errors: list[UsageError]) -> dict[str, object]:
+    if not errors:
+        return {}
+    first = errors[0]
+    return {"error": {"cause": first.cause, "next_step": first.next_step, "exit_code": int(first.exit_code)}}

@@ -67,7 +67,7 @@ def _can_ask() -> bool:
 def _confirm() -> None:
     if not _can_ask():
         raise UsageError(
-            "The plan writes to the remote, and there is no terminal to ask on.",
+            "The plan needs your consent, and there is no terminal to ask on.",
             "Pass --yes to go ahead, or --dry-run to only see the plan.",
         )
     try:

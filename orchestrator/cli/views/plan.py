@@ -158,6 +158,7 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         else:
             yield "\n  ".join([f"{step}:", *pipelines]) if in_full else f"{step}."
         yield from _gate_actions(config)
+    yield from _foreign_code_actions(plan)
     if config.azure and config.azure.discover:
         yield f"Include every pipeline whose file matches {' or '.join(config.azure.discover)}."
     if config.github and config.github.actions:
@@ -173,6 +174,13 @@ def _refresh_actions(plan: Plan) -> Iterator[str]:
         yield from plan.refresh.actions()
     elif plan.context.project.config.refresh_on_conflict and not plan.base.conflicts:
         yield f"Do not merge {plan.base.branch or 'the base'} in: that waits for a run that finds a conflict."
+
+
+def _foreign_code_actions(plan: Plan) -> Iterator[str]:
+    if plan.runs_foreign_code:
+        onnx, pipelines = plan.context.new.label, plan.context.project.config.pipelines
+        local = series([pipeline.name for pipeline in pipelines if pipeline.is_local])
+        yield f"Run code of a pull request or fork, onnx {onnx}, as you on this machine, in {local}."
 
 
 def _gate_actions(config: Config) -> Iterator[str]:

@@ -45,10 +45,11 @@ class LocalRunner:
         options: Sequence[str],
         config_file: Path | None,
         holds_failure: Callable[[Path], bool],
+        may_run: Callable[[str], bool],
     ) -> None:
         """`folder` holds one release's runs. `options` are passed on to `integrate conformance`.
 
-        `holds_failure` reads a JUnit file.
+        `holds_failure` reads a JUnit file. `may_run` says whether the onnx that a commit pins may run here.
         """
         self._configs = {f"local:{name_key(config.name)}": config for config in configs}
         self._repository = repository
@@ -58,6 +59,7 @@ class LocalRunner:
         is_inside = config_file and config_file.is_relative_to(root)
         self._config_file = config_file.relative_to(root).as_posix() if config_file and is_inside else None
         self._holds_failure = holds_failure
+        self._may_run = may_run
         self._damaged: set[Path] = set()
         self._numbering = threading.Lock()
         self._supervisors: dict[str, subprocess.Popen[bytes]] = {}
@@ -82,6 +84,12 @@ class LocalRunner:
                 f"The checkout does not hold exactly {revision.commit[:10]}: {mismatch}.",
                 f"Switch to {revision.branch}, commit or stash your edits, run "
                 "`git submodule update --recursive`, and then `integrate requeue`.",
+                status=409,
+            )
+        if not self._may_run(revision.commit):
+            raise RefusedError(
+                "The branch pins a pull request or fork of onnx, whose code would run on this machine.",
+                "If you trust it, run `integrate requeue`.",
                 status=409,
             )
         config = self._configs[pipeline.key]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from orchestrator.errors import UsageError
-from orchestrator.redaction import TOKEN_VARIABLES
+from orchestrator.upstream.trust import allowed_environment
 
 # Unlike `python script.py`, this keeps the script's neighbours off the import path.
 _RUN_SCRIPT = "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
@@ -43,7 +43,7 @@ class Interpreter:
         return [self.python, "-c", _RUN_SCRIPT, str(script), *arguments]
 
     def environment(self) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+        env = allowed_environment()
         # "." would be the checkout, whose `onnxruntime` folder holds sources and no runtime.
         inherited = [Path(entry) for entry in env.pop("PYTHONPATH", "").split(os.pathsep)]
         search = [entry.absolute() for entry in (self.packages, *inherited) if entry and entry != Path()]
