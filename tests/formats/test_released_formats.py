@@ -76,6 +76,11 @@ def test_a_local_run(folder):
     assert holds(run.outcome().model_dump(mode="json"), json.loads(text(f"{folder}/outcome.json")))
 
 
+def test_a_local_run_whose_command_is_masked():
+    job = RunFolder(V1 / "masked-command").job()
+    assert holds(job.model_dump(mode="json"), json.loads(text("masked-command/job.json")))
+
+
 def test_the_lines_marker_says_where_a_report_without_its_end_marker_ends():
     report = re.sub("<!-- onnx-integrate v1 end .*", "", text("run-settings/issue.txt"))
 

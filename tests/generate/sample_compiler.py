@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 
+from orchestrator.upstream.cases.installing import list_contents
 from tests.generate.checkout import Checkout
 from tests.kernels.runtime import docs
 from tests.support import repos
@@ -64,6 +65,7 @@ def cache_wheels(cache):
             "def load_model_tests(kind): return [Case(name='test_xor'), Case(name='test_built')]",
             encoding="utf-8",
         )
+        list_contents(package.parent)
 
 
 class Compiler(Checkout):

@@ -48,14 +48,14 @@ def install_onnx(version: str) -> Interpreter:
                     _install(version, Path(folder, "packages"), "--constraint", constraints.as_uri())
                 except UsageError:  # this onnx may need a later one, or the index may have no other
                     _install(version, Path(folder, "packages"))
-                _list_contents(Path(folder, "packages"))
+                list_contents(Path(folder, "packages"))
                 remove_folder(home)
                 replace_path(Path(folder, "packages"), home)
     return Interpreter(packages=home)
 
 
-def _list_contents(packages: Path) -> None:
-    # Python writes its compiled files again whenever it likes.
+def list_contents(packages: Path) -> None:
+    """Marks an installation as whole. Compiled files are left out, since Python writes them again."""
     files = (path for path in packages.rglob("*") if path.is_file() and path.suffix != ".pyc")
     sizes = {path.relative_to(packages).as_posix(): path.stat().st_size for path in files}
     (packages / _CONTENTS).write_text(json.dumps(sizes), encoding="utf-8")
