@@ -16,8 +16,8 @@ from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.merging import changed_paths
 from orchestrator.steps.summary import Todo
-from orchestrator.upstream.operators import DEFAULT_DOMAIN
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN
 from orchestrator.upstream.source import TEST_DATA
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from orchestrator.conformance.model import Result
 from orchestrator.git import Snapshot
 from orchestrator.upstream.cases.building import InstalledOnnx
-from orchestrator.upstream.operators import Schemas
+from orchestrator.upstream.schemas import Schemas
 
 _SCRIPTS = "backend/test/case/node/"
 _QUOTED = re.compile(rb"""["'](\w+)["']""")

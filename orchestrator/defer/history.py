@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, trailers
 from orchestrator.git import Repository
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, op_label
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, op_label
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 

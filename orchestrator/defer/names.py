@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from orchestrator.errors import UsageError, did_you_mean
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 from orchestrator.words import clip, listing
 
 _LONGEST = 100

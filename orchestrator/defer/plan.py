@@ -18,8 +18,7 @@ from orchestrator.ops.model import Action, OpsReport
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context
-from orchestrator.upstream.operators import Schema, Schemas
-from orchestrator.upstream.schemas import read_schemas
+from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 from orchestrator.words import listing
 
 

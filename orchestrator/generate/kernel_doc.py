@@ -14,7 +14,7 @@ from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
 from orchestrator.ops.kernel_doc import parse_kernel_doc
 from orchestrator.ops.rules import OpsRules
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import counted, series
 
 _SECTION = re.compile(r"^## Operators implemented by (\S+)", re.MULTILINE)

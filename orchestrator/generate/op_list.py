@@ -9,7 +9,7 @@ from orchestrator.generate.history import History
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
 from orchestrator.ops.rules import OpsRules
-from orchestrator.upstream.operators import SchemaKey, op_label
+from orchestrator.upstream.schemas import SchemaKey, op_label
 from orchestrator.words import counted, listing
 
 _ROW = re.compile(

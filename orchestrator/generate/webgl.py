@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from orchestrator.generate.history import History, Revision, first_difference
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas
 from orchestrator.words import counted
 
 Rules = Mapping[str, Sequence[range]]

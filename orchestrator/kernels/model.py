@@ -7,7 +7,7 @@ from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, 
 from orchestrator.blocks.text import code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary, Task, Todo
-from orchestrator.upstream.operators import op_label
+from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
 

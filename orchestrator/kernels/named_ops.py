@@ -13,8 +13,7 @@ from orchestrator.ops.providers import scan_providers
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel
 from orchestrator.project import Project
-from orchestrator.upstream.operators import Schema, Schemas
-from orchestrator.upstream.schemas import read_schemas
+from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 from orchestrator.words import clip, series
 
 _TYPED = re.compile(r"(?P<name>.+?)(?:[-:@](?P<version>[0-9]{1,9}))?")

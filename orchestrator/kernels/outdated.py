@@ -12,7 +12,7 @@ from orchestrator.kernels.workspace import Workspace
 from orchestrator.ops.diff import compare
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 
 
 def outdated(

@@ -26,9 +26,8 @@ from orchestrator.ops.tables import Kernel, read_kernels
 from orchestrator.playbook import Playbook
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
-from orchestrator.upstream.operators import Schemas
 from orchestrator.upstream.refs import OnnxCommit, describe
-from orchestrator.upstream.schemas import read_schemas
+from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
 from orchestrator.words import listing
 

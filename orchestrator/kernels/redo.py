@@ -6,7 +6,7 @@ from orchestrator.kernels.history import refresh_record, registered_before
 from orchestrator.kernels.model import Registered
 from orchestrator.kernels.plan import kernel_table, plan_kernels
 from orchestrator.steps.protocol import Context, Obstacle, Redone
-from orchestrator.upstream.operators import op_label
+from orchestrator.upstream.schemas import op_label
 
 
 def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:

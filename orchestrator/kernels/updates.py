@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from orchestrator.ops.diff import compare
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\w+: )")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.ops.model import Action, Coverage, OpEntry
 from orchestrator.ops.providers import Providers
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 
 
 def with_body_needs(coverage: Coverage, needs: Sequence[Schema] | None) -> Coverage:

@@ -12,7 +12,7 @@ from orchestrator.ops.model import Action, Coverage
 from orchestrator.ops.registry import KernelRegistry
 from orchestrator.ops.tables import Kernel
 from orchestrator.patterns import find_all
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing
 
 NO_VERSION = 0

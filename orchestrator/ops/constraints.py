@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from orchestrator.ops.wording import type_names
-from orchestrator.upstream.operators import Parameter, Schema
+from orchestrator.upstream.changelog import Parameter
+from orchestrator.upstream.schemas import Schema
 from orchestrator.words import listing
 
 Constraints = Mapping[str, frozenset[str] | None]

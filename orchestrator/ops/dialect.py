@@ -10,7 +10,7 @@ from typing import ClassVar
 from orchestrator.errors import UsageError
 from orchestrator.ops.model import Action, Coverage, ImportState
 from orchestrator.ops.registry import Registry
-from orchestrator.upstream.operators import Schema
+from orchestrator.upstream.schemas import Schema
 from orchestrator.values import Location
 
 _DIRECTIVE = re.compile(r"==(ARCH|OP|MIN|UNSUPPORTED|LIM|TODO|LEVEL)==[ \t]*(.*)")

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from orchestrator.ops.model import Change, ChangedOutput, Members, SchemaChange
 from orchestrator.ops.wording import summarise
-from orchestrator.upstream.operators import Attribute, Parameter, Schema, SchemaKey, Schemas
+from orchestrator.upstream.changelog import Attribute, Parameter
+from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 
 Member = TypeVar("Member", Attribute, Parameter)
 Outputs = Mapping[SchemaKey, tuple[ChangedOutput, ...]]

@@ -8,7 +8,7 @@ from orchestrator.cpp.source import read_sources
 from orchestrator.git import Snapshot
 from orchestrator.ops.rules import OpsRules
 from orchestrator.upstream.functions import Bodies
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing
 
 

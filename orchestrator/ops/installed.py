@@ -6,7 +6,7 @@ from typing import Any
 import onnx
 
 from orchestrator.upstream.functions import Bodies
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 _TYPE_NUMBERS = {
     f"tensor({name.lower()})": number for name, number in onnx.TensorProto.DataType.items() if number

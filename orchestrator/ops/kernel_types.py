@@ -23,7 +23,7 @@ from orchestrator.ops.constraints import (
 )
 from orchestrator.ops.kernel_doc import documented_types
 from orchestrator.ops.tables import Kernel, by_op
-from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 from orchestrator.values import Location
 
 _NO_SCHEMAS = Schemas(())

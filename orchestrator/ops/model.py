@@ -10,8 +10,8 @@ from orchestrator.blocks.model import Block
 from orchestrator.blocks.text import names, phrase
 from orchestrator.blocks.view import View
 from orchestrator.steps.summary import Summary, Task
-from orchestrator.upstream.operators import SchemaKey, op_label
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import SchemaKey, op_label
 from orchestrator.values import Location, Value
 from orchestrator.words import counted
 

@@ -18,7 +18,7 @@ from orchestrator.ops.rules import Limit, OpsRules
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.ops.wording import not_scanned
 from orchestrator.upstream.ir import read_irs
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 from orchestrator.words import listing
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, lines
 from orchestrator.blocks.view import View
-from orchestrator.upstream.operators import DEFAULT_DOMAIN
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN
 from orchestrator.values import Value
 from orchestrator.words import counted, shortened
 

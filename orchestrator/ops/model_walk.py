@@ -8,7 +8,8 @@ import onnx
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.installed import TYPE_NAMES, standard_body, type_text
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Parameter, Schema, Schemas
+from orchestrator.upstream.changelog import Parameter
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 
 MAX_DEPTH = 64
 """Subgraphs and calls of functions, one inside another."""

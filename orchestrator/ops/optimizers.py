@@ -9,7 +9,7 @@ from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
 from orchestrator.ops.model import StaleList
 from orchestrator.ops.rules import OpsRules
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas
 from orchestrator.values import Location
 
 # No version is 0, which tells these lists from lists of input positions.

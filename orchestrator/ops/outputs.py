@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.ops.diff import prose_differs
 from orchestrator.ops.model import ChangedOutput
 from orchestrator.ops.stored_tests import StoredTests
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 
 def changed_outputs(

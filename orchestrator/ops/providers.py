@@ -23,7 +23,7 @@ from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.ops.tables import Kernel, nothing_registered, parse_table, read_kernels
-from orchestrator.upstream.operators import Schemas
+from orchestrator.upstream.schemas import Schemas
 from orchestrator.words import counted, listing
 
 

@@ -9,7 +9,7 @@ from orchestrator.ops.inlining import Inliner
 from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage, Support
 from orchestrator.ops.tables import Kernel, by_op
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema
 
 
 class Registry(ABC):

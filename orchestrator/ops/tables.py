@@ -11,7 +11,7 @@ from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.ops.rules import OpsRules, Provider
-from orchestrator.upstream.operators import DEFAULT_DOMAIN
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN
 from orchestrator.values import Location
 
 _BUILDER = re.compile(

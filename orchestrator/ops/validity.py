@@ -5,7 +5,7 @@ import onnx
 from orchestrator.ops.model_walk import Visit
 from orchestrator.ops.rules import Limit
 from orchestrator.upstream.cases.content import opsets, unknown_opset
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, Schemas
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import clip, counted
 
 _WITHOUT_VALUES = {"name", "data_type", "dims", "data_location", "external_data", "doc_string"}

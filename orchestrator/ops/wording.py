@@ -17,7 +17,7 @@ from orchestrator.ops.model import (
     UnknownOp,
     VersionStep,
 )
-from orchestrator.upstream.operators import Schema
+from orchestrator.upstream.schemas import Schema
 from orchestrator.words import counted
 
 _STATES = {

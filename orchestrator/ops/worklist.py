@@ -9,7 +9,7 @@ from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange
 from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.wording import types_by_variable
-from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.steps.summary import Summary, Task
-from orchestrator.upstream.operators import op_label
+from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
 

@@ -18,8 +18,8 @@ from orchestrator.playbook import Playbook
 from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Schema, op_label
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, op_label
 from orchestrator.upstream.source import Upstream
 
 

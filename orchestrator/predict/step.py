@@ -12,7 +12,7 @@ from orchestrator.ops.registry import Registry
 from orchestrator.predict.model import MissingKernel, Prediction
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context, Planned, Step
-from orchestrator.upstream.operators import Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 from orchestrator.words import counted, shortened
 
 log = logging.getLogger(__name__)

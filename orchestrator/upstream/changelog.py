@@ -1,15 +1,15 @@
 """Parses onnx's generated docs: the schemas in Changelog.md, and the index at the top of Operators.md."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from orchestrator.errors import UsageError
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, Attribute, Parameter, Schema, SchemaKey
 
 Term = TypeVar("Term")
+Option = Literal["single", "optional", "variadic"]
 
 END_OF_INDEX = "\n### <a name="
 """The ops' own pages follow, whose descriptions and examples hold tables too."""
@@ -41,6 +41,48 @@ class Page:
         )
 
 
+@dataclass(frozen=True)
+class Attribute:
+    type: str
+    """Such as `int` or `ints`."""
+    required: bool = False
+    default: str | None = None
+    """As the docs print it, which rounds floats."""
+    description: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str
+    """A type variable, or a type such as `tensor(int64)`."""
+    option: Option = "single"
+    heterogeneous: bool = False
+    description: str = field(default="", compare=False)
+
+
+class Anchor(NamedTuple):
+    """The name under which the docs list one version of an op."""
+
+    domain: str
+    """Empty for the default domain."""
+    name: str
+    version: int
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """What the Changelog says about one version of an op. The same text gives the same object."""
+
+    anchor: Anchor
+    deprecated: bool
+    description: str
+    attributes: Mapping[str, Attribute]
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    types: Mapping[str, frozenset[str]]
+
+
 class _Mark(NamedTuple):
     kind: str
     rest: str
@@ -50,7 +92,7 @@ class _Mark(NamedTuple):
 
 
 class IndexRow(NamedTuple):
-    newest: SchemaKey
+    newest: Anchor
     function: bool
     offset: int
 
@@ -63,24 +105,21 @@ class _Unreadable(Exception):
         self.problem = problem
 
 
-def parse_changelog(page: Page) -> list[Schema]:
-    schemas: dict[SchemaKey, Schema] = {}
+def changelog_entries(page: Page) -> Iterator[tuple[int, Entry]]:
+    """Each entry, after its offset in the page."""
     start = 0
-    for entry in _ENTRY_START.split(page.text):
+    for text in _ENTRY_START.split(page.text):
         try:
-            schema = _entry(entry)
+            entry = _entry(text)
         except _Unreadable as error:
             raise page.error(start + error.offset, error.problem) from None
-        if schema and schema.key in schemas:
-            raise page.error(start, f"{schema.label} is listed twice")
-        if schema:
-            schemas[schema.key] = schema
-        start += len(entry) + 1
-    return list(schemas.values())
+        if entry:
+            yield start, entry
+        start += len(text) + 1
 
 
 @lru_cache(maxsize=4096)  # two releases share nearly all of their entries
-def _entry(text: str) -> Schema | None:
+def _entry(text: str) -> Entry | None:
     """`None` for what stands above the first operator."""
     marks = _marks(text)
     for mark in marks:
@@ -94,13 +133,11 @@ def _entry(text: str) -> Schema | None:
         raise _Unreadable(heading.offset, "this belongs to no operator heading that the reader knows")
     sections = _sections(marks[1:])
     deprecated = "(deprecated)" in anchor[4]
-    for needed in () if deprecated else ("Inputs", "Outputs", "Type Constraints"):
-        if needed not in sections:
+    for needed in ("Inputs", "Outputs", "Type Constraints"):
+        if needed not in sections and not deprecated:
             raise _Unreadable(heading.offset, f"{anchor[2]}-{anchor[3]} has no section '{needed}'")
-    return Schema(
-        domain=anchor[1] or DEFAULT_DOMAIN,
-        name=anchor[2],
-        version=int(anchor[3]),
+    return Entry(
+        anchor=Anchor(anchor[1] or "", anchor[2], int(anchor[3])),
         deprecated=deprecated,
         description=heading.following.replace("\n  ", "\n").strip(),
         attributes=dict(_terms(sections.get("Attributes", ()), _attribute, "attribute")),
@@ -184,13 +221,12 @@ def _parameter(term: str, following: str) -> Parameter | None:
     tags = set(match[2].split(", ")) if match and match[2] else set()
     if match is None or not tags <= _TAGS:
         return None
-    return Parameter(
-        match[1],
-        match[3],
-        "optional" if "optional" in tags else "variadic" if "variadic" in tags else "single",
-        "heterogeneous" in tags,
-        _description(following),
-    )
+    option: Option = "single"
+    if "optional" in tags:
+        option = "optional"
+    elif "variadic" in tags:
+        option = "variadic"
+    return Parameter(match[1], match[3], option, "heterogeneous" in tags, _description(following))
 
 
 def _constraint(term: str, _following: str) -> tuple[str, frozenset[str]] | None:
@@ -221,6 +257,6 @@ def parse_index(page: Page) -> list[IndexRow]:
 
 
 @lru_cache(maxsize=1024)
-def _newest_linked(row: str) -> SchemaKey | None:
+def _newest_linked(row: str) -> Anchor | None:
     links = _INDEX_LINK.findall(row)
-    return max((SchemaKey(d or DEFAULT_DOMAIN, n, int(v)) for d, n, v in links), default=None)
+    return max((Anchor(domain, name, int(version)) for domain, name, version in links), default=None)

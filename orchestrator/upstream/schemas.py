@@ -1,22 +1,138 @@
 """Operator schemas at a commit of onnx, from its generated docs: a release branch has no wheel."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
-from orchestrator.upstream.changelog import END_OF_INDEX, Page, parse_changelog, parse_index
-from orchestrator.upstream.operators import DEFAULT_DOMAIN, ML_DOMAIN, Schema, SchemaKey, Schemas, op_label
+from orchestrator.upstream.changelog import (
+    END_OF_INDEX,
+    Anchor,
+    Attribute,
+    Entry,
+    IndexRow,
+    Page,
+    Parameter,
+    changelog_entries,
+    parse_index,
+)
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream
 
-__all__ = ["DEFAULT_DOMAIN", "ML_DOMAIN", "Schema", "SchemaKey", "Schemas", "read_schemas"]
+DEFAULT_DOMAIN = "ai.onnx"
+ML_DOMAIN = "ai.onnx.ml"
 
 CHANGELOG, INDEX = "docs/Changelog.md", "docs/Operators.md"
 ML_CHANGELOG, ML_INDEX = "docs/Changelog-ml.md", "docs/Operators-ml.md"
 MAX_PAGE_BYTES = 32 * MEGABYTE
+
+
+class SchemaKey(NamedTuple):
+    domain: str
+    name: str
+    version: int
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One version of an op. The docs give a deprecated one no attributes, inputs, outputs or types."""
+
+    domain: str
+    name: str
+    version: int
+    deprecated: bool = False
+    function: bool | None = None
+    """`None` when it is not known: the docs tell only for an op's newest version."""
+    description: str = ""
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    inputs: tuple[Parameter, ...] = ()
+    outputs: tuple[Parameter, ...] = ()
+    types: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What each type variable allows."""
+
+    @cached_property
+    def key(self) -> SchemaKey:
+        return SchemaKey(self.domain, self.name, self.version)
+
+    @property
+    def label(self) -> str:
+        return op_label(*self.key)
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """The inputs, then the outputs."""
+        return (*self.inputs, *self.outputs)
+
+    @property
+    def prose(self) -> str:
+        """The description, followed by those of the attributes, inputs and outputs."""
+        attributes = (f"{name}: {attribute.description}" for name, attribute in self.attributes.items())
+        parameters = (f"{parameter.name}: {parameter.description}" for parameter in self.parameters)
+        return "\n".join([self.description, *attributes, *parameters])
+
+
+def op_label(domain: str, name: str, version: int) -> str:
+    """The name that onnx's docs give a schema, which is also its anchor there."""
+    return f"{name}-{version}" if domain == DEFAULT_DOMAIN else f"{domain}.{name}-{version}"
+
+
+class Schemas:
+    """Every version of every op. Iterates in the order of domain, name and version."""
+
+    def __init__(self, schemas: Iterable[Schema]) -> None:
+        self._by_key = dict(sorted({schema.key: schema for schema in schemas}.items()))
+        self._by_op: dict[tuple[str, str], list[Schema]] = {}
+        for schema in self:
+            self._by_op.setdefault((schema.domain, schema.name), []).append(schema)
+
+    def __iter__(self) -> Iterator[Schema]:
+        return iter(self._by_key.values())
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def get(self, domain: str, name: str, version: int) -> Schema | None:
+        return self._by_key.get(SchemaKey(domain, name, version))
+
+    @property
+    def ops(self) -> list[tuple[str, str]]:
+        """The domain and name of each op."""
+        return list(self._by_op)
+
+    def history(self, domain: str, name: str) -> list[Schema]:
+        """An op's versions, oldest first."""
+        return self._by_op.get((domain, name), [])
+
+    def newest(self, domain: str, name: str, opset: int | None = None) -> Schema | None:
+        """An op's newest version, or the one that a model at `opset` uses."""
+        versions = reversed(self.history(domain, name))
+        return next((schema for schema in versions if opset is None or schema.version <= opset), None)
+
+    def last_opset(self, schema: Schema) -> int:
+        """The newest opset at which a model uses this version."""
+        for other in self.history(schema.domain, schema.name):
+            if other.version > schema.version:
+                return other.version - 1
+        return self.opsets.get(schema.domain, schema.version)
+
+    @cached_property
+    def opsets(self) -> dict[str, int]:
+        """The newest opset of each domain."""
+        return dict(sorted({(key.domain, key.version) for key in self._by_key}))
+
+    def knowing_functions(self, flags: Mapping[SchemaKey, bool]) -> "Schemas":
+        """With `function` filled in where it was not known."""
+        learnt = {
+            key: replace(schema, function=flags[key])
+            for key, schema in self._by_key.items()
+            if schema.function is None and key in flags
+        }
+        return Schemas((self._by_key | learnt).values()) if learnt else self
 
 
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
@@ -33,7 +149,7 @@ def read_schemas(upstream: Upstream, commit: str) -> Schemas:
 
 
 def _read(upstream: Upstream, commit: str, paths: list[str]) -> dict[str, bytes]:
-    """Listing onnx's thousands of test files takes longer than reading these, so it comes second."""
+    """Tries the files by name first, because a snapshot lists onnx's thousands of test files."""
     found = upstream.repository.read_objects(f"{commit}:{path}" for path in paths)
     if len(found) == len(paths):
         return dict(zip(paths, found.values(), strict=True))
@@ -54,9 +170,41 @@ def _page(path: str, commit: str, content: bytes) -> Page:
             f"{name} is larger than the limit of {MAX_PAGE_BYTES // MEGABYTE} MB.", "Check --upstream."
         )
     if path in (INDEX, ML_INDEX):
-        content = content.partition(END_OF_INDEX.encode())[0]  # a fiftieth of the page
+        content = content.partition(END_OF_INDEX.encode())[0]  # the rest of this large page is not needed
     text = Document.decode(content).text
     return Page(name, text.replace("\r\n", "\n") if "\r" in text else text)
+
+
+def parse_changelog(page: Page) -> list[Schema]:
+    schemas: dict[SchemaKey, Schema] = {}
+    for offset, entry in changelog_entries(page):
+        schema = _schema(entry)
+        if schema.key in schemas:
+            raise page.error(offset, f"{schema.label} is listed twice")
+        schemas[schema.key] = schema
+    return list(schemas.values())
+
+
+@lru_cache(maxsize=4096)  # two releases then share their unchanged schemas, which makes them quick to compare
+def _schema(entry: Entry) -> Schema:
+    return Schema(
+        *_key(entry.anchor),
+        deprecated=entry.deprecated,
+        description=entry.description,
+        attributes=entry.attributes,
+        inputs=entry.inputs,
+        outputs=entry.outputs,
+        types=entry.types,
+    )
+
+
+def _key(anchor: Anchor) -> SchemaKey:
+    return SchemaKey(anchor.domain or DEFAULT_DOMAIN, anchor.name, anchor.version)
+
+
+def function_flags_in(rows: Iterable[IndexRow]) -> dict[SchemaKey, bool]:
+    """Whether the newest version of each op in an index is a function."""
+    return {_key(row.newest): row.function for row in rows}
 
 
 def _documented(changelog: Page, index: Page | None, *, may_be_empty: bool) -> list[Schema]:
@@ -71,9 +219,9 @@ def _documented(changelog: Page, index: Page | None, *, may_be_empty: bool) -> l
     listed = {schema.key for schema in schemas}
     for row in rows:
         # The two are generated together, so this finds a Changelog that was cut short.
-        if row.newest not in listed:
-            raise index.error(row.offset, f"{op_label(*row.newest)} is not in {changelog.name}")
-    return list(Schemas(schemas).knowing_functions({row.newest: row.function for row in rows}))
+        if _key(row.newest) not in listed:
+            raise index.error(row.offset, f"{op_label(*_key(row.newest))} is not in {changelog.name}")
+    return list(Schemas(schemas).knowing_functions(function_flags_in(rows)))
 
 
 def with_older_functions(
@@ -82,10 +230,12 @@ def with_older_functions(
     """Learns whether superseded versions are functions, from the last release in which each was newest."""
     unknown = {key for key in wanted if (schema := schemas.get(*key)) and schema.function is None}
     flags: dict[SchemaKey, bool] = {}
-    for tag in _releases_before(upstream, onnx) if unknown else ():
+    if not unknown:
+        return schemas
+    for tag in _releases_before(upstream, onnx):
         content = upstream.repository.attempt("cat-file", "blob", f"refs/tags/{tag}:{INDEX}").output
         try:
-            flags = {row.newest: row.function for row in parse_index(_page(INDEX, tag, content))} | flags
+            flags = function_flags_in(parse_index(_page(INDEX, tag, content))) | flags
         except UsageError:
             break  # the early releases have another form of index, which leaves the rest unknown
         oldest = {key[:2]: key.version for key in sorted(flags, reverse=True)}

@@ -12,7 +12,7 @@ from orchestrator.conformance.provenance import Provenance
 from orchestrator.git import Repository, Snapshot
 from orchestrator.project import open_checkout
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 from tests.support import repos
 
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.generate.kernel_doc import parameters_cell
-from orchestrator.upstream.operators import Parameter, Schema, Schemas
+from orchestrator.upstream.changelog import Parameter
+from orchestrator.upstream.schemas import Schema, Schemas
 from tests.generate.sample_runtime import (
     FILES,
     KERNEL_DOC,

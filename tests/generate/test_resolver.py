@@ -9,7 +9,8 @@ from onnxruntime.tools.ort_format_model.ort_flatbuffers_py.fbs.KernelTypeStrReso
 
 from orchestrator.generate.model import CannotGenerate
 from orchestrator.generate.resolver import arguments_of, as_text, decode, encode, find_array
-from orchestrator.upstream.operators import Parameter, Schema
+from orchestrator.upstream.changelog import Parameter
+from orchestrator.upstream.schemas import Schema
 from tests.generate.sample_runtime import LIST_TEXT, MEANING, OP_LIST, RESOLVER, resolver_text
 
 ROW = '    OpIdentifierWithStringViews{{{}, "{}", {}}},\n'

@@ -9,7 +9,7 @@ from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.unsafe import UnsafeEdit
 from orchestrator.kernels.updates import OpUpdate
-from orchestrator.upstream.operators import Schema
+from orchestrator.upstream.schemas import Schema
 
 UPDATE = OpUpdate(Schema("ai.onnx", "Elu", 6), Schema("ai.onnx", "Elu", 22), {})
 

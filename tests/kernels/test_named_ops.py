@@ -8,7 +8,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository
 from orchestrator.kernels.named_ops import find_ops
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 from tests.kernels.runtime import (
     CPU,
     OPTIMIZER,

@@ -3,7 +3,8 @@
 import pytest
 
 from orchestrator.ops.constraints import constraints_of, lost_types, mismatch, renamed
-from orchestrator.upstream.operators import Parameter, Schema
+from orchestrator.upstream.changelog import Parameter
+from orchestrator.upstream.schemas import Schema
 from tests.ops.samples import CPU, KERNEL_DOC, Op, by_label, entry, kernel_doc, table, world
 
 FLOAT, INT8, INT64 = (frozenset([f"tensor({name})"]) for name in ("float", "int8", "int64"))

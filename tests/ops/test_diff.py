@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.ops.diff import compare, diff_schemas, reworded
-from orchestrator.upstream.changelog import Page, parse_changelog, parse_index
-from orchestrator.upstream.operators import Parameter, Schema, Schemas
+from orchestrator.upstream.changelog import Page, Parameter, parse_index
+from orchestrator.upstream.schemas import Schema, Schemas, function_flags_in, parse_changelog
 from tests.ops.samples import FLOATS, WIDER, Op, changelog, index
 
 PAD = Op(
@@ -13,7 +13,7 @@ PAD = Op(
 
 
 def schemas(*ops):
-    flags = {row.newest: row.function for row in parse_index(Page("index", index(ops)))}
+    flags = function_flags_in(parse_index(Page("index", index(ops))))
     return Schemas(parse_changelog(Page("changelog", changelog(ops)))).knowing_functions(flags)
 
 

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.playbook import load_playbook
-from orchestrator.upstream.operators import Schema, Schemas
+from orchestrator.upstream.schemas import Schema, Schemas
 from tests.support.repos import commit, init
 
 FOLDER = "onnxruntime/core/optimizer"

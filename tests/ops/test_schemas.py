@@ -3,9 +3,8 @@
 import pytest
 
 from orchestrator.errors import UsageError
-from orchestrator.upstream.changelog import Page, parse_changelog
-from orchestrator.upstream.operators import Attribute, Parameter
-from orchestrator.upstream.schemas import read_schemas
+from orchestrator.upstream.changelog import Attribute, Page, Parameter
+from orchestrator.upstream.schemas import parse_changelog, read_schemas
 from orchestrator.upstream.source import Upstream
 from tests.ops.samples import Op, changelog, docs
 from tests.support.repos import init, onnx_release

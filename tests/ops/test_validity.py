@@ -8,7 +8,8 @@ from orchestrator.ops.folding import non_scalar_ranges
 from orchestrator.ops.model_walk import Visit
 from orchestrator.ops.rules import Limit
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
-from orchestrator.upstream.operators import Attribute, Parameter, Schema, Schemas
+from orchestrator.upstream.changelog import Attribute, Parameter
+from orchestrator.upstream.schemas import Schema, Schemas
 
 DATA = Parameter("data", "T")
 BY_ATTRIBUTE = Schema("ai.onnx", "Grow", 1, attributes={"axes": Attribute("ints", True)}, inputs=(DATA,))
