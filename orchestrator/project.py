@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
-from orchestrator.branch import IntegrationBranch, default_branch, release_of
+from orchestrator.branch import BranchState, IntegrationBranch, release_of
+from orchestrator.branch.state import pin_at
+from orchestrator.branch.tips import default_branch
 from orchestrator.config import Config, find_config, load_config
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
@@ -69,14 +71,15 @@ class Project:
         release = release_of(self.repository.current_branch())
         return self.branch(release) if release else None
 
+    def state_of(self, branch: IntegrationBranch, tip: Snapshot | str | None = None) -> BranchState:
+        """At `tip`, or at what the branch's next commit would build on."""
+        if isinstance(tip, str):
+            tip = Snapshot(self.repository, tip)
+        return BranchState(branch, tip or branch.start(), self.playbook.submodule, lambda: self.upstream)
+
     def pinned_commit(self, commit: str = "HEAD") -> str:
         """The onnx commit that the submodule names at a commit of the project."""
-        if pinned := Snapshot(self.repository, commit).gitlink(self.playbook.submodule):
-            return pinned
-        raise UsageError(
-            f"{self.repository.path} has no submodule at {self.playbook.submodule}.",
-            f"Check that the playbook '{self.playbook.name}' is the one for this checkout.",
-        )
+        return pin_at(self.repository, self.playbook.submodule, commit)
 
     def onnx_at(self, ref: str | None) -> OnnxCommit:
         """What an optional REF means: the pinned commit, if it is left out."""
@@ -92,7 +95,7 @@ class Project:
         """The project's commit that the work on the current branch started from."""
         head = self.repository.head()
         if branch := self.current_integration():
-            return branch.fork_point(head)
+            return self.state_of(branch, head).fork.commit
         base = self.base_branch
         if base is None or base == self.repository.current_branch():
             return head

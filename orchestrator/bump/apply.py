@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
-    """Leaves the integration branch checked out. With nothing to commit, it starts no branch."""
+    """Leaves the integration branch checked out. With nothing to integrate, it starts no branch."""
     home = conflicts_folder(project, plan.branch.release)
     with project.locked():
         plan.branch.require_writable()
@@ -25,7 +25,7 @@ def apply_bump(project: Project, plan: BumpPlan) -> BumpSummary:
             for conflict in plan.conflicts:
                 if conflict.draft and conflict.folder not in existing:
                     made.append(conflict.draft.create(home))
-            if plan.changeset.paths or plan.branch.tip():
+            if plan.changeset.paths or plan.brings_onnx or plan.branch.tip():
                 plan.branch.append(plan.changeset, generated=not plan.resolved_in)
             follow_pin(project, plan.summary.new.commit, plan.earlier_commits)
         except BaseException:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from orchestrator.bump.history import History
 from orchestrator.bump.minimums import read_minimums
 from orchestrator.bump.model import NearMiss, Reminder, Requirement
 from orchestrator.bump.notes import cap_notes, pin_notes
 from orchestrator.bump.patches.series import find_series
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.pins.near_misses import find_near_misses
@@ -32,38 +32,36 @@ class FollowUps:
     requirements: tuple[Requirement, ...]
 
 
-def find_follow_ups(history: History, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
+def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]) -> FollowUps:
     """`files` are the project's files after the bump."""
-    playbook = history.project.playbook
+    playbook = pinned.project.playbook
     rules = playbook.table(BumpRules)
-    pins, idle_rules = history.found if files is history.tip else find_pins(files, playbook)
-    decisions = decide(pins, history.pin_target(onnx))
-    requirements = with_places_below(_requirements(history, onnx), files, rules)
-    before, after = history.facts(history.original), history.facts(onnx)
-    context = TodoContext(before, after, onnx, files, changed, pins, history.fork, bool(requirements))
+    pins, idle_rules = pinned.found if files is pinned.state.tip else find_pins(files, playbook)
+    decisions = decide(pins, pinned.pin_target(onnx))
+    requirements = with_places_below(_requirements(pinned, onnx), files, rules)
+    before, after = pinned.facts(pinned.state.old), pinned.facts(onnx)
+    context = TodoContext(before, after, onnx, files, changed, pins, pinned.state.fork, bool(requirements))
     # A release branch can still carry its predecessor's version.
-    version = as_version(history.branch.release) or Version(onnx.final_version)
-    is_new_series = version.release[:2] > Version(history.original.version).release[:2]
+    version = as_version(pinned.state.branch.release) or Version(onnx.final_version)
+    is_new_series = version.release[:2] > Version(pinned.state.old.version).release[:2]
     reminders = find_reminders(
-        files, rules, version, history.fork if is_new_series else None, base=history.fork
+        files, rules, version, pinned.state.fork if is_new_series else None, base=pinned.state.fork
     )
     todo = (
-        *trial_steps(history.branch, onnx),
-        *pin_steps(decisions, history.branch, onnx),
+        *trial_steps(pinned.state.branch, onnx),
+        *pin_steps(decisions, pinned.state.branch, onnx),
         *empty_patch_steps(find_series(files, playbook), changed),
         *requirement_steps(requirements),
         *playbook_steps(rules.todo, context),
         *reminder_steps(reminders, version),
     )
-    notes = (*cap_notes(history, onnx, pins), *pin_notes(decisions, idle_rules))
-    near_misses = find_near_misses(files, rules, pins, decisions.staying, history.original, onnx)
+    notes = (*cap_notes(pinned, onnx, pins), *pin_notes(decisions, idle_rules))
+    near_misses = find_near_misses(files, rules, pins, decisions.staying, pinned.state.old, onnx)
     return FollowUps(todo, near_misses, notes, reminders, requirements)
 
 
-def _requirements(history: History, onnx: OnnxCommit) -> list[Requirement]:
-    if history.original.commit == onnx.commit:
+def _requirements(pinned: Pinned, onnx: OnnxCommit) -> list[Requirement]:
+    if pinned.state.old.commit == onnx.commit:
         return []
-    old, new = (
-        read_minimums(history.project.upstream.snapshot(it.commit)) for it in (history.original, onnx)
-    )
+    old, new = (read_minimums(pinned.project.upstream.snapshot(it.commit)) for it in (pinned.state.old, onnx))
     return changed_requirements(old, new)

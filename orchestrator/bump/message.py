@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.branch import trailers
-from orchestrator.bump.history import HASHES_TRAILER, REF_TRAILER, STEP, TAG_TRAILER, VERSION_TRAILER
+from orchestrator.branch.commits import BUMP, REF_TRAILER, RESOLVED_TRAILER, TAG_TRAILER, VERSION_TRAILER
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import Target
 from orchestrator.words import shortened
+
+HASHES_TRAILER = "Onnx-Archive-Hashes"
 
 _LISTED_COMMITS = 50
 _SKIPS_CI = re.compile(r"\[((?:skip|no) \w+|\w+ skip)\]|\*{3}(NO_CI)\*{3}", re.IGNORECASE)
@@ -21,12 +23,14 @@ def commit_message(
     moved: Sequence[Pin],
     hashes_source: str | None,
     *,
+    moves_submodule: bool,
     is_newly_tagged: bool,
 ) -> str:
     old, new = summary.old, summary.new
     if old.commit != new.commit:
         subject = f"Update ONNX to {new.version if new.tag else new.label}"
-        opening = [f"Move the submodule from {old.label} to {new.label}."]
+        move = "Move the submodule" if moves_submodule else "Complete the submodule's move"
+        opening = [f"{move} from {old.label} to {new.label}."]
     elif is_newly_tagged:
         subject = f"Pin ONNX {new.version} as a release"
         opening = [f"The submodule's commit now carries the tag {new.tag}."]
@@ -35,22 +39,25 @@ def commit_message(
         opening = []
     pins = dict.fromkeys(slot.source.path for pin in moved if not pin.is_cap for slot in pin.slots)
     conflicts = [patch.path for patch in summary.patches if patch.status == "conflict"]
-    rebased = [patch.path for patch in summary.patches if patch.status == "rebased"]
+    rebased = [patch.path for patch in summary.patches if patch.status == "rebased" and not patch.by_hand]
+    resolved = [patch.path for patch in summary.patches if patch.by_hand]
     commits = [f"{it.commit[:10]} {_quoted(it.subject)}" for it in summary.picked_up]
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
     if target.tag:
         own_trailers += f"{TAG_TRAILER}: {target.tag}\n"
     if hashes_source:
         own_trailers += f"{HASHES_TRAILER}: {hashes_source}\n"
+    own_trailers += "".join(f"{RESOLVED_TRAILER}: {path}\n" for path in resolved)
     paragraphs = [
         subject,
         *opening,
         _listing("Pins", [path for path in pins if path in summary.changed]),
         _listing("Opset caps", list(dict.fromkeys(pin.path for pin in moved if pin.is_cap))),
         _listing("Patches rebased", rebased),
+        _listing("Patches whose conflicts a person resolved", resolved),
         _listing("Patches in conflict, left as they were", conflicts),
         _listing("Picked up from onnx", shortened(commits, _LISTED_COMMITS)),
-        trailers(STEP, target.release, target.commit) + own_trailers,
+        trailers(BUMP, target.release, target.commit) + own_trailers,
     ]
     return "\n\n".join(filter(None, paragraphs))
 

@@ -27,12 +27,17 @@ class PatchOutcome(Value):
     """For a conflict: the command that opens a work tree for it, and that carries on once it is resolved."""
     caused_by: tuple[UpstreamCommit, ...] = ()
     """The commits of onnx that brought the conflicts."""
+    by_hand: bool = False
+    """It is `rebased`, and not as the tool would have done it alone."""
 
     def sentence(self) -> str:
-        outcome = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
+        outcomes = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
+        outcome = (
+            "**was resolved by a person**, and needs a review" if self.by_hand else outcomes[self.status]
+        )
         where = phrase(" with {}", names(self.conflicts, 8)) if self.conflicts else ""
         dropped = phrase(" It no longer changes {}.", names(self.dropped, 8)) if self.dropped else ""
-        said = phrase(f"{{}} {outcome[self.status]}{{}}.{{}}", code(self.path), where, dropped)
+        said = phrase(f"{{}} {outcome}{{}}.{{}}", code(self.path), where, dropped)
         return lines([said, *(phrase("Caused by {}", it.text) for it in self.caused_by[:5])])
 
 

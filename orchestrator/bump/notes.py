@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from orchestrator.bump.direction import moved_by_hand
-from orchestrator.bump.history import History
 from orchestrator.bump.model import PatchOutcome
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions, decide, raised
 from orchestrator.bump.pins.values import disagreeing
@@ -16,18 +15,18 @@ def hash_notes(source: str | None) -> Iterator[str]:
         yield "The archive hashes were computed from a local clone with git, not from a download."
 
 
-def cap_notes(history: History, onnx: OnnxCommit, pins: Sequence[Pin]) -> Iterator[str]:
+def cap_notes(pinned: Pinned, onnx: OnnxCommit, pins: Sequence[Pin]) -> Iterator[str]:
     caps = [pin for pin in pins if pin.is_cap]
     if not caps:
         return
-    old_top, new_top = history.facts(history.original).top_opset, history.facts(onnx).top_opset
+    old_top, new_top = pinned.facts(pinned.state.old).top_opset, pinned.facts(onnx).top_opset
     if new_top is None:
         yield "The opset caps stay, because onnx's top opset could not be read from onnx/defs/schema.h."
     unmoved = {cap.identity for cap in caps}
     at_the_top = {cap.path for cap in caps if cap.slots[0].text == str(new_top)}
     lagging = [
         f"{cap.path} ({cap.slots[0].text})"
-        for cap in history.original_pins
+        for cap in pinned.original_pins
         if cap.is_cap and raised(cap, old_top) and cap.path in at_the_top and cap.identity not in unmoved
     ]
     if lagging:
@@ -45,14 +44,14 @@ def pin_notes(decisions: Decisions, idle_rules: Mapping[str, str]) -> Iterator[s
         yield f"The playbook's {name} finds nothing to move in {path}."
 
 
-def overridden_pin_notes(history: History, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
+def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
     """Says so where this bump changes what may have been a person's choice, as in an amended commit."""
-    if moved_by_hand(history):
-        if onnx.commit != history.pinned.commit:
-            yield f"The submodule had been set to {history.pinned.label} by hand, and moves from there."
+    if pinned.state.overruled_pin:
+        if onnx.commit != pinned.state.pinned.commit:
+            yield f"The submodule had been set to {pinned.state.pinned.label} by hand, and moves from there."
         return
-    if moves and history.bumps and (old := history.as_seen_by(history.bumps[-1])):
-        overdue = decide(moves, history.pin_target(old)).moves
+    if moves and pinned.state.bumps and (old := pinned.state.as_seen_by(pinned.state.bumps[-1])):
+        overdue = decide(moves, pinned.pin_target(old)).moves
         if paths := dict.fromkeys(pin.path for pin in overdue if pin.is_cap or disagreeing(pin, old)):
             yield (
                 f"Out of step with the branch's onnx, and moved: {', '.join(paths)}. "
@@ -61,11 +60,13 @@ def overridden_pin_notes(history: History, onnx: OnnxCommit, moves: Collection[P
 
 
 def downgrade_notes(
-    history: History, onnx: OnnxCommit, patches: Sequence[PatchOutcome], changed_before: Collection[str]
+    pinned: Pinned, onnx: OnnxCommit, patches: Sequence[PatchOutcome], changed_before: Collection[str]
 ) -> Iterator[str]:
     """A hunk that was dropped because onnx had it is missing from an onnx that does not."""
     rebased = [patch.path for patch in patches if patch.path in changed_before]
-    if rebased and not history.project.upstream.repository.is_ancestor(history.pinned.commit, onnx.commit):
+    if rebased and not pinned.project.upstream.repository.is_ancestor(
+        pinned.state.pinned.commit, onnx.commit
+    ):
         yield (
             f"onnx {onnx.label} lacks commits that the branch pinned before. Hunks that were dropped for "
             f"those are not put back: compare {', '.join(rebased)} with the base branch."

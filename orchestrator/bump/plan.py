@@ -9,7 +9,6 @@ from orchestrator.blocks.model import Block, Section
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.direction import require_forward
 from orchestrator.bump.follow_ups import find_follow_ups
-from orchestrator.bump.history import History
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
@@ -17,8 +16,9 @@ from orchestrator.bump.patches.advice import conflict_advice
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide, move_pins
-from orchestrator.bump.summary import carry_on_command, changed_so_far
+from orchestrator.bump.summary import carry_on_command, changed_so_far, hashes_source
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
@@ -40,6 +40,8 @@ class BumpPlan(Planned):
     resolved_in: Mapping[str, str]
     earlier_commits: tuple[str, ...]
     """Where the submodule's work tree may stand without that being anyone's choice."""
+    brings_onnx: bool
+    """With this commit or without, the branch would pin another onnx than its base."""
 
     def actions(self) -> Sequence[str]:
         paths = self.changeset.paths
@@ -62,36 +64,39 @@ def pinned_target(project: Project) -> Target:
             "Switch to one, or give a REF, as in `integrate bump rel-1.22.0`.",
         )
     project.upstream.refresh()  # the commit may have been tagged since
-    return History(project, branch, branch.start()).target
+    return project.state_of(branch).target
 
 
 def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False) -> BumpPlan:
     branch, upstream = project.branch(target.release), project.upstream
-    history = History(project, branch, branch.start())
+    state = project.state_of(branch)
+    pinned = Pinned(project, state)
     if not allow_downgrade:
-        require_forward(history, target)
+        require_forward(state, target)
     _say_where_it_starts(project, branch)
-    start, old = history.tip, history.pinned
+    start, old = state.tip, state.pinned
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
     onnx = describe(upstream, target.commit)
 
-    decisions = decide(history.pins, history.pin_target(onnx))
+    decisions = decide(pinned.pins, pinned.pin_target(onnx))
     moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
-    patches = _plan_patches(history, start.with_changes(moved.files), target)
+    patches = _plan_patches(pinned, start.with_changes(moved.files), target)
     gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
     changeset = Changeset(start, files={**moved.files, **patches.files}, gitlinks=gitlinks)
 
     source = ("git" if upstream.is_local else "download") if moved.has_hashes else None
-    changed_before = changed_so_far(history)
-    follow_ups = find_follow_ups(history, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
+    changed_before = changed_so_far(pinned)
+    follow_ups = find_follow_ups(pinned, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
     notes = [
-        *hash_notes(source or history.hashes_source),
+        *hash_notes(source or hashes_source(state)),
         *follow_ups.notes,
-        *overridden_pin_notes(history, onnx, decisions.moves),
-        *downgrade_notes(history, onnx, patches.outcomes, changed_before),
+        *overridden_pin_notes(pinned, onnx, decisions.moves),
+        *downgrade_notes(pinned, onnx, patches.outcomes, changed_before),
     ]
+    last_bump = state.current_bump
+    is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
     summary = BumpSummary(
-        old=old,
+        old=state.old if is_begun_by_hand else old,
         new=target.bare,
         branch=branch.name,
         changed=tuple(changeset.paths),
@@ -101,17 +106,20 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
         reminders=follow_ups.reminders,
         requirements=follow_ups.requirements,
         notes=tuple(notes),
-        picked_up=history.picked_up(old.commit if history.bumps else None, onnx.commit),
+        picked_up=pinned.picked_up(old.commit if state.bumps else None, onnx.commit),
     )
-    is_newly_tagged = bool(history.bumps and onnx.tag and not history.last_tag)
-    message = commit_message(summary, target, moved.pins, source, is_newly_tagged=is_newly_tagged)
+    is_newly_tagged = bool(onnx.tag and last_bump and last_bump.saw_no_tag)
+    message = commit_message(
+        summary, target, moved.pins, source, moves_submodule=bool(gitlinks), is_newly_tagged=is_newly_tagged
+    )
     return BumpPlan(
         replace(changeset, message=message),
         summary,
         branch,
         tuple(patches.conflicts),
         patches.resolved_in,
-        (project.pinned_commit(), *(earlier.commit for earlier in history.ever_pinned)),
+        (project.pinned_commit(), *(earlier.commit for earlier in state.ever_pinned)),
+        onnx.commit != state.pin_at(branch.fork_point(start.commit)),
     )
 
 
@@ -125,13 +133,13 @@ def _say_where_it_starts(project: Project, branch: IntegrationBranch) -> None:
         log.warning("%s starts from %s, and takes its commits along", branch.name, other.name)
 
 
-def _plan_patches(history: History, files: Snapshot, target: Target) -> PatchPlan:
-    project = history.project
+def _plan_patches(pinned: Pinned, files: Snapshot, target: Target) -> PatchPlan:
+    project = pinned.project
     series = find_series(files, project.playbook)
     if not any(series):
         return PatchPlan()
     home = conflicts_folder(project, target.release)
     onnx = project.upstream.snapshot(target.commit)
     carry_on = carry_on_command(target.ref)
-    bases, trees = history.patch_bases(), list_work_trees(home)
-    return PatchPlanner(files, bases, history.original_patches, onnx, carry_on, home, trees).plan(series)
+    bases, trees = pinned.patch_bases(), list_work_trees(home)
+    return PatchPlanner(files, bases, pinned.original_patches, onnx, carry_on, home, trees).plan(series)

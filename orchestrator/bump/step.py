@@ -23,7 +23,7 @@ class BumpStep(Step):
         return redo_bump(context, tree, redo)
 
     def summarise(self, context: Context, tip: Snapshot) -> BumpSummary:
-        return summarise(context.project, context.branch, tip.commit)
+        return summarise(context.project, context.project.state_of(context.branch, tip.commit))
 
 
 STEP = BumpStep()

@@ -1,16 +1,15 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.direction import moved_by_hand
+from orchestrator.branch import BranchState
 from orchestrator.bump.follow_ups import find_follow_ups
-from orchestrator.bump.history import History
+from orchestrator.bump.message import HASHES_TRAILER
 from orchestrator.bump.model import BumpSummary, PatchOutcome
 from orchestrator.bump.notes import hash_notes
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
-from orchestrator.bump.patches.series import find_series, try_series
+from orchestrator.bump.patches.series import effects, find_series, try_series
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import changed_paths
@@ -18,30 +17,31 @@ from orchestrator.project import Project
 from orchestrator.shell import command_line
 
 
-def summarise(project: Project, branch: IntegrationBranch, commit: str) -> BumpSummary:
-    """From the branch's fork point to `commit`. Downloads no archive, and reads no work tree."""
-    history = History(project, branch, Snapshot(project.repository, commit))
-    onnx, target = history.pinned, history.target
-    patches = tuple(_patches(history, carry_on_command(target.ref)))
-    rebased = (patch.path for patch in patches if patch.status == "rebased")
-    changed = sorted({*changed_so_far(history), *rebased})
-    follow_ups = find_follow_ups(history, onnx, history.tip, changed)
-    is_undone = onnx.commit == history.original.commit and (not changed or moved_by_hand(history))
-    outdated = () if is_undone else decide(history.pins, history.pin_target(onnx)).moves
+def summarise(project: Project, state: BranchState) -> BumpSummary:
+    """From the branch's fork point to its tip. Downloads no archive, and reads no work tree."""
+    pinned = Pinned(project, state)
+    onnx, target = state.pinned, state.target
+    patches = tuple(_patches(pinned, carry_on_command(target.ref)))
+    changed = sorted(changed_so_far(pinned))
+    follow_ups = find_follow_ups(pinned, onnx, state.tip, changed)
+    is_undone = onnx.commit == state.old.commit and (
+        not changed or any(bump.onnx_commit != onnx.commit for bump in state.bumps)
+    )
+    outdated = () if is_undone else decide(pinned.pins, pinned.pin_target(onnx)).moves
     return BumpSummary(
         is_undone=is_undone,
         outdated_pins=tuple(dict.fromkeys(pin.path for pin in outdated if not pin.is_cap)),
-        old=history.original,
+        old=state.old,
         new=onnx.model_copy(update={"version": target.version}),
-        branch=branch.name,
+        branch=state.branch.name,
         changed=tuple(changed),
         patches=patches,
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,
         requirements=follow_ups.requirements,
-        notes=(*hash_notes(history.hashes_source), *follow_ups.notes),
-        picked_up=history.picked_up(history.bumps[0].onnx_commit if history.bumps else None, onnx.commit),
+        notes=(*hash_notes(hashes_source(state)), *follow_ups.notes),
+        picked_up=pinned.picked_up(state.bumps[0].onnx_commit if state.bumps else None, onnx.commit),
     )
 
 
@@ -49,38 +49,60 @@ def carry_on_command(ref: str) -> str:
     return command_line("integrate", "bump", ref)
 
 
-def changed_so_far(history: History) -> set[str]:
-    """The files of the bump's commits, and of pins that people moved, that differ from the fork point."""
-    between = partial(changed_paths, history.project.repository)
-    if history.fork is history.tip:
+def hashes_source(state: BranchState) -> str | None:
+    """How the archive hashes were last made: `git` or `download`."""
+    sources = [source for bump in state.bumps for source in bump.commit.values(HASHES_TRAILER)]
+    return sources[-1] if sources else None
+
+
+def changed_so_far(pinned: Pinned) -> set[str]:
+    """The submodule, and the files with pins and patches, as far as they differ from the fork point."""
+    state = pinned.state
+    if state.fork is state.tip:
         return set()
-    ours = {history.project.playbook.submodule}.union(*(between(bump.id) for bump in history.bumps))
-    ours |= {slot.source.path for pin in history.pins for slot in pin.slots}
-    return ours & between(history.fork.commit, history.tip.commit)
+    patches = {patch.path for series in find_series(state.tip, pinned.project.playbook) for patch in series}
+    originals = pinned.original_patches
+    lists = {patch.listed_in for path, patch in originals.items() if path not in patches}
+    files = {state.submodule, *patches, *originals, *lists}
+    files |= {slot.source.path for pin in pinned.pins for slot in pin.slots}
+    return changed_paths(state.repository, state.fork.commit, state.tip.commit) & files
 
 
-def _patches(history: History, carry_on: str) -> Iterator[PatchOutcome]:
-    playbook, upstream = history.project.playbook, history.project.upstream
-    onnx = upstream.snapshot(history.pinned.commit)
-    series = find_series(history.tip, playbook)
+def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
+    playbook, upstream = pinned.project.playbook, pinned.project.upstream
+    onnx = upstream.snapshot(pinned.state.pinned.commit)
+    series = find_series(pinned.state.tip, playbook)
     trials = [pair for patches in series for pair in try_series(patches, onnx)]
     conflicts: dict[str, PatchOutcome] = {}
     if any(trial.failed for _, trial in trials):
-        planner = PatchPlanner(history.tip, history.patch_bases(), history.original_patches, onnx, carry_on)
+        planner = PatchPlanner(
+            pinned.state.tip, pinned.patch_bases(), pinned.original_patches, onnx, carry_on
+        )
         planned = planner.plan(series)
         conflicts = {outcome.path: outcome for outcome in planned.outcomes if outcome.conflicts}
-    originals = dict(history.original_patches)
+    originals = dict(pinned.original_patches)
+    is_any_changed = {patch.path: patch for patch, _ in trials} != originals
+    by_hand = _changed_by_hand(pinned, onnx, carry_on) if is_any_changed else set()
     for patch, trial in trials:
-        original = originals.pop(patch.path, patch)
+        path, original = patch.path, originals.pop(patch.path, patch)
         if trial.failed or patch.flaw:
-            tried = PatchOutcome(
-                path=patch.path, status="conflict", conflicts=trial.failed, carry_on=carry_on
-            )
-            yield conflicts.get(patch.path, tried)
+            tried = PatchOutcome(path=path, status="conflict", conflicts=trial.failed, carry_on=carry_on)
+            yield conflicts.get(path, tried)
         elif original == patch:
-            yield PatchOutcome(path=patch.path, status="applies")
+            yield PatchOutcome(path=path, status="applies")
         else:
             dropped = dropped_files(original, patch.content)
-            yield PatchOutcome(path=patch.path, status="rebased", dropped=dropped)
-    for gone in originals.values():
-        yield PatchOutcome(path=gone.path, status="rebased", dropped=dropped_files(gone, b""))
+            yield PatchOutcome(path=path, status="rebased", dropped=dropped, by_hand=path in by_hand)
+    for path, gone in originals.items():
+        yield PatchOutcome(
+            path=path, status="rebased", dropped=dropped_files(gone, b""), by_hand=path in by_hand
+        )
+
+
+def _changed_by_hand(pinned: Pinned, onnx: Snapshot, carry_on: str) -> set[str]:
+    """The patches that do something else to onnx than they would if the tool had rebased them alone."""
+    playbook, fork = pinned.project.playbook, pinned.state.fork
+    planner = PatchPlanner(fork, pinned.patch_bases(), pinned.original_patches, onnx, carry_on)
+    alone = effects(fork.with_changes(planner.plan(find_series(fork, playbook)).files), playbook, onnx)
+    found = effects(pinned.state.tip, playbook, onnx)
+    return {path for path in pinned.original_patches if alone.get(path, {}) != found.get(path, {})}

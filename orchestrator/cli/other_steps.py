@@ -17,15 +17,13 @@ def summary_if_committed(
     """That step's summary, which is worth its time only if the step has a commit on the branch."""
     if branch is None or (commit := branch.local_tip()) is None:
         return None
-    if not any(it.step == name for it in branch.tool_commits(commit)):
+    if not any(own.is_by(name, branch.release) for own in branch.tool_commits(commit)):
         return None
-    from orchestrator.bump.history import History
     from orchestrator.steps.protocol import Context, all_steps
 
     try:
-        history = History(project, branch, Snapshot(project.repository, commit))
-        context = Context(project, branch, history.original, history.target)
-        return all_steps()[name].summarise(context, tip or history.tip)
+        state = project.state_of(branch, commit)
+        return all_steps()[name].summarise(Context.at(project, state), tip or state.tip)
     except UsageError as error:
         log.warning("What `%s` has settled is not taken into account. %s", name, error.cause)
         return None

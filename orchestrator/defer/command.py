@@ -96,7 +96,6 @@ def _reason(why: str) -> str:
 
 def _planner(project: "Project", release: str | None, onnx_python: list[str]) -> "Planner":
     from orchestrator.branch import release_of
-    from orchestrator.bump.history import History
     from orchestrator.defer.plan import Planner
     from orchestrator.predict.node_tests import NodeTests
     from orchestrator.steps.protocol import Context
@@ -114,9 +113,9 @@ def _planner(project: "Project", release: str | None, onnx_python: list[str]) ->
             else "The checkout is not on an integration branch.",
             "Start one with `integrate bump REF`, or name one with --release REF.",
         )
-    history = History(project, branch, branch.start())
-    onnx = history.target
-    if onnx.commit == history.original.commit:
+    state = project.state_of(branch)
+    onnx = state.target
+    if onnx.commit == state.old.commit:
         raise UsageError(f"{branch.name} has not moved onnx yet.", "Run `integrate bump REF` first.")
     loader = CaseLoader(upstream, tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python))
 
@@ -125,8 +124,8 @@ def _planner(project: "Project", release: str | None, onnx_python: list[str]) ->
 
     # From 1.23 on, onnx has only the code that makes its node tests.
     can_build = bool(upstream.snapshot(onnx.commit).glob(_TEST_SOURCES))
-    tests = NodeTests(project.playbook, history.tip, upstream, onnx, build if can_build else None)
-    return Planner(Context(project, branch, history.original, onnx), tests)
+    tests = NodeTests(project.playbook, state.tip, upstream, onnx, build if can_build else None)
+    return Planner(Context.at(project, state), tests)
 
 
 def _show(plan: "DeferPlan", branch: "IntegrationBranch", *, undo: bool, dry_run: bool) -> None:

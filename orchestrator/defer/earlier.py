@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from orchestrator.blocks.text import code, phrase
-from orchestrator.branch import STEP_TRAILER
+from orchestrator.branch.commits import STEP_TRAILER
 from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.defer.history import STEP, read_deferrals, standing_messages
 from orchestrator.defer.skips import COMMENT

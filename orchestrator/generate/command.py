@@ -83,14 +83,12 @@ def _show(project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: 
 def _next_step(
     shared: Shared, project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: bool
 ) -> str:
-    from orchestrator.bump.history import History
-
     if dry_run and (plan.changeset.paths or plan.to_run):
         return f"nothing was changed. To go ahead: {shared.command('generate')}"
     if plan.summary.todo:
         return f"do what is left and commit it, then check again: {shared.command('generate')}"
     if plan.changeset.paths:
         # Not `queue`, which overrides the gates and a patch conflict.
-        ref = History(project, scope.branch, scope.branch.start()).target.ref
+        ref = project.state_of(scope.branch).target.ref
         return f"review the commit with `git show`, then test the branch: {shared.command(ref)}"
     return f"see whether the pins and patches agree too: {shared.command('check')}"

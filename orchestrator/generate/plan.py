@@ -19,7 +19,7 @@ from orchestrator.project import Project
 from orchestrator.settings import read_toml
 from orchestrator.steps.protocol import Planned
 from orchestrator.steps.summary import Todo
-from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.words import counted, listing, series, shortened
 
 STEP = "generate"
@@ -55,21 +55,10 @@ def drafts_of(project: Project, tree: Snapshot, *, may_run: bool = False) -> lis
     rules = rules_of(project)
     if not rules.files:
         return []
-    history = History(
-        project.playbook, project.upstream, _base_of(project, tree.commit), tree, may_run=may_run
-    )
+    onnx = describe(project.upstream, tree.gitlink(project.playbook.submodule) or project.pinned_commit())
+    fork = project.state_of(project.branch(onnx.final_version), tree.commit).fork
+    history = History(project.playbook, project.upstream, fork.commit, tree, may_run=may_run)
     return list(draft_files(history, rules))
-
-
-def _base_of(project: Project, commit: str) -> str:
-    """Not where the tool's commits begin: a person may have made the bump before those."""
-    repository, base = project.repository, project.base_branch
-    refs = (f"refs/remotes/{project.base_remote}/{base}", f"refs/heads/{base}") if base else ()
-    tips = [*filter(repository.commit_of, refs)]
-    shared = next(filter(None, (repository.merge_base(commit, tip) for tip in tips)), commit)
-    # Where the branch has merged a base that is newer than the remote's, as one that is never pushed is.
-    merges = repository.run("rev-list", "--first-parent", "--merges", f"{shared}..{commit}", "--").split()
-    return (repository.attempt("merge-base", merges[0], *tips).text if merges else "") or shared
 
 
 def plan_generate(

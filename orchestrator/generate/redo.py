@@ -16,9 +16,9 @@ _RECORD = "Regenerated: "
 def written_on(branch: IntegrationBranch, tip: Snapshot) -> set[str]:
     written = set()
     for commit in branch.tool_commits(tip.commit):
-        if commit.step == STEP:
+        if commit.is_by(STEP, branch.release):
             written |= changed_paths(tip.repository, commit.id)
-        elif commit.step == REFRESH:
+        elif commit.is_by(REFRESH, branch.release):
             written.update(re.findall(rf"^{_RECORD}(.*\S)", commit.message, re.MULTILINE))
     return written
 
@@ -42,7 +42,9 @@ def tools_alone(context: Context, tip: Snapshot, among: Set[str]) -> set[str]:
     paths -= _edited(context.branch, tip, paths)
     # An amended commit keeps its trailer, so only generating again shows a person's edit in it.
     for commit in context.branch.tool_commits(tip.commit):
-        if commit.step == STEP and (own := paths & changed_paths(tip.repository, commit.id)):
+        if commit.is_by(STEP, context.branch.release) and (
+            own := paths & changed_paths(tip.repository, commit.id)
+        ):
             saved = Snapshot(tip.repository, commit.id).read_many(own)
             files = drafts_of(context.project, Snapshot(tip.repository, f"{commit.id}^"))
             paths -= own - {it.path for it in files if it.draft.to_run or it.content == saved.get(it.path)}

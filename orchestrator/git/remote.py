@@ -109,7 +109,7 @@ class Remote:
         tips = {ref: commit for commit, _, ref in (line.partition("\t") for line in listing.splitlines())}
         moved = []
         for ref, branch in refs.items():
-            if tips.get(ref) == self.repository.commit_of(self._tracking(branch)):
+            if tips.get(ref) == self.repository.refs().commits.get(self._tracking(branch)):
                 continue
             if ref in tips:
                 moved.append(branch)

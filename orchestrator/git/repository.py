@@ -14,6 +14,8 @@ from orchestrator.errors import OutageError, UsageError
 from orchestrator.git import process
 
 FIX_AND_RERUN = "Fix that git error, then run again."
+_BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
+_MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
 
@@ -33,6 +35,15 @@ class GitResult:
         return self.output.decode("utf-8", "surrogateescape").removesuffix("\n")
 
 
+@dataclass(frozen=True)
+class Refs:
+    """The branches, the remote-tracking branches and the tool's own refs, at one moment."""
+
+    commits: Mapping[str, str]
+    targets: Mapping[str, str]
+    """Of the symbolic ones."""
+
+
 class Repository:
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         """`path` is a work tree's root or a bare repository. `read_only` stops a partial clone's fetches."""
@@ -41,6 +52,8 @@ class Repository:
         self._answers: dict[tuple[str, ...], GitResult] = {}
         self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
         self._runs_users_hooks = False
+        self._refs: Refs | None = None
+        self._steady_blocks = 0
 
     @classmethod
     def containing(cls, folder: Path) -> "Repository":
@@ -138,8 +151,11 @@ class Repository:
     def _start(
         self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, has_input: bool = False
     ) -> "subprocess.Popen[bytes]":
-        if "fetch" in arguments:  # which can deepen history
+        command = _command(arguments)
+        if command == "fetch":  # which can deepen history
             self._answers.clear()
+        if command in _MOVES_REFS:
+            self.forget_refs()
         variables = {**self._location(), **self._variables, **(env or {})}
         return process.start(self.path, arguments, variables, has_input=has_input)
 
@@ -179,20 +195,51 @@ class Repository:
         )
         return None if found.status else found.text
 
+    def refs(self) -> Refs:
+        """Read afresh, unless `steady` holds them."""
+        if self._refs and self._steady_blocks:
+            return self._refs
+        listing = self.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", *_BRANCHES)
+        commits, targets = {}, {}
+        for line in filter(None, listing.split("\n")):
+            ref, commit, target, mark = line.split(" ", 3)
+            commits[ref] = commit
+            if target:
+                targets[ref] = target
+            if mark == "*":
+                targets["HEAD"] = ref
+        self._refs = Refs(commits, targets)
+        return self._refs
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """For one plan or poll: the refs are read once, and again only after the tool has moved one."""
+        self.forget_refs()
+        self._steady_blocks += 1
+        try:
+            yield
+        finally:
+            self._steady_blocks -= 1
+
+    def forget_refs(self) -> None:
+        self._refs = None
+
     def head(self) -> str:
         if commit := self.commit_of("HEAD"):
             return commit
         raise UsageError(f"{self.path} has no commit yet.", "Run this in a checkout of the project.")
 
     def current_branch(self) -> str | None:
-        return self.attempt("symbolic-ref", "--quiet", "HEAD").text.removeprefix("refs/heads/") or None
+        ref = self.refs().targets.get("HEAD")
+        return ref and ref.removeprefix("refs/heads/")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """Also true for one and the same commit."""
         return self.recall("merge-base", "--is-ancestor", older, newer, about=(older, newer)).status == 0
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.recall("merge-base", one, other, about=(one, other)).text or None
+    def merge_base(self, one: str, *others: str) -> str | None:
+        """The newest commit that `one` shares with any of the others."""
+        return self.recall("merge-base", one, *others, about=(one, *others)).text or None
 
     def setting(self, key: str) -> str | None:
         return self.attempt("config", "--get", key).text or None

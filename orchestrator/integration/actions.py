@@ -106,7 +106,7 @@ def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
             log.info("Re-queueing %s, whose box is ticked", pipeline.name)
     with _noting(outages):
         publisher.read_pull_request(poll.state)  # it may have been closed or merged during a watch
-    if even_if_merged or not poll.is_merged:
+    if even_if_merged or not poll.merge.is_done:
         with _noting(outages):
             scheduler.advance()
             scheduler.read_failures()
@@ -121,7 +121,9 @@ def _open_pull_request(poll: Poll) -> None:
     refused = poll.integration.refused
     if _PULL_REQUEST not in refused.writes:
         try:
-            poll.integration.publisher.open_pull_request(poll.state, poll.report)
+            poll.integration.publisher.open_pull_request(
+                poll.state, poll.report, poll.needs_another_pull_request
+            )
         except RefusedError as error:
             if error.status != HTTPStatus.FORBIDDEN:
                 raise

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.history import History
 from orchestrator.errors import UsageError
 from orchestrator.files import write_atomically
 from orchestrator.generate.running import remembered_runs
@@ -65,8 +64,8 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
 
     @cache
     def at(id_: str) -> tuple[Context, Snapshot]:
-        history = History(project, branch, Snapshot(project.repository, id_))
-        return Context(project, branch, history.original, history.target), history.tip
+        state = project.state_of(branch, id_)
+        return Context.at(project, state), state.tip
 
     summaries: dict[str, Summary | None] = {}
     read_at: dict[str, str] = {}

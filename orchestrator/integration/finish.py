@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from orchestrator.branch import STEP_TRAILER
+from orchestrator.branch.commits import STEP_TRAILER
+from orchestrator.branch.merged import MergeState
 from orchestrator.defer.earlier import merged_deferrals
 from orchestrator.git import Snapshot
 from orchestrator.integration.parts import Integration
@@ -14,7 +15,6 @@ from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import Run
 from orchestrator.pipelines.poller import Poller
 from orchestrator.report.closing import Closing
-from orchestrator.report.pull import starts_from
 from orchestrator.services.github.model import Pull
 from orchestrator.upstream.refs import describe
 
@@ -24,6 +24,8 @@ class Finished:
     closing: Closing
     location: str
     cancelled: Sequence[Run]
+    merge: MergeState
+    """With the commits that this clone has not pushed."""
 
 
 def finish(integration: Integration) -> Finished | None:
@@ -31,12 +33,11 @@ def finish(integration: Integration) -> Finished | None:
     project, branch = integration.project, integration.branch
     with integration.state() as state:
         integration.sync.fetch()
-        base = branch.pushed_base_tip() if project.config.pushes else None
-        base = base or (project.repository.commit_of(f"refs/heads/{branch.base}") if branch.base else None)
-        tip, pull = branch.pushed_tip() or branch.local_tip(), integration.publisher.find_pull()
-        if not _is_merged(integration, tip, base, pull, was_started=state.started):
+        tip, pull = branch.pushed_tip() or branch.local_tip(), integration.publisher.read_pull_request(state)
+        found = state.pull_request if pull else None
+        if not integration.merge_state(tip, found, was_started=state.started).is_done:
             return None
-        integration.publisher.read_pull_request(state)
+        base = branch.base_tip(is_shared=project.config.pushes)
         # This clone's branch may lag behind what was merged, or hold a deferral that was never pushed.
         merged = project.repository.commit_of(pull.head.sha) if pull and pull.head.sha else tip
         closing = _closing(integration, [*filter(None, (merged, base))] or [project.repository.head()], pull)
@@ -51,33 +52,13 @@ def finish(integration: Integration) -> Finished | None:
             integration.publisher.close_out(state, closing)
         if refusal := integration.refused.error:
             raise refusal
+        newest = branch.local_tip() if branch.has_work_beyond(branch.pushed_tip()) else tip
         return Finished(
-            closing, integration.publisher.location(state), [*{run.url: run for run in cancelled}.values()]
+            closing,
+            integration.publisher.location(state),
+            [*{run.url: run for run in cancelled}.values()],
+            integration.merge_state(newest, found, was_started=True),
         )
-
-
-def _is_merged(
-    integration: Integration, tip: str | None, base: str | None, pull: Pull | None, *, was_started: bool
-) -> bool:
-    """An open pull request is not merged, whatever the base pins. A squash shows in git only by the pin."""
-    project, branch = integration.project, integration.branch
-    if pull and pull.merged_at:
-        # Unless a newer commit of the same release has been bumped to since, under the same name.
-        return not (tip and base and _is_ahead(integration, tip, base))
-    if base is None or (pull and pull.state == "open") or not (tip or pull or was_started):
-        return False
-    pinned = describe(project.upstream, project.pinned_commit(base))
-    if tip is None or project.repository.is_ancestor(tip, base):
-        # The base may have had an earlier candidate all along, while this pull request was given up.
-        return pinned.final_version == branch.release and not (pull and starts_from(pull, pinned))
-    return project.pinned_commit(branch.fork_point(tip)) != project.pinned_commit(tip) == pinned.commit
-
-
-def _is_ahead(integration: Integration, tip: str, base: str) -> bool:
-    project = integration.project
-    ours, theirs = (describe(project.upstream, project.pinned_commit(it)) for it in (tip, base))
-    is_older = project.upstream.repository.is_ancestor(ours.commit, theirs.commit)
-    return ours.final_version == theirs.final_version and not is_older
 
 
 def _closing(integration: Integration, tips: Sequence[str], pull: Pull | None) -> Closing:

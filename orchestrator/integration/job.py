@@ -42,9 +42,9 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     target = resolve(project.upstream, request.ref)
     integration = Integration(project, target.release, request.issue)
     plan = _plan(integration, target, request)
-    if plan.is_pointless and request.unattended and not request.dry_run:
+    if plan.is_already_integrated and request.unattended and not request.dry_run:
         _finish(integration, user)
-    if request.dry_run or plan.is_pointless:
+    if request.dry_run or plan.is_already_integrated:
         return plan
 
     pipelines = integration.check()
@@ -57,7 +57,7 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     user.show_advice(plan)
     if request.wait:
         status = watch(integration, status, user.progress())
-    if status.report.pull_state == "merged":
+    if status.report.merge.is_done:
         _finish(integration, user)
     return status
 
@@ -79,8 +79,10 @@ def _plan(integration: Integration, target: Target, request: Request) -> Plan:
                 raise
             log.warning("The plan may miss a colleague's commits. %s", error.cause)
         integration.sync.refuse_removed_commits()
-        plan = make_plan(integration.project, target, request)
-    shows_checklist = plan.resumes and not plan.is_pointless and (request.dry_run or plan.has_changes)
+        plan = make_plan(integration, target, request)
+    shows_checklist = (
+        plan.resumes and not plan.is_already_integrated and (request.dry_run or plan.has_changes)
+    )
     return replace(plan, ticks=_ticks(integration)) if shows_checklist else plan
 
 
@@ -114,11 +116,11 @@ def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
     integration.sync.fetch()
     integration.sync.refuse_removed_commits()
     if integration.branch.start().commit != plan.start:
-        plan = make_plan(integration.project, plan.context.new, plan.request)
+        plan = make_plan(integration, plan.context.new, plan.request)
     if plan.refresh and plan.merges_base:
         project, refresh = integration.project, plan.refresh
         if (plan_refresh(project, refresh.branch, may_run=True) if refresh.to_run else refresh).apply():
-            plan = make_plan(project, plan.context.new, plan.request)
+            plan = make_plan(integration, plan.context.new, plan.request)
     plan.apply()
     integration.remember_options()
     return actions.queue(integration, override=False)

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 from orchestrator.branch import PREFIX, release_of
+from orchestrator.branch.merged import MergeState, PullRequest, Stage, merge_state, merge_state_without_branch
 from orchestrator.errors import UsageError
-from orchestrator.integration.commits import commits_of
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
 from orchestrator.integration.failures import Failures
-from orchestrator.integration.publisher import Publisher
+from orchestrator.integration.publisher import Publisher, as_pull_request
 from orchestrator.integration.state import State, Store, invocation_of
 from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.failure_reader import FailureReader
@@ -39,10 +39,10 @@ class Integration:
             self.store, project.playbook, lambda: self._facts.op_names if self._facts else ()
         )
         self.poller = Poller(project.repository.is_ancestor)
-        self.commits = cache(partial(commits_of, self.branch))
         self.refused = Refusals()
         self._issue = issue
         self._facts: Facts | None = None
+        self._merge_fetched: int | None = None
 
     @cached_property
     def failure_reader(self) -> FailureReader:
@@ -67,6 +67,26 @@ class Integration:
             self._facts = facts_of(self.project, self.branch, commit, self.store.folder)
         return self._facts
 
+    def merge_state(
+        self, tip: str | None, pull: PullRequest | None, *, was_started: bool = False
+    ) -> MergeState:
+        if pull and pull.state == "merged" and pull.number != self._merge_fetched:
+            self.sync.fetch()  # it may have been merged since the last fetch
+            self._merge_fetched = pull.number
+        base = self.branch.base_tip(is_shared=self.project.config.pushes)
+        if tip:
+            return merge_state(self.project.state_of(self.branch, tip), base, pull)
+        state = self.project.state_of(self.branch, base or self.project.repository.head())
+        return merge_state_without_branch(state, pull, was_started=was_started)
+
+    def merge_state_here(self) -> MergeState:
+        """With this clone's unpushed commits. GitHub is asked only if the trees show a merge."""
+        tip = self.branch.start().commit
+        state = self.merge_state(tip, None)
+        if state.stage is Stage.OPEN or (pull := self._find_pull()) is None:
+            return state
+        return self.merge_state(tip, as_pull_request(pull))
+
     def check(self) -> PipelineSet:
         """Finds a missing token, pipeline or issue before anything is changed."""
         pipelines = self.connections.check()
@@ -80,7 +100,7 @@ class Integration:
     @contextmanager
     def state(self) -> Iterator[State]:
         """Under the clone's lock, and saved whatever happens."""
-        with self.project.locked():
+        with self.project.locked(), self.project.repository.steady():
             state = self.store.load()
             state.bind_to(self.project.config)
             try:

@@ -2,17 +2,21 @@
 
 import logging
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.commits import BUMP
+from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
+from orchestrator.integration.parts import Integration
 from orchestrator.project import Project
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.refresh.plan import RefreshPlan, plan_refresh
 from orchestrator.steps.protocol import Context, Planned, all_steps
 from orchestrator.steps.summary import Summary, reconciled
-from orchestrator.upstream.refs import Target, describe
+from orchestrator.upstream.refs import Target
 from orchestrator.upstream.trust import may_run
 
 log = logging.getLogger(__name__)
@@ -38,22 +42,19 @@ class Plan:
     start: str
     steps: Mapping[str, Planned]
     resumes: bool
-    merged: bool
-    """The branch is left over: the base branch has its onnx by now."""
+    merge: MergeState
     own_commits: int
     """The user's commits that a new branch takes along, because the base branch on the remote lacks them."""
     base: BaseStatus
-    refresh: RefreshPlan | None
-    """Where the config asks for one. It comes first, and the steps are then planned again."""
+    refresh: RefreshPlan | None = None
+    """After an earlier merge, or if the config asks. It comes first, and the steps are planned again."""
     ticks: frozenset[str] = frozenset()
     """The report's, where the plan shows a checklist."""
 
     @property
-    def left_over(self) -> list[str]:
-        """The commits of a merged branch that the base lacks."""
-        branch = self.context.branch
-        base = branch.pushed_base_tip()
-        return branch.commits_not_in(base, self.context.project.playbook.submodule) if base else []
+    def merged(self) -> bool:
+        """The branch is left over: the base has its onnx, and there is no more to bring."""
+        return self.resumes and self.merge.is_done and not self.steps[BUMP].changeset.paths
 
     @property
     def merges_base(self) -> bool:
@@ -72,9 +73,13 @@ class Plan:
         return next(filter(None, (it.summary.blocked_reason for it in self.steps.values())), None)
 
     @property
-    def is_pointless(self) -> bool:
-        """The checkout pins this onnx already, as it does once the integration is merged."""
-        return self.merged or not (self.resumes or self.steps["bump"].changeset.paths or self.blocked_reason)
+    def is_already_integrated(self) -> bool:
+        """The base pins this onnx already."""
+        if self.resumes:
+            return self.merged
+        project, context = self.context.project, self.context
+        is_on_the_base = project.pinned_commit(context.branch.fork_point(self.start)) == context.new.commit
+        return is_on_the_base and not (self.steps[BUMP].changeset.paths or self.blocked_reason)
 
     @property
     def runs_foreign_code(self) -> bool:
@@ -87,37 +92,51 @@ class Plan:
             all_steps()[name].apply(self.context, planned)
 
 
-def make_plan(project: Project, target: Target, request: Request) -> Plan:
+def make_plan(integration: Integration, target: Target, request: Request) -> Plan:
+    project, branch = integration.project, integration.branch
     for step in all_steps().values():
         step.check_config(project)
-    branch = project.branch(target.release)
-    branch.require_writable()
-    start = tree = branch.start()
-    old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
-    context = Context(project, branch, old, target, request.allow_downgrade)
-    resumes, steps = branch.tip() is not None, dict[str, Planned]()
+    with project.repository.steady():
+        branch.require_writable()
+        state, resumes = project.state_of(branch), branch.tip() is not None
+        start = state.tip.commit
+        context = Context(project, branch, state.old, target, request.allow_downgrade)
+        plan = Plan(
+            context=context,
+            request=request,
+            start=start,
+            steps=_plan_steps(context, state.tip, request, resumes=resumes),
+            resumes=resumes,
+            merge=integration.merge_state_here(),
+            own_commits=0 if resumes else branch.commits_beyond_base(start),
+            base=compare_with_base(project, branch, start),
+        )
+        return replace(plan, refresh=_plan_refresh(project, branch)) if _needs_refresh(plan) else plan
 
-    def only_resumes() -> bool:
-        return resumes and "bump" in steps and not steps["bump"].changeset.paths
 
+def _plan_steps(context: Context, tree: Snapshot, request: Request, *, resumes: bool) -> dict[str, Planned]:
+    steps: dict[str, Planned] = {}
     for name, step in all_steps().items():
         try:
             planned = None if name in request.skipped else step.plan(context, tree)
         except UsageError as error:
-            if not only_resumes():
+            if not resumes or BUMP not in steps or steps[BUMP].changeset.paths:
                 raise
-            log.warning(
-                "The %s step is left out. %s", name, error.cause
-            )  # a person's commit is tested anyway
+            # A person's commit is tested even if a step cannot read it.
+            log.warning("The %s step is left out. %s", name, error.cause)
             continue
         if planned:
             steps[name], tree = planned, planned.changeset.result
-    merged = only_resumes() and _is_merged(project, branch, start.commit, old.commit)
-    own_commits = 0 if resumes else branch.commits_beyond_base(start.commit)
-    base = compare_with_base(project, branch, start.commit)
-    is_due = project.config.refresh_on_conflict and resumes and base.conflicts and not merged
-    refresh = _plan_refresh(project, branch) if is_due else None
-    return Plan(context, request, start.commit, steps, resumes, merged, own_commits, base, refresh)
+    return steps
+
+
+def _needs_refresh(plan: Plan) -> bool:
+    if not plan.resumes or plan.merged or not plan.base.behind:
+        return False
+    # Without the base, a second pull request would conflict with the first, or hold nothing.
+    if plan.merge.stage is not Stage.OPEN:
+        return True
+    return plan.context.project.config.refresh_on_conflict and bool(plan.base.conflicts)
 
 
 def _plan_refresh(project: Project, branch: IntegrationBranch) -> RefreshPlan | None:
@@ -126,12 +145,3 @@ def _plan_refresh(project: Project, branch: IntegrationBranch) -> RefreshPlan | 
     except UsageError as error:
         log.warning("%s is not merged in. %s", branch.base, error.cause)  # the branch is tested anyway
         return None
-
-
-def _is_merged(project: Project, branch: IntegrationBranch, tip: str, old_pin: str) -> bool:
-    """A squashed merge shows only in the pin."""
-    base = branch.pushed_base_tip()
-    return base is not None and (
-        project.repository.is_ancestor(tip, base)
-        or project.pinned_commit(base) == project.pinned_commit(tip) != old_pin
-    )

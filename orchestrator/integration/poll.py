@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
+from orchestrator.branch.merged import MergeState
 from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
@@ -17,7 +18,7 @@ from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import with_fixes
-from orchestrator.report.model import Report
+from orchestrator.report.model import BranchCommit, PullState, Report
 from orchestrator.report.owners import assign
 from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.services.retry import confirmation_seconds
@@ -37,6 +38,8 @@ class Status:
     """The local branch has commits that the pipelines have not been given."""
     awaits_logs: bool
     """A log that is out of reach may yet show that a failure was transient."""
+    merge_here: MergeState
+    """As the report's, but with the commits that this clone has not pushed."""
     outage: OutageError | None = None
     """What kept this poll from doing all that was due."""
 
@@ -62,8 +65,18 @@ class Poll:
         return self.is_pushed and (self.state.started or has_runs or self.state.pull_request is not None)
 
     @property
-    def is_merged(self) -> bool:
-        return self.state.pull_request is not None and self.state.pull_request.state == "merged"
+    def merge(self) -> MergeState:
+        return self.integration.merge_state(self.facts.commit, self.state.pull_request)
+
+    def needs_another_pull_request(self) -> bool:
+        pull = self.state.pull_request
+        return pull is not None and pull.state == "merged" and not self.merge.is_done
+
+    def _pull_state(self) -> PullState | None:
+        if self.integration.project.config.github is None:
+            return None
+        pull = self.state.pull_request
+        return "missing" if pull is None or self.needs_another_pull_request() else pull.state
 
     def statuses(self) -> list[PipelineStatus]:
         scheduler, steps = self.scheduler, self.scheduler.steps()
@@ -85,11 +98,8 @@ class Poll:
         )
         statuses = self.statuses()
         verdict = verdict_of(statuses, situation)
-        if (
-            self.is_merged
-            and verdict.state == "running"
-            and not any(it.record.state.is_active for it in statuses)
-        ):
+        is_idle = not any(status.record.state.is_active for status in statuses)
+        if verdict.state == "running" and is_idle and self.merge.is_done:
             return Verdict("blocked", MERGED)
         if situation.workflows_missing and self.is_started and self.base.conflicts:
             return replace(verdict, reason=f"{verdict.reason} {self.base.why_no_workflows}".strip())
@@ -121,13 +131,14 @@ class Poll:
             state=verdict.state,
             reason=verdict.reason,
             pull_url=pull.url if pull else "",
-            pull_state=pull.state if pull else "missing" if self.integration.project.config.github else "",
+            pull_state=self._pull_state(),
+            merge=self.merge,
             unreadable=facts.unreadable,
             base=self.base,
             pipelines=tuple(status.row() for status in self.statuses()),
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
-            commits=self.integration.commits(facts.commit),
+            commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),
             **facts.summaries,
         )
         owners = assign(self.integration.project.config.owners, report)
@@ -135,13 +146,16 @@ class Poll:
 
     def status(self, report: Report | None = None, outage: OutageError | None = None) -> Status:
         integration, scheduler = self.integration, self.scheduler
+        unpushed = integration.branch.has_work_beyond(self.facts.commit)
+        newest = integration.branch.local_tip() if unpushed else self.facts.commit
         return Status(
             integration=integration,
             report=report or self.report(),
             ticks=integration.publisher.ticks(integration.branch.release),
             location=integration.publisher.location(self.state),
             needs_a_person=self.verdict().needs_a_person,
-            unpushed=integration.branch.has_work_beyond(self.facts.commit),
+            unpushed=unpushed,
+            merge_here=integration.merge_state(newest, self.state.pull_request),
             awaits_logs=integration.failure_reader.awaits_logs(scheduler.round, scheduler.pipeline_set),
             outage=outage,
         )

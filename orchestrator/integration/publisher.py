@@ -3,16 +3,18 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
+from orchestrator.branch.merged import PullRequest
 from orchestrator.files import FileAccessError
-from orchestrator.integration.state import PullRequestLink, State
+from orchestrator.integration.state import State
 from orchestrator.report import file
 from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.closing import Closing
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
-from orchestrator.report.pull import ensure_pull_request, find_pull
+from orchestrator.report.pull import find_pull, open_pull
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Pull
 
@@ -41,25 +43,37 @@ class Publisher:
     def location(self, state: State) -> str:
         return state.issue.url if self._github and state.issue else str(self._path)
 
-    def open_pull_request(self, state: State, report: Callable[[], Report]) -> None:
-        if self._github and not (self._knows_pull and state.pull_request):
-            known = state.pull_request.number if state.pull_request else None
-            pull = ensure_pull_request(self._github, report(), head=self._head, base=self._base, known=known)
-            self._keep(state, pull)
-            if pull.state != "open":
-                log.warning("The pull request %s is %s, and stays so.", pull.html_url, pull.outcome)
-            elif pull.number != known:
-                log.info("Pull request: %s", pull.html_url)
-
-    def read_pull_request(self, state: State) -> None:
+    def open_pull_request(
+        self, state: State, report: Callable[[], Report], needs_another: Callable[[], bool]
+    ) -> None:
+        """One that was closed is not opened again. After one that was merged, the branch may need another."""
+        if self._github is None or (self._knows_pull and state.pull_request and not needs_another()):
+            return
         known = state.pull_request.number if state.pull_request else None
-        if self._github and (pull := find_pull(self._github, self._head, known)):
+        pull = self.read_pull_request(state)
+        if pull is None or needs_another():
+            current = report()
+            if current.merge.reverted_by:
+                self.publish(state, current)  # the last pull request's issue may still say that it is merged
+            pull = open_pull(self._github, current, self._head, self._base or self._github.default_branch)
             self._keep(state, pull)
+        if pull.state != "open":
+            log.warning("The pull request %s is %s, and stays so.", pull.html_url, pull.outcome)
+        elif pull.number != known:
+            log.info("Pull request: %s", pull.html_url)
+
+    def read_pull_request(self, state: State) -> Pull | None:
+        known = state.pull_request.number if state.pull_request else None
+        pull = find_pull(self._github, self._head, known) if self._github else None
+        if pull:
+            self._keep(state, pull)
+        return pull
 
     def _keep(self, state: State, pull: Pull) -> None:
-        state.pull_request = PullRequestLink(
-            number=pull.number, url=pull.html_url, state=pull.outcome, updated_at=pull.updated_at
-        )
+        last = state.pull_request
+        if last and last.state == "merged" and last.number != pull.number:
+            self._issue = None  # the new pull request may have an issue of its own
+        state.pull_request = as_pull_request(pull)
         self._knows_pull = True
 
     def find_pull(self) -> Pull | None:
@@ -164,3 +178,14 @@ class Publisher:
             github, release, adopt=self._adopt, known=state.issue, head=self._head
         )
         return self._issue
+
+
+def as_pull_request(pull: Pull) -> PullRequest:
+    return PullRequest(
+        number=pull.number,
+        url=pull.html_url,
+        state=pull.outcome,
+        head=pull.head.sha,
+        opened_at=datetime.fromisoformat(pull.created_at) if pull.created_at else None,
+        updated_at=pull.updated_at,
+    )

@@ -4,11 +4,11 @@ import hashlib
 import json
 import logging
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from orchestrator.branch.merged import PullRequest
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.files import patiently, replace_path, write_atomically
@@ -42,20 +42,13 @@ def invocation_of(project: Project) -> Invocation:
     )
 
 
-class PullRequestLink(Value):
-    number: int
-    url: str
-    state: str = "open"
-    updated_at: datetime | None = None
-
-
 class State(BaseModel):
     format: int = FORMAT
     invocation: Invocation = Field(default_factory=Invocation)
     started: bool = False
     """A person has asked for the pipelines to be queued. Until then, watching queues nothing."""
     ledger: Ledger = Field(default_factory=Ledger)
-    pull_request: PullRequestLink | None = None
+    pull_request: PullRequest | None = None
     issue: Location | None = None
     github_repository: str | None = None
     """Where `pull_request` and `issue` are. Their numbers mean nothing elsewhere."""

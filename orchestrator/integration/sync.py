@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, require_clean
+from orchestrator.branch.removals import Removals
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.git.merging import is_cut_off
 from orchestrator.git.remote import Remote
-from orchestrator.integration.removals import Removals
 from orchestrator.services.github.model import Pull
 from orchestrator.shell import command_line
 

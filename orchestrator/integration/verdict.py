@@ -13,7 +13,7 @@ NO_PIPELINES = "No pipeline is configured, so nothing was tested. `integrate ini
 NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
 BRANCH_IS_GONE = "The branch is not on the remote. It may have been merged or deleted."
 NOT_RECORDED = "advice only: the run does not say which runtime it tested"
-MERGED = "The pull request is merged, so nothing more is queued. `integrate queue` overrides that."
+MERGED = "The branch is merged, so nothing more is queued. `integrate queue` overrides that."
 NOT_QUEUED = "Nothing is queued yet. `integrate queue` starts the pipelines."
 
 

@@ -50,7 +50,7 @@ def _until_the_end(integration: Integration, status: Status, show: Callable[[Sta
     outage = status.outage
     healthy_at = busy_at = monotonic()
     show(status)
-    while outage or (_is_unfinished(status) and status.report.pull_state != "merged"):
+    while outage or (_is_unfinished(status) and not status.report.merge.is_done):
         asked = outage.retry_after or 0 if isinstance(outage, UnavailableError) else 0
         sleep(max(poll_seconds, min(asked, 3600)))
         before = outage

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from orchestrator.branch import REFRESH, IntegrationBranch, ToolCommit, trailers
+from orchestrator.branch import REFRESH, Commit, IntegrationBranch, trailers
 from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.upstream.refs import OnnxCommit
@@ -13,11 +13,11 @@ from orchestrator.words import counted
 STEP = "kernels"
 
 _WIDTH = 72
-_OP_LINE = re.compile(r"^- (\S+-\d+) on ([\w-]+)", re.MULTILINE)
+_OP_LINE = re.compile(r"^ *- (\S+-\d+) on ([\w-]+)", re.MULTILINE)
 _NAMED = ", named with --op"
 _NAMED_LINE = re.compile(_OP_LINE.pattern + _NAMED, re.MULTILINE)
 
-Earlier = Mapping[str, Mapping[str, ToolCommit]]
+Earlier = Mapping[str, Mapping[str, Commit]]
 """The commit in which the tool re-registered an op on this branch, by provider and the op's label."""
 
 
@@ -51,10 +51,14 @@ def refresh_record(ops: Sequence[Registered]) -> str:
     return "\n".join(["Kernels re-registered:", *lines]) if ops else ""
 
 
-def commits_on(branch: IntegrationBranch, tip: str) -> list[ToolCommit]:
+def commits_on(branch: IntegrationBranch, tip: str) -> list[Commit]:
     """Those that re-registered something, oldest first."""
-    commits = branch.tool_commits(tip)
-    return [it for it in commits if it.step == STEP or (it.step == REFRESH and registered_in(it.message))]
+    return [
+        commit
+        for commit in branch.tool_commits(tip)
+        if commit.is_by(STEP, branch.release)
+        or (commit.is_by(REFRESH, branch.release) and registered_in(commit.message))
+    ]
 
 
 def registered_in(message: str) -> list[tuple[str, str]]:
@@ -68,7 +72,7 @@ def named_in(message: str) -> list[tuple[str, str]]:
 
 
 def registered_before(snapshot: Snapshot, release: str) -> Earlier:
-    earlier: dict[str, dict[str, ToolCommit]] = {}
+    earlier: dict[str, dict[str, Commit]] = {}
     for commit in commits_on(IntegrationBranch(snapshot.repository, release), snapshot.commit):
         for label, provider in registered_in(commit.message):
             earlier.setdefault(provider, {})[label] = commit

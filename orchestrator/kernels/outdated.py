@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Set
 
-from orchestrator.branch import ToolCommit
+from orchestrator.branch import Commit
 from orchestrator.git import Snapshot
 from orchestrator.kernels.provider import Build
 from orchestrator.kernels.rules import KernelRules
@@ -19,7 +19,7 @@ def outdated(
     workspace: Workspace,
     playbook: Playbook,
     provider: str,
-    earlier: Mapping[OpUpdate, ToolCommit],
+    earlier: Mapping[OpUpdate, Commit],
     schemas_at: Callable[[str | None], Schemas],
 ) -> Iterator[tuple[OpUpdate, UnsafeEdit]]:
     """Each is reported until a person edits a file that defines it."""

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from itertools import groupby
 
-from orchestrator.branch import ToolCommit
+from orchestrator.branch import Commit
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.rules import KernelRules
 from orchestrator.kernels.unsafe import UnsafeEdit
@@ -21,7 +21,7 @@ def reregister_all(
     provider: str,
     table: Sequence[Kernel],
     updates: Sequence[OpUpdate],
-    earlier: Mapping[str, ToolCommit],
+    earlier: Mapping[str, Commit],
     named: Container[str],
 ) -> Outcome:
     """`updates` are in the order of their versions. `earlier` is what the tool has done on this branch.

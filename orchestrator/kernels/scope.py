@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.direction import is_downgrade
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.kernels.history import STEP
 from orchestrator.project import Project
-from orchestrator.upstream.refs import OnnxCommit, describe, resolve
+from orchestrator.upstream.refs import OnnxCommit, describe, is_downgrade, resolve
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,9 @@ def choose_scope(project: Project, ref: str | None, from_ref: str | None) -> Sco
     else:
         new = project.onnx_at(None)
         branch = project.branch(new.final_version)
-    start = branch.start()
-    pinned = project.pinned_commit(start.commit)
-    # With no branch yet and the submodule moved, a person has made the bump on a branch of their own.
-    if from_ref is not None or (branch.tip() is None and pinned == new.commit):
-        old = project.onnx_before(from_ref)
-    else:
-        old = describe(project.upstream, project.pinned_commit(branch.fork_point(start.commit)))
-    return Scope(branch, start, old, new, _is_behind(project, pinned, new))
+    state = project.state_of(branch)
+    old = state.old if from_ref is None else resolve(project.upstream, from_ref)
+    return Scope(branch, state.tip, old, new, _is_behind(project, state.pin_at(state.tip.commit), new))
 
 
 def _is_behind(project: Project, pinned: str, new: OnnxCommit) -> bool:
@@ -56,7 +50,7 @@ def _onnx_of(project: Project, branch: IntegrationBranch) -> str:
     tip = branch.start().commit
     pinned = project.pinned_commit(tip)
     commits = branch.tool_commits(tip)
-    only_kernels = commits and all(commit.step == STEP for commit in commits)
+    only_kernels = commits and all(commit.is_by(STEP, branch.release) for commit in commits)
     if only_kernels and pinned == project.pinned_commit(branch.fork_point(tip)):
         return commits[-1].onnx_commit or pinned
     return pinned

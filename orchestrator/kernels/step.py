@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from orchestrator.branch import REFRESH
 from orchestrator.git import Snapshot
 from orchestrator.kernels import history
 from orchestrator.kernels.model import KernelsSummary, Registered
@@ -39,7 +38,7 @@ class KernelsStep(Step):
         for commit in commits:
             if kept := set(history.registered_in(commit.message)) - gaps:
                 labels, providers = zip(*sorted(kept), strict=True)
-                parent = Snapshot(tip.repository, f"{commit.id}^{2 if commit.step == REFRESH else 1}")
+                parent = Snapshot(tip.repository, commit.parents[-1])
                 then = _plan(context, parent, sorted(set(providers)), named=labels).summary
                 registered |= {key: op for op in then.registered if (key := (op.label, op.provider)) in kept}
                 follow_ups += then.follow_ups

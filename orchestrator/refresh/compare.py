@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.history import History
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
 from orchestrator.errors import IntegrateError, UsageError
@@ -34,7 +34,7 @@ def compare_with_base(
         status = BaseStatus(branch=branch.base, behind=behind)
         if behind:
             merged = plain_merge(project, commit, base)
-            old_pins = _old_pins(History(project, branch, Snapshot(project.repository, commit)), merged)
+            old_pins = _old_pins(Pinned(project, project.state_of(branch, commit)), merged)
             found = {"conflicts": tuple(sorted(merged.conflicts)), "old_pins": old_pins}
             status = status.model_copy(update=found)
     except IntegrateError as error:
@@ -49,8 +49,7 @@ def compare_with_base(
 
 
 def base_commit(project: Project, branch: IntegrationBranch) -> str:
-    """The remote's. Where nothing is pushed, the local branch counts too, unless it lags."""
-    base, config, repository = branch.base, project.config, project.repository
+    base, config = branch.base, project.config
     if base is None:
         raise UsageError("This clone does not know the base branch.", "Set `base` in the config.")
     if config.github and project.base_remote is None:
@@ -58,14 +57,10 @@ def base_commit(project: Project, branch: IntegrationBranch) -> str:
             f"{config.remote} is a fork, whose {base} may lag behind that of {config.github.repository}.",
             f"Add a remote for {config.github.repository}, with `git remote add upstream URL`.",
         )
-    pushed = branch.pushed_base_tip()
-    local = None if config.pushes else repository.commit_of(f"refs/heads/{base}")
-    if local and (pushed is None or repository.is_ancestor(pushed, local)):
-        return local
-    if pushed is None:
-        where = project.base_remote if config.pushes else "This clone"
-        raise UsageError(f"{where} has no branch {base}.", "Correct `base` in the config.")
-    return pushed
+    if tip := branch.base_tip(is_shared=config.pushes):
+        return tip
+    where = project.base_remote if config.pushes else "This clone"
+    raise UsageError(f"{where} has no branch {base}.", "Correct `base` in the config.")
 
 
 def commits_behind(branch: IntegrationBranch, commit: str, base: str) -> int:
@@ -90,14 +85,16 @@ def plain_merge(project: Project, commit: str, base: str) -> Merge:
     return merged
 
 
-def _old_pins(history: History, merged: Merge) -> tuple[str, ...]:
-    tip = history.tip
+def _old_pins(pinned: Pinned, merged: Merge) -> tuple[str, ...]:
+    tip = pinned.state.tip
     # Conflict markers would hide a file's pins, or double them.
     unmerged = dict.fromkeys(merged.conflicts) | tip.read_many(merged.conflicts)
     files = Snapshot(tip.repository, merged.tree).with_changes(unmerged)
-    pins = [pin for pin in find_pins(files, history.project.playbook).pins if not pin.is_cap]
-    counts = Counter(pin.identity for pin in pins) - Counter(pin.identity for pin in history.pins)
+    pins = [pin for pin in find_pins(files, pinned.project.playbook).pins if not pin.is_cap]
+    counts = Counter(pin.identity for pin in pins) - Counter(pin.identity for pin in pinned.pins)
     gained = [pin for pin in pins if pin.identity in counts]
-    if not gained or history.pinned.commit == history.original.commit:
+    if not gained or pinned.state.pinned.commit == pinned.state.old.commit:
         return ()
-    return tuple(sorted({pin.path for pin in decide(gained, history.pin_target(history.as_bumped)).moves}))
+    return tuple(
+        sorted({pin.path for pin in decide(gained, pinned.pin_target(pinned.state.as_bumped)).moves})
+    )

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.branch import REFRESH, IntegrationBranch, trailers
-from orchestrator.bump.history import History
+from orchestrator.branch.merged import Stage, merge_state
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
@@ -17,7 +17,6 @@ from orchestrator.git.merging import Merge, changed_paths, merge_trees, scratch_
 from orchestrator.project import Project
 from orchestrator.refresh.compare import base_commit, commits_behind, plain_merge
 from orchestrator.steps.protocol import Context, Obstacle, Redo, Redone, all_steps
-from orchestrator.upstream.refs import describe
 from orchestrator.words import counted, listing, shortened
 
 _LISTED_FILES = 50
@@ -63,11 +62,14 @@ def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool =
     plan = RefreshPlan(branch, tip.commit, base, commits_behind(branch, tip.commit, base))
     if not plan.behind:
         return plan
-    if repository.is_ancestor(tip.commit, base):
+    state = project.state_of(branch, tip)
+    if (
+        repository.is_ancestor(tip.commit, base)
+        and merge_state(state, base, None).stage is not Stage.REVERTED
+    ):
         raise UsageError(f"{branch.name} is merged into {branch.base} already.", "It can be deleted.")
     plain = plain_merge(project, tip.commit, base)
-    history, redo = History(project, branch, tip), Redo(tip)
-    context = Context(project, branch, history.original, history.target)
+    context, redo = Context.at(project, state), Redo(tip)
     fork = repository.merge_base(tip.commit, base) or base
 
     before, after = (_redo_steps(context, commit, redo) for commit in (fork, base))
@@ -100,7 +102,7 @@ def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool =
 def _redo_steps(context: Context, commit: str, redo: Redo, pinned_at: str | None = None) -> Redone:
     """Each on top of those before it. The onnx that they come from is that of `pinned_at`, or `commit`."""
     project, start = context.project, Snapshot(context.project.repository, commit)
-    context = replace(context, old=describe(project.upstream, project.pinned_commit(pinned_at or commit)))
+    context = replace(context, old=project.state_of(context.branch, pinned_at or commit).old)
     whole = Redone(Changeset(start))
     for step in all_steps().values():
         so_far = whole.changeset

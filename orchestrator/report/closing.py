@@ -4,7 +4,7 @@ import re
 
 from orchestrator.blocks import markdown
 from orchestrator.blocks.model import Bullets, Section
-from orchestrator.blocks.text import link, prose
+from orchestrator.blocks.text import code, link, prose
 from orchestrator.defer.earlier import MergedDeferral
 from orchestrator.defer.model import DeferSummary
 from orchestrator.report.body import Body
@@ -13,6 +13,7 @@ from orchestrator.values import Value
 from orchestrator.words import counted
 
 _OPEN_ITEM = re.compile(r"^- \[ \] .*?<!-- todo:\w+ -->", re.MULTILINE)
+_HEADLINE = re.compile(r"^## [^\r\n]*", re.MULTILINE)
 _DEFERRED = re.compile(rf"^## {DeferSummary.title}\n\n((?:- .*\n)+)", re.MULTILINE)
 
 
@@ -37,6 +38,15 @@ def belongs_to_another_pull(text: str, release: str, number: int) -> bool:
     """As the issue of a merged candidate does, when the same release is integrated again."""
     found = find_marker(text, "merged", release)
     return found is not None and found.fields.get("pull", str(number)) != str(number)
+
+
+def reverted_headline(commit: str) -> str:
+    return f"↩️ The merge was reverted by {code(commit[:10])}: `integrate REF` brings it in again"
+
+
+def as_reverted(body: Body, commit: str) -> Body:
+    """A report that was closed out keeps all but its headline."""
+    return body.with_block(_HEADLINE.sub(f"## {reverted_headline(commit)}", body.block, count=1))
 
 
 def closed_out(body: Body, closing: Closing) -> Body:

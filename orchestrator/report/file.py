@@ -14,7 +14,7 @@ LARGEST_FILE = 256 * MEGABYTE
 
 def write_report(report: Report, path: Path) -> None:
     """A file that was closed out is taken up again only by a branch that is not merged."""
-    is_merged = report.pull_state == "merged" or report.bump.is_undone
+    is_merged = report.merge.is_done
     _rewrite(
         path,
         report.release,

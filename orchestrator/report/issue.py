@@ -94,7 +94,7 @@ class TrackingIssue:
                 self._writer.retire(copy, home)
         del self._homes[1:]
         self._known = home.location
-        if report.pull_state != "merged" and not is_closed_out(home.text, self._release):
+        if not report.merge.is_done and not is_closed_out(home.text, self._release):
             self._announce(home, report)
             self._notify_owners(home, report)
         self._describe(report)

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Literal
 
+from orchestrator.branch import Commit
+from orchestrator.branch.merged import MergeState
 from orchestrator.bump.model import BumpSummary
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.ops.model import OpsReport
@@ -17,6 +19,7 @@ from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
+PullState = Literal["open", "closed", "merged", "missing"]
 STATE_ORDER = ("failed", "cancelled", "running", "queued", "waiting", "passed", SKIPPED)
 """In the order in which pipelines deserve a place on the screen."""
 
@@ -79,7 +82,12 @@ class BranchCommit(Value):
     subject: str
     author: str
     is_mechanical: bool
-    """The tool wrote it, and it records no decision of a person's."""
+
+    @classmethod
+    def of(cls, commit: Commit) -> "BranchCommit":
+        return cls(
+            id=commit.id, subject=commit.subject, author=commit.author, is_mechanical=commit.is_mechanical
+        )
 
 
 class Report(Value, extra="allow", frozen=True):
@@ -95,8 +103,9 @@ class Report(Value, extra="allow", frozen=True):
     reason: str = ""
     """Why it is blocked or will be, and how to go further."""
     pull_url: str = ""
-    pull_state: str = ""
-    """`open`, `closed`, `merged` or `missing`. Empty where the config wants no pull request."""
+    pull_state: PullState | None = None
+    """None where the config wants no pull request."""
+    merge: MergeState = MergeState()
     unreadable: str = ""
     """Says so if a step's summary is that of an earlier commit."""
     base: BaseStatus = BaseStatus(branch=None)

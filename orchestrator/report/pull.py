@@ -1,6 +1,5 @@
 """The integration's one draft pull request."""
 
-from orchestrator.blocks.text import code
 from orchestrator.report.description import described, is_current
 from orchestrator.report.model import Report
 from orchestrator.services.github.client import GitHubClient
@@ -8,7 +7,6 @@ from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.services.github.model import Pull
 from orchestrator.services.github.pulls import comes_from
 from orchestrator.services.retry import RefusedError, read, write_once
-from orchestrator.upstream.refs import OnnxCommit
 
 
 def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull | None:
@@ -22,34 +20,12 @@ def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull
     return next((it for it in pulls if it.state == "open"), pulls[-1] if pulls else pull)
 
 
-def ensure_pull_request(
-    client: GitHubClient, report: Report, *, head: str, base: str | None, known: int | None
-) -> Pull:
-    """`head` is `owner:branch`. One that was closed or merged is not opened again."""
-    pull = find_pull(client, head, known)
-    old, new = report.bump.old, report.bump.new
-    # An earlier candidate of this release was merged under the same branch name.
-    if (
-        pull
-        and pull.merged_at
-        and old.final_version == new.final_version
-        and old.commit != new.commit
-        and new.commit[:10] not in pull.body
-    ):
-        pull = None
-    return pull or _open(client, report, head, base or client.default_branch)
-
-
-def starts_from(pull: Pull, onnx: OnnxCommit) -> bool:
-    """Whether its description gives this as the onnx that it replaces."""
-    return f"moves from {code(onnx.label)}" in pull.body
-
-
 def _find_open(client: GitHubClient, head: str) -> Pull | None:
     return next((it for it in client.pulls.with_head(head) if it.state == "open"), None)
 
 
-def _open(client: GitHubClient, report: Report, head: str, base: str, *, draft: bool = True) -> Pull:
+def open_pull(client: GitHubClient, report: Report, head: str, base: str, *, draft: bool = True) -> Pull:
+    """`head` is `owner:branch`."""
     title = report.title if draft else f"[Draft] {report.title}"
     try:
         return write_once(
@@ -64,7 +40,7 @@ def _open(client: GitHubClient, report: Report, head: str, base: str, *, draft: 
         if pull := _find_open(client, head):  # a colleague was quicker
             return pull
         if draft and "draft pull requests are not supported" in error.cause.lower():
-            return _open(client, report, head, base, draft=False)
+            return open_pull(client, report, head, base, draft=False)
         raise
 
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import is_done
-from orchestrator.report.model import Report
+from orchestrator.report.model import PullState, Report
 from orchestrator.steps.summary import Summary, Task, checklist
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 
-_PULL_REQUEST = {
+_PULL_REQUEST: dict[PullState | None, str] = {
     "closed": "the pull request is closed",
-    "merged": "the pull request is merged already",
     "missing": "there is no pull request",
 }
 
@@ -26,7 +25,8 @@ class OpenItem(Value):
 def open_items(report: Report, ticks: Set[str]) -> list[OpenItem]:
     """All that stands in the way of the merge. With nothing here, and only then, it is ready."""
     items = [*_round(report)]
-    if problem := _PULL_REQUEST.get(report.pull_state):
+    problem = "it is merged already" if report.merge.is_done else _PULL_REQUEST.get(report.pull_state)
+    if problem:
         items.append(OpenItem(kind="pull-request", title=problem.capitalize(), group=problem))
     if report.unreadable:
         items.append(OpenItem(kind="unreadable", title=report.unreadable, group="the commit cannot be read"))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from orchestrator.report.body import Body
-from orchestrator.report.closing import Closing, closed_out, is_closed_out
+from orchestrator.report.closing import Closing, as_reverted, closed_out, is_closed_out
 from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
@@ -74,7 +74,8 @@ class Writer:
     def rewrite(self, home: Home, report: Report, more_ticks: frozenset[str]) -> Home:
         def change(body: Body) -> Body | None:
             if is_closed_out(body.block, self._release):
-                return None
+                noted = as_reverted(body, report.merge.reverted_by) if report.merge.reverted_by else body
+                return None if noted.says_the_same_as(body) else noted
             filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
             if filled is None:
                 url = home.location.url

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
-from orchestrator.branch import IntegrationBranch
+from orchestrator.branch import BranchState, IntegrationBranch
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
@@ -24,6 +24,11 @@ class Context:
     """The onnx that was pinned before the integration."""
     new: Target
     allow_downgrade: bool = False
+
+    @classmethod
+    def at(cls, project: Project, state: BranchState) -> "Context":
+        """Of the integration as it stands at that commit."""
+        return cls(project, state.branch, state.old, state.target)
 
     def once(self, read: Callable[["Context", Snapshot], _Result], tree: Snapshot) -> _Result:
         """For a slow `read` of the files and of onnx, not of history: its commit has what a plan found."""

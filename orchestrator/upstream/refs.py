@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.errors import UsageError, nearest
+from orchestrator.git import Repository
 from orchestrator.upstream.source import Upstream
 from orchestrator.values import Value
 
@@ -79,6 +80,18 @@ def main_commit(upstream: Upstream) -> str | None:
     """The tip of onnx's main, also in a clone that has it only as a remote's branch."""
     known = _named_commits(upstream)
     return known.get("main") or known.get("master")
+
+
+def is_downgrade(onnx: Repository, old: OnnxCommit, new: OnnxCommit) -> bool:
+    if onnx.is_ancestor(old.commit, new.commit):
+        return False
+    if onnx.is_ancestor(new.commit, old.commit):
+        return True
+    before, after = Version(old.version), Version(new.version)
+    if old.tag or before.is_prerelease:
+        return after < before
+    # onnx's main carries a release's number long before that release's candidates do.
+    return Version(new.final_version) < before
 
 
 def is_hash(ref: str) -> bool:

@@ -11,7 +11,7 @@ from tests.support.repos import SUBMODULE, commit, git
 def summary_in(repo, onnx):
     opened = open_project(repo, upstream=str(onnx))
     branch = opened.branch("1.16.0")
-    return summarise(opened, branch, branch.tip())
+    return summarise(opened, opened.state_of(branch))
 
 
 def test_a_second_run_adds_nothing(project):

@@ -36,6 +36,8 @@ class Item:
     comments: list = field(default_factory=list)
     head: str | None = None
     base: str | None = None
+    head_commit: str = ""
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     draft: bool = False
     merged: bool = False
     updated: int = 0
@@ -51,6 +53,8 @@ class IssueRoutes:
         self.search_finds = False
         """The real index lags and omits issues, so by default this one finds nothing."""
         self.allows_drafts = True
+        self.tip_of = lambda branch: ""
+        """Where a branch of the repository stands."""
         self._clock = itertools.count(1)
         self._numbers = itertools.count(1)
         self._comment_ids = itertools.count(9001)
@@ -110,6 +114,7 @@ class IssueRoutes:
         return self.add_issue(self.items[number].title, self.items[number].body, author="mallory")
 
     def close(self, number, *, merged=False):
+        self._follow_head(self.items[number])
         self.items[number].state = "closed"
         self.items[number].merged = merged
 
@@ -141,13 +146,20 @@ class IssueRoutes:
         shown = self._show_item(item)
         return {**shown, "pull_request": {"html_url": shown["html_url"]}} if item.head else shown
 
+    def _follow_head(self, item):
+        """A pull request that is closed, or whose branch is deleted, keeps its last commit."""
+        if item.head and item.state == "open":
+            item.head_commit = self.tip_of(item.head.partition(":")[2]) or item.head_commit
+
     def _show_pull(self, item):
+        self._follow_head(item)
         return {
             **self._show_item(item),
             "draft": item.draft,
+            "created_at": item.created_at.strftime("%Y-%m-%dT%XZ"),
             "updated_at": item.updated_at.strftime("%Y-%m-%dT%XZ"),
             "merged_at": "2026-01-01T00:00:00Z" if item.merged else None,
-            "head": {"label": item.head, "ref": item.head.partition(":")[2]},
+            "head": {"label": item.head, "ref": item.head.partition(":")[2], "sha": item.head_commit},
             "base": {"ref": item.base},
         }
 

@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.removals import Removals
 from orchestrator.git import Repository
-from orchestrator.integration.removals import Removals
 from tests.integration.world import BRANCH, REF
 from tests.support.repos import checkout, commit, git
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.bump.history import History
+from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.summary import summarise
 from orchestrator.project import open_project
 from tests.bump.sample_project import CAP, COPY, DEPS, PATCH, REQUIREMENTS, numbered
@@ -14,10 +14,10 @@ NEW_PIN = "tools/ci_build/github/windows/python/requirements.txt"
 CHECKER = "onnx/checker.cc"
 
 
-def history_of(sample):
+def pinned_on(sample):
     project = open_project(sample.repo, upstream=str(sample.onnx))
     branch = project.current_integration()
-    return History(project, branch, branch.start())
+    return Pinned(project, project.state_of(branch))
 
 
 def test_conflicts_in_pins_and_caps_end_as_in_a_fresh_bump(project):
@@ -34,9 +34,9 @@ def test_conflicts_in_pins_and_caps_end_as_in_a_fresh_bump(project):
     assert git(project.repo, "log", "-1", "--format=%P").split() == [bumped, main]
     assert git(project.repo, "status", "--porcelain") == ""
     assert "integrate" not in git(project.repo, "ls-remote", "origin")
-    history = history_of(project)
-    summary = summarise(history.project, history.branch, project.head)
-    assert (history.fork.commit, history.held, summary.outdated_pins) == (main, set(), ())
+    pinned = pinned_on(project)
+    summary = summarise(pinned.project, pinned.state)
+    assert (pinned.state.fork.commit, pinned.held, summary.outdated_pins) == (main, set(), ())
     assert NEW_PIN in summary.changed
     assert "notes.txt" not in summary.changed
     assert refresh(project)["commit"] is None
@@ -55,7 +55,7 @@ def test_a_persons_edits_are_kept_through_two_refreshes(project):
 
     assert all(text in project.read(DEPS) for text in ("#Mine", "v1.16.0.zip", "f" * 40))
     assert "scipy\npytest\nnumpy\nonnx==1.15.0" in project.read(REQUIREMENTS)
-    assert [identity[0] for identity in history_of(project).held] == [REQUIREMENTS]
+    assert [identity[0] for identity in pinned_on(project).held] == [REQUIREMENTS]
 
 
 def test_a_persons_conflict_moves_nothing_and_can_be_merged_by_hand(project):
@@ -91,7 +91,7 @@ def test_a_pin_that_came_with_a_persons_merge_is_not_held(project):
     git(project.repo, "checkout", "main", "--", DEPS)
     commit(project.repo, {})
 
-    assert history_of(project).fork.commit == main
+    assert pinned_on(project).state.fork.commit == main
     assert project.bump()["changed"] == [DEPS]
 
 
@@ -102,8 +102,8 @@ def test_the_base_has_taken_a_patch_release(project):
 
     assert refresh(project)["settled"] == [SUBMODULE, REQUIREMENTS]
 
-    history = history_of(project)
-    assert (history.original.version, history.pinned.version, history.held) == ("1.15.1", "1.16.0", set())
+    pinned = pinned_on(project)
+    assert (pinned.state.old.version, pinned.state.pinned.version, pinned.held) == ("1.15.1", "1.16.0", set())
     assert "onnx==1.16.0" in project.read(REQUIREMENTS)
 
 

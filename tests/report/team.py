@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from orchestrator.report.issue import TrackingIssue
-from orchestrator.report.pull import ensure_pull_request
+from orchestrator.report.pull import find_pull, open_pull
 from orchestrator.services.github.client import GitHubClient
 from tests.fakes.github import FakeGitHub
 from tests.report.samples import HEAD, RELEASE, report
@@ -26,7 +26,8 @@ class Team:
         return TrackingIssue(self.client(login), RELEASE, **options)
 
     def open_pull(self, login="maria", head=HEAD, known=None):
-        return ensure_pull_request(self.client(login), report(), head=head, base=None, known=known)
+        client = self.client(login)
+        return find_pull(client, head, known) or open_pull(client, report(), head, client.default_branch)
 
     def run(self, facts=None, login="maria", head=HEAD, **options):
         """As the main job does: the pull request, then the issue."""

@@ -162,7 +162,12 @@ class PatchPlanner:
         content = verdict.content or b""
         status: PatchStatus = "applies" if content == patch.content else "rebased"
         plan.outcomes.append(
-            PatchOutcome(path=patch.path, status=status, dropped=dropped_files(patch, content))
+            PatchOutcome(
+                path=patch.path,
+                status=status,
+                dropped=dropped_files(patch, content),
+                by_hand=bool(verdict.resolved_in),
+            )
         )
         if status == "rebased":
             plan.files[patch.path] = content

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,6 +76,14 @@ def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, Appl
         yield patch, result
         if not result.failed:
             onnx = onnx.with_changes(result.files)
+
+
+def effects(
+    files: Snapshot, playbook: Playbook, onnx: Snapshot
+) -> dict[str, Mapping[str, bytes | None] | None]:
+    """What each of the project's patches makes of onnx's files. None for one that does not apply."""
+    trials = (pair for series in find_series(files, playbook) for pair in try_series(series, onnx))
+    return {patch.path: None if trial.failed else trial.files for patch, trial in trials}
 
 
 def without_mention(listing: bytes, path: str) -> bytes:

@@ -17,6 +17,7 @@ def register(app: typer.Typer) -> None:
 
 def finish(shared: Shared, release: options.Release = None, issue: options.Issue = None) -> None:
     """After the merge: say so in the issue, cancel what still runs, and close the tool's own issue."""
+    from orchestrator.cli.views.next_step import what_is_left
     from orchestrator.cli.views.status import show_finished
     from orchestrator.integration import finish as end
     from orchestrator.integration.parts import resume
@@ -30,7 +31,7 @@ def finish(shared: Shared, release: options.Release = None, issue: options.Issue
     integration.publisher.require_written()
     if finished:
         show_finished(finished)
-        output.say_next("delete the merged branch, here and on the remote, if it is still there.")
+        output.say_next(what_is_left(integration.branch.name, finished.merge))
         payload |= finished.closing.model_dump(mode="json", include={"days", "deferred"})
         payload |= {"cancelled": [run.url for run in finished.cancelled], "report": finished.location}
     else:

@@ -91,6 +91,6 @@ def _conclude(shared: Shared, first: "Status", *, wait: bool) -> None:
     from orchestrator.integration.watch import watch
 
     last = watch(first.integration, first, following()) if wait else first
-    if wait and last.report.pull_state == "merged" and (finished := finish(last.integration)):
+    if wait and last.report.merge.is_done and (finished := finish(last.integration)):
         show_finished(finished)
     conclude(last, as_json=shared.as_json)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.cli.shared import Shared
 from orchestrator.config import CONFIG_NAME
 from orchestrator.integration import state
 from orchestrator.integration.poll import Status
 from orchestrator.integration.verdict import BRANCH_IS_GONE, NO_WORKFLOWS
 from orchestrator.pipelines.model import RunState
-from orchestrator.words import series
+from orchestrator.words import listing, series
 
 
 def next_step(status: Status) -> str:
@@ -32,8 +33,11 @@ def next_step(status: Status) -> str:
             return f"`{given.command(report.ref)}`"  # `queue` would override the gates
         return f"`{not_remembered.command(*words, *release)}`"
 
-    if report.pull_state == "merged":
-        return f"{step('finish')} closes out the report, unless that is done. Then delete {report.branch}."
+    if report.merge.is_done:
+        left = what_is_left(report.branch, status.merge_here)
+        return f"{step('finish')} closes out the report, unless that is done. {left}"
+    if report.merge.stage is not Stage.OPEN:
+        return f"`{given.command(report.ref)}` brings the branch in again, with a pull request of its own."
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if report.reason == BRANCH_IS_GONE:
@@ -52,6 +56,14 @@ def next_step(status: Status) -> str:
         init = Shared(given.repo, playbook=given.playbook).command("init")
         return f"read the report. To push and run pipelines too, write a {CONFIG_NAME} with `{init}`."
     return _for_the_round(status, step, "" if is_there else f" to {report.branch}")
+
+
+def what_is_left(branch: str, merge: MergeState) -> str:
+    """Of a merged branch."""
+    if not merge.later_commits:
+        return f"{branch} can be deleted."
+    commits = listing([commit[:10] for commit in merge.later_commits], 5)
+    return f"Keep {branch}: the base lacks {commits}, which needs a pull request of its own."
 
 
 def _without(given: Shared, root: Path, last: state.Invocation) -> Shared:

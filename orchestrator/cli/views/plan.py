@@ -9,6 +9,7 @@ from orchestrator.blocks.text import lines
 from orchestrator.blocks.view import View
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared
+from orchestrator.cli.views.next_step import what_is_left
 from orchestrator.cli.views.progress import following
 from orchestrator.cli.views.status import show_base, show_finished, summaries_json
 from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
@@ -20,7 +21,7 @@ from orchestrator.integration.watch import Progress
 from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
 from orchestrator.steps.summary import Summary, Todo, checklist, work_of
-from orchestrator.words import counted, listing, series
+from orchestrator.words import counted, series
 
 _MOST_NAMES_IN_A_LINE = 4
 
@@ -48,14 +49,14 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
     """For a run that stops at its plan."""
     branch = plan.context.branch
     names = [pipeline.name for pipeline in plan.context.project.config.pipelines]
-    if plan.is_pointless:
+    if plan.is_already_integrated:
         where = f"{branch.remote}/{branch.base}" if plan.merged else "This checkout"
         reason = f"{where} pins onnx {plan.context.new.label} already."
         finish = shared.command("finish", "--release", branch.release)
         close_out = "" if shared.yes else f" `{finish}` closes out the report."
         output.say(reason)
         output.say_next(
-            f"nothing to integrate. {_what_to_do_with_the_branch(plan)}{close_out}"
+            f"nothing to integrate. {what_is_left(branch.name, plan.merge)}{close_out}"
             if plan.merged
             else f"nothing to integrate. `{shared.command('ops', '--all')}` shows the support as it stands."
         )
@@ -86,14 +87,6 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
                 **summaries_json(plan.summaries, items, plan.ticks),
             }
         )
-
-
-def _what_to_do_with_the_branch(plan: Plan) -> str:
-    branch = plan.context.branch
-    if not plan.left_over:
-        return f"{branch.name} can be deleted."
-    commits = listing([commit[:10] for commit in plan.left_over], 5)
-    return f"Keep {branch.name}: {branch.base} lacks {commits}, which needs a pull request of its own."
 
 
 def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
@@ -170,6 +163,8 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
 
 
 def _refresh_actions(plan: Plan) -> Iterator[str]:
+    if revert := plan.merge.reverted_by:
+        yield f"Bring it in again: {revert[:10]} on {plan.base.branch} reverted an earlier merge."
     if plan.refresh:
         yield from plan.refresh.actions()
     elif plan.context.project.config.refresh_on_conflict and not plan.base.conflicts:

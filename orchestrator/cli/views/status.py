@@ -30,7 +30,7 @@ def conclude(status: Status, *, as_json: bool) -> NoReturn:
     if status.outage:
         raise status.outage
     show_status(status, as_json=as_json)
-    output.finish(failed=status.needs_a_person and status.report.pull_state != "merged")
+    output.finish(failed=status.needs_a_person and not status.report.merge.is_done)
 
 
 def show_status(status: Status, *, as_json: bool) -> None:
@@ -76,9 +76,11 @@ def show_state(status: Status) -> None:
 
 
 def _readiness(status: Status) -> None:
-    if status.report.pull_state == "merged":
-        output.say("The pull request is merged.", "bold")
+    if status.report.merge.is_done:
+        output.say("The branch is merged.", "bold")
         return
+    if revert := status.report.merge.reverted_by:
+        paragraph(f"An earlier merge was reverted by {revert[:10]}.")
     show_base(status.report.base)
     if items := status.open_items:
         paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")

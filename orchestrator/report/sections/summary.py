@@ -7,6 +7,7 @@ from orchestrator.blocks.text import code, link, names, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import SKIPPED, RunState
+from orchestrator.report.closing import reverted_headline
 from orchestrator.report.model import Report
 from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
@@ -35,8 +36,10 @@ def headline(page: Page) -> str:
     report = page.report
     total = counted(len(report.pipelines), "pipeline")
     failed, passed = (len(report.pipelines_in(state)) for state in (RunState.FAILED, RunState.PASSED))
-    if report.pull_state == "merged":
-        return "🎉 The pull request is merged: `integrate finish` closes this out"
+    if report.merge.is_done:
+        return "🎉 The branch is merged: `integrate finish` closes this out"
+    if report.merge.reverted_by and report.pull_state == "missing":
+        return reverted_headline(report.merge.reverted_by)
     if not (items := page.open_items):
         if advice := passed - len(report.passed_on_the_branch):
             tested = counted(passed - advice, "pipeline")

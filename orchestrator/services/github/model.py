@@ -1,7 +1,7 @@
 """The parts of GitHub's replies that the tool reads. Fields have GitHub's names, and most may be absent."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, model_validator
 
@@ -87,9 +87,10 @@ class Pull(Post):
     head: Head = Head()
 
     @property
-    def outcome(self) -> str:
-        """`open`, `closed` or `merged`."""
-        return "merged" if self.merged_at else self.state
+    def outcome(self) -> Literal["open", "closed", "merged"]:
+        if self.merged_at:
+            return "merged"
+        return "open" if self.state == "open" else "closed"
 
 
 class WorkflowRun(Payload):

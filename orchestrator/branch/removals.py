@@ -1,6 +1,7 @@
 """Commits that were on the remote's branch until someone removed them. The tool never pushes those again."""
 
-from orchestrator.branch import REFRESH, IntegrationBranch
+from orchestrator.branch.commits import REFRESH
+from orchestrator.branch.tips import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.shell import command_line
 from orchestrator.words import listing
@@ -12,13 +13,12 @@ class Removals:
         self._git = branch.repository.run
         self._tracking = f"refs/remotes/{branch.remote}/{branch.name}"
         self._folder = f"refs/integrate/pushed/{branch.remote}/{branch.release}"
-        self._remembered: set[str] = set()
 
     def remember(self, *tips: str | None) -> None:
         """In refs of its own, since a reflog expires, can be turned off, and goes with a pruned branch."""
-        for tip in {*filter(None, tips)} - self._remembered:
-            self._git("update-ref", f"{self._folder}/{tip}", tip)
-            self._remembered.add(tip)
+        for tip in filter(None, tips):
+            if (ref := f"{self._folder}/{tip}") not in self._branch.repository.refs().commits:
+                self._git("update-ref", ref, tip)
 
     def _earlier_tips(self) -> set[str]:
         """The reflog adds those that only the user's own fetches and pushes saw."""
@@ -67,7 +67,9 @@ class Removals:
             accept = f"`{command_line('git', 'rebase', '-i', theirs, name)}` and drop what is named above"
         is_ahead = self._branch.repository.is_ancestor(self._tracking, tip)
         rebase = "" if is_ahead else f"`{command_line('git', 'rebase', theirs, name)}` and "
-        steps = {it.step for it in self._branch.tool_commits(tip) if it.id in commits} - {REFRESH}
+        steps = {
+            step for own in self._branch.tool_commits(tip) if own.id in commits for step, _ in own.steps
+        } - {REFRESH}
         remade = " `integrate REF` would make the tool's commits again" if steps else ""
         remade += ", unless you pass --no-kernels." if steps == {"kernels"} else "." if steps else ""
         return UsageError(

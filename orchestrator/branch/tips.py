@@ -1,13 +1,14 @@
-"""The integration branch: its name, the trailers that mark the tool's commits, and appending to it."""
+"""Where the integration branch and its base stand, here and on the remote, and appending to it."""
 
 import logging
 import re
 from dataclasses import dataclass, replace
 
+from orchestrator.branch.commits import REFRESH, STEP_TRAILER, Commit, read_commits
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.git.merging import adds_nothing, is_cut_off
+from orchestrator.git.merging import is_cut_off
 from orchestrator.git.process import uninterrupted
 from orchestrator.git.switching import switch
 from orchestrator.shell import command_line
@@ -16,30 +17,11 @@ from orchestrator.words import listing
 log = logging.getLogger(__name__)
 
 PREFIX = "integrate/onnx-"
-STEP_TRAILER = "Onnx-Integrate"
-COMMIT_TRAILER = "Onnx-Commit"
-REFRESH = "refresh"
-"""The step in the trailer of a commit that merges the base in."""
 
 _UNFINISHED = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
     "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert",
 }  # fmt: skip
-
-
-@dataclass(frozen=True)
-class ToolCommit:
-    """A commit that carries the tool's trailers."""
-
-    id: str
-    step: str
-    onnx_commit: str | None
-    message: str
-
-
-def trailers(step: str, release: str, onnx_commit: str) -> str:
-    """The last paragraph of every commit message that the tool writes."""
-    return f"{STEP_TRAILER}: {step} {release}\n{COMMIT_TRAILER}: {onnx_commit}\n"
 
 
 def release_of(branch_name: str | None) -> str | None:
@@ -48,11 +30,14 @@ def release_of(branch_name: str | None) -> str | None:
 
 def default_branch(repository: Repository, remote: str) -> str | None:
     """The remote's default branch, as far as this clone knows."""
-    prefix = f"refs/remotes/{remote}/"
-    if named := repository.recall("symbolic-ref", "--quiet", f"{prefix}HEAD").text:
+    refs, prefix = repository.refs(), f"refs/remotes/{remote}/"
+    if named := refs.targets.get(f"{prefix}HEAD"):
         return named.removeprefix(prefix)
-    places = ((name, f"{folder}{name}") for folder in (prefix, "refs/heads/") for name in ("main", "master"))
-    return next((name for name, ref in places if repository.commit_of(ref)), None)
+    for folder in (prefix, "refs/heads/"):
+        for name in ("main", "master"):
+            if folder + name in refs.commits:
+                return name
+    return None
 
 
 def require_clean(repository: Repository) -> None:
@@ -91,11 +76,11 @@ class IntegrationBranch:
         return not re.fullmatch(r"[\d.]+|main", self.release)
 
     def local_tip(self) -> str | None:
-        return self.repository.commit_of(f"refs/heads/{self.name}")
+        return self._tip_of(f"refs/heads/{self.name}")
 
     def pushed_tip(self) -> str | None:
         """Where the remote's branch stood at the last fetch or push."""
-        return self.repository.commit_of(f"refs/remotes/{self.remote}/{self.name}")
+        return self._tip_of(f"refs/remotes/{self.remote}/{self.name}")
 
     def tip(self) -> str | None:
         """The branch's newest commit, here or on the remote."""
@@ -119,12 +104,12 @@ class IntegrationBranch:
         local = self.local_tip()
         if local is None or commit is None or self.repository.is_ancestor(commit, local):
             return local not in (None, commit)
-        others = (f"^{it}" for it in (commit, self.pushed_base_tip()) if it)
-        return not all(map(self._was_written_here, self.repository.run("rev-list", local, *others).split()))
+        unpushed = read_commits(self.repository, local, [*filter(None, (commit, self.pushed_base_tip()))])
+        return not all(self._was_written_here(own.id) for own in unpushed)
 
     def _was_written_here(self, commit: str) -> bool:
         """True only for a commit that the tool wrote in this clone. Amending changes the id."""
-        return self.repository.commit_of(self._generated_ref(commit)) is not None
+        return self._tip_of(self._generated_ref(commit)) is not None
 
     def _generated_ref(self, commit: str) -> str:
         return f"refs/integrate/generated/{commit}"
@@ -138,43 +123,18 @@ class IntegrationBranch:
             head = current.fork_point(head)
         return Snapshot(self.repository, head)
 
-    def tool_commits(self, tip: str) -> list[ToolCommit]:
-        """The tool's commits for this release up to `tip`, oldest first."""
-        records = self.repository.read(
-            "log", "-z", "--reverse", "--format=%H%n%B", "--fixed-strings", f"--grep={STEP_TRAILER}: ",
-            tip, *(f"^{commit}" for commit in self._base_tips()), "--", about=[tip],
-        )  # fmt: skip
-        commits = []
-        for record in records.split("\0")[:-1]:
-            id_, _, message = record.partition("\n")
-            if step := re.search(rf"^{STEP_TRAILER}: (\S+) {re.escape(self.release)}\r?$", message, re.M):
-                onnx = re.search(rf"^{COMMIT_TRAILER}: ([0-9a-f]{{40}})", message, re.M)
-                commits.append(ToolCommit(id_, step[1], onnx[1] if onnx else None, message))
-        return commits
+    def commits(self, tip: str) -> list[Commit]:
+        """The branch's own up to `tip`, oldest first."""
+        return read_commits(
+            self.repository, tip, [*dict.fromkeys([*self._base_tips(), self.fork_point(tip)])]
+        )
 
-    def fork_point(self, tip: str) -> str:
-        """The project's last commit before this integration, or the last that it merged from the base."""
-        if (self.local_tip() or self.pushed_tip()) and self.is_cut_short(tip):
-            raise UsageError(
-                f"This shallow clone does not reach back to where {self.name} began.",
-                "Run `git fetch --unshallow`, then run the command again.",
-            )
-        if (commits := self.tool_commits(tip)) and (parent := self.repository.commit_of(f"{commits[0].id}^")):
-            # A refresh names its base, also where this clone's own is older.
-            bases = [*self._base_tips(), *(f"{it.id}^2" for it in commits if it.step == REFRESH)]
-            shared = self.repository.attempt(
-                "merge-base", tip, *filter(self.repository.commit_of, bases)
-            ).text
-            return shared if shared and not self.repository.is_ancestor(shared, parent) else parent
-        if self.local_tip() is None and self.pushed_tip() is None:
-            return tip
-        return next(filter(None, (self.repository.merge_base(tip, base) for base in self._base_tips())), tip)
-
-    def is_cut_short(self, tip: str) -> bool:
-        """Whether a shallow clone's history may end among the branch's own commits."""
-        cut = is_cut_off(self.repository, tip, *(f"^{it}" for it in self._base_tips()))
-        # A branch that was started in this clone begins at or after its boundary.
-        return cut and not any(self._was_written_here(it.id) for it in self.tool_commits(tip)[:1])
+    def tool_commits(self, tip: str) -> list[Commit]:
+        """Those that carry the tool's trailer for this release."""
+        marked = read_commits(
+            self.repository, tip, self._base_tips(), "--fixed-strings", f"--grep={STEP_TRAILER}: "
+        )
+        return [commit for commit in marked if any(release == self.release for _, release in commit.steps)]
 
     def peoples_commits(self, tip: str, *paths: str) -> list[str]:
         """Those of the branch that change one of the files, and are neither the tool's nor the base's."""
@@ -185,36 +145,52 @@ class IntegrationBranch:
         own = {commit.id for commit in self.tool_commits(tip)}
         return [commit for commit in listing.split() if commit not in own]
 
-    def commits_not_in(self, base: str, submodule: str) -> list[str]:
-        """The branch's commits whose changes no merge or squash has brought into `base`."""
-        repository, tip = self.repository, self.start().commit
-        commits = repository.run("rev-list", "--first-parent", f"{base}..{tip}", "--").split()
-        # The base may have changed the same lines since, so the commits that moved its pin count too.
-        moves = repository.run("rev-list", "--first-parent", f"{tip}..{base}", "--", submodule).split()
-        for position, commit in enumerate(commits):
-            if any(adds_nothing(repository, commit, landed) for landed in (*moves, base)):
-                return commits[:position]
-        return commits
+    def fork_point(self, tip: str) -> str:
+        """The last commit that `tip` shares with the base."""
+        if (self.local_tip() or self.pushed_tip()) and self.is_cut_short(tip):
+            raise UsageError(
+                f"This shallow clone does not reach back to where {self.name} began.",
+                "Run `git fetch --unshallow`, then run the command again.",
+            )
+        own = self.tool_commits(tip)
+        # A refresh names its base, also where this clone's own is older.
+        refreshes = [commit for commit in own if commit.is_by(REFRESH, self.release)]
+        bases = [*self._base_tips(), *(parent for commit in refreshes for parent in commit.parents[1:])]
+        if bases and (shared := self.repository.merge_base(tip, *bases)):
+            return shared
+        # With no base to compare with, the tool's first commit is all there is to go by.
+        return own[0].parents[0] if own and own[0].parents else tip
+
+    def is_cut_short(self, tip: str) -> bool:
+        """Whether a shallow clone's history may end among the branch's own commits."""
+        if not is_cut_off(self.repository, tip, *(f"^{base}" for base in self._base_tips())):
+            return False
+        # A branch that was started in this clone begins at or after its boundary.
+        own = self.tool_commits(tip)
+        return not (own and self._was_written_here(own[0].id))
 
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()
         return int(self.repository.run("rev-list", "--count", f"{bases[0]}..{commit}")) if bases else 0
 
     def pushed_base_tip(self) -> str | None:
-        base = self.base
-        return self.repository.commit_of(self._pushed_base_ref(base)) if base else None
+        return self.base and self._tip_of(f"refs/remotes/{self.base_remote or self.remote}/{self.base}")
 
-    def _pushed_base_ref(self, base: str) -> str:
-        return f"refs/remotes/{self.base_remote or self.remote}/{base}"
+    def local_base_tip(self) -> str | None:
+        return self.base and self._tip_of(f"refs/heads/{self.base}")
+
+    def base_tip(self, *, is_shared: bool) -> str | None:
+        """The remote's. Where nothing is shared, the local branch counts too, unless it lags."""
+        pushed, local = self.pushed_base_tip(), self.local_base_tip()
+        if is_shared or local is None:
+            return pushed
+        return local if pushed is None or self.repository.is_ancestor(pushed, local) else pushed
 
     def _base_tips(self) -> list[str]:
-        base = self.base
-        if base is None:
-            return []
-        refs = [self._pushed_base_ref(base), f"refs/heads/{base}"]
-        listed = self.repository.run("for-each-ref", "--format=%(refname) %(objectname)", *refs)
-        tips = dict(line.split(" ") for line in listed.split("\n") if line)
-        return [tips[ref] for ref in refs if ref in tips]
+        return [*dict.fromkeys(filter(None, (self.pushed_base_tip(), self.local_base_tip())))]
+
+    def _tip_of(self, ref: str) -> str | None:
+        return self.repository.refs().commits.get(ref)
 
     def require_writable(self) -> None:
         if self.name in (self.configured_base, default_branch(self.repository, self.remote)):
@@ -247,10 +223,13 @@ class IntegrationBranch:
 
     def check_out(self, commit: str) -> None:
         repository = self.repository
+        repository.forget_refs()  # a person may have switched or committed since the poll began
         if repository.current_branch() == self.name and repository.head() == commit:
             return
         if elsewhere := self._other_work_tree():
             raise UsageError(f"{self.name} is checked out in {elsewhere}.", "Run the command there.")
+        if self.has_work_beyond(commit):
+            raise UsageError(f"{self.name} moved while the tool was at work.", "Run the command again.")
         require_clean(repository)
         if repository.current_branch() is None:
             self._warn_of_unreachable_commits(commit)

@@ -1,0 +1,99 @@
+"""Reads commits: their trailers, and what they did to the submodule."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.git import Repository
+from orchestrator.git.snapshot import GITLINK_MODE
+
+STEP_TRAILER = "Onnx-Integrate"
+COMMIT_TRAILER = "Onnx-Commit"
+REF_TRAILER = "Onnx-Ref"
+TAG_TRAILER = "Onnx-Tag"
+VERSION_TRAILER = "Onnx-Version"
+RESOLVED_TRAILER = "Onnx-Resolved"
+"""Names a file in which a commit of the tool holds a person's edit."""
+
+BUMP = "bump"
+DEFER = "defer"
+REFRESH = "refresh"
+"""The step in the trailer of a commit that merges the base in."""
+
+_PIN_MOVE = re.compile(rf"^(\w+)\n+:{GITLINK_MODE} {GITLINK_MODE} (\w+) (\w+) ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return " ".join(self.message.partition("\n\n")[0].split())
+
+    def values(self, trailer: str) -> list[str]:
+        """A squashed commit has the trailers of all its parts, perhaps indented."""
+        return re.findall(rf"^[ \t]*{trailer}: (.*\S)", self.message, re.MULTILINE)
+
+    @cached_property
+    def steps(self) -> list[tuple[str, str]]:
+        """The step and the release of each of the tool's commits that went into this one."""
+        return [value.partition(" ")[::2] for value in self.values(STEP_TRAILER)]
+
+    def is_by(self, step: str, release: str) -> bool:
+        return (step, release) in self.steps
+
+    @property
+    def onnx_commit(self) -> str | None:
+        """The one that the tool wrote it for."""
+        commits = re.findall(r"[0-9a-f]{40}", " ".join(self.values(COMMIT_TRAILER)))
+        return commits[-1] if commits else None
+
+    @property
+    def is_mechanical(self) -> bool:
+        """The tool wrote it, and it holds no decision or edit of a person's, as a squashed one may."""
+        return len(self.steps) == 1 and self.steps[0][0] != DEFER and not self.values(RESOLVED_TRAILER)
+
+
+@dataclass(frozen=True)
+class PinMove:
+    """A commit of the project that moves the submodule."""
+
+    commit: str
+    old: str
+    new: str
+
+
+def trailers(step: str, release: str, onnx_commit: str) -> str:
+    """The last paragraph of every commit message that the tool writes."""
+    return f"{STEP_TRAILER}: {step} {release}\n{COMMIT_TRAILER}: {onnx_commit}\n"
+
+
+def read_commits(repository: Repository, tip: str, excluded: Sequence[str], *options: str) -> list[Commit]:
+    """Those that `tip` has and no `excluded` commit has, oldest first."""
+    listing = repository.read(
+        "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%B", *options,
+        tip, *(f"^{commit}" for commit in excluded), "--", about=[tip, *excluded],
+    )  # fmt: skip
+    commits = []
+    for record in listing.split("\0")[:-1]:
+        id_, parents, author, message = record.split("\n", 3)
+        commits.append(Commit(id_, tuple(parents.split()), author, message))
+    return commits
+
+
+def read_pin_moves(
+    repository: Repository, submodule: str, tip: str, excluded: Sequence[str], *options: str
+) -> list[PinMove]:
+    """Like `read_commits`. With `--first-parent`, a merge counts as the move that it brought in."""
+    listing = repository.read(
+        "log", "--reverse", "--topo-order", "--format=%H", "--raw", "--no-abbrev", "--no-renames",
+        "--no-follow", "--no-relative", "--ignore-submodules=none", *options,
+        tip, *(f"^{commit}" for commit in excluded), "--", f":(top,literal){submodule}",
+        about=[tip, *excluded],
+    )  # fmt: skip
+    return [PinMove(*fields) for fields in _PIN_MOVE.findall(listing)]

@@ -1,0 +1,187 @@
+"""What the integration branch holds at one commit, whoever made its commits and however they are worded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from orchestrator.branch.commits import (
+    BUMP,
+    COMMIT_TRAILER,
+    REF_TRAILER,
+    STEP_TRAILER,
+    TAG_TRAILER,
+    VERSION_TRAILER,
+    Commit,
+    PinMove,
+    read_commits,
+    read_pin_moves,
+)
+from orchestrator.branch.tips import IntegrationBranch
+from orchestrator.errors import UsageError
+from orchestrator.git import Repository, Snapshot
+from orchestrator.git.merging import changed_paths
+from orchestrator.upstream.refs import OnnxCommit, Target, describe
+from orchestrator.upstream.source import Upstream
+
+
+@dataclass(frozen=True)
+class Bump:
+    """A commit of the branch that moves the submodule, or that the tool wrote to bring pins in line."""
+
+    commit: Commit
+    onnx_commit: str
+    is_recorded: bool
+    """Its trailers are about that onnx commit, and about no other."""
+
+    def recorded(self, trailer: str) -> str | None:
+        return next(iter(self.commit.values(trailer)), None) if self.is_recorded else None
+
+    @property
+    def saw_no_tag(self) -> bool:
+        return self.is_recorded and not self.recorded(TAG_TRAILER)
+
+
+@dataclass(frozen=True)
+class BranchState:
+    branch: IntegrationBranch
+    tip: Snapshot
+    submodule: str
+    open_upstream: Callable[[], Upstream]
+    """Called only for a question about onnx, so that the others need no clone of it."""
+
+    @property
+    def repository(self) -> Repository:
+        return self.branch.repository
+
+    def pin_at(self, commit: str) -> str:
+        return pin_at(self.repository, self.submodule, commit)
+
+    def onnx_at(self, commit: str) -> OnnxCommit:
+        return describe(self.open_upstream(), self.pin_at(commit))
+
+    def is_of_this_release(self, onnx_commit: str) -> bool:
+        """Also true of a candidate."""
+        upstream = self.open_upstream()
+        if self.branch.is_trial or upstream.find_commit(onnx_commit) is None:
+            return False
+        return describe(upstream, onnx_commit).final_version == self.branch.release
+
+    def last_move(self, commit: str) -> PinMove | None:
+        """The commit that gave the submodule the pin that it has at `commit`."""
+        moves = read_pin_moves(self.repository, self.submodule, commit, [], "--first-parent", "--max-count=1")
+        return moves[0] if moves else None
+
+    def moves_only_the_submodule(self, move: PinMove) -> bool:
+        return changed_paths(self.repository, f"{move.commit}^", move.commit) <= {
+            self.submodule,
+            ".gitmodules",
+        }
+
+    @cached_property
+    def fork(self) -> Snapshot:
+        """The project before the integration: the merge base, unless the work was begun on the base."""
+        commit = self.branch.fork_point(self.tip.commit)
+        while self.is_of_this_release(self.pin_at(commit)) and (move := self._unfinished_move(commit)):
+            commit = self.repository.commit_of(f"{move.commit}^") or commit
+        return self.tip if commit == self.tip.commit else Snapshot(self.repository, commit)
+
+    def _unfinished_move(self, commit: str) -> PinMove | None:
+        """One on the base that moves nothing else or was never pushed, and that no bump has completed."""
+        move = self.last_move(commit)
+        if move is None:
+            return None
+        since = read_commits(self.repository, commit, [f"{move.commit}^"], "-F", f"--grep={STEP_TRAILER}: ")
+        if any(later.is_by(BUMP, self.branch.release) for later in since):
+            return None
+        pushed_base = self.branch.pushed_base_tip()
+        is_unpushed = pushed_base and not self.repository.is_ancestor(move.commit, pushed_base)
+        return move if is_unpushed or self.moves_only_the_submodule(move) else None
+
+    @cached_property
+    def old(self) -> OnnxCommit:
+        """The onnx from before the integration."""
+        return self.onnx_at(self.fork.commit)
+
+    @cached_property
+    def pinned(self) -> OnnxCommit:
+        return self.onnx_at(self.tip.commit)
+
+    @cached_property
+    def commits(self) -> list[Commit]:
+        """The branch's own, oldest first."""
+        return self.branch.commits(self.tip.commit)
+
+    @cached_property
+    def bumps(self) -> list[Bump]:
+        """Oldest first."""
+        if not self.commits:
+            return []
+        fork = self.branch.fork_point(self.tip.commit)
+        moves = read_pin_moves(self.repository, self.submodule, self.tip.commit, [fork], "--full-history")
+        pins = {move.commit: move.new for move in moves}
+        bumps = []
+        for commit in self.commits:
+            is_the_tools = commit.is_by(BUMP, self.branch.release)
+            if is_the_tools or commit.id in pins:
+                pin = pins.get(commit.id) or self.pin_at(commit.id)
+                bumps.append(Bump(commit, pin, is_the_tools and {*commit.values(COMMIT_TRAILER)} == {pin}))
+        return bumps
+
+    @property
+    def current_bump(self) -> Bump | None:
+        """The last one, unless a merge has moved the submodule since."""
+        if self.bumps and self.bumps[-1].onnx_commit == self.pin_at(self.tip.commit):
+            return self.bumps[-1]
+        return None
+
+    @property
+    def overruled_pin(self) -> str | None:
+        """The onnx commit of the tool's last bump, if a person has moved the submodule away from it."""
+        own = [bump.commit for bump in self.bumps if bump.commit.is_by(BUMP, self.branch.release)]
+        pins = own[-1].values(COMMIT_TRAILER) if own else []
+        return pins[-1] if pins and self.pin_at(self.tip.commit) not in pins else None
+
+    def recorded(self, trailer: str) -> str | None:
+        return self.current_bump.recorded(trailer) if self.current_bump else None
+
+    @property
+    def target(self) -> Target:
+        """The pinned commit, with the ref and the version under which it was asked for."""
+        onnx = self.pinned
+        version = None if onnx.tag else self.recorded(VERSION_TRAILER)
+        return Target(
+            commit=onnx.commit,
+            version=version or onnx.version,
+            tag=onnx.tag,
+            ref=self.recorded(REF_TRAILER) or onnx.tag or onnx.commit,
+            release=self.branch.release,
+        )
+
+    def as_seen_by(self, bump: Bump) -> OnnxCommit | None:
+        """The onnx that a bump pinned, without a tag that came later. None if onnx has lost the commit."""
+        upstream = self.open_upstream()
+        if upstream.find_commit(bump.onnx_commit) is None:
+            return None
+        onnx = describe(upstream, bump.onnx_commit)
+        return onnx.model_copy(update={"tag": None}) if bump.saw_no_tag else onnx
+
+    @cached_property
+    def as_bumped(self) -> OnnxCommit:
+        """The pinned onnx, without a tag that came after the last bump."""
+        return (self.current_bump and self.as_seen_by(self.current_bump)) or self.pinned
+
+    @cached_property
+    def ever_pinned(self) -> list[OnnxCommit]:
+        """Newest first. A commit that onnx has since lost to a forced push is left out."""
+        between = filter(None, map(self.as_seen_by, reversed(self.bumps)))
+        return list(dict.fromkeys([self.pinned, *between, self.old]))
+
+
+def pin_at(repository: Repository, submodule: str, commit: str) -> str:
+    """The onnx commit that the submodule names at a commit of the project."""
+    if pinned := Snapshot(repository, commit).gitlink(submodule):
+        return pinned
+    raise UsageError(
+        f"{repository.path} has no submodule at {submodule}.",
+        "Check that the playbook is the one for this checkout.",
+    )

@@ -1,0 +1,172 @@
+"""The state of an integration follows from the trees, whoever made the commits, in whatever words."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF, REQUIREMENTS
+from tests.support.repos import SUBMODULE, commit, git
+
+
+def move_submodule(world, repo):
+    return commit(repo, {}, "Step 1", {SUBMODULE: git(world.onnx, "rev-parse", REF)})
+
+
+def work(outcome):
+    """What is to be done, less the ids of commits."""
+    found = outcome.json
+    return (
+        found["bump"]["from"],
+        found["bump"]["to"],
+        found["bump"]["changed"],
+        [op["name"] for op in found["ops"]["ops"]],
+        [todo["id"] for todo in found["checklist"]],
+        [item["kind"] for item in found["open"]],
+    )
+
+
+@pytest.fixture
+def tools_work(world):
+    return work(world.run(REF, repo=world.fresh_clone(), expect=0))
+
+
+@pytest.mark.parametrize("where", ["my-branch", BRANCH, "main", "main, pushed"])
+def test_a_submodule_that_was_moved_by_hand_first_gives_the_same_work(world, tools_work, where):
+    git(world.repo, "switch", "-q", "-C", where.partition(",")[0])
+    move_submodule(world, world.repo)
+    if "pushed" in where:
+        git(world.repo, "push", "-q", "origin", "main")
+
+    assert world.run("bump", REF, "--dry-run", expect=0).json["from"] == tools_work[0]
+    assert work(world.run(REF, expect=0)) == tools_work
+
+
+@pytest.mark.parametrize("how", ["reworded", "squashed", "made on another branch"])
+def test_a_bump_counts_however_it_was_committed(world, tools_work, how):
+    world.run("bump", REF, expect=0)
+    if how == "squashed":
+        commit(world.repo, {"notes.txt": "mine"})
+    git(world.repo, "reset", "-q", "--soft", "main")
+    git(world.repo, "commit", "-qm", "Upgrade a dependency")
+    if how == "made on another branch":
+        git(world.repo, "branch", "-m", "mine")
+    tip = git(world.repo, "rev-parse", "HEAD")
+
+    outcome = world.run(REF, expect=0)
+
+    assert work(outcome) == tools_work
+    assert [(own["id"], own["is_mechanical"]) for own in outcome.json["commits"]] == [(tip, False)]
+
+
+@pytest.fixture(params=["GitHub names the head", "only the trees tell"])
+def merged_world(request, world, moving_onnx):
+    """Merges the first pull request as it is told to, and returns the clone that did."""
+    if "GitHub" in request.param:
+        world.github.tip_of = lambda _: world.pushed
+    world.configure("Linux")
+    world.run("bump", REF, expect=0)
+    commit(world.repo, {"new_op.cc": "a kernel"})
+    world.start(expect=0)
+
+    def merge(how, *, deletes=False):
+        clone = world.fresh_clone()
+        git(clone, "merge", "-q", how, "--no-commit", f"origin/{BRANCH}")
+        git(clone, "commit", "-qm", "Integrate ONNX")
+        world.github.close(world.github.pulls[0].number, merged=True)
+        git(clone, "push", "-q", "origin", "main", *([f":{BRANCH}"] if deletes else []))
+        return clone
+
+    return merge
+
+
+def assert_second_pull_request_is_tested(world, outcome):
+    assert [pull.state for pull in world.github.pulls] == ["closed", "open"]
+    assert world.azure.builds[-1].commit == world.pushed == outcome.json["commit"]
+    assert (outcome.json["state"], outcome.json["base"]["conflicts"]) == ("green", [])
+    assert outcome.json["bump"]["to"]["commit"] == git(world.onnx, "rev-parse", REF)
+    assert not outcome.json["bump"]["is_undone"]
+
+
+@pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+def test_a_fix_after_the_merge_gets_a_pull_request_though_the_branch_is_still_there(world, merged_world, how):
+    merged_world(how)
+    world.run("finish", expect=0)
+    git(world.onnx, "commit", "-q", "--allow-empty", "-m", "Fix a test")
+
+    outcome = world.start(expect=0)
+
+    assert_second_pull_request_is_tested(world, outcome)
+    assert [issue.state for issue in world.github.issues] == ["closed", "open"]
+    assert outcome.json["ops"]["ops"] == []
+
+
+@pytest.mark.parametrize(("how", "deletes"), [("--squash", True), ("--squash", False), ("--no-ff", False)])
+def test_a_reverted_merge_is_not_merged_and_is_brought_in_again(world, merged_world, how, deletes):
+    clone = merged_world(how, deletes=deletes)
+    world.run("finish", expect=0)
+    git(clone, "revert", "--no-edit", *(["-m1"] if how == "--no-ff" else []), "HEAD")
+    git(clone, "push", "-q")
+    assert not world.run("finish", "--release", REF, repo=world.fresh_clone(), expect=1).json["merged"]
+
+    outcome = world.start(repo=world.fresh_clone(), expect=0)
+
+    assert_second_pull_request_is_tested(world, outcome)
+    assert not any("Merged:" in issue.body for issue in world.github.issues)
+    assert "reverted" in world.github.issues[0].body
+    assert world.github.issues[-1].state == "open"
+
+
+@pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+def test_a_commit_after_the_merge_is_named_and_opens_nothing(world, merged_world, how):
+    merged_world(how)
+    later = world.push_as_colleague({"kernel.cc": "late"})
+
+    status = world.run("report", expect=0)
+
+    assert status.json["merge"]["stage"] == "merged-with-later-commits"
+    assert status.json["merge"]["later_commits"] == [later]
+    assert later[:10] in status.stderr
+    assert later[:10] in world.start(expect=0).stderr
+    assert len(world.github.pulls) == len(world.azure.builds) == 1
+
+
+def test_a_base_that_moves_only_the_submodule_has_merged_nothing(world):
+    world.configure("Linux")
+    world.start(expect=0)
+    clone = world.fresh_clone()
+    move_submodule(world, clone)
+    git(clone, "push", "-q")
+    mine = commit(world.repo, {"kernel.cc": "mine"})
+
+    outcome = world.start(expect=0)
+
+    assert (world.pushed, outcome.json["merge"]["stage"]) == (mine, "open")
+    world.run("refresh", expect=0)
+    assert world.start(expect=0).json["ops"]["ops"] == outcome.json["ops"]["ops"] != []
+    assert not world.run("finish", expect=1).json["merged"]
+
+
+def test_without_github_a_squash_is_told_from_a_moved_submodule(world):
+    world.run(REF, expect=0)
+    git(world.repo, "switch", "-q", "main")
+    move_submodule(world, world.repo)
+    world.run("finish", expect=1)
+
+    commit(world.repo, {REQUIREMENTS: git(world.repo, "show", f"{BRANCH}:{REQUIREMENTS}") + "\n"})
+
+    world.run("finish", expect=0)
+
+
+def test_a_patch_that_a_person_resolved_is_not_credited_to_the_tool(world):
+    commit(world.repo, {PATCH: CONFLICTING_PATCH})
+    git(world.repo, "push", "-q")
+    world.configure("Linux")
+    tree = Path(world.run("bump", REF, expect=1).json["patches"][0]["work_tree"])
+    (tree / "CMakeLists.txt").write_bytes(b"project(onnx)\nset(STANDARD 20)\nadd_library(onnx)\n")
+
+    found = world.start(expect=0).json
+
+    assert [(patch["status"], patch["by_hand"]) for patch in found["bump"]["patches"]] == [("rebased", True)]
+    assert [own["is_mechanical"] for own in found["commits"]] == [True, False]
+    assert "by a person" in world.github.pulls[0].body
+    assert "was rebased" not in world.github.pulls[0].body
