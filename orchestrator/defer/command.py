@@ -44,9 +44,9 @@ def defer(
 ) -> None:
     """Commit the decision to merge without these ops, and skip the node tests that need them."""
     from orchestrator.branch import require_clean
-    from orchestrator.defer.names import split_names
+    from orchestrator.upstream.op_names import split_op_names
 
-    if not (names := split_names(ops)):
+    if not (names := split_op_names(ops)):
         raise UsageError("No op was named.", "Name one, such as Cast or Cast-24.")
     reason = "" if undo else _reason(why)
     project = shared.project()

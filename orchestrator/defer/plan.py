@@ -9,7 +9,6 @@ from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.defer import history
 from orchestrator.defer.history import Deferral
 from orchestrator.defer.model import DeferSummary
-from orchestrator.defer.names import versions_named
 from orchestrator.defer.skips import comment_for, deferred_skips
 from orchestrator.defer.step import by_label, summary_of, waiting_providers
 from orchestrator.errors import UsageError
@@ -18,6 +17,7 @@ from orchestrator.ops.model import Action, OpsReport
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context
+from orchestrator.upstream.op_names import versions_named
 from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 from orchestrator.words import listing
 

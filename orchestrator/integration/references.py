@@ -22,6 +22,7 @@ from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook
 from orchestrator.playbook.loading import defined_names
 from orchestrator.predict.rules import PredictRules
 from orchestrator.project import Project
+from orchestrator.upstream.op_names import parse_op_name
 from orchestrator.words import series
 
 _MOST_NAMES = 12
@@ -138,23 +139,24 @@ def _todos(playbook: Playbook, entries: set[str]) -> Iterator[Reference]:
 def _ops(playbook: Playbook) -> Iterator[Reference]:
     rules, attributes = playbook.table(OpsRules), _attributes_by_op()
     for name in rules.needs_no_kernel:
-        yield Reference("ops.needs_no_kernel", name, "op", attributes)
+        yield Reference("ops.needs_no_kernel", _op_name(name), "op", attributes)
     for name in playbook.table(PredictRules).folded:
-        yield Reference("predict.folded", name, "op", attributes)
+        yield Reference("predict.folded", _op_name(name), "op", attributes)
     for name in rules.schema_calls:
         yield Reference("ops.schema_calls", name, "domain", _domains())
     for name, provider in rules.providers.items():
         key = f"ops.provider.{name}.limit"
         for limit in provider.limits:
-            yield Reference(key, limit.op, "op", attributes)
+            op = _op_name(limit.op)
+            yield Reference(key, op, "op", attributes)
             for attribute in filter(None, (limit.attribute, limit.unless)):
-                yield Reference(key, attribute, f"attribute of {limit.op}", attributes.get(limit.op, ()))
+                yield Reference(key, attribute, f"attribute of {op}", attributes.get(op, ()))
 
 
 def _in_config(project: Project, pipelines: Sequence[str]) -> Iterator[Reference]:
     config, providers = project.config, {*_providers(project), *project.playbook.conformance.provider}
     owned = (
-        ("op", [re.sub(r"-\d+$", "", name) for name in config.owners.ops], list(_attributes_by_op())),
+        ("op", [_op_name(name) for name in config.owners.ops], list(_attributes_by_op())),
         ("provider", list(config.owners.providers), list(providers)),
         ("pipeline", list(config.owners.pipelines), list(pipelines)),
     )
@@ -175,6 +177,10 @@ def _in_config(project: Project, pipelines: Sequence[str]) -> Iterator[Reference
 def _providers(project: Project) -> set[str]:
     rules, head = project.playbook.table(OpsRules), Snapshot(project.repository, project.repository.head())
     return {*rules.providers, *discover_tables(head, rules)}
+
+
+def _op_name(typed: str) -> str:
+    return parse_op_name(typed, _attributes_by_op()).name
 
 
 @cache

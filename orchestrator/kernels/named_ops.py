@@ -1,10 +1,9 @@
 """The ops that a person names with `--op`, and why nothing came of one."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from orchestrator.errors import UsageError, did_you_mean
+from orchestrator.errors import UsageError
 from orchestrator.kernels.history import Earlier, registered_before
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
@@ -13,10 +12,8 @@ from orchestrator.ops.providers import scan_providers
 from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.tables import Kernel
 from orchestrator.project import Project
+from orchestrator.upstream.op_names import split_op_names, versions_named
 from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
-from orchestrator.words import clip, series
-
-_TYPED = re.compile(r"(?P<name>.+?)(?:[-:@](?P<version>[0-9]{1,9}))?")
 
 
 def plan_named(
@@ -25,7 +22,7 @@ def plan_named(
     """The plan for a command line. Its warnings say why a named op needed nothing."""
     playbook, upstream, release = project.playbook, project.upstream, scope.branch.release
     new = read_schemas(upstream, scope.new.commit) if typed else Schemas(())
-    named = find_ops(typed, new, scope.new.label)
+    named = find_ops(typed, new)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
         release=release, providers=providers, backlog=backlog, named=[schema.label for schema in named],
@@ -49,36 +46,18 @@ def plan_named(
     return replace(plan, summary=plan.summary.model_copy(update={"warnings": warnings}))
 
 
-def find_ops(typed: Iterable[str], schemas: Schemas, onnx: str) -> list[Schema]:
-    """In any letter case, with commas between them, and with or without a domain and a version."""
-    words = (word for text in typed for word in text.replace(",", " ").split() or [text])
-    return list({schema.key: schema for schema in (_find(word, schemas, onnx) for word in words)}.values())
-
-
-def _find(word: str, schemas: Schemas, onnx: str) -> Schema:
-    parts = _TYPED.fullmatch(word.strip().replace("::", "."))
-    if parts is None:
+def find_ops(typed: Sequence[str], schemas: Schemas) -> list[Schema]:
+    """The newest version that each `--op` stands for."""
+    names = split_op_names(typed)
+    if typed and not names:
         raise UsageError("--op was given no name.", "Name an op, as in `--op Cast`.")
-    wanted = parts["name"].casefold()
-    op = next((op for op in schemas.ops if wanted in (op[1].casefold(), ".".join(op).casefold())), None)
-    if op is None:
-        shown = clip(parts["name"], 60)
-        raise UsageError(
-            f"onnx {onnx} has no op '{shown}'.",
-            did_you_mean(shown, (name for _, name in schemas.ops), 1)
-            or "`integrate ops` lists what changed.",
-        )
-    history = schemas.history(*op)
-    schema = schemas.get(*op, int(parts["version"])) if parts["version"] else history[-1]
-    if schema is None:
-        versions = series([str(each.version) for each in history])
-        raise UsageError(
-            f"onnx {onnx} has no {op[1]}-{parts['version']}: the op's versions are {versions}.",
-            f"For the newest, pass `--op {op[1]}`.",
-        )
-    if schema.deprecated:
-        raise UsageError(f"{schema.label} is deprecated, so it needs no kernel.", "Leave it out.")
-    return schema
+    found = {}
+    for name in names:
+        schema = versions_named(name, schemas)[-1]
+        if schema.deprecated:
+            raise UsageError(f"{schema.label} is deprecated, so it needs no kernel.", "Leave it out.")
+        found[schema.key] = schema
+    return list(found.values())
 
 
 def _explain_idle(

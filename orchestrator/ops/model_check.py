@@ -18,6 +18,7 @@ from orchestrator.ops.rules import Limit, OpsRules
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.ops.wording import not_scanned
 from orchestrator.upstream.ir import read_irs
+from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.schemas import Schema, Schemas
 from orchestrator.words import listing
 
@@ -161,7 +162,10 @@ class _Checker:
         return [] if verdict else [f"{visit.name}: {limit.reason}." for limit in self._limits_on(visit)]
 
     def _limits_on(self, visit: Visit) -> list[Limit]:
-        return [it for it in self._limits if it.op == visit.name and visit.schema and is_past(visit.node, it)]
+        if visit.schema is None:
+            return []
+        label = visit.schema.label
+        return [limit for limit in self._limits if names_op(limit.op, label) and is_past(visit.node, limit)]
 
     def _decide(self, visit: Visit) -> _Verdict | None:
         schema, opset, registry = visit.schema, visit.opset, self._registry

@@ -9,7 +9,8 @@ from orchestrator.ops.inlining import Inliner
 from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage, Support
 from orchestrator.ops.tables import Kernel, by_op
-from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema
+from orchestrator.upstream.op_names import names_op
+from orchestrator.upstream.schemas import Schema
 
 
 class Registry(ABC):
@@ -87,7 +88,7 @@ class Registry(ABC):
         return "function" if self.expands(schema, opset) else "missing"
 
     def _is_exempt(self, schema: Schema) -> bool:
-        return schema.deprecated or (schema.domain == DEFAULT_DOMAIN and schema.name in self._needs_no_kernel)
+        return schema.deprecated or any(names_op(typed, schema.label) for typed in self._needs_no_kernel)
 
 
 class KernelRegistry(Registry):

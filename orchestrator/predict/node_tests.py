@@ -18,6 +18,7 @@ from orchestrator.playbook import Playbook
 from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
+from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, op_label
 from orchestrator.upstream.source import Upstream
@@ -112,7 +113,7 @@ class NodeTests:
             for finding in report.blocked:
                 own = op_label(finding.domain, finding.name, finding.version or 0)
                 for op in map(schemas.get, finding.needs or [own]):
-                    if op and op.name not in folded:
+                    if op and not any(names_op(typed, op.label) for typed in folded):
                         gap = Gap(op, finding.reason, own if finding.needs else None)
                         found.setdefault(paths[path], []).append(gap)
         return found

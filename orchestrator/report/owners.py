@@ -1,6 +1,5 @@
 """Whose work is what, by the config. Nothing else can make the tool mention anybody."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrator.blocks.markdown import bullets, join
@@ -11,6 +10,7 @@ from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import TO_BE_REQUEUED, RunState
 from orchestrator.report.markers import digest, marker
 from orchestrator.report.model import Assignment, Report
+from orchestrator.upstream.op_names import names_op, parse_op_name
 from orchestrator.words import series
 
 _NAMED = 12
@@ -22,12 +22,12 @@ def assign(rules: OwnersConfig, report: Report) -> tuple[Assignment, ...]:
     ops = (*report.ops.ops, *report.ops.broken_functions)
     for op in ops:
         if waiting := [name for name, it in op.coverage.items() if it.action is not Action.NONE]:
-            owners = [*_owners(rules.ops, [op.name, op.label]), *_owners(rules.providers, waiting)]
+            owners = [*_op_owners(rules.ops, op.label), *_owners(rules.providers, waiting)]
             found += (Assignment(owner=owner, kind="op", name=op.label) for owner in owners)
     labels = {op.name: op.label for op in ops}
     for name in (name for group in report.failing_groups if not group.transient for name in group.ops):
         label = labels.get(name, name)
-        found += (Assignment(owner=it, kind="op", name=label) for it in _owners(rules.ops, [name, label]))
+        found += (Assignment(owner=it, kind="op", name=label) for it in _op_owners(rules.ops, label))
     for row in report.pipelines_in(RunState.FAILED):
         owners = [] if row.note == TO_BE_REQUEUED else _owners(rules.pipelines, [row.name])
         found += (Assignment(owner=owner, kind="pipeline", name=row.name) for owner in owners)
@@ -40,7 +40,7 @@ def unknown_names(rules: OwnersConfig, report: Report, op_names: Sequence[str]) 
     pipelines = [row.name for row in report.pipelines]
     for table, known in (("ops", op_names), ("providers", providers), ("pipelines", pipelines)):
         for pattern in getattr(rules, table) if known else ():
-            bare = re.sub(r"-\d+$", "", pattern) if table == "ops" else pattern
+            bare = parse_op_name(pattern, known).name if table == "ops" else pattern
             if not any(name_matches(bare, name) for name in known):
                 hint = did_you_mean(bare, known, 1)
                 yield f"'{pattern}' in [owners.{table}] matches nothing. {hint}".strip()
@@ -71,6 +71,11 @@ def notice(release: str, new: Sequence[Assignment], url: str) -> str:
             marker("owners", release, told=",".join(map(key_of, new))),
         ]
     )
+
+
+def _op_owners(rules: Owners, label: str) -> list[str]:
+    spellings = [pattern for pattern in rules if names_op(pattern, label)]
+    return _owners(rules, [parse_op_name(label).name, label, *spellings])
 
 
 def _owners(rules: Owners, candidates: Sequence[str]) -> list[str]:

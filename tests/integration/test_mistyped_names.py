@@ -28,7 +28,7 @@ def test_every_mistyped_name_of_a_playbook_fails_with_the_right_one(world):
         conformance.skip_lists = ["slow_test", "slow_opset19"]
         conformance.provider.cdua = {{}}
         predict.folded = ["Szie", "OpOfTheFuture"]
-        ops.needs_no_kernel = ["identity"]
+        ops.needs_no_kernel = ["Identiy", "ai.onnx::constant"]
         ops.schema_calls."ai.onx.ml" = "Register"
         {LIMIT}op = "Gemm"\nattribute = "tranA"
         {FAILURE}todo = "vcpkg-assets"

@@ -38,26 +38,29 @@ FUSION = f"{OPTIMIZER}/fusion.cc"
     [
         (["Cast"], ["Cast-24"]),
         (["cast", " CAST-24 ", "ai.onnx::Cast"], ["Cast-24"]),
+        (["Cast-22"], ["Cast-21"]),
+        (["Cast 21 Cast v23, Cast"], ["Cast-21", "Cast-23", "Cast-24"]),
         (["Cast-23,labelencoder"], ["Cast-23", "ai.onnx.ml.LabelEncoder-4"]),
         (["ai.onnx.ml.LabelEncoder-4"], ["ai.onnx.ml.LabelEncoder-4"]),
     ],
 )
 def test_names_are_taken_as_people_type_them(typed, found):
-    assert [schema.label for schema in find_ops(typed, SCHEMAS, "1.19.0")] == found
+    assert [schema.label for schema in find_ops(typed, SCHEMAS)] == found
 
 
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
         ("Csat-24", "no op 'Csat'. Did you mean 'Cast'"),
-        ("Cast-22", "versions are 21, 23 and 24"),
+        ("Cast-25", "no version 25"),
+        ("ai.onnx.ml.Cast", "is in ai.onnx,"),
         ("Upsample", "Upsample-10 is deprecated"),
         (" ", "no name"),
     ],
 )
 def test_a_wrong_name_is_explained(typed, message):
     with pytest.raises(UsageError, match=message):
-        find_ops([typed], SCHEMAS, "1.19.0")
+        find_ops([typed], SCHEMAS)
 
 
 def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):

@@ -175,6 +175,12 @@ def test_a_pipeline_that_is_retried_by_itself_is_nobodys_yet():
     assert assign(RULES, facts) == ()
 
 
+def test_an_owners_op_may_have_any_spelling():
+    rules = OwnersConfig(ops={"dft17": "a", "ai.onnx::DFT": "b", "DFT20": "c"})
+
+    assert [found.owner for found in assign(rules, report("running"))] == ["@a", "@b"]
+
+
 def test_an_owner_must_be_a_name_and_a_name_that_matches_nothing_is_pointed_out():
     with pytest.raises(UsageError, match="no GitHub user or team"):
         validate(OwnersConfig, {"ops": {"Cast": "@a and @everyone"}}, "pipelines.toml")
