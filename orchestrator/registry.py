@@ -8,6 +8,6 @@ STEPS = ("bump", "kernels", "generate", "ops", "defer", "predict", "testdata")
 
 
 def modules(part: str) -> dict[str, ModuleType]:
-    """One module of each step that has it: `rules`, `step` or `command`."""
+    """One module of each step that has it: `rules` or `step`."""
     paths = {name: f"orchestrator.{name}.{part}" for name in STEPS}
     return {name: import_module(path) for name, path in paths.items() if find_spec(path)}

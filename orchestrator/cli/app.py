@@ -9,17 +9,23 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from orchestrator import __version__, registry
+from orchestrator import __version__
 from orchestrator.cli import output, streams
 from orchestrator.cli.commands import (
+    bump,
     check,
     configure,
     conformance,
+    defer,
     demo,
     finish,
+    generate,
+    kernels,
+    ops,
     pipelines,
     refresh,
     run,
+    testdata,
     triage,
 )
 from orchestrator.errors import ExitCode, IntegrateError
@@ -104,7 +110,8 @@ def _integrate(
     """
 
 
-_STEPS = registry.modules("command").values()
+# In the order of `--help`.
+_STEPS = (bump, kernels, generate, ops, defer, testdata)
 for _module in (run, demo, configure, *_STEPS, refresh, check, pipelines, finish, triage, conformance):
     _module.register(app)
 
