@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
+from orchestrator.cache import Cache
 from orchestrator.errors import ServiceError, UsageError
-from orchestrator.files import MEGABYTE, Document, cache_folder, write_atomically
+from orchestrator.files import MEGABYTE, Document, write_atomically
 from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.processes import end_process
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 RECEIPT_TRAILER = "Onnx-Generated"
 RUN_SECONDS = 5 * 60
 MAX_OUTPUT_BYTES = 16 * MEGABYTE
+
+_OUTPUTS = Cache("generator-outputs")
+_FAILURES = Cache("generator-failures")
 
 
 class NoWheel(CannotGenerate):
@@ -51,19 +55,18 @@ class Script:
     def output(self, revision: Revision) -> str:
         """From the cache if it is there. Else raises `NotRun`, unless the history allows running."""
         version = _wheel_version(revision, self.onnx_folder)
-        cached = _outputs() / _digest(version, dict(self.sources), self.arguments, self.first_line)
-        failed = cached.with_suffix(".failed")
-        if cached.is_file():
-            return cached.read_bytes().decode()
+        inputs = (version, dict(self.sources), self.arguments, self.first_line)
+        if output := _OUTPUTS.get(inputs):
+            return output.decode()
         if not revision.history.may_run:
-            failure = failed.read_bytes().decode() if failed.is_file() else None
-            raise NotRun(f"{self.description} with onnx {version}", failure)
+            failure = _FAILURES.get(inputs)
+            raise NotRun(f"{self.description} with onnx {version}", failure.decode() if failure else None)
         try:
             text = self._run(_interpreter(version), version)
         except CannotGenerate as error:
-            write_atomically(failed, str(error).encode())
+            _FAILURES.put(inputs, str(error).encode())
             raise
-        write_atomically(cached, text.encode("utf-8", "replace"))
+        _OUTPUTS.put(inputs, text.encode("utf-8", "replace"))
         return text
 
     def _run(self, interpreter: Interpreter, version: str) -> str:
@@ -99,13 +102,9 @@ class Script:
         return text
 
 
-def _outputs() -> Path:
-    return cache_folder() / "generated"
-
-
 def remembered_runs() -> list[str]:
     """Changes whenever a script has run anew, which can settle a file without a commit."""
-    return sorted(path.name for path in _outputs().glob("*"))
+    return [*_OUTPUTS.digests(), "failed:", *_FAILURES.digests()]
 
 
 def _wheel_version(revision: Revision, folder: str) -> str:
@@ -131,6 +130,7 @@ def _interpreter(version: str) -> Interpreter:
 
 
 def _digest(*parts: object) -> str:
+    """Receipts in commit trailers hold it, so it must never change."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 

@@ -1,6 +1,5 @@
 """What git alone says of one commit of the integration. Any clone finds the same."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Mapping
@@ -11,8 +10,8 @@ from pathlib import Path
 
 from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
+from orchestrator.cache import Cache
 from orchestrator.errors import UsageError
-from orchestrator.files import write_atomically
 from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
@@ -39,24 +38,32 @@ class Facts:
 
 def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: Path) -> Facts:
     """Cached in `folder`, so that `status` is quick and needs no onnx."""
-    settings = f"{project.config.model_dump_json()} {project.playbook.model_dump_json()}"
-    inputs = f"{__version__} {commit} {settings} {remembered_runs()}"
-    cached = folder / "facts" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
-    with suppress(OSError, ValueError, KeyError):
-        saved = json.loads(cached.read_bytes())
-        summaries = {
-            name: saved[name] and step.summary_type.model_validate(saved[name])
-            for name, step in all_steps().items()
-        }
-        return Facts(commit, saved["ref"], saved["op_names"], summaries)
+    saved_facts = Cache("facts", folder)
+    settings = (project.config.model_dump_json(), project.playbook.model_dump_json())
+    inputs = (__version__, commit, settings, remembered_runs())
+    if saved := saved_facts.get(inputs):
+        with suppress(ValueError, KeyError):  # a development version may have had other fields
+            return _from_json(commit, saved)
     facts = _read(project, branch, commit)
     if not facts.unreadable:
-        for outdated in cached.parent.glob("*.json"):
-            with suppress(OSError):  # another program may hold it
-                outdated.unlink()
-        dumps = {name: it and it.model_dump(mode="json") for name, it in facts.summaries.items()}
-        write_atomically(cached, json.dumps({"ref": facts.ref, "op_names": facts.op_names, **dumps}).encode())
+        saved_facts.put(inputs, _to_json(facts))
     return facts
+
+
+def _to_json(facts: Facts) -> bytes:
+    summaries = {
+        name: summary and summary.model_dump(mode="json") for name, summary in facts.summaries.items()
+    }
+    return json.dumps({"ref": facts.ref, "op_names": facts.op_names, **summaries}).encode()
+
+
+def _from_json(commit: str, data: bytes) -> Facts:
+    saved = json.loads(data)
+    summaries = {
+        name: saved[name] and step.summary_type.model_validate(saved[name])
+        for name, step in all_steps().items()
+    }
+    return Facts(commit, saved["ref"], saved["op_names"], summaries)
 
 
 def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:

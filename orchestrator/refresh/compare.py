@@ -1,6 +1,5 @@
 """Compares a commit with the base branch as it was last fetched."""
 
-import hashlib
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,8 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
+from orchestrator.cache import Cache
 from orchestrator.errors import IntegrateError, UsageError
-from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import Merge, is_cut_off, merge
 from orchestrator.project import Project
@@ -22,14 +21,14 @@ def compare_with_base(
     project: Project, branch: IntegrationBranch, commit: str, folder: Path | None = None
 ) -> BaseStatus:
     """Cached in `folder` by the pair of commits, so that a poll merges only when one has moved."""
+    cache = Cache("base", folder) if folder else None
     behind = None
     try:
         base = base_commit(project, branch)
-        inputs = f"{__version__} {commit} {branch.base} {base} {project.playbook.model_dump_json()}"
-        cached = folder and folder / "base" / f"{hashlib.sha256(inputs.encode()).hexdigest()[:16]}.json"
-        if cached:
-            with suppress(OSError, ValueError):
-                return BaseStatus.model_validate_json(cached.read_bytes())
+        inputs = (__version__, commit, branch.base, base, project.playbook.model_dump_json())
+        if cache and (saved := cache.get(inputs)):
+            with suppress(ValueError):  # a development version may have had other fields
+                return BaseStatus.model_validate_json(saved)
         behind = commits_behind(branch, commit, base)
         status = BaseStatus(branch=branch.base, behind=behind)
         if behind:
@@ -39,12 +38,9 @@ def compare_with_base(
             status = status.model_copy(update=found)
     except IntegrateError as error:
         return BaseStatus(branch=branch.base, behind=behind, unknown=str(error))
-    if cached:
-        for outdated in cached.parent.glob("*.json"):
-            with suppress(OSError):  # another program may hold it
-                outdated.unlink()
+    if cache:
         with suppress(ValueError):  # a path that is not UTF-8
-            write_atomically(cached, status.model_dump_json().encode())
+            cache.put(inputs, status.model_dump_json().encode())
     return status
 
 

@@ -1,7 +1,6 @@
 """Runs other versions of a test on the same runtime, and remembers how they did."""
 
 import hashlib
-import logging
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,18 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
+from orchestrator.cache import Cache
 from orchestrator.conformance import running, symptoms, worker
 from orchestrator.conformance.model import Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.suite import Suite
-from orchestrator.files import cache_folder, write_atomically
 from orchestrator.testdata import compare
 from orchestrator.upstream.cases.tree import NODE, DataTree, Origin
 
-log = logging.getLogger(__name__)
-
 Outcome = Literal["fixed", "fails", "cannot-run"]
 _RECORDS: dict[bytes, Outcome] = {outcome.encode(): outcome for outcome in get_args(Outcome)}
+_CACHE = Cache("trials")
 _BY_CHANCE = (Cause.CRASH, Cause.TIMEOUT, Cause.ENVIRONMENT)
 _CANNOT_RUN = (*_BY_CHANCE, Cause.UNSUPPORTED_OPSET, Cause.MISSING_KERNEL, Cause.NONDETERMINISTIC)
 
@@ -33,18 +31,13 @@ class Trials:
 
     def outcome(self, test: str, files: Mapping[str, bytes]) -> Outcome:
         contents = sorted((path, hashlib.sha256(content).digest()) for path, content in files.items())
-        inputs = repr((self._fingerprint, self.tolerance_of(test), contents))
-        record = cache_folder() / "trials" / hashlib.sha256(inputs.encode()).hexdigest()[:32]
-        known = record.read_bytes() if record.is_file() else b""
-        if known in _RECORDS:
+        inputs = (self._fingerprint, self.tolerance_of(test), contents)
+        if known := _CACHE.get(inputs):
             return _RECORDS[known]
         result = self._run(test, files)
         outcome = outcome_of(result)
         if result.cause not in _BY_CHANCE:
-            try:
-                write_atomically(record, outcome.encode())
-            except OSError as error:
-                log.debug("The result is not cached: %s", error)
+            _CACHE.put(inputs, outcome.encode())
         return outcome
 
     def _run(self, test: str, files: Mapping[str, bytes]) -> Result:

@@ -25,5 +25,5 @@ def compiler(tmp_path, onnx_with_tests, monkeypatch):
     """A compiler on onnx 1.16.0, with a cache of its own that holds a stand-in for each wheel."""
     monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    sample_compiler.cache_wheels(tmp_path / "cache")
+    sample_compiler.cache_wheels()
     return lambda files=None: sample_compiler.create(tmp_path / "compiler", onnx_with_tests, files or {})

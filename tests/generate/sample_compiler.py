@@ -1,9 +1,8 @@
 """onnx-mlir's generated files in small. Each wheel is a stand-in that knows its version and its tests."""
 
-import sys
-import sysconfig
+from functools import partial
 
-from orchestrator.upstream.cases.installing import list_contents
+from orchestrator.upstream.cases.installing import cached_packages
 from tests.generate.checkout import Checkout
 from tests.kernels.runtime import docs
 from tests.support import repos
@@ -52,20 +51,21 @@ def make_onnx(path):
     return path
 
 
-def cache_wheels(cache):
+def cache_wheels():
     """There is none of 1.19.0."""
     for version in ("1.16.0", "1.17.0", "1.23.0"):
-        package = (
-            cache / "onnx" / f"{version}-{sys.implementation.cache_tag}-{sysconfig.get_platform()}" / "onnx"
-        )
-        (package / "backend/test").mkdir(parents=True)
-        (package / "__init__.py").write_text(f"__version__ = {version!r}", encoding="utf-8")
-        (package / "backend/test/loader.py").write_text(
-            "from types import SimpleNamespace as Case\n"
-            "def load_model_tests(kind): return [Case(name='test_xor'), Case(name='test_built')]",
-            encoding="utf-8",
-        )
-        list_contents(package.parent)
+        cached_packages(version, partial(write_wheel, version))
+
+
+def write_wheel(version, packages):
+    package = packages / "onnx"
+    (package / "backend/test").mkdir(parents=True)
+    (package / "__init__.py").write_text(f"__version__ = {version!r}", encoding="utf-8")
+    (package / "backend/test/loader.py").write_text(
+        "from types import SimpleNamespace as Case\n"
+        "def load_model_tests(kind): return [Case(name='test_xor'), Case(name='test_built')]",
+        encoding="utf-8",
+    )
 
 
 class Compiler(Checkout):

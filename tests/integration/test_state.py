@@ -35,7 +35,7 @@ def test_damaged_state_is_set_aside_and_read_again(world, failed, folder, damage
     world.assert_one_of_everything(["Linux", "Windows"])
 
 
-@pytest.mark.parametrize("lost", ["", "failures", "facts"])
+@pytest.mark.parametrize("lost", ["", "failures", "by-inputs"])
 def test_deleted_state_is_read_again_from_the_services(world, failed, folder, lost):
     shutil.rmtree(folder / lost)
 

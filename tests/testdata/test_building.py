@@ -146,7 +146,7 @@ def test_chosen_ops_of_the_installed_onnx_are_written_with_their_expanded_tests(
     integrate("testdata", "check", "data", expect=0)
 
 
-@pytest.mark.parametrize("lost", ["**/*", "onnx/**/nine.py"])
+@pytest.mark.parametrize("lost", ["**/*", "**/nine.py"])
 def test_a_cache_that_a_cleaner_has_been_through_is_made_again(upstream, publish, tmp_path, lost):
     publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE, CASE_PATH: CASE})
     integrate("testdata", "sync", "v9.1.0", "first", "--upstream", upstream, expect=0)

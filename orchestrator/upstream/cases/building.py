@@ -15,8 +15,8 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.cache import Cache
 from orchestrator.errors import UsageError
-from orchestrator.files import cache_folder, write_atomically
 from orchestrator.processes import end_process
 from orchestrator.upstream.cases import generator
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line, load_plain
@@ -74,7 +74,7 @@ class InstalledOnnx:
             log.info("Building the node tests of onnx %s", self.version)
             return _generate(self.interpreter, ["build"], min(os.cpu_count() or 1, _MAX_BUILDERS))
 
-        return _cached(f"{self.release}-{self._fingerprint}", build)
+        return _cached(self._fingerprint, build)
 
     def cases_from(self, sources: Mapping[str, bytes], op: str, opset: int) -> dict[str, bytes]:
         """One op's cases from another commit's code, which is below `scripts/` and `onnx/reference/`."""
@@ -85,8 +85,7 @@ class InstalledOnnx:
                 write_files(Path(folder), sources)
                 return _generate(self.interpreter, ["build-from", folder, str(opset), op])
 
-        inputs = repr((self._fingerprint, op, opset, sorted(sources.items())))
-        return _cached(f"script-{hashlib.sha256(inputs.encode()).hexdigest()[:24]}", build)
+        return _cached((self._fingerprint, op, opset, sorted(sources.items())), build)
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -97,13 +96,8 @@ class InstalledOnnx:
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
 
 
-def _cached(name: str, build: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
-    cached = cache_folder() / "cases" / f"{name}.pickle"
-    try:
-        files: dict[str, bytes] = load_plain(cached.read_bytes())
-    except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-        files = build()
-        write_atomically(cached, pickle.dumps(files))
+def _cached(inputs: object, build: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    files: dict[str, bytes] = load_plain(Cache("cases").value(inputs, lambda: pickle.dumps(build())))
     return files
 
 

@@ -1,6 +1,5 @@
 """Installs one version of onnx into the cache, apart from the tool's own."""
 
-import json
 import logging
 import os
 import re
@@ -9,12 +8,13 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
+from orchestrator.cache import Cache
 from orchestrator.errors import IntegrateError, ServiceError, UsageError
-from orchestrator.files import cache_folder, remove_folder, replace_path
-from orchestrator.locks import holding
+from orchestrator.files import cache_folder
 from orchestrator.redaction import TOKEN_VARIABLES
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 
 WRAPPING_ML_DTYPES = "ml_dtypes<0.7"
 """With a later one, onnx builds other values for its Cast tests than it used to store."""
-_CONTENTS = "integrate-contents.json"
 _INSTALL_SECONDS = 15 * 60
 # pip ends with "No matching distribution" for a dead network too, so the lines before it decide.
 _NETWORK_TROUBLE = re.compile(
@@ -34,40 +33,23 @@ _NETWORK_TROUBLE = re.compile(
 
 def install_onnx(version: str) -> Interpreter:
     """An interpreter that imports this onnx. The user's own pip or uv settings say where it comes from."""
-    wheel_tag = f"{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
-    home = cache_folder() / "onnx" / f"{version}-{wheel_tag}"
-    with holding(Path(f"{home}.lock")):
-        if not _is_whole(home):
-            log.info("Installing onnx %s into %s", version, home)
-            with tempfile.TemporaryDirectory(
-                dir=home.parent, prefix=".installing-", ignore_cleanup_errors=True
-            ) as folder:
-                constraints = Path(folder, "constraints.txt").absolute()
-                constraints.write_text(WRAPPING_ML_DTYPES, encoding="utf-8")
-                try:
-                    _install(version, Path(folder, "packages"), "--constraint", constraints.as_uri())
-                except UsageError:  # this onnx may need a later one, or the index may have no other
-                    _install(version, Path(folder, "packages"))
-                list_contents(Path(folder, "packages"))
-                remove_folder(home)
-                replace_path(Path(folder, "packages"), home)
-    return Interpreter(packages=home)
+
+    def fill(packages: Path) -> None:
+        log.info("Installing onnx %s into %s", version, cache_folder())
+        with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder:
+            constraints = Path(folder, "constraints.txt").absolute()
+            constraints.write_text(WRAPPING_ML_DTYPES, encoding="utf-8")
+            try:
+                _install(version, packages, "--constraint", constraints.as_uri())
+            except UsageError:  # this onnx may need a later ml_dtypes, or the index may have no other
+                _install(version, packages)
+
+    return Interpreter(packages=cached_packages(version, fill))
 
 
-def list_contents(packages: Path) -> None:
-    """Marks an installation as whole. Compiled files are left out, since Python writes them again."""
-    files = (path for path in packages.rglob("*") if path.is_file() and path.suffix != ".pyc")
-    sizes = {path.relative_to(packages).as_posix(): path.stat().st_size for path in files}
-    (packages / _CONTENTS).write_text(json.dumps(sizes), encoding="utf-8")
-
-
-def _is_whole(packages: Path) -> bool:
-    """A cleaner of old files leaves folders. Then onnx would have fewer tests, or the tool's own load."""
-    try:
-        sizes = json.loads((packages / _CONTENTS).read_bytes())
-        return all((packages / path).stat().st_size == size for path, size in sizes.items())
-    except (OSError, ValueError):
-        return False
+def cached_packages(version: str, fill: Callable[[Path], object]) -> Path:
+    """The folder with this onnx and its dependencies, for this Python."""
+    return Cache("onnx").folder((version, sys.implementation.cache_tag, sysconfig.get_platform()), fill)
 
 
 def _install(version: str, target: Path, *options: str) -> None:
