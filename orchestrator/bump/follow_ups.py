@@ -19,7 +19,7 @@ from orchestrator.bump.requirements import changed_requirements, requirement_ste
 from orchestrator.bump.rules import BumpRules
 from orchestrator.bump.todo import TodoContext, empty_patch_steps, pin_steps, playbook_steps, trial_steps
 from orchestrator.git import Snapshot
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit
 
 

@@ -1,12 +1,13 @@
 """What a bump did and what it leaves to people. Nothing here names a path of one machine."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
-from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import MANAGER, Kind, Task, Todo, Urgency, WorkItem
 from orchestrator.upstream.commits import UpstreamCommit
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Location, Value
@@ -110,14 +111,6 @@ class BumpSummary(Summary):
     def conflicts(self) -> list[PatchOutcome]:
         return [patch for patch in self.patches if patch.status == "conflict"]
 
-    @property
-    def blocked_reason(self) -> str | None:
-        if self.is_undone:
-            return f"The branch holds no bump: it pins onnx {self.old.label}, as its base does."
-        paths = [patch.path for patch in self.conflicts]
-        verb = "does" if len(paths) == 1 else "do"
-        return f"{series(paths)} {verb} not apply to onnx {self.new.version}." if paths else None
-
     def for_reviewers(self) -> Iterator[Block]:
         patches = [it.sentence() for it in self.patches if it.status != "applies"]
         moved = phrase(
@@ -128,30 +121,51 @@ class BumpSummary(Summary):
         )
         yield Bullets([moved, *patches])
 
-    def todos(self) -> Sequence[Todo]:
-        return self.todo
+    def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
+        done = {item.id for item in work_of(others).replaced.values() if item.is_done}
+        return self.model_copy(update={"todo": tuple(todo for todo in self.todo if todo.id not in done)})
 
-    def beside(self, others: Mapping[str, Summary]) -> Self:
-        todo = tuple(it for it in self.todo if not any(other.has_done(it) for other in others.values()))
-        return self.model_copy(update={"todo": todo})
-
-    def tasks(self) -> Iterator[Task]:
-        if conflicts := self.conflicts:
-            command = next((patch.carry_on for patch in conflicts if patch.carry_on), None)
+    def work(self) -> Iterator[WorkItem]:
+        yield from self.todo
+        if self.is_undone:
             yield Task(
-                "patch-conflict",
-                counted(len(conflicts), "patch conflict"),
-                phrase("**Patch conflict** in {}", names([patch.path for patch in conflicts], 2)),
-                phrase("Run {} and resolve it.", command_line(command))
-                if command
-                else "Rebase the patch, and commit it.",
+                Kind.NO_BUMP,
+                "no bump",
+                "**The branch holds no bump**",
+                "Run `integrate REF --allow-downgrade`, unless it was undone on purpose.",
                 MANAGER,
-                [f"Patch conflict in {patch.path}" for patch in conflicts],
+                urgency=Urgency.HOLDS_THE_QUEUE,
+                reason=f"The branch holds no bump: it pins onnx {self.old.label}, as its base does.",
             )
+        if self.conflicts:
+            yield self._conflict_task()
         if paths := self.outdated_pins:
-            title, items = counted(len(paths), "outdated pin"), [f"Outdated pin in {path}" for path in paths]
-            problem = phrase("**{}** in {}", title, names(paths, 2))
-            yield Task("pin", title, problem, "Run `integrate REF` again, which moves pins.", MANAGER, items)
+            title = counted(len(paths), "outdated pin")
+            yield Task(
+                Kind.OUTDATED_PIN,
+                title,
+                phrase("**{}** in {}", title, names(paths, 2)),
+                "Run `integrate REF` again, which moves pins.",
+                MANAGER,
+                [f"Outdated pin in {path}" for path in paths],
+            )
+
+    def _conflict_task(self) -> Task:
+        paths = [patch.path for patch in self.conflicts]
+        step = "Rebase the patch, and commit it."
+        if command := next((patch.carry_on for patch in self.conflicts if patch.carry_on), None):
+            step = phrase("Run {} and resolve it.", command_line(command))
+        verb = "does" if len(paths) == 1 else "do"
+        return Task(
+            Kind.PATCH_CONFLICT,
+            counted(len(paths), "patch conflict"),
+            phrase("**Patch conflict** in {}", names(paths, 2)),
+            step,
+            MANAGER,
+            [f"Patch conflict in {path}" for path in paths],
+            Urgency.HOLDS_THE_QUEUE,
+            f"{series(paths)} {verb} not apply to onnx {self.new.version}.",
+        )
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.old.commit != self.new.commit:

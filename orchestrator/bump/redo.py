@@ -8,7 +8,7 @@ from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.summary import carry_on_command
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.steps.protocol import Context, Obstacle, Redo, Redone
+from orchestrator.steps.protocol import Context, Obstacle, Place, Redo, Redone
 from orchestrator.upstream.archives import Archive
 from orchestrator.upstream.refs import is_downgrade
 
@@ -30,7 +30,7 @@ def redo_bump(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
     pins = move_pins(tree, decisions, onnx, upstream, is_new_commit=is_moving, known=_hashes_on(done)).files
     patches, obstacles = _patches(done, here, tree.with_changes(pins))
     changeset = Changeset(tree, "", {**pins, **patches}, {submodule: onnx.commit} if is_moving else {})
-    return Redone(changeset, obstacles=obstacles if redo.is_merged else {})
+    return Redone(changeset, obstacles=obstacles if redo.place is Place.MERGE else {})
 
 
 def _hashes_on(done: Pinned) -> dict[Archive, str]:

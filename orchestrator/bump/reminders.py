@@ -14,7 +14,7 @@ from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
 from orchestrator.git import Repository, Snapshot, glob_matches
 from orchestrator.redaction import printable
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.words import clip, counted, listing
 
 _LONGEST_LINE = 1000

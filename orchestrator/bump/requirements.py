@@ -14,7 +14,7 @@ from orchestrator.bump.rules import BumpRules
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.patterns import find_all
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.words import listing
 
 

@@ -15,7 +15,7 @@ from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.merging import changed_paths
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN
 from orchestrator.upstream.source import TEST_DATA

@@ -11,8 +11,11 @@ from orchestrator.defer.history import STEP, read_deferrals, standing_messages
 from orchestrator.defer.skips import COMMENT
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
+from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import Action, OpsReport
 from orchestrator.playbook import Playbook
+from orchestrator.project import Project
+from orchestrator.upstream.refs import describe
 from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
@@ -51,6 +54,18 @@ def merged_deferrals(
                 label=it.label, release=release, why=it.why, regression=it.regression
             )
     return [*deferrals.values()]
+
+
+def deferred_by(project: Project, release: str, tips: Sequence[str]) -> list[MergedDeferral]:
+    """What a merged release left open, as the first of `tips` has it."""
+    tree = Snapshot(project.repository, tips[0])
+
+    def ops() -> OpsReport:
+        onnx = describe(project.upstream, project.pinned_commit(tree.commit))
+        return analyse_ops(project.playbook, tree, project.upstream, onnx, onnx)
+
+    deferrals = merged_deferrals(project.playbook, tree, tips, ops)
+    return [deferral for deferral in deferrals if deferral.release == release]
 
 
 def _filter_text(playbook: Playbook, tree: Snapshot) -> str:

@@ -1,13 +1,14 @@
 """What the merge goes ahead without."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator
 
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, lines, names, phrase
 from orchestrator.blocks.view import Priority, View
 from orchestrator.defer.earlier import MergedDeferral
 from orchestrator.defer.history import Deferral
-from orchestrator.steps.summary import Summary, Todo
+from orchestrator.steps.summary import Summary
+from orchestrator.steps.work import Replaces, Todo, WorkItem
 from orchestrator.words import counted, series
 
 
@@ -34,21 +35,17 @@ class DeferSummary(Summary):
     def for_reviewers(self) -> Iterator[Block]:
         yield Bullets([*map(_described, self.deferred)])
 
-    @property
-    def deferred_ops(self) -> Set[str]:
-        return {label for op in self.deferred for label in (op.label, *op.also_stops)}
-
-    def todos(self) -> Sequence[Todo]:
-        return [
-            Todo(
-                id=f"deferred-skips-{op.label}",
-                title=f"Remove the skips of {op.label}, which is no longer deferred",
-                detail=f"{counted(len(op.needless_skips), 'test')} can run again.",
-                command=f"integrate defer --undo {op.label}",
-            )
-            for op in self.done
-            if op.needless_skips
-        ]
+    def work(self) -> Iterator[WorkItem]:
+        for op in self.deferred:
+            yield from map(Replaces, (op.label, *op.also_stops))
+        for op in self.done:
+            if op.needless_skips:
+                yield Todo(
+                    id=f"deferred-skips-{op.label}",
+                    title=f"Remove the skips of {op.label}, which is no longer deferred",
+                    detail=f"{counted(len(op.needless_skips), 'test')} can run again.",
+                    command=f"integrate defer --undo {op.label}",
+                )
 
     def blocks(self, view: View) -> Iterator[Block]:
         yield Bullets([_described(op) for op in view.take(self.deferred, Priority.WORK, "deferred op")])

@@ -16,7 +16,7 @@ from orchestrator.git.changeset import Changeset
 from orchestrator.ops.model import Action, OpEntry, OpsReport
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.predict.node_tests import Gap, NodeTests
-from orchestrator.steps.protocol import Context, Planned, Redo, Redone, Step
+from orchestrator.steps.protocol import Context, Place, Planned, Redo, Redone, Step
 
 
 class DeferStep(Step):
@@ -28,7 +28,7 @@ class DeferStep(Step):
     def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
         """The decisions are in commits, which a merge keeps. Only their skips are written again."""
         project, release = context.project, context.branch.release
-        if redo.is_merged or not deferrals_on(context.branch, redo.tip.commit):
+        if redo.place is Place.MERGE or not deferrals_on(context.branch, redo.tip.commit):
             return None
         done, here = (
             NodeTests(project.playbook, it, project.upstream, context.new) for it in (redo.tip, tree)

@@ -18,7 +18,7 @@ from orchestrator.playbook import built_in_playbooks, load_playbook
 from orchestrator.project import Project
 from orchestrator.settings import read_toml
 from orchestrator.steps.protocol import Planned
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.words import counted, listing, series, shortened
 

@@ -8,7 +8,7 @@ from orchestrator.generate.plan import STEP, contents_of, drafts_of, receipts, s
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import changed_paths
-from orchestrator.steps.protocol import Context, Redo, Redone
+from orchestrator.steps.protocol import Context, Place, Redo, Redone
 
 _RECORD = "Regenerated: "
 
@@ -24,23 +24,26 @@ def written_on(branch: IntegrationBranch, tip: Snapshot) -> set[str]:
 
 
 def redo_generate(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
-    """Before the merge only the files that a person has edited too, so that those edits can be told apart."""
     written = written_on(context.branch, redo.tip)
-    shared = set() if redo.is_merged else _edited(context.branch, redo.tip, written)
-    if not (written if redo.is_merged else shared):
+    if not written:
         return None
-    files = drafts_of(context.project, tree, may_run=redo.may_run)
-    contents = contents_of(files)
-    if not redo.is_merged:
-        return Redone(Changeset(tree, files={path: contents[path] for path in shared & contents.keys()}))
-    record = "".join(f"{_RECORD}{path}\n" for path in contents) + receipts(files)
-    return Redone(Changeset(tree, files=contents), record.strip(), to_run=still_to_run(files))
+    if redo.place is Place.MERGE:
+        files = drafts_of(context.project, tree, may_run=redo.may_run)
+        contents = contents_of(files)
+        record = "".join(f"{_RECORD}{path}\n" for path in contents) + receipts(files)
+        return Redone(Changeset(tree, files=contents), record.strip(), to_run=still_to_run(files))
+    # Before the merge, write only the files that a person has edited too, so that those edits stand out.
+    edited = _edited(context.branch, redo.tip, written)
+    contents = contents_of(drafts_of(context.project, tree)) if edited else {}
+    changeset = Changeset(tree, files={path: contents[path] for path in edited & contents.keys()})
+    if redo.place is Place.FORK:
+        return Redone(changeset)
+    outputs = _without_amended(context, redo.tip, (written & redo.changed_on_base) - edited)
+    return Redone(changeset, outputs=outputs)
 
 
-def tools_alone(context: Context, tip: Snapshot, among: Set[str]) -> set[str]:
-    paths = written_on(context.branch, tip) & among
-    paths -= _edited(context.branch, tip, paths)
-    # An amended commit keeps its trailer, so only generating again shows a person's edit in it.
+def _without_amended(context: Context, tip: Snapshot, paths: set[str]) -> set[str]:
+    """An amended commit keeps its trailer, so only generating again shows a person's edit in it."""
     for commit in context.branch.tool_commits(tip.commit):
         if commit.is_by(STEP, context.branch.release) and (
             own := paths & changed_paths(tip.repository, commit.id)

@@ -28,7 +28,7 @@ class FileRule(Section):
     enabled_in: tuple[RepoPath, ...] = ()
     """Python files that enable tests by name, as the keys of a dict."""
     todo: str | None = None
-    """The `[bump.todo]` entry that this step takes off the checklist."""
+    """The id of the to-do that this step takes off the checklist."""
     by_hand: str | None = None
     command: str | None = None
     """How a person writes the file, when this step cannot."""

@@ -1,9 +1,9 @@
 """The step that commits the generated files."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 from orchestrator.generate.plan import GeneratePlan, drafts_of, plan_generate, summary_of
-from orchestrator.generate.redo import redo_generate, tools_alone, written_on
+from orchestrator.generate.redo import redo_generate, written_on
 from orchestrator.generate.summary import COMMAND, GenerateSummary
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
@@ -29,9 +29,6 @@ class GenerateStep(Step):
 
     def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
         return redo_generate(context, tree, redo)
-
-    def outputs(self, context: Context, tip: Snapshot, among: Set[str]) -> Set[str]:
-        return tools_alone(context, tip, among)
 
     def summarise(self, context: Context, tip: Snapshot) -> GenerateSummary | None:
         files = drafts_of(context.project, tip)

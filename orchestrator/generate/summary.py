@@ -1,12 +1,13 @@
 """What became of each generated file, and what is left to a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
-from orchestrator.steps.summary import MANAGER, Summary, Task, Todo
+from orchestrator.steps.summary import Summary
+from orchestrator.steps.work import MANAGER, Replaces, Task, Todo, WorkItem
 from orchestrator.values import Value
 from orchestrator.words import counted
 
@@ -39,19 +40,9 @@ class GenerateSummary(Summary):
         if paths := [file.path for file in self.files if file.status == "written"]:
             yield phrase("Written by `integrate generate`: {}.", names(paths))
 
-    def todos(self) -> Sequence[Todo]:
-        return self.todo
-
-    def replaces(self, todo: Todo) -> bool:
-        """A kernel follow-up has no id, so it is told by its words."""
-        words = {word.strip("`.,;:") for word in todo.title.split()}
-        is_about_a_file = todo.title.startswith("Regenerate ") and any(it.path in words for it in self.files)
-        return todo.id in self.replaced or is_about_a_file or f"`{COMMAND}`" in todo.title
-
-    def has_done(self, todo: Todo) -> bool:
-        return todo.id in self.done
-
-    def tasks(self) -> Iterator[Task]:
+    def work(self) -> Iterator[WorkItem]:
+        yield from self.todo
+        yield from (Replaces(id_, is_done=id_ in self.done) for id_ in self.replaced)
         if stale := [file.path.rpartition("/")[2] for file in self.files if file.stale]:
             title = counted(len(stale), "stale generated file")
             problem = phrase("**{}:** {}", title, names(stale, 4))

@@ -2,38 +2,50 @@
 
 import json
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from pydantic import SerializeAsAny, field_validator
 
 from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.commits import BUMP
 from orchestrator.cache import Cache
 from orchestrator.errors import UsageError
 from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
+from orchestrator.ops.providers import provider_names
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, all_steps
-from orchestrator.steps.summary import Summary, reconciled
+from orchestrator.steps.summary import Summary, reconciled, work_of
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
+from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(Value):
     commit: str
     ref: str
+    old: OnnxCommit
+    new: OnnxCommit
     op_names: list[str]
-    summaries: Mapping[str, Summary | None]
+    providers: list[str]
+    summaries: dict[str, SerializeAsAny[Summary]]
     """By step."""
     unreadable: str = ""
 
+    @field_validator("summaries", mode="before")
+    @classmethod
+    def _as_each_steps_type(cls, saved: dict[str, Any]) -> dict[str, Summary]:
+        return {name: all_steps()[name].summary_type.model_validate(fields) for name, fields in saved.items()}
+
     @property
     def blocked_reason(self) -> str | None:
-        return next(filter(None, (it.blocked_reason for it in self.summaries.values() if it)), None)
+        return work_of(self.summaries).blocked_reason
 
 
 def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: Path) -> Facts:
@@ -43,27 +55,11 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     inputs = (__version__, commit, settings, remembered_runs())
     if saved := saved_facts.get(inputs):
         with suppress(ValueError, KeyError):  # a development version may have had other fields
-            return _from_json(commit, saved)
+            return Facts.model_validate(json.loads(saved))
     facts = _read(project, branch, commit)
     if not facts.unreadable:
-        saved_facts.put(inputs, _to_json(facts))
+        saved_facts.put(inputs, json.dumps(facts.model_dump(mode="json")).encode())
     return facts
-
-
-def _to_json(facts: Facts) -> bytes:
-    summaries = {
-        name: summary and summary.model_dump(mode="json") for name, summary in facts.summaries.items()
-    }
-    return json.dumps({"ref": facts.ref, "op_names": facts.op_names, **summaries}).encode()
-
-
-def _from_json(commit: str, data: bytes) -> Facts:
-    saved = json.loads(data)
-    summaries = {
-        name: saved[name] and step.summary_type.model_validate(saved[name])
-        for name, step in all_steps().items()
-    }
-    return Facts(commit, saved["ref"], saved["op_names"], summaries)
 
 
 def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
@@ -89,7 +85,20 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
             log.warning("%s %s", warning, error.cause)
             warnings = (f"{warning} `integrate status` says why.", *(summary.warnings if summary else ()))
             summaries[name] = summary and summary.model_copy(update={"warnings": warnings})
-    summaries |= reconciled({name: summary for name, summary in summaries.items() if summary})
-    onnx = at(read_at["ops"])[0].new
-    op_names = sorted({schema.name for schema in read_schemas(project.upstream, onnx.commit)})
-    return Facts(commit, at(read_at["bump"])[0].new.ref, op_names, summaries, warning)
+    context, tree = at(read_at[BUMP])
+    return Facts(
+        commit=commit,
+        ref=context.new.ref,
+        old=context.old,
+        new=context.new.bare,
+        op_names=_op_names(project, context.new),
+        providers=provider_names(project.playbook, tree),
+        summaries=reconciled({name: summary for name, summary in summaries.items() if summary}),
+        unreadable=warning,
+    )
+
+
+def _op_names(project: Project, onnx: OnnxCommit) -> list[str]:
+    with suppress(UsageError):  # which the ops step reports
+        return sorted({schema.name for schema in read_schemas(project.upstream, onnx.commit)})
+    return []

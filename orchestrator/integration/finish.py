@@ -6,17 +6,13 @@ from datetime import UTC, datetime
 
 from orchestrator.branch.commits import STEP_TRAILER
 from orchestrator.branch.merged import MergeState
-from orchestrator.defer.earlier import merged_deferrals
-from orchestrator.git import Snapshot
+from orchestrator.defer.earlier import deferred_by
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.poll import scheduler_for
-from orchestrator.ops.analysis import analyse_ops
-from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import Run
 from orchestrator.pipelines.poller import Poller
 from orchestrator.report.closing import Closing
 from orchestrator.services.github.model import Pull
-from orchestrator.upstream.refs import describe
 
 
 @dataclass(frozen=True)
@@ -63,12 +59,6 @@ def finish(integration: Integration) -> Finished | None:
 
 def _closing(integration: Integration, tips: Sequence[str], pull: Pull | None) -> Closing:
     project, release = integration.project, integration.branch.release
-    tree = Snapshot(project.repository, tips[0])
-
-    def ops() -> OpsReport:
-        onnx = describe(project.upstream, project.pinned_commit(tree.commit))
-        return analyse_ops(project.playbook, tree, project.upstream, onnx, onnx)
-
     written = project.repository.run(
         "log", "--format=%aI", "--fixed-strings", f"--grep={STEP_TRAILER}: bump {release}", *tips, "--"
     )
@@ -87,7 +77,5 @@ def _closing(integration: Integration, tips: Sequence[str], pull: Pull | None) -
         pull_number=pull.number if pull else None,
         pull_url=pull.html_url if pull else "",
         days=max((merged - start).days, 0),
-        deferred=tuple(
-            it for it in merged_deferrals(project.playbook, tree, tips, ops) if it.release == release
-        ),
+        deferred=tuple(deferred_by(project, release, tips)),
     )

@@ -15,7 +15,8 @@ from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.refresh.plan import RefreshPlan, plan_refresh
 from orchestrator.steps.protocol import Context, Planned, all_steps
-from orchestrator.steps.summary import Summary, reconciled
+from orchestrator.steps.summary import Summary, reconciled, work_of
+from orchestrator.steps.work import Work
 from orchestrator.upstream.refs import Target
 from orchestrator.upstream.trust import may_run
 
@@ -69,8 +70,12 @@ class Plan:
         return self.merges_base or any(planned.changeset.paths for planned in self.steps.values())
 
     @property
+    def work(self) -> Work:
+        return work_of(self.summaries)
+
+    @property
     def blocked_reason(self) -> str | None:
-        return next(filter(None, (it.summary.blocked_reason for it in self.steps.values())), None)
+        return self.work.blocked_reason
 
     @property
     def is_already_integrated(self) -> bool:

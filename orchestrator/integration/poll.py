@@ -139,7 +139,9 @@ class Poll:
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
             commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),
-            **facts.summaries,
+            old=facts.old,
+            new=facts.new,
+            summaries=facts.summaries,
         )
         owners = assign(self.integration.project.config.owners, report)
         return with_fixes(report).model_copy(update={"owners": owners})

@@ -16,7 +16,7 @@ from orchestrator.generate.rules import GenerateRules
 from orchestrator.git import Snapshot
 from orchestrator.integration.checks import Check, warning
 from orchestrator.kernels.rules import KernelRules
-from orchestrator.ops.providers import discover_tables
+from orchestrator.ops.providers import provider_names
 from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook
 from orchestrator.playbook.loading import defined_names
@@ -120,13 +120,13 @@ def _in_playbook(location: str, providers: Collection[str], lists: Collection[st
 
 def _todos(playbook: Playbook, entries: set[str]) -> Iterator[Reference]:
     files = playbook.table(GenerateRules).files
+    entries = entries | {follow_up.id for follow_up in playbook.table(KernelRules).follow_ups}
     for name, rule in files.items():
         if rule.todo:
             yield Reference(
                 f"generate.file.{name}.todo", rule.todo, "entry of [bump.todo]", entries, is_closed=True
             )
     items = entries | {f"generate-{name}" for name in files}
-    items |= {follow_up.title for follow_up in playbook.table(KernelRules).follow_ups}
     for failure in playbook.known_failures:
         todo = failure.todo
         # The report also takes the first words of an item's id for it.
@@ -175,8 +175,7 @@ def _in_config(project: Project, pipelines: Sequence[str]) -> Iterator[Reference
 
 
 def _providers(project: Project) -> set[str]:
-    rules, head = project.playbook.table(OpsRules), Snapshot(project.repository, project.repository.head())
-    return {*rules.providers, *discover_tables(head, rules)}
+    return set(provider_names(project.playbook, Snapshot(project.repository, project.repository.head())))
 
 
 def _op_name(typed: str) -> str:

@@ -1,12 +1,13 @@
 """What re-registration did, and what it left to a person."""
 
-from collections.abc import Iterator, Sequence, Set
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
 from orchestrator.blocks.text import code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
-from orchestrator.steps.summary import Summary, Task, Todo
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import Task, Todo, Urgency, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -65,8 +66,15 @@ class KernelsSummary(Summary):
     registered: tuple[Registered, ...] = ()
     manual: tuple[Manual, ...] = ()
     left_alone: tuple[LeftAlone, ...] = ()
-    follow_ups: tuple[str, ...] = ()
+    todo: tuple[Todo, ...] = ()
     """What these edits oblige a person to do, such as regenerating a file from a build."""
+
+    @property
+    def follow_ups(self) -> list[str]:
+        return [todo.title for todo in self.todo]
+
+    def as_json(self) -> dict[str, Any]:
+        return {**super().as_json(), "follow_ups": self.follow_ups}
 
     def for_reviewers(self) -> Iterator[Block]:
         for template, ops in (
@@ -79,15 +87,16 @@ class KernelsSummary(Summary):
             if labels := [*dict.fromkeys(op.label for op in ops)]:
                 yield phrase(template, names(labels, 60))
 
-    def todos(self) -> Sequence[Todo]:
-        return [Todo(id=title, title=title) for title in self.follow_ups]
+    def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
+        return self.without_ops(work_of(others).replaced.keys())
 
-    def without_ops(self, labels: Set[str]) -> Self:
-        manual = tuple(op for op in self.manual if op.label not in labels)
-        left_alone = tuple(op for op in self.left_alone if op.label not in labels)
+    def without_ops(self, deferred: Set[str]) -> Self:
+        manual = tuple(op for op in self.manual if op.label not in deferred)
+        left_alone = tuple(op for op in self.left_alone if op.label not in deferred)
         return self.model_copy(update={"manual": manual, "left_alone": left_alone})
 
-    def tasks(self) -> Iterator[Task]:
+    def work(self) -> Iterator[WorkItem]:
+        yield from self.todo
         if self.manual:
             title = counted(len(self.manual), "manual kernel edit")
             problem = phrase("**{}:** {}", title, names([op.name for op in self.manual], 4))
@@ -95,14 +104,13 @@ class KernelsSummary(Summary):
             yield Task(
                 "kernel-edit", title, problem, "Register them at the lines given under Kernels.", items=items
             )
-
-    def hints(self) -> Iterator[Task]:
         if labels := [*dict.fromkeys(op.label for op in self.left_alone)]:
             title = f"{counted(len(labels), 'kernel')} to judge"
             step = phrase(
                 "If the old kernel can serve the new version: {}", command_line(self.left_alone[0].command)
             )
-            yield Task("left-alone", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+            problem = phrase("**{}:** {}", title, names(labels, 4))
+            yield Task("left-alone", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:
         manual = [

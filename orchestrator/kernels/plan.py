@@ -26,6 +26,7 @@ from orchestrator.ops.tables import Kernel, read_kernels
 from orchestrator.playbook import Playbook
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
+from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
@@ -104,8 +105,8 @@ def plan_kernels(
         registered=tuple(sorted(registered, key=_order)),
         manual=tuple(sorted(manual, key=_order)),
         left_alone=tuple(sorted(left_alone, key=_order)),
-        follow_ups=tuple(
-            follow_up.title
+        todo=tuple(
+            Todo(id=follow_up.id, title=follow_up.title)
             for follow_up in rules.follow_ups
             if any(glob_matches(path, follow_up.after) for path in contents)
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))

@@ -5,6 +5,7 @@ from pydantic import Field
 from orchestrator.ops.rules import ProviderName
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
+from orchestrator.steps.former_ids import ID_BY_TITLE
 
 
 class ProviderCode(Section):
@@ -29,9 +30,14 @@ class FollowUp(Section):
     """What a person must do once one of the files in `after` was edited."""
 
     title: str
+    given_id: str | None = Field(default=None, alias="id", min_length=1)
     after: tuple[RepoPath, ...]
     if_exists: tuple[RepoPath, ...] = ()
     """Globs. If there are any, it applies only to a checkout that has such a file."""
+
+    @property
+    def id(self) -> str:
+        return self.given_id or ID_BY_TITLE.get(self.title, self.title)
 
 
 class KernelRules(Section):

@@ -10,6 +10,7 @@ from orchestrator.kernels.redo import redo_kernels
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, Redo, Redone, Step
+from orchestrator.steps.work import Todo
 
 
 class KernelsStep(Step):
@@ -34,14 +35,14 @@ class KernelsStep(Step):
         entries = (*ops.ops, *ops.backlog)
         gaps = {(op.label, name) for op in entries for name, how in op.support.items() if how != "kernel"}
         registered: dict[tuple[str, str], Registered] = {}
-        follow_ups: list[str] = []
+        todos: list[Todo] = []
         for commit in commits:
             if kept := set(history.registered_in(commit.message)) - gaps:
                 labels, providers = zip(*sorted(kept), strict=True)
                 parent = Snapshot(tip.repository, commit.parents[-1])
                 then = _plan(context, parent, sorted(set(providers)), named=labels).summary
                 registered |= {key: op for op in then.registered if (key := (op.label, op.provider)) in kept}
-                follow_ups += then.follow_ups
+                todos += then.todo
         done = {pair for commit in commits for pair in history.registered_in(commit.message)}
         named = {pair for commit in commits for pair in history.named_in(commit.message)}
         now = _plan(
@@ -51,7 +52,7 @@ class KernelsStep(Step):
             backlog=not {label for label, _ in done - named} <= {op.label for op in ops.ops},
         ).summary
         return now.model_copy(
-            update={"registered": tuple(registered.values()), "follow_ups": tuple(dict.fromkeys(follow_ups))}
+            update={"registered": tuple(registered.values()), "todo": tuple(dict.fromkeys(todos))}
         )
 
 

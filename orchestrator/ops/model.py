@@ -1,6 +1,6 @@
 """The op report. It goes into a shared issue, so every path in it is relative to the checkout."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -9,7 +9,8 @@ from pydantic import Field
 from orchestrator.blocks.model import Block
 from orchestrator.blocks.text import names, phrase
 from orchestrator.blocks.view import View
-from orchestrator.steps.summary import Summary, Task
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import OpWork, Task, Urgency, WorkItem
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import SchemaKey, op_label
 from orchestrator.values import Location, Value
@@ -220,7 +221,8 @@ class OpsReport(Summary):
     def needing(self, action: Action) -> list[OpEntry]:
         return [op for op in (*self.ops, *self.broken_functions) if op.action is action]
 
-    def without_ops(self, labels: Set[str]) -> Self:
+    def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
+        labels = work_of(others).replaced
         lists = {
             "ops": tuple(op for op in self.ops if op.label not in labels),
             "broken_functions": tuple(op for op in self.broken_functions if op.label not in labels),
@@ -230,7 +232,10 @@ class OpsReport(Summary):
         }
         return self.model_copy(update=lists)
 
-    def tasks(self) -> Iterator[Task]:
+    def work(self) -> Iterator[WorkItem]:
+        for op in (*self.ops, *self.broken_functions):
+            providers = [name for name, coverage in op.coverage.items() if coverage.action is not Action.NONE]
+            yield OpWork(op.name, op.label, providers, op.action not in (Action.REGRESSION, Action.NONE))
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
             title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
             step = "Serve the new versions, or models at the new opset will not load."
@@ -245,8 +250,9 @@ class OpsReport(Summary):
             ]
             step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
             yield Task("optimizer-list", title, problem, step, items=items)
+        yield from self._later_tasks()
 
-    def hints(self) -> Iterator[Task]:
+    def _later_tasks(self) -> Iterator[Task]:
         edited = [op for op in self.needing(Action.CHANGED_BEHAVIOUR) if op.change == "edited"]
         for title, ops, step in (
             (
@@ -257,7 +263,8 @@ class OpsReport(Summary):
             ("Not implemented", self.needing(Action.NEW_KERNEL), "Implement them now or after the merge."),
         ):
             if labels := [*dict.fromkeys(op.label for op in ops)]:
-                yield Task("op-work", title, phrase("**{}:** {}", title, names(labels, 4)), step)
+                problem = phrase("**{}:** {}", title, names(labels, 4))
+                yield Task("op-work", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:
         from orchestrator.ops.blocks import report_blocks  # which imports this module

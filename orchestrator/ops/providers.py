@@ -23,6 +23,7 @@ from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
 from orchestrator.ops.rules import OpsRules, Provider
 from orchestrator.ops.tables import Kernel, nothing_registered, parse_table, read_kernels
+from orchestrator.playbook import Playbook
 from orchestrator.upstream.schemas import Schemas
 from orchestrator.words import counted, listing
 
@@ -80,6 +81,12 @@ def discover_tables(snapshot: Snapshot, rules: OpsRules) -> dict[str, list[str]]
             further = [other.replace("{name}", folder) for other in others]
             tables.setdefault(folder.casefold(), further).insert(0, path)
     return tables
+
+
+def provider_names(playbook: Playbook, snapshot: Snapshot) -> list[str]:
+    """Those that the playbook names, and those that the checkout has besides."""
+    rules = playbook.table(OpsRules)
+    return [*rules.providers, *discover_tables(snapshot, rules)]
 
 
 def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
-"""What is expected to fail. A prediction is no evidence, so it has no tasks and blocks nothing."""
+"""What is expected to fail. A prediction is no evidence, so it holds nothing up."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
@@ -9,7 +9,8 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
-from orchestrator.steps.summary import Summary, Task
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import Task, Urgency, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -63,38 +64,22 @@ class Prediction(Summary):
     """Those with the most tests first."""
     files: tuple[StaleFile, ...] = ()
 
-    def without_ops(self, labels: Set[str]) -> Self:
-        """A deferral's skips take its tests away. Any that are left came later, and do fail."""
-        advice = "It is deferred, but these tests have no skip. Defer it again, which writes them:"
-        kernels = tuple(it.advising(advice) if it.label in labels else it for it in self.kernels)
-        return self.model_copy(update={"kernels": kernels})
-
-    def beside(self, others: Mapping[str, Summary]) -> Self:
-        edits, generated = others.get("kernels"), others.get("generate")
-        by_hand = {
-            (op.label, op.provider): f"Register it by hand at {op.location}, or merge without it:"
-            for op in (edits.manual if isinstance(edits, KernelsSummary) else ())
-        }
-        kernels = tuple(
-            it.advising(advice) if it.command and (advice := by_hand.get((it.label, it.provider))) else it
-            for it in self.kernels
-        )
-        files = tuple(
-            StaleFile(path=it.path, reason=it.reason, command=GENERATE if it.stale else None)
-            for it in (generated.files if isinstance(generated, GenerateSummary) else ())
-            if it.stale or it.left
-        )
+    def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
+        kernels = tuple(_with_advice(kernel, others) for kernel in self.kernels)
+        files = tuple(_stale_files(others.get("generate")))
         return self.model_copy(update={"kernels": kernels, "files": files})
 
-    def hints(self) -> Iterator[Task]:
+    def work(self) -> Iterator[WorkItem]:
         if self.kernels:
             title, first = f"{counted(len(self.tests), 'node test')} expected to fail", self.kernels[0]
-            problem = phrase("**{}**, for want of {}", title, names([it.label for it in self.kernels], 4))
+            problem = phrase(
+                "**{}**, with no kernel for {}", title, names([it.label for it in self.kernels], 4)
+            )
             step = phrase(
                 "Start with {}" if first.command else "Write the kernel, or {}",
                 command_line(first.command or first.defer_command),
             )
-            yield Task("expected-failure", title, problem, step)
+            yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:
@@ -111,6 +96,27 @@ class Prediction(Summary):
         items = [phrase("{}: {}", code(it.path), prose(it.reason, 400)) for it in files]
         commands = Excerpt("\n".join({it.command: None for it in files if it.command}))
         yield Section("Stale generated files", [Bullets(items), commands], len(self.files))
+
+
+def _with_advice(kernel: MissingKernel, others: Mapping[str, Summary]) -> MissingKernel:
+    if kernel.label in work_of(others).replaced:
+        # A deferral's skips take its tests away. Any that are left came later, and do fail.
+        return kernel.advising(
+            "It is deferred, but these tests have no skip. Defer it again, which writes them:"
+        )
+    edits = others.get("kernels")
+    if kernel.command and isinstance(edits, KernelsSummary):
+        for op in edits.manual:
+            if (op.label, op.provider) == (kernel.label, kernel.provider):
+                return kernel.advising(f"Register it by hand at {op.location}, or merge without it:")
+    return kernel
+
+
+def _stale_files(generated: Summary | None) -> Iterator[StaleFile]:
+    if isinstance(generated, GenerateSummary):
+        for file in generated.files:
+            if file.stale or file.left:
+                yield StaleFile(path=file.path, reason=file.reason, command=GENERATE if file.stale else None)
 
 
 def _kernel_blocks(kernel: MissingKernel) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.blocks.text import code, names, phrase
-from orchestrator.steps.summary import MANAGER, Task
+from orchestrator.steps.work import MANAGER, Task
 from orchestrator.values import Value
 from orchestrator.words import counted
 

@@ -16,7 +16,7 @@ from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import Merge, changed_paths, merge_trees, scratch_commit
 from orchestrator.project import Project
 from orchestrator.refresh.compare import base_commit, commits_behind, plain_merge
-from orchestrator.steps.protocol import Context, Obstacle, Redo, Redone, all_steps
+from orchestrator.steps.protocol import Context, Obstacle, Place, Redo, Redone, all_steps
 from orchestrator.words import counted, listing, shortened
 
 _LISTED_FILES = 50
@@ -69,12 +69,13 @@ def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool =
     ):
         raise UsageError(f"{branch.name} is merged into {branch.base} already.", "It can be deleted.")
     plain = plain_merge(project, tip.commit, base)
-    context, redo = Context.at(project, state), Redo(tip)
+    context = Context.at(project, state)
     fork = repository.merge_base(tip.commit, base) or base
 
-    before, after = (_redo_steps(context, commit, redo) for commit in (fork, base))
+    before = _redo_steps(context, fork, Redo(Place.FORK, tip))
+    after = _redo_steps(context, base, Redo(Place.BASE, tip, changed_paths(repository, fork, base)))
     merged = merge_trees(repository, before.changeset.write_tree(), tip.commit, after.changeset.write_tree())
-    outputs = _outputs(context, tip, fork, base)
+    outputs = dict.fromkeys(after.outputs) | Snapshot(repository, base).read_many(after.outputs)
     obstacles = [it for key, it in after.obstacles.items() if key not in before.obstacles]
     records = after.record
     if (obstacles or merged.conflicts.keys() - outputs.keys()) and plain.conflicts.keys() <= outputs.keys():
@@ -85,7 +86,7 @@ def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool =
     commit = scratch_commit(repository, tree, tip.commit, base)
     last = Redone(Changeset(Snapshot(repository, commit)))
     if not unmerged and not obstacles:
-        last = _redo_steps(context, commit, Redo(tip, is_merged=True, may_run=may_run), pinned_at=base)
+        last = _redo_steps(context, commit, Redo(Place.MERGE, tip, may_run=may_run), pinned_at=base)
     conflicts = _conflicts(branch, unmerged, [*obstacles, *last.obstacles.values()])
     settled, updated = _differences(plain, last.changeset, conflicts)
     plan = replace(plan, conflicts=conflicts, settled=settled, updated=updated)
@@ -113,15 +114,9 @@ def _redo_steps(context: Context, commit: str, redo: Redo, pinned_at: str | None
                 "\n\n".join(filter(None, (whole.record, done.record))),
                 {**whole.obstacles, **done.obstacles},
                 (*whole.to_run, *done.to_run),
+                whole.outputs | done.outputs,
             )
     return whole
-
-
-def _outputs(context: Context, tip: Snapshot, fork: str, base: str) -> dict[str, bytes | None]:
-    """The base's text of the files that it has changed, and that a step will write afresh."""
-    changed = changed_paths(tip.repository, fork, base)
-    paths = {path for step in all_steps().values() for path in step.outputs(context, tip, changed)}
-    return dict.fromkeys(paths) | Snapshot(tip.repository, base).read_many(paths)
 
 
 def _conflicts(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.model import Report
+from orchestrator.steps.work import Kind
 from orchestrator.tracing.answer import Answer, Builds, NodeRun, Pick, Problem, answer
 from orchestrator.triage.model import Group, Verdict
 from orchestrator.words import counted, listing, series
@@ -32,7 +33,7 @@ def answer_of(report: Report) -> Answer:
         bugs=bugs,
         unsettled=unsettled,
     )
-    return answer(report.bump.new, runs, builds)
+    return answer(report.new, runs, builds)
 
 
 def with_fixes(report: Report) -> Report:
@@ -62,8 +63,8 @@ def _mismatch(report: Report) -> str:
     """Why a build of the branch need not hold this onnx."""
     if report.unreadable:
         return "the branch's newest commit cannot be read"
-    if report.bump.is_undone:
+    if report.work.has(Kind.NO_BUMP):
         return "the branch holds no bump"
-    if report.bump.conflicts:
+    if report.work.has(Kind.PATCH_CONFLICT):
         return "a patch does not apply to it"
-    return "some of the branch's pins name another onnx" if report.bump.outdated_pins else ""
+    return "some of the branch's pins name another onnx" if report.work.has(Kind.OUTDATED_PIN) else ""

@@ -6,25 +6,16 @@ from collections.abc import Set
 from orchestrator.blocks.text import is_linkable
 from orchestrator.report.markers import digest
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.former_ids import ID_BY_TITLE
+from orchestrator.steps.work import Todo
 
 _TODO = "todo:"
 LINE_ID = re.compile(r" ?<!-- ((?:todo|requeue|op):\w+)( done)? -->")
 """`done` marks a box that the tool ticked, which is no tick of a person's."""
 _BOX = re.compile(r"^[ \t]*[-*+] +\[([ xX])\] .*?<!-- ((?:todo|requeue):\w+) -->", re.MULTILINE)
 _MOST_REMEMBERED = 100
-# To-dos of the first release that `generate` took over, by the start of the id of what stands in their place.
-_FORMER_IDS = {
-    "operator-kernels-doc": (
-        "operator-kernels-doc",
-        "Regenerate docs/OperatorKernels.md from a build, with tools/python/gen_opkernel_doc.py.",
-    ),
-    "resolver-bytes": (
-        "Regenerate the byte array in onnxruntime/core/framework/kernel_type_str_resolver_utils.cc "
-        "with the test DISABLED_PrintExpectedLayoutTransformationRequiredOpsResolverByteArray. "
-        "Until then VerifyLayoutTransformationRequiredOpsResolver fails.",
-    ),
-}
+# The first release had one to-do for the whole kernel doc, where there now is one for the rows that it lacks.
+_FORMER_IDS = {**ID_BY_TITLE, "operator-kernels-doc": "operator-kernels-doc"}
 
 
 def todo_id(todo: Todo) -> str:
@@ -36,7 +27,7 @@ def is_done(todo: Todo, ticks: Set[str]) -> bool:
 
 
 def _is_ticked(todo: Todo, ticks: Set[str]) -> bool:
-    former = (id_ for start, ids in _FORMER_IDS.items() if todo.id.startswith(start) for id_ in ids)
+    former = (old for old, new in _FORMER_IDS.items() if f"{todo.id}-".startswith(f"{new}-"))
     return any(_TODO + digest(id_) in ticks for id_ in (todo.id, *former))
 
 
@@ -74,8 +65,8 @@ def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
 
 def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
     """Drops used re-queues. A to-do that has left the list may come back, and is then still done."""
-    current = {todo_id(todo) for todo in report.checklist if _is_ticked(todo, ticks)}
+    current = {todo_id(todo) for todo in report.work.checklist if _is_ticked(todo, ticks)}
     # These are carried over once, or they would also tick the rows of a kernel that is written later.
-    carried = {_TODO + digest(id_) for ids in _FORMER_IDS.values() for id_ in ids}
+    carried = {_TODO + digest(id_) for id_ in _FORMER_IDS}
     former = sorted(tick for tick in ticks - current - carried if tick.startswith(_TODO))[:_MOST_REMEMBERED]
     return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

@@ -23,7 +23,7 @@ def is_current(text: str, report: Report) -> bool:
 
 
 def _blocks(report: Report) -> Iterator[Block]:
-    yield f"Brings ONNX {report.release} into {report.project}, in place of {report.bump.old.version}."
+    yield f"Brings ONNX {report.release} into {report.project}, in place of {report.old.version}."
     for summary in report.summaries.values():
         yield Section(summary.title, [*summary.for_reviewers()])
     yield _commits("Commits written by `integrate`", [it for it in report.commits if it.is_mechanical])

@@ -3,19 +3,20 @@
 from collections import Counter
 from typing import Literal
 
+from pydantic import Field
+
 from orchestrator.branch import Commit
 from orchestrator.branch.merged import MergeState
-from orchestrator.bump.model import BumpSummary
 from orchestrator.conformance.provenance import Provenance
-from orchestrator.ops.model import OpsReport
 from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
 from orchestrator.refresh.model import BaseStatus
-from orchestrator.registry import STEPS
-from orchestrator.steps.summary import Summary, Todo, checklist
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import Work
 from orchestrator.tracing.model import Findings
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Changes, Group
 from orchestrator.upstream.commits import TracedCommit
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
@@ -90,9 +91,7 @@ class BranchCommit(Value):
         )
 
 
-class Report(Value, extra="allow", frozen=True):
-    """It also holds the summary of each other step, under the step's name."""
-
+class Report(Value):
     release: str
     project: str
     """The playbook's title."""
@@ -110,8 +109,10 @@ class Report(Value, extra="allow", frozen=True):
     """Says so if a step's summary is that of an earlier commit."""
     base: BaseStatus = BaseStatus(branch=None)
     pipelines: tuple[PipelineRow, ...] = ()
-    bump: BumpSummary
-    ops: OpsReport
+    old: OnnxCommit = Field(exclude=True)
+    new: OnnxCommit = Field(exclude=True)
+    summaries: dict[str, Summary] = Field(exclude=True)
+    """By step, in their order."""
     groups: tuple[Group, ...] = ()
     changes: Changes | None = None
     owners: tuple[Assignment, ...] = ()
@@ -130,12 +131,8 @@ class Report(Value, extra="allow", frozen=True):
         return self.state == "blocked" or not under_way
 
     @property
-    def summaries(self) -> dict[str, Summary]:
-        return {name: summary for name in STEPS if (summary := getattr(self, name, None))}
-
-    @property
-    def checklist(self) -> list[Todo]:
-        return checklist([*self.summaries.values()])
+    def work(self) -> Work:
+        return work_of(self.summaries)
 
     @property
     def failing_groups(self) -> list[Group]:

@@ -6,7 +6,6 @@ from orchestrator.blocks.markdown import bullets, join
 from orchestrator.blocks.text import link, names
 from orchestrator.config import Owners, OwnersConfig, name_matches
 from orchestrator.errors import did_you_mean
-from orchestrator.ops.model import Action
 from orchestrator.pipelines.model import TO_BE_REQUEUED, RunState
 from orchestrator.report.markers import digest, marker
 from orchestrator.report.model import Assignment, Report
@@ -19,10 +18,10 @@ _NAMED = 12
 def assign(rules: OwnersConfig, report: Report) -> tuple[Assignment, ...]:
     """An op that needs work or whose tests fail, and a pipeline that has failed for good."""
     found: list[Assignment] = []
-    ops = (*report.ops.ops, *report.ops.broken_functions)
+    ops = report.work.ops
     for op in ops:
-        if waiting := [name for name, it in op.coverage.items() if it.action is not Action.NONE]:
-            owners = [*_op_owners(rules.ops, op.label), *_owners(rules.providers, waiting)]
+        if op.providers:
+            owners = [*_op_owners(rules.ops, op.label), *_owners(rules.providers, op.providers)]
             found += (Assignment(owner=owner, kind="op", name=op.label) for owner in owners)
     labels = {op.name: op.label for op in ops}
     for name in (name for group in report.failing_groups if not group.transient for name in group.ops):
@@ -34,9 +33,10 @@ def assign(rules: OwnersConfig, report: Report) -> tuple[Assignment, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def unknown_names(rules: OwnersConfig, report: Report, op_names: Sequence[str]) -> Iterator[str]:
+def unknown_names(
+    rules: OwnersConfig, report: Report, op_names: Sequence[str], providers: Sequence[str]
+) -> Iterator[str]:
     """A misspelt name would leave its owner untold."""
-    providers = [*report.ops.providers, *(it.provider for it in report.ops.not_scanned)]
     pipelines = [row.name for row in report.pipelines]
     for table, known in (("ops", op_names), ("providers", providers), ("pipelines", pipelines)):
         for pattern in getattr(rules, table) if known else ():

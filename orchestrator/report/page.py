@@ -8,7 +8,7 @@ from orchestrator.failure_kinds import Owner
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
 from orchestrator.report.readiness import OpenItem, open_items
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Page:
 
     @property
     def open_todos(self) -> list[Todo]:
-        return [todo for todo in self.report.checklist if not is_done(todo, self.ticks)]
+        return [todo for todo in self.report.work.checklist if not is_done(todo, self.ticks)]
 
     @property
     def open_items(self) -> list[OpenItem]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import PullState, Report
-from orchestrator.steps.summary import Summary, Task, checklist
+from orchestrator.steps.work import Task, Urgency, Work
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 
@@ -30,13 +30,12 @@ def open_items(report: Report, ticks: Set[str]) -> list[OpenItem]:
         items.append(OpenItem(kind="pull-request", title=problem.capitalize(), group=problem))
     if report.unreadable:
         items.append(OpenItem(kind="unreadable", title=report.unreadable, group="the commit cannot be read"))
-    return [*items, *items_of(report.base.tasks()), *open_work([*report.summaries.values()], ticks)]
+    return [*items, *items_of(report.base.tasks()), *open_work(report.work, ticks)]
 
 
-def open_work(summaries: Sequence[Summary], ticks: Set[str] = frozenset()) -> Iterator[OpenItem]:
-    """The last step's tasks come first, since it sees the result of the others."""
-    yield from items_of(task for summary in reversed(summaries) for task in summary.tasks())
-    todos = [todo for todo in checklist(summaries) if not is_done(todo, ticks)]
+def open_work(work: Work, ticks: Set[str] = frozenset()) -> Iterator[OpenItem]:
+    yield from items_of(work.tasks_that(Urgency.HOLDS_THE_QUEUE, Urgency.HOLDS_THE_MERGE))
+    todos = [todo for todo in work.checklist if not is_done(todo, ticks)]
     group = counted(len(todos), "open checklist item")
     yield from (OpenItem(kind="checklist", title=todo.title, group=group) for todo in todos)
 

@@ -30,7 +30,7 @@ def result_of(page: Page) -> str:
         return digest("ready")
     if report.state == "blocked":
         held = sorted(row.key for row in report.pipelines if row.awaits_approval)
-        return digest(report.state, report.bump.blocked_reason, *held)
+        return digest(report.state, report.work.blocked_reason, *held)
     unpassed = sorted(row.key for row in report.pipelines if row.state is not RunState.PASSED)
     causes = sorted(group.id for group in report.failing_groups)
     return digest(report.state, unpassed, causes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import ClassVar, NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
@@ -53,13 +54,20 @@ class Planned:
         return ()
 
 
+class Place(Enum):
+    """Where a refresh does the steps again, in this order."""
+
+    FORK = auto()
+    BASE = auto()
+    MERGE = auto()
+
+
 @dataclass(frozen=True)
 class Redo:
-    """A refresh does the steps again where the branch left the base, on the base, and on the merge."""
-
+    place: Place
     tip: Snapshot
     """The branch before the merge."""
-    is_merged: bool = False
+    changed_on_base: Set[str] = frozenset()
     may_run: bool = False
     """Whether code of the checkout may run."""
 
@@ -77,6 +85,8 @@ class Redone:
     obstacles: Mapping[str, Obstacle] = field(default_factory=dict)
     """What the branch has and cannot be done here, under a name that is the same on any tree."""
     to_run: Sequence[str] = ()
+    outputs: Set[str] = frozenset()
+    """On the base: its changed files that only this step has changed on the branch, and will write afresh."""
 
 
 class Step:
@@ -100,10 +110,6 @@ class Step:
     def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
         """Does to `tree` what the step has done on the branch. Without it, that merges like people's work."""
         return None
-
-    def outputs(self, context: Context, tip: Snapshot, among: Set[str]) -> Set[str]:
-        """The files that only this step has changed, and that `redo` writes afresh on the merge."""
-        return frozenset()
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
         """Warnings for `integrate check`, each a path and a message."""

@@ -1,7 +1,6 @@
 import pytest
 
 from orchestrator.bump.reminders import waits_in
-from orchestrator.steps.summary import Todo
 from tests.bump.sample_project import REQUIREMENTS
 from tests.support.repos import commit
 
@@ -61,11 +60,6 @@ def test_a_wrapped_comment_is_read_by_the_sentence():
 def test_the_entries_that_a_comment_counts_wait_with_it():
     text = '// Remove the 2 entries below when onnx is bumped to 1.22.\n"a",\n// why\n"b",\n"c",'
     assert waits(text) == [(1, "1.22"), (2, "1.22"), (4, "1.22")]
-
-
-def test_an_item_about_a_line_does_not_stand_for_its_file():
-    assert Todo(id="a", title=f"Act on {SKIPS}:3").file_name is None
-    assert Todo(id="a", title=f"Regenerate {SKIPS}: it is stale").file_name == "TestCase.cc"
 
 
 def test_due_reminders_are_one_item_a_file_until_they_are_gone(project):

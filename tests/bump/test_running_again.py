@@ -3,6 +3,7 @@ import pytest
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.summary import summarise
 from orchestrator.project import open_project
+from orchestrator.steps.work import Work
 from tests.bump.sample_project import CAP, CGMANIFEST, PATCH, REQUIREMENTS, numbered, schema_header, todo_ids
 from tests.support.cli import integrate
 from tests.support.repos import SUBMODULE, commit, git
@@ -174,7 +175,7 @@ def test_a_fresh_clone_gets_the_same_summary_and_a_fixed_patch_unblocks_it(full_
     summary = summary_in(project.repo, project.onnx)
 
     assert summary == summary_in(tmp_path / "colleague", project.onnx)
-    assert summary.blocked_reason == f"{PATCH} does not apply to onnx 1.16.0."
+    assert Work.of([summary.work()]).blocked_reason == f"{PATCH} does not apply to onnx 1.16.0."
     assert (summary.patches[0].conflicts, summary.patches[0].carry_on) == (
         ("CMakeLists.txt",),
         "integrate bump rel-1.16.0",
@@ -184,7 +185,7 @@ def test_a_fresh_clone_gets_the_same_summary_and_a_fixed_patch_unblocks_it(full_
 
     project.add_patch({"CMakeLists.txt": numbered("build", at5="both")}, [PATCH])
     summary = summary_in(project.repo, project.onnx)
-    assert (summary.blocked_reason, summary.patches[0].status) == (None, "rebased")
+    assert (Work.of([summary.work()]).blocked_reason, summary.patches[0].status) == (None, "rebased")
     assert project.bump()["changed"] == []
 
 

@@ -12,6 +12,7 @@ from orchestrator.predict.node_tests import NodeTests
 from orchestrator.predict.step import predict
 from orchestrator.project import open_checkout
 from orchestrator.steps.protocol import Context
+from orchestrator.steps.work import Urgency
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.source import Upstream
 from tests.defer.sample import BRANCH, FILTERS, UNIFORM_TESTS
@@ -46,14 +47,14 @@ def test_tests_are_grouped_by_the_missing_kernel_largest_first(prediction):
 
 
 def test_a_prediction_blocks_nothing(prediction):
-    assert (prediction.blocked_reason, [*prediction.tasks()], [*prediction.todos()]) == (None, [], [])
+    assert [task.urgency for task in prediction.work()] == [Urgency.CAN_FOLLOW]
 
 
 def test_an_op_that_the_kernels_step_refused_is_not_sent_back_to_it(prediction):
     op = {"name": "RandomUniformLike", "version": 22, "domain": "ai.onnx", "provider": "cpu"}
     edits = KernelsSummary(manual=[Manual(**op, reason="a template", file="random.cc", line=7)])
 
-    first = prediction.beside({"kernels": edits}).kernels[0]
+    first = prediction.with_other_steps({"kernels": edits}).kernels[0]
 
     assert first.command is None
     assert "random.cc:7" in first.advice
@@ -67,7 +68,7 @@ def test_only_files_known_to_be_stale_are_listed(prediction):
         GeneratedFile(path="written.md", status="written", reason="new rows"),
     ]
 
-    listed = prediction.beside({"generate": GenerateSummary(files=files)}).files
+    listed = prediction.with_other_steps({"generate": GenerateSummary(files=files)}).files
 
     assert [(it.path, it.command) for it in listed] == [
         ("by-hand.md", None),

@@ -71,4 +71,4 @@ def test_a_deferred_op_is_no_manual_kernel_edit():
     manual = Manual(name="Det", version=22, domain="ai.onnx", provider="cpu", reason="", file="a.cc", line=1)
     edits = KernelsSummary(manual=[manual])
 
-    assert [len([*edits.without_ops({it}).tasks()]) for it in ("Det-22", "Det-11")] == [0, 1]
+    assert [len([*edits.without_ops({it}).work()]) for it in ("Det-22", "Det-11")] == [0, 1]

@@ -2,8 +2,9 @@
 
 from orchestrator.bump.model import BumpSummary
 from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport
+from orchestrator.registry import STEPS
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.triage.model import Group
 from orchestrator.upstream.refs import OnnxCommit
 
@@ -64,4 +65,8 @@ def report(state="failed", **fields):
         "bump": bump(),
         "ops": ops(op()),
     }
-    return Report(state=state, **{**defaults, **fields})
+    fields = {**defaults, **fields}
+    summaries = {name: fields.pop(name) for name in STEPS if name in fields}
+    return Report(
+        state=state, old=summaries["bump"].old, new=summaries["bump"].new, summaries=summaries, **fields
+    )

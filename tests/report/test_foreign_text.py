@@ -13,7 +13,7 @@ from orchestrator.report.body import Body
 from orchestrator.report.page import Page
 from orchestrator.report.render import fill
 from orchestrator.report.status import status_text
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.testdata.model import CaseChange, DataSummary
 from orchestrator.triage.model import Changes
 from tests.report.rendered import Rendered

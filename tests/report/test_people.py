@@ -6,16 +6,20 @@ import pytest
 
 from orchestrator.config import OwnersConfig
 from orchestrator.errors import UsageError
+from orchestrator.kernels.model import KernelsSummary
+from orchestrator.kernels.rules import KernelRules
 from orchestrator.ops.model import Action, StaleList
+from orchestrator.playbook import load_playbook
 from orchestrator.report.body import Body
 from orchestrator.report.closing import Closing, closed_out
 from orchestrator.report.model import BranchCommit
 from orchestrator.report.owners import assign, unknown_names
 from orchestrator.report.render import fill, render
 from orchestrator.settings import validate
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.values import Location
 from tests.fakes.server import Fault, Reply
+from tests.formats.test_released_formats import V1
 from tests.report.rendered import Rendered
 from tests.report.samples import DEPLOY, RELEASE, bump, group, op, ops, report, row
 
@@ -137,6 +141,20 @@ def test_a_tick_of_the_first_release_is_carried_over_once(former):
     assert "- [ ] Write the rows" in rewritten(text, listing("operator-kernels-doc-2c3d"))
 
 
+@pytest.mark.parametrize("number", [2, 3])
+def test_a_follow_up_that_was_ticked_under_its_title_stays_ticked_under_its_id(number):
+    released = load_playbook(str(V1 / "onnxruntime.toml")).table(KernelRules).follow_ups[number]
+    current = load_playbook("onnxruntime").table(KernelRules).follow_ups[number]
+
+    def listing(id_):
+        return report("green", kernels=KernelsSummary(todo=(Todo(id=id_, title="Add the hashes"),)))
+
+    text = rewritten("", listing(released.title)).replace("- [ ] Add the", "- [x] Add the")
+
+    assert released.id == current.id != released.title
+    assert "- [x] Add the hashes" in rewritten(rewritten(text, listing(current.id)), listing(current.id))
+
+
 def test_an_item_that_cannot_be_done_yet_does_not_lead():
     text = render(
         report("green", bump=bump(todo=(Todo(id="pins", title="Move the pins", waits=True), DEPLOY)))
@@ -185,7 +203,7 @@ def test_an_owner_must_be_a_name_and_a_name_that_matches_nothing_is_pointed_out(
     with pytest.raises(UsageError, match="no GitHub user or team"):
         validate(OwnersConfig, {"ops": {"Cast": "@a and @everyone"}}, "pipelines.toml")
     assert list(
-        unknown_names(OwnersConfig(ops={"Casst": "a", "DFT-17": "b"}), report(), ["Cast", "DFT"])
+        unknown_names(OwnersConfig(ops={"Casst": "a", "DFT-17": "b"}), report(), ["Cast", "DFT"], ["cpu"])
     ) == ["'Casst' in [owners.ops] matches nothing. Did you mean 'Cast'?"]
 
 

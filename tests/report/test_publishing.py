@@ -5,7 +5,7 @@ import re
 import pytest
 
 from orchestrator.errors import CredentialError
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from tests.fakes.github_shapes import ACTIONS_BOT, error
 from tests.fakes.server import Fault, Reply
 from tests.report.samples import DEPLOY, bump, group, report, row

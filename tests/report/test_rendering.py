@@ -8,7 +8,7 @@ from orchestrator.report.boxes import requeue_id, ticked_rows, todo_id
 from orchestrator.report.model import EarlierAttempt
 from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 from orchestrator.testdata.model import CaseChange, DataSummary
 from orchestrator.triage.model import Changes
 from tests.report.rendered import Rendered
@@ -98,18 +98,6 @@ def test_ops_without_a_kernel_are_named_with_those_that_have_a_function_body():
     text = render(report(ops=ops(op(), op("HannWindow", "function", function=True), op("Abs", "kernel"))))
     assert "**No CPU kernel (2):** `DFT` and `HannWindow`." in text
     assert "with a function body (1):** `HannWindow`." in text
-
-
-def test_what_the_kernel_edits_oblige_is_on_the_checklist_once():
-    steps = (
-        "Regenerate docs/Kernels.md with tools/gen.py.",
-        "Regenerate core/resolver.cc with tools/gen.py.",
-    )
-    todo = Todo(id="docs", title="Regenerate docs/Kernels.md, using gen.py")
-    text = render(report("green", bump=bump(todo=(todo,)), kernels=KernelsSummary(follow_ups=steps)))
-    assert "2 open checklist items" in text
-    assert f"- [ ] {steps[1]}" in text
-    assert steps[0] not in text
 
 
 def test_a_limitation_names_its_target():

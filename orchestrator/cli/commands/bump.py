@@ -50,7 +50,7 @@ def bump(
     if not dry_run:
         apply_bump(project, plan)
     if generated := summary_if_committed("generate", project, plan.branch, plan.changeset.result):
-        plan = replace(plan, summary=plan.summary.beside({"generate": generated}))
+        plan = replace(plan, summary=plan.summary.with_other_steps({"generate": generated}))
 
     argument = ref or "--continue"
     again = shared.command("bump", argument, checkout=project.repository.path)
@@ -80,7 +80,7 @@ def bump(
         )
     output.say()
     output.say_next(step)
-    output.finish(failed=summary.blocked_reason is not None)
+    output.finish(failed=bool(summary.conflicts))
 
 
 def _payload(plan: "BumpPlan", again: str, *, dry_run: bool) -> dict[str, Any]:

@@ -64,10 +64,12 @@ def kernels(
             is_a_decision = bool(ops or providers or backlog or from_ref)
             commit = scope.branch.append(plan.changeset, generated=not is_a_decision)
 
+    from orchestrator.steps.work import Replaces
+
     # An op that was asked for keeps its answer, deferred or not.
     waits = plan.summary.manual or plan.summary.left_alone
     if waits and (deferrals := summary_if_committed("defer", project, scope.branch)):
-        labels = deferrals.deferred_ops - {*plan.named}
+        labels = {item.id for item in deferrals.work() if isinstance(item, Replaces)} - {*plan.named}
         plan = replace(plan, summary=plan.summary.without_ops(labels))
     onnx_words = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
     plan = _with_own_commands(plan, shared, onnx_words)

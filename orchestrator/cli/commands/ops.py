@@ -92,7 +92,7 @@ def ops(
     else:
         title = f"onnx {'' if old.commit == new.commit else f'{old.label} -> '}{new.label}"
         deferrals = summary_if_committed("defer", project, project.current_integration())
-        report = report.without_ops(deferrals.deferred_ops) if deferrals else report
+        report = report.with_other_steps({"defer": deferrals}) if deferrals else report
         blocks = report.describe(view)
         if deferrals:
             blocks.append(Section(deferrals.title, deferrals.describe(view)))

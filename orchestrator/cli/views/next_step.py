@@ -11,6 +11,7 @@ from orchestrator.integration import state
 from orchestrator.integration.poll import Status
 from orchestrator.integration.verdict import BRANCH_IS_GONE, NO_WORKFLOWS
 from orchestrator.pipelines.model import RunState
+from orchestrator.steps.work import Kind
 from orchestrator.words import listing, series
 
 
@@ -42,10 +43,10 @@ def next_step(status: Status) -> str:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if report.reason == BRANCH_IS_GONE:
         return f"{step('finish')}, if it was merged. Otherwise {step('queue')} pushes it again."
-    if report.bump.is_undone:
+    if report.work.has(Kind.NO_BUMP):
         again = given.command(report.release, "--allow-downgrade")
         return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."
-    if report.bump.conflicts and report.state == "blocked":
+    if report.work.has(Kind.PATCH_CONFLICT) and report.state == "blocked":
         command = given.command(report.ref)
         return f"resolve the patch conflict in the work tree that `{command}` names, then run that again."
     if report.base.conflicts or report.base.old_pins:

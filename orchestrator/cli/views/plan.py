@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 from orchestrator.blocks.model import Bullets, Section
 from orchestrator.blocks.text import lines
@@ -20,7 +19,7 @@ from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
 from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
-from orchestrator.steps.summary import Summary, Todo, checklist, work_of
+from orchestrator.steps.work import Task, Todo
 from orchestrator.words import counted, series
 
 _MOST_NAMES_IN_A_LINE = 4
@@ -70,7 +69,7 @@ def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
         output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
     if shared.as_json:
         items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
-        items += open_work([*plan.summaries.values()], plan.ticks)
+        items += open_work(plan.work, plan.ticks)
         output.print_json(
             {
                 "release": branch.release,
@@ -97,9 +96,9 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
         "bold",
     )
     summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
-    todos = [todo for todo in checklist(summaries) if not is_done(todo, plan.ticks)]
+    todos = [todo for todo in plan.work.checklist if not is_done(todo, plan.ticks)]
     if has_news:
-        show([Section("What it leaves to people", [Bullets([*_left_to_people(summaries, todos)])])])
+        show([Section("What it leaves to people", [Bullets([*_left_to_people(plan.work.tasks, todos)])])])
     show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=True)
     if not brief:
         show([checklist_section(todos)])
@@ -115,9 +114,9 @@ def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
         output.say()
 
 
-def _left_to_people(summaries: Sequence[Summary], todos: Sequence[Todo]) -> Iterator[str]:
+def _left_to_people(tasks: Sequence[Task], todos: Sequence[Todo]) -> Iterator[str]:
     """The first screen, in the order of the issue's first table."""
-    for task in chain(*work_of(summaries)):
+    for task in tasks:
         yield lines([task.problem, task.next_step])
     if todos:
         yield lines([counted(len(todos), "checklist item"), f"First: {todos[0].title}"])

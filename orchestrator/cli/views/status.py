@@ -11,7 +11,6 @@ from orchestrator.cli.views.next_step import next_step
 from orchestrator.cli.views.text import fields, heading, paragraph, show
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
-from orchestrator.ops.model import Action
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.report.answer import answer_of
@@ -19,7 +18,7 @@ from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
 from orchestrator.report.owners import unknown_names
 from orchestrator.report.readiness import OpenItem, in_short
-from orchestrator.steps.summary import Summary, checklist
+from orchestrator.steps.summary import Summary, work_of
 from orchestrator.words import counted, listing
 
 _MOST_GROUPS = 10
@@ -61,14 +60,13 @@ def show_state(status: Status) -> None:
         show_answer(answer_of(report), everything=False, more="the report")
     output.say()
     _readiness(status)
-    if work := sum(op.action not in (Action.REGRESSION, Action.NONE) for op in report.ops.ops):
+    if work := sum(op.can_follow for op in report.work.ops):
         paragraph(f"The report also lists {counted(work, 'op')} with open work, which can follow the merge.")
     for owner in dict.fromkeys(it.owner for it in report.owners):
         paragraph(listing([it.name for it in report.owners if it.owner == owner]), f"  {owner}: ")
     integration = status.integration
-    for warning in unknown_names(
-        integration.project.config.owners, report, integration.facts(report.commit).op_names
-    ):
+    facts = integration.facts(report.commit)
+    for warning in unknown_names(integration.project.config.owners, report, facts.op_names, facts.providers):
         paragraph(f"Warning: {warning}", style="yellow")
     if report.pull_url:
         output.say(f"Pull request: {report.pull_url}")
@@ -111,7 +109,7 @@ def show_base(base: BaseStatus) -> None:
 
 def status_json(status: Status) -> dict[str, Any]:
     report = status.report
-    fields = report.model_dump(mode="json", exclude={*STEPS, "pull_url", "pull_state", "unreadable"})
+    fields = report.model_dump(mode="json", exclude={"pull_url", "pull_state", "unreadable"})
     for row in fields["pipelines"]:
         row["url"] = row["url"] or None
         del row["findings"]
@@ -133,7 +131,7 @@ def summaries_json(
         "ready": not items,
         "open": [item.model_dump(exclude={"group"}) for item in items],
         "checklist": [
-            {**todo.model_dump(), "done": is_done(todo, ticks)} for todo in checklist([*summaries.values()])
+            {**todo.model_dump(), "done": is_done(todo, ticks)} for todo in work_of(summaries).checklist
         ],
         **steps,
     }

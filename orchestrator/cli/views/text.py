@@ -7,7 +7,8 @@ from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
 from orchestrator.blocks.view import Priority, View
 from orchestrator.branch import IntegrationBranch
 from orchestrator.cli import output
-from orchestrator.steps.summary import Summary, Todo
+from orchestrator.steps.summary import Summary
+from orchestrator.steps.work import Todo, Work
 
 _LONGEST_BACKGROUND_LIST = 30
 SIGN_OFF = "each commit in your name (Signed-off-by), as the playbook asks for the project's DCO."
@@ -35,7 +36,7 @@ def show(blocks: Iterable[Block], *, brief: bool = False) -> None:
 def show_summary(summary: Summary) -> None:
     """For a step's own command."""
     view = View({Priority.BACKGROUND: _LONGEST_BACKGROUND_LIST})
-    show([*summary.describe(view), checklist_section(summary.todos())])
+    show([*summary.describe(view), checklist_section(Work.of([summary.work()]).checklist)])
     if view.left_out:
         paragraph(f"Not shown: {view.omissions}, which --json lists.")
 

@@ -6,11 +6,11 @@ from orchestrator.blocks.text import LONGEST_SENTENCE, code, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.report.boxes import box, done_box, todo_id
 from orchestrator.report.page import Page
-from orchestrator.steps.summary import Todo
+from orchestrator.steps.work import Todo
 
 
 def render(page: Page) -> Iterator[str]:
-    if todos := page.view.take(page.report.checklist, Priority.BOXES, "checklist item"):
+    if todos := page.view.take(page.report.work.checklist, Priority.BOXES, "checklist item"):
         yield "## Checklist"
         yield "\n".join(_item(page, todo) for todo in todos)
 

@@ -8,6 +8,7 @@ from orchestrator.blocks.markdown import bullets, excerpt, folded, table
 from orchestrator.blocks.text import code, is_linkable, link, names, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.ops.blocks import link_to_row
+from orchestrator.ops.model import OpsReport
 from orchestrator.report.page import Page
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Group, Verdict
@@ -107,12 +108,16 @@ def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
 
 def _checklist_item(page: Page, group: Group) -> str:
     # The id of an item that is due for each commit of onnx ends with that commit.
-    items = (it for it in page.report.checklist if group.todo and f"{it.id}-".startswith(f"{group.todo}-"))
+    items = (
+        it for it in page.report.work.checklist if group.todo and f"{it.id}-".startswith(f"{group.todo}-")
+    )
     return next((prose(it.title) + ("" if it in page.open_todos else " (ticked)") for it in items), "")
 
 
 def _ops(page: Page, group: Group, most: int) -> str:
-    linked = [link_to_row(page.report.ops, page.view, op) for op in group.ops[:most]]
+    ops = page.report.summaries["ops"]
+    assert isinstance(ops, OpsReport)
+    linked = [link_to_row(ops, page.view, op) for op in group.ops[:most]]
     return series([*linked, *group.ops[most:]], most)
 
 

@@ -13,7 +13,7 @@ from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import in_short
 from orchestrator.report.sections.failures import reach
-from orchestrator.steps.summary import MANAGER, Task, work_of
+from orchestrator.steps.work import MANAGER, Task, Urgency
 from orchestrator.triage.model import Group
 from orchestrator.words import counted, series
 
@@ -73,7 +73,7 @@ def tasks(page: Page) -> list[Row]:
     """Most pressing first. Failures give way, so that the other kinds of work are always named."""
     report = page.report
     first, open_tasks, hints = (
-        [_step_row(report, it) for it in group] for group in work_of([*report.summaries.values()])
+        [_step_row(report, task) for task in report.work.tasks_that(urgency)] for urgency in Urgency
     )
     first[:0] = [(MANAGER, prose(it.problem), prose(it.next_step)) for it in report.base.tasks()]
     last = [*_pipeline_tasks(report), *open_tasks]
@@ -109,7 +109,7 @@ def _step_row(report: Report, task: Task) -> Row:
 
 
 def _subject(report: Report) -> str:
-    old, new, distance = report.bump.old, report.bump.new, report.base.distance(roughly=True)
+    old, new, distance = report.old, report.new, report.base.distance(roughly=True)
     parts = [
         f"ONNX {prose(old.version)} → **{prose(new.version)}** in {prose(report.project)}",
         code(report.ref),
