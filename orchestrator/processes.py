@@ -5,6 +5,9 @@ from contextlib import suppress
 
 import psutil
 
+DEADLINE_VARIABLE = "INTEGRATE_DEADLINE"
+"""The Unix time at which the pipeline that runs this process times out."""
+
 
 def end_process(process: "subprocess.Popen[bytes]", grace_seconds: float = 0) -> None:
     """With its children: a shell, a shim or a virtual environment's python only starts the real program.

@@ -141,6 +141,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
         tests_run=sum(each.outcome != "skipped" for each in results),
         tests_in_all=len(suite.names),
         selection=_selection(request),
+        chosen_by_name=bool(request.match),
         changed_since_release=bool(request.changed_since and request.changed_since.tag),
     )
     if plan and tested.build == "older":

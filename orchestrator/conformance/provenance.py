@@ -1,6 +1,8 @@
 """What a conformance run really tested. It goes with the results wherever they are shown."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from orchestrator.values import Value
 from orchestrator.words import clip, series
@@ -38,6 +40,16 @@ class Provenance(Value):
     """How the tests were chosen, such as `matching 'dft'`. Empty for all that the project does not skip."""
     changed_since_release: bool = False
     """They were chosen as changed since a commit that carries a release's tag."""
+    chosen_by_name: bool = False
+    """A pattern of names chose them, alone or among the changed tests."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, saved: Any) -> Any:
+        """Format 1 said only in the words of `selection` that a pattern was used."""
+        if isinstance(saved, dict) and "chosen_by_name" not in saved:
+            return {**saved, "chosen_by_name": str(saved.get("selection")).startswith("matching")}
+        return saved
 
     @property
     def runtime(self) -> str:

@@ -12,8 +12,8 @@ from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.pipelines.azure.triggers import Event
 from orchestrator.pipelines.model import Pipeline
-from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.runner import for_each
 from orchestrator.project import Project
 from orchestrator.services.retry import RefusedError
 from orchestrator.steps.protocol import all_steps

@@ -10,7 +10,15 @@ from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.state import State
-from orchestrator.integration.verdict import MERGED, PipelineStatus, Situation, Verdict, verdict_of
+from orchestrator.integration.verdict import (
+    Obstacle,
+    PipelineStatus,
+    Reason,
+    Situation,
+    Verdict,
+    blocked,
+    verdict_of,
+)
 from orchestrator.pipelines.decisions import Policy, is_overridden
 from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
@@ -33,7 +41,7 @@ class Status:
     ticks: frozenset[str]
     location: str
     """The tracking issue's URL, or the report's path."""
-    needs_a_person: bool
+    verdict: Verdict
     unpushed: bool
     """The local branch has commits that the pipelines have not been given."""
     awaits_logs: bool
@@ -42,6 +50,10 @@ class Status:
     """As the report's, but with the commits that this clone has not pushed."""
     outage: OutageError | None = None
     """What kept this poll from doing all that was due."""
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.verdict.needs_a_person
 
     @property
     def open_items(self) -> list[OpenItem]:
@@ -100,9 +112,10 @@ class Poll:
         verdict = verdict_of(statuses, situation)
         is_idle = not any(status.record.state.is_active for status in statuses)
         if verdict.state == "running" and is_idle and self.merge.is_done:
-            return Verdict("blocked", MERGED)
+            return blocked(Obstacle.MERGED)
         if situation.workflows_missing and self.is_started and self.base.conflicts:
-            return replace(verdict, reason=f"{verdict.reason} {self.base.why_no_workflows}".strip())
+            conflict = Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (self.base.why_no_workflows,))
+            return replace(verdict, reasons=(*verdict.reasons, conflict))
         return verdict
 
     def _workflows_may_come(self) -> bool:
@@ -155,7 +168,7 @@ class Poll:
             report=report or self.report(),
             ticks=integration.publisher.ticks(integration.branch.release),
             location=integration.publisher.location(self.state),
-            needs_a_person=self.verdict().needs_a_person,
+            verdict=self.verdict(),
             unpushed=unpushed,
             merge_here=integration.merge_state(newest, self.state.pull_request),
             awaits_logs=integration.failure_reader.awaits_logs(scheduler.round, scheduler.pipeline_set),

@@ -21,7 +21,7 @@ from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Invocation(Value):
@@ -89,7 +89,7 @@ class Store:
                     f"{self._file} has format {saved['format']}, and this release reads up to {FORMAT}.",
                     "Upgrade integrate.",
                 )
-            return State.model_validate(saved)
+            return State.model_validate({**saved, "format": FORMAT})  # the models upgrade what is older
         except FileNotFoundError:
             return State()
         except (ValueError, KeyError, TypeError):

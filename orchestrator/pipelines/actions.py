@@ -11,17 +11,8 @@ from orchestrator.config import name_key
 from orchestrator.errors import CredentialError
 from orchestrator.pipelines.actions_evidence import collect_evidence
 from orchestrator.pipelines.evidence import Evidence
-from orchestrator.pipelines.model import (
-    AWAITING_APPROVAL,
-    CANCELLING,
-    NEVER_STARTED,
-    SKIPPED,
-    Pipeline,
-    Progress,
-    Revision,
-    Run,
-    RunState,
-)
+from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, noted
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
 from orchestrator.services.retry import DeniedError, RefusedError, write_once
@@ -30,14 +21,15 @@ log = logging.getLogger(__name__)
 
 BASE_PAGES = 5
 
-_BY_CONCLUSION = {
-    "success": (RunState.PASSED, ""),
-    "failure": (RunState.FAILED, ""),
-    "timed_out": (RunState.FAILED, "timed out"),
-    "startup_failure": (RunState.FAILED, NEVER_STARTED),
-    "cancelled": (RunState.CANCELLED, ""),
-    "skipped": (RunState.CANCELLED, SKIPPED),
-    "action_required": (RunState.QUEUED, AWAITING_APPROVAL),
+_BY_CONCLUSION: dict[str, tuple[RunState, Notes]] = {
+    "success": (RunState.PASSED, ()),
+    "failure": (RunState.FAILED, ()),
+    "timed_out": (RunState.FAILED, noted(NoteKind.TIMED_OUT)),
+    "startup_failure": (RunState.FAILED, noted(NoteKind.NEVER_STARTED)),
+    "cancelled": (RunState.CANCELLED, ()),
+    "skipped": (RunState.CANCELLED, noted(NoteKind.SKIPPED)),
+    "action_required": (RunState.QUEUED, noted(NoteKind.AWAITING_APPROVAL)),
+    "": (RunState.CANCELLED, noted(NoteKind.NO_RESULT)),
 }
 
 
@@ -79,8 +71,12 @@ class ActionsRunner:
         ours = (run for run in _of_branch(listed, revision) if _key(run) in keys)
         runs = [self._with_cancellation(run, revision) for run in ours]
         # A label or a comment can start a run that skips itself. That must not hide a real result.
-        real = {(run.pipeline_key, run.commit) for run in runs if run.note != SKIPPED}
-        return [run for run in runs if run.note != SKIPPED or (run.pipeline_key, run.commit) not in real]
+        real = {(run.pipeline_key, run.commit) for run in runs if not run.has_note(NoteKind.SKIPPED)}
+        return [
+            run
+            for run in runs
+            if not run.has_note(NoteKind.SKIPPED) or (run.pipeline_key, run.commit) not in real
+        ]
 
     def find_run(self, run: Run) -> Run | None:
         found = self._workflows.run(int(run.id))
@@ -158,10 +154,10 @@ class ActionsRunner:
     def _with_cancellation(self, listed: WorkflowRun, revision: Revision) -> Run:
         run = _as_run(listed)
         if run.state.is_active and (run.id, run.attempt) in self._cancelling:
-            return run.model_copy(update={"state": RunState.RUNNING, "note": CANCELLING})
+            return run.in_state(RunState.RUNNING, noted(NoteKind.CANCELLING))
         # GitHub counts a run that nobody approved as completed, and would refuse to cancel it at every poll.
         if run.state.is_active and listed.status == "completed" and run.commit != revision.commit:
-            return run.model_copy(update={"state": RunState.CANCELLED, "note": "never approved"})
+            return run.in_state(RunState.CANCELLED, noted(NoteKind.NEVER_APPROVED))
         return run
 
 
@@ -173,14 +169,19 @@ def _key(run: WorkflowRun) -> str:
     return _workflow_key(run) + run.event
 
 
-def _as_run(run: WorkflowRun) -> Run:
+def _state_of(run: WorkflowRun) -> tuple[RunState, Notes]:
     if run.status == "completed":
-        ending = f"ended {run.conclusion or 'without a result'}"
-        state, note = _BY_CONCLUSION.get(run.conclusion, (RunState.CANCELLED, ending))
-    elif run.status in ("waiting", "action_required"):
-        state, note = RunState.QUEUED, AWAITING_APPROVAL
-    else:
-        state, note = RunState.RUNNING if run.status == "in_progress" else RunState.QUEUED, ""
+        unknown = RunState.CANCELLED, noted(NoteKind.OTHER_CONCLUSION, run.conclusion)
+        return _BY_CONCLUSION.get(run.conclusion, unknown)
+    if run.status in ("waiting", "action_required"):
+        return RunState.QUEUED, noted(NoteKind.AWAITING_APPROVAL)
+    if run.status == "in_progress":
+        return RunState.RUNNING, ()
+    return RunState.QUEUED, ()
+
+
+def _as_run(run: WorkflowRun) -> Run:
+    state, notes = _state_of(run)
     return Run(
         id=str(run.id),
         pipeline_key=_key(run),
@@ -188,7 +189,7 @@ def _as_run(run: WorkflowRun) -> Run:
         state=state,
         url=run.html_url,
         name=f"#{run.run_number}" if run.run_number else "",
-        note=note,
+        notes=notes,
         attempt=run.run_attempt,
         queued_at=run.created_at,
         finished_at=run.updated_at if state.is_finished else None,

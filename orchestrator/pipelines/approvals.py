@@ -7,8 +7,8 @@ import logging
 from datetime import datetime, timedelta
 
 from orchestrator.pipelines.ledger import Attempt, Round
-from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.runner import for_each
 from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)

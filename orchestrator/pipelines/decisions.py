@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from itertools import filterfalse
 
 from orchestrator.pipelines.ledger import PipelineRecord, Round
-from orchestrator.pipelines.model import CANCELLING, Pipeline, Run, RunState
+from orchestrator.pipelines.model import Pipeline, Run, RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
 
 
@@ -31,7 +32,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class Wait:
-    reason: str
+    reason: Notes
     ends_by_itself: bool
     """False when only a person can end it."""
 
@@ -71,7 +72,7 @@ class _Planner:
         if current is None and (obstacle := self._obstacle_to_first_run(pipeline, for_gates)):
             return obstacle
         if record.sending_since and now < record.sending_since + policy.confirmation_wait:
-            return Wait("checking whether it was queued", ends_by_itself=True)
+            return Wait(noted(NoteKind.FOR_CONFIRMATION), ends_by_itself=True)
         retry = current.run if current else None
         producer = self._pipelines.producer_of(pipeline)
         if producer is None:
@@ -83,24 +84,21 @@ class _Planner:
         is_dated = produced.run.finished_at or produced.seen_active_at
         may_be_triggered = pipeline.has_trigger and not current and is_dated
         if may_be_triggered and now < produced.ended_at + policy.trigger_wait:
-            return Wait(f"for the run that {producer.name} triggers", ends_by_itself=True)
+            return Wait(noted(NoteKind.FOR_TRIGGER, producer.name), ends_by_itself=True)
         return Launch(pipeline, retry, produced.run if self._pipelines.takes_packages(pipeline) else None)
 
     def _obstacle_to_first_run(self, pipeline: Pipeline, for_gates: Wait | None) -> Wait | None:
         record = self._record(pipeline)
         if pipeline.starts_itself:
-            return Wait("for the push to start it", ends_by_itself=True)
+            return Wait(noted(NoteKind.FOR_PUSH), ends_by_itself=True)
         if self._is_blocked:
-            return Wait("", ends_by_itself=False)  # the round's reason says it once for all
+            return Wait((), ends_by_itself=False)  # the round's reason says it once for all
         if for_gates or record.requested or not record.unverified:
             return for_gates
         run = record.unverified[-1]
         if run.state is RunState.QUEUED:
-            return Wait(f"for run {run.id} to say whose packages it takes", ends_by_itself=True)
-        return Wait(
-            f"run {run.id} does not say whose packages it tested; `requeue` queues a pinned one",
-            ends_by_itself=False,
-        )
+            return Wait(noted(NoteKind.FOR_PACKAGE_SOURCE, run.id), ends_by_itself=True)
+        return Wait(noted(NoteKind.UNKNOWN_PACKAGE_SOURCE, run.id), ends_by_itself=False)
 
     def _wait_for_gates(self) -> Wait | None:
         """Names a gate that needs a person before one that is still under way."""
@@ -111,11 +109,16 @@ class _Planner:
     def _wait_for(self, other: Pipeline, name: str) -> Wait:
         record = self._record(other)
         if is_under_way(record, self._steps[other.key]):
-            return Wait(f"for {name}", ends_by_itself=True)
+            return Wait(noted(NoteKind.FOR_PIPELINE, name), ends_by_itself=True)
         if record.awaits_approval:
-            return Wait(f"for {name}, which awaits approval", ends_by_itself=False)
-        outcomes = {RunState.FAILED: ", which failed", RunState.CANCELLED: ", which was cancelled"}
-        return Wait(f"for {name}{outcomes.get(record.state, '')}", ends_by_itself=False)
+            kind = NoteKind.FOR_APPROVAL_OF_PIPELINE
+        elif record.state is RunState.FAILED:
+            kind = NoteKind.FOR_FAILED_PIPELINE
+        elif record.state is RunState.CANCELLED:
+            kind = NoteKind.FOR_CANCELLED_PIPELINE
+        else:
+            kind = NoteKind.FOR_PIPELINE
+        return Wait(noted(kind, name), ends_by_itself=False)
 
     def _record(self, pipeline: Pipeline) -> PipelineRecord:
         return self._round.tracks.get(pipeline.key) or PipelineRecord()
@@ -165,4 +168,4 @@ def duplicates(pipeline: Pipeline, record: PipelineRecord, listed: Sequence[Run]
 
 
 def is_stopping(run: Run) -> bool:
-    return run.note == CANCELLING
+    return run.has_note(NoteKind.CANCELLING)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.ledger import Attempt, Diagnosis, PipelineRecord, Round
-from orchestrator.pipelines.model import NEVER_STARTED, RunState
-from orchestrator.pipelines.parallel import for_each
+from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.runner import for_each
 from orchestrator.services.retry import RefusedError, UnavailableError
 
 log = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ def _failed(round_: Round, pipeline_set: PipelineSet) -> list[Attempt]:
 
 def _may_hide_failures(attempt: Attempt) -> bool:
     """A service reports time-outs and lost agents as cancellations. Any other note says why it ended."""
-    is_unexplained = attempt.run.note in ("", NEVER_STARTED) and not attempt.cancelled_here
+    is_unexplained = attempt.run.notes in ((), noted(NoteKind.NEVER_STARTED)) and not attempt.cancelled_here
     return attempt.state is RunState.CANCELLED and is_unexplained
 
 

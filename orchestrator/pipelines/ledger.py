@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
-from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, Run, RunState
+from orchestrator.pipelines.model import Run, RunState
+from orchestrator.pipelines.notes import NoteKind
 from orchestrator.values import Value
-from orchestrator.words import counted
 
 
 class Diagnosis(Value):
@@ -51,7 +51,7 @@ class Attempt(BaseModel):
     @property
     def awaits_approval(self) -> bool:
         is_held = self.at_checkpoint and not self.was_told_to_stop
-        return self.state.is_active and (is_held or self.run.note == AWAITING_APPROVAL)
+        return self.state.is_active and (is_held or self.run.has_note(NoteKind.AWAITING_APPROVAL))
 
     @property
     def ended_at(self) -> datetime:
@@ -125,8 +125,16 @@ class PipelineRecord(BaseModel):
 
     @property
     def went_wrong(self) -> bool:
-        skipped = self.current is not None and self.current.run.note == SKIPPED
+        skipped = self.current is not None and self.current.run.has_note(NoteKind.SKIPPED)
         return self.state is RunState.FAILED or (self.state is RunState.CANCELLED and not skipped)
+
+    @property
+    def has_unread_failure(self) -> bool:
+        """Its run failed, and the logs that tell whether to re-queue it have not all been read."""
+        current = self.current
+        if self.refusal or current is None or current.state is not RunState.FAILED:
+            return False
+        return current.finding is None or current.finding.partial
 
     @property
     def attempt_count(self) -> int:
@@ -164,14 +172,6 @@ class PipelineRecord(BaseModel):
     def latest(self) -> dict[str, Attempt]:
         """Each run's last attempt, by the run's id."""
         return {attempt.run.id: attempt for attempt in self.attempts}
-
-    @property
-    def ignored_note(self) -> str:
-        if not self.ignored:
-            return ""
-        newest, older = self.ignored[-1], len(self.ignored) - 1
-        others = f" (nor {counted(older, 'earlier run')})" if older else ""
-        return f"not counting run {newest.run.id}{others}: it {newest.reason}"
 
     def add(self, attempt: Attempt) -> None:
         """A new attempt fulfils whatever was asked for or unconfirmed."""

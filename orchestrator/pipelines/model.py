@@ -4,20 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from pydantic import JsonValue, model_validator
+
 from orchestrator.config import PipelineConfig
-from orchestrator.conformance.provenance import Provenance
-from orchestrator.tracing.model import Findings
+from orchestrator.pipelines import format_1
+from orchestrator.pipelines.notes import NoteKind, Notes, has_note
 from orchestrator.values import Value
 
-AWAITING_APPROVAL = "awaiting approval"
-"""The note of an active run that a person must allow to go on."""
-TO_BE_REQUEUED = "to be re-queued"
-"""The note of a failed run that gets another attempt by itself."""
-CANCELLING = "cancelling"
-"""The note of an active run that has been told to stop."""
-NEVER_STARTED = "never started"
-SKIPPED = "skipped"
-"""The note of a cancelled run that its own conditions left out. It is neither a failure nor a pass."""
+Result = dict[str, JsonValue]
+"""What a run's command printed about its work. This package stores it and does not read it."""
 
 
 class RunState(StrEnum):
@@ -54,9 +49,9 @@ class Pipeline:
     key: str
     """Unique across runners and stable over renames, such as `azure:841`."""
     config: PipelineConfig | None = None
-    """None for one that was discovered."""
+    """None for a discovered pipeline."""
     after: str | None = None
-    """The `name` of the producer."""
+    """The `name` of its producer: the pipeline that must pass first."""
     starts_itself: bool = False
     """A workflow that a push starts. The tool follows it and can re-run it, but never starts it."""
     has_trigger: bool = False
@@ -80,21 +75,26 @@ class Run(Value):
     url: str
     name: str = ""
     """The service's own label, such as a build number."""
-    note: str = ""
-    """What the state alone does not say: "partly succeeded", "cancelling", "never started"."""
+    notes: Notes = ()
     attempt: int | None = None
-    """Counts retries in place from 1. None where the list of runs does not tell."""
+    """Counts retries in place from 1. None if the service's list of runs does not say."""
     queued_at: datetime | None = None
     finished_at: datetime | None = None
     triggered: bool = False
     """The service started it, for a push or for its producer."""
     settings: dict[str, str] | None = None
-    """Its parameters or command, as its runner shows them. None in what an earlier release stored."""
+    """Its parameters or command, as its runner shows them. The first release did not store them."""
     settings_digest: str = ""
-    """Of the settings that this tool queued it with, where that is known."""
-    tested: Provenance | None = None
-    """For a conformance run that has a result."""
-    findings: Findings | None = None
+    """A digest of the settings that this tool queued it with. Empty if they are not known."""
+    result: Result | None = None
+
+    _upgrade = model_validator(mode="before")(format_1.upgraded)
+
+    def has_note(self, kind: NoteKind) -> bool:
+        return has_note(self.notes, kind)
+
+    def in_state(self, state: RunState, notes: Notes = ()) -> "Run":
+        return self.model_copy(update={"state": state, "notes": notes})
 
 
 @dataclass(frozen=True)

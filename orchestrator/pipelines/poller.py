@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from orchestrator.pipelines.ledger import Attempt, IgnoredRun, Ledger, PipelineRecord, Round
-from orchestrator.pipelines.model import CANCELLING, Pipeline, Revision, Run, RunState
+from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.runner import Runner
 
 RETRY_MUST_SHOW_WITHIN = timedelta(minutes=15)
-_DELETED = "deleted before it finished"
-_RETRIED_UNSEEN = "retried before its result was seen"
 
 
 class Poller:
@@ -132,12 +131,12 @@ def _ignore(record: PipelineRecord, listed: Sequence[Run], reasons: Mapping[str,
 def _update(record: PipelineRecord, listed: Sequence[Run], runner: Runner, now: datetime) -> None:
     listed_ids, latest = {run.id for run in listed}, record.latest
     unlisted = [run for run in record.runs.values() if run.state.is_active and run.id not in listed_ids]
-    for run in (*listed, *(runner.find_run(run) or _cancelled(run, _DELETED) for run in unlisted)):
+    for run in (*listed, *(runner.find_run(run) or _cancelled(run, NoteKind.DELETED) for run in unlisted)):
         _record_run(record, latest.get(run.id), run, runner, now)
 
 
-def _cancelled(run: Run, note: str) -> Run:
-    return run.model_copy(update={"state": RunState.CANCELLED, "note": note})
+def _cancelled(run: Run, why: NoteKind) -> Run:
+    return run.in_state(RunState.CANCELLED, noted(why))
 
 
 def _record_run(
@@ -148,7 +147,7 @@ def _record_run(
     number = _attempt_number(record, last, run, runner) if last else run.attempt or 1
     if last is None or number > last.number:
         if last and last.state.is_active:
-            last.run, last.retried_at = _cancelled(last.run, _RETRIED_UNSEEN), None
+            last.run, last.retried_at = _cancelled(last.run, NoteKind.RETRIED_UNSEEN), None
         last = Attempt(run=run, number=number, seen_at=now)
         record.add(last)
     if last.state.is_active or run.state.is_active:
@@ -159,7 +158,7 @@ def _record_run(
         last.run = run
     if last.state.is_active:
         last.seen_active_at = now
-        last.seen_cancelling |= last.run.note == CANCELLING
+        last.seen_cancelling |= last.run.has_note(NoteKind.CANCELLING)
 
 
 def _may_be_stale(last: Attempt, run: Run) -> bool:
@@ -173,7 +172,7 @@ def _attempt_number(record: PipelineRecord, last: Attempt, run: Run, runner: Run
     """Notices a retry in place by someone else, or by a run of ours that was killed."""
     if run.attempt is not None:
         return run.attempt
-    if last.state.is_active or last.run.note == _DELETED:
+    if last.state.is_active or last.run.has_note(NoteKind.DELETED):
         return last.number
     if run.state is not last.state:
         return last.number + 1
@@ -184,12 +183,12 @@ def _attempt_number(record: PipelineRecord, last: Attempt, run: Run, runner: Run
 
 
 def _await_retry(attempt: Attempt, run: Run, runner: Runner, overdue: bool) -> None:
-    if run.state.is_finished and run.state is not RunState.PASSED and run.note != _DELETED:
+    if run.state.is_finished and run.state is not RunState.PASSED and not run.has_note(NoteKind.DELETED):
         progress = runner.progress(run)
         if progress.attempt >= attempt.number and progress.finished:
             run = runner.find_run(run) or run  # the list was read before the attempt was seen to end
         elif overdue:
-            run = run.model_copy(update={"note": "its retry never started"})
+            run = run.in_state(run.state, noted(NoteKind.RETRY_NEVER_STARTED))
         else:
             return
     attempt.run, attempt.retried_at = run, None

@@ -1,11 +1,17 @@
-"""What a CI service must offer to the scheduler."""
+"""What a CI service must offer to the scheduler, and how many calls to it are made at once."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from orchestrator.errors import CredentialError, IntegrateError
 from orchestrator.pipelines.evidence import Evidence
 from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run
+
+Item = TypeVar("Item")
+
+WORKERS = 32
 
 
 class Runner(Protocol):
@@ -61,3 +67,23 @@ class Runner(Protocol):
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         """Each pipeline's newest run on another branch that passed or failed, where it has one."""
+
+
+def for_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """Does all the work, then raises one error. A credential error wins, and stops what has not begun."""
+    errors: list[IntegrateError] = []
+
+    def guarded(item: Item) -> None:
+        if not any(isinstance(error, CredentialError) for error in errors):
+            try:
+                work(item)
+            except IntegrateError as error:
+                errors.append(error)
+
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        list(pool.map(guarded, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if errors:
+        raise min(errors, key=lambda error: not isinstance(error, CredentialError))

@@ -12,9 +12,9 @@ from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, i
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.ledger import Attempt, Ledger, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
-from orchestrator.pipelines.parallel import for_each
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
+from orchestrator.pipelines.runner import for_each
 from orchestrator.services.retry import DeniedError, RefusedError
 from orchestrator.words import counted
 
@@ -195,7 +195,7 @@ class Scheduler:
         try:
             if launch.retry and (number := runner.retry(launch.retry)):
                 queued = launch.retry.model_copy(
-                    update={"state": RunState.QUEUED, "note": "", "finished_at": None}
+                    update={"state": RunState.QUEUED, "notes": (), "finished_at": None}
                 )
                 attempt = self._new_attempt(queued, number=number)
                 attempt.retried_at = attempt.seen_at

@@ -3,12 +3,13 @@
 from collections import Counter
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from orchestrator.branch import Commit
 from orchestrator.branch.merged import MergeState
 from orchestrator.conformance.provenance import Provenance
-from orchestrator.pipelines.model import AWAITING_APPROVAL, SKIPPED, RunState
+from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, has_note, words
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import Work
@@ -21,6 +22,8 @@ from orchestrator.values import Value
 
 State = Literal["running", "green", "failed", "blocked"]
 PullState = Literal["open", "closed", "merged", "missing"]
+SKIPPED = "skipped"
+"""Shown in place of "cancelled" for a run that its own conditions left out."""
 STATE_ORDER = ("failed", "cancelled", "running", "queued", "waiting", "passed", SKIPPED)
 """In the order in which pipelines deserve a place on the screen."""
 
@@ -34,7 +37,7 @@ class PipelineRow(Value):
     name: str
     key: str
     state: RunState
-    note: str = ""
+    notes: Notes = Field(default=(), exclude=True)
     url: str = ""
     """Only a web address is shown."""
     attempts: int = 0
@@ -46,10 +49,23 @@ class PipelineRow(Value):
     is_advice: bool = False
     """Its result is not known to be that of the branch's build and tests."""
     findings: Findings | None = None
+    may_recover: bool = Field(default=False, exclude=True)
+    """It gets another attempt with nobody's help, or its logs may yet show that it should."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def note(self) -> str:
+        return words(self.notes)
+
+    @property
+    def has_failed_for_good(self) -> bool:
+        return self.state is RunState.FAILED and not self.may_recover
 
     @property
     def state_word(self) -> str:
-        return SKIPPED if self.state is RunState.CANCELLED and self.note == SKIPPED else self.state.value
+        if self.state is RunState.CANCELLED and has_note(self.notes, NoteKind.SKIPPED):
+            return SKIPPED
+        return self.state.value
 
     @property
     def outcome(self) -> str:
@@ -58,12 +74,12 @@ class PipelineRow(Value):
 
     @property
     def remark(self) -> str:
-        """The note, unless the state's word says it."""
-        return "" if self.note == self.state_word else self.note
+        """The notes that `state_word` does not say already."""
+        return words(note for note in self.notes if note.kind is not NoteKind.SKIPPED)
 
     @property
     def awaits_approval(self) -> bool:
-        return self.note.startswith(AWAITING_APPROVAL)
+        return has_note(self.notes, NoteKind.AWAITING_APPROVAL)
 
     @property
     def can_be_requeued(self) -> bool:

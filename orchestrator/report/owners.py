@@ -1,12 +1,12 @@
 """Whose work is what, by the config. Nothing else can make the tool mention anybody."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from orchestrator.blocks.markdown import bullets, join
 from orchestrator.blocks.text import link, names
 from orchestrator.config import Owners, OwnersConfig, name_matches
 from orchestrator.errors import did_you_mean
-from orchestrator.pipelines.model import TO_BE_REQUEUED, RunState
 from orchestrator.report.markers import digest, marker
 from orchestrator.report.model import Assignment, Report
 from orchestrator.upstream.op_names import names_op, parse_op_name
@@ -18,18 +18,23 @@ _NAMED = 12
 def assign(rules: OwnersConfig, report: Report) -> tuple[Assignment, ...]:
     """An op that needs work or whose tests fail, and a pipeline that has failed for good."""
     found: list[Assignment] = []
+
+    def give(owners: Iterable[str], kind: Literal["op", "pipeline"], name: str) -> None:
+        found.extend(Assignment(owner=owner, kind=kind, name=name) for owner in owners)
+
     ops = report.work.ops
     for op in ops:
         if op.providers:
-            owners = [*_op_owners(rules.ops, op.label), *_owners(rules.providers, op.providers)]
-            found += (Assignment(owner=owner, kind="op", name=op.label) for owner in owners)
+            give([*_op_owners(rules.ops, op.label), *_owners(rules.providers, op.providers)], "op", op.label)
     labels = {op.name: op.label for op in ops}
-    for name in (name for group in report.failing_groups if not group.transient for name in group.ops):
-        label = labels.get(name, name)
-        found += (Assignment(owner=it, kind="op", name=label) for it in _op_owners(rules.ops, label))
-    for row in report.pipelines_in(RunState.FAILED):
-        owners = [] if row.note == TO_BE_REQUEUED else _owners(rules.pipelines, [row.name])
-        found += (Assignment(owner=owner, kind="pipeline", name=row.name) for owner in owners)
+    for group in report.failing_groups:
+        if not group.transient:
+            for name in group.ops:
+                label = labels.get(name, name)
+                give(_op_owners(rules.ops, label), "op", label)
+    for row in report.pipelines:
+        if row.has_failed_for_good:
+            give(_owners(rules.pipelines, [row.name]), "pipeline", row.name)
     return tuple(dict.fromkeys(found))
 
 
@@ -49,14 +54,17 @@ def unknown_names(
 def by_owner(assignments: Iterable[Assignment]) -> dict[str, str]:
     """Each owner's things, in Markdown."""
     things: dict[str, dict[str, list[str]]] = {}
-    for it in assignments:
-        things.setdefault(it.owner, {}).setdefault(it.kind, []).append(it.name)
-    return {
-        owner: series(
-            [f"the {kind}{'s' if its[1:] else ''} {names(its, _NAMED)}" for kind, its in kinds.items()]
-        )
-        for owner, kinds in things.items()
-    }
+    for assignment in assignments:
+        things.setdefault(assignment.owner, {}).setdefault(assignment.kind, []).append(assignment.name)
+    return {owner: _described(by_kind) for owner, by_kind in things.items()}
+
+
+def _described(names_by_kind: dict[str, list[str]]) -> str:
+    parts = []
+    for kind, labels in names_by_kind.items():
+        noun = kind if len(labels) == 1 else f"{kind}s"
+        parts.append(f"the {noun} {names(labels, _NAMED)}")
+    return series(parts)
 
 
 def key_of(assignment: Assignment) -> str:

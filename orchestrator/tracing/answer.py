@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal, NamedTuple
 
 from orchestrator.blocks.model import Block, Bullets, Section
@@ -109,6 +110,17 @@ def _section(title: str, problems: Sequence[Problem], view: View) -> Section:
     return Section(title, [Bullets([it.describe() for it in shown])], len(problems))
 
 
+class Shortfall(Enum):
+    """Why a run of the node tests is not enough for a go. The values are the words for it."""
+
+    OTHER_TESTS = "the tests that ran are not exactly this commit's"
+    OLD_RUNTIME = "the runtime is too old for some of its tests"
+    SKIPS_UNCHECKED = "the tests that the branch skips could not be checked"
+    NONE_PASSED = "none of its tests has passed"
+    CHOSEN_BY_NAME = "only the tests that match were run"
+    SINCE_UNRELEASED = "only the tests changed since an unreleased onnx were run"
+
+
 class NodeRun(NamedTuple):
     tested: Provenance
     findings: Findings
@@ -139,9 +151,10 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
 
     doubts = [f"{counted(len(unsettled), 'cause')} may be in either project"] if unsettled else []
     doubts += other.waiting
-    if all(map(_why_no_evidence, runs)):
+    if all(map(_shortfall, runs)):
         # Another pipeline may be a lint job, so its pass does not make up for tests that could not run.
-        doubts += dict.fromkeys(filter(None, map(_not_run if other.passed else _why_no_evidence, runs)))
+        shortfall_of = _tests_left_out if other.passed else _shortfall
+        doubts += dict.fromkeys(shortfall.value for shortfall in map(shortfall_of, runs) if shortfall)
     if not (runs or other.passed or doubts):
         doubts.append("nothing has tested this commit")
     verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if doubts else "go"
@@ -164,27 +177,27 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
     )
 
 
-def _not_run(run: NodeRun) -> str:
+def _tests_left_out(run: NodeRun) -> Shortfall | None:
     if run.findings.too_new:
-        return "the runtime is too old for some of its tests"
-    return "the tests that the branch skips could not be checked" if run.findings.skips_unchecked else ""
+        return Shortfall.OLD_RUNTIME
+    return Shortfall.SKIPS_UNCHECKED if run.findings.skips_unchecked else None
 
 
-def _why_no_evidence(run: NodeRun) -> str:
-    """Empty if the run is enough for a go."""
+def _shortfall(run: NodeRun) -> Shortfall | None:
+    """None if the run is enough for a go."""
     tested = run.tested
     if tested.substitute:
-        return "the tests that ran are not exactly this commit's"
-    if reason := _not_run(run):
-        return reason
+        return Shortfall.OTHER_TESTS
+    if left_out := _tests_left_out(run):
+        return left_out
     if not run.findings.passed:
-        return "none of its tests has passed"
+        return Shortfall.NONE_PASSED
     if not tested.selection or tested.tests_run + run.findings.skipped == tested.tests_in_all:
-        return ""
-    if tested.selection.startswith("matching"):
-        return "only the tests that match were run"
+        return None
+    if tested.chosen_by_name:
+        return Shortfall.CHOSEN_BY_NAME
     # A bug that an earlier candidate had too is in no changed test.
-    return "" if tested.changed_since_release else "only the tests changed since an unreleased onnx were run"
+    return None if tested.changed_since_release else Shortfall.SINCE_UNRELEASED
 
 
 def _limits(run: NodeRun) -> Iterator[str]:

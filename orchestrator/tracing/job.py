@@ -14,8 +14,9 @@ from orchestrator.conformance.model import Cause, Result
 from orchestrator.errors import ServiceError
 from orchestrator.failure_kinds import Owner
 from orchestrator.git import GitError
+from orchestrator.processes import DEADLINE_VARIABLE
 from orchestrator.project import Project
-from orchestrator.tracing.model import DEADLINE_VARIABLE, Findings, LastChange, Suspect, Trace
+from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
 from orchestrator.tracing.scripts import Scripts
 from orchestrator.tracing.search import Files, Search
 from orchestrator.tracing.skips import run_newly_skipped

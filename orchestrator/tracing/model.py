@@ -5,9 +5,6 @@ from orchestrator.failure_kinds import Owner
 from orchestrator.upstream.commits import TracedCommit, UpstreamCommit
 from orchestrator.values import Value
 
-DEADLINE_VARIABLE = "INTEGRATE_DEADLINE"
-"""The Unix time at which the pipeline that runs this process times out."""
-
 
 class Trace(Value):
     changed_by: TracedCommit | None = None

@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.pipelines.model import CANCELLING, RunState
+from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.services.retry import RefusedError, UnavailableError
 from tests.azure.helpers import (
     BAD_GATEWAY,
@@ -105,7 +106,10 @@ def test_a_build_later_found_to_be_of_another_commit_does_not_pass(azure, tmp_pa
     run = runner.start(pipeline, REVISION, (), None)
     azure.finish("Wheels")
     found = runner.find_run(run)
-    assert (found.state, found.note) == (RunState.FAILED, "built decade2222 in place of c0ffee1111")
+    assert (found.state, found.notes) == (
+        RunState.FAILED,
+        noted(NoteKind.OTHER_COMMIT, "decade2222", "c0ffee1111"),
+    )
     assert "decade2222" in runner.evidence(found, tmp_path).steps[0].errors[0]
     assert runner.retry(found) is None
 
@@ -133,7 +137,7 @@ def test_cancelling_stops_that_build_alone(azure, fault):
     bystander = azure.queue("Wheels", "main", OTHER_COMMIT)
     azure.fail("cancel_build", WRITE_FAULTS.get(fault))
     runner.cancel(run)
-    assert runner.find_run(run).note == CANCELLING
+    assert runner.find_run(run).has_note(NoteKind.CANCELLING)
     assert runner.list_runs([pipeline], REVISION)[0].state is RunState.CANCELLED
     assert bystander.status == "notStarted"
 

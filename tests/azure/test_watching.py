@@ -2,6 +2,7 @@ import pytest
 
 from orchestrator.pipelines.azure.states import state_of
 from orchestrator.pipelines.model import Progress, RunState
+from orchestrator.pipelines.notes import words
 from orchestrator.services.azure.model import Build
 from tests.azure.helpers import (
     BRANCH,
@@ -58,7 +59,7 @@ def test_an_empty_pipeline_list_does_not_list_the_whole_project(azure):
 )
 def test_each_build_result_maps_to_its_run_state(azure, outcome, state, note):
     _, _, run = finished(azure, outcome)
-    assert (run.state, run.note, run.finished_at.year) == (state, note, 2026)
+    assert (run.state, words(run.notes), run.finished_at.year) == (state, note, 2026)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,8 @@ def test_each_build_result_maps_to_its_run_state(azure, outcome, state, note):
     ],
 )
 def test_rare_states_are_never_a_pass(fields, state, note):
-    assert state_of(Build.model_validate({"id": 1, **fields})) == (state, note)
+    found, notes = state_of(Build.model_validate({"id": 1, **fields}))
+    assert (found, words(notes)) == (state, note)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ def test_a_pipeline_that_is_paused_later_says_so(azure, starts, seen):
     runner, pipeline = one_pipeline(azure, keeps_running())
     runner.start(pipeline, REVISION, (), None)
     azure.definition("Wheels").queue_status, azure.paused_starts = "paused", starts
-    assert [(run.state, run.note) for run in runner.list_runs([pipeline], REVISION)] == [seen]
+    assert [(run.state, words(run.notes)) for run in runner.list_runs([pipeline], REVISION)] == [seen]
 
 
 @pytest.mark.parametrize("still_readable", [True, False])

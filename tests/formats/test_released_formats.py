@@ -4,13 +4,17 @@ import json
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
+from pydantic import TypeAdapter
 
 from orchestrator.config import load_config
 from orchestrator.integration.state import Store
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.local.folder import RunFolder
+from orchestrator.pipelines.model import Run
+from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
 from orchestrator.playbook import load_playbook
 from orchestrator.report.body import Body
 from tests.integration.conftest import shared_onnx, world
@@ -29,6 +33,16 @@ def text(name):
 def holds(loaded, saved):
     """Later releases may add keys."""
     if isinstance(saved, dict):
+        saved = {key: value for key, value in saved.items() if key != "format"}
+        if "note" in saved:  # a run or an outcome, whose note and result have moved
+            notes = TypeAdapter(Notes).validate_python(loaded["notes"])
+            loaded = {
+                "tested": None,
+                "findings": None,
+                **loaded,
+                **(loaded["result"] or {}),
+                "note": words(notes),
+            }
         return all(key in loaded and holds(loaded[key], value) for key, value in saved.items())
     if isinstance(saved, list):
         return len(loaded) == len(saved) and all(map(holds, loaded, saved))
@@ -67,6 +81,70 @@ def test_state_with_what_a_conformance_run_tested_and_traced(tmp_path):
     saved["invocation"]["config"] = str(Path(saved["invocation"]["config"]))  # with this system's slashes
 
     assert holds(store.load().model_dump(mode="json"), saved)
+
+
+NOTES = {
+    "notes": [
+        noted(NoteKind.AWAITING_APPROVAL),
+        noted(NoteKind.SKIPPED),
+        noted(NoteKind.TIMED_OUT),
+        noted(NoteKind.NEVER_APPROVED),
+        noted(NoteKind.OTHER_CONCLUSION, "stale"),
+        noted(NoteKind.NO_RESULT),
+        noted(NoteKind.CANCELLING),
+        noted(NoteKind.POSTPONED),
+        noted(NoteKind.PIPELINE_STOPPED, "paused"),
+        noted(NoteKind.NEVER_STARTED),
+        noted(NoteKind.PARTLY_SUCCEEDED),
+        noted(NoteKind.OTHER_COMMIT, "decade2222", "c0ffee1111"),
+        noted(NoteKind.DELETED),
+        noted(NoteKind.RETRIED_UNSEEN),
+        noted(NoteKind.RETRY_NEVER_STARTED),
+        noted(NoteKind.PROCESS_GONE),
+        noted(NoteKind.CHECKOUT_CHANGED, "the checkout moved to another commit while it ran"),
+    ],
+    "local-notes": [
+        noted(NoteKind.CHECKOUT_DIFFERS, "tracked files are modified: a.py"),
+        *[noted(NoteKind.CHECKOUT_CHANGED, ANY)] * 4,
+        noted(NoteKind.NO_JUNIT_FILE),
+        noted(NoteKind.JUNIT_FAILED),
+        noted(NoteKind.OUTCOME_DAMAGED),
+        noted(NoteKind.LOG_CUT_SHORT, "No space left on device"),
+        noted(NoteKind.UNTRACKED_FILES, "a; b.py"),
+        noted(NoteKind.LOG_CUT_SHORT, "No space left on device") + noted(NoteKind.UNTRACKED_FILES, "b.py"),
+    ],
+}
+
+
+@pytest.mark.parametrize("folder", NOTES)
+def test_every_note_in_words_opens_as_its_kind_and_is_saved_as_that(tmp_path, folder):
+    store = Store(tmp_path, "1.12.0")
+    store.folder.mkdir(parents=True)
+    shutil.copy(V1 / folder / "state.json", store.folder)
+
+    state = store.load()
+    store.save(state)
+
+    assert [run.notes for run in state.ledger.runs()] == NOTES[folder]
+    assert holds(state.model_dump(mode="json"), json.loads(text(f"{folder}/state.json")))
+    assert (store.load(), state.format) == (state, 2)
+    assert RunFolder(V1 / folder).outcome().notes == NOTES[folder][-1]
+
+
+def test_a_note_that_no_release_wrote_keeps_its_words():
+    run = Run.model_validate(
+        {"id": "1", "pipeline_key": "", "commit": "", "state": "failed", "url": "", "note": "{odd}"}
+    )
+    assert words(run.notes) == "{odd}"
+
+
+def test_state_with_typed_notes_and_a_result(tmp_path):
+    store = Store(tmp_path, "1.12.0")
+    store.folder.mkdir(parents=True)
+    saved = (V1.parent / "v2" / "state.json").read_text(encoding="utf-8")
+    (store.folder / "state.json").write_text(saved, encoding="utf-8")
+
+    assert holds(store.load().model_dump(mode="json"), json.loads(saved))
 
 
 @pytest.mark.parametrize("folder", [".", "run-settings"])

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
 from orchestrator.cli.views.text import paragraph
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.report.model import PipelineRow
 from tests.support.cli import integrate
 
@@ -31,7 +32,9 @@ def test_no_way_of_printing_gives_an_order(capsys, text):
     paragraph(text, "  ")
     logging.getLogger("orchestrator").warning("%s", text)
     output.complain(text, text, 2)
-    output.print_table(progress.table([PipelineRow(name=text, key="", state="failed", note=text)]))
+    output.print_table(
+        progress.table([PipelineRow(name=text, key="", state="failed", notes=noted(NoteKind.TEXT, text))])
+    )
     output.print_document(f"{text}\n")
 
     assert commands_in("".join(capsys.readouterr())) == []

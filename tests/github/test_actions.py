@@ -3,6 +3,7 @@ import pytest
 from orchestrator.errors import CredentialError
 from orchestrator.pipelines.actions import ActionsRunner
 from orchestrator.pipelines.model import Progress, Revision
+from orchestrator.pipelines.notes import words
 from orchestrator.services.retry import RefusedError, UnavailableError
 from tests.fakes.server import Fault, Reply
 
@@ -82,7 +83,7 @@ def test_each_workflow_status_maps_to_its_run_state(github, runner, status, conc
     made = add(github)
     made.status, made.conclusion = status, conclusion
     (run,) = runs(runner)
-    assert (run.state, run.note) == (state, note)
+    assert (run.state, words(run.notes)) == (state, note)
 
 
 def test_a_later_skipped_run_does_not_hide_a_failure(github, runner):
@@ -194,9 +195,9 @@ def test_a_run_that_is_slow_to_stop_is_noted_as_cancelling(github, runner):
     made = add(github)
     runner.cancel(*runs(runner))
     made.status, made.conclusion = "in_progress", None
-    assert [(run.state, run.note) for run in runs(runner)] == [("running", "cancelling")]
+    assert [(run.state, words(run.notes)) for run in runs(runner)] == [("running", "cancelling")]
     made.attempt = 2
-    assert [run.note for run in runs(runner)] == [""]
+    assert [words(run.notes) for run in runs(runner)] == [""]
 
 
 def test_a_superseded_run_that_nobody_approved_counts_as_cancelled(github, runner):

@@ -7,6 +7,7 @@ from orchestrator.config import Config, PipelineConfig
 from orchestrator.pipelines.decisions import Launch, Policy, Wait, next_steps
 from orchestrator.pipelines.ledger import Attempt, Round
 from orchestrator.pipelines.model import Pipeline, Run
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from tests.fakes.azure_outcomes import fails, keeps_running
 from tests.integration.world import STFT_LOG, row, states
@@ -49,8 +50,10 @@ def test_gates_and_their_producers_go_first_and_the_rest_waits_for_every_gate():
     assert launched(pipelines, build="passed", lint="passed") == {"test"}
     assert launched(pipelines, **done, lint="running") == set()
     assert launched(pipelines, **done, lint="passed") == {"package", "local", "discovered"}
-    assert steps(pipelines)["workflow"].reason == "for the push to start it"
-    assert steps(pipelines, build="failed", lint="running")["local"] == Wait("for the gate test", False)
+    assert steps(pipelines)["workflow"].reason == noted(NoteKind.FOR_PUSH)
+    assert steps(pipelines, build="failed", lint="running")["local"] == Wait(
+        noted(NoteKind.FOR_PIPELINE, "the gate test"), False
+    )
 
 
 def test_one_run_by_hand_overrides_no_gate():
@@ -66,7 +69,9 @@ def test_a_chain_of_a_thousand():
     pipelines = [pipeline(it.name, it.after) for it in config.pipelines]
 
     assert launched(pipelines) == {"p999"}
-    assert steps(pipelines, p999="failed")["p0"] == Wait("for p1", ends_by_itself=False)
+    assert steps(pipelines, p999="failed")["p0"] == Wait(
+        noted(NoteKind.FOR_PIPELINE, "p1"), ends_by_itself=False
+    )
 
 
 def test_a_failed_gate_fails_the_round_and_its_requeue_lets_the_rest_go_once(world):

@@ -10,6 +10,7 @@ import pytest
 from orchestrator.git import Repository
 from orchestrator.pipelines.local import checkout, supervisor
 from orchestrator.pipelines.local.folder import Job, RunFolder
+from orchestrator.pipelines.notes import NoteKind, noted
 from tests.support import repos
 from tests.support.repos import git
 
@@ -99,4 +100,7 @@ def test_a_full_disk_under_the_log_does_not_hang_the_command(repo, tmp_path):
 
     ending = supervisor._run(job, RunFolder(tmp_path), Full())
 
-    assert (ending.state, ending.note) == ("passed", "its log is cut short: No space left on device")
+    assert (ending.state, ending.notes) == (
+        "passed",
+        noted(NoteKind.LOG_CUT_SHORT, "No space left on device"),
+    )

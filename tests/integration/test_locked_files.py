@@ -9,6 +9,7 @@ import pytest
 from orchestrator import files
 from orchestrator.integration import watch
 from orchestrator.integration.state import State, Store
+from orchestrator.pipelines.local.folder import Outcome, RunFolder
 from tests.fakes.azure import keeps_running
 from tests.foundation.test_busy_files import refuse
 from tests.integration.test_finish import merge
@@ -112,3 +113,11 @@ def test_the_state_outlasts_a_scanner(tmp_path, monkeypatch):
     store.save(State(started=True))
     refuse(monkeypatch, "read_bytes", 2)
     assert store.load().started
+
+
+def test_a_local_runs_outcome_outlasts_a_scanner(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "BUSY_SECONDS", 60)
+    folder = RunFolder(tmp_path)
+    folder.save(Outcome(state="passed", finished_at="2026-01-01T00:00:00Z"))
+    refuse(monkeypatch, "read_bytes", 2)
+    assert folder.outcome().state == "passed"

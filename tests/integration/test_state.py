@@ -50,7 +50,7 @@ def test_excerpts_outlive_the_build(world, failed):
 
 
 def test_state_of_a_later_release_is_refused_and_kept(world, failed, folder):
-    later = json.dumps({"format": 2})
+    later = json.dumps({"format": 99})
     (folder / "state.json").write_text(later, encoding="utf-8")
 
     assert "Upgrade integrate" in world.start(expect=2).stderr

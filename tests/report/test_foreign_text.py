@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from orchestrator.blocks.text import code, link, prose
 from orchestrator.bump.model import NearMiss, PatchOutcome, UpstreamCommit
 from orchestrator.kernels.model import KernelsSummary, Manual
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.report.body import Body
 from orchestrator.report.page import Page
 from orchestrator.report.render import fill
@@ -63,7 +64,7 @@ def everywhere(text):
     manual = Manual(name=text, version=1, domain=text, provider="cpu", reason=text, file=text, line=1)
     return report(
         **dict.fromkeys(("ref", "branch", "project", "reason"), text),
-        pipelines=(row(text, note=text, url=""),),
+        pipelines=(row(text, notes=noted(NoteKind.TEXT, text), url=""),),
         groups=(cause, cause.model_copy(update={"still_failing": False})),
         changes=Changes(fixed=(cause,)),
         ops=ops(op(summary=text, advice=text), warnings=(text,)),

@@ -188,7 +188,7 @@ def test_owners_are_mentioned_once_when_something_becomes_theirs(github, team):
 
 
 def test_a_pipeline_that_is_retried_by_itself_is_nobodys_yet():
-    facts = report("running", pipelines=(row("Windows", note="to be re-queued"),), ops=ops())
+    facts = report("running", pipelines=(row("Windows", may_recover=True),), ops=ops())
 
     assert assign(RULES, facts) == ()
 

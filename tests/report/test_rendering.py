@@ -3,6 +3,7 @@ import pytest
 from orchestrator.bump.model import PatchOutcome
 from orchestrator.kernels.model import KernelsSummary, Manual, Registered
 from orchestrator.ops.model import Action, Coverage
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import requeue_id, ticked_rows, todo_id
 from orchestrator.report.model import EarlierAttempt
@@ -35,7 +36,11 @@ def first_screen(facts):
             "⚠️ Green, but not done: 1 manual kernel edit",
         ),
         (
-            report("green", bump=DONE, pipelines=(row("A", "passed"), row("B", "cancelled", note="skipped"))),
+            report(
+                "green",
+                bump=DONE,
+                pipelines=(row("A", "passed"), row("B", "cancelled", notes=noted(NoteKind.SKIPPED))),
+            ),
             "⚠️ Green, but only 1 of 2 pipelines ran",
         ),
         (report(), "❌ Not ready to merge: 1 of 2 pipelines failed"),
@@ -61,7 +66,7 @@ def test_the_first_screen_says_who_does_what():
         row("Linux"),
         row("iOS"),
         row("Web", "cancelled"),
-        row("Docs", "queued", note="awaiting approval"),
+        row("Docs", "queued", notes=noted(NoteKind.AWAITING_APPROVAL)),
     )
     lines = first_screen(report(groups=causes, pipelines=pipelines, ops=REGRESSION)).split("\n")
     cells = [line.split(" | ") for line in lines if line.startswith("| ")][2:]
@@ -183,7 +188,7 @@ HUGE = {
         groups=many(
             40, lambda n: group(f"{n}{LONG}", owner="both", tests=(LONG,) * 9, excerpt=f"{LONG}\n" * 9)
         ),
-        pipelines=many(250, lambda n: row(f"{n}{LONG}", note=LONG)),
+        pipelines=many(250, lambda n: row(f"{n}{LONG}", notes=noted(NoteKind.TEXT, LONG))),
         ops=ops(*many(150, lambda n: op(f"Op{n}", summary=LONG))),
         bump=bump(todo=many(50, lambda n: Todo(id=str(n), title=LONG, detail=LONG))),
     ),

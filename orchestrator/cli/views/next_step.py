@@ -9,7 +9,7 @@ from orchestrator.cli.shared import Shared
 from orchestrator.config import CONFIG_NAME
 from orchestrator.integration import state
 from orchestrator.integration.poll import Status
-from orchestrator.integration.verdict import BRANCH_IS_GONE, NO_WORKFLOWS
+from orchestrator.integration.verdict import Obstacle
 from orchestrator.pipelines.model import RunState
 from orchestrator.steps.work import Kind
 from orchestrator.words import listing, series
@@ -41,7 +41,7 @@ def next_step(status: Status) -> str:
         return f"`{given.command(report.ref)}` brings the branch in again, with a pull request of its own."
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
-    if report.reason == BRANCH_IS_GONE:
+    if status.verdict.has(Obstacle.BRANCH_IS_GONE):
         return f"{step('finish')}, if it was merged. Otherwise {step('queue')} pushes it again."
     if report.work.has(Kind.NO_BUMP):
         again = given.command(report.release, "--allow-downgrade")
@@ -96,6 +96,6 @@ def _for_the_round(status: Status, step: Callable[..., str], where: str) -> str:
         return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":
         return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
-    if report.reason == NO_WORKFLOWS:
+    if status.verdict.has(Obstacle.NO_WORKFLOWS):
         return f"see that the pull request starts its workflows, then run {step('status', '--watch')}."
     return f"{step('requeue')}, once that is fixed." if status.needs_a_person else f"{step('queue')}."

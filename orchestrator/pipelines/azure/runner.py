@@ -6,10 +6,10 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from orchestrator.config import Config
-from orchestrator.errors import UsageError
+from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git.snapshot import Snapshot
 from orchestrator.pipelines import settings
-from orchestrator.pipelines.azure import parameters, provenance, queueing, rights
+from orchestrator.pipelines.azure import parameters, provenance, queueing
 from orchestrator.pipelines.azure.attempts import Attempts
 from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
@@ -21,17 +21,19 @@ from orchestrator.pipelines.azure.steps import was_called_off
 from orchestrator.pipelines.azure.triggers import Event, is_started_by
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
-from orchestrator.pipelines.parallel import for_each
+from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
+from orchestrator.pipelines.runner import for_each
 from orchestrator.services.azure.build_request import BuildRequest
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.credentials import find_credential
 from orchestrator.services.azure.model import Build, Definition
-from orchestrator.services.azure.permissions import Permission
+from orchestrator.services.azure.permissions import Permission, security_token
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
 
 _NO_SUCH_CALL = (404, 405, 501)
+_TOKENS_IN_A_URL = 20
 
 
 class AzureRunner:
@@ -81,8 +83,24 @@ class AzureRunner:
         return True
 
     def lacking(self, permission: Permission, pipelines: Sequence[Pipeline]) -> list[str] | None:
-        """The names of those on which the token's owner lacks it. None if the service does not tell."""
-        return rights.lacking(self._client, permission, [self._targets[it.key] for it in pipelines])
+        """The names of the pipelines on which the token's owner lacks the permission.
+
+        None if the service does not say: a token may not be allowed to ask.
+        """
+        definitions = [self._targets[pipeline.key].definition for pipeline in pipelines]
+        if not all(definition.project_id for definition in definitions):
+            return None
+        tokens = [security_token(definition) for definition in definitions]
+        answers: list[bool] = []
+        try:
+            for start in range(0, len(tokens), _TOKENS_IN_A_URL):
+                answers += self._client.has_permission(permission, tokens[start : start + _TOKENS_IN_A_URL])
+        except ServiceError as error:
+            log.debug("%s", error.cause)
+            return None
+        if len(answers) != len(pipelines) or not all(isinstance(answer, bool) for answer in answers):
+            return None
+        return [pipeline.name for pipeline, granted in zip(pipelines, answers, strict=True) if not granted]
 
     def started_by(self, event: Event, branch: str) -> list[str]:
         """The names of the repository's pipelines that start by themselves, those of the config first."""
@@ -113,8 +131,8 @@ class AzureRunner:
         build = self._client.build(int(run.id))
         if build is None:
             return None
-        if note := _other_commit(build, run):
-            return run.model_copy(update={"state": RunState.FAILED, "note": note})
+        if notes := _other_commit(build, run):
+            return run.in_state(RunState.FAILED, notes)
         found = run_of(build, self._client, run.commit)
         kept = {"pipeline_key": run.pipeline_key, "commit": run.commit}
         return found.model_copy(update={**kept, "settings_digest": run.settings_digest})
@@ -171,8 +189,8 @@ class AzureRunner:
         build = self._listed.get(run.id) or self._client.build(int(run.id))
         if build is None:
             return _error_evidence("The build was deleted before its logs were read.", run)
-        if note := _other_commit(build, run):
-            return _error_evidence(f"Azure DevOps {note}.", run)
+        if notes := _other_commit(build, run):
+            return _error_evidence(f"Azure DevOps {words(notes)}.", run)
         timeline = self._attempts.timeline(build.id)
         steps, partial = failed_steps(self._client, build, timeline, folder, run.url)
         tests = () if build.validation_errors else failed_tests(self._client, build, timeline)
@@ -243,10 +261,11 @@ def _request(pipeline: Pipeline, branch: str, commit: str | None) -> BuildReques
     return BuildRequest(definition_id_in(pipeline.key), pipeline.name, branch, commit, asked)
 
 
-def _other_commit(build: Build, run: Run) -> str:
+def _other_commit(build: Build, run: Run) -> Notes:
     """A queue reply may lack the commit, so a wrong one can come to light later."""
-    differs = build.source_version not in (run.commit, "")
-    return f"built {build.source_version[:10]} in place of {run.commit[:10]}" if differs else ""
+    if build.source_version in (run.commit, ""):
+        return ()
+    return noted(NoteKind.OTHER_COMMIT, build.source_version[:10], run.commit[:10])
 
 
 def _error_evidence(message: str, run: Run) -> Evidence:

@@ -2,7 +2,8 @@
 
 from orchestrator.pipelines.azure import parameters
 from orchestrator.pipelines.azure.selection import key_of
-from orchestrator.pipelines.model import CANCELLING, NEVER_STARTED, Run, RunState
+from orchestrator.pipelines.model import Run, RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, noted
 from orchestrator.services.azure.client import AzureClient
 from orchestrator.services.azure.model import Build
 
@@ -12,7 +13,7 @@ BY_PUSH = ("individualCI", "batchedCI")
 
 def run_of(build: Build, client: AzureClient, head: str) -> Run:
     """A build that has yet to resolve its commit will take the branch's `head`."""
-    state, note = state_of(build)
+    state, notes = state_of(build)
     has_link = build.web_url.startswith(("https://", "http://"))
     return Run(
         id=str(build.id),
@@ -21,7 +22,7 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
         state=state,
         url=build.web_url if has_link else client.build_url(build.id),
         name=build.build_number,
-        note=note,
+        notes=notes,
         triggered=build.reason in (*BY_PUSH, *BY_PRODUCER),
         queued_at=build.queue_time,
         finished_at=build.finish_time if state.is_finished else None,
@@ -30,24 +31,29 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
     )
 
 
-def state_of(build: Build) -> tuple[RunState, str]:
+def state_of(build: Build) -> tuple[RunState, Notes]:
     match build.status, build.result:
         case "completed", "succeeded":
-            return RunState.PASSED, ""
+            return RunState.PASSED, ()
         case "completed", "partiallySucceeded":
-            return RunState.FAILED, "partly succeeded"
+            return RunState.FAILED, noted(NoteKind.PARTLY_SUCCEEDED)
+        case "completed", "failed" if build.validation_errors:
+            return RunState.FAILED, noted(NoteKind.NEVER_STARTED)
         case "completed", "failed":
-            return RunState.FAILED, NEVER_STARTED if build.validation_errors else ""
+            return RunState.FAILED, ()
+        case "completed", "canceled" if not build.start_time:
+            return RunState.CANCELLED, noted(NoteKind.NEVER_STARTED)
         case "completed", "canceled":
-            return RunState.CANCELLED, "" if build.start_time else NEVER_STARTED
+            return RunState.CANCELLED, ()
         case "completed", _:
-            return RunState.FAILED, "ended without a result"
+            return RunState.FAILED, noted(NoteKind.NO_RESULT)
         case "cancelling", _:
-            return RunState.RUNNING, CANCELLING
+            return RunState.RUNNING, noted(NoteKind.CANCELLING)
         case "inProgress", _:
-            return RunState.RUNNING, ""
+            return RunState.RUNNING, ()
         case "postponed", _:
-            return RunState.QUEUED, "postponed"
+            return RunState.QUEUED, noted(NoteKind.POSTPONED)
+        case _ if build.queue_status != "enabled":
+            return RunState.QUEUED, noted(NoteKind.PIPELINE_STOPPED, build.queue_status)
         case _:
-            is_enabled = build.queue_status == "enabled"
-            return RunState.QUEUED, "" if is_enabled else f"pipeline is {build.queue_status}"
+            return RunState.QUEUED, ()

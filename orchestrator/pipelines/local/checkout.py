@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.files import patiently
 from orchestrator.git import Repository
 from orchestrator.git.snapshot import GITLINK_MODE, SYMLINK_MODE, glob_matches
 from orchestrator.words import listing
@@ -85,7 +86,7 @@ class Baseline:
         return differs
 
     def _moves(self) -> list[str]:
-        lines = self._reflog.read_bytes().split(b"\n") if self._reflog.exists() else []
+        lines = patiently(self._reflog.read_bytes).split(b"\n") if self._reflog.exists() else []
         return [line.split()[1].decode() for line in lines if line]
 
 

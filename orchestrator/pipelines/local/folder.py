@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, JsonValue, model_validator
 
-from orchestrator.conformance.provenance import Provenance
-from orchestrator.files import write_atomically
-from orchestrator.pipelines.model import RunState
-from orchestrator.tracing.model import Findings
+from orchestrator.files import patiently, write_atomically
+from orchestrator.pipelines import format_1
+from orchestrator.pipelines.model import Result, RunState
+from orchestrator.pipelines.notes import Notes
 from orchestrator.values import Value
 
 V = TypeVar("V", bound=Value)
@@ -39,19 +39,22 @@ class Job(Value):
 
 class Outcome(Value):
     state: RunState
-    note: str = ""
+    notes: Notes = ()
     error: str = ""
     """What a CI service would put on its timeline."""
     finished_at: AwareDatetime
     junit_read: bool = False
-    """The exit code said that it passed, and `state` now also has the word of its JUnit files."""
-    tested: Provenance | None = None
-    findings: Findings | None = None
+    """The exit code was 0, and the JUnit files have since been read to confirm or correct `state`."""
+    result: Result | None = None
+
+    _upgrade = model_validator(mode="before")(format_1.upgraded)
 
 
-class _Results(Value):
-    tested: Provenance
-    findings: Findings | None = None
+class _Printed(Value):
+    """The keys of a command's JSON that are kept as its result. The rest can take megabytes."""
+
+    tested: JsonValue
+    findings: JsonValue = None
 
 
 class RunFolder:
@@ -73,9 +76,9 @@ class RunFolder:
     def outcome(self) -> Outcome | None:
         return _load(Outcome, self.outcome_file)
 
-    def tested_and_findings(self) -> tuple[Provenance | None, Findings | None]:
-        results = _load(_Results, self.results)
-        return (results.tested, results.findings) if results else (None, None)
+    def result(self) -> Result | None:
+        printed = _load(_Printed, self.results)
+        return printed.model_dump() if printed else None
 
     def save(self, outcome: Outcome) -> None:
         write_atomically(self.outcome_file, outcome.model_dump_json().encode())
@@ -97,6 +100,6 @@ class RunFolder:
 
 def _load(kind: type[V], file: Path) -> V | None:
     try:
-        return kind.model_validate_json(file.read_bytes())
+        return kind.model_validate_json(patiently(file.read_bytes))
     except (OSError, ValueError):
         return None

@@ -10,21 +10,14 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from orchestrator.config import PipelineConfig, name_key
-from orchestrator.files import write_atomically
+from orchestrator.files import patiently, write_atomically
 from orchestrator.git import Repository
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
-from orchestrator.pipelines.model import (
-    CANCELLING,
-    NEVER_STARTED,
-    Pipeline,
-    Progress,
-    Revision,
-    Run,
-    RunState,
-)
+from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.notes import NoteKind, has_note, noted, words
 from orchestrator.redaction import redact
 from orchestrator.services.retry import RefusedError
 
@@ -33,7 +26,6 @@ log = logging.getLogger(__name__)
 # -P keeps a folder of the checkout, such as `onnxruntime`, from standing in for the installed package.
 _PYTHON_MODULE = (sys.executable, "-P", "-m")
 _CONFORMANCE_OPTIONS = ("--python", "--provider", "--onnx-python", "--match", "--changed")
-_JUNIT_FAILED = "exited with code 0, but failed according to its JUnit files"
 
 
 class LocalRunner:
@@ -144,10 +136,10 @@ class LocalRunner:
         kept = self._folder_of(run)
         if not kept.job_file.exists():
             return Evidence(steps=(FailedStep("Command", ("The run's folder was deleted.",)),))
-        if kept.results.exists() and b'"results"' in kept.results.read_bytes():
+        if kept.results.exists() and b'"results"' in patiently(kept.results.read_bytes):
             return Evidence(conformance_file=kept.results)
         job, outcome = kept.job(), kept.outcome()
-        if outcome and outcome.note == _JUNIT_FAILED and kept.junit_files():
+        if outcome and has_note(outcome.notes, NoteKind.JUNIT_FAILED) and kept.junit_files():
             return Evidence(junit_files=kept.junit_files())
         errors = (outcome.error,) if outcome and outcome.error else ()
         step = FailedStep(job.name if job else "Command", errors, kept.log if kept.log.exists() else None)
@@ -184,18 +176,19 @@ class LocalRunner:
         has_ended = folder.outcome_file.exists()
         outcome = self._outcome(folder) if has_ended else None
         if outcome:
-            state, note = outcome.state, outcome.note
-        elif has_ended:
-            state, note = RunState.CANCELLED, f"its {folder.outcome_file.name} is damaged"
-        elif began and not alive:
-            state, note = RunState.CANCELLED, "its process is gone"
-        elif not began and not self._has_supervisor(folder):
-            state, note = RunState.FAILED, NEVER_STARTED
-        else:
-            state = RunState.RUNNING if began else RunState.QUEUED
-            note = CANCELLING if folder.cancel_request.exists() else ""
-        result = {name: outcome and getattr(outcome, name) for name in ("finished_at", "tested", "findings")}
-        return run.model_copy(update={"state": state, "note": note, **result})
+            ended = run.in_state(outcome.state, outcome.notes)
+            return ended.model_copy(update={"finished_at": outcome.finished_at, "result": outcome.result})
+        run = run.model_copy(update={"finished_at": None, "result": None})
+        if has_ended:
+            return run.in_state(RunState.CANCELLED, noted(NoteKind.OUTCOME_DAMAGED))
+        if began and not alive:
+            return run.in_state(RunState.CANCELLED, noted(NoteKind.PROCESS_GONE))
+        if not began and not self._has_supervisor(folder):
+            return run.in_state(RunState.FAILED, noted(NoteKind.NEVER_STARTED))
+        state = RunState.RUNNING if began else RunState.QUEUED
+        if folder.cancel_request.exists():
+            return run.in_state(state, noted(NoteKind.CANCELLING))
+        return run.in_state(state)
 
     def _outcome(self, folder: RunFolder) -> Outcome | None:
         """Exit code 0 is a pass only once the declared JUnit files agree. They are read once."""
@@ -205,9 +198,11 @@ class LocalRunner:
         job, files = folder.job(), folder.junit_files()
         if not files and not (job and job.junit):
             return outcome
-        failed = {"state": RunState.FAILED, "note": _JUNIT_FAILED, "error": f"The command {_JUNIT_FAILED}."}
-        agree = files and not any(map(self._holds_failure, files))
-        outcome = outcome.model_copy(update={"junit_read": True, **({} if agree else failed)})
+        outcome = outcome.model_copy(update={"junit_read": True})
+        if not files or any(map(self._holds_failure, files)):
+            notes = noted(NoteKind.JUNIT_FAILED)
+            error = f"The command {words(notes)}."
+            outcome = outcome.model_copy(update={"state": RunState.FAILED, "notes": notes, "error": error})
         with contextlib.suppress(OSError):
             folder.save(outcome)
         return outcome

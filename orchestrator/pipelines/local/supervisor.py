@@ -16,17 +16,17 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from orchestrator.errors import IntegrateError
-from orchestrator.files import write_atomically
+from orchestrator.files import patiently, write_atomically
 from orchestrator.git import Repository
 from orchestrator.git.snapshot import glob_matches
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
 from orchestrator.pipelines.local.masking import masked_output, masked_xml
 from orchestrator.pipelines.local.shell import for_the_shell
-from orchestrator.pipelines.model import NEVER_STARTED, RunState
-from orchestrator.processes import end_process
+from orchestrator.pipelines.model import RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, noted
+from orchestrator.processes import DEADLINE_VARIABLE, end_process
 from orchestrator.redaction import TOKEN_VARIABLES, printable, register_secrets_in
-from orchestrator.tracing.model import DEADLINE_VARIABLE
 from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
@@ -38,7 +38,7 @@ _RESERVED_BYTES = 1 << 16
 
 class Ending(NamedTuple):
     state: RunState
-    note: str = ""
+    notes: Notes = ()
     error: str = ""
 
 
@@ -50,16 +50,14 @@ def supervise(folder: RunFolder, job: Job) -> None:
         try:
             ending = _run(job, folder, log)
         except (OSError, IntegrateError) as error:
-            ending = Ending(RunState.FAILED, "", f"The run could not be recorded: {error}")
-        folder.reserve.unlink(missing_ok=True)
-        tested, findings = folder.tested_and_findings() if ending.state.has_result else (None, None)
+            ending = Ending(RunState.FAILED, (), f"The run could not be recorded: {error}")
+        patiently(lambda: folder.reserve.unlink(missing_ok=True))
         outcome = Outcome(
             state=ending.state,
-            note=printable(ending.note),
+            notes=ending.notes,
             error=printable(ending.error),
             finished_at=datetime.now(UTC),
-            tested=tested,
-            findings=findings,
+            result=folder.result() if ending.state.has_result else None,
         )
         folder.save(outcome)
 
@@ -67,13 +65,13 @@ def supervise(folder: RunFolder, job: Job) -> None:
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
     """A result, good or bad, stands only if the checkout held the commit all along."""
     if folder.cancel_request.exists():
-        return Ending(RunState.CANCELLED, NEVER_STARTED)
+        return Ending(RunState.CANCELLED, noted(NoteKind.NEVER_STARTED))
     if job.masked_settings:
-        return Ending(RunState.CANCELLED, f"{NEVER_STARTED}: its command has changed")
+        return Ending(RunState.CANCELLED, noted(NoteKind.COMMAND_CHANGED))
     repository = Repository(job.checkout)
     baseline = checkout.Baseline(repository, job.commit, job.rewrites)
     if mismatch := checkout.mismatch(repository, job.commit):
-        return Ending(RunState.CANCELLED, f"{NEVER_STARTED}: {mismatch}")
+        return Ending(RunState.CANCELLED, noted(NoteKind.CHECKOUT_DIFFERS, printable(mismatch)))
     untracked = checkout.untracked(repository, job.commit, (*job.junit, job.config_file or ""))
     stale = {path: checkout.stamp(path) for pattern in job.junit for path in _matches(job.checkout, pattern)}
 
@@ -81,15 +79,17 @@ def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
         ending = _execute(job, folder, log, Path(scripts))
 
     if ending.state.has_result and (disturbance := baseline.disturbance()):
-        return Ending(RunState.CANCELLED, disturbance)
+        return Ending(RunState.CANCELLED, noted(NoteKind.CHECKOUT_CHANGED, printable(disturbance)))
     unwritten = _keep_junit_files(job, folder, stale)
     if ending.state is not RunState.PASSED:
         return ending
     if unwritten:
         cause = f"The command exited with code 0, but wrote no JUnit file like {series(unwritten)}."
-        return Ending(RunState.FAILED, "wrote no JUnit file", cause)
-    beside = f"ran with untracked files: {listing(untracked, checkout.MOST_NAMES)}" if untracked else ""
-    return Ending(RunState.PASSED, "; ".join(filter(None, (ending.note, beside))))
+        return Ending(RunState.FAILED, noted(NoteKind.NO_JUNIT_FILE), cause)
+    if untracked:
+        names = printable(listing(untracked, checkout.MOST_NAMES))
+        return Ending(RunState.PASSED, ending.notes + noted(NoteKind.UNTRACKED_FILES, names))
+    return ending
 
 
 def _execute(job: Job, folder: RunFolder, log: IO[bytes], scripts: Path) -> Ending:
@@ -107,14 +107,16 @@ def _execute(job: Job, folder: RunFolder, log: IO[bytes], scripts: Path) -> Endi
                 stderr=subprocess.PIPE if results else subprocess.STDOUT,
             )
     except (OSError, ValueError) as error:
-        return Ending(RunState.FAILED, NEVER_STARTED, f"The command could not be started: {error}")
+        return Ending(
+            RunState.FAILED, noted(NoteKind.NEVER_STARTED), f"The command could not be started: {error}"
+        )
     output, write_errors = process.stdout or process.stderr, list[OSError]()
     copier = threading.Thread(target=_copy_masked, args=(output, log, write_errors), daemon=True)
     copier.start()
     ending = _wait(process, job, folder)
     copier.join(_DRAIN_SECONDS)  # a daemon that the command left behind keeps the pipe open
-    if write_errors and not ending.note:
-        return ending._replace(note=f"its log is cut short: {write_errors[0].strerror}")
+    if write_errors and not ending.notes:
+        return ending._replace(notes=noted(NoteKind.LOG_CUT_SHORT, str(write_errors[0].strerror)))
     return ending
 
 
@@ -127,11 +129,12 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> En
             return Ending(RunState.CANCELLED)
         if time.monotonic() > deadline:
             end_process(process, _GRACE_SECONDS)
-            return Ending(RunState.FAILED, "timed out", f"The command timed out after {seconds:g} seconds.")
+            error = f"The command timed out after {seconds:g} seconds."
+            return Ending(RunState.FAILED, noted(NoteKind.TIMED_OUT), error)
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_TICK_SECONDS)
     if process.returncode:
-        return Ending(RunState.FAILED, "", f"The command exited with code {process.returncode}.")
+        return Ending(RunState.FAILED, (), f"The command exited with code {process.returncode}.")
     return Ending(RunState.PASSED)
 
 
@@ -164,7 +167,7 @@ def _keep_junit_files(job: Job, folder: RunFolder, stale: Mapping[Path, checkout
         for pattern in job.junit
     }
     for index, path in enumerate(dict.fromkeys(chain.from_iterable(written.values()))):
-        write_atomically(folder.junit / f"{index}-{path.name}", masked_xml(path.read_bytes()))
+        write_atomically(folder.junit / f"{index}-{path.name}", masked_xml(patiently(path.read_bytes)))
     return [pattern for pattern, paths in written.items() if not paths]
 
 

@@ -6,9 +6,9 @@ from orchestrator.blocks.markdown import table
 from orchestrator.blocks.text import code, link, names, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
-from orchestrator.pipelines.model import SKIPPED, RunState
+from orchestrator.pipelines.model import RunState
 from orchestrator.report.closing import reverted_headline
-from orchestrator.report.model import Report
+from orchestrator.report.model import SKIPPED, Report
 from orchestrator.report.owners import by_owner
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import in_short
