@@ -13,7 +13,6 @@ from orchestrator.report.trust import ACTIONS_BOT, Trust
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Comment, Issue, Post, Pull
 from orchestrator.services.retry import RefusedError
-from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +21,6 @@ OLDER_ITEMS = 1000
 PAGES = 3
 """How far each other list is read."""
 _LONGEST_CHAIN = 5
-
-
-class Location(Value):
-    issue: int
-    comment: int | None = None
-    url: str = ""
-    adopted: bool = False
-    """The issue is somebody else's, and the report is a comment there."""
-    author: str = ""
-    """Of the report."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +41,12 @@ class Home:
         return self.comment.user.login if self.comment else "" if self.adopted else self.issue.user.login
 
     @property
-    def location(self) -> Location:
-        comment = self.comment.id if self.comment else None
-        url = self.issue.html_url + (f"#issuecomment-{comment}" if comment else "")
-        return Location(
-            issue=self.issue.number, comment=comment, url=url, adopted=self.adopted, author=self.author
-        )
+    def comment_id(self) -> int | None:
+        return self.comment.id if self.comment else None
+
+    @property
+    def url(self) -> str:
+        return self.issue.html_url + (f"#issuecomment-{self.comment.id}" if self.comment else "")
 
 
 def link_to(home: Home, release: str) -> str:
@@ -68,7 +57,7 @@ def link_to(home: Home, release: str) -> str:
 
 def in_order(homes: Iterable[Home]) -> list[Home]:
     """The one to keep comes first, and every clone picks the same: adopted, else open, else oldest."""
-    distinct = {(home.issue.number, home.location.comment): home for home in homes}.values()
+    distinct = {(home.issue.number, home.comment_id): home for home in homes}.values()
     return sorted(
         distinct, key=lambda it: (0, 0) if it.adopted else (1 + it.issue.is_closed, it.issue.number)
     )
@@ -91,14 +80,15 @@ class Finder:
             return [Home(issue)]
         return self.comments_in(issue)
 
-    def remembered(self, known: Location) -> list[Home]:
-        issue = self._issues.get(known.issue)
+    def remembered(self, number: int, url: str, author: str, *, adopted: bool) -> list[Home]:
+        """The report where an earlier run saw it."""
+        issue = self._issues.get(number)
         # The number may be from another repository, if the config has changed.
-        if issue is None or not (known.url.partition("#")[0] == issue.html_url or self._has_report(issue)):
+        if issue is None or not (url.partition("#")[0] == issue.html_url or self._has_report(issue)):
             return []
-        if known.author:
-            self._trust.vouch_for(known.author)
-        return self.comments_in(issue) if known.adopted else self._at(issue, _LONGEST_CHAIN)
+        if author:
+            self._trust.vouch_for(author)
+        return self.comments_in(issue) if adopted else self._at(issue, _LONGEST_CHAIN)
 
     def linked_from(self, post: Post, hops: int = _LONGEST_CHAIN) -> list[Home]:
         """Follows the link in the pull request, or in an issue that the report has left."""

@@ -9,7 +9,7 @@ from orchestrator.errors import OutageError
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.closing import Closing, belongs_to_another_pull, is_closed_out
-from orchestrator.report.finder import Finder, Home, Location, in_order
+from orchestrator.report.finder import Finder, Home, in_order
 from orchestrator.report.model import Assignment, Report
 from orchestrator.report.page import Page
 from orchestrator.report.pull import find_pull, update_description
@@ -19,10 +19,31 @@ from orchestrator.report.writer import Writer
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import Pull
 from orchestrator.services.retry import RefusedError
-
-__all__ = ["Location", "TrackingIssue"]
+from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
+
+
+class Location(Value):
+    """Where the report is."""
+
+    issue: int
+    comment: int | None = None
+    url: str = ""
+    adopted: bool = False
+    """The issue is somebody else's, and the report is a comment there."""
+    author: str = ""
+    """Who posted the report."""
+
+
+def _location_of(home: Home) -> Location:
+    return Location(
+        issue=home.issue.number,
+        comment=home.comment_id,
+        url=home.url,
+        adopted=home.adopted,
+        author=home.author,
+    )
 
 
 class TrackingIssue:
@@ -58,7 +79,7 @@ class TrackingIssue:
     @property
     def location(self) -> Location | None:
         """Also after a `publish` that was cut short."""
-        return self._homes[0].location if self._homes else None
+        return _location_of(self._homes[0]) if self._homes else None
 
     def find(self) -> Location | None:
         """Only reads."""
@@ -90,15 +111,15 @@ class TrackingIssue:
             self._link(report)  # now with the comment's author
         home = self._homes[0] = self._writer.rewrite(self._homes[0], report, self._ticks(skip=1))
         for copy in self._homes[1:]:
-            with _optional(f"retire the copy of the report in {copy.location.url}"):
+            with _optional(f"retire the copy of the report in {copy.url}"):
                 self._writer.retire(copy, home)
         del self._homes[1:]
-        self._known = home.location
+        self._known = _location_of(home)
         if not report.merge.is_done and not is_closed_out(home.text, self._release):
             self._announce(home, report)
             self._notify_owners(home, report)
         self._describe(report)
-        return home.location
+        return _location_of(home)
 
     def close_out(self, closing: Closing) -> Location | None:
         """None if there is no report to close."""
@@ -106,7 +127,7 @@ class TrackingIssue:
         if not (self._homes and self._homes[0].text):
             return None
         self._homes[0] = self._writer.close_out(self._homes[0], closing)
-        return self._homes[0].location
+        return _location_of(self._homes[0])
 
     def _refresh(self, *, about_to_create: bool = False) -> None:
         """One read, unless the report has moved or is gone."""
@@ -118,16 +139,18 @@ class TrackingIssue:
     def _current(self, homes: list[Home]) -> list[Home]:
         """Without the closed-out report of an earlier pull request."""
         pull = self._pull
-        kept = [
-            it for it in homes if not (pull and belongs_to_another_pull(it.text, self._release, pull.number))
-        ]
-        return kept or [Home(it.issue, adopted=True) for it in homes[:1] if it.adopted]
+        kept = homes
+        if pull:
+            kept = [
+                home for home in homes if not belongs_to_another_pull(home.text, self._release, pull.number)
+            ]
+        return kept or [Home(home.issue, adopted=True) for home in homes[:1] if home.adopted]
 
     def _locate(self, *, about_to_create: bool = False) -> list[Home]:
         finder, pull = self._finder, self._find_pull()
-        found = (finder.linked_from(pull) if pull else []) + (
-            finder.remembered(self._known) if self._known else []
-        )
+        found = finder.linked_from(pull) if pull else []
+        if known := self._known:
+            found += finder.remembered(known.issue, known.url, known.author, adopted=known.adopted)
         if self._adopt:
             named = finder.named(self._adopt)
             return named + [home for home in in_order(found) if home.issue.number != self._adopt]
@@ -149,14 +172,14 @@ class TrackingIssue:
         if report.pull_url and self._pull and self._pull.html_url != report.pull_url:
             self._pull = None  # another has taken its place
         home, pull = self._homes[0], self._find_pull() if report.pull_url else self._pull
-        if pull and self._linked != (pull.number, home.location):
+        if pull and self._linked != (pull.number, _location_of(home)):
             advice = f" Colleagues must pass --issue {home.issue.number}." if home.adopted else ""
             with _optional("link the pull request to the tracking issue", advice):
                 self._pull = self._writer.link(pull, home)
-            self._linked = (pull.number, home.location)
+            self._linked = (pull.number, _location_of(home))
 
     def _describe(self, report: Report) -> None:
-        """Nothing depends on it, so not even an outage is an error."""
+        """Updates the pull request's description. Nothing depends on it, so an outage is only a warning."""
         what, lagged = "update the pull request's description", self.description_lags
         self.description_lags = False
         try:
@@ -193,7 +216,7 @@ class TrackingIssue:
 
 @contextmanager
 def _optional(what: str, advice: str = "") -> Iterator[None]:
-    """The report matters more than its trimmings, so a refusal of one is only a warning."""
+    """For a write that the report does not need: a refusal is only a warning."""
     try:
         yield
     except RefusedError as error:

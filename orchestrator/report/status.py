@@ -63,7 +63,7 @@ def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
                 run = [*run, comment] if status.fields.get("result") == result else []
         return run
 
-    _post_once(issues, trust, number, lambda: status_text(page, home.location.url), told)
+    _post_once(issues, trust, number, lambda: status_text(page, home.url), told)
 
 
 def notify_owners(issues: Issues, trust: Trust, home: Home, report: Report) -> None:
@@ -81,7 +81,7 @@ def notify_owners(issues: Issues, trust: Trust, home: Home, report: Report) -> N
     told = {key for _, keys in notices() for key in keys}
     if new := [it for it in report.owners if key_of(it) not in told][:_MOST_NOTICES]:
         keys = {*map(key_of, new)}
-        text = partial(notice, report.release, new, home.location.url)
+        text = partial(notice, report.release, new, home.url)
         _post_once(issues, trust, number, text, lambda: [it for it, its in notices() if its == keys])
 
 

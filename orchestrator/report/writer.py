@@ -78,7 +78,7 @@ class Writer:
                 return None if noted.says_the_same_as(body) else noted
             filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
             if filled is None:
-                url = home.location.url
+                url = home.url
                 log.warning("The report has no room in %s. Shorten the text there.", url)
             return None if filled is None or filled.says_the_same_as(body) else filled
 
