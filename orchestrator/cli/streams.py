@@ -38,6 +38,7 @@ def _prepared(stream: TextIO) -> TextIO:
     if stream.isatty():
         stream.reconfigure(errors="replace")
         return stream
+    stream.flush()  # or what is in its buffer would come out last
     # Windows would use a legacy code page here, which lacks most characters.
     outlet = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(outlet, encoding="utf-8", errors="replace", line_buffering=True)

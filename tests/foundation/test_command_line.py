@@ -163,6 +163,14 @@ def test_piped_output_is_utf_8_whatever_the_code_page(monkeypatch):
     assert "构建.log" in spawn("triage", "构建.log", capture_output=True).stderr.decode()
 
 
+def test_what_was_printed_before_the_command_comes_first():
+    done = python(
+        "import sys; sys.argv[1:] = ['--version']; print('first')\n"
+        "from orchestrator.cli.app import main; main()"
+    )
+    assert done.stdout.split()[:2] == ["first", "integrate"]
+
+
 def test_the_null_device_is_no_terminal():
     code = "from orchestrator.terminal import has_terminal; print(has_terminal())"
     assert subprocess.check_output([sys.executable, "-c", code], stdin=subprocess.DEVNULL).strip() == b"False"
