@@ -26,7 +26,6 @@ KEPT_SECONDS = 30 * _DAY
 _ENTRIES = "by-inputs"
 _LARGE_ENTRIES_OF_OLD_RELEASES = ("onnx/[0-9]*-cpython-*", "cases/*-????????????????*.pickle")
 
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
 _CONTENTS = "integrate-contents.json"
 
 
@@ -48,8 +47,8 @@ class Cache:
             saved = entry.read_bytes()
         except OSError:
             return None
-        checksum, value = saved[:_CHECKSUM_BYTES], saved[_CHECKSUM_BYTES:]
-        if hashlib.sha256(value).digest() != checksum:
+        checksum, _, value = saved.partition(b"\n")
+        if checksum != _checksum(value):
             return None
         _mark_as_used(entry)
         return value
@@ -57,7 +56,7 @@ class Cache:
     def put(self, inputs: object, value: bytes) -> None:
         """A full or read-only disk is no error: the value is then made again next time."""
         try:
-            write_atomically(self._entry(inputs), iter([hashlib.sha256(value).digest(), value]))
+            write_atomically(self._entry(inputs), iter([_checksum(value), b"\n", value]))
         except OSError as error:
             log.debug("Could not write to the cache: %s", error)
         self._delete_unused()
@@ -114,6 +113,10 @@ class Cache:
                 for entry in list(self._root.glob(pattern)):
                     with suppress(OSError):  # another program may hold it
                         _delete_if_unused(entry)
+
+
+def _checksum(value: bytes) -> bytes:
+    return hashlib.sha256(value).hexdigest().encode()
 
 
 def _delete_if_unused(entry: Path) -> None:

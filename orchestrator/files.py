@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from charset_normalizer import from_bytes
 from platformdirs import user_cache_path
 
 from orchestrator.errors import UsageError
@@ -23,21 +22,23 @@ MEGABYTE = 1024 * 1024
 BUSY_SECONDS = 10.0 if os.name == "nt" else 0.0
 """How long to wait for a reader or a virus scanner. Only on Windows does an open file stand in the way."""
 
-UTF_8 = "utf_8"
+UTF_8 = "utf-8"
 ANSI = "cp1252"
 """What Windows editors save when they do not save Unicode."""
 
-_UNICODE = [UTF_8, "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Latin-1 fits any bytes. Without it, UTF-16 would be the only candidate left for broken UTF-8.
+_CANDIDATES = ("ascii", UTF_8, *_WIDE, ANSI, "iso8859-1")
 
 
 def encoding_of(data: bytes, default: str = UTF_8) -> str:
-    """The Unicode encoding of these bytes, with its byte order, or `default` if they have none."""
-    # A few bytes such as "1.9.1\n" also pass for Chinese in UTF-16, but not when they are repeated.
-    sample = data * (512 // max(len(data), 1) | 1)
-    # A looser threshold takes coloured logs for UTF-16. As a candidate, ANSI would win over valid UTF-8.
-    found = from_bytes(sample, steps=1, threshold=0.001, cp_isolation=_UNICODE, preemptive_behaviour=False)
-    name = found[0].encoding if found else default
-    return f"{name}_{'le' if data[0] == 0xFF else 'be'}" if name in ("utf_16", "utf_32") else name
+    """The Unicode encoding of these bytes, or else `default`. What chardet cannot name counts as UTF-8."""
+    import chardet  # only now, since it is slow to import
+
+    found = chardet.detect(data, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+    if found in ("ascii", UTF_8, None):
+        return UTF_8
+    return found if found in _WIDE else default
 
 
 class FileAccessError(UsageError):
@@ -58,12 +59,16 @@ class Document:
     mark: str = ""
 
     @classmethod
-    def decode(cls, data: bytes, default: str = UTF_8) -> "Document":
-        """Never fails: bytes that fit no character become lone surrogates, which `encode` restores."""
-        encoding = encoding_of(data, default)
-        text = data.decode(encoding, "surrogateescape")
+    def decode(cls, data: bytes, encoding: str = UTF_8) -> "Document":
+        """Makes no guess, and never fails. `encode` restores the bytes that are not valid UTF-8."""
+        text = data.decode(encoding, "replace" if encoding in _WIDE else "surrogateescape")
         mark = "\ufeff" if text.startswith("\ufeff") else ""
         return cls(text.removeprefix(mark), encoding, mark)
+
+    @classmethod
+    def detect(cls, data: bytes, default: str = UTF_8) -> "Document":
+        """For a file that a person's editor or shell may have saved in another encoding than UTF-8."""
+        return cls.decode(data, encoding_of(data, default))
 
     def encode(self, text: str) -> bytes:
         return (self.mark + text).encode(self.encoding, "surrogateescape")
@@ -85,7 +90,7 @@ def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Do
         raise UsageError(
             f"{path} is larger than the limit of {limit // MEGABYTE} MB.", "Check that it is the right file."
         )
-    return Document.decode(data, default)
+    return Document.detect(data, default)
 
 
 def write_atomically(path: Path, data: bytes | Iterator[bytes]) -> None:
@@ -110,7 +115,7 @@ def replace_path(source: Path, target: Path) -> None:
 
 
 def remove_folder(path: Path) -> None:
-    """Deletes it if it is there, with what is read-only in it. Links are not followed."""
+    """Deletes the folder if it exists, including read-only files. Links are not followed."""
 
     def remove() -> None:
         try:
@@ -126,8 +131,9 @@ def remove_folder(path: Path) -> None:
 def _allow_deleting(path: Path) -> None:
     if not is_link(path):
         path.chmod(path.stat().st_mode | (stat.S_IRWXU if path.is_dir() else stat.S_IWUSR))
-        for child in path.iterdir() if path.is_dir() else ():
-            _allow_deleting(child)
+        if path.is_dir():
+            for child in path.iterdir():
+                _allow_deleting(child)
 
 
 def is_link(path: Path) -> bool:

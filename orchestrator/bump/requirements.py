@@ -47,7 +47,7 @@ def with_places_below(
 def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, StatedVersion]]:
     for key, rule in rules.requirements.items():
         texts = {
-            path: Document.decode(content).text.replace("\r\n", "\n")
+            path: Document.detect(content).text.replace("\r\n", "\n")
             for path, content in files.read_many(files_of(rule, files, rules)).items()
             if len(content) <= MAX_FILE_BYTES
         }

@@ -40,7 +40,7 @@ def read_committed(tree: Snapshot, path: str | None, encoding: str = ANSI) -> Do
         return None
     if tree.size(path) > MEGABYTE:
         raise UsageError(f"{path} is larger than the limit of 1 MB.", "Check that it is the right file.")
-    return Document.decode(tree.read(path) or b"", encoding)
+    return Document.detect(tree.read(path) or b"", encoding)
 
 
 def read_project_file(repository: Repository, path: str | None) -> ProjectFile | None:

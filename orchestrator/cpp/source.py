@@ -175,7 +175,7 @@ def read_documents(snapshot: Snapshot, paths: Iterable[str]) -> Iterator[tuple[s
                 f"{path} is larger than the limit of {MAX_SOURCE_BYTES // MEGABYTE} MB.",
                 "Check that the playbook names the right file.",
             )
-        yield path, Document.decode(content)
+        yield path, Document.detect(content)
 
 
 def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:

@@ -83,7 +83,7 @@ class Changeset:
 
 def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:
     def lines(content: bytes | None) -> list[str]:
-        *whole, rest = Document.decode(content or b"").text.split("\n")
+        *whole, rest = Document.detect(content or b"").text.split("\n")
         return [f"{line}\n" for line in whole] + ([f"{rest}\n\\ No newline at end of file\n"] if rest else [])
 
     old_name, new_name = (

@@ -132,7 +132,7 @@ class Snapshot:
 
     def text(self, path: str) -> str | None:
         content = self.read(path)
-        return None if content is None else Document.decode(content).text
+        return None if content is None else Document.detect(content).text
 
     def containing(self, words: Iterable[str], *globs: str) -> list[str]:
         """The files among `globs` that hold one of these literal words, in ASCII or UTF-8."""

@@ -128,7 +128,7 @@ def test_markers_are_found_in_any_encoding(do, encoding, newline):
     assert do().unfinished.marked == (BUILD,)
 
 
-def test_markers_are_found_in_utf_16_that_is_not_recognised(do):
+def test_markers_are_found_in_utf_16_with_control_codes(do):
     (do().folder / BUILD).write_text("<<<<<<< a\n\x1b[31mx\x1b[0m\n" * 5, "utf-16-le")
 
     assert do().unfinished.marked == (BUILD,)

@@ -1,10 +1,10 @@
 """Bytes survive an edit, and secrets and control codes do not survive printing."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.files import ANSI, UTF_8, Document
+from orchestrator.files import ANSI, Document
 from orchestrator.git import glob_matches
 from orchestrator.redaction import printable, redact
 
@@ -13,22 +13,28 @@ UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 SAVED_TEXT = st.builds(str.encode, st.text(), st.sampled_from(UNICODE))
 
 
-@given(st.sampled_from(STARTS), st.binary() | SAVED_TEXT, st.sampled_from([UTF_8, ANSI]))
-def test_any_bytes_are_written_back_as_they_were(start, rest, default):
-    document = Document.decode(start + rest, default)
+@given(st.sampled_from(STARTS), st.binary() | SAVED_TEXT)
+def test_any_bytes_are_written_back_as_they_were(start, rest):
+    document = Document.decode(start + rest)
 
     assert document.encode(document.text) == start + rest
 
 
-@pytest.mark.parametrize("encoding", UNICODE)
-@pytest.mark.parametrize(
-    ("mark", "text"), [("", "onnx==1.21.0\r\n"), ("\ufeff", "# Größe, déjà vu\nonnx==1.21.0\n")]
-)
-def test_an_edit_keeps_the_encoding_and_the_mark(text, mark, encoding):
-    document = Document.decode((mark + text).encode(encoding))
+@given(st.sampled_from(STARTS), st.binary() | SAVED_TEXT)
+@settings(deadline=None)
+def test_any_bytes_become_text_that_can_be_saved(start, rest):
+    document = Document.detect(start + rest, ANSI)
+
+    assert Document.decode(document.encode(document.text), document.encoding).text == document.text
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "utf_8_sig", "utf_16", "utf_32"])
+@pytest.mark.parametrize("text", ["onnx==1.21.0\r\n", "# Größe, déjà vu\nonnx==1.21.0\n"])
+def test_an_edit_keeps_the_encoding_and_the_mark(text, encoding):
+    document = Document.detect(text.encode(encoding))
 
     assert document.text == text
-    assert document.encode(f"{text}\u2713") == f"{mark}{text}\u2713".encode(encoding)
+    assert document.encode(f"{text}\u2713") == f"{text}\u2713".encode(encoding)
 
 
 @pytest.mark.parametrize(
@@ -46,15 +52,19 @@ def test_an_edit_keeps_the_encoding_and_the_mark(text, mark, encoding):
     ],
 )
 def test_utf8_is_not_taken_for_another_encoding(text):
-    assert Document.decode(text.encode(), ANSI) == Document(text)
+    assert Document.detect(text.encode(), ANSI) == Document(text)
+
+
+@given(st.binary().map(lambda data: data.replace(b"\0", b"")))
+@settings(deadline=None)
+def test_broken_bytes_do_not_turn_a_file_into_utf_16(broken):
+    assert Document.detect(b"x = 1 # " + broken).encoding == "utf-8"
 
 
 def test_bytes_that_are_not_unicode_are_read_in_the_default_encoding():
-    assert (
-        Document.decode("# “déjà vu”\nonnx==1.21.0\n".encode("cp1252"), ANSI).text
-        == "# “déjà vu”\nonnx==1.21.0\n"
-    )
-    assert Document.decode("# Größe ".encode() + b"\xff\n").text == "# Größe \udcff\n"
+    text = "# “déjà vu”\nonnx==1.21.0\n"
+    assert Document.detect(text.encode("cp1252"), ANSI).text == text
+    assert Document.detect("# Größe ".encode() + b"\xff\n").text == "# Größe \udcff\n"
 
 
 @pytest.mark.parametrize(

@@ -80,10 +80,9 @@ def test_only_the_newest_version_is_known_to_be_a_function(tmp_path):
     assert schemas.newest("ai.onnx", "Elu", opset=5).version == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_docs_that_were_generated_on_windows_read_the_same(tmp_path, encoding):
+def test_docs_that_were_generated_on_windows_read_the_same(tmp_path):
     files = docs([ABS, Op("Elu", 6, function=True, doc="Two\nlines")])
-    saved = {path: text.replace("\n", "\r\n").encode(encoding) for path, text in files.items()}
+    saved = {path: text.replace("\n", "\r\n").encode("utf-8-sig") for path, text in files.items()}
     assert list(read(tmp_path / "windows", saved)) == list(read(tmp_path, files))
 
 

@@ -31,7 +31,8 @@ SAVED_AS = {
     "gh run view": lambda log, code: each_line(log, f"build\tTest\t{STAMP}{{}}\n"),
     "colours": lambda log, code: each_line(log, "\x1b[0m{}\x1b[K\n"),
     "pasted from a page": lambda log, code: log.replace("Could not find an", "Could\u00a0not find an"),
-    "broken bytes": lambda log, code: b"caf\xe9 \xff\x00\xc3\n" + log.encode(),
+    "broken bytes": lambda log, code: b"caf\xe9 \xff\xc3\n" + log.encode(),
+    "a zero byte": lambda log, code: b"caf\xe9 \xff\x00\xc3\n" + b"Working\n" * 9 + log.encode(),
 }
 saved_in_every_way = pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
 

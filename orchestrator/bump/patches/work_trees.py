@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from orchestrator.errors import UsageError
-from orchestrator.files import UTF_8, Document, remove_folder
+from orchestrator.files import Document, remove_folder
 from orchestrator.git import Repository, Snapshot
 from orchestrator.upstream.scratch import neutral_environment
 from orchestrator.values import Value
@@ -49,8 +49,7 @@ def digests(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
 
 
 def _marker_count(content: bytes | None) -> int:
-    """A marker is ASCII, so without zeros it shows also in UTF-16 that was not recognised."""
-    lines = Document.decode(content or b"").text.replace("\0", "").splitlines()
+    lines = Document.detect(content or b"").text.splitlines()
     return sum(bool(_MARKER.match(line)) for line in lines)
 
 
@@ -109,11 +108,10 @@ class WorkTree:
         if before is None or b"\0" in before:
             return content
         # What an editor adds on saving is not part of the resolution.
-        if b"\0" in content and (saved := Document.decode(content)).encoding != UTF_8:
-            content = Document.decode(before).encode(saved.text)
+        text = Document.detect(content).text
         if b"\r\n" not in before:
-            content = content.replace(b"\r\n", b"\n")
-        return content if before.startswith(b"\xef\xbb\xbf") else content.removeprefix(b"\xef\xbb\xbf")
+            text = text.replace("\r\n", "\n")
+        return Document.decode(before).encode(text)
 
     @cached_property
     def untracked(self) -> list[str]:

@@ -89,7 +89,7 @@ def read_files(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, bytes]:
 
 def _read(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, Source]:
     return {
-        path: Source(path, Document.decode(data).text) for path, data in read_files(snapshot, paths).items()
+        path: Source(path, Document.detect(data).text) for path, data in read_files(snapshot, paths).items()
     }
 
 

@@ -111,7 +111,7 @@ def _rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:
     """The files that change, each in the encoding that it has."""
     files = {}
     for path, content in snapshot.read_many({slot.source.path for slot in texts}).items():
-        document = Document.decode(content)
+        document = Document.detect(content)
         text = document.text
         slots = [slot for slot in texts if slot.source.path == path]
         for slot in sorted(slots, key=lambda slot: slot.start, reverse=True):

@@ -41,7 +41,7 @@ def find_near_misses(
     for path, content in snapshot.read_many(paths).items():
         if len(content) > MAX_FILE_BYTES:
             continue
-        source = Source(path, Document.decode(content).text)
+        source = Source(path, Document.detect(content).text)
         excluded = glob_matches(path, rules.exclude) or any(
             glob_matches(path, rule.files) and glob_matches(path, rule.exclude)
             for rule in rules.pins.values()

@@ -55,5 +55,5 @@ def masked_xml(data: bytes) -> bytes:
             return found[0]
         return html.escape(clean).encode("ascii", "xmlcharrefreplace").decode()  # fits any encoding
 
-    document = Document.decode(data)
+    document = Document.detect(data)
     return document.encode(_XML_TEXT.sub(masked, document.text))
