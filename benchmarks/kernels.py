@@ -122,9 +122,7 @@ def replay(repository, upstream, commit, theirs, arguments):
     old = describe(upstream, parent.gitlink(PLAYBOOK.submodule))
     new = resolve(upstream, ref) if ref else describe(upstream, merged.gitlink(PLAYBOOK.submodule))
     choices = {"release": new.final_version, "providers": [arguments.provider], "backlog": arguments.backlog}
-    choices["named"] = [
-        op.label for op in find_ops(arguments.op, read_schemas(upstream, new.commit), new.version)
-    ]
+    choices["named"] = [op.label for op in find_ops(arguments.op, read_schemas(upstream, new.commit))]
     started = time.perf_counter()
     plan = plan_kernels(PLAYBOOK, parent, upstream, old, new, **choices)
     seconds = time.perf_counter() - started

@@ -22,7 +22,7 @@ from orchestrator.conformance.settings import read_settings
 from orchestrator.conformance.suite import Suite
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.project import Project
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.interpreter import Interpreter

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from orchestrator.cpp.constraints import BuilderConstraints, read_constraints
 from orchestrator.cpp.entries import (
     CLASS_NAME,
     VERSION,
@@ -79,6 +80,10 @@ class Kernel:
     implementation: str
     version_offset: int = field(compare=False)
     """Where the file spells the start of the range: in a call, or in the body of a macro."""
+
+    @property
+    def constraints(self) -> BuilderConstraints:
+        return read_constraints(self.builder)
 
     def closed_before(self, version: int) -> "Kernel":
         return replace(self, symbol=self.symbol.closed_before(version))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import get_args
 
 from orchestrator.cpp.registrations import KernelFile
+from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
 from orchestrator.generate import backend_tests, kernel_doc, op_list, resolver, script, webgl
 from orchestrator.generate.history import History, Revision, clause
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule, GenerateRules, Kind
-from orchestrator.kernels.workspace import Workspace
 
 _GENERATORS: Mapping[Kind, Callable[[History, str, FileRule], Draft]] = {
     "op-list": op_list.draft,

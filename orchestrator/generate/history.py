@@ -9,13 +9,13 @@ from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.model import Role
 from orchestrator.bump.pins.values import ref_named
 from orchestrator.cpp.registrations import KernelFile
+from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
 from orchestrator.generate.model import CannotGenerate
 from orchestrator.git import Snapshot
-from orchestrator.kernels.workspace import Workspace
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.second_pin import pin_disagreement
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.second_pin import pin_disagreement
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream

@@ -12,8 +12,8 @@ from orchestrator.generate.history import History, Revision
 from orchestrator.generate.kernel_types import Constraints, Op, ProviderKernels, Range
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
-from orchestrator.ops.kernel_doc import parse_kernel_doc
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.kernel_doc import parse_kernel_doc
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import counted, series
 

@@ -5,21 +5,19 @@ Only a compiler can list the types. But two ranges whose type constraints are sp
 
 import posixpath
 import re
-from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
+from orchestrator.cpp.constraints import read_constraints
 from orchestrator.cpp.registrations import KernelFile
+from orchestrator.cpp.type_lists import TypeLists
+from orchestrator.cpp.workspace import Headers
 from orchestrator.generate.history import Revision
 from orchestrator.generate.model import CannotGenerate
-from orchestrator.kernels.linking import OpCode
-from orchestrator.kernels.provider import Build
-from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.supported_types import TypeLists
-from orchestrator.kernels.workspace import Headers
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.tables import Kernel, read_kernels
+from orchestrator.playbook.kernels import KernelRules
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.build import Build, OpCode
+from orchestrator.runtime.tables import Kernel, read_tables
 
 Op = tuple[str, str]
 Range = tuple[int, int | None]
@@ -53,7 +51,7 @@ class ProviderKernels:
 
     @cached_property
     def entries(self) -> dict[Op, dict[Range, list[Kernel]]]:
-        table = read_kernels(self._revision.snapshot, self._ops, self._provider)
+        table = read_tables(self._revision.snapshot, self._provider, self._ops.domains)
         if table and table.unreadable:
             raise CannotGenerate(f"the kernel table entry at {table.unreadable[0]} cannot be read")
         entries: dict[Op, dict[Range, list[Kernel]]] = {}
@@ -103,7 +101,11 @@ class ProviderKernels:
 
     def _read_words(self, file: KernelFile, builder: str) -> set[tuple[str, str]]:
         own, found = self._lists_of(file), set()
-        for variable, types in _type_constraints(builder):
+        constraints = read_constraints(builder)
+        expressions = dict(constraints.expressions)
+        if not constraints.is_complete:
+            expressions[""] = builder  # the constraints that cannot be read are compared by all of its words
+        for variable, types in expressions.items():
             words = self._shared_lists.words_reached_from(" ".join(own.words_reached_from(types)))
             # Each opset often has an alias of its own for the same types. Its name matters only if some
             # are taken out of a list, for then the words do not say which.
@@ -115,8 +117,7 @@ class ProviderKernels:
         return found
 
     def _read_lists(self, file: KernelFile) -> TypeLists:
-        folder = posixpath.dirname(file.path)
-        return TypeLists([it for it in self._headers.behind(file) if posixpath.dirname(it.path) == folder])
+        return TypeLists.local_to(self._headers.behind(file))
 
     @cached_property
     def _build(self) -> Build | None:
@@ -129,12 +130,3 @@ class ProviderKernels:
     @cached_property
     def _shared_lists(self) -> TypeLists:
         return TypeLists(list(self._revision.read(self._rules.type_lists).values()))
-
-
-def _type_constraints(builder: str) -> Iterable[tuple[str, str]]:
-    """The variable and types of each. A builder that spells none may get them from a function."""
-    tokens = tokenise(builder)
-    calls = [read_call(token, tokens) for token in tokens if token.text == "TypeConstraint"]
-    found = [(spelling(call.arguments[0]), spelling(joined(call.arguments[1:]))) for call in calls if call]
-    is_plain = re.match(r"\(?\*?(?:\w+::)*KernelDefBuilder\b", builder) is not None
-    return found if is_plain and all(calls) else [*found, ("", builder)]

@@ -8,7 +8,7 @@ from orchestrator.cpp.source import CppFile, Edit, apply_edits
 from orchestrator.generate.history import History
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.schemas import SchemaKey, op_label
 from orchestrator.words import counted, listing
 

@@ -14,7 +14,7 @@ from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.op_list import read_rows
 from orchestrator.generate.rules import FileRule
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 from orchestrator.words import counted, listing
 

@@ -10,8 +10,7 @@ from orchestrator.cpp.registrations import Definition, KernelFile
 from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
 from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.kernels.versioned_macros import (
     BACKSLASH_WIDTH,
     BODY_INDENT,

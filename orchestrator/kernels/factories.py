@@ -7,8 +7,8 @@ from orchestrator.cpp.factories import FACTORY_CALL, builders_of
 from orchestrator.cpp.registrations import Definition, KernelFile, Listing
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import comment
-from orchestrator.kernels.linking import OpCode
-from orchestrator.kernels.unsafe import UnsafeEdit
+from orchestrator.kernels.updates import UnsafeEdit
+from orchestrator.runtime.build import OpCode
 
 _SINCE = re.compile(r"\.SinceVersion\([^()]*\)")
 _STATEMENT = re.compile(r"\s*(?:template\s+\w+\s+|(?:\w+\()?[\w.>-]*Register\()Create[^;{}]*;\s*")

@@ -3,18 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from orchestrator.cpp.registrations import Definition
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
-from orchestrator.ops.constraints import (
-    bound_by,
-    constraint_expressions,
-    constraints_of,
-    lost_types,
-    merged,
-    mismatch,
-    renamed,
-)
-from orchestrator.ops.wording import types_by_variable
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
+from orchestrator.runtime.matching import bound_by, lost_types, merged, mismatch, renamed
+from orchestrator.upstream.type_names import types_by_variable
 
 
 def review_fit(update: OpUpdate, opened: Sequence[Definition], defined: Sequence[Definition]) -> list[str]:
@@ -23,7 +14,7 @@ def review_fit(update: OpUpdate, opened: Sequence[Definition], defined: Sequence
     A name that no version of the op had is only noted: the copy fits no worse than the original.
     """
     known = {name for schema in (*update.earlier, update.before, update.after) for name in bound_by(schema)}
-    written = [constraints_of(each.kernel.builder) for each in opened]
+    written = [each.kernel.constraints.types for each in opened]
     variants = [{name: types for name, types in each.items() if name in known} for each in written]
     reasons = [mismatch(each, update.after, *update.earlier) for each in variants]
     if reasons and all(reasons):
@@ -40,10 +31,10 @@ def review_fit(update: OpUpdate, opened: Sequence[Definition], defined: Sequence
 
 def _stale_names(update: OpUpdate, opened: Definition, defined: Sequence[Definition]) -> Iterator[str]:
     """Constraints that are written as before a renaming. This also finds those whose types are not known."""
-    written = constraint_expressions(opened.kernel.builder)
+    written = opened.kernel.constraints.expressions
     for schema in (*update.earlier[:-1], update.before):
         then = [
-            constraint_expressions(each.kernel.builder)
+            each.kernel.constraints.expressions
             for each in defined
             if (each.symbol.start, each.symbol.types) == (schema.version, opened.symbol.types)
         ]

@@ -2,38 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
 
 from orchestrator.cpp.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.cpp.source import exclusive
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
+from orchestrator.runtime.build import OpCode
 
 AnyMention = TypeVar("AnyMention", Listing, Definition)
 
 
-@dataclass(frozen=True)
-class OpCode:
-    """Every place that names a kernel of one op, in one provider's build."""
-
-    listings: Sequence[Listing]
-    definitions: Sequence[Definition]
-
-    def open_at(self, version: int) -> "OpCode":
-        return OpCode(
-            [listing for listing in self.listings if listing.symbol.is_open_at(version)],
-            [definition for definition in self.definitions if definition.symbol.is_open_at(version)],
-        )
-
-    def expected_after(self, update: OpUpdate) -> "OpCode":
-        """What the update should leave. Each mention keeps its place, so that an error can name a line."""
-        return OpCode(list(_split(self.listings, update)), list(_split(self.definitions, update)))
-
-    @property
-    def entries(self) -> list[Listing]:
-        return [listing for listing in self.listings if listing.kind == "entry"]
+def expected_after(code: OpCode, update: OpUpdate) -> OpCode:
+    """What the update should leave. Each mention keeps its place, so that an error can name a line."""
+    return OpCode(list(_split(code.listings, update)), list(_split(code.definitions, update)))
 
 
 def require_links(code: OpCode) -> None:

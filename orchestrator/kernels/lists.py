@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from orchestrator.cpp.macros import tokenise
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.source import CppFile, Edit
+from orchestrator.cpp.workspace import Files, Workspace
 from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.opset_checks import optimizer_check
 from orchestrator.kernels.updates import OpUpdate
-from orchestrator.kernels.workspace import Files, Workspace
-from orchestrator.ops.optimizers import VersionList
+from orchestrator.runtime.version_lists import VersionList
 from orchestrator.words import listing
 
 

@@ -8,10 +8,9 @@ from orchestrator.kernels.history import Earlier, registered_before
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
 from orchestrator.kernels.scope import Scope
-from orchestrator.ops.providers import scan_providers
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.tables import Kernel
 from orchestrator.project import Project
+from orchestrator.runtime.kernel_types import TypeReader, read_types
+from orchestrator.runtime.tables import Kernel
 from orchestrator.upstream.op_names import split_op_names, versions_named
 from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 
@@ -31,19 +30,19 @@ def plan_named(
         return plan
     tables = {name: kernel_table(playbook, scope.start, name) for name in plan.scanned}
     old, earlier = read_schemas(upstream, scope.old.commit), registered_before(scope.start, release)
-    registries = scan_providers(scope.start, playbook.table(OpsRules), old, new, plan.scanned).registries
-    for schema in named:
-        for name in plan.scanned:
-            is_registered = any(
-                _is_of(kernel, schema) and kernel.serves(schema.version) for kernel in tables[name]
-            )
-            if is_registered and (reason := registries[name].mismatch(schema)):
-                raise UsageError(
-                    f"{schema.label} is registered on {name} already, but matches no node: {reason}.",
-                    "Change the constraint in the kernel's definition.",
-                )
+    for name, table in tables.items():
+        _require_matching(named, name, read_types(scope.start, playbook.ops, name, table, old, new))
     warnings = tuple(_explain_idle(named, plan.summary, tables, old, earlier))
     return replace(plan, summary=plan.summary.model_copy(update={"warnings": warnings}))
+
+
+def _require_matching(named: Iterable[Schema], provider: str, types: TypeReader) -> None:
+    for schema in named:
+        if reason := types.of(schema).mismatch:
+            raise UsageError(
+                f"{schema.label} is registered on {provider} already, but matches no node: {reason}.",
+                "Change the constraint in the kernel's definition.",
+            )
 
 
 def find_ops(typed: Sequence[str], schemas: Schemas) -> list[Schema]:

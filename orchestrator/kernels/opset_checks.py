@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.cpp.source import CppFile
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.values import Location
 
 _COMPARE = {

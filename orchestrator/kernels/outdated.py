@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Set
 
 from orchestrator.branch import Commit
+from orchestrator.cpp.workspace import Workspace
 from orchestrator.git import Snapshot
-from orchestrator.kernels.provider import Build
-from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
-from orchestrator.kernels.workspace import Workspace
-from orchestrator.ops.diff import compare
-from orchestrator.ops.rules import OpsRules
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.kernels import KernelRules
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.build import Build
+from orchestrator.upstream.schema_diff import compare
 from orchestrator.upstream.schemas import Schema, Schemas
 
 

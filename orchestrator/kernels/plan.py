@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.cpp.registrations import KernelFile
+from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
@@ -14,17 +15,14 @@ from orchestrator.kernels.model import KernelsSummary, LeftAlone, Manual, Provid
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.rounds import reregister_all
-from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate, leading_up_to, op_updates
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit, leading_up_to, op_updates
 from orchestrator.kernels.version_doc import with_new_ranges
-from orchestrator.kernels.workspace import Workspace
-from orchestrator.ops.optimizers import find_version_lists
-from orchestrator.ops.providers import choose_providers
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.tables import Kernel, read_kernels
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.kernels import KernelRules
+from orchestrator.playbook.ops import OpsRules, choose_providers
 from orchestrator.project import Project
+from orchestrator.runtime.tables import Kernel, read_tables
+from orchestrator.runtime.version_lists import find_version_lists
 from orchestrator.steps.protocol import Planned
 from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit, describe
@@ -134,7 +132,7 @@ def configured_providers(project: Project) -> tuple[str, ...]:
 
 def kernel_table(playbook: Playbook, snapshot: Snapshot, provider: str) -> Sequence[Kernel]:
     rules = playbook.table(OpsRules)
-    table = read_kernels(snapshot, rules, rules.providers[provider])
+    table = read_tables(snapshot, rules.providers[provider], rules.domains)
     return table.kernels if table else ()
 
 

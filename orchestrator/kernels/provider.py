@@ -1,24 +1,24 @@
 """Takes the ops of one provider to a new version: each wholly, or not at all."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.cpp.registrations import Definition, KernelFile, Listing, is_defining_macro, versioned
+from orchestrator.cpp.registrations import Definition, Listing, is_defining_macro, versioned
+from orchestrator.cpp.type_lists import TypeLists
+from orchestrator.cpp.workspace import Files, Headers, Workspace
 from orchestrator.kernels.definitions import redefine
 from orchestrator.kernels.factories import closing_factory, split_calls
 from orchestrator.kernels.fit import review_fit
-from orchestrator.kernels.linking import OpCode, matches_expected, require_links
+from orchestrator.kernels.linking import expected_after, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
-from orchestrator.kernels.rules import KernelProvider, KernelRules, ProviderCode
-from orchestrator.kernels.supported_types import TypeLists, types_to_add, unconstrained
+from orchestrator.kernels.supported_types import types_to_add, unconstrained
 from orchestrator.kernels.tables import relist
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
-from orchestrator.kernels.workspace import Files, Headers, Workspace
-from orchestrator.ops.rules import OpsRules
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.kernels import KernelProvider, KernelRules
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.build import Build, OpCode
 from orchestrator.words import series
 
 
@@ -35,35 +35,6 @@ class Outcome:
     done: Mapping[OpUpdate, Done]
     refused: Mapping[OpUpdate, UnsafeEdit]
     left_alone: Sequence[OpUpdate] = ()
-
-
-class Build:
-    """The files that one provider is built from."""
-
-    def __init__(self, workspace: Workspace, code: ProviderCode, domains: Mapping[str, str]) -> None:
-        self.files = workspace.read_cpp(code.sources, code.exclude)
-        self._constant = code.constant
-        self._domains = domains
-        self._registering = [file for file in self.files.values() if file.may_register]
-        self._naming: dict[str, list[str]] = {}
-
-    def code_of(self, files: Files, domain: str, name: str) -> OpCode:
-        if name not in self._naming:
-            self._naming[name] = [file.path for file in self._registering if file.may_name(name)]
-
-        def is_the_op(mention: Listing | Definition) -> bool:
-            symbol = mention.symbol
-            return (
-                symbol.name == name
-                and (mention.provider == self._constant or bool(mention.factory))
-                and self._domains.get(symbol.domain) == domain
-            )
-
-        naming = [files[path] for path in self._naming[name]]
-        return OpCode(
-            [listing for file in naming for listing in file.listings if is_the_op(listing)],
-            [definition for file in naming for definition in file.definitions if is_the_op(definition)],
-        )
 
 
 class ProviderEditor:
@@ -121,13 +92,13 @@ class ProviderEditor:
             self._require_macros([] if listing.factory else [versioned(listing.macro)], listing)
         for code in codes:
             require_links(code)
-            require_links(code.expected_after(update))
+            require_links(expected_after(code, update))
         by_file: dict[str, list[Definition]] = {}
         for definition in codes[0].open_at(update.previous).definitions:
             by_file.setdefault(definition.file.path, []).append(definition)
         sources = {path: self._headers.behind(files[path]) for path in by_file}
         notes = list(review_kernel(update, (file for each in sources.values() for file in each)))
-        lists = {path: _own_type_lists(each) for path, each in sources.items()}
+        lists = {path: TypeLists.local_to(each) for path, each in sources.items()}
         # A definition that no table lists is never registered, so its types do not count.
         listed = {entry.symbol for entry in codes[0].entries}
         served = {
@@ -180,19 +151,13 @@ class ProviderEditor:
         for was, now in zip(self._codes(before, update), self._codes(after, update), strict=True):
             opened = was.open_at(update.previous)
             place = [*opened.entries, *opened.definitions][0].location
-            if not matches_expected(was.expected_after(update), now):
+            if not matches_expected(expected_after(was, update), now):
                 return UnsafeEdit("its table is laid out in a way that cannot be edited safely", place)
             try:
                 require_links(now)
             except UnsafeEdit as unsafe:
                 return UnsafeEdit(unsafe.reason, place)
         return None
-
-
-def _own_type_lists(sources: Sequence[KernelFile]) -> TypeLists:
-    """Of the first file's folder. Further away, an alias of the same name is more likely another one."""
-    folder = posixpath.dirname(sources[0].path)
-    return TypeLists([file for file in sources if posixpath.dirname(file.path) == folder])
 
 
 def _remark(update: OpUpdate, to_add: Sequence[str]) -> str:

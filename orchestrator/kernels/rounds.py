@@ -4,14 +4,13 @@ from collections.abc import Container, Mapping, Sequence
 from itertools import groupby
 
 from orchestrator.branch import Commit
+from orchestrator.cpp.workspace import Files, Workspace
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
-from orchestrator.kernels.rules import KernelRules
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
-from orchestrator.kernels.workspace import Files, Workspace
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.tables import Kernel, parse_table
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.kernels import KernelRules
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.tables import Kernel, parse_table
 
 
 def reregister_all(

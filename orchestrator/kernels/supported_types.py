@@ -2,63 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 
-from orchestrator.cpp.macros import joined, read_call, spelling, tokenise
 from orchestrator.cpp.registrations import Definition
-from orchestrator.cpp.source import CppFile
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
-from orchestrator.ops.wording import type_names
+from orchestrator.cpp.type_lists import TypeLists
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
+from orchestrator.upstream.type_names import type_names
 
-# An alias, a variable outside any function, and a function up to its closing brace.
-_NAMED_LISTS = (
-    re.compile(r"\busing\s+(\w+)\s*=([^;]*);"),
-    re.compile(r"\n\w[\w: ]*+<MLDataType>\s*&?\s*(\w+)\s*([={][^;]*);"),
-    re.compile(r"MLDataType>\s*&?\s*(?:\w+::)*(\w+)\(\)\s*\{((?:[^\n]*+\n(?!\}))*+[^\n]*)"),
-)
-_DEFAULT_TYPES = re.compile(r"ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE\w*\(([^()]*)\)")
-_ENABLED_TYPES = re.compile(r"ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST\w*\(([^()]*)\)")
 _MOST_NAMED = 4
-
-
-@dataclass(frozen=True)
-class TypeLists:
-    """The named lists of types in some files."""
-
-    files: Sequence[CppFile]
-
-    def words_reached_from(self, code: str) -> set[str]:
-        """The words of `code`, and of every list that it leads to."""
-        words: set[str] = set()
-        pending = [code]
-        while pending:
-            text = pending.pop()
-            for use in _ENABLED_TYPES.findall(text):
-                key = "".join(use.split()) + ","
-                text += "".join(f" {each[len(key) :]}" for each in self._defaults if each.startswith(key))
-            fresh = set(re.findall(r"\w+", text)) - words
-            words |= fresh
-            pending += [self._named[word] for word in fresh if word in self._named]
-        return words
-
-    @cached_property
-    def _named(self) -> Mapping[str, str]:
-        named: dict[str, str] = {}
-        for file in self.files:
-            for name, body in (
-                found for pattern in _NAMED_LISTS for found in pattern.findall(file.statements)
-            ):
-                named[name] = f"{named.get(name, '')} {body}"
-        return named
-
-    @cached_property
-    def _defaults(self) -> list[str]:
-        return [
-            "".join(each.split()) for file in self.files for each in _DEFAULT_TYPES.findall(file.statements)
-        ]
 
 
 def types_to_add(
@@ -69,7 +20,7 @@ def types_to_add(
     for definition, local in opened.items():
         own, through_shared, excluded = set(), set(), set()
         for variable, added in update.types_added.items():
-            for constraint in _constraints(definition, variable):
+            if constraint := definition.kernel.constraints.expressions.get(variable):
                 words = local.words_reached_from(constraint)
                 reached = _matching_types(added, shared.words_reached_from(" ".join(words)))
                 own |= {(variable, type_) for type_ in _matching_types(added, words)}
@@ -100,16 +51,8 @@ def unconstrained(update: OpUpdate, opened: Iterable[Definition]) -> list[str]:
     return [
         name
         for name in (*update.types_added, *new)
-        if not all(any(_constraints(each, name)) for each in definitions)
+        if not all(name in definition.kernel.constraints.expressions for definition in definitions)
     ]
-
-
-def _constraints(definition: Definition, variable: str) -> Iterator[str]:
-    tokens = tokenise(definition.kernel.builder)
-    for token in tokens:
-        call = read_call(token, tokens) if token.text == "TypeConstraint" else None
-        if call and spelling(call.arguments[0]) == f'"{variable}"':
-            yield spelling(joined(call.arguments[1:]))
 
 
 def _matching_types(types: Iterable[str], words: Iterable[str]) -> set[str]:

@@ -7,10 +7,20 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from orchestrator.ops.diff import compare
+from orchestrator.upstream.schema_diff import compare
 from orchestrator.upstream.schemas import Schema, Schemas
+from orchestrator.values import Location
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\w+: )")
+
+
+class UnsafeEdit(Exception):
+    """Why an op is left to a person, and where to look."""
+
+    def __init__(self, reason: str, location: Location) -> None:
+        super().__init__(reason, location)
+        self.reason = reason
+        self.location = location
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from orchestrator.cpp.source import Edit
+from orchestrator.cpp.workspace import Files, Workspace
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.updates import OpUpdate
-from orchestrator.kernels.workspace import Files, Workspace
 
 
 def with_new_ranges(

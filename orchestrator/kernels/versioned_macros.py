@@ -8,8 +8,7 @@ from orchestrator.cpp.macros import Call, Macros, Token, Tokens, spelling
 from orchestrator.cpp.registrations import KernelFile, expand, is_defining_macro, versioned
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 
 BODY_INDENT = 2
 BACKSLASH_WIDTH = len(" \\")

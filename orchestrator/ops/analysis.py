@@ -8,22 +8,22 @@ from packaging.version import Version
 
 from orchestrator.git import Snapshot
 from orchestrator.ops.bodies import BodyCheck
-from orchestrator.ops.checkout import from_commit
-from orchestrator.ops.diff import Outputs, compare, diff_schemas, reworded
 from orchestrator.ops.enabled_tests import enabled_tests
 from orchestrator.ops.inlining import Inliner, registered_domains
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
-from orchestrator.ops.optimizers import find_version_lists, stale_lists
 from orchestrator.ops.outputs import changed_outputs
 from orchestrator.ops.providers import Providers, scan_providers
-from orchestrator.ops.rules import OpsRules
-from orchestrator.ops.second_pin import pin_disagreement
 from orchestrator.ops.stored_tests import StoredTests
-from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps
+from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps, stale_lists
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.excerpt import from_commit
+from orchestrator.runtime.second_pin import pin_disagreement
+from orchestrator.runtime.version_lists import find_version_lists
 from orchestrator.upstream.functions import read_bodies
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.schema_diff import Outputs, compare, diff_schemas, reworded
 from orchestrator.upstream.schemas import (
     ML_CHANGELOG,
     ML_DOMAIN,

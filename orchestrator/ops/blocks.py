@@ -10,6 +10,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.ops import wording
 from orchestrator.ops.enabled_blocks import enabled_test_blocks
 from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport, StaleList
+from orchestrator.upstream.type_names import types_by_variable
 
 _LONGEST_OPEN_TABLE = 12
 _NAMED = 20
@@ -71,7 +72,7 @@ def remarks(coverage: Coverage, view: View) -> list[str]:
     notes = [*wording.about_body(coverage), *coverage.limitations, *(f"to do: {it}" for it in coverage.todo)]
     if not view.every_detail:
         return notes
-    lacking = [f"lacks {wording.types_by_variable(coverage.lacking_types)}"] if coverage.lacking_types else []
+    lacking = [f"lacks {types_by_variable(coverage.lacking_types)}"] if coverage.lacking_types else []
     return [*lacking, *([f"on {', '.join(coverage.levels)}"] if coverage.levels else []), *notes]
 
 
@@ -165,7 +166,7 @@ def _notes(op: OpEntry, view: View) -> Iterator[str]:
 
 def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
     lacking = [
-        (code(op.label), prose(f"{name} lacks {wording.types_by_variable(types)}", 300))
+        (code(op.label), prose(f"{name} lacks {types_by_variable(types)}", 300))
         for name in report.primary
         for op in report.ops
         if (types := op.coverage[name].lacking_types)

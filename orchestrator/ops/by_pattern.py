@@ -7,11 +7,11 @@ from typing import ClassVar
 from orchestrator.cpp.comments import blank
 from orchestrator.cpp.source import CppFile
 from orchestrator.errors import UsageError
-from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage
 from orchestrator.ops.registry import KernelRegistry
-from orchestrator.ops.tables import Kernel
 from orchestrator.patterns import find_all
+from orchestrator.runtime.kernel_types import TypeReader
+from orchestrator.runtime.tables import Kernel
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
 from orchestrator.ops.model import EnabledTest, EnabledTests, TestChange
-from orchestrator.ops.rules import OpsRules
 from orchestrator.ops.stored_tests import StoredTests
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.cases.tree import MODEL
 from orchestrator.values import Location
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from orchestrator.cpp.source import read_sources
 from orchestrator.git import Snapshot
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.functions import Bodies
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing

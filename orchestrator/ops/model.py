@@ -12,11 +12,11 @@ from orchestrator.blocks.view import View
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import OpWork, Task, Urgency, WorkItem
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.upstream.schemas import SchemaKey, op_label
+from orchestrator.upstream.schema_diff import SchemaChange
+from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Location, Value
 from orchestrator.words import counted
 
-Change = Literal["new", "updated", "deprecated", "edited"]
 Support = Literal["kernel", "function", "missing", "not-needed"]
 ProjectKind = Literal["runtime", "compiler", "other"]
 TestChange = Literal["removed", "changed", "new-opset"]
@@ -38,58 +38,6 @@ class Action(StrEnum):
     def urgency(self) -> int:
         """0 is the most urgent."""
         return list(Action).index(self)
-
-
-class Members(Value):
-    """How a schema's attributes, inputs or outputs differ."""
-
-    added: tuple[str, ...] = ()
-    removed: tuple[str, ...] = ()
-    changed: dict[str, str] = Field(default_factory=dict)
-    """By name, such as `{"axis": "default 1 -> default -1"}`."""
-
-    def __bool__(self) -> bool:
-        return bool(self.added or self.removed or self.changed)
-
-
-class ChangedOutput(Value):
-    """A stored test that expects another output for the same inputs."""
-
-    test: str
-    difference: str
-
-
-class SchemaChange(Value):
-    """One version of one op, compared with `previous_version` (with itself, if it was edited)."""
-
-    domain: str
-    name: str
-    version: int
-    change: Change
-    types_only: bool = False
-    function: bool = False
-    previous_version: int | None = None
-    deprecated: bool = False
-    """Also true for a version that was deprecated in place, whose `change` is `edited`."""
-    attributes: Members = Field(default_factory=Members)
-    inputs: Members = Field(default_factory=Members)
-    outputs: Members = Field(default_factory=Members)
-    types_added: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """By type variable."""
-    types_removed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    description_changed: bool = False
-    changed_outputs: tuple[ChangedOutput, ...] = ()
-    summary: str = ""
-    """All of the above in one line of plain text."""
-
-    @property
-    def key(self) -> SchemaKey:
-        return SchemaKey(self.domain, self.name, self.version)
-
-    @property
-    def label(self) -> str:
-        """Such as `Cast-21` or `ai.onnx.ml.LabelEncoder-4`."""
-        return op_label(self.domain, self.name, self.version)
 
 
 class Coverage(Value):

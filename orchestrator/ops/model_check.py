@@ -14,9 +14,9 @@ from orchestrator.ops.installed import function_flags
 from orchestrator.ops.model_report import INVALID, UNKNOWN, ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
-from orchestrator.ops.rules import Limit, OpsRules
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.ops.wording import not_scanned
+from orchestrator.playbook.ops import Limit, OpsRules
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.schemas import Schema, Schemas

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.ops.diff import prose_differs
-from orchestrator.ops.model import ChangedOutput
 from orchestrator.ops.stored_tests import StoredTests
+from orchestrator.upstream.schema_diff import ChangedOutput, prose_differs
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 

@@ -1,12 +1,12 @@
 """Finds a checkout's providers and reads what each one serves."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
 from orchestrator.cpp.source import CppFile, read_sources
-from orchestrator.errors import UsageError, did_you_mean, nearest
+from orchestrator.errors import UsageError, nearest
 from orchestrator.git import Snapshot
 from orchestrator.ops.by_pattern import NO_VERSION, PatternRegistry, find_registrations
 from orchestrator.ops.dialect import (
@@ -17,13 +17,13 @@ from orchestrator.ops.dialect import (
     parse_version_dict,
 )
 from orchestrator.ops.inlining import Inliner
-from orchestrator.ops.kernel_doc import parse_kernel_doc
-from orchestrator.ops.kernel_types import Definitions, TypeReader
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
-from orchestrator.ops.rules import OpsRules, Provider
-from orchestrator.ops.tables import Kernel, nothing_registered, parse_table, read_kernels
-from orchestrator.playbook import Playbook
+from orchestrator.ops.tables import discover_tables, read_kernels
+from orchestrator.playbook.ops import OpsRules, Provider, choose_providers
+from orchestrator.runtime.kernel_doc import read_kernel_doc
+from orchestrator.runtime.kernel_types import Definitions, TypeReader
+from orchestrator.runtime.tables import Kernel, nothing_registered, parse_table
 from orchestrator.upstream.schemas import Schemas
 from orchestrator.words import counted, listing
 
@@ -69,36 +69,6 @@ def scan_providers(
     return found
 
 
-def discover_tables(snapshot: Snapshot, rules: OpsRules) -> dict[str, list[str]]:
-    """The tables of each provider that the playbook does not name."""
-    if not rules.discover.tables:
-        return {}
-    first, *others = rules.discover.tables
-    tables: dict[str, list[str]] = {}
-    for path in snapshot.glob(first.replace("{name}", "*")):
-        folder = path[first.index("{name}") :].partition("/")[0]
-        if folder.casefold() not in rules.providers:
-            further = [other.replace("{name}", folder) for other in others]
-            tables.setdefault(folder.casefold(), further).insert(0, path)
-    return tables
-
-
-def provider_names(playbook: Playbook, snapshot: Snapshot) -> list[str]:
-    """Those that the playbook names, and those that the checkout has besides."""
-    rules = playbook.table(OpsRules)
-    return [*rules.providers, *discover_tables(snapshot, rules)]
-
-
-def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str) -> tuple[str, ...]:
-    """In any letter case, and with commas between them. `lacking` begins the sentence about a wrong name."""
-    words = (word for text in typed for word in text.replace(",", " ").split())
-    chosen = {word.casefold().removesuffix("executionprovider"): word for word in words}
-    for name in (name for name in chosen if name not in known):
-        choices = f"It has: {', '.join(known)}." if known else "Its playbook has no [ops.provider] table."
-        raise UsageError(f"{lacking} '{chosen[name]}'.", f"{did_you_mean(name, known, 1)} {choices}".strip())
-    return tuple(chosen)
-
-
 class _Scanner:
     """Each way of scanning gives a registry, or the reason why the provider was not scanned."""
 
@@ -132,7 +102,7 @@ class _Scanner:
                 f"that is shown as missing may be registered there. The first is {table.unreadable[0]}."
             )
         try:
-            documented = self._documented(provider) or []
+            documented = read_kernel_doc(self.snapshot, self.rules, provider) or []
         except UsageError as error:
             self.found.warnings.append(f"The types of {name}'s kernels are not all known: {error.cause}")
             documented = []
@@ -174,21 +144,12 @@ class _Scanner:
         )
 
     def _doc_alone(self, provider: Provider) -> Registry | str:
-        documented = self._documented(provider)
+        documented = read_kernel_doc(self.snapshot, self.rules, provider)
         if documented is None:
             return f"not described in {self.rules.kernel_doc}"
         if not documented:
             raise nothing_registered(f"{self.rules.kernel_doc}, section {provider.doc_section}")
         return self._registry(documented, documented, provider)
-
-    def _documented(self, provider: Provider) -> list[Kernel] | None:
-        if provider.doc_section is None or self._kernel_doc is None:
-            return None
-        return parse_kernel_doc(self._kernel_doc.path, self._kernel_doc.text, provider.doc_section)
-
-    @cached_property
-    def _kernel_doc(self) -> CppFile | None:
-        return self._read(self.rules.kernel_doc)
 
     def _read(self, path: str | None) -> CppFile | None:
         return next(iter(read_sources(self.snapshot, [path] if path else [])), None)

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar
 
-from orchestrator.ops.constraints import ELEMENT_TYPES, Constraints, lost_types, merged
+from orchestrator.cpp.constraints import ELEMENT_TYPES, Constraints
 from orchestrator.ops.inlining import Inliner
-from orchestrator.ops.kernel_types import TypeReader
 from orchestrator.ops.model import Action, Coverage, Support
-from orchestrator.ops.tables import Kernel, by_op
+from orchestrator.runtime.kernel_types import TypeReader
+from orchestrator.runtime.matching import lost_types, merged
+from orchestrator.runtime.tables import Kernel, by_op
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.schemas import Schema
 

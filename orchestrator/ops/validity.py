@@ -3,7 +3,7 @@
 import onnx
 
 from orchestrator.ops.model_walk import Visit
-from orchestrator.ops.rules import Limit
+from orchestrator.playbook.ops import Limit
 from orchestrator.upstream.cases.content import opsets, unknown_opset
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import clip, counted

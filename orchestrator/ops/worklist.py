@@ -1,15 +1,16 @@
 """Decides what each change and each older gap asks of each provider."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from orchestrator.ops.diff import compare
-from orchestrator.ops.model import Action, Coverage, OpEntry, SchemaChange
+from orchestrator.ops.model import Action, Coverage, OpEntry, StaleList
 from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
-from orchestrator.ops.wording import types_by_variable
+from orchestrator.runtime.version_lists import VersionList
+from orchestrator.upstream.schema_diff import SchemaChange, compare
 from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
+from orchestrator.upstream.type_names import types_by_variable
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,36 @@ def old_gaps(schemas: Schemas, providers: Providers) -> Iterator[Schema]:
                     continue
                 if (is_primary and following is None) or _last_served(registry, schemas, schema):
                     yield schema
+
+
+def stale_lists(
+    lists: Iterable[VersionList], old: Schemas, new: Schemas
+) -> tuple[list[StaleList], list[StaleList]]:
+    """Those that stop matching because of this bump, and those that lagged before it."""
+    broken: list[StaleList] = []
+    lagging: list[StaleList] = []
+    for found in lists:
+        listed_before = [version for version in found.versions if old.get(found.domain, found.name, version)]
+        reached = max(listed_before, default=min(found.versions))
+        lacks = tuple(
+            schema.version
+            for schema in new.history(found.domain, found.name)
+            if schema.version > reached and schema.version not in found.versions and not schema.deprecated
+        )
+        if not lacks:
+            continue
+        stale = StaleList(
+            domain=found.domain,
+            name=found.name,
+            versions=found.versions,
+            lacks=lacks,
+            location=found.location,
+        )
+        if not any(old.get(found.domain, found.name, version) for version in lacks):
+            broken.append(stale)
+        elif found.form != "branch":  # a branch for the old versions is meant to stay behind
+            lagging.append(stale)
+    return broken, lagging
 
 
 def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema | None:

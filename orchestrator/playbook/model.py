@@ -5,6 +5,8 @@ from pydantic import Field, create_model
 from orchestrator import registry
 from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.playbook.failures import KnownFailure
+from orchestrator.playbook.kernels import KernelRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
@@ -19,7 +21,7 @@ else:
 
 
 class Playbook(_StepTables):
-    """It also has a table for each step, which that step's `rules.py` defines."""
+    """Tables that several steps read are fields here. A step's own table comes from its `rules.py`."""
 
     name: str
     title: str = ""
@@ -33,6 +35,8 @@ class Playbook(_StepTables):
     azure_warning: str = ""
     """What the project's Azure pipelines do besides testing. It is shown before they are queued."""
 
+    ops: OpsRules = Field(default_factory=OpsRules)
+    kernels: KernelRules = Field(default_factory=KernelRules)
     conformance: ConformanceRules = Field(default_factory=ConformanceRules)
     known_failures: tuple[KnownFailure, ...] = Field(default=(), alias="known_failure")
 

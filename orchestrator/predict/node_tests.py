@@ -12,11 +12,11 @@ from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.ops.analysis import Survey, take_survey
-from orchestrator.ops.checkout import from_commit
-from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
+from orchestrator.runtime.excerpt import from_commit
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.refs import OnnxCommit

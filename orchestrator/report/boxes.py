@@ -4,9 +4,9 @@ import re
 from collections.abc import Set
 
 from orchestrator.blocks.text import is_linkable
+from orchestrator.playbook.former_ids import ID_BY_TITLE
 from orchestrator.report.markers import digest
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.steps.former_ids import ID_BY_TITLE
 from orchestrator.steps.work import Todo
 
 _TODO = "todo:"

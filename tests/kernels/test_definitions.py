@@ -7,8 +7,7 @@ from inline_snapshot import snapshot
 
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.kernels.definitions import redefine
-from orchestrator.kernels.unsafe import UnsafeEdit
-from orchestrator.kernels.updates import OpUpdate
+from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.upstream.schemas import Schema
 
 UPDATE = OpUpdate(Schema("ai.onnx", "Elu", 6), Schema("ai.onnx", "Elu", 22), {})

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from orchestrator.cpp.source import CppFile
 from orchestrator.errors import UsageError
 from orchestrator.ops.by_pattern import find_registrations
-from orchestrator.ops.rules import Provider
+from orchestrator.playbook.ops import Provider
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import Upstream
 from tests.ops.samples import Op, by_label, world

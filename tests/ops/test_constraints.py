@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.ops.constraints import constraints_of, lost_types, mismatch, renamed
+from orchestrator.cpp.constraints import read_constraints
+from orchestrator.runtime.matching import lost_types, mismatch, renamed
 from orchestrator.upstream.changelog import Parameter
 from orchestrator.upstream.schemas import Schema
 from tests.ops.samples import CPU, KERNEL_DOC, Op, by_label, entry, kernel_doc, table, world
@@ -57,7 +58,20 @@ def test_types_are_known_only_where_a_definition_spells_all_of_them_out():
         'DataTypeImpl::GetTensorType<int8_t>()}).TypeConstraint("B", BuildKernelDefConstraints<int64_t>())'
         '.TypeConstraint("C", Join(DataTypeImpl::GetTensorType<float>(), More())).TypeConstraint("D", All())'
     )
-    assert constraints_of(builder) == {"A": FLOAT | INT8, "B": INT64, "C": None, "D": None}
+    assert read_constraints(builder).types == {"A": FLOAT | INT8, "B": INT64, "C": None, "D": None}
+
+
+@pytest.mark.parametrize(
+    ("builder", "expressions", "is_complete"),
+    [
+        ('KernelDefBuilder().TypeConstraint("T", A(B(C(D(1, 2)))))', {"T": "A(B(C(D(1, 2))))"}, True),
+        ('(*KernelDefBuilder::Create()).TypeConstraint("T", A).TypeConstraint("T", B)', {"T": "B"}, True),
+        ('KernelDefBuilder().TypeConstraint(name, A).TypeConstraint("U", B)', {"U": "B"}, False),
+        ('MakeBuilder().TypeConstraint("T", A)', {"T": "A"}, False),
+    ],
+)
+def test_a_builder_says_whether_all_of_its_constraints_were_read(builder, expressions, is_complete):
+    assert read_constraints(builder) == (expressions, is_complete)
 
 
 OLD = Op("Q", 21, types={"T": "tensor(int8), tensor(uint8)"}, inputs=(("scale", " : tensor(float)"),))

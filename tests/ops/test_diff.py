@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.ops.diff import compare, diff_schemas, reworded
 from orchestrator.upstream.changelog import Page, Parameter, parse_index
+from orchestrator.upstream.schema_diff import compare, diff_schemas, reworded
 from orchestrator.upstream.schemas import Schema, Schemas, function_flags_in, parse_changelog
 from tests.ops.samples import FLOATS, WIDER, Op, changelog, index
 

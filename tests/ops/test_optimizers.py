@@ -3,8 +3,9 @@
 import pytest
 
 from orchestrator.git import Repository, Snapshot
-from orchestrator.ops.optimizers import find_version_lists, stale_lists
+from orchestrator.ops.worklist import stale_lists
 from orchestrator.playbook import load_playbook
+from orchestrator.runtime.version_lists import find_version_lists
 from orchestrator.upstream.schemas import Schema, Schemas
 from tests.support.repos import commit, init
 

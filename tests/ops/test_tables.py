@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.cpp.comments import blank_comments
 from orchestrator.cpp.source import CppFile
-from orchestrator.ops.tables import Kernel, parse_table
+from orchestrator.runtime.tables import Kernel, parse_table
 from tests.ops.samples import entry, table
 
 

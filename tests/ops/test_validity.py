@@ -6,8 +6,8 @@ from onnx import helper
 
 from orchestrator.ops.folding import non_scalar_ranges
 from orchestrator.ops.model_walk import Visit
-from orchestrator.ops.rules import Limit
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
+from orchestrator.playbook.ops import Limit
 from orchestrator.upstream.changelog import Attribute, Parameter
 from orchestrator.upstream.schemas import Schema, Schemas
 

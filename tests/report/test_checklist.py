@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.generate.summary import GeneratedFile, GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
-from orchestrator.kernels.rules import FollowUp, KernelRules
 from orchestrator.playbook import load_playbook
+from orchestrator.playbook.kernels import FollowUp, KernelRules
 from orchestrator.report.readiness import open_items
 from orchestrator.steps.work import Todo
 from tests.formats.test_released_formats import V1

@@ -7,9 +7,9 @@ import pytest
 from orchestrator.config import OwnersConfig
 from orchestrator.errors import UsageError
 from orchestrator.kernels.model import KernelsSummary
-from orchestrator.kernels.rules import KernelRules
 from orchestrator.ops.model import Action, StaleList
 from orchestrator.playbook import load_playbook
+from orchestrator.playbook.kernels import KernelRules
 from orchestrator.report.body import Body
 from orchestrator.report.closing import Closing, closed_out
 from orchestrator.report.model import BranchCommit

@@ -50,8 +50,8 @@ def ops(
     from orchestrator.ops.analysis import report_on, take_survey
     from orchestrator.ops.blocks import scan_notes
     from orchestrator.ops.catalogue import catalogue, catalogue_blocks
-    from orchestrator.ops.checkout import from_work_tree
-    from orchestrator.ops.rules import OpsRules
+    from orchestrator.playbook.ops import OpsRules
+    from orchestrator.runtime.excerpt import from_work_tree
     from orchestrator.upstream.refs import describe
 
     if model_file and whole_table:

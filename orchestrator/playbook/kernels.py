@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from orchestrator.ops.rules import ProviderName
+from orchestrator.playbook.former_ids import ID_BY_TITLE
+from orchestrator.playbook.ops import ProviderName
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
-from orchestrator.steps.former_ids import ID_BY_TITLE
 
 
 class ProviderCode(Section):
@@ -48,6 +48,3 @@ class KernelRules(Section):
     type_lists: tuple[RepoPath, ...] = ()
     """The files that define the lists of "all types" which kernels share."""
     follow_ups: tuple[FollowUp, ...] = Field(default=(), alias="follow_up")
-
-
-TABLE = KernelRules

@@ -4,59 +4,13 @@ A constraint is bound by its name alone. So when a new version gives `T2` to ano
 was copied to it still compiles and registers, and never matches a node.
 """
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from orchestrator.ops.wording import type_names
+from orchestrator.cpp.constraints import Constraints
 from orchestrator.upstream.changelog import Parameter
 from orchestrator.upstream.schemas import Schema
+from orchestrator.upstream.type_names import type_names
 from orchestrator.words import listing
-
-Constraints = Mapping[str, frozenset[str] | None]
-"""The types that a kernel takes under each name, in onnx's spelling. `None` where they are not known."""
-
-ELEMENT_TYPES = {
-    "MLFloat16": "float16",
-    "BFloat16": "bfloat16",
-    "Int4x2": "int4",
-    "UInt4x2": "uint4",
-    "Int2x4": "int2",
-    "UInt2x4": "uint2",
-    "Float4E2M1x2": "float4e2m1",
-    "std::string": "string",
-    **{name: name for name in ("float", "double", "bool", "string")},
-    **{f"{sign}int{bits}_t": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{
-        f"Float8{form}": f"float8{form.lower()}"
-        for form in ("E4M3FN", "E4M3FNUZ", "E5M2", "E5M2FNUZ", "E8M0")
-    },
-}
-"""By their names in C++."""
-
-_CONSTRAINT = re.compile(r'TypeConstraint\("(\w+)", ?((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)')
-_SPELT_OUT = re.compile(r"(?:DataTypeImpl::GetTensorType|BuildKernelDefConstraints)<([\w:, ]+)>\(\)")
-_LIST_SYNTAX = re.compile(r"(?:std::vector<MLDataType>)?[{}(), ]*")
-
-
-def constraint_expressions(builder: str) -> dict[str, str]:
-    """The C++ that gives each constraint its types. `builder` is as `cpp.macros.spelling` writes it."""
-    return dict(_CONSTRAINT.findall(builder))
-
-
-def constraints_of(builder: str) -> Constraints:
-    """Types are known where the definition spells them out, and not where it names a list."""
-    return {name: _spelt_out(types) for name, types in constraint_expressions(builder).items()}
-
-
-def _spelt_out(expression: str) -> frozenset[str] | None:
-    names = [name.strip() for names in _SPELT_OUT.findall(expression) for name in names.split(",")]
-    if (
-        names
-        and set(names) <= ELEMENT_TYPES.keys()
-        and _LIST_SYNTAX.fullmatch(_SPELT_OUT.sub("", expression))
-    ):
-        return frozenset(f"tensor({ELEMENT_TYPES[name]})" for name in names)
-    return None
 
 
 def merged(kernels: Iterable[Constraints]) -> Constraints:

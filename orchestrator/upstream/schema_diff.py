@@ -1,14 +1,72 @@
 """What changed between two sets of schemas."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from orchestrator.ops.model import Change, ChangedOutput, Members, SchemaChange
-from orchestrator.ops.wording import summarise
+from pydantic import Field
+
 from orchestrator.upstream.changelog import Attribute, Parameter
-from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
+from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas, op_label
+from orchestrator.upstream.type_names import type_names
+from orchestrator.values import Value
+from orchestrator.words import counted
 
 Member = TypeVar("Member", Attribute, Parameter)
+Change = Literal["new", "updated", "deprecated", "edited"]
+
+
+class Members(Value):
+    """How a schema's attributes, inputs or outputs differ."""
+
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    changed: dict[str, str] = Field(default_factory=dict)
+    """By name, such as `{"axis": "default 1 -> default -1"}`."""
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.changed)
+
+
+class ChangedOutput(Value):
+    """A stored test that expects another output for the same inputs."""
+
+    test: str
+    difference: str
+
+
+class SchemaChange(Value):
+    """One version of one op, compared with `previous_version` (with itself, if it was edited)."""
+
+    domain: str
+    name: str
+    version: int
+    change: Change
+    types_only: bool = False
+    function: bool = False
+    previous_version: int | None = None
+    deprecated: bool = False
+    """Also true for a version that was deprecated in place, whose `change` is `edited`."""
+    attributes: Members = Field(default_factory=Members)
+    inputs: Members = Field(default_factory=Members)
+    outputs: Members = Field(default_factory=Members)
+    types_added: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """By type variable."""
+    types_removed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    description_changed: bool = False
+    changed_outputs: tuple[ChangedOutput, ...] = ()
+    summary: str = ""
+    """All of the above in one line of plain text."""
+
+    @property
+    def key(self) -> SchemaKey:
+        return SchemaKey(self.domain, self.name, self.version)
+
+    @property
+    def label(self) -> str:
+        """Such as `Cast-21` or `ai.onnx.ml.LabelEncoder-4`."""
+        return op_label(self.domain, self.name, self.version)
+
+
 Outputs = Mapping[SchemaKey, tuple[ChangedOutput, ...]]
 
 
@@ -146,3 +204,56 @@ def _traits(member: Attribute | Parameter) -> tuple[str, ...]:
 
 def _differences(was: tuple[str, ...], now: tuple[str, ...]) -> str:
     return ", ".join(f"{one} -> {other}" for one, other in zip(was, now, strict=True) if one != other)
+
+
+def summarise(change: SchemaChange, previous: Schema | None, schema: Schema) -> str:
+    if schema.deprecated:
+        return "deprecated"
+    if previous is None:
+        return "new op"
+    parts = [
+        *(["no longer deprecated"] if previous.deprecated else []),
+        *_member_phrases("attribute", change.attributes),
+        *_member_phrases("input", change.inputs),
+        *_member_phrases("output", change.outputs),
+        *_type_phrases("+", schema, previous),
+        *_type_phrases("-", previous, schema),
+    ]
+    if {previous.function, schema.function} == {True, False}:
+        parts.append("gains a function body" if schema.function else "loses its function body")
+    if outputs := change.changed_outputs:
+        tests = counted(len(outputs), "test expects", "tests expect")
+        parts.append(
+            f"{tests} other outputs for the same inputs ({outputs[0].test}: {outputs[0].difference})"
+        )
+    if change.description_changed:
+        parts.append("description changed")
+    return "; ".join(parts) or "no difference in the docs"
+
+
+def _member_phrases(noun: str, members: Members) -> list[str]:
+    return [
+        *(
+            f"{sign}{noun}{'s' if len(names) > 1 else ''} {', '.join(names)}"
+            for sign, names in (("+", members.added), ("-", members.removed))
+            if names
+        ),
+        *(f"{noun} {name}: {step}" for name, step in members.changed.items()),
+    ]
+
+
+def _type_phrases(sign: str, schema: Schema, other: Schema) -> list[str]:
+    """What `schema` has and `other` lacks. A new variable is named, rather than all of its types.
+
+    Types are compared for the same parameter, since a version can give a variable's name to another.
+    """
+    if schema.deprecated or other.deprecated:  # the docs give it no types
+        return []
+    phrases = [f"{sign}type variable {variable}" for variable in schema.types if variable not in other.types]
+    there = {each.name: each.type for each in (*other.inputs, *other.outputs) if each.type in other.types}
+    beyond: set[str] = set()
+    for variable, types in schema.types.items():
+        typed = (each.name for each in (*schema.inputs, *schema.outputs) if each.type == variable)
+        for namesake in {there[name] for name in typed if name in there} or {variable} & other.types.keys():
+            beyond |= types - other.types[namesake]
+    return [*phrases, f"{sign}types {type_names(beyond)}"] if beyond else phrases

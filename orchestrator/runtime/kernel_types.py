@@ -6,23 +6,20 @@ are read for a new registration that the doc lacks, and before a kernel is said 
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from orchestrator.cpp.constraints import Constraints
 from orchestrator.cpp.registrations import Definition, KernelFile
+from orchestrator.errors import UsageError
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
-from orchestrator.ops.checkout import files_naming
-from orchestrator.ops.constraints import (
-    Constraints,
-    constraint_expressions,
-    constraints_of,
-    merged,
-    mismatch,
-    renamed,
-)
-from orchestrator.ops.kernel_doc import documented_types
-from orchestrator.ops.tables import Kernel, by_op
+from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.excerpt import files_naming
+from orchestrator.runtime.kernel_doc import documented_types, read_kernel_doc
+from orchestrator.runtime.matching import merged, mismatch, renamed
+from orchestrator.runtime.tables import Kernel, by_op
 from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 from orchestrator.values import Location
 
@@ -134,17 +131,29 @@ class TypeReader:
         return KernelTypes(merged(fitting), None, location)
 
 
+def read_types(
+    snapshot: Snapshot, rules: OpsRules, name: str, kernels: Sequence[Kernel], old: Schemas, new: Schemas
+) -> TypeReader:
+    """For the `kernels` in the tables of one provider. A kernel doc that cannot be read is left out."""
+    provider = rules.providers[name]
+    documented = None
+    with suppress(UsageError):
+        documented = read_kernel_doc(snapshot, rules, provider)
+    definitions = Definitions(snapshot, provider.tables, rules.domains)
+    return TypeReader(kernels, documented or (), definitions, old, new)
+
+
 def _constraints(definition: Definition, defined: list[Definition], rows: list[Kernel]) -> Constraints:
     """A list of types that is only named holds what the doc says of a definition that names the same."""
     lists: dict[str, frozenset[str]] = {}
     for row in sorted(rows, key=lambda row: (row.start == definition.symbol.start, row.start)):
         types = documented_types(row)
         for each in defined:
-            expressions = constraint_expressions(each.kernel.builder)
+            expressions = each.kernel.constraints.expressions
             if each.symbol.start == row.start and expressions.keys() == types.keys():
                 lists |= {expression: types[name] for name, expression in expressions.items()}
-    expressions = constraint_expressions(definition.kernel.builder)
+    expressions = definition.kernel.constraints.expressions
     return {
         name: types or lists.get(expressions[name])
-        for name, types in constraints_of(definition.kernel.builder).items()
+        for name, types in definition.kernel.constraints.types.items()
     }

@@ -4,8 +4,11 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from orchestrator.cpp.source import read_sources
 from orchestrator.errors import UsageError
-from orchestrator.ops.tables import Kernel
+from orchestrator.git import Snapshot
+from orchestrator.playbook.ops import OpsRules, Provider
+from orchestrator.runtime.tables import Kernel
 from orchestrator.upstream.changelog import split_types
 
 _SECTION = "## Operators implemented by "
@@ -23,6 +26,14 @@ def documented_types(row: Kernel) -> Mapping[str, frozenset[str]]:
 def _types_in(cell: str) -> Mapping[str, frozenset[str]]:
     cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", cell)
     return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
+
+
+def read_kernel_doc(snapshot: Snapshot, rules: OpsRules, provider: Provider) -> list[Kernel] | None:
+    """The provider's rows. `None` if the checkout has no such doc, or no section for the provider."""
+    if provider.doc_section and rules.kernel_doc:
+        for doc in read_sources(snapshot, [rules.kernel_doc]):
+            return parse_kernel_doc(doc.path, doc.text, provider.doc_section)
+    return None
 
 
 def parse_kernel_doc(path: str, text: str, section: str) -> list[Kernel] | None:

@@ -3,8 +3,8 @@
 import re
 
 from orchestrator.git import Snapshot
-from orchestrator.ops.rules import OpsRules
 from orchestrator.playbook import Playbook
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.source import Upstream
 
 _ARCHIVE = re.compile(

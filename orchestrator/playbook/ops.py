@@ -1,10 +1,11 @@
 """Where a project says which ops it serves."""
 
+from collections.abc import Collection, Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from orchestrator.errors import did_you_mean
+from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.patterns import named_groups
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
@@ -135,4 +136,14 @@ class OpsRules(Section):
         return any(provider.tables for provider in self.providers.values())
 
 
-TABLE = OpsRules
+def choose_providers(typed: Iterable[str], known: Collection[str], lacking: str) -> tuple[str, ...]:
+    """Accepts any letter case, and commas between names. `lacking` begins the error for an unknown name."""
+    chosen = []
+    for word in " ".join(typed).replace(",", " ").split():
+        name = word.casefold().removesuffix("executionprovider")
+        if name not in known:
+            choices = f"It has: {', '.join(known)}." if known else "Its playbook has no [ops.provider] table."
+            raise UsageError(f"{lacking} '{word}'.", f"{did_you_mean(name, known, 1)} {choices}".strip())
+        if name not in chosen:
+            chosen.append(name)
+    return tuple(chosen)

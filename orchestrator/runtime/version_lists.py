@@ -7,8 +7,7 @@ from typing import Literal
 
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
-from orchestrator.ops.model import StaleList
-from orchestrator.ops.rules import OpsRules
+from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas
 from orchestrator.values import Location
 
@@ -63,36 +62,6 @@ def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) ->
     ]
     known = (each for each in found if any(schemas.get(each.domain, each.name, v) for v in each.versions))
     return sorted(known, key=lambda each: (each.location.path, each.spans))
-
-
-def stale_lists(
-    lists: Iterable[VersionList], old: Schemas, new: Schemas
-) -> tuple[list[StaleList], list[StaleList]]:
-    """Those that stop matching because of this bump, and those that lagged before it."""
-    broken: list[StaleList] = []
-    lagging: list[StaleList] = []
-    for found in lists:
-        listed_before = [version for version in found.versions if old.get(found.domain, found.name, version)]
-        reached = max(listed_before, default=min(found.versions))
-        lacks = tuple(
-            schema.version
-            for schema in new.history(found.domain, found.name)
-            if schema.version > reached and schema.version not in found.versions and not schema.deprecated
-        )
-        if not lacks:
-            continue
-        stale = StaleList(
-            domain=found.domain,
-            name=found.name,
-            versions=found.versions,
-            lacks=lacks,
-            location=found.location,
-        )
-        if not any(old.get(found.domain, found.name, version) for version in lacks):
-            broken.append(stale)
-        elif found.form != "branch":  # a branch for the old versions is meant to stay behind
-            lagging.append(stale)
-    return broken, lagging
 
 
 def _lists(

@@ -1,0 +1,1 @@
+"""Reads what a runtime's checkout registers: kernel tables, their types, and optimizer lists."""
