@@ -56,8 +56,12 @@ def drafts_of(project: Project, tree: Snapshot, *, may_run: bool = False) -> lis
     if not rules.files:
         return []
     onnx = describe(project.upstream, tree.gitlink(project.playbook.submodule) or project.pinned_commit())
-    fork = project.state_of(project.branch(onnx.final_version), tree.commit).fork
-    history = History(project.playbook, project.upstream, fork.commit, tree, may_run=may_run)
+    branch = project.branch(onnx.final_version)
+    base = project.state_of(branch, tree.commit).fork.commit
+    if base == tree.commit and (pushed := branch.pushed_base_tip()):
+        # No pipeline has checked the generated files of commits on the base that were never pushed.
+        base = project.repository.merge_base(base, pushed) or base
+    history = History(project.playbook, project.upstream, base, tree, may_run=may_run)
     return list(draft_files(history, rules))
 
 
