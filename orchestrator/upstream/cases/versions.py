@@ -1,0 +1,63 @@
+"""What git alone says about a commit's test data: whether it is stored, and when it is the same."""
+
+from orchestrator.cache import digest_of
+from orchestrator.git import glob_matches
+from orchestrator.upstream.source import TEST_DATA, Upstream
+
+PYTHON_SOURCES = (
+    "backend/test/case/*.py",
+    "backend/test/case/node/**/*.py",
+    "reference/**/*.py",
+    "helper.py",
+    "numpy_helper.py",
+)
+"""Below `onnx/`: the scripts of the node tests, and the code that computes and writes their values."""
+COMPILED_SOURCES = ("defs/**/*.cc",)
+"""The schemas, which give each test its opset, and the function bodies of the `_expanded` tests."""
+SOURCES = (*PYTHON_SOURCES, *COMPILED_SOURCES)
+
+NODE_DATA = f"{TEST_DATA}/node"
+_SCRIPTS = "onnx/backend/test/case"
+
+
+def data_version(upstream: Upstream, commit: str) -> str:
+    """Changes whenever the test data can have changed. It builds nothing, and every clone finds the same.
+
+    For generated tests it also changes with an edit of their sources that leaves every test as it was.
+    """
+    stored = _object_ids(upstream, commit).get(TEST_DATA)
+    sources = sources_version(upstream, commit) if generates_node_tests(upstream, commit) else None
+    # Ticks in issues depend on this value, so the same data must give the same value in later releases.
+    return digest_of((stored, sources))[:10]
+
+
+def stores_node_tests(upstream: Upstream, commit: str) -> bool:
+    return NODE_DATA in _object_ids(upstream, commit)
+
+
+def generates_node_tests(upstream: Upstream, commit: str) -> bool:
+    """The commit has only the code that makes them, as every one from 1.23 on."""
+    return _SCRIPTS in _object_ids(upstream, commit) and not stores_node_tests(upstream, commit)
+
+
+def sources_version(upstream: Upstream, commit: str) -> str:
+    """Equal for two commits that generate their node tests from the same code."""
+    return digest_of(sorted(source_ids(upstream, commit).items()))
+
+
+def source_ids(upstream: Upstream, commit: str) -> dict[str, str]:
+    """git's id of each file of `SOURCES`, by its path below `onnx/`."""
+    places = sorted({f"onnx/{glob.partition('*')[0]}" for glob in SOURCES})
+    ids = _list(upstream, commit, "-r", commit, "--", *places)
+    in_package = {path.removeprefix("onnx/"): id_ for path, id_ in ids.items()}
+    return {path: id_ for path, id_ in in_package.items() if glob_matches(path, SOURCES)}
+
+
+def _object_ids(upstream: Upstream, commit: str) -> dict[str, str]:
+    return _list(upstream, commit, "-t", commit, "--", TEST_DATA, NODE_DATA, _SCRIPTS)
+
+
+def _list(upstream: Upstream, commit: str, *arguments: str) -> dict[str, str]:
+    listing = upstream.repository.read("ls-tree", "-z", *arguments, about=[commit])
+    entries = (line.partition("\t") for line in listing.split("\0")[:-1])
+    return {path: details.split()[2] for details, _, path in entries}
