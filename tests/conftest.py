@@ -1,5 +1,7 @@
+import gc
 import os
 import site
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +21,28 @@ os.environ["PYTHONUSERBASE"] = site.getuserbase()
 for _name in list(os.environ):
     if _name not in _KEPT_VARIABLES and not _name.startswith(_TEST_TOOL_PREFIXES):
         del os.environ[_name]
+# numpy's pool of threads costs more to start than it saves on samples this small.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# As in the command's `main`: searching the imported modules for garbage is slow, and finds none.
+gc.set_threshold(200_000, 50, 100)
+
+# Upkeep after each commit, fetch and push is one more process, and of no use to a short-lived repository.
+_GIT_CONFIG = """\
+[user]
+name = Release Manager
+email = release@example.com
+[core]
+fsync = none
+[gc]
+auto = 0
+[maintenance]
+auto = false
+[receive]
+autogc = false
+[pack]
+threads = 1
+"""
 
 settings.register_profile(
     "seeded",
@@ -34,17 +58,21 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _own_environment(tmp_path_factory):
     """No test sees the user's tokens, logins, git settings or caches."""
+    from typer.main import get_command  # only now that the variables are gone
+
     home = tmp_path_factory.mktemp("home")
     git_config = home / "gitconfig"
-    git_config.write_text(
-        "[user]\nname = Release Manager\nemail = release@example.com\n[gc]\nauto = 0\n[core]\nfsync = none\n",
-        encoding="utf-8",
-    )
+    git_config.write_text(_GIT_CONFIG, encoding="utf-8")
+    # git's own template would put a dozen sample hooks into each new repository.
+    git_template = home / "git-template"
+    for folder in ("hooks", "info"):
+        (git_template / folder).mkdir(parents=True)
     with pytest.MonkeyPatch.context() as patch:
         for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
             patch.setenv(name, str(home))
         patch.setenv("GIT_CONFIG_GLOBAL", str(git_config))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("GIT_TEMPLATE_DIR", str(git_template))
         patch.setenv("GIT_ALLOW_PROTOCOL", "file")
         patch.setenv("AZURE_CONFIG_DIR", str(home / "azure"))
         patch.setenv("AZURE_DEVOPS_CACHE_DIR", str(home / "azure-devops"))
@@ -55,6 +83,8 @@ def _own_environment(tmp_path_factory):
         patch.setenv("COLUMNS", "80")
         # With its output piped on Windows, rich takes a column off the width.
         patch.setattr("rich.console.detect_legacy_windows", lambda: False)
+        # typer's runner would build the parser of every command anew for each call.
+        patch.setattr("typer.testing._get_command", cache(get_command))
         yield
 
 
