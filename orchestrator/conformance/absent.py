@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.conformance.model import Result
+from orchestrator.conformance.suite import plain_form
 from orchestrator.git import Snapshot
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.schemas import Schemas
 
 _SCRIPTS = "backend/test/case/node/"
 _QUOTED = re.compile(rb"""["'](\w+)["']""")
-_EXPANDED = re.compile(r"_expanded(?:_ver\d+)?$")
 
 
 def only_installed(results: Sequence[Result], builder: InstalledOnnx, commit: Snapshot) -> set[str]:
@@ -20,7 +20,7 @@ def only_installed(results: Sequence[Result], builder: InstalledOnnx, commit: Sn
     installed = b"\n".join(text for path, text in builder.sources.items() if path.startswith(_SCRIPTS))
     at_commit = b"\n".join(commit.read_many(commit.glob(f"onnx/{_SCRIPTS}**/*.py")).values())
     new = {word.decode() for word in {*_QUOTED.findall(installed)} - {*_QUOTED.findall(at_commit)}}
-    return {each.test for each in results if each.op in new or _EXPANDED.sub("", each.test) in new}
+    return {each.test for each in results if each.op in new or plain_form(each.test) in new}
 
 
 def needing_other_schemas(results: Sequence[Result], schemas: Schemas) -> set[str]:

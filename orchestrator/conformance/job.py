@@ -9,10 +9,11 @@ from packaging.version import Version
 from orchestrator.conformance.absent import needing_other_schemas, only_installed
 from orchestrator.conformance.audit import audit_skips
 from orchestrator.conformance.build import compare_with_checkout
+from orchestrator.conformance.coverage import changed_ops, coverage_of
 from orchestrator.conformance.cross_check import Reference
 from orchestrator.conformance.filter_edits import WritePlan, plan_edits
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
-from orchestrator.conformance.model import AuditFinding, Cause, Result, Runtime
+from orchestrator.conformance.model import AuditFinding, Cause, Coverage, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.process import StartError
 from orchestrator.conformance.provenance import Provenance, short_name
@@ -27,8 +28,8 @@ from orchestrator.project import Project
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.cases.loading import CaseLoader
-from orchestrator.upstream.cases.tree import Origin
-from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.cases.tree import DataTree, Origin
+from orchestrator.upstream.refs import OnnxCommit, is_downgrade
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.words import counted, listing
 
@@ -43,6 +44,8 @@ class Request:
     use_filters: bool
     write: bool
     audit: bool
+    before_bump: OnnxCommit | None = None
+    """Tells which ops count as changed. It chooses no tests."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Report:
     tested: Provenance
     reference: str | None
     results: list[Result]
+    coverage: list[Coverage]
     audit: list[AuditFinding] | None
     plan: WritePlan | None
     runner: NodeRunner
@@ -151,7 +155,21 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
             tested.runtime,
         )
     asked = reference.version if reference else None
-    return Report(request.onnx, tree.origin, runtime, tested, asked, results, audit, plan, runner)
+    coverage = _coverage(request, results, tree, loader)
+    return Report(request.onnx, tree.origin, runtime, tested, asked, results, coverage, audit, plan, runner)
+
+
+def _coverage(request: Request, results: list[Result], tree: DataTree, loader: CaseLoader) -> list[Coverage]:
+    upstream, before = loader.upstream, request.changed_since or request.before_bump
+    try:
+        schemas = read_schemas(upstream, request.onnx.commit)
+        changed = set()
+        if before and not is_downgrade(upstream.repository, before, request.onnx):
+            changed.update(changed_ops(read_schemas(upstream, before.commit), schemas))
+    except UsageError as error:
+        log.warning("The coverage of the ops is not known. %s", error.cause)
+        return []
+    return coverage_of(results, tree, schemas, changed)
 
 
 def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pydantic import Field
 from orchestrator.conformance.gaps import KernelGap
 from orchestrator.conformance.provenance import CPU
 from orchestrator.failure_kinds import Category, Owner
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, op_label
 from orchestrator.values import Value
 
 Stage = Literal["load", "run", "crash", "timeout"]
@@ -70,6 +71,34 @@ class Result(Value):
     """The failure belongs to this runtime build or machine, so it is no reason to skip the test for all."""
     needed_atol: float | None = None
     suggested_atol: float | None = None
+
+
+class Coverage(Value):
+    """What became of the chosen tests of one version of an op."""
+
+    op: str
+    version: int
+    domain: str = DEFAULT_DOMAIN
+    ran: int = 0
+    """They passed or failed."""
+    skipped: int = 0
+    untestable: int = 0
+    """The runtime or the machine could not start them, so they say nothing about the op."""
+    changed: bool = False
+    """The bump brings or edits this version."""
+
+    @property
+    def label(self) -> str:
+        return op_label(self.domain, self.op, self.version)
+
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.ran or self.skipped or self.untestable)
+
+    @property
+    def is_uncovered(self) -> bool:
+        """It changed, and none of its tests ran."""
+        return self.changed and not self.ran
 
 
 class Runtime(Value):

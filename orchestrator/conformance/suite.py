@@ -25,6 +25,12 @@ from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 _EXPANDED = re.compile(r"(.+)_expanded(?:_ver\d+)?")
 
 
+def plain_form(name: str) -> str:
+    """For an `_expanded` test, the one that runs the op itself. Any other name stays as it is."""
+    found = _EXPANDED.fullmatch(name)
+    return found[1] if found else name
+
+
 @dataclass(frozen=True)
 class NodeTest:
     """For a test with `damage`, `model` and `data_sets` may raise it."""
@@ -88,9 +94,10 @@ class Suite:
         self._bodies: dict[str, list[str]] = defaultdict(list)
         self._kernels: dict[str, str] = {}
         for name in self.names:
-            if (found := _EXPANDED.fullmatch(name)) and NODE + found[1] in tree.cases:
-                self._kernels[name] = found[1]
-                self._bodies[found[1]].append(name)
+            plain = plain_form(name)
+            if plain != name and NODE + plain in tree.cases:
+                self._kernels[name] = plain
+                self._bodies[plain].append(name)
 
     def tests(self, names: Iterable[str]) -> list[NodeTest]:
         """Reads their counterparts too, since each read of git starts a process."""

@@ -62,6 +62,8 @@ class Prediction(Summary):
     tests: tuple[str, ...] = ()
     kernels: tuple[MissingKernel, ...] = ()
     """Those with the most tests first."""
+    uncovered: tuple[str, ...] = ()
+    """Labels of the changed ops that have no node test which the project's filters let run."""
     files: tuple[StaleFile, ...] = ()
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
@@ -92,6 +94,8 @@ class Prediction(Summary):
             )
         for kernel in view.take(self.kernels, Priority.CAUSES, "missing kernel"):
             yield from _kernel_blocks(kernel)
+        if self.uncovered:
+            yield phrase("The project runs no node test of these changed ops: {}.", names(self.uncovered, 20))
         files = view.take(self.files, Priority.WORK, "generated file")
         items = [phrase("{}: {}", code(it.path), prose(it.reason, 400)) for it in files]
         commands = Excerpt("\n".join({it.command: None for it in files if it.command}))

@@ -20,7 +20,7 @@ from orchestrator.runtime.excerpt import from_commit
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, op_label
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, op_label, read_schemas
 from orchestrator.upstream.source import Upstream
 
 
@@ -94,6 +94,15 @@ class NodeTests:
         opset = self.survey.new_schemas.opsets[DEFAULT_DOMAIN]
         skipped = skipped_tests(self.playbook.conformance, filters, self.names, 64, lambda: opset)
         return [name for name in self.names if name not in skipped]
+
+    def uncovered(self, run: Iterable[str], before: OnnxCommit) -> list[str]:
+        """Labels of the ops that changed since `before`, and that none of these tests is about."""
+        from orchestrator.conformance.coverage import changed_ops, ops_under_test  # it imports onnx
+
+        schemas = self.survey.new_schemas
+        changed = changed_ops(read_schemas(self.upstream, before.commit), schemas)
+        covered = set().union(*ops_under_test(self.data, run, schemas, set(changed)).values())
+        return [op_label(*key) for key in changed if key not in covered]
 
     def gaps(self, names: Iterable[str]) -> dict[str, list[Gap]]:
         """By test, for those that cannot load. A model or an op that cannot be read predicts nothing."""

@@ -12,6 +12,7 @@ from orchestrator.ops.registry import Registry
 from orchestrator.predict.model import MissingKernel, Prediction
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context, Planned, Step
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 from orchestrator.words import counted, shortened
 
@@ -53,10 +54,12 @@ class PredictStep(Step):
 
 
 def _predict_at(context: Context, tree: Snapshot) -> Prediction:
-    return predict(NodeTests(context.project.playbook, tree, context.project.upstream, context.new))
+    project = context.project
+    return predict(NodeTests(project.playbook, tree, project.upstream, context.new), context.old)
 
 
-def predict(tests: NodeTests) -> Prediction:
+def predict(tests: NodeTests, before: OnnxCommit | None = None) -> Prediction:
+    """`before` is the onnx from before the bump, which tells the changed ops."""
     if reason := tests.why_unknown():
         return Prediction(not_predicted=reason)
     run = tests.run_under(tests.filters)
@@ -67,7 +70,12 @@ def predict(tests: NodeTests) -> Prediction:
             by_kernel.setdefault(gap.op.key, {}).setdefault(test, []).append(gap)
     kernels = [_missing_kernel(tests.survey, by_test) for by_test in by_kernel.values()]
     kernels.sort(key=lambda kernel: (-len(kernel.tests), kernel.label))
-    return Prediction(checked=len(run), tests=tuple(sorted(gaps)), kernels=tuple(kernels))
+    return Prediction(
+        checked=len(run),
+        tests=tuple(sorted(gaps)),
+        kernels=tuple(kernels),
+        uncovered=tuple(tests.uncovered(run, before)) if before else (),
+    )
 
 
 def _missing_kernel(survey: Survey, by_test: Mapping[str, Sequence[Gap]]) -> MissingKernel:

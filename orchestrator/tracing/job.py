@@ -95,6 +95,7 @@ def trace_failures(
         skips_unchecked=skips_unchecked,
         main=tracer.main,
         gaps=tuple(dict.fromkeys(tracer.gaps)),
+        coverage=tuple(op for op in report.coverage if op.changed),
     )
     return Traced(tracer.traces, findings, hidden)
 

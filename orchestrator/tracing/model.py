@@ -1,6 +1,6 @@
 """What tracing finds. It holds no local path, so it can be published."""
 
-from orchestrator.conformance.model import Cause
+from orchestrator.conformance.model import Cause, Coverage
 from orchestrator.failure_kinds import Owner
 from orchestrator.upstream.commits import TracedCommit, UpstreamCommit
 from orchestrator.values import Value
@@ -64,3 +64,5 @@ class Findings(Value):
     """The tip of onnx's main that was searched for fixes."""
     gaps: tuple[str, ...] = ()
     """What kept tracing from finishing, each with its remedy."""
+    coverage: tuple[Coverage, ...] = ()
+    """Of the ops that the bump changes."""

@@ -46,6 +46,14 @@ def test_tests_are_grouped_by_the_missing_kernel_largest_first(prediction):
     assert (prediction.checked, len(prediction.tests)) == (8, 5)
 
 
+def test_changed_ops_are_named_if_the_filters_let_none_of_their_tests_run(sample):
+    assert sample.plan()["predict"]["uncovered"] == ["Sin-22", "Tan-22"]
+    commit(sample.repo, {FILTERS: '{"current_failing_tests": ["^test_det"]}'})
+    assert "Det-22" not in sample.plan()["predict"]["uncovered"]  # test_cos_skipped uses it
+    commit(sample.repo, {FILTERS: '{"current_failing_tests": ["^test_det", "^test_cos"]}'})
+    assert sample.plan()["predict"]["uncovered"] == ["Det-22", "Sin-22", "Tan-22"]
+
+
 def test_a_prediction_blocks_nothing(prediction):
     assert [task.urgency for task in prediction.work()] == [Urgency.CAN_FOLLOW]
 

@@ -1,7 +1,7 @@
 """`integrate conformance`: runs onnx's node tests, and says who must fix each failure."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -104,6 +104,9 @@ def conformance(
             )
         tested = project.onnx_at(ref) if project else resolve(source, str(ref))
         request = Request(tested, baseline, match, not no_filters, write, audit)
+        if project and baseline is None:
+            with suppress(UsageError):  # the tests can run without knowing which ops changed
+                request = replace(request, before_bump=project.with_config(shared.config).onnx_before())
         loader = CaseLoader(source, given, workers.python)
         report = run_conformance(request, project, loader, workers)
         traced = trace_failures(report, loader, project, asked=not dry_run) if trace else None

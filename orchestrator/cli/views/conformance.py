@@ -11,7 +11,7 @@ from orchestrator.cli.views.tracing import ForOnnx
 from orchestrator.conformance.filter_edits import WritePlan, format_tolerance
 from orchestrator.conformance.gaps import KernelGap, by_kernel
 from orchestrator.conformance.job import Report
-from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Result
+from orchestrator.conformance.model import UNTESTABLE, AuditFinding, Cause, Coverage, Result
 from orchestrator.words import counted, listing
 
 _SHOWN = 8
@@ -46,6 +46,7 @@ def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
         "reference": report.reference,
         "counts": _counts(report.results),
         "results": [result.model_dump(mode="json") for result in report.results],
+        "coverage": [op.model_dump() for op in _to_cover(report)],
         "missing_kernels": [
             {**gap.model_dump(), "title": gap.title, "advice": gap.advice, "tests": [r.test for r in results]}
             for gap, results in _by_kernel(report.results)
@@ -57,6 +58,11 @@ def report_json(report: Report, *, dry_run: bool) -> dict[str, Any]:
         payload["amendments"] = [amendment.model_dump() for amendment in report.plan.edits]
         payload["written"] = bool(report.plan.files) and not dry_run
     return payload
+
+
+def _to_cover(report: Report) -> list[Coverage]:
+    """A run with --match is not meant to cover the changed ops that the pattern leaves out."""
+    return [op for op in report.coverage if op.has_tests or not report.tested.chosen_by_name]
 
 
 def _counts(results: Sequence[Result]) -> dict[str, int]:
@@ -76,6 +82,7 @@ def show_report(
         if failures := [result for result in report.results if result.cause == cause]:
             heading(f"{cause} ({len(failures)}): {_TITLES[cause]}")
             (_show_untestable if cause in UNTESTABLE else _show_failures)(failures, limit)
+    _show_uncovered([op for op in _to_cover(report) if op.is_uncovered])
     if report.audit is not None:
         _show_audit(report.audit, limit)
     if report.plan is not None:
@@ -95,6 +102,24 @@ def show_report(
     paragraph(f"{counted(len(report.results), 'test')}: {', '.join(tally)}.", style="bold")
     for_onnx.show(everything=everything, dry_run=dry_run)
     output.say_next(for_onnx.next_step or _next_step(report, dry_run=dry_run, can_write=can_write))
+
+
+def _show_uncovered(ops: list[Coverage]) -> None:
+    if not ops:
+        return
+    heading(f"Changed ops of which no test ran ({len(ops)})")
+    for op in ops:
+        reasons = []
+        if op.skipped:
+            reasons.append(f"{counted(op.skipped, 'test')} skipped")
+        if op.untestable:
+            reasons.append(f"{counted(op.untestable, 'test')} cannot be tested on this runtime")
+        if reasons:
+            paragraph(f"{op.label}: {', '.join(reasons)}", "  - ")
+    if without_tests := [op.label for op in ops if not op.has_tests]:
+        paragraph(f"No test was found for {', '.join(without_tests)}", "  - ")
+    if any(op.skipped for op in ops):
+        paragraph("To run the skipped tests too, pass --no-filters.", "    ", "dim")
 
 
 def _show_failures(failures: list[Result], limit: int | None) -> None:
