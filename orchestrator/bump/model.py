@@ -65,7 +65,7 @@ class StatedVersion(Location):
 
 
 class Requirement(Value):
-    """A minimum of onnx's that changed, or a dependency that it gained. None is: onnx states no version."""
+    """A minimum of onnx's that rose, or a dependency that it gained. None is: onnx states no version."""
 
     name: str
     old: str | None

@@ -23,7 +23,8 @@ def changed_requirements(old: Minimums, new: Minimums) -> list[Requirement]:
     changed = []
     for name in dict.fromkeys([*now, *added]):
         was, version = before.get(name), now.get(name)
-        if name in added or (version and not (was and Version(was) == Version(version))):
+        is_raised = version is not None and (was is None or Version(version) > Version(was))
+        if name in added or is_raised:
             changed.append(Requirement(name=name, old=was, new=version, is_new_dependency=name in added))
     return changed
 

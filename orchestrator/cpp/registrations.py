@@ -80,6 +80,9 @@ class Kernel:
     implementation: str
     version_offset: int = field(compare=False)
     """Where the file spells the start of the range: in a call, or in the body of a macro."""
+    macro: str = field(default="", compare=False)
+    arguments: tuple[str, ...] = field(default=(), compare=False)
+    """Those of `macro`, the runtime's own, after the file's macros are expanded."""
 
     @property
     def constraints(self) -> BuilderConstraints:
@@ -189,7 +192,8 @@ def _kernel(macro: str, arguments: Sequence[Tokens]) -> Kernel | None:
     end = int(versions[1]) if shape["versioned"] else None
     symbol = Symbol(domain, texts[0], int(versions[0]), end, "_".join(texts[types_at:types_end]))
     implementation = ", ".join(texts[builder_at + 1 :])
-    return Kernel(provider, symbol, texts[builder_at], implementation, arguments[versions_at][0].offset)
+    offset = arguments[versions_at][0].offset
+    return Kernel(provider, symbol, texts[builder_at], implementation, offset, macro, tuple(texts))
 
 
 class KernelFile(CppFile):

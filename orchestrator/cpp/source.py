@@ -175,7 +175,8 @@ def read_documents(snapshot: Snapshot, paths: Iterable[str]) -> Iterator[tuple[s
                 f"{path} is larger than the limit of {MAX_SOURCE_BYTES // MEGABYTE} MB.",
                 "Check that the playbook names the right file.",
             )
-        yield path, Document.detect(content)
+        # Only UTF-16 and UTF-32 hold zero bytes. Any other text is written back as it was, with no guess.
+        yield path, Document.detect(content) if b"\0" in content else Document.decode(content)
 
 
 def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:

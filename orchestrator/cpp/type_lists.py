@@ -2,11 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.cpp.constraints import ELEMENT_TYPES
+from orchestrator.cpp.registrations import Kernel
 from orchestrator.cpp.source import CppFile
+from orchestrator.upstream.type_names import element_of
 
 # An alias, a variable outside any function, and a function up to its closing brace.
 _NAMED_LISTS = (
@@ -65,3 +68,40 @@ class TypeLists:
             for arguments in _DEFAULT_TYPES.findall(file.statements):
                 calls.append("".join(arguments.split()))
         return calls
+
+
+def types_named(types: Iterable[str], words: Iterable[str]) -> set[str]:
+    """Those of onnx's `types` that these C++ words stand for."""
+    # The runtime writes `int8`, `int4` and `float16` as `int8_t`, `Int4x2` and `MLFloat16`.
+    elements = {re.sub(r"^ml|_t$|x\d$", "", word.lower()) for word in words}
+    containers = {"tensor"}
+    for container in ("seq", "optional"):
+        if any(container in word for word in elements):
+            containers.add(container)
+    named = set()
+    for type_ in types:
+        if element_of(type_) in elements and containers.issuperset(re.findall(r"(\w+)\(", type_)):
+            named.add(type_)
+    return named
+
+
+def takes_type(
+    kernel: Kernel, variable: str, type_: str, lists: Sequence[TypeLists], further: TypeLists
+) -> bool | None:
+    """Whether a kernel takes the type for this variable. `None` if the lists do not tell.
+
+    `further` lists come from files that may use a name for something else, so they are the last resort.
+    """
+    constraints = kernel.constraints
+    if variable not in constraints.expressions:
+        return True if constraints.is_complete else None
+    if (listed := constraints.types[variable]) is not None:
+        return type_ in listed
+    words = set(re.findall(r"\w+", constraints.expressions[variable]))
+    for type_lists in lists:
+        words = type_lists.words_reached_from(" ".join(words))
+    if words.isdisjoint(ELEMENT_TYPES):
+        words = further.words_reached_from(" ".join(words))
+    if words.isdisjoint(ELEMENT_TYPES):
+        return None
+    return bool(types_named([type_], words))

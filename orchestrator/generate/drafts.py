@@ -1,7 +1,7 @@
 """Drafts every file of a playbook's `[generate]` table. Nothing here changes the checkout."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from orchestrator.cpp.registrations import KernelFile
@@ -20,6 +20,7 @@ _GENERATORS: Mapping[Kind, Callable[[History, str, FileRule], Draft]] = {
     "script": script.draft,
     "test-names": backend_tests.draft,
 }
+_FROM_DOCS = ("op-list", "resolver-array", "kernel-doc", "webgl-table")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ def draft_files(history: History, rules: GenerateRules) -> Iterator[FileDraft]:
             try:
                 workspace.read([path])
                 draft = _GENERATORS[rule.kind](history, path, rule)
+                if rule.kind in _FROM_DOCS and (stale := history.stale_docs):
+                    draft = replace(
+                        draft, left=(*draft.left, f"it may be stale, because {stale.describe(4)}")
+                    )
                 content = workspace.encoded({path: KernelFile(path, draft.text)}).get(path)
             except (CannotGenerate, UsageError) as error:
                 draft, content = Draft("", left=(clause(error),)), None

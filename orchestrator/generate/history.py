@@ -16,6 +16,7 @@ from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.second_pin import pin_disagreement
+from orchestrator.upstream.definitions import StaleDocs, find_stale_docs
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
@@ -109,6 +110,10 @@ class History:
         self.at = cache(lambda commit: Revision(self, Snapshot(self.repository, commit)))
         self.base = self.at(base)
         self.tip = Revision(self, tip)
+
+    @cached_property
+    def stale_docs(self) -> StaleDocs | None:
+        return find_stale_docs(self.upstream, self.tip.pinned, self.tip.schemas)
 
     def writers(self, path: str, *revisions: str, most: int = -1) -> list[Revision]:
         """The commits that changed a file, newest first. A merge counts as one."""

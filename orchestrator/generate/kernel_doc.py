@@ -13,7 +13,7 @@ from orchestrator.generate.kernel_types import Constraints, Op, ProviderKernels,
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.rules import FileRule
 from orchestrator.playbook.ops import OpsRules
-from orchestrator.runtime.kernel_doc import parse_kernel_doc
+from orchestrator.runtime.kernel_doc import TYPES_OF_VARIABLE, parse_kernel_doc
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import counted, series
 
@@ -135,6 +135,8 @@ def rows_for(
         source = _same_types(span, constraints, known)
         if span in rows and (source or rows[span] not in first_cells):
             wanted[span] = rows[span]
+        elif source is None and (narrowed := _narrowed_cell(span, constraints, known)):
+            wanted[span] = narrowed
         elif source is None:
             raise CannotGenerate(_why_unknown(span, constraints, rows, known))
         elif source.types is not None:
@@ -150,6 +152,23 @@ def _same_types(span: Range, constraints: Constraints, known: Sequence[Known]) -
         if each.constraints == constraints and (constraints.complete or each.span[0] == span[0])
     ]
     return max(same, key=lambda each: (each.span[0] <= span[0], each.span[0]), default=None)
+
+
+def _narrowed_cell(span: Range, constraints: Constraints, known: Sequence[Known]) -> str | None:
+    """For a new range with only some of an earlier one's typed kernels: that one's cell, without the rest."""
+    if not constraints.complete or not constraints.types or None in constraints.types.values():
+        return None
+
+    def narrow(variable: re.Match[str]) -> str:
+        taken = constraints.types[variable[1]] or frozenset()
+        return f"**{variable[1]}** = " + ", ".join(name for name in variable[2].split(", ") if name in taken)
+
+    for earlier in reversed(known):
+        if earlier.types and earlier.span[0] < span[0] and constraints.words < earlier.constraints.words:
+            variables = {name for name, _ in TYPES_OF_VARIABLE.findall(earlier.types)}
+            if variables == constraints.types.keys():
+                return TYPES_OF_VARIABLE.sub(narrow, earlier.types)
+    return None
 
 
 def _why_unknown(

@@ -5,9 +5,10 @@ Only a compiler can list the types. But two ranges whose type constraints are sp
 
 import posixpath
 import re
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import NamedTuple
 
+from orchestrator.cpp.constraints import Constraints as TypesByVariable
 from orchestrator.cpp.constraints import read_constraints
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.type_lists import TypeLists
@@ -17,6 +18,7 @@ from orchestrator.generate.model import CannotGenerate
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.build import Build, OpCode
+from orchestrator.runtime.matching import merged
 from orchestrator.runtime.tables import Kernel, read_tables
 
 Op = tuple[str, str]
@@ -25,11 +27,14 @@ Range = tuple[int, int | None]
 _TAKES_OUT = re.compile("remove|erase|difference|intersect|filter|conditional", re.IGNORECASE)
 
 
-class Constraints(NamedTuple):
+@dataclass(frozen=True)
+class Constraints:
     words: frozenset[tuple[str, ...]]
     """Each word that a constraint leads to, after its type variable and the conditions of its kernel."""
     complete: bool
     """False if a kernel of the range has no definition that can be read."""
+    types: TypesByVariable = field(default_factory=dict, compare=False)
+    """The types of all its kernels together, for the variables whose types they all write out."""
 
 
 class ProviderKernels:
@@ -82,37 +87,46 @@ class ProviderKernels:
 
     def _constraints(self, op: Op) -> dict[Range, Constraints]:
         ranges = self.entries.get(op, {})
-        code = self._build.code_of(self._build.files, *op) if ranges and self._build else OpCode([], [])
-        found = {}
-        for span, kernels in ranges.items():
-            words: set[tuple[str, ...]] = set()
-            listed = {"_".join(kernel.type_arguments) for kernel in kernels}
-            unread = set(listed)
-            for definition in code.definitions:
-                symbol = definition.symbol
-                if (symbol.start, symbol.end) == span and symbol.types in listed:
-                    places = (definition, *(entry for entry in code.entries if entry.symbol == symbol))
-                    guards = sorted({" ".join(guard.directives) for it in places for guard in it.guards})
-                    own = self._words(definition.file, definition.kernel.builder)
-                    words |= {(*guards, *word) for word in own}
-                    unread.discard(symbol.types)
-            found[span] = Constraints(frozenset(words | {(types,) for types in unread}), not unread)
-        return found
+        code = OpCode([], [])
+        if ranges and self._build:
+            code = self._build.code_of(self._build.files, *op)
+        return {span: self._range_constraints(code, span, kernels) for span, kernels in ranges.items()}
+
+    def _range_constraints(self, code: OpCode, span: Range, kernels: list[Kernel]) -> Constraints:
+        variants = {"_".join(kernel.type_arguments) for kernel in kernels}
+        unread = set(variants)
+        words: set[tuple[str, ...]] = set()
+        types = []
+        for definition in code.definitions:
+            symbol = definition.symbol
+            if (symbol.start, symbol.end) != span or symbol.types not in variants:
+                continue
+            guards = set(definition.guards)
+            for entry in code.entries:
+                if entry.symbol == symbol:
+                    guards.update(entry.guards)
+            conditions = sorted(" ".join(guard.directives) for guard in guards)
+            for variable, word in self._words(definition.file, definition.kernel.builder):
+                words.add((*conditions, variable, word))
+            types.append(definition.kernel.constraints.types)
+            unread.discard(symbol.types)
+        words.update((variant,) for variant in unread)
+        return Constraints(frozenset(words), not unread, merged(types))
 
     def _read_words(self, file: KernelFile, builder: str) -> set[tuple[str, str]]:
-        own, found = self._lists_of(file), set()
+        """Each type variable of a builder, with each word that its constraint leads to."""
         constraints = read_constraints(builder)
         expressions = dict(constraints.expressions)
         if not constraints.is_complete:
             expressions[""] = builder  # the constraints that cannot be read are compared by all of its words
-        for variable, types in expressions.items():
-            words = self._shared_lists.words_reached_from(" ".join(own.words_reached_from(types)))
-            # Each opset often has an alias of its own for the same types. Its name matters only if some
-            # are taken out of a list, for then the words do not say which.
+        local, shared = self._lists_of(file), self._shared_lists
+        found = set()
+        for variable, expression in expressions.items():
+            words = shared.words_reached_from(" ".join(local.words_reached_from(expression)))
+            # Each opset often has an alias of its own for the same types. Its name matters only if types
+            # are taken out of a list, because the words do not say which.
             if variable and not any(map(_TAKES_OUT.search, words)):
-                lists = (own, self._shared_lists)
-                names = {word for word in words for each in lists if each.words_reached_from(word) != {word}}
-                words = {word for word in words - names if not word.isdecimal()}
+                words = {word for word in words if not word.isdecimal() and not _is_list(word, local, shared)}
             found |= {(variable, word) for word in words}
         return found
 
@@ -130,3 +144,7 @@ class ProviderKernels:
     @cached_property
     def _shared_lists(self) -> TypeLists:
         return TypeLists(list(self._revision.read(self._rules.type_lists).values()))
+
+
+def _is_list(word: str, *all_lists: TypeLists) -> bool:
+    return any(lists.words_reached_from(word) != {word} for lists in all_lists)

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Call, Define
-from orchestrator.cpp.registrations import Definition, KernelFile
+from orchestrator.cpp.registrations import Definition, KernelFile, Symbol
 from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
 from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards
@@ -25,19 +25,22 @@ class _Split:
 
     call: Call
     closed: FormattedCall
-    copy: FormattedCall
+    copies: Sequence[FormattedCall]
+    """One, unless the new version drops some of the call's kernels."""
     define: Define | None = None
     """The macro in whose body it stands."""
 
 
-def redefine(opened: Sequence[Definition], update: OpUpdate, remark: str, width: int) -> KernelFile:
+def redefine(
+    opened: Sequence[Definition], update: OpUpdate, remark: str, width: int, dropped: Container[Symbol] = ()
+) -> KernelFile:
     """`opened` are in one file. The edit is expanded again, and refused unless it has only that effect."""
     original = file = opened[0].file
     kernels = {definition.kernel for definition in opened}
     # Each versioned macro that has to be written first moves the offsets, so the file is read again.
     for _ in range(MAX_MACRO_DEPTH):
         try:
-            splitter = _Splitter(file, update, width)
+            splitter = _Splitter(file, update, width, dropped)
             edits = splitter.edits([each for each in file.definitions if each.kernel in kernels], remark)
         except _VersionedMacroNeeded as needed:
             file = file.edited([needed.edit])
@@ -46,7 +49,7 @@ def redefine(opened: Sequence[Definition], update: OpUpdate, remark: str, width:
         else:
             file = file.edited(edits)
             break
-    _verify(opened, file, update)
+    _verify(opened, file, update, dropped)
     return file
 
 
@@ -60,6 +63,7 @@ class _Splitter:
     file: KernelFile
     update: OpUpdate
     width: int
+    dropped: Container[Symbol]
 
     def edits(self, opened: list[Definition], remark: str) -> list[Edit]:
         by_version: dict[int, list[Definition]] = {}
@@ -69,7 +73,10 @@ class _Splitter:
         splits: list[_Split] = []
         for offset, definitions in by_version.items():
             define = self.file.define_around(offset)
-            if define and (moved := self._moved_to_versioned_macro(define, definitions)):
+            kept = [definition for definition in definitions if definition.symbol not in self.dropped]
+            if len(kept) < len(definitions):
+                splits.append(self._split_keeping(kept, offset, define, definitions[0]))
+            elif define and (moved := self._moved_to_versioned_macro(define, definitions)):
                 splits += moved
                 edits.append(self._in_macro(define, [self._new_version_at(offset)]))
             else:
@@ -77,7 +84,8 @@ class _Splitter:
         outside = sorted((split for split in splits if not split.define), key=lambda split: split.call.start)
         for group in self._groups(outside):
             edits += self._after_each_other(group, remark)
-            remark = ""
+            if any(split.copies for split in group):
+                remark = ""
         for define in dict.fromkeys(split.define for split in splits if split.define):
             inside = [self._within_body(split) for split in splits if split.define == define]
             edits.append(self._in_macro(define, inside, remark))
@@ -98,7 +106,7 @@ class _Splitter:
                 return []
             written = FormattedCall.of(self.file, call)
             closed = written.calling(*closed_macro, [previous, str(self.update.version - 1)])
-            splits.append(_Split(call, closed, written.as_copy()))
+            splits.append(_Split(call, closed, [written.as_copy()]))
         return splits
 
     def _split(self, offset: int, define: Define | None, definition: Definition) -> _Split:
@@ -121,7 +129,23 @@ class _Splitter:
             )
         written = FormattedCall.of(self.file, call)
         closed = written.calling(*closed_macro, [str(self.update.version - 1)])
-        return _Split(call, closed, written.with_argument(at, str(self.update.version)).as_copy(), define)
+        copy = written.with_argument(at, str(self.update.version)).as_copy()
+        return _Split(call, closed, [copy], define)
+
+    def _split_keeping(
+        self, kept: list[Definition], offset: int, define: Define | None, first: Definition
+    ) -> _Split:
+        """Closes all kernels of a call, and defines only the `kept` ones again, with the runtime's macro."""
+        if define:
+            reason = f"{define.name} also registers a type that {self.update.label} no longer allows"
+            raise UnsafeEdit(reason, first.location)
+        split = self._split(offset, None, first)
+        copies = []
+        for definition in kept:
+            arguments = list(definition.kernel.arguments)
+            arguments[arguments.index(str(self.update.previous))] = str(self.update.version)
+            copies.append(split.closed.calling_instead(definition.kernel.macro, arguments))
+        return replace(split, copies=copies)
 
     def _groups(self, splits: list[_Split]) -> Iterator[list[_Split]]:
         """Variants that follow each other are repeated as one block, with the `#if` lines among them."""
@@ -145,9 +169,11 @@ class _Splitter:
         for split in group:
             yield Edit(split.call.start, split.closed.end, split.closed.render(width))
             indent = file.indentation(split.call.start)
-            copies.append(
-                Guarded(file.guards_at(split.call.start), indent + split.copy.render(width, len(indent)))
-            )
+            for copy in split.copies:
+                text = indent + copy.render(width, len(indent))
+                copies.append(Guarded(file.guards_at(split.call.start), text))
+        if not copies:
+            return
         is_tall = any("\n" in copy.text for copy in copies)
         in_dense_list = not is_tall and file.code[end : file.line_end(end + 1)].strip()[:1] not in ("", "}")
         heading = f"{comment(remark, file.indentation(last.call.start), width)}\n" if remark else ""
@@ -161,7 +187,7 @@ class _Splitter:
         indent = indent if starts_its_line else " " * BODY_INDENT
         calls = (
             call.render(self.width - BACKSLASH_WIDTH, len(indent))
-            for call in (split.closed.as_copy(), split.copy)
+            for call in (split.closed.as_copy(), *split.copies)
         )
         if starts_its_line:
             return Edit(start, split.closed.end, f"\n{indent}".join(calls))
@@ -175,13 +201,16 @@ class _Splitter:
         return Edit(define.start, define.end, heading + text)
 
 
-def _verify(opened: Sequence[Definition], edited: KernelFile, update: OpUpdate) -> None:
+def _verify(
+    opened: Sequence[Definition], edited: KernelFile, update: OpUpdate, dropped: Container[Symbol]
+) -> None:
     original = opened[0].file
     wanted = Counter((each.kernel, each.guards) for each in original.definitions)
     for each in opened:
         wanted[each.kernel, each.guards] -= 1
         wanted[each.kernel.closed_before(update.version), each.guards] += 1
-        wanted[each.kernel.opened_at(update.version), each.guards] += 1
+        if each.symbol not in dropped:
+            wanted[each.kernel.opened_at(update.version), each.guards] += 1
     if +wanted != Counter((each.kernel, each.guards) for each in edited.definitions):
         raise _difference(opened, edited, update)
     if _other_code(original) != _other_code(edited):

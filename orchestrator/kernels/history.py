@@ -26,7 +26,7 @@ def commit_message(summary: KernelsSummary, release: str, onnx: OnnxCommit, name
     why = "These op versions only widen a type list"
     if any(op.change for op in summary.registered):
         why += ", or were named by a person and need a review"
-    how = "Each open range is closed, and the same implementation is registered again with the same types."
+    how = "Each open range is closed, and the same implementation is registered again with no type added."
     paragraphs = [
         f"Re-register kernels of {ops} for ONNX {onnx.version}",
         textwrap.fill(f"{why}. {how}", _WIDTH),

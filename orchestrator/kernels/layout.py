@@ -56,6 +56,12 @@ class FormattedCall:
             call.name, tuple(arguments), ";" if semicolon else "", column, end, frozenset(lines), own_line
         )
 
+    def calling_instead(self, name: str, arguments: Sequence[str]) -> "FormattedCall":
+        """Another call for the same place."""
+        first, *others = arguments
+        written = (Argument("", first), *(Argument(" ", text) for text in others))
+        return replace(self, name=name, arguments=written, lines=frozenset())
+
     def calling(self, name: str, position: int, extra: Sequence[str]) -> "FormattedCall":
         """A call of another macro, which takes `extra` before the argument at `position`."""
         arguments = list(self.arguments)

@@ -1,7 +1,7 @@
 """What a compiler, a linker and the kernel registry would say about one op's kernels."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
@@ -14,9 +14,11 @@ from orchestrator.runtime.build import OpCode
 AnyMention = TypeVar("AnyMention", Listing, Definition)
 
 
-def expected_after(code: OpCode, update: OpUpdate) -> OpCode:
+def expected_after(code: OpCode, update: OpUpdate, dropped: Container[Symbol]) -> OpCode:
     """What the update should leave. Each mention keeps its place, so that an error can name a line."""
-    return OpCode(list(_split(code.listings, update)), list(_split(code.definitions, update)))
+    listings = _split(code.listings, update, dropped)
+    definitions = _split(code.definitions, update, dropped)
+    return OpCode(list(listings), list(definitions))
 
 
 def require_links(code: OpCode) -> None:
@@ -46,11 +48,14 @@ def _count_mentions(code: OpCode) -> Counter[tuple[object, ...]]:
     return Counter((kind, each.file.path, each.symbol, each.guards) for kind, each in kinds)
 
 
-def _split(mentions: Iterable[AnyMention], update: OpUpdate) -> Iterator[AnyMention]:
+def _split(
+    mentions: Iterable[AnyMention], update: OpUpdate, dropped: Container[Symbol]
+) -> Iterator[AnyMention]:
     for mention in mentions:
         if mention.symbol.is_open_at(update.previous):
             yield replace(mention, symbol=mention.symbol.closed_before(update.version))
-            yield replace(mention, symbol=mention.symbol.opened_at(update.version))
+            if mention.symbol not in dropped:
+                yield replace(mention, symbol=mention.symbol.opened_at(update.version))
         else:
             yield mention
 

@@ -25,11 +25,13 @@ class ProviderOp(Value):
 
 
 class Registered(ProviderOp):
-    """An op whose kernels now also serve `version`, with the types that they had."""
+    """An op whose kernels now also serve `version`, with no type added."""
 
     previous_version: int
     types_to_add: tuple[str, ...] = ()
     """What the new version allows and the previous one did not, such as `float8e8m0`."""
+    types_dropped: tuple[str, ...] = ()
+    """Those of its kernels that were not copied, because the new version no longer allows them."""
     review: bool = False
     """More than the types changed, if only the description, so the behaviour may have."""
     change: str = ""
@@ -78,7 +80,7 @@ class KernelsSummary(Summary):
 
     def for_reviewers(self) -> Iterator[Block]:
         for template, ops in (
-            ("Registered again with the implementation and types that they had: {}.", self.registered),
+            ("Registered again with the same implementation and no type added: {}.", self.registered),
             (
                 "**Look closer** at {}, where more than the types changed.",
                 [it for it in self.registered if it.review],

@@ -11,7 +11,8 @@ from orchestrator.kernels.scope import Scope
 from orchestrator.project import Project
 from orchestrator.runtime.kernel_types import TypeReader, read_types
 from orchestrator.runtime.tables import Kernel
-from orchestrator.upstream.op_names import split_op_names, versions_named
+from orchestrator.upstream.definitions import REGENERATE_DOCS, StaleDocs, find_stale_docs
+from orchestrator.upstream.op_names import names_op, split_op_names, versions_named
 from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 
 
@@ -21,6 +22,8 @@ def plan_named(
     """The plan for a command line. Its warnings say why a named op needed nothing."""
     playbook, upstream, release = project.playbook, project.upstream, scope.branch.release
     new = read_schemas(upstream, scope.new.commit) if typed else Schemas(())
+    if typed:
+        _require_documented(typed, find_stale_docs(upstream, scope.new.commit, new))
     named = find_ops(typed, new)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
@@ -32,8 +35,16 @@ def plan_named(
     old, earlier = read_schemas(upstream, scope.old.commit), registered_before(scope.start, release)
     for name, table in tables.items():
         _require_matching(named, name, read_types(scope.start, playbook.ops, name, table, old, new))
-    warnings = tuple(_explain_idle(named, plan.summary, tables, old, earlier))
+    warnings = (*plan.summary.warnings, *_explain_idle(named, plan.summary, tables, old, earlier))
     return replace(plan, summary=plan.summary.model_copy(update={"warnings": warnings}))
+
+
+def _require_documented(typed: Sequence[str], stale: StaleDocs | None) -> None:
+    """Otherwise the op would be called unknown or unchanged."""
+    for name in split_op_names(typed):
+        for label in stale.labels if stale else ():
+            if names_op(name, label):
+                raise UsageError(f"onnx's docs and its code disagree about {label}.", REGENERATE_DOCS)
 
 
 def _require_matching(named: Iterable[Schema], provider: str, types: TypeReader) -> None:

@@ -25,10 +25,11 @@ from orchestrator.runtime.tables import Kernel, read_tables
 from orchestrator.runtime.version_lists import find_version_lists
 from orchestrator.steps.protocol import Planned
 from orchestrator.steps.work import Todo
+from orchestrator.upstream.definitions import REGENERATE_DOCS, find_stale_docs
 from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
-from orchestrator.words import listing
+from orchestrator.words import listing, series
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,11 @@ def plan_kernels(
         manual += [_manual(step, name, unsafe) for step, unsafe in overtaken]
 
     contents = workspace.encoded(files)
+    warnings = []
+    if stale := find_stale_docs(upstream, new.commit, schemas):
+        warnings.append(f"More kernels may be due, because {stale.describe()}. {REGENERATE_DOCS}")
     summary = KernelsSummary(
+        warnings=tuple(warnings),
         registered=tuple(sorted(registered, key=_order)),
         manual=tuple(sorted(manual, key=_order)),
         left_alone=tuple(sorted(left_alone, key=_order)),
@@ -147,14 +152,21 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
 
 
 def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
+    notes = list(done.notes)
+    if done.types_dropped:
+        dropped = series(done.types_dropped)
+        notes.insert(
+            0, f"The kernels for {dropped} end at {step.version - 1}, since the op no longer allows them."
+        )
     return Registered(
         **step.on(provider),
         previous_version=step.previous,
         types_to_add=done.types_to_add,
+        types_dropped=done.types_dropped,
         review=bool(step.change or step.description_change),
         change=step.change,
         description_change=step.description_change,
-        notes=(*done.notes, *lists.notes(step)),
+        notes=(*notes, *lists.notes(step)),
         files=tuple(sorted(done.paths | lists.paths(step))),
     )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.cpp.registrations import Definition, Listing, is_defining_macro, versioned
+from orchestrator.cpp.registrations import Definition, Listing, Symbol, is_defining_macro, versioned
 from orchestrator.cpp.type_lists import TypeLists
 from orchestrator.cpp.workspace import Files, Headers, Workspace
 from orchestrator.kernels.definitions import redefine
@@ -12,13 +12,14 @@ from orchestrator.kernels.factories import closing_factory, split_calls
 from orchestrator.kernels.fit import review_fit
 from orchestrator.kernels.linking import expected_after, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
-from orchestrator.kernels.supported_types import types_to_add, unconstrained
+from orchestrator.kernels.supported_types import types_to_add, unconstrained, variants_to_drop
 from orchestrator.kernels.tables import relist
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.kernels import KernelProvider, KernelRules
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.build import Build, OpCode
+from orchestrator.upstream.type_names import type_names
 from orchestrator.words import series
 
 
@@ -27,6 +28,12 @@ class Done:
     types_to_add: tuple[str, ...]
     notes: tuple[str, ...]
     paths: frozenset[str]
+    dropped: Mapping[Symbol, frozenset[str]]
+    """The typed variants that were closed and not copied, with their types that the op no longer allows."""
+
+    @property
+    def types_dropped(self) -> tuple[str, ...]:
+        return tuple(sorted({type_names([type_]) for types in self.dropped.values() for type_ in types}))
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ class ProviderEditor:
         )
         self._width = rules.line_width
         self._shared_types = TypeLists(list(workspace.read(rules.type_lists).values()))
+        self._own_types = TypeLists(
+            [file for file in self.build.files.values() if "MLDataType>" in file.text]
+        )
         header = workspace.snapshot.text(rules.macro_header) if rules.macro_header else None
         self._runtime_macros = set(re.findall(r"define\s+(ONNX_\w+)\(", header or ""))
 
@@ -59,99 +69,124 @@ class ProviderEditor:
         """`updates` all lead to one version, so that each table is edited, and read again, only once."""
         refused: dict[OpUpdate, UnsafeEdit] = {}
         while True:
-            draft, done = files, {}
-            for update in (update for update in updates if update not in refused):
+            draft = files
+            done: dict[OpUpdate, Done] = {}
+            for update in updates:
+                if update in refused:
+                    continue
                 try:
-                    draft, done[update] = self._redefined(draft, update)
+                    draft, done[update] = self._redefine(draft, update)
                 except UnsafeEdit as unsafe:
                     refused[update] = unsafe
-            draft = self._relisted(draft, list(done))
-            broken = {update: fault for update in done if (fault := self._link_failure(files, draft, update))}
+            draft = self._relist(draft, done)
+            broken = {}
+            for update, result in done.items():
+                if failure := self._link_failure(files, draft, update, result):
+                    broken[update] = failure
             if not broken:
                 return Outcome(draft, done, refused)
-            refused |= broken
+            refused |= broken  # and start again without them
 
     def _codes(self, files: Files, update: OpUpdate) -> list[OpCode]:
         """The op in the provider's own build, and then in each build that borrows its definitions."""
         own = self.build.code_of(files, update.domain, update.name)
-        borrowed = (borrower.code_of(files, update.domain, update.name) for borrower in self._borrowers)
-        return [own] + [
-            OpCode([each for each in code.listings if each.symbol.start >= update.previous], own.definitions)
-            for code in borrowed
-            if not code.open_at(update.previous).definitions
-        ]
+        codes = [own]
+        for borrower in self._borrowers:
+            code = borrower.code_of(files, update.domain, update.name)
+            if not code.open_at(update.previous).definitions:
+                listings = [listing for listing in code.listings if listing.symbol.start >= update.previous]
+                codes.append(OpCode(listings, own.definitions))
+        return codes
 
-    def _redefined(self, files: Files, update: OpUpdate) -> tuple[Files, Done]:
+    def _redefine(self, files: Files, update: OpUpdate) -> tuple[Files, Done]:
+        """Checks that the op can be copied, and edits its definitions. Raises `UnsafeEdit` if it cannot."""
         codes = self._codes(files, update)
+        own = codes[0]
         listings = [listing for code in codes for listing in code.open_at(update.previous).listings]
-        for listing in listings:
-            if listing.kind == "other":
-                raise UnsafeEdit(
-                    f"the class of {listing.symbol} is also used outside a table", listing.location
-                )
-            self._require_macros([] if listing.factory else [versioned(listing.macro)], listing)
+        self._require_editable(listings)
         for code in codes:
             require_links(code)
-            require_links(expected_after(code, update))
+            require_links(expected_after(code, update, dropped=()))
+
         by_file: dict[str, list[Definition]] = {}
-        for definition in codes[0].open_at(update.previous).definitions:
+        for definition in own.open_at(update.previous).definitions:
             by_file.setdefault(definition.file.path, []).append(definition)
-        sources = {path: self._headers.behind(files[path]) for path in by_file}
-        notes = list(review_kernel(update, (file for each in sources.values() for file in each)))
-        lists = {path: TypeLists.local_to(each) for path, each in sources.items()}
-        # A definition that no table lists is never registered, so its types do not count.
-        listed = {entry.symbol for entry in codes[0].entries}
-        served = {
-            each: lists[path] for path, group in by_file.items() for each in group if each.symbol in listed
-        }
-        notes += review_fit(update, list(served), codes[0].definitions)
+        listed = {entry.symbol for entry in own.entries}
+        served: dict[Definition, TypeLists] = {}
+        notes: list[str] = []
+        for path, definitions in by_file.items():
+            sources = self._headers.behind(files[path])
+            notes += review_kernel(update, sources)
+            lists = TypeLists.local_to(sources)
+            # A definition that no table lists is never registered, so its types do not count.
+            served |= {definition: lists for definition in definitions if definition.symbol in listed}
+        notes += review_fit(update, list(served), own.definitions)
+        dropped = variants_to_drop(update, served, self._shared_types, self._own_types)
         to_add = types_to_add(update, served, self._shared_types)
-        edited = {}
+        for variable in unconstrained(update, served):
+            notes.append(
+                f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
+            )
+
         remark = _remark(update, to_add)
-        for path, group in by_file.items():
-            if group[0].factory:
-                closing = closing_factory(codes[0], update.previous)
-                edited[path] = split_calls(group, closing, update.version, remark, self._width)
-                continue
-            edited[path] = redefine(group, update, remark, self._width)
-            used = edited[path].registering_macros - files[path].registering_macros
-            self._require_macros(filter(is_defining_macro, used), group[0])
-        notes += (
-            f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
-            for variable in unconstrained(update, served)
-        )
+        edited = {}
+        for path, definitions in by_file.items():
+            if definitions[0].factory:
+                closing = closing_factory(own, update.previous)
+                edited[path] = split_calls(definitions, closing, update.version, remark, self._width)
+            else:
+                edited[path] = redefine(definitions, update, remark, self._width, dropped)
+                newly_used = edited[path].registering_macros - files[path].registering_macros
+                self._require_macros(filter(is_defining_macro, newly_used), definitions[0])
         paths = frozenset({*edited, *(listing.file.path for listing in listings)})
-        return {**files, **edited}, Done(to_add, tuple(dict.fromkeys(notes)), paths)
+        return {**files, **edited}, Done(to_add, tuple(dict.fromkeys(notes)), paths, dropped)
+
+    def _require_editable(self, listings: Iterable[Listing]) -> None:
+        for listing in listings:
+            if listing.kind == "other":
+                reason = f"the class of {listing.symbol} is also used outside a table"
+                raise UnsafeEdit(reason, listing.location)
+            if not listing.factory:
+                self._require_macros([versioned(listing.macro)], listing)
 
     def _require_macros(self, macros: Iterable[str], place: Listing | Definition) -> None:
         if self._runtime_macros and (lacking := sorted(set(macros) - self._runtime_macros)):
             raise UnsafeEdit(f"the runtime has no macro {lacking[0]}", place.location)
 
-    def _relisted(self, files: Files, updates: Sequence[OpUpdate]) -> Files:
-        for update in updates:
-            code = self.build.code_of(files, update.domain, update.name)
-            for path in {each.file.path for each in code.open_at(update.previous).entries if each.factory}:
-                calls = [each for each in code.open_at(update.previous).entries if each.file.path == path]
-                closing = next(
-                    each.factory for each in code.definitions if each.symbol.end == update.version - 1
-                )
-                files = {**files, path: split_calls(calls, closing, update.version, "", self._width)}
+    def _relist(self, files: Files, done: Mapping[OpUpdate, Done]) -> Files:
+        """Edits the declarations and table entries of the ops whose definitions are `done`."""
+        if not done:
+            return files
+        for update in done:
+            files = self._split_factory_calls(files, update)
         by_file: dict[str, list[Listing]] = {}
-        for update in updates:
+        dropped: set[Symbol] = set()
+        for update, result in done.items():
+            dropped.update(result.dropped)
             for code in self._codes(files, update):
                 for listing in code.open_at(update.previous).listings:
                     by_file.setdefault(listing.file.path, []).append(listing)
-        edited = {
-            path: relist(files[path], each, updates[0].version, self._width) for path, each in by_file.items()
-        }
-        return {**files, **edited}
+        version = next(iter(done)).version
+        edited = dict(files)
+        for path, listings in by_file.items():
+            edited[path] = relist(files[path], listings, version, self._width, dropped)
+        return edited
 
-    def _link_failure(self, before: Files, after: Files, update: OpUpdate) -> UnsafeEdit | None:
-        """Checks the edited text, as it is read again."""
+    def _split_factory_calls(self, files: Files, update: OpUpdate) -> Files:
+        code = self.build.code_of(files, update.domain, update.name)
+        entries = code.open_at(update.previous).entries
+        for path in {entry.file.path for entry in entries if entry.factory}:
+            calls = [entry for entry in entries if entry.file.path == path]
+            closed = next(found for found in code.definitions if found.symbol.end == update.version - 1)
+            files = {**files, path: split_calls(calls, closed.factory, update.version, "", self._width)}
+        return files
+
+    def _link_failure(self, before: Files, after: Files, update: OpUpdate, done: Done) -> UnsafeEdit | None:
+        """Reads the edited text again, and checks it."""
         for was, now in zip(self._codes(before, update), self._codes(after, update), strict=True):
             opened = was.open_at(update.previous)
             place = [*opened.entries, *opened.definitions][0].location
-            if not matches_expected(expected_after(was, update), now):
+            if not matches_expected(expected_after(was, update, done.dropped), now):
                 return UnsafeEdit("its table is laid out in a way that cannot be edited safely", place)
             try:
                 require_links(now)
@@ -161,11 +196,12 @@ class ProviderEditor:
 
 
 def _remark(update: OpUpdate, to_add: Sequence[str]) -> str:
-    adding = f"Add support for {series(to_add)}, new in opset {update.version}." if to_add else ""
+    """The comment above the new definition."""
+    to_do = []
     if update.change:
-        return f"TODO: Review this kernel for opset {update.version}: {update.change}. {adding}".rstrip()
-    return (
-        f"TODO: {adding}"
-        if adding
-        else f"Opset {update.version} added only types that this kernel already has."
-    )
+        to_do.append(f"Review this kernel for opset {update.version}: {update.change}.")
+    if to_add:
+        to_do.append(f"Add support for {series(to_add)}, new in opset {update.version}.")
+    if to_do:
+        return f"TODO: {' '.join(to_do)}"
+    return f"Opset {update.version} added only types that this kernel already has."

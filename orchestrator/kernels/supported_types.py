@@ -1,13 +1,12 @@
 """Which of an op's new types its kernels hold already, on purpose or through a list of "all types"."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from orchestrator.cpp.registrations import Definition
-from orchestrator.cpp.type_lists import TypeLists
+from orchestrator.cpp.registrations import Definition, Symbol
+from orchestrator.cpp.type_lists import TypeLists, takes_type, types_named
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
-from orchestrator.upstream.type_names import type_names
+from orchestrator.upstream.type_names import element_of, type_names
 
 _MOST_NAMED = 4
 
@@ -22,15 +21,15 @@ def types_to_add(
         for variable, added in update.types_added.items():
             if constraint := definition.kernel.constraints.expressions.get(variable):
                 words = local.words_reached_from(constraint)
-                reached = _matching_types(added, shared.words_reached_from(" ".join(words)))
-                own |= {(variable, type_) for type_ in _matching_types(added, words)}
+                reached = types_named(added, shared.words_reached_from(" ".join(words)))
+                own |= {(variable, type_) for type_ in types_named(added, words)}
                 through_shared |= {(variable, type_) for type_ in reached}
                 excluded |= set(added) - reached
         # A sequence of a type cannot come about while the kernel's tensors exclude that type.
         inherited = {
             (variable, type_)
             for variable, type_ in through_shared - own
-            if type_.startswith("tensor(") or f"tensor({_element(type_)})" not in excluded
+            if type_.startswith("tensor(") or f"tensor({element_of(type_)})" not in excluded
         }
         if inherited:
             variables, types = zip(*sorted(inherited), strict=True)
@@ -44,6 +43,51 @@ def types_to_add(
     return _names({type_ for variable, type_ in pairs if (variable, type_) not in supported})
 
 
+def variants_to_drop(
+    update: OpUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists, further: TypeLists
+) -> dict[Symbol, frozenset[str]]:
+    """The typed variants that get no copy, each with its types that the new version no longer allows.
+
+    Refuses a kernel that has such a type among others, since its list would have to be rewritten.
+    """
+    dropped = {}
+    for definition, local in opened.items():
+        constraints = definition.kernel.constraints
+        for variable, removed in update.types_removed.items():
+            listed = constraints.types.get(variable)
+            if listed and listed <= removed:
+                dropped[definition.symbol] = listed
+        if definition.symbol not in dropped:
+            _refuse_removed_types(update, definition, [local, shared], further)
+    if dropped and all(definition.symbol in dropped for definition in opened):
+        reason = f"{update.label} allows none of the kernel's types"
+        raise UnsafeEdit(reason, next(iter(opened)).location)
+    return dropped
+
+
+def _refuse_removed_types(
+    update: OpUpdate, definition: Definition, lists: Sequence[TypeLists], further: TypeLists
+) -> None:
+    kernel = definition.kernel
+    for variable, removed in update.types_removed.items():
+        if kernel.constraints.is_complete and variable not in kernel.constraints.expressions:
+            continue  # it names no type, and the schema alone decides
+        answers = {type_: takes_type(kernel, variable, type_, lists, further) for type_ in removed}
+        if claimed := [type_ for type_, is_taken in answers.items() if is_taken]:
+            raise UnsafeEdit(
+                f"the constraint {variable} holds {type_names(claimed)}, which {update.label} no longer "
+                "allows: give the new version a list of its own",
+                definition.location,
+            )
+        just_removed = removed & update.before.types.get(variable, frozenset())
+        if any(answers[type_] is None for type_ in just_removed):
+            raise UnsafeEdit(
+                f"{update.label} no longer allows {type_names(just_removed)}, and the tool cannot read "
+                f"which types the constraint {variable} holds",
+                definition.location,
+            )
+
+
 def unconstrained(update: OpUpdate, opened: Iterable[Definition]) -> list[str]:
     """The widened and the new type variables that a kernel puts no limit on."""
     definitions = list(opened)
@@ -55,24 +99,11 @@ def unconstrained(update: OpUpdate, opened: Iterable[Definition]) -> list[str]:
     ]
 
 
-def _matching_types(types: Iterable[str], words: Iterable[str]) -> set[str]:
-    """The runtime calls `int8`, `int4` and `float16` `int8_t`, `Int4x2` and `MLFloat16`."""
-    elements = {re.sub(r"^ml|_t$|x\d$", "", word.lower()) for word in words}
-    in_containers = {kind for kind in ("seq", "optional") if any(kind in word for word in elements)}
-    return {
-        type_
-        for type_ in types
-        if _element(type_) in elements and set(re.findall(r"(\w+)\(", type_)) <= {"tensor", *in_containers}
-    }
-
-
-def _element(type_: str) -> str:
-    return type_.rpartition("(")[2].rstrip(")")
-
-
 def _names(types: set[str]) -> tuple[str, ...]:
     """A new element type stands for its sequences and optionals too, and `seq(...)` for many sequences."""
-    kept = {each for each in types if each.startswith("tensor(") or f"tensor({_element(each)})" not in types}
+    kept = {
+        each for each in types if each.startswith("tensor(") or f"tensor({element_of(each)})" not in types
+    }
     wrappers = Counter(map(_wrapper, kept))
     names = {
         f"{wrapper}...{')' * wrapper.count('(')}"

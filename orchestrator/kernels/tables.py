@@ -1,9 +1,9 @@
 """Closes forward declarations and table entries, and lists their copies in the new opset's section."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from orchestrator.cpp.registrations import KernelFile, Listing, versioned
+from orchestrator.cpp.registrations import KernelFile, Listing, Symbol, versioned
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import filled
 from orchestrator.kernels.placement import (
@@ -21,9 +21,11 @@ _HEADING = re.compile(
 )
 
 
-def relist(file: KernelFile, opened: Sequence[Listing], version: int, width: int) -> KernelFile:
-    """`opened` are the listings of this file whose open range is to end before `version`."""
-    starts = {listing.start for listing in opened}
+def relist(
+    file: KernelFile, opened: Sequence[Listing], version: int, width: int, dropped: Container[Symbol] = ()
+) -> KernelFile:
+    """Ends each of the `opened` listings before `version`, and copies it unless it is `dropped`."""
+    starts = {listing.start for listing in opened if listing.symbol not in dropped}
     edits = [Edit(each.start, each.end, _closed(each, version, width)) for each in opened]
 
     def adjoin(one: Listing, other: Listing) -> bool:

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -56,6 +57,20 @@ class OpUpdate:
     @property
     def label(self) -> str:
         return self.after.label
+
+    @cached_property
+    def types_removed(self) -> dict[str, frozenset[str]]:
+        """By type variable: what an earlier version allowed for its parameters, and this one does not."""
+        variables = {parameter.name: parameter.type for parameter in self.after.parameters}
+        removed: dict[str, frozenset[str]] = {}
+        for schema in (*self.earlier, self.before):
+            for parameter in schema.parameters:
+                variable = variables.get(parameter.name, "")
+                if variable not in self.after.types:
+                    continue
+                if gone := schema.types.get(parameter.type, frozenset()) - self.after.types[variable]:
+                    removed[variable] = removed.get(variable, frozenset()) | gone
+        return removed
 
     def on(self, provider: str) -> dict[str, Any]:
         """The fields of a `ProviderOp`."""

@@ -20,10 +20,17 @@ from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.excerpt import from_commit
 from orchestrator.runtime.second_pin import pin_disagreement
 from orchestrator.runtime.version_lists import find_version_lists
-from orchestrator.upstream.functions import read_bodies
+from orchestrator.upstream.definitions import (
+    REGENERATE_DOCS,
+    Registered,
+    StaleDocs,
+    compare_docs,
+    read_registered,
+)
+from orchestrator.upstream.functions import changed_bodies, read_bodies
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.upstream.schema_diff import Outputs, compare, diff_schemas, reworded
+from orchestrator.upstream.schema_diff import HiddenEdits, compare, diff_schemas, reworded
 from orchestrator.upstream.schemas import (
     ML_CHANGELOG,
     ML_DOMAIN,
@@ -50,6 +57,16 @@ class Survey:
     old_schemas: Schemas
     new_schemas: Schemas
     providers: Providers
+
+    @cached_property
+    def registered(self) -> set[Registered]:
+        """The schemas that the new onnx's code registers."""
+        return read_registered(self.upstream, self.new.commit)
+
+    @cached_property
+    def stale_docs(self) -> StaleDocs | None:
+        """If there is one, `new_schemas` are not those of the new onnx."""
+        return compare_docs(self.registered, self.new_schemas) if self.registered else None
 
     @cached_property
     def schemas_in_full(self) -> Schemas:
@@ -101,9 +118,12 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     rules = survey.playbook.table(OpsRules)
     tests = StoredTests(survey.upstream, survey.old.commit, survey.new.commit)
-    outputs = changed_outputs(tests, old, new)
-    ops, broken_functions, backlog = _entries(survey, outputs)
-    only_reworded = tuple(schema.label for schema in reworded(old, new) if schema.key not in outputs)
+    hidden = HiddenEdits(
+        changed_outputs(tests, old, new),
+        changed_bodies(survey.upstream, survey.old.commit, survey.new.commit),
+    )
+    ops, broken_functions, backlog = _entries(survey, hidden)
+    only_reworded = tuple(schema.label for schema in reworded(old, new, hidden))
     is_bump = survey.old.commit != survey.new.commit
     broken, lagging = stale_lists(find_version_lists(survey.snapshot, rules, new), old, new)
     old_ir, new_ir = read_irs(survey.upstream, survey.old.commit, survey.new.commit)
@@ -117,6 +137,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
         providers=tuple(providers.registries),
         primary=providers.primary,
         not_scanned=tuple(providers.not_scanned),
+        stale_docs=survey.stale_docs,
         ops=ops,
         broken_functions=broken_functions,
         backlog=backlog,
@@ -136,13 +157,13 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     )
 
 
-def _entries(survey: Survey, outputs: Outputs) -> list[tuple[OpEntry, ...]]:
+def _entries(survey: Survey, hidden: HiddenEdits) -> list[tuple[OpEntry, ...]]:
     """What the bump changes, the unchanged functions that it breaks, and the older gaps."""
     old = survey.old_schemas
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
-    changes = {change.key: change for change in diff_schemas(old, new, outputs)}
+    changes = {change.key: change for change in diff_schemas(old, new, hidden)}
     worklist = Worklist(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
@@ -187,6 +208,13 @@ def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:
 
 
 def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:
+    if survey.stale_docs:
+        yield f"This report is incomplete, because {survey.stale_docs.describe()}. {REGENERATE_DOCS}"
+    elif not survey.registered and read_registered(survey.upstream, survey.old.commit):
+        yield (
+            f"Could not check whether the docs of onnx {survey.new.label} list every op, because its "
+            "operator_sets*.h is gone or in a new form. Upgrade integrate."
+        )
     if disagreement := pin_disagreement(survey.playbook, survey.snapshot, survey.upstream):
         yield f"The pins disagree: {disagreement}. The build downloads the latter."
     if before and before.commit != survey.snapshot.commit:
@@ -194,8 +222,7 @@ def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:
         if earlier and earlier != disagreement:
             yield f"The pins disagreed before this bump: {earlier}. Try the latter as --from."
     if gone := [schema.label for schema in survey.old_schemas if survey.new_schemas.get(*schema.key) is None]:
-        older = (
-            ", which is the older one," if Version(survey.new.version) < Version(survey.old.version) else ""
-        )
-        names = listing(gone, 5)
-        yield f"onnx {survey.new.label}{older} lacks {names}, which {survey.old.label} has."
+        new = f"onnx {survey.new.label}"
+        if Version(survey.new.version) < Version(survey.old.version):
+            new += ", which is the older one,"
+        yield f"{new} lacks {listing(gone, 5)}, which {survey.old.label} has."

@@ -69,11 +69,17 @@ def scan_notes(report: OpsReport, view: View) -> Iterator[Block]:
 
 
 def remarks(coverage: Coverage, view: View) -> list[str]:
-    notes = [*wording.about_body(coverage), *coverage.limitations, *(f"to do: {it}" for it in coverage.todo)]
-    if not view.every_detail:
-        return notes
-    lacking = [f"lacks {types_by_variable(coverage.lacking_types)}"] if coverage.lacking_types else []
-    return [*lacking, *([f"on {', '.join(coverage.levels)}"] if coverage.levels else []), *notes]
+    notes = []
+    if view.every_detail and coverage.lacking_types:
+        notes.append(f"lacks {types_by_variable(coverage.lacking_types)}")
+    if view.every_detail and coverage.levels:
+        notes.append(f"on {', '.join(coverage.levels)}")
+    if coverage.since_served:
+        notes.append(coverage.since_served)
+    notes += wording.about_body(coverage)
+    notes += coverage.limitations
+    notes += [f"to do: {todo}" for todo in coverage.todo]
+    return notes
 
 
 def _priority(action: Action) -> Priority:

@@ -10,7 +10,8 @@ from orchestrator.blocks.model import Block
 from orchestrator.blocks.text import names, phrase
 from orchestrator.blocks.view import View
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import OpWork, Task, Urgency, WorkItem
+from orchestrator.steps.work import MANAGER, OpWork, Task, Urgency, WorkItem
+from orchestrator.upstream.definitions import REGENERATE_DOCS, StaleDocs
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schema_diff import SchemaChange
 from orchestrator.upstream.schemas import op_label
@@ -57,6 +58,8 @@ class Coverage(Value):
     """Why the kernel that is registered for this version can match no node, and what to change."""
     lost_types: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Those that the previous version's kernel takes and this one's does not, by type variable."""
+    since_served: str | None = None
+    """For a provider that is several versions behind: what changed since the one that it serves."""
     not_inlined: str | None = None
     """Why the runtime would not take the op's function body, which leaves it `missing`."""
     body_needs: tuple[str, ...] | None = ()
@@ -145,6 +148,8 @@ class OpsReport(Summary):
     primary: tuple[str, ...] = ()
     """Those that should serve every op. For the others, only an op that they used to serve is a gap."""
     not_scanned: tuple[NotScanned, ...] = ()
+    stale_docs: StaleDocs | None = None
+    """Set if the new onnx's docs, from which `ops` is read, disagree with its code."""
     ops: tuple[OpEntry, ...] = ()
     """What this bump changes, most urgent first."""
     broken_functions: tuple[OpEntry, ...] = ()
@@ -184,6 +189,12 @@ class OpsReport(Summary):
         for op in (*self.ops, *self.broken_functions):
             providers = [name for name, coverage in op.coverage.items() if coverage.action is not Action.NONE]
             yield OpWork(op.name, op.label, providers, op.action not in (Action.REGRESSION, Action.NONE))
+        if stale := self.stale_docs:
+            title = f"onnx's docs are out of date for {counted(len(stale.labels), 'schema')}"
+            problem = phrase("**{}**, so the op list is incomplete: {}", title, names(stale.labels, 4))
+            items = [f"onnx's docs lack {label}" for label in stale.missing]
+            items += [f"onnx's docs list {label}, which its code does not register" for label in stale.extra]
+            yield Task("stale-docs", title, problem, REGENERATE_DOCS, MANAGER, items)
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
             title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
             step = "Serve the new versions, or models at the new opset will not load."

@@ -28,6 +28,8 @@ class _Verdict(NamedTuple):
     reason: str
     needs: tuple[str, ...] = ()
     uncertain: bool = False
+    lacking_variable: str | None = None
+    """The type variable, if there is a kernel that lacks the node's type for it."""
 
 
 def check_model(survey: Survey, model: onnx.ModelProto, path: Path) -> ModelReport:
@@ -46,6 +48,7 @@ class ModelChecker:
                 "Name one that this checkout has with --provider.",
             )
         self._primary = providers.primary
+        self._stale_docs = survey.stale_docs
         self._onnx_label = f"onnx {survey.new.label}"
         self._ir_version = read_irs(survey.upstream, survey.new.commit)[0].version
         self._schemas = survey.schemas_in_full.knowing_functions(function_flags(survey.schemas_in_full))
@@ -57,7 +60,7 @@ class ModelChecker:
     def check(self, model: onnx.ModelProto, path: Path) -> ModelReport:
         visits = list(Walk(self._schemas, model.functions).model(model))
         places: dict[NodeFinding, dict[str, None]] = {}
-        doubts: list[str] = []
+        doubts = self._undocumented(visits)
         for name in self._primary:
             for visit in visits:
                 doubts += self._checkers[name].doubts(visit)
@@ -88,6 +91,14 @@ class ModelChecker:
             doubts=tuple(doubts),
             findings=tuple(sorted(findings, key=lambda finding: finding.support != "missing")),
         )
+
+    def _undocumented(self, visits: list[Visit]) -> list[str]:
+        """These nodes may have been checked against the wrong version of their op."""
+        if self._stale_docs is None:
+            return []
+        names = {visit.name for visit in visits}
+        labels = [label for label in self._stale_docs.labels if any(names_op(name, label) for name in names)]
+        return [f"The docs and the code of {self._onnx_label} disagree about {label}." for label in labels]
 
     def _problems(self, model: onnx.ModelProto) -> Iterator[str]:
         label, readable, tops = self._onnx_label, self._ir_version, self._schemas.opsets
@@ -122,7 +133,7 @@ def _finding(
         reason=verdict.reason,
         nodes=(),
         needs=verdict.needs,
-        runs_on=tuple(name for name, checker in checkers.items() if checker.verdict(visit) is None),
+        runs_on=tuple(name for name, checker in checkers.items() if checker.can_stand_in(visit, verdict)),
     )
 
 
@@ -154,6 +165,20 @@ class _Checker:
             self._verdicts[alike] = self._decide(visit)
         return self._verdicts[alike]
 
+    def can_stand_in(self, visit: Visit, other: _Verdict) -> bool:
+        """Whether this provider has a kernel for a node on which another one gave that verdict."""
+        if self.verdict(visit) is not None:
+            return False
+        if visit.schema is None:
+            return True
+        for variable, type_ in visit.bindings.items():
+            if variable in visit.schema.types:
+                takes = self._registry.takes(visit.schema, variable, type_)
+                # A type that one provider lacks is a rare one, so here it takes evidence.
+                if takes is False or (takes is None and variable == other.lacking_variable):
+                    return False
+        return True
+
     def doubts(self, visit: Visit) -> list[str]:
         verdict = self.verdict(visit)
         if verdict and verdict.uncertain:
@@ -183,12 +208,19 @@ class _Checker:
             )
         if reason := misfit(visit, schema, self._schemas):
             return _Verdict("missing", reason)
-        reason = self._lacking_type(visit, schema) if support == "kernel" else registry.why_not(schema, opset)
-        if reason is None:
-            return None
+        variable = None
+        if support == "kernel":
+            variable = self._lacking_variable(visit, schema)
+            if variable is None:
+                return None
+            reason = f"the kernel lacks {visit.bindings[variable]} for {variable}"
+        else:
+            reason = registry.why_not(schema, opset)
         if registry.expands(schema, opset):
-            return self._by_function(visit, schema, opset, reason)
-        return _Verdict("missing", ", and ".join(filter(None, (reason, registry.not_inlined(schema, opset)))))
+            return self._by_function(visit, schema, opset, reason)._replace(lacking_variable=variable)
+        if refusal := registry.not_inlined(schema, opset):
+            reason += f", and {refusal}"
+        return _Verdict("missing", reason, lacking_variable=variable)
 
     def _why_unknown(self, visit: Visit) -> str:
         if history := self._schemas.history(visit.domain, visit.name):
@@ -197,12 +229,15 @@ class _Checker:
             return f"onnx {self._onnx_label} has no such op"
         return "no kernel is registered, so it needs a library of custom ops"
 
-    def _lacking_type(self, visit: Visit, schema: Schema) -> str | None:
+    def _lacking_variable(self, visit: Visit, schema: Schema) -> str | None:
+        """The first type variable for which the kernel is known to lack the node's type."""
         lacking = self._registry.cover(schema).lacking_types or {}
         for variable, type_ in visit.bindings.items():
-            is_cast = type_ == "tensor(float16)" and self._registry.casts_float16
-            if {type_, "tensor(float)" if is_cast else type_} <= set(lacking.get(variable, ())):
-                return f"the kernel lacks {type_} for {variable}"
+            usable = {type_}
+            if type_ == "tensor(float16)" and self._registry.casts_float16:
+                usable.add("tensor(float)")
+            if usable.issubset(lacking.get(variable, ())):
+                return variable
         return None
 
     def _by_function(self, visit: Visit, schema: Schema, opset: int, reason: str) -> _Verdict:

@@ -51,6 +51,10 @@ class Registry(ABC):
     def lost_types(self, previous: Schema, schema: Schema) -> dict[str, tuple[str, ...]]:
         return {}
 
+    def takes(self, schema: Schema, variable: str, type_: str) -> bool | None:
+        """Whether this version's kernel takes the type for the variable. `None` if that is not known."""
+        return None
+
     def expands(self, schema: Schema, opset: int | None = None) -> bool:
         """Whether it falls back on the op's function body."""
         return bool(schema.function) and not self.not_inlined(schema, opset)
@@ -123,6 +127,17 @@ class KernelRegistry(Registry):
         for name in lost if self.casts_float16 else ():
             lost[name] -= {"tensor(float16)"} if "tensor(float)" in (now[name] or ()) else set()
         return {name: tuple(sorted(types)) for name, types in lost.items() if types}
+
+    def takes(self, schema: Schema, variable: str, type_: str) -> bool | None:
+        if (
+            type_ == "tensor(float16)"
+            and self.casts_float16
+            and self.takes(schema, variable, "tensor(float)")
+        ):
+            return True
+        if known := self._constraints(schema).get(variable):
+            return type_ in known
+        return self._types.takes(schema, variable, type_)
 
     def serves_custom(self, domain: str, name: str, opset: int) -> bool:
         kernels = self._kernels.get((domain, name), ())

@@ -53,12 +53,21 @@ def release_facts(report: OpsReport) -> list[str]:
     kinds = Counter(op.change for op in ops)
     tally = ", ".join(f"{kinds[kind]} {kind}" for kind in get_args(Change) if kinds[kind])
     widened = sum(op.types_only for op in ops)
-    facts = [f"Ops: {tally}." if tally else "No op is new or changed."]
+    if report.stale_docs:
+        facts = [
+            f"Ops, as far as onnx's docs show: {tally}." if tally else "Could not tell which ops changed."
+        ]
+    else:
+        facts = [f"Ops: {tally}." if tally else "No op is new or changed."]
     if widened:
         facts.append(f"{widened} of them only gained types.")
-    if opsets := [
-        f"{domain} {_step(step)}" for domain, step in report.opsets.items() if step.old != step.new
-    ]:
+    opsets = []
+    for domain, step in report.opsets.items():
+        if step.old is None:
+            opsets.append(f"{domain} {step.new} (a new domain)")
+        elif step.old != step.new:
+            opsets.append(f"{domain} {_step(step)}")
+    if opsets:
         facts.append(f"Opsets: {', '.join(opsets)}.")
     if report.ir_version:
         facts.append(f"IR version: {_step(report.ir_version)}.")

@@ -22,22 +22,28 @@ class Worklist:
     def entry(
         self, schema: Schema, change: SchemaChange, previous: Schema | None, *, is_old: bool
     ) -> OpEntry:
-        """An old gap is no regression of this bump."""
-        coverage, remedies = {}, {}
-        below = self.schemas.newest(schema.domain, schema.name, schema.version - 1)
+        """`is_old` is true for a gap from before this bump, which is never a regression."""
+        coverage = {}
+        remedies = {}
         for name, registry in self.providers.registries.items():
             found = registry.cover(schema)
-            before = registry.support(previous) if previous else None
-            lost = registry.lost_types(previous, schema) if previous else {}
-            found = found.model_copy(update={"before": before, "lost_types": lost})
-            counts = is_old or name in self.providers.primary or before == "kernel"
-            counts &= not (is_old and found.state == "unversioned")  # the gap is another provider's
-            remedy = self._remedy(name, schema, change, found) if counts or found.mismatch else Action.NONE
-            regressed = not is_old and self._regressed(registry, schema, previous, found)
-            coverage[name] = found.model_copy(update={"action": Action.REGRESSION if regressed else remedy})
-            inherited = below and remedy is not Action.NONE and registry.mismatch(below)
-            if words := _constraint_fix(found, inherited or None) or registry.remedies.get(remedy):
+            if previous:
+                history = {
+                    "before": registry.support(previous),
+                    "lost_types": registry.lost_types(previous, schema),
+                }
+                found = found.model_copy(update=history)
+            remedy = Action.NONE
+            if found.mismatch or self._should_serve(name, found, is_old=is_old):
+                remedy = self._remedy(name, schema, change, found)
+            if words := self._remedy_in_words(registry, schema, found, remedy):
                 remedies[name] = remedy.urgency, words
+            outcome: dict[str, object] = {"action": remedy}
+            if not is_old and remedy is Action.CHANGED_BEHAVIOUR and found.support != "kernel":
+                outcome["since_served"] = self._since_served(registry, schema, change)
+            if not is_old and self._regressed(registry, schema, previous, found):
+                outcome["action"] = Action.REGRESSION
+            coverage[name] = found.model_copy(update=outcome)
         actions = {found.action for found in coverage.values()}
         if change.changed_outputs:  # results change for users, even where a function body does the work
             actions.add(Action.CHANGED_BEHAVIOUR)
@@ -45,10 +51,38 @@ class Worklist:
             **dict(change),
             support={name: found.support for name, found in coverage.items()},
             coverage=coverage,
-            action=next((action for action in Action if action in actions), Action.NONE),
+            action=min(actions, key=lambda action: action.urgency, default=Action.NONE),
             advice=_advice(remedies),
             spec_url=self.spec_url(schema.key),
         )
+
+    def _should_serve(self, name: str, found: Coverage, *, is_old: bool) -> bool:
+        if is_old:
+            return found.state != "unversioned"  # for such an op, the gap is another provider's
+        return name in self.providers.primary or found.before == "kernel"
+
+    def _remedy_in_words(
+        self, registry: Registry, schema: Schema, found: Coverage, remedy: Action
+    ) -> str | None:
+        if found.mismatch:
+            return f"the kernel can never match, because {found.mismatch}"
+        if found.lost_types:
+            return f"give the kernel back the types that it had, {types_by_variable(found.lost_types)}"
+        if remedy is Action.NONE:
+            return None
+        below = self.schemas.newest(schema.domain, schema.name, schema.version - 1)
+        if below and (mismatch := registry.mismatch(below)):
+            return f"correct the previous kernel before you copy it, because {mismatch}"
+        if remedy is Action.NEW_KERNEL and found.state == "imported":
+            return "lower it"
+        return registry.remedies.get(remedy)
+
+    def _since_served(self, registry: Registry, schema: Schema, change: SchemaChange) -> str | None:
+        """Explains why a version that only gains types takes more than that on this provider."""
+        served = _last_served(registry, self.schemas, schema)
+        if served is None or served.version == change.previous_version or not change.types_only:
+            return None
+        return f"it serves version {served.version}, and since then: {compare(served, schema).summary}"
 
     def _remedy(self, name: str, schema: Schema, change: SchemaChange, found: Coverage) -> Action:
         if found.support == "not-needed":
@@ -62,12 +96,11 @@ class Worklist:
         served = _last_served(self.providers.registries[name], self.schemas, schema)
         if served is None:
             return Action.NEW_KERNEL if name in self.providers.primary else Action.NONE
-        types_only = (
-            change.types_only
-            if served.version == change.previous_version
-            else compare(served, schema).types_only
-        )
-        return Action.REREGISTER if types_only and found.state != "imported" else Action.CHANGED_BEHAVIOUR
+        if served.version != change.previous_version:
+            change = compare(served, schema)
+        if change.types_only and found.state != "imported":
+            return Action.REREGISTER
+        return Action.CHANGED_BEHAVIOUR
 
     def _regressed(
         self, registry: Registry, schema: Schema, previous: Schema | None, found: Coverage
@@ -78,11 +111,10 @@ class Worklist:
         # A compiler that is behind still loads the model: it takes the op for the version that it knows.
         if found.support != "missing" or found.state == "behind":
             return False
-        # A kernel that stopped matching a version ago does not make it acceptable to lose the op.
-        is_broken = found.mismatch or (previous and registry.mismatch(previous))
-        had_kernel = found.before == "kernel" or bool(
-            is_broken and _last_served(registry, self.schemas, schema)
-        )
+        # Losing the op is a regression even if its kernel had already stopped matching the previous version.
+        had_kernel = found.before == "kernel"
+        if found.mismatch or (previous and registry.mismatch(previous)):
+            had_kernel |= _last_served(registry, self.schemas, schema) is not None
         if registry is fallback:
             return had_kernel or found.before == "function"
         return had_kernel and (fallback is None or fallback.support(schema) == "missing")
@@ -93,7 +125,9 @@ def old_gaps(schemas: Schemas, providers: Providers) -> Iterator[Schema]:
     for name, registry in providers.registries.items():
         is_primary = name in providers.primary
         for op in schemas.ops:
-            versions = schemas.history(*op)[0 if is_primary else -1 :]
+            versions = schemas.history(*op)
+            if not is_primary:
+                versions = versions[-1:]
             for schema, following in zip_longest(versions, versions[1:]):
                 # Of several unserved versions in a row, the last stands for all.
                 if registry.is_settled(schema) or (following and not registry.is_settled(following)):
@@ -133,8 +167,11 @@ def stale_lists(
 
 
 def _last_served(registry: Registry, schemas: Schemas, schema: Schema) -> Schema | None:
-    history = schemas.history(schema.domain, schema.name)
-    return next((s for s in reversed(history) if s.version < schema.version and registry.serves(s)), None)
+    """The newest version below this one that has a kernel."""
+    for earlier in reversed(schemas.history(schema.domain, schema.name)):
+        if earlier.version < schema.version and registry.serves(earlier):
+            return earlier
+    return None
 
 
 def most_urgent_first(entry: OpEntry) -> tuple[bool, int, bool, SchemaKey]:
@@ -144,17 +181,9 @@ def most_urgent_first(entry: OpEntry) -> tuple[bool, int, bool, SchemaKey]:
 def _is_edited_under_its_kernel(change: SchemaChange, schema: Schema) -> bool:
     """Dropping a type variable that nothing uses, or gaining a function body, changes no kernel."""
     narrowed = change.types_removed.keys() & schema.types.keys()
-    differs = change.attributes or change.inputs or change.outputs or narrowed or change.changed_outputs
-    return change.change == "edited" and bool(differs)
-
-
-def _constraint_fix(found: Coverage, inherited: str | None) -> str | None:
-    """`inherited` is the mismatch of the previous version."""
-    if found.mismatch:
-        return f"the kernel can never match, because {found.mismatch}"
-    if found.lost_types:
-        return f"give the kernel back the types that it had, {types_by_variable(found.lost_types)}"
-    return inherited and f"correct the previous kernel before you copy it, because {inherited}"
+    signature_changed = change.attributes or change.inputs or change.outputs or narrowed
+    meaning_changed = change.changed_outputs or change.body_changed
+    return change.change == "edited" and bool(signature_changed or meaning_changed)
 
 
 def _advice(remedies: Mapping[str, tuple[int, str]]) -> str:

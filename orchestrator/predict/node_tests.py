@@ -85,6 +85,8 @@ class NodeTests:
             return "the project has no file of test filters that says which of them it runs"
         if not self.names:
             return f"onnx {self.onnx.label} has no node tests in git"
+        if self.survey.stale_docs:
+            return self.survey.stale_docs.describe(most=4)
         if self.survey.providers.fallback is None:
             return "no provider was scanned that decides whether a model loads"
         return None

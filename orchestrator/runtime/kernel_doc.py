@@ -14,7 +14,7 @@ from orchestrator.upstream.changelog import split_types
 _SECTION = "## Operators implemented by "
 _DOMAIN_ROW = re.compile(r"\|\s*\*\*Operator Domain:\*\* \*([\w.]+)\*")
 _VERSIONS = re.compile(r"(\d{1,9})(\+?)|\[(\d{1,9}), *(\d{1,9})\]")
-_CONSTRAINT = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
+TYPES_OF_VARIABLE = re.compile(r"\*\*(\w+)\*\* = ([^<]+)")
 
 
 def documented_types(row: Kernel) -> Mapping[str, frozenset[str]]:
@@ -25,7 +25,7 @@ def documented_types(row: Kernel) -> Mapping[str, frozenset[str]]:
 @lru_cache(maxsize=1024)  # most rows repeat another's types
 def _types_in(cell: str) -> Mapping[str, frozenset[str]]:
     cell = re.sub(r"map\((\w+), ?tensor\((\w+)\)\)", r"map(\1, \2)", cell)
-    return {variable: split_types(types) for variable, types in _CONSTRAINT.findall(cell)}
+    return {variable: split_types(types) for variable, types in TYPES_OF_VARIABLE.findall(cell)}
 
 
 def read_kernel_doc(snapshot: Snapshot, rules: OpsRules, provider: Provider) -> list[Kernel] | None:

@@ -8,10 +8,12 @@ are read for a new registration that the doc lacks, and before a kernel is said 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from orchestrator.cpp.constraints import Constraints
 from orchestrator.cpp.registrations import Definition, KernelFile
+from orchestrator.cpp.type_lists import TypeLists, takes_type
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
 from orchestrator.git import Snapshot
@@ -42,25 +44,37 @@ class Definitions:
 
     def __init__(self, snapshot: Snapshot, tables: Iterable[str], domains: Mapping[str, str]) -> None:
         self._snapshot = snapshot
-        self._globs = [str(PurePosixPath(table).parent / "**/*.cc") for table in tables]
+        self._folders = [PurePosixPath(table).parent for table in tables]
         self._domains = domains
         self._searched: set[str] = set()
         self._files: dict[str, KernelFile] = {}
 
-    def of(self, schema: Schema, expected: Collection[str]) -> list[Definition]:
-        """Of every version. `expected` are other ops that will be asked for, so that one search does."""
+    def of(self, schema: Schema, expected: Collection[str] = ()) -> list[Definition]:
+        """Those of every version of the op. `expected` are ops to search for at the same time."""
         if schema.name not in self._searched:
             names = {schema.name, *expected} - self._searched
             self._searched |= names
-            for path, content in files_naming(self._snapshot, names, self._globs).items():
-                self._files.setdefault(path, KernelFile(path, Document.decode(content).text))
-        return [
-            each
-            for file in self._files.values()
-            if file.may_name(schema.name)
-            for each in file.definitions
-            if (self._domains.get(each.symbol.domain), each.symbol.name) == (schema.domain, schema.name)
-        ]
+            for file in self._files_naming(names, "*.cc"):
+                self._files.setdefault(file.path, file)
+        definitions = []
+        for file in self._files.values():
+            if not file.may_name(schema.name):
+                continue
+            for definition in file.definitions:
+                symbol = definition.symbol
+                if (self._domains.get(symbol.domain), symbol.name) == (schema.domain, schema.name):
+                    definitions.append(definition)
+        return definitions
+
+    @cached_property
+    def type_lists(self) -> TypeLists:
+        """The named lists that the provider's own files define."""
+        return TypeLists(self._files_naming(["MLDataType"], "*.cc", "*.h"))
+
+    def _files_naming(self, words: Collection[str], *patterns: str) -> list[KernelFile]:
+        globs = [str(folder / "**" / pattern) for folder in self._folders for pattern in patterns]
+        contents = files_naming(self._snapshot, words, globs)
+        return [KernelFile(path, Document.decode(content).text) for path, content in contents.items()]
 
 
 class TypeReader:
@@ -88,6 +102,20 @@ class TypeReader:
     def documented(self, schema: Schema, start: int | None) -> Constraints:
         """Of the op's registration at `start`, which need not serve this version."""
         return merged(documented_types(row) for row in self._rows(schema) if row.start == start)
+
+    def takes(self, schema: Schema, variable: str, type_: str) -> bool | None:
+        """Whether a definition of this version takes the type. It is slow. `None` if they do not tell."""
+        if self._definitions is None:
+            return None
+        starts = self._starts(schema)
+        answers = set()
+        for definition in self._definitions.of(schema):
+            if definition.symbol.start in starts:
+                own, further = TypeLists([definition.file]), self._definitions.type_lists
+                answers.add(takes_type(definition.kernel, variable, type_, [own], further))
+        if True in answers:
+            return True
+        return False if answers == {False} else None
 
     def _starts(self, schema: Schema) -> set[int]:
         kernels = self._kernels.get((schema.domain, schema.name), ())

@@ -137,7 +137,7 @@ class Schemas:
 
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
-    contents = _read(upstream, commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    contents = read_files(upstream, commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
     pages = {path: _page(path, commit, content) for path, content in contents.items()}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
@@ -148,7 +148,7 @@ def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     return Schemas(documented)
 
 
-def _read(upstream: Upstream, commit: str, paths: list[str]) -> dict[str, bytes]:
+def read_files(upstream: Upstream, commit: str, paths: list[str]) -> dict[str, bytes]:
     """Tries the files by name first, because a snapshot lists onnx's thousands of test files."""
     found = upstream.repository.read_objects(f"{commit}:{path}" for path in paths)
     if len(found) == len(paths):

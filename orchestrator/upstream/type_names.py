@@ -3,17 +3,31 @@
 import re
 from collections.abc import Iterable, Mapping
 
+_TENSOR = re.compile(r"((?:seq\(|optional\()*)tensor\((\w+)\)+")
+_MOST_REPEATED = 3
+
+
+def element_of(type_: str) -> str:
+    """The `bool` of `optional(seq(tensor(bool)))`."""
+    return type_.rpartition("(")[2].rstrip(")")
+
 
 def type_names(types: Iterable[str]) -> str:
     """Such as `int4, uint4, seq(int4, uint4)`: tensors are named by their element type."""
-    groups: dict[str, list[str]] = {}
+    by_wrapper: dict[str, list[str]] = {}
     for type_ in sorted(set(types)):
-        tensor = re.fullmatch(r"((?:seq\(|optional\()*)tensor\((\w+)\)+", type_)
-        wrapper, name = tensor.groups() if tensor else ("", type_)
-        groups.setdefault(wrapper, []).append(name)
-    return ", ".join(
-        wrapper + ", ".join(names) + ")" * wrapper.count("(") for wrapper, names in sorted(groups.items())
-    )
+        if tensor := _TENSOR.fullmatch(type_):
+            by_wrapper.setdefault(tensor[1], []).append(tensor[2])
+        else:
+            by_wrapper.setdefault("", []).append(type_)
+    groups = []
+    previous = None
+    for wrapper, names in sorted(by_wrapper.items()):
+        is_repeated = names == previous and len(names) > _MOST_REPEATED
+        inner = "the same types" if is_repeated else ", ".join(names)
+        groups.append(wrapper + inner + ")" * wrapper.count("("))
+        previous = names
+    return ", ".join(groups)
 
 
 def types_by_variable(types: Mapping[str, Iterable[str]]) -> str:

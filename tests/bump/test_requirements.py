@@ -97,3 +97,8 @@ def test_a_playbook_can_ask_for_a_check_when_the_requirements_change():
     for changed in (True, False):
         context = TodoContext(before, after, onnx, files, (), (), files, has_new_requirements=changed)
         assert [todo.id for todo in playbook_steps(rules, context)] == ["images"] * changed
+
+
+def test_a_lowered_minimum_is_no_new_requirement():
+    old, new = {"requirements.txt": "numpy>=1.26\nsix>=1"}, {"requirements.txt": "numpy>=1.23.2\nsix>=2"}
+    assert changes(old, new) == {"six": ("1", "2", False)}

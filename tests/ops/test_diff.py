@@ -124,3 +124,29 @@ def test_a_renamed_type_variable_is_not_said_to_lose_its_types():
         types={"T1": floats, "T2": floats, "T3": ints | {"tensor(int4)"}},
     )
     assert compare(old, new).summary.endswith("; +type variable T3; +types int4")
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "is_edited"),
+    [
+        ("float (default is 1e-05)", "float (default is (1.000000e-05))", False),
+        ("float (default is 0.0001)", "float (default is 9.999999747378752e-05)", False),
+        ("float (default is 1.67326)", "float (default is 1.6732631921768188)", False),
+        ("float (default is 0.0)", "float (default is 1e-06)", False),
+        (
+            "list of floats (default is ['1.0', '2.0'])",
+            "list of floats (default is [np.float32(1), 2])",
+            False,
+        ),
+        ("float (default is 1e-06)", "float (default is 1e-07)", True),
+        ("float (default is 1.6732)", "float (default is 1.67326)", True),
+        ("float (default is 0.5)", "float (default is -0.5)", True),
+        ("float (default is 0.5)", "float", True),
+        ("string (default is 1.0)", "string (default is 1.00)", True),
+    ],
+)
+def test_a_default_counts_by_its_value_and_not_by_how_it_is_printed(was, now, is_edited):
+    old, new = (Op("Elu", 6, attributes=[("alpha", default)]) for default in (was, now))
+    assert bool(diff_schemas(schemas(old), schemas(new))) == is_edited
+    [widened] = diff_schemas(schemas(old), schemas(old, new.widened(22)))
+    assert widened.types_only != is_edited

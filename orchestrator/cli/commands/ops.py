@@ -116,6 +116,8 @@ def _next_step(shared: Shared, report: "OpsReport", compared: list[str], *, has_
     """`compared` are the command's own REF and --from."""
     from orchestrator.ops.model import Action
 
+    if report.stale_docs:
+        return "have onnx regenerate its docs, then run this again with that commit."
     if report.old.commit == report.new.commit:
         return f"name the release to compare with: `{shared.command('ops', 'REF')}`."
     if report.ops and not report.providers:
@@ -132,4 +134,6 @@ def _next_step(shared: Shared, report: "OpsReport", compared: list[str], *, has_
         or (report.enabled_tests and report.enabled_tests.changed)
     ):
         return "work through the list from the top, then run this again."
+    if report.warnings:
+        return f"read the warnings above. `{shared.command('REF')}` does the whole job."
     return f"nothing here holds up the bump. `{shared.command('REF')}` does the whole job."
