@@ -19,13 +19,13 @@ _registered: set[str] = set()
 
 _SECRET_WORD = (
     r"password|passwd|passphrase|secret|token|credentials?|connection_?string"
-    r"|(?:api|access|account|app|client|deploy|encryption|licen[cs]e|master|private|secret|signing|ssh"
-    r"|storage|subscription)_?key"
+    r"|(?:api|access|account|app|client|deploy|encryption|licen[cs]e|master|principal|private|secret"
+    r"|signing|ssh|storage|subscription)_?key"
 )
-_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET_WORD}|_pat|_pwd|__auth|^_auth)$")
+_SECRET_NAME = re.compile(rf"(?i)(?:{_SECRET_WORD}|(?:store|key)pass|_pat|_pwd|__auth|^_auth)$")
 # These words are common in code, as in `past_key` or `token_ids`, so they count only in capitals.
 _SECRET_VARIABLE = re.compile(
-    rf"(?:{_SECRET_WORD.upper()}|SECRETS|SSHPASS|WEBHOOK|(?:^|_)(?:PAT|JWT))(?:_|\d*$)"
+    rf"(?:{_SECRET_WORD.upper()}|SECRETS|SSHPASS|WEBHOOK|AUTH_CONFIG|(?:^|_)(?:PAT|JWT))(?:_|\d*$)"
     r"|_(?:KEY|PASS|PWD|PSW|AUTH|SAS|DSN|COOKIE)(?:_?\d+|_B64|_BASE64)?$"
 )
 _ONLY_ABOUT_A_SECRET = re.compile(
@@ -65,6 +65,7 @@ _SHAPES = [
             r"|credential|security-token))=)[^&\s\"'<>]+",
         ),
         ("pwd=", r"(?i)(;pwd=)[^;\s\"']+"),
+        ("pass:", r"(-pass(?:in|out)? pass:)[^\s\"']+"),
         ("-----begin", r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*)(?:\s*[\w+/=\\]{4,}(?![^\r\n\"'-]))+"),
     )
 ]
@@ -79,10 +80,14 @@ _NAMED_VALUES = [
     re.compile(pattern)
     for pattern in (
         r"(?P<quote>[\"'])?(?<![\w-])(?P<name>[\w-]{3,100}+)(?:=(?!=)| = (?=[\"']))",  # NAME=X, --name=X
+        r"(?<= )[-/](?P<name>\w{3,100}+):(?=\S)",  # /name:X, and CMake's -DNAME:STRING=X
+        r"\b(?:config(?:ure)? set|setx) (?:\S{1,200}:)?(?P<name>[\w-]{3,100}+) +",
         rf"(?<![\w-])--?(?P<name>\w[\w-]{{2,100}}+){_NEXT_ARGUMENT}",  # --name X
         r"[\"'](?P<name>[\w-]{3,100}+)[\"'] ?: ?(?=[\"'])",  # "name": "X"
         r"(?im)(?P<quote>[\"'])?(?<![\w-])(?P<name>(?:x|private|job|api|ocp)-[\w-]{3,60}+): ?",  # a header
-        r"(?im)^[ \t]{0,40}(?P<name>[\w-]{0,60}(?:password|secret)): +(?=\S+\r?$)",  # YAML
+        # A line of a YAML or INI file. Code has such lines too, so a name in lower case needs a sure word.
+        r"(?m)^[ \t]{0,40}(?P<name>(?=[\w-]{0,60}(?i:password|secret)|[A-Z0-9]{1,60}_)[\w-]{3,100}+)"
+        r"(?::| =) +(?=\S+\r?$)",
     )
 ]
 _IN_A_COMMAND = r"\\\r?\n|[^\n|;&]|&(?![& ])|;(?! )"
@@ -111,6 +116,9 @@ _OPENING_QUOTE = re.compile(r"[$\\]?([\"'])")
 # It ends before what closes the text around it, and before the next pair of a URL or connection string.
 _UNQUOTED = re.compile(r"(?:\\ |[^\s\"'`;&]|[\"'`](?=\w)|[;&](?!\w+=|&|\s|$))*")
 
+_ADDRESS_VARIABLE = re.compile(r"(?i)url|uri|proxy|index|registry|feed")
+_URL_PASSWORD = re.compile(r"://[^/\s:]*:([^/\s]+)@")
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -121,8 +129,23 @@ def redact(text: str, secrets: Iterable[str] | None = None) -> str:
     """A caller with many texts passes `known_secrets()`, to have them looked up once."""
     for secret in known_secrets() if secrets is None else secrets:
         text = text.replace(secret, MASK)
+    return _masked(text, _secret_spans(text))
+
+
+def redact_part(before: str, part: str, after: str) -> str:
+    """For a text that is cut out of a longer one, since half a secret no longer looks like one."""
+    whole = before + part + after
+    spans = list(_secret_spans(whole))
+    for secret in known_secrets():
+        if secret in whole:
+            spans += [found.span() for found in re.finditer(re.escape(secret), whole)]
+    in_part = ((max(start - len(before), 0), min(end - len(before), len(part))) for start, end in spans)
+    return _masked(part, ((start, end) for start, end in in_part if start < end))
+
+
+def _masked(text: str, spans: Iterable[Span]) -> str:
     parts, position = [], 0
-    for start, end in sorted(_secret_spans(text)):
+    for start, end in sorted(spans):
         if start >= position:
             parts += [text[position:start], MASK]
         position = max(position, end)
@@ -153,10 +176,23 @@ def is_named_like_a_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VARIABLE.search(name))
 
 
+def holds_secret(name: str, value: str) -> bool:
+    """For a variable. Its name counts in capitals, as it does on Windows."""
+    return is_named_like_a_secret(name.upper()) or any(_secret_spans(value))
+
+
 def known_secrets() -> tuple[str, ...]:
     """Longest first, so that one secret inside another leaves no remainder."""
-    in_environment = [os.environ[name] for name in os.environ if is_named_like_a_secret(name)]
-    return _spellings(frozenset([*_registered, *in_environment]))
+    secrets, addresses = _telling_variables(tuple(os.environ))
+    passwords = [found for name in addresses for found in _URL_PASSWORD.findall(os.environ[name])]
+    return _spellings(frozenset([*_registered, *passwords, *(os.environ[name] for name in secrets)]))
+
+
+@lru_cache(maxsize=1)
+def _telling_variables(names: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Those that are named like a secret, and those that are named like an address."""
+    secrets = [name for name in names if is_named_like_a_secret(name.upper())]
+    return secrets, [name for name in names if _ADDRESS_VARIABLE.search(name)]
 
 
 @lru_cache(maxsize=1)
@@ -164,12 +200,15 @@ def _spellings(values: frozenset[str]) -> tuple[str, ...]:
     """Each line of each value, also as a shell, JSON or a URL quotes it."""
     # A variable such as SSH_KEY may only say where the secret is.
     secrets = [value for value in values if not (os.path.isabs(value) and os.path.exists(value))]  # noqa: PTH110, PTH117
+    # A script may take the key out of a connection string, or of credentials in JSON.
+    secrets += [secret[start:end] for secret in secrets for start, end in _secret_spans(secret)]
     spellings = set()
     for line in (line.strip().strip("\"'") for secret in secrets for line in secret.splitlines()):
         if len(line) >= _SHORTEST_SECRET and not _NO_SECRET.fullmatch(line):
             spellings |= {line, json.dumps(line)[1:-1], repr(line)[1:-1]}
             spellings |= {line.replace("'", escaped) for escaped in (r"'\''", "'\"'\"'")}
             spellings |= {quote(line, safe=safe, errors="replace") for safe in ("", "/")}
+            spellings.add("\0".join(line))  # UTF-16, which some Windows programs print
     return tuple(sorted(spellings, key=lambda spelling: (-len(spelling), spelling)))
 
 

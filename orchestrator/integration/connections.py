@@ -55,6 +55,7 @@ class Connections:
             project.config_path,
             holds_failure,
             self._may_run,
+            self._is_foreign,
         )
         return [here, self.azure] if self.azure else [here]
 
@@ -74,6 +75,9 @@ class Connections:
         onnx = self._onnx_of(commit)
         asked = self._allowed_onnx.is_file() and self._allowed_onnx.read_bytes() == onnx.encode()
         return may_run(self._project.upstream, onnx, asked=asked)
+
+    def _is_foreign(self, commit: str) -> bool:
+        return not may_run(self._project.upstream, self._onnx_of(commit), asked=False)
 
     def _onnx_of(self, commit: str) -> str:
         project = self._project

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from orchestrator.redaction import redact
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import UNEXPLAINED, Symptom, diagnose_test
 from orchestrator.words import clip_middle
@@ -51,10 +52,15 @@ class Hit:
 
 def joined(lines: Sequence[str]) -> str:
     """The lines that are not blank, and of very many the first and the last."""
-    kept = [clip_middle(line, _KEPT_OF_A_LINE) for line in lines if line.strip()]
+    kept = [line for line in lines if line.strip()]
     if len(kept) > _KEPT_LINES:
         kept[_KEPT_LINES * 3 // 4 : -_KEPT_LINES // 4] = ["..."]
-    return "\n".join(kept)[:_KEPT_CHARACTERS]
+    # Masked before each cut, since half a secret no longer looks like one.
+    kept = [
+        clip_middle(redact(line), _KEPT_OF_A_LINE) if len(line) > _KEPT_OF_A_LINE else line for line in kept
+    ]
+    text = "\n".join(kept)
+    return redact(text)[:_KEPT_CHARACTERS] if len(text) > _KEPT_CHARACTERS else text
 
 
 def at(

@@ -15,6 +15,7 @@ from typing import IO, Any
 import re2
 
 from orchestrator.files import MEGABYTE, UTF_8, encoding_of
+from orchestrator.redaction import redact_part
 from orchestrator.triage.prefixes import strip_prefixes
 
 MAX_LINE = 4096
@@ -23,6 +24,7 @@ REACH = 3000
 """How many lines a reader sees on each side."""
 
 _BLOCK = MEGABYTE
+_WORDS_NEAR_A_CUT = 6  # masking whole parts would be slow
 _LINE_END = re.compile(rb"\r*\n|\r")
 
 
@@ -99,7 +101,7 @@ class Log:
             body = raw[:-1].rstrip(b"\r") if raw.endswith(b"\n") else raw.removesuffix(b"\r")
             cut = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
             start = end - len(raw) + cut
-            yield Line(self, start, end, *strip_prefixes(body[cut:]))
+            yield self._line(start, end, body[cut:])
             end = start
 
     def line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:
@@ -122,7 +124,18 @@ class Log:
         carriage_return = raw.find(b"\r", 0, length)
         ending = _LINE_END.match(raw, length - 1 if carriage_return < 0 else carriage_return)
         body, length = (raw[: ending.start()], ending.end()) if ending else (raw, len(raw))
-        return Line(self, start, start + max(length, 1), *strip_prefixes(body))
+        return self._line(start, start + max(length, 1), body)
+
+    def _line(self, start: int, end: int, body: bytes) -> Line:
+        """A part of a longer line is masked here, while the rest of a secret is still in sight."""
+        stop = start + len(body)
+        if start and self.read(start - 1, start) not in b"\r\n":
+            before, head = self.read(max(start - MAX_LINE, 0), start), _first_words(body)
+            body = _masked(_last_words(before), head, b"") + body.removeprefix(head)
+        if stop == end < self.size:
+            tail, after = _last_words(body), self.read(stop, min(stop + MAX_LINE, self.size))
+            body = body.removesuffix(tail) + _masked(b"", tail, _first_words(after))
+        return Line(self, start, end, *strip_prefixes(body))
 
     def read(self, start: int, end: int) -> bytes:
         self._load(start, end)
@@ -137,6 +150,20 @@ class Log:
             self._block = self._file.read(_BLOCK)
             if len(self._block) < _BLOCK:
                 self._block = self._block.ljust(min(_BLOCK, self.size - self._block_start))  # it has shrunk
+
+
+def _first_words(text: bytes) -> bytes:
+    return b" ".join(text.split(b" ", _WORDS_NEAR_A_CUT)[:_WORDS_NEAR_A_CUT])
+
+
+def _last_words(text: bytes) -> bytes:
+    return b" ".join(text.rsplit(b" ", _WORDS_NEAR_A_CUT)[-_WORDS_NEAR_A_CUT:])
+
+
+@lru_cache(maxsize=2 * REACH)
+def _masked(before: bytes, part: bytes, after: bytes) -> bytes:
+    texts = (it.decode("utf-8", "surrogateescape") for it in (before, part, after))
+    return redact_part(*texts).encode("utf-8", "surrogateescape")
 
 
 @contextmanager

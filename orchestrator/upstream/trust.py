@@ -4,7 +4,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from orchestrator.redaction import is_named_like_a_secret, redact
+from orchestrator.redaction import holds_secret
 from orchestrator.upstream.source import Upstream
 
 PASS_VARIABLE = "INTEGRATE_PASS_ENV"
@@ -42,7 +42,7 @@ def allowed_environment(*also: str) -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if any(fnmatchcase(name.upper(), pattern) for pattern in patterns)
-        if not is_named_like_a_secret(name) and redact(value, secrets=()) == value
+        if not holds_secret(name, value)
     }
 
 

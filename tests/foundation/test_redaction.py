@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from orchestrator.pipelines.local import masking
 from orchestrator.redaction import redact
+from orchestrator.triage.hit import joined
+from orchestrator.triage.log import MAX_LINE, Log
 
 FORMS = {
     "+ AWS_SECRET_ACCESS_KEY=wJalr/K7+x make": "+ AWS_SECRET_ACCESS_KEY=*** make",
@@ -41,6 +43,15 @@ FORMS = {
     "> Cookie: session=abc; other=def": "> Cookie: ***",
     '{"clientSecret": "a b", "user": "me"}': '{"clientSecret": "***", "user": "me"}',
     "  password: abc": "  password: ***",
+    "  API_TOKEN: abc": "  API_TOKEN: ***",
+    "aws_secret_access_key = abc": "aws_secret_access_key = ***",
+    "aws configure set aws_secret_access_key abc": "aws configure set aws_secret_access_key ***",
+    "npm config set //example.com/:_authToken abc": "npm config set //example.com/:_authToken ***",
+    "setx API_TOKEN abc": "setx API_TOKEN ***",
+    "tool /password:abc /quiet": "tool /password:*** /quiet",
+    "cmake -DAPI_TOKEN:STRING=abc ..": "cmake -DAPI_TOKEN:*** ..",
+    "jarsigner -storepass abc -keypass def": "jarsigner -storepass *** -keypass ***",
+    "openssl pkcs12 -passin pass:abc": "openssl pkcs12 -passin pass:***",
     "Server=db;Uid=me;Pwd=abc;AccountKey=a+b==;Port=1": "Server=db;Uid=me;Pwd=***;AccountKey=***;Port=1",
     "https://me:p@ss@example.com/x": "https://***@example.com/x",
     "-----BEGIN PRIVATE KEY-----\nMIIEvQ+/\nAbc=\n-----END PRIVATE KEY-----": (
@@ -60,6 +71,8 @@ HARMLESS = [
     "error: unexpected token: identifier",
     "line 3: GITHUB_TOKEN: unbound variable",
     "if token == other or token==other:",
+    "    token = lexer.next()",
+    "npm config set registry https://example.com",
 ]
 
 
@@ -78,12 +91,47 @@ def test_harmless_text_stays(text):
     [
         "AWS_SECRET_ACCESS_KEY", "AZURE_CLIENT_SECRET", "PGPASSWORD", "MYSQL_PWD", "OPENAI_KEY", "FEED_PAT",
         "NPM_TOKEN_RELEASE", "SYSTEM_ACCESSTOKEN", "npm_config__authToken", "SLACK_WEBHOOK_URL",
-        "db_password",
+        "db_password", "servicePrincipalKey", "openai_key", "DOCKER_AUTH_CONFIG",
     ],
 )  # fmt: skip
 def test_a_variable_that_is_named_like_a_secret_is_masked_by_value(monkeypatch, name):
     monkeypatch.setenv(name, "opensesame")
     assert redact("refused: opensesame!") == "refused: ***!"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AZURE_CREDENTIALS", '{"clientId": "robots", "clientSecret": "opensesame"}'),
+        ("STORAGE_CONNECTION_STRING", "AccountName=robots;AccountKey=opensesame;Port=1"),
+        ("PIP_INDEX_URL", "https://robots:opensesame@example.com https://robots@example.com"),
+    ],
+)
+def test_a_secret_inside_a_variable_is_masked_alone_too(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert redact("robots sent opensesame") == "robots sent ***"
+
+
+def test_a_value_is_masked_in_output_that_is_utf_16(monkeypatch):
+    monkeypatch.setenv("MY_SECRET", "opensesame")
+    stored = b"".join(masking.masked_output(["is opensesame wrong".encode("utf-16-le")]))
+    assert stored.replace(b"\0", b"") == b"is *** wrong"
+
+
+@pytest.mark.parametrize("secret", ["zzzzzz zzz", "--password zzzzzz", f"ghp_{'z' * 36}"])
+def test_a_secret_is_masked_where_a_long_line_of_a_log_is_cut(monkeypatch, secret):
+    monkeypatch.setenv("MY_SECRET", "zzzzzz zzz")
+    for shift in range(len(secret) + 2):
+        filler = "." * (MAX_LINE - shift)
+        log = Log.of_text(f"{filler} {secret} {filler}\n")
+        shown = "".join(line.text for line in (*log.lines_from(0), *log.lines_before(log.size)))
+        assert ("z" in shown, "***" in shown) == (False, True)
+
+
+def test_a_secret_is_masked_before_an_excerpt_is_shortened(monkeypatch):
+    monkeypatch.setenv("MY_SECRET", "z" * 50)
+    assert "z" not in joined([f"{'z' * 50}." * 80] * 3)
+    assert "z" not in joined([f"{'z' * 50}." * 11] * 200)
 
 
 def test_other_variables_and_harmless_values_are_not(monkeypatch, tmp_path):

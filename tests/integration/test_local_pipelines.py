@@ -278,6 +278,17 @@ def test_a_pull_requests_code_runs_only_after_a_yes_to_a_plan_that_says_so(world
     assert states(world.run(trial, "--yes", expect=0)) == {"unit": "passed"}
 
 
+@pytest.mark.parametrize(("ref", "seen"), [("pull/7", "MY_SDK"), (REF, "MY_FEED MY_SDK MY_SECRET")])
+def test_a_command_gets_no_secret_when_it_builds_a_pull_request(world, trial, local, monkeypatch, ref, seen):
+    for name, value in {"MY_SECRET": "a", "MY_FEED": "https://me:b@example.com", "MY_SDK": "c"}.items():
+        monkeypatch.setenv(name, value)
+    local(unit="import os; print(*sorted(n for n in os.environ if n[:3] == 'MY_' and os.getenv(n)))")
+
+    log = Path(row(world.run(ref, "--yes", expect=0), "unit")["url"])
+
+    assert log.read_text(encoding="utf-8").strip() == seen
+
+
 def test_a_watch_does_not_run_a_pull_request_that_nobody_here_asked_for(world, trial, moving_onnx):
     world.run(trial, "--yes", expect=0)
     (world.repo.parent / "ran").unlink()

@@ -35,6 +35,8 @@ class Job(Value):
     timeout_minutes: float | None = None
     config_file: str | None = None
     """From the checkout's root, if it is there. No pass depends on it, tracked or not."""
+    runs_foreign_code: bool = False
+    """The commit pins a pull request or fork of onnx, so the command gets no secret."""
 
 
 class Outcome(Value):

@@ -38,10 +38,12 @@ class LocalRunner:
         config_file: Path | None,
         holds_failure: Callable[[Path], bool],
         may_run: Callable[[str], bool],
+        is_foreign: Callable[[str], bool],
     ) -> None:
         """`folder` holds one release's runs. `options` are passed on to `integrate conformance`.
 
-        `holds_failure` reads a JUnit file. `may_run` says whether the onnx that a commit pins may run here.
+        `holds_failure` reads a JUnit file. `may_run` says whether the onnx that a commit pins may run here,
+        and `is_foreign` whether it is a pull request's or a fork's.
         """
         self._configs = {f"local:{name_key(config.name)}": config for config in configs}
         self._repository = repository
@@ -52,6 +54,7 @@ class LocalRunner:
         self._config_file = config_file.relative_to(root).as_posix() if config_file and is_inside else None
         self._holds_failure = holds_failure
         self._may_run = may_run
+        self._is_foreign = is_foreign
         self._damaged: set[Path] = set()
         self._numbering = threading.Lock()
         self._supervisors: dict[str, subprocess.Popen[bytes]] = {}
@@ -97,6 +100,7 @@ class LocalRunner:
             rewrites=tuple(glob for other in self._configs.values() for glob in other.rewrites),
             timeout_minutes=config.timeout_minutes,
             config_file=self._config_file,
+            runs_foreign_code=self._is_foreign(revision.commit),
         )
         job = _masked(job)
         with self._numbering:

@@ -26,7 +26,7 @@ from orchestrator.pipelines.local.shell import for_the_shell
 from orchestrator.pipelines.model import RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, noted
 from orchestrator.processes import DEADLINE_VARIABLE, end_process
-from orchestrator.redaction import TOKEN_VARIABLES, printable, register_secrets_in
+from orchestrator.redaction import TOKEN_VARIABLES, holds_secret, printable, register_secrets_in
 from orchestrator.words import listing, series
 
 _TICK_SECONDS = 0.1
@@ -141,6 +141,9 @@ def _wait(process: "subprocess.Popen[bytes]", job: Job, folder: RunFolder) -> En
 def _environment(job: Job) -> dict[str, str]:
     """The commit under test is code from upstream, so it does not get the release manager's tokens."""
     inherited = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
+    if job.runs_foreign_code and isinstance(job.command, str):  # `conformance` has its own allow-list
+        # A build needs too many variables to list. Emptied, since git stops at a missing GIT_CONFIG_VALUE_n.
+        inherited |= {name: "" for name, value in inherited.items() if holds_secret(name, value)}
     if job.timeout_minutes:
         inherited[DEADLINE_VARIABLE] = f"{time.time() + job.timeout_minutes * 60:.0f}"
     return {**inherited, "INTEGRATE_COMMIT": job.commit, "INTEGRATE_BRANCH": job.branch}
