@@ -23,6 +23,12 @@ def command_line(*words: object) -> str:
     return redact(" ".join(_quoted(redact(str(word))) for word in words))
 
 
+def change_folder(folder: object) -> str:
+    """PowerShell's `cd` takes brackets for wildcards, also in quotes."""
+    is_pattern = IS_WINDOWS and any(mark in str(folder) for mark in "[]`")
+    return command_line("cd", "-LiteralPath", folder) if is_pattern else command_line("cd", folder)
+
+
 def _quoted(word: str) -> str:
     """Double quotes where they do, since sh, PowerShell and cmd all read them alike."""
     if _PLAIN.fullmatch(word.replace("\\", "/") if IS_WINDOWS else word):

@@ -54,12 +54,12 @@ def test_a_damaged_cache_is_made_again_inside_another_repository(onnx, tmp_path,
     repos.git(around, "branch", "my-work")
     repos.git(around, "tag", "my-tag")
     refs = repos.git(around, "for-each-ref")
-    first = cached(onnx.as_uri(), around, monkeypatch, PACKED)
+    first = cached(onnx, around, monkeypatch, PACKED)
     resolve(first, "1.12.0")
     DAMAGE[damage](first.repository.path)
     released = repos.onnx_release(onnx, "1.13.0")
 
-    upstream = cached(onnx.as_uri(), around, monkeypatch, PACKED)
+    upstream = cached(onnx, around, monkeypatch, PACKED)
 
     assert resolve(upstream, "1.13.0").commit == released
     assert upstream.snapshot(released).read("README") == b"onnx"
@@ -67,24 +67,24 @@ def test_a_damaged_cache_is_made_again_inside_another_repository(onnx, tmp_path,
 
 
 def test_a_cache_that_is_emptied_while_the_tool_runs_is_made_again(onnx, tmp_path, monkeypatch):
-    upstream = cached(onnx.as_uri(), tmp_path, monkeypatch)
+    upstream = cached(onnx, tmp_path, monkeypatch)
     delete_files(upstream.repository.path)
 
     assert resolve(upstream, "1.12.0").tag == "v1.12.0"
 
 
 def test_a_sound_cache_of_an_earlier_release_is_kept_and_serves_offline(onnx, tmp_path, monkeypatch):
-    commit = resolve(cached(onnx.as_uri(), tmp_path, monkeypatch), "1.12.0").commit
+    commit = resolve(cached(onnx, tmp_path, monkeypatch), "1.12.0").commit
     delete_files(tmp_path / "cache", "*.sound")
 
-    assert cached((tmp_path / "gone").as_uri(), tmp_path, monkeypatch).snapshot(commit).exists("README")
+    assert cached(tmp_path / "gone", tmp_path, monkeypatch).snapshot(commit).exists("README")
 
 
 def test_the_users_settings_for_new_and_bare_repositories_do_not_matter(onnx, tmp_path, monkeypatch):
     repos.git(tmp_path, "clone", "-q", "--bare", str(onnx), "bare.git")
     monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
 
-    through_cache = cached(onnx.as_uri(), tmp_path, monkeypatch, {"safe.bareRepository": "explicit"})
+    through_cache = cached(onnx, tmp_path, monkeypatch, {"safe.bareRepository": "explicit"})
 
     assert resolve(through_cache, "1.12.0") == resolve(Upstream(str(tmp_path / "bare.git")), "1.12.0")
 

@@ -46,6 +46,7 @@ def test_hidden_edits_survive_a_branch_that_cannot_be_created(repo, mark, edited
     assert git(repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.skipif(os.name == "nt", reason="the filter is a pipeline for sh")
 @pytest.mark.parametrize("mark", MARKS)
 def test_hidden_edits_survive_a_switch_that_stops_among_the_files(repo, mark):
     hide_an_edit(repo, mark, "local.cfg")

@@ -32,7 +32,7 @@ def upstream(request, onnx, tmp_path, monkeypatch):
             tmp_path, "clone", "-q", "-c", "remote.origin.fetch=+refs/pull/*:refs/pull/*", str(onnx), "clone"
         )
         return Upstream("clone")
-    return cached(onnx.as_uri(), tmp_path, monkeypatch)
+    return cached(onnx, tmp_path, monkeypatch)
 
 
 def test_each_form_of_ref_resolves(upstream, onnx):
@@ -68,12 +68,12 @@ def test_an_unknown_ref_is_refused(upstream, ref):
 def test_a_pinned_commit_that_only_a_pull_ref_reaches_is_fetched(onnx, tmp_path, monkeypatch):
     commit = repos.git(onnx, "rev-parse", "refs/pull/7/head")
 
-    assert cached(onnx.as_uri(), tmp_path, monkeypatch).snapshot(commit).exists("proposal")
+    assert cached(onnx, tmp_path, monkeypatch).snapshot(commit).exists("proposal")
 
 
 def test_an_unreachable_url_is_a_service_error(tmp_path, monkeypatch):
     with pytest.raises(ServiceError, match="local clone"):
-        resolve(cached((tmp_path / "gone").as_uri(), tmp_path, monkeypatch), "rel-1.12.0")
+        resolve(cached(tmp_path / "gone", tmp_path, monkeypatch), "rel-1.12.0")
 
 
 def test_an_uninitialised_submodule_is_not_taken_for_onnx(tmp_path):
@@ -86,8 +86,8 @@ def test_an_uninitialised_submodule_is_not_taken_for_onnx(tmp_path):
 def test_a_cached_commit_that_has_since_been_tagged_is_a_release(tmp_path, monkeypatch):
     onnx = repos.init(tmp_path / "onnx")
     commit = repos.onnx_release(onnx, "1.13.0", tag=False)
-    assert resolve(cached(onnx.as_uri(), tmp_path, monkeypatch), commit).tag is None
+    assert resolve(cached(onnx, tmp_path, monkeypatch), commit).tag is None
 
     repos.git(onnx, "tag", "v1.13.0")
 
-    assert resolve(cached(onnx.as_uri(), tmp_path, monkeypatch), commit).tag == "v1.13.0"
+    assert resolve(cached(onnx, tmp_path, monkeypatch), commit).tag == "v1.13.0"

@@ -31,6 +31,12 @@ def test_words_are_quoted_for_powershell():
     assert {word: shell.command_line(word) for word in POWERSHELL} == POWERSHELL
 
 
+@pytest.mark.usefixtures("windows")
+def test_powershell_does_not_take_a_folder_for_a_pattern():
+    assert shell.change_folder(r"C:\ort[2]") == r'cd -LiteralPath "C:\ort[2]"'
+    assert shell.change_folder(r"C:\ort") == r"cd C:\ort"
+
+
 def test_words_are_quoted_for_sh(monkeypatch):
     monkeypatch.setattr(shell, "IS_WINDOWS", False)
     assert shlex.split(shell.command_line(*POWERSHELL, "")) == [*POWERSHELL, ""]

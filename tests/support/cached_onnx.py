@@ -4,8 +4,8 @@ URL = "https://git.example/onnx.git"
 
 
 def cached(real, tmp_path, monkeypatch, settings=None):
-    """onnx through a cache in `tmp_path`. git itself turns the URL into the local one, `real`."""
-    settings = {f"url.{real}.insteadOf": URL, **(settings or {})}
+    """onnx through a cache in `tmp_path`. git itself turns the URL into the path `real`."""
+    settings = {f"url.{real.as_posix()}.insteadOf": URL, **(settings or {})}
     monkeypatch.setenv("GIT_CONFIG_COUNT", str(len(settings)))
     for number, (key, value) in enumerate(settings.items()):
         monkeypatch.setenv(f"GIT_CONFIG_KEY_{number}", key)

@@ -10,7 +10,7 @@ import typer
 
 from orchestrator.cli import output
 from orchestrator.cli.shared import Shared, add_command
-from orchestrator.shell import command_line
+from orchestrator.shell import change_folder, command_line
 
 if TYPE_CHECKING:
     from orchestrator.report.model import Report
@@ -45,7 +45,7 @@ def demo(shared: Shared, folder: Folder = None) -> None:
     assert isinstance(status, Status)  # the sample pins an older onnx
     show_state(status)
     heading("Next: the sample stays, so try these in it.")
-    commands = [command_line("cd", sample.checkout), "git log --stat -3", *_decisions(status.report)]
+    commands = [change_folder(sample.checkout), "git log --stat -3", *_decisions(status.report)]
     if any("tolerance" in group.causes for group in status.report.failing_groups):
         commands += [
             command_line("integrate", "conformance", "--match", SIGNAL_TESTS, "--write"),
