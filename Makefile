@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
-demo test lint:
+demo test quick lint:
 	$(PYTHON) tasks.py $@

@@ -1,15 +1,20 @@
-"""`python tasks.py demo`, `test` or `lint`, in a virtual environment that it sets up. `make` runs this."""
+"""`python tasks.py TASK`, in a virtual environment that it sets up. `make` runs this."""
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / os.environ.get("VENV", ".venv")
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+MEMORY_DISK = Path("/dev/shm")
+BYTES_FOR_TESTS = 8 * 10**9
 
 
 def run(command: str, *more: str) -> None:
@@ -17,6 +22,31 @@ def run(command: str, *more: str) -> None:
     print(program, *arguments, flush=True)
     if code := subprocess.call([BIN / program, *arguments], cwd=ROOT):
         sys.exit(code)
+
+
+def run_together(commands: list[str]) -> None:
+    """One on each core, with the output of each in one piece. All run, even after one has failed."""
+
+    def capture(command: str) -> subprocess.CompletedProcess[bytes]:
+        program, *arguments = command.split()
+        return subprocess.run(
+            [BIN / program, *arguments],
+            cwd=ROOT,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
+
+    failed = []
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        for command, result in zip(commands, threads.map(capture, commands), strict=True):
+            print(command, flush=True)
+            sys.stdout.buffer.write(result.stdout)
+            sys.stdout.flush()
+            if result.returncode:
+                failed.append(command)
+    if failed:
+        sys.exit(f"Failed: {'; '.join(failed)}")
 
 
 def install(extra: str) -> None:
@@ -37,28 +67,56 @@ def demo() -> None:
 
 def lint() -> None:
     install("dev")
-    run("ruff check .")
-    run("ruff format --check .")
-    run("mypy")
-    run("mypy --platform win32 --cache-dir .mypy_cache/win32")
-    run("lint-imports --no-cache --no-logo")
     workflows = [*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("docs/examples/*-workflow.yml")]
-    run("check-jsonschema --builtin-schema vendor.github-workflows", *map(str, workflows))
-    run(
-        "check-jsonschema --builtin-schema vendor.azure-pipelines --regex-variant nonunicode",
-        "docs/examples/azure-pipeline.yml",
+    workflow_names = " ".join(str(path.relative_to(ROOT)) for path in workflows)
+    pipeline = "docs/examples/azure-pipeline.yml"
+    check_schema = "check-jsonschema --builtin-schema"
+    run_together(
+        [
+            "ruff check .",
+            "ruff format --check .",
+            "mypy",
+            "mypy --platform win32 --cache-dir .mypy_cache/win32",
+            "lint-imports --no-cache --no-logo",
+            f"{check_schema} vendor.github-workflows {workflow_names}",
+            f"{check_schema} vendor.azure-pipelines --regex-variant nonunicode {pipeline}",
+        ]
     )
+
+
+def memory_disk_fits() -> bool:
+    """Git hooks must be able to run there. A folder that the user chose comes first."""
+    if sys.platform != "linux" or "TMPDIR" in os.environ or not os.access(MEMORY_DISK, os.W_OK):
+        return False
+    runs_programs = not os.statvfs(MEMORY_DISK).f_flag & os.ST_NOEXEC
+    return runs_programs and shutil.disk_usage(MEMORY_DISK).free > BYTES_FOR_TESTS
+
+
+def pytest(*options: str) -> None:
+    # Where Python may not write bytecode, each process that a test starts would compile the source again.
+    run("python -m compileall -q -j 0 orchestrator")
+    command = "python -m pytest -q -n auto --dist worksteal"
+    if not memory_disk_fits():
+        run(command, *options)
+        return
+    # The tests make thousands of git repositories, and a slow disk can double their time.
+    with tempfile.TemporaryDirectory(prefix="integrate-", dir=MEMORY_DISK) as folder:
+        os.environ["TMPDIR"] = folder
+        run(command, *options)
 
 
 def test() -> None:
     lint()
-    # Where Python may not write bytecode, each process that a test starts would compile the source again.
-    run("python -m compileall -q orchestrator")
-    run("python -m pytest -q -n auto --dist worksteal")
+    pytest()
+
+
+def quick() -> None:
+    install("dev")
+    pytest("-m", "quick")
 
 
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint}
+    tasks = {"demo": demo, "test": test, "quick": quick, "lint": lint}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     tasks[parser.parse_args().task]()

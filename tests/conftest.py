@@ -55,12 +55,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that asks for no folder, itself or through a fixture, has no repository and is quick.
+
+    The two fixtures below serve every test, so they ask for their folders only when they run.
+    """
+    for item in items:
+        if "tmp_path_factory" not in item.fixturenames:
+            item.add_marker("quick")
+
+
 @pytest.fixture(autouse=True, scope="session")
-def _own_environment(tmp_path_factory):
+def _own_environment(request):
     """No test sees the user's tokens, logins, git settings or caches."""
     from typer.main import get_command  # only now that the variables are gone
 
-    home = tmp_path_factory.mktemp("home")
+    home = request.getfixturevalue("tmp_path_factory").mktemp("home")
     git_config = home / "gitconfig"
     git_config.write_text(_GIT_CONFIG, encoding="utf-8")
     # git's own template would put a dozen sample hooks into each new repository.
@@ -89,5 +100,5 @@ def _own_environment(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _own_working_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _own_working_folder(request, monkeypatch):
+    monkeypatch.chdir(request.getfixturevalue("tmp_path"))
