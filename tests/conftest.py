@@ -59,7 +59,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A test that asks for no folder, itself or through a fixture, has no repository and is quick.
 
-    The two fixtures below serve every test, so they ask for their folders only when they run.
+    The fixtures below serve every test, so they ask for their folders only when they run.
     """
     for item in items:
         if "tmp_path_factory" not in item.fixturenames:
@@ -102,3 +102,9 @@ def _own_environment(request):
 @pytest.fixture(autouse=True)
 def _own_working_folder(request, monkeypatch):
     monkeypatch.chdir(request.getfixturevalue("tmp_path"))
+
+
+@pytest.fixture(autouse=True)
+def _own_secrets(monkeypatch):
+    """A token that one test used must not be masked in the text of another."""
+    monkeypatch.setattr("orchestrator.redaction._registered", set())
