@@ -7,6 +7,7 @@ Each run is on a fresh copy of the checkout's HEAD, so the checkout is only read
 
 import argparse
 import hashlib
+import os
 import statistics
 import subprocess
 import sys
@@ -33,9 +34,10 @@ def bump(checkout, onnx, ref):
 
 
 def seconds(action, *arguments):
-    start = time.perf_counter()
+    """On the clock, and of the processors."""
+    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
     action(*arguments)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[:4]) - cpu_start
 
 
 def main():
@@ -59,9 +61,10 @@ def main():
             copy.attempt("update-index", "--refresh")
             baseline.append(seconds(archives, arguments.onnx, arguments.ref))
             ours.append(seconds(bump, folder, arguments.onnx, arguments.ref))
-    print(f"Two archives in turn: {statistics.median(baseline):.2f} s (median of {arguments.runs})")
-    print(f"integrate bump:       {statistics.median(ours):.2f} s")
-    print(f"Ratio:                {statistics.median(ours) / statistics.median(baseline):.2f}")
+    print(f"Median of {arguments.runs} runs")
+    for column, clock in enumerate(("Elapsed", "CPU")):
+        alone, bumping = (statistics.median(run[column] for run in runs) for runs in (baseline, ours))
+        print(f"{clock}: two archives {alone:.2f} s, bump {bumping:.2f} s, ratio {bumping / alone:.2f}")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def as_advised(context, kernels):
     offered = [*kernels.summary.left_alone, *(it for it in predict(tests).kernels if it.command)]
     named = plan_kernels(
         PLAYBOOK, tree, upstream, context.old, context.new,
-        release=context.new.release, named=[op.label for op in offered],
+        branch=context.branch, named=[op.label for op in offered],
     ).changeset  # fmt: skip
     tests = tests.at(named.result)
     missing = [kernel.label for kernel in predict(tests).kernels]
@@ -66,7 +66,7 @@ def written_by(clone, onnx, parent, real):
             resolve(upstream, real.gitlink(PLAYBOOK.submodule)),
         )
         bump = plan_bump(project, new).changeset
-        kernels = plan_kernels(PLAYBOOK, bump.result, upstream, old, new, release=new.release)
+        kernels = plan_kernels(PLAYBOOK, bump.result, upstream, old, new, branch=project.branch(new.release))
         advised = as_advised(Context(project, project.branch(new.release), old, new), kernels)
         history = History(PLAYBOOK, upstream, parent.commit, kernels.changeset.result)
         generated = [

@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from orchestrator.branch import IntegrationBranch
 from orchestrator.git import Repository, Snapshot
 from orchestrator.kernels.named_ops import find_ops
 from orchestrator.kernels.plan import plan_kernels
@@ -121,7 +122,8 @@ def replay(repository, upstream, commit, theirs, arguments):
     parent = merged if ref else Snapshot(repository, repository.commit_of(f"{start}^"))
     old = describe(upstream, parent.gitlink(PLAYBOOK.submodule))
     new = resolve(upstream, ref) if ref else describe(upstream, merged.gitlink(PLAYBOOK.submodule))
-    choices = {"release": new.final_version, "providers": [arguments.provider], "backlog": arguments.backlog}
+    branch = IntegrationBranch(parent.repository, new.final_version)
+    choices = {"branch": branch, "providers": [arguments.provider], "backlog": arguments.backlog}
     choices["named"] = [op.label for op in find_ops(arguments.op, read_schemas(upstream, new.commit))]
     started = time.perf_counter()
     plan = plan_kernels(PLAYBOOK, parent, upstream, old, new, **choices)

@@ -54,7 +54,7 @@ class Project:
         own, github = Remote(self.repository, self.config.remote), self.config.github
         if not github or (own.hosted_name or github.repository).casefold() == github.repository.casefold():
             return own.name
-        remotes = (Remote(self.repository, name) for name in self.repository.run("remote").split())
+        remotes = (Remote(self.repository, name) for name in self.repository.remotes())
         return next((it.name for it in remotes if it.fetches_from(github.repository)), None)
 
     def with_config(self, given: Path | None) -> "Project":

@@ -49,13 +49,13 @@ class Commit:
 
     @property
     def onnx_commit(self) -> str | None:
-        """The one that the tool wrote it for."""
+        """The onnx commit for which the tool wrote this commit."""
         commits = re.findall(r"[0-9a-f]{40}", " ".join(self.values(COMMIT_TRAILER)))
         return commits[-1] if commits else None
 
     @property
     def is_mechanical(self) -> bool:
-        """The tool wrote it, and it holds no decision or edit of a person's, as a squashed one may."""
+        """The tool wrote it, and it holds no decision or edit of a person, as a squashed commit may."""
         return len(self.steps) == 1 and self.steps[0][0] != DEFER and not self.values(RESOLVED_TRAILER)
 
 
@@ -73,17 +73,26 @@ def trailers(step: str, release: str, onnx_commit: str) -> str:
     return f"{STEP_TRAILER}: {step} {release}\n{COMMIT_TRAILER}: {onnx_commit}\n"
 
 
-def read_commits(repository: Repository, tip: str, excluded: Sequence[str], *options: str) -> list[Commit]:
-    """Those that `tip` has and no `excluded` commit has, oldest first."""
+def read_commits(
+    repository: Repository, tips: Sequence[str], excluded: Sequence[str], *options: str
+) -> list[Commit]:
+    """The commits that one of the `tips` has and no `excluded` commit has, oldest first."""
     listing = repository.read(
         "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%B", *options,
-        tip, *(f"^{commit}" for commit in excluded), "--", about=[tip, *excluded],
+        *tips, *(f"^{commit}" for commit in excluded), "--", about=[*tips, *excluded],
     )  # fmt: skip
     commits = []
     for record in listing.split("\0")[:-1]:
         id_, parents, author, message = record.split("\n", 3)
         commits.append(Commit(id_, tuple(parents.split()), author, message))
     return commits
+
+
+def commits_mentioning(
+    repository: Repository, texts: Sequence[str], tips: Sequence[str], excluded: Sequence[str] = ()
+) -> list[Commit]:
+    """Like `read_commits`, but only the commits whose message contains one of the texts."""
+    return read_commits(repository, tips, excluded, "--fixed-strings", *(f"--grep={text}" for text in texts))
 
 
 def read_pin_moves(

@@ -97,7 +97,7 @@ def merge_state_without_branch(
     if move is None or not state.is_of_this_release(move.new):
         return MergeState()
     # The base may have had an earlier candidate all along, while this pull request was given up.
-    moved_at = datetime.fromisoformat(state.repository.run("log", "-1", "--format=%cI", move.commit, "--"))
+    moved_at = state.repository.commit_time(move.commit)
     is_earlier = pull is not None and (pull.opened_at is None or moved_at <= pull.opened_at)
     return MergeState(stage=Stage.OPEN if is_earlier else Stage.MERGED)
 
@@ -146,4 +146,4 @@ def _merged_up_to(state: BranchState, landed: str, base: str) -> MergeState:
 
 def _own_commits(state: BranchState, *excluded: str) -> tuple[str, ...]:
     revisions = (state.tip.commit, *(f"^{commit}" for commit in excluded))
-    return tuple(state.repository.run("rev-list", "--reverse", "--topo-order", *revisions, "--").split())
+    return tuple(state.repository.list_commits("--reverse", "--topo-order", *revisions))

@@ -36,11 +36,13 @@ class Removals:
 
     def _copies(self, source: str, tip: str) -> set[str]:
         """The commits of `tip` that repeat one of `source`: rebased, or written again by the tool."""
-        marked = self._git("rev-list", "--cherry-mark", "--right-only", f"{source}...{tip}", "--").split()
-        originals = {it.message: it.id for it in self._branch.tool_commits(source)}
-        return {it[1:] for it in marked if it[0] == "="} | {
-            it.id for it in self._branch.tool_commits(tip) if originals.get(it.message, it.id) != it.id
-        }
+        marked = self._branch.repository.list_commits("--cherry-mark", "--right-only", f"{source}...{tip}")
+        copies = {line.removeprefix("=") for line in marked if line.startswith("=")}
+        originals = {commit.message: commit.id for commit in self._branch.tool_commits(source)}
+        for commit in self._branch.tool_commits(tip):
+            if commit.message in originals and originals[commit.message] != commit.id:
+                copies.add(commit.id)
+        return copies
 
     def brought_back_by(self, tip: str) -> list[str]:
         """The removed commits, or copies of them, that a push of `tip` would publish. Oldest first."""
@@ -70,8 +72,11 @@ class Removals:
         steps = {
             step for own in self._branch.tool_commits(tip) if own.id in commits for step, _ in own.steps
         } - {REFRESH}
-        remade = " `integrate REF` would make the tool's commits again" if steps else ""
-        remade += ", unless you pass --no-kernels." if steps == {"kernels"} else "." if steps else ""
+        remade = ""
+        if steps == {"kernels"}:
+            remade = " `integrate REF` would make the tool's commits again, unless you pass --no-kernels."
+        elif steps:
+            remade = " `integrate REF` would make the tool's commits again."
         return UsageError(
             f"A force-push removed {listing(shown, 3)} from {theirs}, and the tool does not undo that.",
             f"To accept the removal, run {accept}, then `integrate queue`.{remade} "

@@ -13,7 +13,7 @@ from orchestrator.branch.commits import (
     VERSION_TRAILER,
     Commit,
     PinMove,
-    read_commits,
+    commits_mentioning,
     read_pin_moves,
 )
 from orchestrator.branch.tips import IntegrationBranch
@@ -86,11 +86,11 @@ class BranchState:
         return self.tip if commit == self.tip.commit else Snapshot(self.repository, commit)
 
     def _unfinished_move(self, commit: str) -> PinMove | None:
-        """One on the base that moves nothing else or was never pushed, and that no bump has completed."""
+        """A move on the base that changes nothing else or was never pushed, and that no bump completed."""
         move = self.last_move(commit)
         if move is None:
             return None
-        since = read_commits(self.repository, commit, [f"{move.commit}^"], "-F", f"--grep={STEP_TRAILER}: ")
+        since = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [commit], [f"{move.commit}^"])
         if any(later.is_by(BUMP, self.branch.release) for later in since):
             return None
         pushed_base = self.branch.pushed_base_tip()

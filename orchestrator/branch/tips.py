@@ -4,7 +4,7 @@ import logging
 import re
 from dataclasses import dataclass, replace
 
-from orchestrator.branch.commits import REFRESH, STEP_TRAILER, Commit, read_commits
+from orchestrator.branch.commits import REFRESH, STEP_TRAILER, Commit, commits_mentioning, read_commits
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.changeset import Changeset
@@ -59,7 +59,7 @@ class IntegrationBranch:
     configured_base: str | None = None
     signs_off: bool = False
     base_remote: str | None = None
-    """If that is not `remote`, as when the branch goes to a fork."""
+    """The remote of the base, if that is not `remote`, as when the branch goes to a fork."""
 
     @property
     def name(self) -> str:
@@ -91,7 +91,7 @@ class IntegrationBranch:
         if not self.has_work_beyond(pushed):
             return pushed
         # A rebase would turn the merged commits of the base into the branch's own.
-        has_merge = self.repository.run("rev-list", "--merges", "-1", f"{pushed}..{local}", "--")
+        has_merge = self.repository.list_commits("--merges", "-1", f"{pushed}..{local}")
         pull = command_line("git", "pull", "--no-rebase" if has_merge else "--rebase", self.remote, self.name)
         raise UsageError(
             f"{self.name} and {self.remote}/{self.name} each have commits that the other lacks.",
@@ -100,11 +100,11 @@ class IntegrationBranch:
         )
 
     def has_work_beyond(self, commit: str | None) -> bool:
-        """Whether there is something here to push. The tool's commits that a rebase replaced are not."""
+        """Whether there is something here to push. The tool's commits that a rebase replaced do not count."""
         local = self.local_tip()
         if local is None or commit is None or self.repository.is_ancestor(commit, local):
             return local not in (None, commit)
-        unpushed = read_commits(self.repository, local, [*filter(None, (commit, self.pushed_base_tip()))])
+        unpushed = read_commits(self.repository, [local], [*filter(None, (commit, self.pushed_base_tip()))])
         return not all(self._was_written_here(own.id) for own in unpushed)
 
     def _was_written_here(self, commit: str) -> bool:
@@ -124,26 +124,34 @@ class IntegrationBranch:
         return Snapshot(self.repository, head)
 
     def commits(self, tip: str) -> list[Commit]:
-        """The branch's own up to `tip`, oldest first."""
+        """The commits up to `tip` that the base lacks, oldest first."""
         return read_commits(
-            self.repository, tip, [*dict.fromkeys([*self._base_tips(), self.fork_point(tip)])]
+            self.repository, [tip], [*dict.fromkeys([*self._base_tips(), self.fork_point(tip)])]
         )
 
     def tool_commits(self, tip: str) -> list[Commit]:
-        """Those that carry the tool's trailer for this release."""
-        marked = read_commits(
-            self.repository, tip, self._base_tips(), "--fixed-strings", f"--grep={STEP_TRAILER}: "
-        )
+        """The branch's commits that carry the tool's trailer for this release."""
+        marked = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [tip], self._base_tips())
         return [commit for commit in marked if any(release == self.release for _, release in commit.steps)]
 
     def peoples_commits(self, tip: str, *paths: str) -> list[str]:
-        """Those of the branch that change one of the files, and are neither the tool's nor the base's."""
-        listing = self.repository.run(
-            "rev-list", "--full-history", "--no-merges", f"{self.fork_point(tip)}..{tip}", "--",
-            *(f":(top,literal){path}" for path in paths),
-        )  # fmt: skip
+        """The branch's commits that change one of the files, and that the tool did not write. No merges."""
+        since_fork = f"{self.fork_point(tip)}..{tip}"
+        commits = self.repository.list_commits("--full-history", "--no-merges", since_fork, paths=paths)
         own = {commit.id for commit in self.tool_commits(tip)}
-        return [commit for commit in listing.split() if commit not in own]
+        return [commit for commit in commits if commit not in own]
+
+    def peoples_merges(self, tip: str) -> list[str]:
+        """The branch's merge commits that the tool did not write, newest first."""
+        own = {commit.id for commit in self.tool_commits(tip)}
+        merges = [commit.id for commit in reversed(self.commits(tip)) if len(commit.parents) > 1]
+        return [commit for commit in merges if commit not in own]
+
+    def prefetch(self, tip: str) -> None:
+        """In a partial clone, fetches in one go the files of the fork point and of the commits since."""
+        if self.repository.promisor and not self.is_cut_short(tip):
+            own = [commit.id for commit in self.commits(tip)]
+            self.repository.prefetch_files([self.fork_point(tip), *own])
 
     def fork_point(self, tip: str) -> str:
         """The last commit that `tip` shares with the base."""
@@ -171,7 +179,18 @@ class IntegrationBranch:
 
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()
-        return int(self.repository.run("rev-list", "--count", f"{bases[0]}..{commit}")) if bases else 0
+        return self.repository.count_commits(commit, beyond=bases[0]) if bases else 0
+
+    def commits_behind(self, commit: str, base: str) -> int:
+        """How many commits of `base` the branch lacks at `commit`."""
+        if is_cut_off(self.repository, f"{commit}...{base}"):
+            raise UsageError(
+                f"This shallow clone does not reach back to where {self.name} left {self.base}.",
+                "Run `git fetch --unshallow`.",
+            )
+        if self.repository.merge_base(commit, base) is None:
+            raise UsageError(f"{self.name} and {self.base} share no commit.", "Correct `base` in the config.")
+        return self.repository.count_commits(base, beyond=commit)
 
     def pushed_base_tip(self) -> str | None:
         return self.base and self._tip_of(f"refs/remotes/{self.base_remote or self.remote}/{self.base}")
@@ -180,7 +199,7 @@ class IntegrationBranch:
         return self.base and self._tip_of(f"refs/heads/{self.base}")
 
     def base_tip(self, *, is_shared: bool) -> str | None:
-        """The remote's. Where nothing is shared, the local branch counts too, unless it lags."""
+        """The base on the remote. If nothing is pushed, the local base counts too, unless it is behind."""
         pushed, local = self.pushed_base_tip(), self.local_base_tip()
         if is_shared or local is None:
             return pushed
@@ -207,14 +226,16 @@ class IntegrationBranch:
         An empty changeset only checks the branch out, unless `allow_empty`. Pass `generated=False` for
         one that holds a person's work, so that it is never dropped in favour of a colleague's commit.
         """
-        self.require_writable()
-        if changeset.parents[0] != self.start().commit:
-            raise UsageError(
-                f"{self.name} moved while the change was being planned.", "Run the command again."
-            )
-        has_changes = changeset.paths or changeset.merges
-        commits = has_changes or allow_empty
-        commit = changeset.write(sign_off=self.signs_off) if commits else changeset.parent.commit
+        with self.repository.steady():
+            self.require_writable()
+            if changeset.parents[0] != self.start().commit:
+                raise UsageError(
+                    f"{self.name} moved while the change was being planned.", "Run the command again."
+                )
+            has_changes = changeset.paths or changeset.merges
+            commit = changeset.parent.commit
+            if has_changes or allow_empty:
+                commit = changeset.write(sign_off=self.signs_off)
         with uninterrupted():
             self.check_out(commit)
             if has_changes and generated:
@@ -237,8 +258,8 @@ class IntegrationBranch:
 
     def _warn_of_unreachable_commits(self, going_to: str) -> None:
         kept = ("--branches", "--remotes", "--tags", going_to)
-        if loose := self.repository.run("rev-list", "--max-count=1", "HEAD", "--not", *kept, "--"):
-            log.warning("The detached HEAD is on no branch. To keep it: git branch NAME %s", loose[:10])
+        if loose := self.repository.list_commits("--max-count=1", "HEAD", "--not", *kept):
+            log.warning("The detached HEAD is on no branch. To keep it: git branch NAME %s", loose[0][:10])
 
     def _other_work_tree(self) -> str | None:
         if self.repository.current_branch() == self.name:

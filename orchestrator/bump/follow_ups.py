@@ -60,6 +60,14 @@ def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: 
     return FollowUps(todo, near_misses, notes, reminders, requirements)
 
 
+def read_ahead(pinned: Pinned, onnx: OnnxCommit) -> None:
+    """Does the slow reading for `find_follow_ups` early. The readers remember what they found."""
+    rules = pinned.project.playbook.table(BumpRules)
+    find_reminders(pinned.state.fork, rules, Version(onnx.final_version))
+    for commit in (pinned.state.old, onnx):
+        _ = pinned.facts(commit).schemas
+
+
 def _requirements(pinned: Pinned, onnx: OnnxCommit) -> list[Requirement]:
     if pinned.state.old.commit == onnx.commit:
         return []

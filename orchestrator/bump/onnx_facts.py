@@ -28,10 +28,7 @@ class OnnxFacts:
 
     def object_at(self, path: str) -> str | None:
         """The id of a file or folder, which is equal in two commits if its content is."""
-        found = self.upstream.repository.recall(
-            "rev-parse", "--quiet", "--verify", f"{self.commit}:{path}", about=[self.commit]
-        )
-        return found.text or None
+        return self.upstream.repository.object_at(self.commit, path)
 
     @cached_property
     def _schema_header(self) -> str:

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.blocks.model import Block, Section
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.direction import require_forward
-from orchestrator.bump.follow_ups import find_follow_ups
+from orchestrator.bump.follow_ups import find_follow_ups, read_ahead
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
@@ -68,6 +69,11 @@ def pinned_target(project: Project) -> Target:
 
 
 def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False) -> BumpPlan:
+    with project.repository.steady():
+        return _plan(project, target, allow_downgrade=allow_downgrade)
+
+
+def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPlan:
     branch, upstream = project.branch(target.release), project.upstream
     state = project.state_of(branch)
     pinned = Pinned(project, state)
@@ -79,8 +85,11 @@ def plan_bump(project: Project, target: Target, *, allow_downgrade: bool = False
     onnx = describe(upstream, target.commit)
 
     decisions = decide(pinned.pins, pinned.pin_target(onnx))
-    moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
-    patches = _plan_patches(pinned, start.with_changes(moved.files), target)
+    with ThreadPoolExecutor() as background:
+        # This runs while the archives are hashed. `find_follow_ups` meets any error again, and reports it.
+        background.submit(read_ahead, pinned, onnx)
+        moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
+        patches = _plan_patches(pinned, start.with_changes(moved.files), target)
     gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
     changeset = Changeset(start, files={**moved.files, **patches.files}, gitlinks=gitlinks)
 

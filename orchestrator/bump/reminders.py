@@ -94,8 +94,8 @@ def find_reminders(
     candidates = _candidates(files, base or files, tuple(rules.reminders.files))
     paths = [path for path in candidates if not glob_matches(path, excluded)]
     found: dict[tuple[str, int], str] = {}
-    for path, content in files.read_many(paths).items():
-        for index, text, awaited in _waits_in_file(content) if len(content) <= MAX_FILE_BYTES else ():
+    for path, content in files.read_up_to(MAX_FILE_BYTES, paths).items():
+        for index, text, awaited in _waits_in_file(content):
             if awaited is None:
                 is_due = written_earlier is not None and text in (written_earlier.text(path) or "")
             else:
@@ -121,15 +121,15 @@ def _candidates(files: Snapshot, base: Snapshot, globs: tuple[str, ...]) -> list
 
 @lru_cache(maxsize=1)
 def _search(repository: Repository, commit: str, globs: tuple[str, ...]) -> list[str]:
-    return repository.grep(commit, globs, "-I", "-E", "-e", _IN_FILE, env={"LC_ALL": "C"})
+    return Snapshot(repository, commit).grep(globs, "-I", "-E", "-e", _IN_FILE)
 
 
 def waits_in(lines: Sequence[str]) -> Iterator[tuple[int, Version | None]]:
     """The index of each line that waits, and for which version. None is the next release."""
-    for index, line in enumerate(lines):
-        if len(line) > _LONGEST_LINE or not _IN_LINE.search(line):
-            continue
-        if "onnx" not in "".join(lines[max(index - _WRAPPED_LINES, 0) : index + 1]).lower():
+    naming_onnx = [index for index, line in enumerate(lines) if "onnx" in line.lower()]
+    nearby = {index + below for index in naming_onnx for below in range(_WRAPPED_LINES + 1)}
+    for index in sorted(nearby):
+        if index >= len(lines) or len(lines[index]) > _LONGEST_LINE or not _IN_LINE.search(lines[index]):
             continue
         first, parts = _paragraph(lines, index)
         text, starts = " ".join(parts), list(accumulate((len(part) + 1 for part in parts), initial=0))

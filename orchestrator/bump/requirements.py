@@ -49,8 +49,7 @@ def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, S
     for key, rule in rules.requirements.items():
         texts = {
             path: Document.detect(content).text.replace("\r\n", "\n")
-            for path, content in files.read_many(files_of(rule, files, rules)).items()
-            if len(content) <= MAX_FILE_BYTES
+            for path, content in files.read_up_to(MAX_FILE_BYTES, files_of(rule, files, rules)).items()
         }
         for path, found in find_all(f"bump.requirements.{key}", rule.pattern, texts, MAX_PINS):
             if re.fullmatch(NUMBER, version := found["version"] or ""):

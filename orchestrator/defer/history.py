@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, trailers
+from orchestrator.branch.commits import commits_mentioning
 from orchestrator.git import Repository
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, op_label
@@ -64,13 +65,16 @@ def _trailers_in(message: str) -> list[tuple[str, str]]:
 def deferrals_on(branch: IntegrationBranch, tip: str) -> list[Deferral]:
     """Oldest first, without those that were undone or reverted."""
     commits = [commit for commit in branch.tool_commits(tip) if _trailers_in(commit.message)]
-    reverted = _reverted(_log(branch.repository, f"{branch.fork_point(tip)}..{tip}")) if commits else set()
+    if not commits:
+        return []
+    reverted = _reverted([(commit.id, commit.message) for commit in reversed(branch.commits(tip))])
     return read_deferrals("\n".join(commit.message for commit in commits if commit.id not in reverted))
 
 
 def standing_messages(repository: Repository, tips: Sequence[str]) -> list[str]:
     """All in the history that defer or undo and were not reverted, oldest first."""
-    commits = [(id_, _without_reverted_parts(message)) for id_, message in _log(repository, *tips)]
+    found = commits_mentioning(repository, [_REVERTS, f"{DEFERRED_TRAILER}: ", f"{UNDONE_TRAILER}: "], tips)
+    commits = [(commit.id, _without_reverted_parts(commit.message)) for commit in reversed(found)]
     reverted = _reverted(commits)
     return [message for id_, message in reversed(commits) if id_ not in reverted and _trailers_in(message)]
 
@@ -86,18 +90,8 @@ def _without_reverted_parts(message: str) -> str:
     return "\n\n".join([_subject(message), *kept])
 
 
-def _log(repository: Repository, *revisions: str) -> list[tuple[str, str]]:
-    """The id and message of each commit that defers, undoes or reverts, newest first."""
-    records = repository.run(
-        "log", "-z", "--topo-order", "--format=%H%n%B", "--fixed-strings", f"--grep={_REVERTS}",
-        f"--grep={DEFERRED_TRAILER}: ", f"--grep={UNDONE_TRAILER}: ",
-        *revisions, "--",
-    )  # fmt: skip
-    return [record.partition("\n")[::2] for record in records.split("\0")[:-1]]
-
-
 def _reverted(commits: Sequence[tuple[str, str]]) -> set[str]:
-    """A revert that was itself reverted does not count."""
+    """`commits` are ids and messages, newest first. A revert that was itself reverted does not count."""
     reverted: set[str] = set()
     for position, (id_, message) in enumerate(commits):
         older = [it for it in commits[position + 1 :] if it[0] not in reverted]

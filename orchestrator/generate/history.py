@@ -117,10 +117,10 @@ class History:
 
     def writers(self, path: str, *revisions: str, most: int = -1) -> list[Revision]:
         """The commits that changed a file, newest first. A merge counts as one."""
-        listing = self.repository.run(
-            "rev-list", "--first-parent", f"--max-count={most}", *revisions, "--", f":(top,literal){path}"
+        commits = self.repository.list_commits(
+            "--first-parent", f"--max-count={most}", *revisions, paths=[path]
         )
-        return [self.at(commit) for commit in listing.split()]
+        return [self.at(commit) for commit in commits]
 
     def origins(self, path: str) -> Iterator[Revision]:
         """Where the file as it is now may have been generated, the likeliest first."""

@@ -58,9 +58,5 @@ def _edited(branch: IntegrationBranch, tip: Snapshot, paths: Set[str]) -> set[st
     """In a person's commit, or in a person's merge that took neither side as it was."""
     if not paths:
         return set()
-    own = {commit.id for commit in branch.tool_commits(tip.commit)}
-    merges = tip.repository.run(
-        "rev-list", "--merges", f"{branch.fork_point(tip.commit)}..{tip.commit}", "--"
-    )
-    commits = [*branch.peoples_commits(tip.commit, *paths), *(it for it in merges.split() if it not in own)]
+    commits = [*branch.peoples_commits(tip.commit, *paths), *branch.peoples_merges(tip.commit)]
     return {path for commit in commits for path in changed_paths(tip.repository, "-c", commit) & paths}

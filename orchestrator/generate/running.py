@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
+from orchestrator.branch.commits import commits_mentioning
 from orchestrator.cache import Cache
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.files import MEGABYTE, Document, write_atomically
@@ -110,10 +111,8 @@ def remembered_runs() -> list[str]:
 def _wheel_version(revision: Revision, folder: str) -> str:
     """A release's wheel also serves an untagged commit that does not differ from it there."""
     onnx, repository = revision.onnx, revision.history.upstream.repository
-    ours, released = (
-        repository.attempt("rev-parse", "--quiet", "--verify", f"{commit}:{folder}").text
-        for commit in (onnx.commit, f"refs/tags/v{onnx.version}")
-    )
+    ours = repository.object_at(onnx.commit, folder)
+    released = repository.object_at(f"refs/tags/v{onnx.version}", folder)
     if onnx.tag or (ours and ours == released):
         return onnx.version
     raise NoWheel(f"onnx {onnx.label} is no release, so no wheel matches it")
@@ -152,10 +151,8 @@ def draft_by_running(history: History, path: str, inputs: Sequence[str], make: C
     is_from_base = is_as_at(base)
     if is_from_base and writer.snapshot.gitlink(history.playbook.submodule) == tip.pinned:
         return Draft(saved)
-    commits = (tip.snapshot.commit, f"^{base.snapshot.commit}", "--")
-    if history.repository.run(
-        "rev-list", "--fixed-strings", f"--grep={RECEIPT_TRAILER}: {current}", *commits
-    ):
+    trailer = f"{RECEIPT_TRAILER}: {current}"
+    if commits_mentioning(history.repository, [trailer], [tip.snapshot.commit], [base.snapshot.commit]):
         return Draft(saved)
     unchecked = None
     if is_from_base or is_as_at(writer):

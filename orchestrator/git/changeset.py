@@ -1,6 +1,7 @@
 """A planned commit: shown as a diff, or written without touching the index or the work tree."""
 
 import difflib
+import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -46,18 +47,31 @@ class Changeset:
     def write_tree(self) -> str:
         repository = self.parent.repository
         lines = [f"{GITLINK_MODE} {commit}\t{path}" for path, commit in self.gitlinks.items()]
-        for path, content in self.files.items():
-            if content is None:
-                lines.append(f"0 {'0' * len(self.parent.commit)}\t{path}")
-            else:
-                blob = repository.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-                entry = self.parent.entries.get(path)
-                lines.append(f"{entry.mode if entry else FILE_MODE} {blob}\t{path}")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            blobs = self._store_files(Path(folder))
+            for path in self.files:
+                if path in blobs:
+                    entry = self.parent.entries.get(path)
+                    lines.append(f"{entry.mode if entry else FILE_MODE} {blobs[path]}\t{path}")
+                else:
+                    lines.append(f"0 {'0' * len(self.parent.commit)}\t{path}")  # mode 0 deletes it
             env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
             repository.run("read-tree", self.parent.commit, env=env)
             repository.update_index(lines, env)
             return repository.run("write-tree", "--missing-ok", env=env)
+
+    def _store_files(self, scratch: Path) -> dict[str, str]:
+        """Writes the new contents into the repository with one process, and returns their ids by path."""
+        copies = {}
+        for number, (path, content) in enumerate(self.files.items()):
+            if content is not None:
+                copies[path] = scratch / str(number)
+                copies[path].write_bytes(content)
+        if not copies:
+            return {}
+        names = b"".join(os.fsencode(copy.as_posix()) + b"\n" for copy in copies.values())
+        ids = self.parent.repository.run("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=names)
+        return dict(zip(copies, ids.split(), strict=True))
 
     def write(self, *, sign_off: bool = False) -> str:
         """Stores the commit and returns its id. No ref points at it yet."""
@@ -67,8 +81,9 @@ class Changeset:
                 "git does not know who you are, so it cannot commit.",
                 "Set `git config user.name` and `git config user.email`.",
             )
-        signs = repository.attempt("config", "--type=bool", "commit.gpgSign").text == "true"
-        options = [*(word for parent in self.parents for word in ("-p", parent)), *(["-S"] if signs else [])]
+        options = [word for parent in self.parents for word in ("-p", parent)]
+        if repository.attempt("config", "--type=bool", "commit.gpgSign").text == "true":
+            options.append("-S")
         message = self.message.encode("utf-8", "replace")
         if sign_off:
             # A DCO check compares it with the author, whereas `git commit -s` names the committer.
@@ -82,13 +97,15 @@ class Changeset:
 
 
 def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:
-    def lines(content: bytes | None) -> list[str]:
-        *whole, rest = Document.detect(content or b"").text.split("\n")
-        return [f"{line}\n" for line in whole] + ([f"{rest}\n\\ No newline at end of file\n"] if rest else [])
+    old_name = "/dev/null" if old is None else f"a/{path}"
+    new_name = "/dev/null" if new is None else f"b/{path}"
+    hunks = difflib.unified_diff(_diff_lines(old), _diff_lines(new), old_name, new_name)
+    return f"diff --git a/{path} b/{path}\n" + "".join(hunks)
 
-    old_name, new_name = (
-        "/dev/null" if side is None else f"{tag}/{path}" for tag, side in (("a", old), ("b", new))
-    )
-    return f"diff --git a/{path} b/{path}\n" + "".join(
-        difflib.unified_diff(lines(old), lines(new), old_name, new_name)
-    )
+
+def _diff_lines(content: bytes | None) -> list[str]:
+    *complete, rest = Document.detect(content or b"").text.split("\n")
+    lines = [f"{line}\n" for line in complete]
+    if rest:
+        lines.append(f"{rest}\n\\ No newline at end of file\n")
+    return lines

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.git.repository import FIX_AND_RERUN, GitError, Repository
+from orchestrator.git.snapshot import Snapshot
 
 _OLDEST_GIT = (2, 38)
 _NOBODY = {
@@ -23,6 +24,8 @@ class Merge:
 
 
 def merge(repository: Repository, ours: str, theirs: str) -> Merge:
+    if repository.promisor:
+        _prefetch_files_changed_on_both_sides(repository, ours, theirs)
     result = repository.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     tree, *lines = result.text.split("\0")
     if result.status > 1 or not re.fullmatch(r"[0-9a-f]{40,}", tree):
@@ -40,6 +43,19 @@ def merge(repository: Repository, ours: str, theirs: str) -> Merge:
     return Merge(tree, conflicts)
 
 
+def _prefetch_files_changed_on_both_sides(repository: Repository, ours: str, theirs: str) -> None:
+    """git needs the content of only these to merge."""
+    ancestor = repository.merge_base(ours, theirs)
+    if ancestor is None:
+        return
+    paths = changed_paths(repository, ancestor, ours) & changed_paths(repository, ancestor, theirs)
+    ids = []
+    for commit in (ancestor, ours, theirs):
+        snapshot = Snapshot(repository, commit)
+        ids += [snapshot.entries[path].id for path in paths if snapshot.exists(path)]
+    repository.prefetch(ids)
+
+
 def adds_nothing(repository: Repository, commit: str, base: str) -> bool:
     """Merging `commit` would leave the files of `base` as they are."""
     merged = merge(repository, base, commit)
@@ -47,13 +63,13 @@ def adds_nothing(repository: Repository, commit: str, base: str) -> bool:
 
 
 def merge_trees(repository: Repository, ancestor: str, ours: str, theirs: str) -> Merge:
-    """With an ancestor of the caller's choice, for which git has an option only from 2.40 on."""
+    """Merges with the given ancestor. git has an option for that only from 2.40 on."""
     root = scratch_commit(repository, ancestor)
     return merge(repository, *(scratch_commit(repository, tree, root) for tree in (ours, theirs)))
 
 
 def scratch_commit(repository: Repository, tree: str, *parents: str) -> str:
-    """One to read from, which no ref will ever name. It needs no identity and no signing key."""
+    """A commit only to read from, which no ref will name. It needs no identity and no signing key."""
     options = [word for parent in parents for word in ("-p", parent)]
     return repository.run(
         "commit-tree", "--no-gpg-sign", *options, "-m", "Scratch", f"{tree}^{{tree}}", env=_NOBODY
@@ -71,5 +87,5 @@ def is_cut_off(repository: Repository, *revisions: str) -> bool:
     boundary = repository.shallow_boundary()
     if not boundary:
         return False
-    oldest = repository.run("rev-list", "--max-parents=0", *revisions, "--").split()
+    oldest = repository.list_commits("--max-parents=0", *revisions)
     return not boundary.isdisjoint(oldest)

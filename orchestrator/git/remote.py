@@ -14,7 +14,7 @@ from orchestrator.errors import (
     UsageError,
     did_you_mean,
 )
-from orchestrator.git.repository import FIX_AND_RERUN, GitError, GitResult, Repository
+from orchestrator.git.repository import FIX_AND_RERUN, TRANSFER_SECONDS, GitError, GitResult, Repository
 from orchestrator.words import clip
 
 SSH_HOST = r"(?:[\w.-]+@[\w.-]+|\w[\w.-]+):"
@@ -22,7 +22,6 @@ SSH_HOST = r"(?:[\w.-]+@[\w.-]+|\w[\w.-]+):"
 
 _HOSTED = re.compile(rf"(?:(?:https?|ssh|git)://[^/]+/|{SSH_HOST}/?)([\w-]+/[\w.-]+?)(?:\.git)?/*")
 _LISTING_SECONDS = 120
-_TRANSFER_SECONDS = 30 * 60
 _REFUSED_LOGIN = re.compile(
     r"authentication failed|could not read (username|password)|permission (to \S+ )?denied|error: 40[13]",
     re.I,
@@ -47,7 +46,7 @@ class Remote:
     def url(self) -> str:
         found = self.repository.attempt("remote", "get-url", "--push", "--", self.name)
         if found.status:
-            hint = did_you_mean(self.name, self.repository.run("remote").split(), 1)
+            hint = did_you_mean(self.name, self.repository.remotes(), 1)
             raise UsageError(
                 f"This checkout has no remote named '{self.name}'.",
                 hint or "Add it, or set `remote` in the config.",
@@ -98,7 +97,7 @@ class Remote:
         return found[1] if found else None
 
     def learn_default_branch(self) -> None:
-        """For a clone that was made without it, as CI makes them."""
+        """Records the remote's default branch, which the clones of CI jobs do not know."""
         if name := self.default_branch():
             self.repository.run("symbolic-ref", self._tracking("HEAD"), self._tracking(name))
 
@@ -125,7 +124,7 @@ class Remote:
         refspecs = (f"+refs/heads/{branch}:{self._tracking(branch)}" for branch in branches)
         self._run(
             "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", *options,
-            self.name, *refspecs, seconds=_TRANSFER_SECONDS,
+            self.name, *refspecs, seconds=TRANSFER_SECONDS,
         )  # fmt: skip
 
     def push(self, commit: str, branch: str) -> bool:
@@ -146,7 +145,7 @@ class Remote:
     def _push(self, commit: str, branch: str, *options: str) -> str:
         result = self.repository.attempt(
             "push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *options,
-            self.name, f"{commit}:refs/heads/{branch}", timeout=_TRANSFER_SECONDS,
+            self.name, f"{commit}:refs/heads/{branch}", timeout=TRANSFER_SECONDS,
         )  # fmt: skip
         if not result.status:
             return result.text
@@ -166,7 +165,7 @@ class Remote:
         raise transfer_failure(result, self.url)
 
     def _refusing_hook(self, result: GitResult) -> str | None:
-        """git does not name the hook. It gives up after connecting, with no word on any ref."""
+        """git does not say that the hook refused. The sign is that it connected, but reported on no ref."""
         hook = self.repository.run("rev-parse", "--path-format=absolute", "--git-path", "hooks/pre-push")
         was_tried = re.search(r"^!\t|^Done$", result.text, re.M) or "remote end hung up" in result.complaint
         return hook if result.status == 1 and not was_tried and os.access(hook, os.X_OK) else None
@@ -181,7 +180,7 @@ class Remote:
         return result
 
 
-def transfer_failure(result: GitResult, url: str, way_round: str = "") -> IntegrateError:
+def transfer_failure(result: GitResult, url: str, workaround: str = "") -> IntegrateError:
     """Why a fetch or push failed. git has one exit status for all causes, so only its words can tell."""
     message = " ".join(result.complaint.splitlines()[:3])
     if fault := _DISK_FAULT.search(result.complaint):
@@ -194,8 +193,8 @@ def transfer_failure(result: GitResult, url: str, way_round: str = "") -> Integr
             f"git has no access to {url}: {message}",
             "Set up git's login for it with the right to push: `gh auth setup-git`, or a key in ssh-agent.",
         )
-    if "cannot lock ref" in message:  # it passes if another git holds the lock
+    if "cannot lock ref" in message:  # temporary, if another git holds the lock
         return OutageError(f"git could not store what it fetched from {url}: {message}", FIX_AND_RERUN)
     return OutageError(
-        f"git could not reach {url}: {message}", f"Check the network and run again.{way_round}"
+        f"git could not reach {url}: {message}", f"Check the network and run again.{workaround}"
     )

@@ -1,21 +1,25 @@
 """Runs git in one repository."""
 
+import logging
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import IO
 
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.git import process
 
+log = logging.getLogger(__name__)
+
 FIX_AND_RERUN = "Fix that git error, then run again."
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
 _MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
+TRANSFER_SECONDS = 30 * 60
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
 
@@ -41,7 +45,7 @@ class Refs:
 
     commits: Mapping[str, str]
     targets: Mapping[str, str]
-    """Of the symbolic ones."""
+    """The ref that each symbolic ref points to."""
 
 
 class Repository:
@@ -50,6 +54,7 @@ class Repository:
         process.forget_inherited_repository()
         self.path = path
         self._answers: dict[tuple[str, ...], GitResult] = {}
+        self._is_read_only = read_only
         self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
         self._runs_users_hooks = False
         self._refs: Refs | None = None
@@ -122,7 +127,7 @@ class Repository:
         return found
 
     def read(self, *arguments: str, about: Iterable[str]) -> str:
-        """`run`, as `recall` is `attempt`."""
+        """Like `run`, but remembers the answer as `recall` does."""
         return self._checked(arguments, self.recall(*arguments, about=about)).text
 
     def run_bytes(
@@ -133,20 +138,6 @@ class Repository:
     def run(self, *arguments: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None) -> str:
         """The command's output, without its last newline."""
         return self._checked(arguments, self.attempt(*arguments, stdin=stdin, env=env)).text
-
-    @contextmanager
-    def stream(self, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
-        """Output too large to hold, such as an archive."""
-        started = self._start(arguments, env)
-        assert started.stdout
-        try:
-            yield started.stdout
-        except BaseException:
-            started.kill()
-            raise
-        finally:
-            result = _finish(started)
-        self._checked(arguments, result)
 
     def _start(
         self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, has_input: bool = False
@@ -160,7 +151,7 @@ class Repository:
         return process.start(self.path, arguments, variables, has_input=has_input)
 
     def _location(self) -> dict[str, str]:
-        """Left to itself, git takes a damaged repository for a mere folder of the one around it."""
+        """Names the repository. Otherwise git would use the one around it when this one is damaged."""
         above = str(self.path.parent)
         # Hooks inherit GIT_DIR, and could then run no git in a subfolder.
         if self._runs_users_hooks and os.pathsep not in above:
@@ -176,7 +167,7 @@ class Repository:
 
     @cached_property
     def git_folder(self) -> Path:
-        """This work tree's own, with its index and any merge that is under way."""
+        """The git folder of this work tree, with its index and any merge that is under way."""
         return Path(self.run("rev-parse", "--absolute-git-dir"))
 
     @cached_property
@@ -195,8 +186,26 @@ class Repository:
         )
         return None if found.status else found.text
 
+    def object_at(self, revision: str, path: str) -> str | None:
+        """The id of a file, folder or submodule. It is the same wherever the content is the same."""
+        found = self.recall("rev-parse", "--quiet", "--verify", f"{revision}:{path}", about=[revision])
+        return found.text or None
+
+    def commit_time(self, commit: str) -> datetime:
+        return datetime.fromisoformat(self.read("log", "-1", "--format=%cI", commit, "--", about=[commit]))
+
+    def list_commits(self, *arguments: str, paths: Iterable[str] = ()) -> list[str]:
+        """`git rev-list` with these options and revisions. With `paths`, the commits that change one."""
+        return self.run("rev-list", *arguments, "--", *(f":(top,literal){path}" for path in paths)).split()
+
+    def count_commits(self, tip: str, *, beyond: str) -> int:
+        return int(self.read("rev-list", "--count", f"{beyond}..{tip}", "--", about=[tip, beyond]))
+
+    def remotes(self) -> list[str]:
+        return self.run("remote").split()
+
     def refs(self) -> Refs:
-        """Read afresh, unless `steady` holds them."""
+        """Asks git each time, except inside a `steady` block."""
         if self._refs and self._steady_blocks:
             return self._refs
         listing = self.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", *_BRANCHES)
@@ -234,7 +243,7 @@ class Repository:
         return ref and ref.removeprefix("refs/heads/")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        """Also true for one and the same commit."""
+        """Also true if both are the same commit."""
         return self.recall("merge-base", "--is-ancestor", older, newer, about=(older, newer)).status == 0
 
     def merge_base(self, one: str, *others: str) -> str | None:
@@ -255,36 +264,21 @@ class Repository:
     def unwatched_paths(self) -> list[str]:
         """Files whose edits git does not look for: those marked assume-unchanged or skip-worktree."""
         entries = self.run("ls-files", "-z", "-v").split("\0")[:-1]
-        return [it[2:] for it in entries if it[0] in "hsS" and os.path.lexists(self.path / it[2:])]
+        marked = [entry[2:] for entry in entries if entry[0] in "hsS"]
+        return [path for path in marked if os.path.lexists(self.path / path)]
 
     def update_index(self, entries: Iterable[str], env: Mapping[str, str] | None = None) -> None:
         """Each entry is a line for `git update-index --index-info`."""
         lines = "".join(f"{entry}\0" for entry in entries).encode("utf-8", "surrogateescape")
         self.run("update-index", "-z", "--index-info", stdin=lines, env=env)
 
-    def grep(
-        self,
-        commit: str,
-        globs: Iterable[str],
-        *options: str,
-        stdin: bytes | None = None,
-        env: Mapping[str, str] | None = None,
-    ) -> list[str]:
-        """The commit's files among `globs` that match. `options` give the patterns."""
-        found = self.attempt(
-            "grep", "-z", "-l", "--no-color", "--no-recurse-submodules", *options, commit, "--",
-            *(f":(top,glob){glob}" for glob in globs), stdin=stdin, env=env,
-        )  # fmt: skip
-        if found.status > 1:
-            raise GitError(f"`git grep` failed in {self.path}: {found.complaint}")
-        return [line.partition(":")[2] for line in found.text.split("\0")[:-1]]
-
     def read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects from one process. Those that the clone lacks are left out."""
         wanted = list(dict.fromkeys(ids))
         if not wanted:
             return {}
-        output = self.run_bytes("cat-file", "--batch", stdin="".join(f"{id_}\n" for id_ in wanted).encode())
+        self.prefetch(wanted)
+        output = self.run_bytes("cat-file", "--batch", stdin=_as_lines(wanted))
         contents, position = {}, 0
         for id_ in wanted:
             end = output.index(b"\n", position)
@@ -293,6 +287,59 @@ class Repository:
                 contents[id_] = output[position : position + int(size)]
                 position += int(size) + 1
         return contents
+
+    def object_sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """In bytes, without reading the content. Objects that the clone lacks are left out."""
+        wanted = list(dict.fromkeys(ids))
+        if not wanted:
+            return {}
+        self.prefetch(wanted)
+        lines = self.run("cat-file", "--batch-check=%(objectsize)", stdin=_as_lines(wanted)).split("\n")
+        return {id_: int(size) for id_, size in zip(wanted, lines, strict=True) if size.isdigit()}
+
+    @cached_property
+    def promisor(self) -> str | None:
+        """The remote from which a partial clone fetches the content that it lacks."""
+        if self._is_read_only or not any(self.common_folder.glob("objects/pack/*.promisor")):
+            return None
+        settings = self.attempt("config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$").text
+        marked = re.search(r"^remote\.(.+)\.promisor true$", settings, re.MULTILINE)
+        return marked[1] if marked else self.setting("extensions.partialClone")
+
+    def prefetch(self, ids: Iterable[str]) -> None:
+        """In a partial clone, fetches the missing ones in one go. git would connect once for each."""
+        if not self.promisor:
+            return
+        wanted = set(filter(_FIXED.fullmatch, ids))
+        present = self._list_objects(sorted(wanted), "--ignore-missing")
+        self._fetch_objects(wanted - set(present))
+
+    def prefetch_files(self, commits: Iterable[str]) -> None:
+        """`prefetch` for all files in which these commits differ from HEAD."""
+        if self.promisor:
+            trees = [*(f"{commit}^{{tree}}" for commit in commits), "^HEAD^{tree}"]
+            self._fetch_objects({line[1:] for line in self._list_objects(trees) if line.startswith("?")})
+
+    def _list_objects(self, revisions: Sequence[str], *options: str) -> list[str]:
+        """Fetches nothing. The id of a missing file in a tree comes after a question mark."""
+        command = ("rev-list", "--objects", "--no-object-names", "--missing=print", *options, "--stdin")
+        return self.attempt(*command, stdin=_as_lines(revisions)).text.split()
+
+    def _fetch_objects(self, ids: set[str]) -> None:
+        """A failure is left to the command that reads the objects, which tries again and reports it."""
+        if not ids or not self.promisor:
+            return
+        result = self.attempt(
+            "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-auto-gc",
+            "--no-write-fetch-head", "--no-recurse-submodules", "--filter=blob:none", "--stdin",
+            "--", self.promisor, stdin=_as_lines(sorted(ids)), timeout=TRANSFER_SECONDS,
+        )  # fmt: skip
+        if result.status:
+            log.debug("Could not fetch %d objects: %s", len(ids), result.complaint)
+
+
+def _as_lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode("utf-8", "surrogateescape")
 
 
 def _finish(
@@ -303,5 +350,5 @@ def _finish(
 
 
 def _command(arguments: tuple[str, ...]) -> str:
-    """Its name, which may come after options."""
+    """The name of the git command, which may come after options."""
     return next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), arguments[0])

@@ -2,14 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
-from orchestrator.git.repository import Repository
+from orchestrator.git.repository import GitError, Repository
 
 GITLINK_MODE = "160000"
 SYMLINK_MODE = "120000"
@@ -34,6 +34,16 @@ def _glob_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
 def glob_matches(path: str, globs: Iterable[str]) -> bool:
     """Matches a whole path from the root. `*` stays within a folder, and `**` crosses folders."""
     return _glob_pattern(tuple(globs)).fullmatch(path) is not None
+
+
+@lru_cache(maxsize=16)
+def _parse_tree(listing: str) -> Mapping[str, Entry]:
+    entries = {}
+    for line in listing.split("\0")[:-1]:
+        details, _, path = line.partition("\t")
+        mode, _, id_ = details.split(" ")
+        entries[path] = Entry(mode, id_)
+    return entries
 
 
 class Snapshot:
@@ -71,7 +81,7 @@ class Snapshot:
         return self._list("-r", self.commit)
 
     def object_ids(self) -> dict[str, str]:
-        """Of every file and submodule, with the changes. A plan and its commit have the same."""
+        """The id of every file and submodule, with the changes. They equal those of the planned commit."""
         ids = {path: entry.id for path, entry in self.entries.items()} | dict(self._moved_gitlinks)
         for path, content in self.changes.items():
             if content is None:
@@ -80,14 +90,10 @@ class Snapshot:
                 ids[path] = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
         return ids
 
-    def _list(self, *arguments: str) -> dict[str, Entry]:
-        listing = self.repository.read("ls-tree", "-z", "--full-tree", *arguments, about=[self.commit])
-        entries = {}
-        for line in listing.split("\0")[:-1]:
-            details, _, path = line.partition("\t")
-            mode, _, id_ = details.split(" ")
-            entries[path] = Entry(mode, id_)
-        return entries
+    def _list(self, *arguments: str) -> Mapping[str, Entry]:
+        return _parse_tree(
+            self.repository.read("ls-tree", "-z", "--full-tree", *arguments, about=[self.commit])
+        )
 
     def gitlink(self, path: str) -> str | None:
         """The commit at which a submodule is pinned."""
@@ -124,22 +130,49 @@ class Snapshot:
     def read(self, path: str) -> bytes | None:
         return self.read_many([path]).get(path)
 
+    def sizes(self, paths: Iterable[str]) -> dict[str, int]:
+        """In bytes, without reading the files. 0 if the clone lacks the content."""
+        present = [path for path in paths if self.exists(path)]
+        ids = {path: self.entries[path].id for path in present if path not in self.changes}
+        committed = self.repository.object_sizes(ids.values())
+        return {
+            path: committed.get(ids[path], 0) if path in ids else len(self.changes[path] or b"")
+            for path in present
+        }
+
     def size(self, path: str) -> int:
-        """In bytes, without reading the file. 0 if the clone lacks its content."""
-        if path in self.changes:
-            return len(self.changes[path] or b"")
-        return int(self.repository.attempt("cat-file", "-s", self.entries[path].id).text.strip() or 0)
+        return self.sizes([path])[path]
+
+    def read_up_to(self, limit: int, paths: Iterable[str]) -> dict[str, bytes]:
+        """`read_many`, without the files of more than `limit` bytes, which are never loaded."""
+        return self.read_many(path for path, size in self.sizes(paths).items() if size <= limit)
 
     def text(self, path: str) -> str | None:
         content = self.read(path)
         return None if content is None else Document.detect(content).text
+
+    def grep(self, globs: Sequence[str], *options: str, stdin: bytes | None = None) -> list[str]:
+        """The commit's files among `globs` that match, ignoring the changes. `options` give the patterns."""
+        if self.repository.promisor:
+            self.repository.prefetch(
+                entry.id
+                for path, entry in self.entries.items()
+                if entry.mode != GITLINK_MODE and glob_matches(path, globs)
+            )
+        found = self.repository.attempt(
+            "grep", "-z", "-l", "--no-color", "--no-recurse-submodules", *options, self.commit, "--",
+            *(f":(top,glob){glob}" for glob in globs), stdin=stdin,
+        )  # fmt: skip
+        if found.status > 1:
+            raise GitError(f"`git grep` failed in {self.repository.path}: {found.complaint}")
+        return [line.partition(":")[2] for line in found.text.split("\0")[:-1]]
 
     def containing(self, words: Iterable[str], *globs: str) -> list[str]:
         """The files among `globs` that hold one of these literal words, in ASCII or UTF-8."""
         words = list(words)
         if not words or not globs:
             return []
-        found = self.repository.grep(self.commit, globs, "-F", "-f", "-", stdin="\n".join(words).encode())
+        found = self.grep(globs, "-F", "-f", "-", stdin="\n".join(words).encode())
         committed = {*found} - self.changes.keys()
         changed = {
             path

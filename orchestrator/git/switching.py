@@ -44,7 +44,7 @@ class _Move:
     old_tip: str | None
     """Where `branch` stood."""
     added: frozenset[str]
-    """The target's new files, less those that were in the checkout already, untracked."""
+    """The target's new files, except those that the checkout already had as untracked files."""
 
     @classmethod
     def starting_now(cls, repository: Repository, target: str, branch: str | None) -> "_Move":
@@ -62,7 +62,7 @@ class _Move:
         )
         if not result.status and not result.complaint:
             return
-        # The status is no guide. A failing post-checkout hook sets it, and a file left unwritten does not.
+        # The exit status does not tell: a failing post-checkout hook sets it, and an unwritten file does not.
         if (repository.current_branch(), repository.head()) != (self.branch, self.target):
             raise GitError(f"Cannot check out {self._name}: {result.complaint}", FIX_AND_RERUN)
         if unwritten := self._unwritten():
@@ -73,7 +73,7 @@ class _Move:
         return self.branch or self.target[:10]
 
     def _unwritten(self) -> list[str]:
-        """The files that git failed to write or delete. One that a hook has edited is none."""
+        """The files that git failed to write or delete. A file that a hook has edited does not count."""
         old, new = self.old_commit, self.target
         deleted = _differing(self.repository, "--diff-filter=D", old, new)
         left_over = {path for path in deleted if self._is_start_of(old, path)}
@@ -141,13 +141,13 @@ class _Move:
             self.repository.attempt(*command, "--stdin", stdin=names)
 
     def _may_be_replaced(self, path: str) -> bool:
-        """False for a file that is neither commit's: somebody has saved it meanwhile."""
+        """False for a file that matches neither commit: somebody has saved it meanwhile."""
         if not os.path.lexists(self.repository.path / path):
             return True
         return self._is_start_of(self.old_commit, path) or self._is_start_of(self.target, path)
 
     def _is_start_of(self, commit: str, path: str) -> bool:
-        """The file is the commit's, or as much of it as a full disk took."""
+        """Whether the file has the commit's content, or the start of it, as after a full disk."""
         file = self.repository.path / path
         if file.is_symlink():
             content = os.fsencode(file.readlink())

@@ -49,12 +49,14 @@ class BranchSync:
             log.info("Fetching the history of %s, which this shallow clone lacks", branch.name)
             self._remote.unshallow(branch.name)
         self._deepen_base()
+        if tip:
+            branch.prefetch(tip)
 
     def fetch_for_refresh(self) -> None:
         """Without a service nothing is fetched unasked, but a refresh asks for the base."""
         if self._config.pushes:
             self.fetch()
-        elif self._remote.name in self._branch.repository.run("remote").split():
+        elif self._remote.name in self._branch.repository.remotes():
             self._fetch_with_base()
             self._deepen_base()
 

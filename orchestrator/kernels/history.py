@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from orchestrator.branch import REFRESH, Commit, IntegrationBranch, trailers
-from orchestrator.git import Snapshot
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.words import counted
@@ -71,9 +70,9 @@ def named_in(message: str) -> list[tuple[str, str]]:
     return _NAMED_LINE.findall(message)
 
 
-def registered_before(snapshot: Snapshot, release: str) -> Earlier:
+def registered_before(branch: IntegrationBranch, tip: str) -> Earlier:
     earlier: dict[str, dict[str, Commit]] = {}
-    for commit in commits_on(IntegrationBranch(snapshot.repository, release), snapshot.commit):
+    for commit in commits_on(branch, tip):
         for label, provider in registered_in(commit.message):
             earlier.setdefault(provider, {})[label] = commit
     return earlier

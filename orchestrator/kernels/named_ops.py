@@ -20,19 +20,19 @@ def plan_named(
     project: Project, scope: Scope, providers: Sequence[str], typed: Sequence[str], *, backlog: bool
 ) -> KernelsPlan:
     """The plan for a command line. Its warnings say why a named op needed nothing."""
-    playbook, upstream, release = project.playbook, project.upstream, scope.branch.release
+    playbook, upstream, branch = project.playbook, project.upstream, scope.branch
     new = read_schemas(upstream, scope.new.commit) if typed else Schemas(())
     if typed:
         _require_documented(typed, find_stale_docs(upstream, scope.new.commit, new))
     named = find_ops(typed, new)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
-        release=release, providers=providers, backlog=backlog, named=[schema.label for schema in named],
+        branch=branch, providers=providers, backlog=backlog, named=[schema.label for schema in named],
     )  # fmt: skip
     if not named or not plan.scanned:
         return plan
     tables = {name: kernel_table(playbook, scope.start, name) for name in plan.scanned}
-    old, earlier = read_schemas(upstream, scope.old.commit), registered_before(scope.start, release)
+    old, earlier = read_schemas(upstream, scope.old.commit), registered_before(branch, scope.start.commit)
     for name, table in tables.items():
         _require_matching(named, name, read_types(scope.start, playbook.ops, name, table, old, new))
     warnings = (*plan.summary.warnings, *_explain_idle(named, plan.summary, tables, old, earlier))

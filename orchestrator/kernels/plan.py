@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from orchestrator.branch import IntegrationBranch
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
@@ -52,7 +53,7 @@ def plan_kernels(
     old: OnnxCommit,
     new: OnnxCommit,
     *,
-    release: str,
+    branch: IntegrationBranch,
     providers: Iterable[str] = (),
     backlog: bool = False,
     named: Iterable[str] = (),
@@ -65,7 +66,7 @@ def plan_kernels(
     if not scanned or (old.commit == new.commit and not backlog and not named):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
-    schemas, earlier = known[new.commit], earlier or registered_before(snapshot, release)
+    schemas, earlier = known[new.commit], earlier or registered_before(branch, snapshot.commit)
     named = leading_up_to(named, schemas)
     updates = op_updates(known[old.commit], schemas, backlog=backlog, also=named)
     steps = sorted(updates, key=lambda step: step.version)
@@ -115,7 +116,7 @@ def plan_kernels(
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
     )
-    message = commit_message(summary, release, new, named) if contents else ""
+    message = commit_message(summary, branch.release, new, named) if contents else ""
     return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned, tuple(sorted(named)))
 
 

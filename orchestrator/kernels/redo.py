@@ -11,8 +11,8 @@ from orchestrator.upstream.schemas import op_label
 
 def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
     """Those that still stand, whoever asked for them, and any that the same providers have gained."""
-    project, release = context.project, context.branch.release
-    earlier = registered_before(tip, release)
+    project, branch = context.project, context.branch
+    earlier = registered_before(branch, tip.commit)
     files: dict[str, bytes | None] = {}
     gained: list[Registered] = []
     obstacles = {}
@@ -21,7 +21,7 @@ def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
         kept = labels.keys() & {op_label(it.domain, it.name, it.start) for it in table}
         plan = plan_kernels(
             project.playbook, tree.with_changes(files), project.upstream, context.old, context.new,
-            release=release, providers=[provider], named=kept, earlier=earlier,
+            branch=branch, providers=[provider], named=kept, earlier=earlier,
         )  # fmt: skip
         files |= plan.changeset.files
         gained += [op for op in plan.summary.registered if op.label not in labels]

@@ -67,7 +67,7 @@ def _plan(
     project = context.project
     return plan_kernels(
         project.playbook, tree, project.upstream, context.old, context.new,
-        release=context.branch.release, providers=providers, backlog=backlog, named=named,
+        branch=context.branch, providers=providers, backlog=backlog, named=named,
     )  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from orchestrator.bump.pins.moving import decide
 from orchestrator.cache import Cache
 from orchestrator.errors import IntegrateError, UsageError
 from orchestrator.git import Snapshot
-from orchestrator.git.merging import Merge, is_cut_off, merge
+from orchestrator.git.merging import Merge, merge
 from orchestrator.project import Project
 from orchestrator.refresh.model import BaseStatus
 
@@ -29,7 +29,7 @@ def compare_with_base(
         if cache and (saved := cache.get(inputs)):
             with suppress(ValueError):  # a development version may have had other fields
                 return BaseStatus.model_validate_json(saved)
-        behind = commits_behind(branch, commit, base)
+        behind = branch.commits_behind(commit, base)
         status = BaseStatus(branch=branch.base, behind=behind)
         if behind:
             merged = plain_merge(project, commit, base)
@@ -57,18 +57,6 @@ def base_commit(project: Project, branch: IntegrationBranch) -> str:
         return tip
     where = project.base_remote if config.pushes else "This clone"
     raise UsageError(f"{where} has no branch {base}.", "Correct `base` in the config.")
-
-
-def commits_behind(branch: IntegrationBranch, commit: str, base: str) -> int:
-    repository = branch.repository
-    if is_cut_off(repository, f"{commit}...{base}"):
-        raise UsageError(
-            f"This shallow clone does not reach back to where {branch.name} left {branch.base}.",
-            "Run `git fetch --unshallow`.",
-        )
-    if repository.merge_base(commit, base) is None:
-        raise UsageError(f"{branch.name} and {branch.base} share no commit.", "Correct `base` in the config.")
-    return int(repository.run("rev-list", "--count", f"{commit}..{base}", "--"))
 
 
 def plain_merge(project: Project, commit: str, base: str) -> Merge:

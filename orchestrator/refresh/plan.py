@@ -15,7 +15,7 @@ from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import Merge, changed_paths, merge_trees, scratch_commit
 from orchestrator.project import Project
-from orchestrator.refresh.compare import base_commit, commits_behind, plain_merge
+from orchestrator.refresh.compare import base_commit, plain_merge
 from orchestrator.steps.protocol import Context, Obstacle, Place, Redo, Redone, all_steps
 from orchestrator.words import counted, listing, shortened
 
@@ -59,7 +59,7 @@ class RefreshPlan:
 def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool = False) -> RefreshPlan:
     """Moves no ref. Only with `may_run` does it run a generator of the checkout."""
     repository, tip, base = project.repository, branch.start(), base_commit(project, branch)
-    plan = RefreshPlan(branch, tip.commit, base, commits_behind(branch, tip.commit, base))
+    plan = RefreshPlan(branch, tip.commit, base, branch.commits_behind(tip.commit, base))
     if not plan.behind:
         return plan
     state = project.state_of(branch, tip)

@@ -1,6 +1,7 @@
 """Makes the archives that GitHub would serve, byte for byte, from a local clone."""
 
 import hashlib
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -40,12 +41,13 @@ def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, st
 
 
 def _digest(folder: Path, format_: str, top_folder: str, commit: str, algorithm: str) -> str:
-    running = hashlib.new(algorithm)
-    arguments = (*_SETTINGS, "archive", f"--format={format_}", f"--prefix={top_folder}/", commit)
-    with Repository(folder).stream(*arguments, env=_ENVIRONMENT) as output:
-        while chunk := output.read(1 << 16):
-            running.update(chunk)
-    return running.hexdigest()
+    # Through a file, git never has to wait for this process to read a pipe.
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch_folder:
+        archive = Path(scratch_folder, "archive")
+        options = (f"--format={format_}", f"--prefix={top_folder}/", f"--output={archive}")
+        Repository(folder).run(*_SETTINGS, "archive", *options, commit, env=_ENVIRONMENT)
+        with archive.open("rb") as file:
+            return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def _require_same_bytes(repository: Repository, formats: set[str]) -> None:
@@ -64,7 +66,7 @@ def _require_same_bytes(repository: Repository, formats: set[str]) -> None:
 
 
 def _write_sample(repository: Repository) -> str:
-    """A summer's commit, with enough text that compressors part ways over it."""
+    """A commit dated in summer time, with enough text that different compressors give different bytes."""
     text = b"".join(b"line %d: %x\n" % (number % 97, number * number % 7919) for number in range(12000))
 
     def store(*arguments: str, content: bytes) -> str:

@@ -223,6 +223,20 @@ def test_what_a_person_reverted_is_not_put_back(runtime):
     assert f"re-registered in {commit[:10]} and a person has taken that back" in result["manual"][0]["reason"]
 
 
+def test_a_revert_is_looked_for_since_the_configured_base(runtime, tmp_path):
+    checkout = runtime(cpu_kernels(Pad=19))
+    config = tmp_path / "pipelines.toml"
+    config.write_text('base = "trunk"\n', encoding="utf-8")
+    checkout.git("branch", "trunk")
+    commit = checkout.kernels("1.16.0", "--config", config)["commit"]
+    checkout.git("branch", "--force", "main", commit)
+    checkout.git("revert", "--no-edit", commit)
+
+    result = checkout.kernels("1.16.0", "--config", config)
+
+    assert (result["commit"], labels(result["manual"])) == (None, ["Pad-21"])
+
+
 def test_an_op_that_the_release_branch_changes_further_is_reported_until_a_person_edits_it(
     onnx_clone, tmp_path
 ):

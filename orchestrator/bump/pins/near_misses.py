@@ -38,9 +38,7 @@ def find_near_misses(
     known = {(slot.source.path, slot.line) for pin in pins for slot in pin.slots}
     globs = (*rules.watch, *(glob for rule in rules.pins.values() for glob in rule.files))
     paths = snapshot.containing([*_SEARCH_STRINGS, old.commit], *globs)
-    for path, content in snapshot.read_many(paths).items():
-        if len(content) > MAX_FILE_BYTES:
-            continue
+    for path, content in snapshot.read_up_to(MAX_FILE_BYTES, paths).items():
         source = Source(path, Document.detect(content).text)
         excluded = glob_matches(path, rules.exclude) or any(
             glob_matches(path, rule.files) and glob_matches(path, rule.exclude)
