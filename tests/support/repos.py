@@ -1,5 +1,6 @@
 """Real git repositories for tests."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,9 +52,12 @@ def checkout(path, pinned, files=None, submodule=SUBMODULE):
     """A project that pins onnx, on main, with a bare `origin` beside it."""
     repo = init(path)
     modules = f'[submodule "{submodule}"]\n\tpath = {submodule}\n\turl = https://github.com/onnx/onnx.git\n'
-    commit(repo, {".gitmodules": modules, **(files or {})}, "Start", {submodule: pinned})
+    start = commit(repo, {".gitmodules": modules, **(files or {})}, "Start", {submodule: pinned})
     origin = init(f"{path}.origin.git", bare=True)
-    git(repo, "remote", "add", "origin", str(origin))
-    git(repo, "push", "-q", "-u", "origin", "main")
-    git(repo, "remote", "set-head", "origin", "main")
+    git(repo, "remote", "add", "-m", "main", "origin", str(origin))
+    # What `git push -u` would leave, in a third of its time.
+    shutil.copytree(repo / ".git/objects", origin / "objects", dirs_exist_ok=True)
+    git(origin, "update-ref", "refs/heads/main", start)
+    git(repo, "update-ref", "-m", "update by push", "refs/remotes/origin/main", start)
+    git(repo, "branch", "-q", "--set-upstream-to=origin/main")
     return repo
