@@ -15,6 +15,7 @@ MASK = "***"
 
 # Masking a shorter value wherever it stands would shred ordinary words, and no service issues one.
 _SHORTEST_SECRET = 6
+_LONGEST_REMEMBERED = 2000
 _registered: set[str] = set()
 
 _SECRET_WORD = (
@@ -129,6 +130,14 @@ def redact(text: str, secrets: Iterable[str] | None = None) -> str:
     """A caller with many texts passes `known_secrets()`, to have them looked up once."""
     for secret in known_secrets() if secrets is None else secrets:
         text = text.replace(secret, MASK)
+    if len(text) <= _LONGEST_REMEMBERED:
+        return _masked_by_form(text)
+    return _masked(text, _secret_spans(text))
+
+
+@lru_cache(maxsize=8192)
+def _masked_by_form(text: str) -> str:
+    """A report holds the same names many times, and is rendered again at each poll."""
     return _masked(text, _secret_spans(text))
 
 

@@ -51,13 +51,20 @@ def fill(body: Body, report: Report, limits: Limits | None = None) -> Body:
 
 def fit(body: Body, report: Report, limit: int) -> Body | None:
     """None when people's own text leaves no room even for the verdict."""
+    tried: dict[frozenset[object], Body] = {}
+
+    def filled(limits: Limits) -> Body:
+        key = frozenset(limits.items())
+        if key not in tried:
+            tried[key] = fill(body, report, limits)
+        return tried[key]
 
     def has_room(limits: Limits) -> bool:
         # Measured as a browser saves it, so that a tick neither overflows nor changes what is shown.
-        text = fill(body, report, limits).text
+        text = filled(limits).text
         return _size(text.replace("\r\n", "\n").replace("\n", "\r\n")) + HEADROOM <= limit
 
-    best = fill(body, report, most_that_fits(has_room))
+    best = filled(most_that_fits(has_room))
     return best if _size(best.text) <= limit else None
 
 
