@@ -1,7 +1,8 @@
 """A checkout together with its playbook, its config and the onnx that it reads."""
 
 import posixpath
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,9 +102,11 @@ class Project:
             return head
         return self.repository.merge_base(head, f"refs/remotes/{self.config.remote}/{base}") or head
 
-    def locked(self) -> AbstractContextManager[None]:
-        """Keeps other runs out of this clone."""
-        return holding(self.state_folder / "lock")
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out of this clone, so the refs need not be read again for each question."""
+        with holding(self.state_folder / "lock"), self.repository.steady():
+            yield
 
     def _submodule_url(self) -> str:
         listing = self.repository.attempt("config", "-z", "--blob", "HEAD:.gitmodules", "--list").text

@@ -20,6 +20,8 @@ FIX_AND_RERUN = "Fix that git error, then run again."
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
 _MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
 TRANSFER_SECONDS = 30 * 60
+_REMEMBERED_BYTES = 32_000_000
+"""Of the objects that were read. Several steps read the same files, and an id never changes its content."""
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
 
@@ -54,6 +56,8 @@ class Repository:
         process.forget_inherited_repository()
         self.path = path
         self._answers: dict[tuple[str, ...], GitResult] = {}
+        self._objects: dict[str, bytes] = {}
+        self._room_for_objects = _REMEMBERED_BYTES
         self._is_read_only = read_only
         self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
         self._runs_users_hooks = False
@@ -275,6 +279,16 @@ class Repository:
     def read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of many objects from one process. Those that the clone lacks are left out."""
         wanted = list(dict.fromkeys(ids))
+        contents = {id_: self._objects[id_] for id_ in wanted if id_ in self._objects}
+        fresh = self._read_batch([id_ for id_ in wanted if id_ not in contents])
+        for id_, content in fresh.items():
+            if len(content) <= self._room_for_objects and _FIXED.fullmatch(id_.partition(":")[0]):
+                self._objects[id_] = content
+                self._room_for_objects -= len(content)
+        contents |= fresh
+        return {id_: contents[id_] for id_ in wanted if id_ in contents}
+
+    def _read_batch(self, wanted: Sequence[str]) -> dict[str, bytes]:
         if not wanted:
             return {}
         self.prefetch(wanted)

@@ -100,7 +100,7 @@ class Integration:
     @contextmanager
     def state(self) -> Iterator[State]:
         """Under the clone's lock, and saved whatever happens."""
-        with self.project.locked(), self.project.repository.steady():
+        with self.project.locked():
             state = self.store.load()
             state.bind_to(self.project.config)
             try:

@@ -47,7 +47,7 @@ def describe(upstream: Upstream, commit: str) -> OnnxCommit:
     """The version of a commit, fetched if need be."""
     commit = upstream.snapshot(commit).commit
     repository = upstream.repository
-    tags = repository.run("tag", "--points-at", commit, "--list", "v*").split()
+    tags = repository.read("tag", "--points-at", commit, "--list", "v*", about=[commit]).split()
     if releases := [tag for tag in tags if _RELEASE_REF.fullmatch(tag)]:
         tag = max(releases, key=Version)
         return OnnxCommit(commit=commit, version=tag.removeprefix("v"), tag=tag)
