@@ -192,6 +192,20 @@ def test_an_emptied_work_tree_is_filled_again(project, empty):
     assert "both" in project.read(PATCH)
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_hidden_files_that_are_left_count_only_if_they_are_edited(project, is_edited):
+    commit(project.onnx, {".clang-format": "onnx's\n"})
+    tree = open_conflict(project, {BUILD: numbered("build", at5="ours")})
+    delete_all_but_git(tree)
+    if is_edited:
+        (tree / ".clang-format").write_bytes(b"mine\n")
+
+    project.bump(expect=1)
+
+    assert (tree / BUILD).exists() is not is_edited
+    assert (tree / ".clang-format").read_bytes() == (b"mine\n" if is_edited else b"onnx's\n")
+
+
 def test_edits_in_a_work_tree_that_lost_its_record_are_set_aside(project):
     tree = open_conflict(project, {BUILD: numbered("build", at5="ours")})
     (tree / BUILD).write_bytes(b"mine")

@@ -179,15 +179,19 @@ class WorkTree:
 
     @property
     def is_emptied(self) -> bool:
-        """Its files are gone, and its repository holds nothing of a person's either."""
-        if any(holds_files(entry) for entry in self.folder.iterdir() if entry.name != ".git"):
+        """Its files are gone, but for hidden ones that `rm -r *` leaves, and nothing is a person's work."""
+        left = [entry.name for entry in self.folder.iterdir() if entry.name != ".git" and holds_files(entry)]
+        if not all(name.startswith(".") for name in left):
             return False
         try:
+            saved = digests(self.files) if left else {}
+            if any(now and now != self.record.seeded.get(path) for path, now in saved.items()):
+                return False
             staged = self._paths("diff-index", "--cached", "-z", "--name-only", "--diff-filter=AM", "HEAD")
             has_commits = self.base.repository.head() != self.record.base
             return not (has_commits or {*staged} - self.record.seeded.keys() or self.other_work())
         except UsageError:
-            return True  # git cannot read it either
+            return not left  # git cannot read it either
 
     def other_work(self) -> str | None:
         """What the folder holds beside `files`, which no patch takes along."""
