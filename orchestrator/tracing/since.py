@@ -13,6 +13,8 @@ from orchestrator.files import MEGABYTE, read_document
 from orchestrator.values import Value
 
 _MAX_SIZE = 50 * MEGABYTE
+_MAX_VALUES = 5_000_000
+"""More than a run of that size has. An empty list takes twenty times as much in memory as in the file."""
 
 
 class _Result(NamedTuple):
@@ -45,6 +47,8 @@ def read_earlier_run(path: Path) -> EarlierRun | None:
     if not path.exists():
         return None
     text = read_document(path, _MAX_SIZE).text
+    if text.count(",") + text.count("[") > _MAX_VALUES:
+        raise _refusal(path, "it holds too many values")
     try:
         run = json.loads(text, object_hook=_needed_part)
     except json.JSONDecodeError as error:

@@ -100,6 +100,7 @@ def test_the_last_run_may_be_saved_by_powershell_and_must_be_a_run():
         ('[{"test": 1, "outcome": "fail"}]', "result 1"),
         ("[\n,]", "line 2"),
         pytest.param("[" * 100_000, "nested", id="deep"),
+        pytest.param(f"[{'[],' * 3_000_000}[]]", "too many", id="wide"),
     ],
 )
 def test_a_run_with_other_results_is_refused_with_the_cause(results, cause):
