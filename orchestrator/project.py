@@ -43,7 +43,7 @@ class Project:
 
     @property
     def state_folder(self) -> Path:
-        return self.repository.common_folder / "integrate"
+        return state_folder_of(self.repository)
 
     @property
     def base_branch(self) -> str | None:
@@ -127,17 +127,21 @@ class Project:
         return posixpath.normpath(posixpath.join(remote.replace("\\", "/"), relative_url))
 
 
+def state_folder_of(repository: Repository) -> Path:
+    return repository.common_folder / "integrate"
+
+
 def open_checkout(
-    repo: Path | None = None, playbook: str | None = None, upstream: str | None = None
+    repo: Repository | Path | None = None, playbook: str | None = None, upstream: str | None = None
 ) -> Project:
     """A project whose config is not read."""
-    repository = Repository.containing(repo or Path.cwd())
+    repository = repo if isinstance(repo, Repository) else Repository.containing(repo or Path.cwd())
     rules = load_playbook(playbook) if playbook else recognise(Snapshot(repository, repository.head()))
-    return Project(repository, rules, Config(), None, _anchored(upstream), _anchored(playbook))
+    return Project(repository, rules, Config(), None, anchored(upstream), anchored(playbook))
 
 
 def open_project(
-    repo: Path | None = None,
+    repo: Repository | Path | None = None,
     playbook: str | None = None,
     upstream: str | None = None,
     config: Path | None = None,
@@ -161,7 +165,7 @@ def find_project(
         return None
 
 
-def _anchored(location: str | None) -> str | None:
+def anchored(location: str | None) -> str | None:
     """Keeps a relative path valid for a later command in another folder."""
     if (
         location

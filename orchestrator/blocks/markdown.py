@@ -1,59 +1,94 @@
-"""Blocks as Markdown. Apart from `render` and `excerpt`, these take Markdown and escape nothing."""
+"""Blocks as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
-from orchestrator.blocks.text import clean, longest_backtick_run, prose
+from orchestrator.blocks.model import (
+    Block,
+    Bullets,
+    Copyable,
+    Entry,
+    Excerpt,
+    Fields,
+    Line,
+    Paragraph,
+    Section,
+    Table,
+)
+from orchestrator.blocks.text import clean, lines, longest_backtick_run, prose
 from orchestrator.words import clip, shortened
 
 LONGEST_LOG_LINE = 400
 
 
 def render(blocks: Iterable[Block], level: int = 2) -> str:
+    """`level` is that of the outermost headings."""
     return join(_block(block, level) for block in blocks)
+
+
+def bullets(items: Iterable[str]) -> str:
+    """Takes Markdown, and escapes nothing. Likewise `join` and `folded`."""
+    return "\n".join(f"- {item}" for item in items)
+
+
+def join(parts: Iterable[str]) -> str:
+    return "\n\n".join(part for part in parts if part)
+
+
+def folded(summary: str, body: str) -> str:
+    """`summary` is HTML, so it takes only the tool's own words."""
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>" if body else ""
 
 
 def _block(block: Block, level: int) -> str:
     match block:
+        case Paragraph() | Line():
+            return prose(block.text)
+        case Bullets() if block.numbered:
+            return "\n".join(f"{number}. {prose(item)}" for number, item in enumerate(block.items, 1))
         case Bullets():
             return bullets(map(prose, block.items))
+        case Entry():
+            return bullets([lines([block.text, *block.notes])])
+        case Fields():
+            return bullets(f"**{label}:** {prose(text)}" for label, text in block.used().items())
         case Excerpt():
-            return excerpt(block.text, block.most_lines, block.language)
+            return _excerpt(block)
         case Table():
-            return table(block.columns, ([*map(prose, row)] for row in block.rows))
-        case Section() if block.folded or block.background:
-            return folded(prose(block.heading), render(block.blocks, level + 1))
+            return _table(block)
         case Section():
-            body = render(block.blocks, level + 1)
-            return body and f"{'#' * level} {prose(block.heading)}\n\n{body}"
+            return _section(block, level)
+        case Copyable():
+            return _fenced(render(block.blocks, level + 1), "markdown")
     return prose(block)
 
 
-def excerpt(text: str, lines: int | None, language: str = "text") -> str:
-    every = [clip(line.rstrip(), LONGEST_LOG_LINE, "…") for line in clean(text).strip("\n").split("\n")]
-    return text and fence("\n".join(shortened(every, lines, "…")), language)
+def _section(section: Section, level: int) -> str:
+    is_folded = section.folded or section.background
+    body = render(section.blocks, level if is_folded else level + 1)  # a fold is no heading
+    if not body:
+        return ""
+    if is_folded:
+        return folded(prose(section.heading), body)
+    return f"{'#' * level} {prose(section.heading)}\n\n{body}"
 
 
-def fence(cleaned: str, language: str) -> str:
+def _excerpt(excerpt: Excerpt) -> str:
+    if not excerpt.text:
+        return ""
+    all_lines = clean(excerpt.text).strip("\n").split("\n")
+    clipped = [clip(line.rstrip(), LONGEST_LOG_LINE, "…") for line in all_lines]
+    return _fenced("\n".join(shortened(clipped, excerpt.most_lines, "…")), excerpt.language)
+
+
+def _fenced(cleaned: str, language: str) -> str:
     bar = "`" * max(3, longest_backtick_run(cleaned) + 1)
     return f"{bar}{language}\n{cleaned}\n{bar}"
 
 
-def table(header: Sequence[str | Column], rows: Iterable[Sequence[str]]) -> str:
-    columns = [[prose(column.header), "---", *cells] for column, cells in Table(header, list(rows)).used()]
-    lines = (" | ".join(cell.replace("|", r"\|") for cell in row) for row in zip(*columns, strict=True))
-    return "\n".join(f"| {line} |" for line in lines)
-
-
-def bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
-
-
-def folded(summary: str, *blocks: str) -> str:
-    """`summary` is HTML, so it takes only the tool's own words."""
-    body = join(blocks)
-    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>" if body else ""
-
-
-def join(blocks: Iterable[str]) -> str:
-    return "\n\n".join(block for block in blocks if block)
+def _table(table: Table) -> str:
+    columns = [[prose(column.header), "---", *map(prose, cells)] for column, cells in table.used()]
+    rows = []
+    for cells in zip(*columns, strict=True):
+        escaped = [cell.replace("|", r"\|") for cell in cells]
+        rows.append(f"| {' | '.join(escaped)} |")
+    return "\n".join(rows)

@@ -1,13 +1,53 @@
 """The blocks that a result is described with. A string is a paragraph, and an empty block is not shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+Tone = Literal["plain", "strong", "good", "bad", "added", "error", "caution", "aside", "command"]
+"""Only a terminal shows it, as a colour or weight."""
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class Line:
+    """Never wrapped, so that a path or command in it can be copied."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+GAP = Line("")
+"""An empty line on a terminal. Markdown has one between any two blocks."""
 
 
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[str]
+    numbered: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One bullet, with lesser lines below it."""
+
+    text: str
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Texts by label. A label is the tool's own words, and one without a text is not shown."""
+
+    texts: Mapping[str, str]
+
+    def used(self) -> dict[str, str]:
+        return {label: text for label, text in self.texts.items() if text}
 
 
 @dataclass(frozen=True)
@@ -27,7 +67,7 @@ class Column:
     shown: Literal["aligned", "below", "grouped"] = "aligned"
     """`below` is under each row. `grouped` is after the table, once for all rows that say the same."""
     lead: str = ""
-    """Stands for the header in those two ways."""
+    """Takes the header's place in front of a `below` or `grouped` cell."""
 
 
 @dataclass(frozen=True)
@@ -38,23 +78,34 @@ class Table:
     rows: Sequence[Sequence[str]]
 
     def used(self) -> list[tuple[Column, Sequence[str]]]:
-        columns = [Column(it) if isinstance(it, str) else it for it in self.columns]
-        return [pair for pair in zip(columns, zip(*self.rows, strict=True), strict=False) if any(pair[1])]
+        """Each column that holds something, with its cells."""
+        used: list[tuple[Column, Sequence[str]]] = []
+        for column, cells in zip(self.columns, zip(*self.rows, strict=True), strict=False):
+            if any(cells):
+                used.append((Column(column) if isinstance(column, str) else column, cells))
+        return used
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    """The tool's own words."""
     blocks: Sequence["Block"]
     count: int | None = None
     folded: bool = False
     background: bool = False
     """Nobody has to act on it, so it is folded, and a brief view gives only its count."""
+    tone: Tone = "strong"
 
     @property
     def heading(self) -> str:
         return self.title if self.count is None else f"{self.title} ({self.count:,})"
 
 
-Block = str | Bullets | Excerpt | Table | Section
+@dataclass(frozen=True)
+class Copyable:
+    """Markdown shows the source of these blocks, for pasting into another issue."""
+
+    blocks: Sequence["Block"]
+
+
+Block = str | Paragraph | Line | Bullets | Entry | Fields | Excerpt | Table | Section | Copyable

@@ -1,97 +1,164 @@
-"""Blocks as lines for a terminal, each with its style."""
+"""Blocks as lines for a terminal."""
 
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
-from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
+from orchestrator.blocks.model import (
+    GAP,
+    Block,
+    Bullets,
+    Copyable,
+    Entry,
+    Excerpt,
+    Fields,
+    Line,
+    Paragraph,
+    Section,
+    Table,
+)
 from orchestrator.blocks.text import Text
 
 _NARROWEST, _WIDEST = 40, 110
-
-Line = tuple[str, str | None]
+_COLUMN_GAP = "  "
 
 
 def width() -> int:
     return min(max(shutil.get_terminal_size().columns, _NARROWEST), _WIDEST)
 
 
-def wrapped(text: str, lead: str = "") -> str:
-    """Under the end of `lead`. Paths and names are never broken."""
+def render(blocks: Iterable[Block]) -> Iterator[Line]:
+    """The text of each line is wrapped already, and may hold line ends."""
+    for block in blocks:
+        match block:
+            case Line():
+                yield Line(_plain(block.text), block.tone)
+            case Paragraph() if block.text:
+                yield Line(_wrapped(block.text), block.tone)
+            case str() if block:
+                yield Line(_wrapped(block))
+            case Bullets():
+                yield from _bullets(block)
+            case Entry():
+                yield Line(_wrapped(block.text, "  - "))
+                yield from (_note(note) for note in block.notes if note)
+            case Fields():
+                yield from _fields(block)
+            case Excerpt():
+                yield from _excerpt(block)
+            case Table():
+                yield from _table(block)
+            case Section():
+                yield from _section(block)
+            case Copyable():
+                yield from render(block.blocks)
+
+
+def briefly(blocks: Iterable[Block]) -> Iterator[Block]:
+    """With each background section cut down to its count."""
+    for block in blocks:
+        if not isinstance(block, Section):
+            yield block
+        elif not block.background:
+            yield replace(block, blocks=[*briefly(block.blocks)])
+        elif block.count:
+            yield Line(f"{block.title}: {block.count:,}.", "aside")
+
+
+def _wrapped(text: str, lead: str = "") -> str:
+    """Later lines start where `lead` ends. Paths and names are never broken."""
     indent = " " * len(lead)
     wrapper = textwrap.TextWrapper(width(), indent, indent, break_long_words=False, break_on_hyphens=False)
     filled = "\n".join(map(wrapper.fill, _plain(text).split("\n")))
     return lead + filled[len(lead) :]
 
 
-def render(blocks: Iterable[Block], *, brief: bool = False) -> Iterator[Line]:
-    for block in blocks:
-        match block:
-            case Bullets():
-                yield from ((wrapped(item, "  - "), None) for item in block.items)
-            case Excerpt():
-                yield from map(_diff_line if block.language == "diff" else _verbatim, block.text.splitlines())
-            case Table():
-                yield from _table(block.used())
-            case Section() if brief and block.background:
-                if block.count:
-                    yield f"{block.title}: {block.count:,}.", "dim"
-            case Section():
-                if body := list(render(block.blocks, brief=brief)):
-                    yield from (("", None), (wrapped(block.heading), "bold"), *body)
-            case str() if block:
-                yield wrapped(block), None
-
-
 def _plain(text: str) -> str:
     return text.plain if isinstance(text, Text) else text
 
 
-def _verbatim(line: str) -> Line:
-    return f"    {line}", "cyan"
+def _note(text: str) -> Line:
+    return Line(_wrapped(text, "    "), "aside")
 
 
-def _diff_line(line: str) -> Line:
-    return wrapped(line[2:], f"    {line[:2]}"), "green" if line.startswith("+") else "red"
+def _section(section: Section) -> list[Line]:
+    body = list(render(section.blocks))
+    return [GAP, Line(_wrapped(section.heading), section.tone), *body] if body else []
 
 
-def _table(used: Sequence[tuple[Column, Sequence[str]]]) -> Iterator[Line]:
-    if not used:
+def _bullets(bullets: Bullets) -> Iterator[Line]:
+    for number, item in enumerate(bullets.items, 1):
+        yield Line(_wrapped(item, f"  {number}. " if bullets.numbered else "  - "))
+
+
+def _fields(fields: Fields) -> Iterator[Line]:
+    texts = fields.used()
+    longest = max(map(len, texts), default=0)
+    for label, text in texts.items():
+        yield Line(_wrapped(text, f"   {label.lower():{longest}}{_COLUMN_GAP}"))
+
+
+def _excerpt(excerpt: Excerpt) -> Iterator[Line]:
+    for line in excerpt.text.splitlines():
+        if excerpt.language == "diff":
+            sign, text = line[:2], line[2:]
+            yield Line(_wrapped(text, f"    {sign}"), "added" if sign.startswith("+") else "error")
+        else:
+            yield Line(f"    {line}", "command")
+
+
+def _table(table: Table) -> Iterator[Line]:
+    columns = [(column, [*map(_plain, cells)]) for column, cells in table.used()]
+    if not columns:
         return
-    columns = [(column, [*map(_plain, cells)]) for column, cells in used]
     labels = columns[0][1]
+
+    def notes_of_rows(shown: str) -> list[str]:
+        chosen = [(column.lead, cells) for column, cells in columns if column.shown == shown]
+        return [
+            "\n".join(lead + cells[row] for lead, cells in chosen if cells[row]) for row in range(len(labels))
+        ]
+
     aligned = [[column.header, *cells] for column, cells in columns if column.shown == "aligned"]
-    widths = [max(map(len, cells)) for cells in aligned]
-    fitting = max(2, sum(end <= width() + 2 for end in accumulate(room + 2 for room in widths)))
-    is_grid = len(aligned) > 1
-
-    def line(cells: Sequence[str]) -> str:
-        """Only a second column can be too wide, and is then wrapped."""
-        rest = "  ".join(map(str.ljust, cells[1:], widths[1:]))
-        return wrapped(rest, f"{cells[0]:{widths[0]}}  ").rstrip() if is_grid else f"  {cells[0]}"
-
-    header, *rows = map(line, zip(*aligned[:fitting], strict=True))
-
-    def notes(shown: str, row: int) -> str:
-        return "\n".join(it.lead + cells[row] for it, cells in columns if it.shown == shown and cells[row])
-
-    if is_grid:
-        yield header, "dim"
-    for index, row in enumerate(rows):
-        below = notes("below", index)
-        if is_grid or below or not notes("grouped", index):
-            yield row, None
+    in_grid = aligned[: _columns_that_fit(aligned)]
+    has_header = len(in_grid) > 1
+    header, *rows = _grid(in_grid)
+    grouped_notes = notes_of_rows("grouped")
+    if has_header:
+        yield Line(header, "aside")
+    for row, below, grouped in zip(rows, notes_of_rows("below"), grouped_notes, strict=True):
+        if has_header or below or not grouped:  # otherwise its group names it, and there is no more to say
+            yield Line(row)
         if below:
-            yield wrapped(below, "    "), "dim"
-    for title, *cells in aligned[fitting:]:
-        for cell, names in _grouped(labels, cells).items():
-            yield wrapped(names, f"{title}, {cell}: "), None
-    for note, names in _grouped(labels, [notes("grouped", index) for index in range(len(rows))]).items():
-        yield from ((wrapped(names, "  "), None), (wrapped(note, "    "), "dim"))
+            yield _note(below)
+    for title, *cells in aligned[len(in_grid) :]:
+        for cell, names in _labels_by_cell(labels, cells).items():
+            yield Line(_wrapped(names, f"{title}, {cell}: "))
+    for note, names in _labels_by_cell(labels, grouped_notes).items():
+        yield Line(_wrapped(names, "  "))
+        yield _note(note)
 
 
-def _grouped(labels: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
+def _columns_that_fit(columns: Sequence[Sequence[str]]) -> int:
+    """At least two: a second column that is too wide is wrapped."""
+    ends = accumulate(max(map(len, cells)) + len(_COLUMN_GAP) for cells in columns)
+    return max(2, sum(end <= width() + len(_COLUMN_GAP) for end in ends))
+
+
+def _grid(columns: Sequence[Sequence[str]]) -> Iterator[str]:
+    first_width, *other_widths = (max(map(len, cells)) for cells in columns)
+    for first, *others in zip(*columns, strict=True):
+        if others:
+            rest = _COLUMN_GAP.join(map(str.ljust, others, other_widths))
+            yield _wrapped(rest, first.ljust(first_width) + _COLUMN_GAP).rstrip()
+        else:
+            yield f"  {first}"
+
+
+def _labels_by_cell(labels: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
+    """For each text, the rows that hold it."""
     groups: dict[str, list[str]] = {}
     for label, cell in zip(labels, cells, strict=True):
         groups.setdefault(cell, []).append(label)

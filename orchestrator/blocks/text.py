@@ -5,7 +5,7 @@ a mention, and a name in a span can still be searched for.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 from urllib.parse import quote
 
@@ -48,12 +48,14 @@ def code(text: str, limit: int = LONGEST_NAME) -> Text:
 
 
 def command_line(text: str) -> Text:
-    """Within a sentence, where a terminal needs the backticks too."""
+    """A command within a sentence. Unlike `code`, it keeps its backticks on a terminal."""
     return Text(code(text), f"`{text}`")
 
 
 def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> Text:
     """One line of words. Its own code spans stay. `links` is for text from a playbook, never from a log."""
+    if isinstance(text, Text):
+        return text
 
     def defuse(found: re.Match[str]) -> str:
         word = found["word"]
@@ -63,31 +65,49 @@ def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> T
             return _span(found[0])
         if not _ACTIVE.search(found[0]) or (links and _PLAIN_URL.fullmatch(word)):
             return found[0]
-        return _span(found[0]) if "(" in word else f"{found['open']}{_span(word)}{found['close']}"
+        if "(" in word:  # the closing bracket belongs to the word
+            return _span(found[0])
+        return f"{found['open']}{_span(word)}{found['close']}"
 
-    return text if isinstance(text, Text) else Text(_WORD.sub(defuse, _one_line(text, limit)), text)
+    return Text(_WORD.sub(defuse, _one_line(text, limit)), text)
 
 
 def phrase(template: str, *parts: str) -> Text:
     """The template is the tool's own words, and may use `**`. Leave a space around each foreign part."""
     texts = [prose(part) for part in parts]
-    return Text(template.format(*texts), template.replace("**", "").format(*(it.plain for it in texts)))
+    plain = template.replace("**", "").format(*(text.plain for text in texts))
+    return Text(template.format(*texts), plain)
+
+
+def joined(separator: str, parts: Iterable[str]) -> Text:
+    """Leaves out the parts that are empty."""
+    texts = [prose(part) for part in parts if part]
+    return Text(separator.join(texts), separator.join(text.plain for text in texts))
 
 
 def lines(items: Iterable[str]) -> Text:
     texts = [prose(item) for item in items if item]
-    return Text("<br>".join(texts), "\n".join(it.plain for it in texts))
+    return Text("<br>".join(texts), "\n".join(text.plain for text in texts))
+
+
+def series_of(items: Sequence[str], most: int | None = None, shown_as: Callable[[str], Text] = prose) -> Text:
+    """`a, b and c`, or `a, b and 7 more`."""
+    shown = [shown_as(item) for item in items[:most]]
+    rest = items[len(shown) :]
+    plain = words.series([*(text.plain for text in shown), *rest], most)
+    return Text(words.series([*shown, *rest], most), plain)
 
 
 def names(items: Sequence[str], most: int | None = None) -> Text:
-    quoted = [*map(code, items[:most]), *([] if most is None else items[most:])]
-    return Text(words.series(quoted, most), words.series(items, most))
+    return series_of(items, most, code)
 
 
 def link(label: str, url: str) -> Text:
     """The label stands alone unless `url` is a web address without a secret."""
     text = prose(label)
-    return Text(f"[{text}]({quote(url, safe=':/?#@&=+,;%')})", text.plain) if is_linkable(url) else text
+    if not is_linkable(url):
+        return text
+    return Text(f"[{text}]({quote(url, safe=':/?#@&=+,;%')})", text.plain)
 
 
 def is_linkable(url: str) -> bool:

@@ -13,7 +13,10 @@ T = TypeVar("T")
 
 
 class Priority(Enum):
-    """Lowest first. With each: more entries than could ever fit, and how many a list keeps if it can."""
+    """Lists of the lowest priority come first, and are shortened first.
+
+    A value is the length to start from, and the length below which a list is cut only as a last resort.
+    """
 
     BACKGROUND = (1000, 0)
     LOG_LINES = (60, 8)
@@ -34,6 +37,7 @@ Limits = Mapping[Priority, int]
 @dataclass(frozen=True)
 class View:
     limits: Limits = field(default_factory=dict)
+    """A list whose priority has no limit is shown whole."""
     every_detail: bool = False
     """For a document of its own, where nothing competes for the reader."""
     linked: frozenset[str] = frozenset()
@@ -43,6 +47,7 @@ class View:
     left_out: Counter[str] = field(default_factory=Counter)
 
     def take(self, items: Sequence[T], priority: Priority, noun: str) -> Sequence[T]:
+        """The items to show. The rest are counted under `noun`."""
         shown = items[: self.limits.get(priority)]
         if len(shown) < len(items):
             self.left_out[noun] += len(items) - len(shown)
@@ -54,16 +59,20 @@ class View:
 
 
 def most_that_fits(fits: Callable[[Limits], bool]) -> Limits:
-    """Or the least, if nothing fits."""
-    first, *others = _ever_shorter()
-    return first if fits(first) else others[bisect_left(others, True, 0, len(others) - 1, key=fits)]
+    """The highest limits that fit, or the lowest if none does."""
+    highest, *lower = _ever_lower_limits()
+    if fits(highest):
+        return highest
+    return lower[bisect_left(lower, True, 0, len(lower) - 1, key=fits)]
 
 
-def _ever_shorter() -> Iterator[Limits]:
-    """Each priority in turn shrinks to what it keeps, and then each in turn to nothing."""
+def _ever_lower_limits() -> Iterator[Limits]:
+    """Each priority in turn shrinks to the length that it keeps, and then each in turn to nothing."""
     limits = {priority: priority.value[0] for priority in Priority}
+    kept = {priority: priority.value[1] for priority in Priority}
     yield dict(limits)
-    for priority, least in (*((it, it.value[1]) for it in Priority), *((it, 0) for it in Priority)):
-        while limits[priority] > least:
-            limits[priority] = max(limits[priority] * 2 // 3, least)
-            yield dict(limits)
+    for lowest in (kept, dict.fromkeys(Priority, 0)):
+        for priority in Priority:
+            while limits[priority] > lowest[priority]:
+                limits[priority] = max(limits[priority] * 2 // 3, lowest[priority])
+                yield dict(limits)

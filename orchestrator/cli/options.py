@@ -30,8 +30,6 @@ Issue = Annotated[
         "--issue", metavar="N", min=1, help="Keep the report in one comment of this existing issue."
     ),
 ]
-NoWait = Annotated[bool, typer.Option("--no-wait", help="Queue what is due, report, and return.")]
-UnneededNoWait = Annotated[bool, typer.Option("--no-wait", hidden=True)]
 OnnxPython = Annotated[
     list[str] | None,
     typer.Option(
@@ -41,3 +39,11 @@ OnnxPython = Annotated[
         "Default: that version, installed into a cache.",
     ),
 ]
+
+
+def words_for(ref: str | None, from_ref: str | None = None) -> list[str]:
+    """`OptionalRef` and `From` as they are typed, for a printed command."""
+    words = [ref] if ref else []
+    if from_ref:
+        words += ["--from", from_ref]
+    return words

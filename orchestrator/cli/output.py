@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
+from orchestrator.blocks.model import Block, Tone
 from orchestrator.errors import ExitCode
 from orchestrator.redaction import known_secrets, printable, redact
 
@@ -21,7 +22,15 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+    # The table of pipelines is drawn by rich, which also keeps it live during a watch.
+    Shown = Block | Table
+
 _json_wanted = False
+
+_COLOURS: dict[Tone, str] = {
+    "good": "green", "added": "green", "bad": "red", "error": "red", "caution": "yellow", "command": "cyan",
+}  # fmt: skip
+_BOLD: tuple[Tone, ...] = ("strong", "good", "bad")
 
 # Azure Pipelines and GitHub Actions obey the first two anywhere in a line, and the third at its start.
 _CI_COMMAND = re.compile(r"##(?=(?:vso)?\[)|(?:^|(?<=\r))[^\S\r\n]*:(?=:)", re.IGNORECASE | re.MULTILINE)
@@ -29,7 +38,7 @@ _CI_COMMAND_IN_JSON = re.compile(r"##(?=(?:vso)?\[)", re.IGNORECASE)
 
 
 def defused(text: str) -> str:
-    """With a space in whatever a CI job would take for a command. Call it last, on whole lines."""
+    """Puts a space into anything that a CI job would take for a command. Call it last, on whole lines."""
     return _CI_COMMAND.sub(r"\g<0> ", text)
 
 
@@ -62,22 +71,26 @@ def console(*, stderr: bool = False) -> "Console":
     return Console(stderr=stderr or _json_wanted, markup=False, highlight=False, emoji=False)
 
 
-def say(text: str = "", style: str | None = None, *, stderr: bool = False) -> None:
+def say(text: str = "", tone: Tone = "plain", *, stderr: bool = False) -> None:
     """A line for people, never wrapped, so that paths and commands can be copied."""
-    words = (style or "").split()
-    colours = [] if os.environ.get("NO_COLOR") else [word for word in words if word not in ("bold", "dim")]
     typer.secho(
         defused(printable(text).expandtabs()),
         err=stderr or _json_wanted,
-        fg=next(iter(colours), None),
-        bold="bold" in words or None,
-        dim="dim" in words or None,
+        fg=None if os.environ.get("NO_COLOR") else _COLOURS.get(tone),
+        bold=tone in _BOLD or None,
+        dim=tone == "aside" or None,
     )
 
 
-def say_next(step: str) -> None:
-    """The line that every command ends with."""
-    say(f"Next: {step}", "bold")
+def show(blocks: Iterable["Shown"]) -> None:
+    from orchestrator.blocks import terminal
+
+    for block in blocks:
+        if isinstance(block, Block):
+            for line in terminal.render([block]):
+                say(line.text, line.tone)
+        else:
+            print_table(block)
 
 
 def print_document(text: str) -> None:
@@ -131,19 +144,22 @@ def print_json(payload: Mapping[str, Any]) -> None:
     print(flush=True)
 
 
-def finish(*, failed: bool) -> NoReturn:
-    raise typer.Exit(ExitCode.NEEDS_A_PERSON if failed else ExitCode.DONE)
-
-
 def fail(cause: str, next_step: str, code: ExitCode) -> NoReturn:
     complain(cause, next_step, code)
     raise typer.Exit(code)
 
 
 def complain(cause: str, next_step: str, code: ExitCode) -> None:
-    cause, next_step = printable(cause), printable(next_step)
-    say(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", "red", stderr=True)
+    say_error(cause, next_step, code)
+    if _json_wanted:
+        print_json(error_json(cause, next_step, code))
+
+
+def say_error(cause: str, next_step: str, code: ExitCode) -> None:
+    say(cause if code == ExitCode.INTERRUPTED else f"error: {cause}", "error", stderr=True)
     if next_step:
         say(next_step, stderr=True)
-    if _json_wanted:
-        print_json({"error": {"cause": cause, "next_step": next_step, "exit_code": int(code)}})
+
+
+def error_json(cause: str, next_step: str, code: ExitCode) -> dict[str, Any]:
+    return {"error": {"cause": printable(cause), "next_step": printable(next_step), "exit_code": int(code)}}

@@ -13,6 +13,7 @@ from orchestrator.integration.finish import Finished, finish
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
+from orchestrator.integration.state import remember_options
 from orchestrator.integration.watch import Progress, watch
 from orchestrator.project import Project
 from orchestrator.refresh.plan import plan_refresh
@@ -122,5 +123,5 @@ def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
         if (plan_refresh(project, refresh.branch, may_run=True) if refresh.to_run else refresh).apply():
             plan = make_plan(integration, plan.context.new, plan.request)
     plan.apply()
-    integration.remember_options()
+    remember_options(integration.project, integration.branch.release)
     return actions.queue(integration, override=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 
 from orchestrator.branch import PREFIX, release_of
@@ -12,13 +11,12 @@ from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
 from orchestrator.integration.failures import Failures
 from orchestrator.integration.publisher import Publisher, as_pull_request
-from orchestrator.integration.state import State, Store, invocation_of
+from orchestrator.integration.state import State, Store
 from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
 from orchestrator.pipelines.scheduler import Refusals
-from orchestrator.playbook import load_playbook
 from orchestrator.project import Project
 from orchestrator.services.github.model import Pull
 from orchestrator.upstream.refs import is_hash, release_named, resolve
@@ -93,10 +91,6 @@ class Integration:
         self.publisher.check_adopted(self.branch.release)
         return pipelines
 
-    def remember_options(self) -> None:
-        with self.state() as state:
-            state.invocation = invocation_of(self.project)
-
     @contextmanager
     def state(self) -> Iterator[State]:
         """Under the clone's lock, and saved whatever happens."""
@@ -111,22 +105,17 @@ class Integration:
 
 def resume(project: Project, ref: str | None, issue: int | None = None) -> Integration:
     """For a command that needs the services."""
-    integration = recall(project, ref, issue)
+    integration = find_integration(project, ref, issue)
     integration.check()
     return integration
 
 
-def recall(project: Project, ref: str | None, issue: int | None = None) -> Integration:
-    """The integration that `--release` names, or that of the current branch."""
-    release = _release(project, ref)
+def find_integration(project: Project, ref: str | None, issue: int | None = None) -> Integration:
+    """The one that `--release` names, or that of the current branch."""
+    integration = Integration(project, _release(project, ref), issue)
     with project.locked():
-        last = Store(project.state_folder, release).load().invocation
-    if project.config_path is None and last.config and last.config.exists():
-        project = project.with_config(last.config)
-    if project.playbook_location is None and last.playbook:
-        project = replace(project, playbook=load_playbook(last.playbook), playbook_location=last.playbook)
-    project = replace(project, upstream_location=project.upstream_location or last.upstream)
-    return Integration(project, release, issue)
+        integration.store.load()  # state from a later release is refused before anything changes
+    return integration
 
 
 def _release(project: Project, ref: str | None) -> str:

@@ -163,6 +163,7 @@ class Poll:
         integration, scheduler = self.integration, self.scheduler
         unpushed = integration.branch.has_work_beyond(self.facts.commit)
         newest = integration.branch.local_tip() if unpushed else self.facts.commit
+        integration.publisher.keep_ticks(self.state)
         return Status(
             integration=integration,
             report=report or self.report(),

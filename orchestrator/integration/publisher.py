@@ -91,6 +91,11 @@ class Publisher:
             return self._read_file_ticks(release)
         return self._issue.ticks if self._issue else frozenset()
 
+    def keep_ticks(self, state: State) -> None:
+        """If the issue could not be read, those that were seen last stay."""
+        if self._issue and self._issue.location:
+            state.ticks = tuple(sorted(self._issue.ticks))
+
     def _read_file_ticks(self, release: str) -> frozenset[str]:
         """While the file cannot be read, those that were read last."""
         with suppress(FileAccessError):

@@ -12,34 +12,21 @@ from orchestrator.branch.merged import PullRequest
 from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.files import patiently, replace_path, write_atomically
+from orchestrator.integration.remembered import (
+    REPORT_FILE,
+    STATE_FILE,
+    Invocation,
+    invocation_of,
+    release_folder,
+)
 from orchestrator.pipelines.ledger import Ledger
 from orchestrator.project import Project
-from orchestrator.redaction import redact
 from orchestrator.report.issue import Location
 from orchestrator.triage.model import Failure, dump_failures, load_failures
-from orchestrator.values import Value
 
 log = logging.getLogger(__name__)
 
 FORMAT = 2
-
-
-class Invocation(Value):
-    """How the integration was last started, so that the single steps need no options again."""
-
-    upstream: str | None = None
-    playbook: str | None = None
-    config: Path | None = None
-
-
-def invocation_of(project: Project) -> Invocation:
-    upstream = project.upstream_location
-    holds_no_token = upstream and redact(upstream) == upstream
-    return Invocation(
-        upstream=upstream if holds_no_token else None,
-        playbook=project.playbook_location,
-        config=project.config_path,
-    )
 
 
 class State(BaseModel):
@@ -50,6 +37,8 @@ class State(BaseModel):
     ledger: Ledger = Field(default_factory=Ledger)
     pull_request: PullRequest | None = None
     issue: Location | None = None
+    ticks: tuple[str, ...] = ()
+    """The issue's, as they were last read, for the commands that use no service."""
     github_repository: str | None = None
     """Where `pull_request` and `issue` are. Their numbers mean nothing elsewhere."""
     azure_project: str | None = None
@@ -60,6 +49,7 @@ class State(BaseModel):
         if config.github and config.github.repository.casefold() != self.github_repository:
             self.github_repository = config.github.repository.casefold()
             self.pull_request = self.issue = None
+            self.ticks = ()
             self.ledger.forget("actions:")
         if (
             config.azure
@@ -72,13 +62,13 @@ class State(BaseModel):
 
 class Store:
     def __init__(self, state_folder: Path, release: str) -> None:
-        self.folder = state_folder / "releases" / release
-        self._file = self.folder / "state.json"
+        self.folder = release_folder(state_folder, release)
+        self._file = self.folder / STATE_FILE
         self._failures: dict[str, tuple[Failure, ...]] = {}
 
     @property
     def report_file(self) -> Path:
-        return self.folder / "report.md"
+        return self.folder / REPORT_FILE
 
     def load(self) -> State:
         """Call it under the project's lock, like `save`."""
@@ -126,3 +116,12 @@ class Store:
 
     def _failures_file(self, id_: str) -> Path:
         return self.folder / "failures" / f"{id_}.json"
+
+
+def remember_options(project: Project, release: str) -> None:
+    """Later commands that work on this release take them as their defaults."""
+    store = Store(project.state_folder, release)
+    with project.locked():
+        state = store.load()
+        state.invocation = invocation_of(project)
+        store.save(state)

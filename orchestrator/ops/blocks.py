@@ -51,7 +51,7 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
     yield from scan_notes(report, view)
 
 
-def link_to_row(report: OpsReport, view: View, name: str) -> str:
+def link_to_row(report: OpsReport, view: View, name: str) -> Text:
     """An op's name, as a link to its row if that is shown."""
     shown = (op for action in Action for op in report.needing(action)[: view.limits.get(_priority(action))])
     if op := next((op for op in shown if op.name == name), None):

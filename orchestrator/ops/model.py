@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from orchestrator.blocks.model import Block
-from orchestrator.blocks.text import names, phrase
+from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import View
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import MANAGER, OpWork, Task, Urgency, WorkItem
@@ -229,3 +229,8 @@ class OpsReport(Summary):
         from orchestrator.ops.blocks import report_blocks  # which imports this module
 
         return report_blocks(self, view)
+
+    def link_to_op(self, name: str, view: View) -> Text:
+        from orchestrator.ops.blocks import link_to_row
+
+        return link_to_row(self, view, name)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Set
 
 from orchestrator.blocks import markdown
-from orchestrator.blocks.model import Section
-from orchestrator.blocks.text import Text, names
+from orchestrator.blocks.model import Block, Section
+from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import Limits, View, most_that_fits
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
@@ -23,23 +23,22 @@ def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None 
 
     linked = frozenset(name for group in report.groups for name in group.ops)
     view = View(limits or {}, linked=linked, who=who)
-    return markdown.join(_parts(Page(report, frozenset(ticks), view)))
+    return markdown.render(_parts(Page(report, frozenset(ticks), view)))
 
 
-def _parts(page: Page) -> Iterator[str]:
+def _parts(page: Page) -> Iterator[Block]:
     steps = list(page.report.summaries.values())
-    for section in (summary, failures, upstream):
-        yield from section.render(page)
-    yield markdown.render(
-        Section(it.title, it.describe(page.view)) for it in reversed(steps) if not it.is_background
+    yield from (summary.section(page), failures.section(page), upstream.section(page))
+    yield from (
+        Section(step.title, step.describe(page.view)) for step in reversed(steps) if not step.is_background
     )
-    for section in (pipelines, checklist):
-        yield from section.render(page)
-    yield markdown.render(Section(it.title, it.describe(page.view)) for it in steps if it.is_background)
+    yield from (pipelines.section(page), checklist.section(page))
+    yield from (Section(step.title, step.describe(page.view)) for step in steps if step.is_background)
     if page.view.left_out:
-        yield (
-            f"> **Left out to fit GitHub's size limit:** {page.view.omissions}. "
-            "`integrate report` writes the full report to a file."
+        yield phrase(
+            "> **Left out to fit GitHub's size limit:** {}. "
+            "`integrate report` writes the full report to a file.",
+            page.view.omissions,
         )
 
 

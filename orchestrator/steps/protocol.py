@@ -1,5 +1,6 @@
 """A step plans a commit, makes it, and reads back from git what the branch holds."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -7,12 +8,15 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
 from orchestrator.branch import BranchState, IntegrationBranch
+from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.registry import modules
 from orchestrator.steps.summary import Summary
 from orchestrator.upstream.refs import OnnxCommit, Target
+
+log = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 
@@ -118,3 +122,22 @@ class Step:
 
 def all_steps() -> dict[str, Step]:
     return {name: module.STEP for name, module in modules("step").items()}
+
+
+def summary_if_committed(
+    name: str, project: Project, branch: IntegrationBranch | None, tip: Snapshot | None = None
+) -> Summary | None:
+    """For a step that runs alone, so that it lists no work that a later step has settled.
+
+    Reading a summary is slow, and only worth it if its step has a commit on the branch.
+    """
+    if branch is None or (commit := branch.local_tip()) is None:
+        return None
+    if not any(own.is_by(name, branch.release) for own in branch.tool_commits(commit)):
+        return None
+    try:
+        state = project.state_of(branch, commit)
+        return all_steps()[name].summarise(Context.at(project, state), tip or state.tip)
+    except UsageError as error:
+        log.warning("What `%s` has settled is not taken into account. %s", name, error.cause)
+        return None

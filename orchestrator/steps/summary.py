@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from orchestrator.blocks.model import Block, Bullets
+from orchestrator.blocks.text import Text
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.work import Work, WorkItem
 from orchestrator.values import Value
@@ -33,6 +34,10 @@ class Summary(Value):
     def with_other_steps(self, others: Mapping[str, "Summary"]) -> Self:
         """This summary as it stands in the whole job. A step changes only its own."""
         return self
+
+    def link_to_op(self, name: str, view: View) -> Text | None:
+        """The op's name with what this step knows of it, for another part of the page."""
+        return None
 
     def describe(self, view: View) -> list[Block]:
         return [Bullets(view.take(self.warnings, Priority.WORK, "warning")), *self.blocks(view)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
-from orchestrator.blocks.model import Block, Bullets, Section
+from orchestrator.blocks.model import GAP, Block, Bullets, Paragraph, Section, Tone
 from orchestrator.blocks.text import Text, code, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.conformance.provenance import Provenance
@@ -18,6 +18,7 @@ from orchestrator.words import counted, series
 
 Verdict = Literal["go", "no-go", "not known yet"]
 _NAMED = 3
+_TONES: dict[Verdict, Tone] = {"go": "good", "no-go": "bad", "not known yet": "strong"}
 
 
 class Pick(UpstreamCommit):
@@ -88,6 +89,9 @@ class Answer(Value):
     def headline(self) -> Text:
         template = f"**{self.verdict.capitalize()}** for ONNX {{}} at {{}}: {{}}."
         return phrase(template, self.onnx_version, code(self.onnx_commit), self.reason)
+
+    def in_full(self, view: View) -> list[Block]:
+        return [GAP, Paragraph(self.headline, _TONES[self.verdict]), *self.blocks(view)]
 
     def blocks(self, view: View) -> Iterator[Block]:
         yield from self.fixes(view)

@@ -165,6 +165,14 @@ def test_write_with_nothing_to_add_does_not_advise_write(repo, upstream):
     assert "Next: leave --no-filters out" in integrate("conformance", *options, expect=1).stdout
 
 
+def test_node_test_commands_use_the_upstream_of_the_integration(repo, upstream, monkeypatch):
+    monkeypatch.chdir(repo)
+    integrate("bump", "1.13.0", "--upstream", upstream, expect=0)
+
+    assert integrate("conformance", "--match", "fine", "--json", expect=0).json["counts"]["pass"] == 1
+    assert integrate("testdata", "diff", "1.12.0", "1.13.0", "--json", expect=0).json["cases"]
+
+
 def test_a_project_without_filter_files_is_not_told_to_write_them(tmp_path, upstream):
     pinned = repos.git(upstream, "rev-parse", "HEAD")
     mlir = repos.checkout(tmp_path / "mlir", pinned, submodule="third_party/onnx")

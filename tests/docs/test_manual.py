@@ -32,9 +32,8 @@ def commands(group=PROGRAM, words=()):
         )
 
 
-def flags(command, *, hidden):
-    options = [it for it in command.params if hidden or not getattr(it, "hidden", False)]
-    return {flag for option in options for flag in option.opts if flag.startswith("--")}
+def flags(command):
+    return {flag for option in command.params for flag in option.opts if flag.startswith("--")}
 
 
 def keys(section):
@@ -57,7 +56,7 @@ def test_a_pages_commands_and_links_exist(page):
         if command is PROGRAM and not words[0].startswith("--"):
             assert re.match(r"REF|rel-|pull/|v?\d", words[0]), line
             command = PROGRAM.commands["run"]
-        assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= flags(command, hidden=True) | {"--help"}, line
+        assert set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= flags(command) | {"--help"}, line
 
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         path = PAGES[page].parent / target if target else PAGES[page]
@@ -96,7 +95,7 @@ def test_every_command_and_flag_is_described():
     page = text_of("commands.md")
     for words, command in commands():
         assert f"`{' '.join(words)}" in page
-        assert flags(command, hidden=False) <= set(re.findall(r"--[a-z-]+", page))
+        assert flags(command) <= set(re.findall(r"--[a-z-]+", page))
 
 
 def test_the_readme_leads_to_every_page():

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.blocks.model import Bullets, Excerpt
 from orchestrator.cli import output
 from orchestrator.cli.views import progress
-from orchestrator.cli.views.text import paragraph
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.report.model import PipelineRow
 from tests.support.cli import integrate
@@ -29,7 +29,7 @@ def commands_in(text):
 def test_no_way_of_printing_gives_an_order(capsys, text):
     output.start(json_wanted=False)
     output.say(text)
-    paragraph(text, "  ")
+    output.show([text, Bullets([text]), Excerpt(text)])
     logging.getLogger("orchestrator").warning("%s", text)
     output.complain(text, text, 2)
     output.print_table(

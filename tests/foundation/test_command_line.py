@@ -181,7 +181,7 @@ def test_text_reaches_the_command_as_typed():
     words = ["*.log", "~2 weeks", "%PATH%", "$PATH", "~"]
     code = (
         "import orchestrator.cli.app as cli\n"
-        "def echo(shared, words: list[str]): print(*words, sep='\\n')\n"
+        "def echo(session, words: list[str]): print(*words, sep='\\n'); return cli.run.Result()\n"
         "cli.run.add_command(cli.app, echo); cli.main()"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, "echo", *words], encoding="utf-8")

@@ -260,7 +260,7 @@ def test_workflows_join_the_table_and_the_requeue(world):
     outcome = world.run(REF, "--yes", expect=1)
     assert states(outcome) == {"Linux": "passed", "Web CI": "failed"}
     assert outcome.json["groups"][0]["tests"] == ["SignalOpsTest.STFTFloat"]
-    assert "owner  ONNX or ONNX Runtime." in outcome.stderr
+    assert "ONNX or ONNX Runtime" in outcome.stderr
 
     world.run("requeue", expect=0)
     world.github.finish_workflow_run(run)

@@ -22,6 +22,7 @@ from tests.kernels.runtime import (
     table,
 )
 from tests.support import repos
+from tests.support.cli import integrate, words_of
 
 SCHEMAS = Schemas(
     [
@@ -132,7 +133,8 @@ def test_any_clone_reads_it_back_and_it_is_outdated_only_by_a_further_change(onn
         "1.18.0",
     )
     [waiting] = checkout.run("rel-1.19.0", "--json").json["kernels"]["left_alone"]
-    [done] = checkout.kernels("--op", "Cast")["registered"]
+    as_printed = integrate(*words_of(waiting["command"]), "--repo", checkout.path, "--json", expect=0)
+    [done] = as_printed.json["registered"]
     checkout.git("switch", "main")
     repos.git(tmp_path, "clone", checkout.path, "clone")
     clone = Runtime(tmp_path / "clone", onnx)

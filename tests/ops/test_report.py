@@ -4,8 +4,9 @@ import cmarkgfm
 import pytest
 from inline_snapshot import snapshot
 
+from orchestrator.blocks.terminal import briefly
 from orchestrator.blocks.view import View
-from orchestrator.cli.views.text import show
+from orchestrator.cli.output import show
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import OpsReport
@@ -364,7 +365,7 @@ def test_fifty_ops_on_a_dozen_providers_fit_eighty_columns(tmp_path):
 
 
 def test_the_brief_form_counts_the_backlog_and_leaves_out_the_details(report, capsys):
-    show(OpsReport(old=report["from"], new=report["to"], **report).describe(View()), brief=True)
+    show(briefly(OpsReport(old=report["from"], new=report["to"], **report).describe(View())))
     shown = "".join(capsys.readouterr())
     assert "Cos-17" in shown
     assert "Gaps older than this bump: 2." in shown

@@ -106,7 +106,7 @@ def test_the_terminal_names_only_the_changes_that_matter(upstream):
     assert "real/test_vgg/data.json" in text
     assert "test_noise" not in text
     assert "test_restamped" not in text
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(map(len, text.partition("Next: ")[0].splitlines())) <= 80
 
 
 def test_folders_need_no_onnx_repository(tmp_path):

@@ -27,7 +27,7 @@ def test_a_folder_of_logs_is_grouped_by_cause(tmp_path):
     text = integrate("triage", "my logs", expect=1).stdout
 
     assert text.startswith("2 failures in 2 logs, with 1 cause.\n\n1. No kernel for Gelu\n")
-    assert "GeluTest.Tanh, test_gelu" in text
+    assert "GeluTest.Tanh" in text and "test_gelu" in text
     assert text.splitlines()[-1].startswith("Next: ")
     assert max(map(len, text.splitlines())) <= 80
 

@@ -1,1 +1,1 @@
-"""One module per command, each with a `register(app)`."""
+"""Each module has a `register(app)`. A command parses, calls, and returns a `Result` for the runner."""

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import options, output
-from orchestrator.cli.shared import Shared, add_command
+from orchestrator.cli import options
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
 from orchestrator.errors import UsageError
 
 
@@ -18,7 +19,7 @@ def register(app: typer.Typer) -> None:
 
 
 def conformance(
-    shared: Shared,
+    session: Session,
     ref: options.OptionalRef = None,
     match: Annotated[
         str | None, typer.Option("--match", metavar="REGEX", help="Only tests whose name holds a match.")
@@ -64,18 +65,19 @@ def conformance(
             "--jobs", metavar="N", min=1, max=64, help="Worker processes. Default: one per core, up to 8."
         ),
     ] = None,
-) -> None:
+) -> Result:
     """Run onnx's node tests on a runtime, and say who must fix each failure."""
     from orchestrator.conformance.pool import Workers
     from orchestrator.upstream.cases.interpreter import Interpreter
 
-    given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
+    builders = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
     with Workers(Interpreter.named(python, "--python"), jobs, timeout, provider) as workers:
         if match is None:  # a whole suite will need the reference, which can start during these imports
             workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view
         from orchestrator.cli.views.tracing import ForOnnx
         from orchestrator.conformance.job import Request, run_conformance
+        from orchestrator.conformance.request import onnx_before_the_bump, onnx_to_test
         from orchestrator.project import find_project
         from orchestrator.tracing.job import trace_failures
         from orchestrator.tracing.repro import require_folder, write_reproductions
@@ -87,53 +89,44 @@ def conformance(
         earlier = read_earlier_run(since) if since else None
         if repro:
             require_folder(repro)
+        shared = session.options_to_read(ref)
         project = find_project(shared.repo, shared.playbook, shared.upstream)
-        source = project.upstream if project else Upstream(shared.upstream or ONNX_URL)
-        baseline = resolve(source, from_ref).bare if from_ref else None
-        if changed and not from_ref:
-            if project is None:
-                raise UsageError(
-                    "--changed needs the onnx from before the bump, and this is no known checkout.",
-                    "Name it with --from REF, or pass --repo DIR.",
-                )
-            baseline = project.with_config(shared.config).onnx_before()  # the config names the base branch
-        if project is None and ref is None:
-            raise UsageError(
-                "This is no checkout of a known project, so there is no pinned onnx to test.",
-                "Name a REF, such as rel-1.22.0, or pass --repo DIR.",
-            )
-        tested = project.onnx_at(ref) if project else resolve(source, str(ref))
-        request = Request(tested, baseline, match, not no_filters, write, audit)
+        upstream = project.upstream if project else Upstream(shared.upstream or ONNX_URL)
+        baseline = None
+        if from_ref:
+            baseline = resolve(upstream, from_ref).bare
+        elif changed:
+            baseline = onnx_before_the_bump(project, shared.config)
+        request = Request(onnx_to_test(project, upstream, ref), baseline, match, not no_filters, write, audit)
         if project and baseline is None:
             with suppress(UsageError):  # the tests can run without knowing which ops changed
-                request = replace(request, before_bump=project.with_config(shared.config).onnx_before())
-        loader = CaseLoader(source, given, workers.python)
+                request = replace(request, before_bump=onnx_before_the_bump(project, shared.config))
+        loader = CaseLoader(upstream, builders, workers.python)
         report = run_conformance(request, project, loader, workers)
         traced = trace_failures(report, loader, project, asked=not dry_run) if trace else None
-    hidden = traced.hidden if traced else ()
+
     # The run may have taken long, so its results are shown even if something cannot be written.
     errors: list[UsageError] = []
-    written = None
+    reproductions = None
     if repro:
         with _noting(errors, "Not all reproductions were written"):
-            written = write_reproductions(report, repro, timeout, dry_run=dry_run, hidden=hidden)
-    if report.plan and not dry_run:
-        plan, report = report.plan, replace(report, plan=None)
-        with _noting(errors, "Not all of the project's files were written"):
+            hidden = traced.hidden if traced else ()
+            reproductions = write_reproductions(report, repro, timeout, dry_run=dry_run, hidden=hidden)
+    if project and report.plan and not dry_run:
+        plan, report = report.plan, replace(report, plan=None)  # it is shown only once it is written
+        with _noting(errors, "Not all of the project's files were written"), project.locked():
             plan.apply()
             report = replace(report, plan=plan)
     news = news_since(earlier, report.results) if since else None
-    for_onnx = ForOnnx(report, traced, written, news)
-    if shared.as_json:
-        payload = for_onnx.added_to(view.report_json(report, dry_run=dry_run))
-        output.print_json(payload | _error_json(errors))
-    can_write = bool(project and project.playbook.conformance.filters)
-    view.show_report(report, for_onnx, everything=everything, dry_run=dry_run, can_write=can_write)
-    for error in errors:
-        output.say(f"error: {error}", "red", stderr=True)
-    if errors:
-        raise typer.Exit(errors[0].exit_code)
-    output.finish(failed=bool(news.new) if news else report.failed)
+    for_onnx, lists = ForOnnx(report, traced, reproductions, news), session.view(view.LIMITS)
+    return Result(
+        json=lambda: for_onnx.added_to(view.report_json(report, dry_run=dry_run)),
+        blocks=[*view.blocks(report, lists, dry_run=dry_run), *for_onnx.blocks(lists, dry_run=dry_run)],
+        would_change=bool(report.plan and report.plan.files),
+        next_step=for_onnx.next_step or view.next_step(report, project),
+        errors=errors,
+        needs_a_person=bool(news.new) if news else report.failed,
+    )
 
 
 @contextmanager
@@ -144,10 +137,3 @@ def _noting(errors: list[UsageError], loss: str) -> Iterator[None]:
         errors.append(error)
     except OSError as error:
         errors.append(UsageError(f"{loss}: {error}.", "Check the path, its permissions and the free space."))
-
-
-def _error_json(errors: list[UsageError]) -> dict[str, object]:
-    if not errors:
-        return {}
-    first = errors[0]
-    return {"error": {"cause": first.cause, "next_step": first.next_step, "exit_code": int(first.exit_code)}}

@@ -1,94 +1,69 @@
 """`integrate generate`"""
 
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import typer
 
-from orchestrator.cli import options, output
-from orchestrator.cli.shared import Shared, add_command
-from orchestrator.errors import UsageError
-from orchestrator.words import counted
+from orchestrator.blocks.model import Block, Line
+from orchestrator.cli import options
+from orchestrator.cli.runner import Change, Result, add_command
+from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
-    from orchestrator.generate.plan import GeneratePlan
-    from orchestrator.kernels.scope import Scope
-    from orchestrator.project import Project
+    from orchestrator.generate.request import GenerateChange
+    from orchestrator.steps.work import Todo
 
 
 def register(app: typer.Typer) -> None:
     add_command(app, generate)
 
 
-def generate(shared: Shared, dry_run: options.DryRun = False) -> None:
+def generate(session: Session, dry_run: options.DryRun = False) -> Result:
     """Commit the generated files that are stale, without a build."""
-    from orchestrator.branch import require_clean
-    from orchestrator.generate.plan import plan_generate
-    from orchestrator.kernels.scope import choose_scope
+    from orchestrator.cli.views.steps import open_todos
+    from orchestrator.generate.request import plan_request
 
-    project = shared.project()
-    if not dry_run:
-        require_clean(project.repository)  # the plan reads commits, and would not see a person's edits
-    with nullcontext() if dry_run else project.locked():
-        scope = choose_scope(project, None, None)
-        if scope.bump_pending:
-            raise UsageError(
-                f"{scope.branch.name} does not pin onnx {scope.new.label} yet, which the files depend on.",
-                f"Run `{shared.command('bump', scope.branch.release)}` first.",
-            )
-        plan = plan_generate(project, scope.start, scope.branch.release, scope.new)
-        for what in plan.to_run:
-            output.say(f"{'Would run' if dry_run else 'Running'} {what}.")
-        if plan.to_run and not dry_run:
-            plan = plan_generate(project, scope.start, scope.branch.release, scope.new, may_run=True)
-        commit = scope.branch.append(plan.changeset) if plan.changeset.paths and not dry_run else None
+    with session.changing() as project:
+        change, commit = plan_request(project), None
+        if not dry_run:
+            change = change.with_generators_run()
+            commit = change.apply()
 
-    if shared.as_json:
-        output.print_json(
-            {
-                "onnx": scope.new.bare.model_dump(mode="json"),
-                "branch": scope.branch.name,
-                "commit": commit,
-                "changed": plan.changeset.paths,
-                "to_run": plan.to_run,
-                **plan.summary.as_json(),
-                "diff": plan.changeset.diff() if dry_run else None,
-            }
-        )
-    elif dry_run:
-        output.print_document(plan.changeset.diff())
-    _show(project, plan, scope, dry_run=dry_run)
-    output.say()
-    output.say_next(_next_step(shared, project, plan, scope, dry_run=dry_run))
+    plan, branch = change.plan, change.scope.branch
+    return Result(
+        json=lambda: {
+            "onnx": change.scope.new.bare.model_dump(mode="json"),
+            "to_run": plan.to_run,
+            **plan.summary.as_json(),
+        },
+        blocks=_blocks(session, change),
+        change=Change(branch, plan.changeset, commit),
+        would_commit_on=branch if plan.changeset.paths or plan.to_run else None,
+        next_step=_next_step(session, change, open_todos(session, project, branch, plan.summary)),
+    )
 
 
-def _show(project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: bool) -> None:
-    from orchestrator.cli.views.text import paragraph, show_sign_off, show_summary
+def _blocks(session: Session, change: "GenerateChange") -> Iterator[Block]:
+    from orchestrator.cli.views.steps import commit_headline, summary_blocks
 
+    project, plan, branch = change.project, change.plan, change.scope.branch
     if not plan.summary.files:
-        paragraph(
-            f"This checkout has none of the files under [generate] in the playbook '{project.playbook.name}'."
-        )
+        playbook = project.playbook.name
+        yield f"This checkout has none of the files under [generate] in the playbook '{playbook}'."
         return
-    if paths := plan.changeset.paths:
-        verb = "Would commit" if dry_run else "Committed"
-        output.say(f"{verb} {counted(len(paths), 'file')} on {scope.branch.name}.", "bold")
-    elif not plan.to_run:
-        output.say("Nothing to commit.", "bold")
-    if dry_run and (plan.changeset.paths or plan.to_run):
-        show_sign_off(scope.branch)
-    show_summary(plan.summary)
+    if session.dry_run:
+        yield from (Line(f"Would run {generator}.") for generator in plan.to_run)
+    if plan.changeset.paths or not plan.to_run:
+        yield commit_headline(session, branch, plan.changeset)
+    yield from summary_blocks(session, project, branch, plan.summary)
 
 
-def _next_step(
-    shared: Shared, project: "Project", plan: "GeneratePlan", scope: "Scope", *, dry_run: bool
-) -> str:
-    if dry_run and (plan.changeset.paths or plan.to_run):
-        return f"nothing was changed. To go ahead: {shared.command('generate')}"
-    if plan.summary.todo:
-        return f"do what is left and commit it, then check again: {shared.command('generate')}"
-    if plan.changeset.paths:
+def _next_step(session: Session, change: "GenerateChange", todos: Sequence["Todo"]) -> str:
+    if todos:
+        return f"do what is left and commit it, then check again: {session.command('generate')}"
+    if change.plan.changeset.paths:
         # Not `queue`, which overrides the gates and a patch conflict.
-        ref = project.state_of(scope.branch).target.ref
-        return f"review the commit with `git show`, then test the branch: {shared.command(ref)}"
-    return f"see whether the pins and patches agree too: {shared.command('check')}"
+        ref = change.project.state_of(change.scope.branch).target.ref
+        return f"review the commit with `git show`, then test the branch: {session.command(ref)}"
+    return f"see whether the pins and patches agree too: {session.command('check')}"

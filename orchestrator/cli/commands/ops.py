@@ -1,16 +1,19 @@
 """`integrate ops`: new and updated ops against registered kernels."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestrator.cli import options, output
-from orchestrator.cli.shared import Shared, add_command
+from orchestrator.blocks.model import Block, Bullets, Line, Section
+from orchestrator.cli import options
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
+from orchestrator.errors import UsageError
 
 if TYPE_CHECKING:
     from orchestrator.ops.model import OpsReport
+    from orchestrator.project import Project
 
 Providers = Annotated[
     list[str] | None,
@@ -31,109 +34,76 @@ def register(app: typer.Typer) -> None:
 
 
 def ops(
-    shared: Shared,
+    session: Session,
     ref: options.OptionalRef = None,
     from_ref: options.From = None,
     providers: Providers = None,
     model_file: Model = None,
     markdown: Markdown = False,
     whole_table: All = False,
-) -> None:
+) -> Result:
     """List new and updated ops against the registered kernels. Changes nothing."""
     from orchestrator.blocks.markdown import render
-    from orchestrator.blocks.model import Bullets, Section
     from orchestrator.blocks.view import View
-    from orchestrator.cli.other_steps import summary_if_committed
-    from orchestrator.cli.views.text import show
-    from orchestrator.errors import UsageError
-    from orchestrator.git import Snapshot
-    from orchestrator.ops.analysis import report_on, take_survey
+    from orchestrator.cli.views.steps import onnx_range
     from orchestrator.ops.blocks import scan_notes
     from orchestrator.ops.catalogue import catalogue, catalogue_blocks
-    from orchestrator.playbook.ops import OpsRules
-    from orchestrator.runtime.excerpt import from_work_tree
-    from orchestrator.upstream.refs import describe
+    from orchestrator.ops.request import compare
+    from orchestrator.steps.protocol import summary_if_committed
 
     if model_file and whole_table:
         raise UsageError("--model and --all ask for different reports.", "Pass one of them.")
-    project = shared.project()
+    project = session.project_to_read(ref)
     model = None
-    if model_file:
+    if model_file:  # before the slow part
         from orchestrator.ops.model_file import read_model
 
         model = read_model(model_file)
-    new = project.onnx_at(ref)
-    before = None if from_ref else Snapshot(project.repository, project.fork_point())
-    old = (
-        describe(project.upstream, project.pinned_commit(before.commit))
-        if before
-        else project.onnx_at(from_ref)
-    )
-    rules = project.playbook.table(OpsRules)
-    checkout = from_work_tree(project.repository, rules.globs)
-    survey = take_survey(project.playbook, checkout, project.upstream, old, new, providers or ())
-    report = report_on(survey, before)
-    view, more = View(every_detail=markdown), dict[str, Any]()
+    survey, report = compare(project, ref, from_ref, providers or ())
+    view = View(every_detail=markdown)
+    more_json: dict[str, Any] = {}
     if model_file and model:
         from orchestrator.ops.model_check import check_model
 
         checked = check_model(survey, model, model_file)
-        title, more["model"] = f"{checked.file} with onnx {new.label}", checked.model_dump(mode="json")
+        more_json["model"] = checked
+        title = f"{checked.file} with onnx {report.new.label}"
         blocks = [Bullets(report.warnings), *checked.blocks(view), *scan_notes(report, view)]
-        step = checked.next_step
+        next_step = checked.next_step
     elif whole_table:
-        table = catalogue(survey)
-        title = f"Supported ops with onnx {new.label}, by model opset"
-        more["supported"] = {
-            name: [it.model_dump(mode="json") for it in rows] for name, rows in table.items()
-        }
+        table = more_json["supported"] = catalogue(survey)
+        title = f"Supported ops with onnx {report.new.label}, by model opset"
         blocks = [Bullets(report.warnings), *catalogue_blocks(table, view), *scan_notes(report, view)]
-        step = "`integrate ops --model FILE` checks one model against this table."
+        next_step = f"`{session.command('ops', '--model', 'FILE')}` checks one model against this table."
     else:
-        title = f"onnx {'' if old.commit == new.commit else f'{old.label} -> '}{new.label}"
-        deferrals = summary_if_committed("defer", project, project.current_integration())
-        report = report.with_other_steps({"defer": deferrals}) if deferrals else report
-        blocks = report.describe(view)
-        if deferrals:
-            blocks.append(Section(deferrals.title, deferrals.describe(view)))
-        compared = [*([ref] if ref else []), *(["--from", from_ref] if from_ref else [])]
-        step = _next_step(shared, report, compared, has_tables=rules.has_kernel_tables)
-    if shared.as_json:
-        output.print_json({**report.as_json(), **more})
-    elif markdown:
-        output.print_document(render([Section(title, blocks)], level=1) + "\n")
-    else:
-        output.say(title, "bold")
-        show(blocks)
-        output.say()
-    if markdown:  # it is redirected into a file, where the next step does not belong
-        logging.getLogger(__name__).info("Next: %s", step)
-    else:
-        output.say_next(step)
+        title = onnx_range(report.old, report.new)
+        deferred: list[Block] = []
+        if deferrals := summary_if_committed("defer", project, project.current_integration()):
+            report = report.with_other_steps({"defer": deferrals})
+            deferred.append(Section(deferrals.title, deferrals.describe(view)))
+        blocks = [*report.describe(view), *deferred]
+        next_step = _next_step(session, project, report, options.words_for(ref, from_ref))
+    if session.given.as_json:
+        return Result(json=lambda: {**report.as_json(), **more_json}, next_step=next_step)
+    if markdown:
+        return Result(document=render([Section(title, blocks)], level=1) + "\n", next_step=next_step)
+    return Result(blocks=[Line(title, "strong"), *blocks], next_step=next_step)
 
 
-def _next_step(shared: Shared, report: "OpsReport", compared: list[str], *, has_tables: bool) -> str:
+def _next_step(session: Session, project: "Project", report: "OpsReport", compared: list[str]) -> str:
     """`compared` are the command's own REF and --from."""
-    from orchestrator.ops.model import Action
+    from orchestrator.ops.request import has_kernels_to_register_again, has_work
 
     if report.stale_docs:
         return "have onnx regenerate its docs, then run this again with that commit."
     if report.old.commit == report.new.commit:
-        return f"name the release to compare with: `{shared.command('ops', 'REF')}`."
+        return f"name the release to compare with: `{session.command('ops', 'REF')}`."
     if report.ops and not report.providers:
         return "no provider was scanned, so check these ops by hand."
-    to_do = [op for op in report.ops if op.action is not Action.NONE]
-    # Without --provider, `kernels` edits the fallback provider alone.
-    widened = (op.coverage[name] for op in to_do if op.types_only for name in report.primary)
-    if has_tables and any(found.before == "kernel" != found.support for found in widened):
-        return f"`{shared.command('kernels', *compared)}` re-registers widened ops."
-    if (
-        to_do
-        or report.broken_functions
-        or report.optimizers
-        or (report.enabled_tests and report.enabled_tests.changed)
-    ):
+    if has_kernels_to_register_again(project, report):
+        return f"`{session.command('kernels', *compared)}` re-registers widened ops."
+    if has_work(report):
         return "work through the list from the top, then run this again."
     if report.warnings:
-        return f"read the warnings above. `{shared.command('REF')}` does the whole job."
-    return f"nothing here holds up the bump. `{shared.command('REF')}` does the whole job."
+        return f"read the warnings above. `{session.command('REF')}` does the whole job."
+    return f"nothing here holds up the bump. `{session.command('REF')}` does the whole job."

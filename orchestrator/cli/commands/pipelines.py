@@ -1,11 +1,14 @@
 """The commands for an integration that has begun: `queue`, `status`, `requeue`, `cancel` and `report`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from orchestrator.blocks.model import Line
 from orchestrator.cli import options, output
-from orchestrator.cli.shared import Shared, add_command
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
     from orchestrator.integration.parts import Integration
@@ -23,74 +26,73 @@ def register(app: typer.Typer) -> None:
 
 
 def queue(
-    shared: Shared,
+    session: Session,
     watch: Watch = False,
-    no_wait: options.UnneededNoWait = False,
     release: options.Release = None,
     issue: options.Issue = None,
-) -> None:
+) -> Result:
     """Push the branch, and queue each pipeline that has no run of its commit, even if blocked or gated."""
     from orchestrator.integration import actions
 
-    integration = _resume(shared, release, issue)
+    integration = _resume(session, release, issue)
     project = integration.project
     if project.config.azure and project.playbook.azure_warning and not integration.store.load().started:
-        output.say(project.playbook.azure_warning, "yellow")
-    _conclude(shared, actions.queue(integration, override=True), wait=watch)
+        output.show([Line(project.playbook.azure_warning, "caution")])
+    return _conclude(session, actions.queue(integration, override=True), wait=watch)
 
 
 def status(
-    shared: Shared, watch: Watch = False, release: options.Release = None, issue: options.Issue = None
-) -> None:
+    session: Session, watch: Watch = False, release: options.Release = None, issue: options.Issue = None
+) -> Result:
     """Show where the pipelines stand. Without --watch it writes to no service."""
     from orchestrator.integration import actions
 
     action = actions.carry_on if watch else actions.look
-    _conclude(shared, action(_resume(shared, release, issue)), wait=watch)
+    return _conclude(session, action(_resume(session, release, issue)), wait=watch)
 
 
 def requeue(
-    shared: Shared,
+    session: Session,
     names: Names = None,
     watch: Watch = False,
-    no_wait: options.UnneededNoWait = False,
     release: options.Release = None,
     issue: options.Issue = None,
-) -> None:
+) -> Result:
     """Run failed pipelines again: only their failed stages, where the service can."""
     from orchestrator.integration import actions
 
-    _conclude(shared, actions.requeue(_resume(shared, release, issue), names or ()), wait=watch)
+    return _conclude(session, actions.requeue(_resume(session, release, issue), names or ()), wait=watch)
 
 
-def cancel(shared: Shared, release: options.Release = None) -> None:
+def cancel(session: Session, release: options.Release = None) -> Result:
     """Stop this integration's runs, and no others."""
-    from orchestrator.cli.views.status import show_status
+    from orchestrator.cli.views.status import status_result
     from orchestrator.integration import actions
 
-    show_status(actions.cancel(_resume(shared, release, None)), as_json=shared.as_json)
+    status = actions.cancel(_resume(session, release, None))
+    return replace(status_result(session, status), needs_a_person=False)  # the runs were meant to stop
 
 
-def report(shared: Shared, release: options.Release = None, issue: options.Issue = None) -> None:
+def report(session: Session, release: options.Release = None, issue: options.Issue = None) -> Result:
     """Bring the tracking issue, or the Markdown file, up to date. Queues nothing."""
     from orchestrator.integration import actions
 
-    _conclude(shared, actions.publish(_resume(shared, release, issue)), wait=False)
+    return _conclude(session, actions.publish(_resume(session, release, issue)), wait=False)
 
 
-def _resume(shared: Shared, release: str | None, issue: int | None) -> "Integration":
+def _resume(session: Session, release: str | None, issue: int | None) -> "Integration":
     from orchestrator.integration.parts import resume
 
-    return resume(shared.project(), release, issue)
+    return resume(session.project(release), release, issue)
 
 
-def _conclude(shared: Shared, first: "Status", *, wait: bool) -> None:
+def _conclude(session: Session, first: "Status", *, wait: bool) -> Result:
     from orchestrator.cli.views.progress import following
-    from orchestrator.cli.views.status import conclude, show_finished
+    from orchestrator.cli.views.status import finished_blocks, status_result
     from orchestrator.integration.finish import finish
     from orchestrator.integration.watch import watch
 
     last = watch(first.integration, first, following()) if wait else first
     if wait and last.report.merge.is_done and (finished := finish(last.integration)):
-        show_finished(finished)
-    conclude(last, as_json=shared.as_json)
+        output.show(finished_blocks(finished))
+    return status_result(session, last)

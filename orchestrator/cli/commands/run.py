@@ -6,55 +6,67 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import options, output, streams
-from orchestrator.cli.shared import Shared, add_command
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
 from orchestrator.errors import ExitCode, UsageError, did_you_mean
 from orchestrator.terminal import has_terminal
 
-NoKernels = Annotated[bool, typer.Option("--no-kernels", help="Do not re-register kernels.")]
 
-
-def register(app: typer.Typer) -> None:
-    add_command(app, run, hidden=())
-
-
-def run(
-    shared: Shared,
-    context: typer.Context,
-    ref: options.Ref,
-    dry_run: options.DryRun = False,
-    no_wait: options.NoWait = False,
-    no_kernels: NoKernels = False,
-    allow_downgrade: options.AllowDowngrade = False,
-    issue: options.Issue = None,
-) -> None:
-    """The whole job: bump, op diff, push, draft PR, queue, watch, triage, report.
-
-    `integrate REF` is short for it. Run again, it resumes.
-    """
-    from orchestrator.cli.views.plan import Terminal, show_preview
-    from orchestrator.cli.views.status import conclude
-    from orchestrator.integration.job import run_job
-    from orchestrator.integration.plan import Plan, Request
-
-    _refuse_a_misspelt_command(context, ref)
-    request = Request(
-        ref, issue, dry_run, not no_wait, allow_downgrade, {"kernels"} if no_kernels else set(), shared.yes
-    )
-    outcome = run_job(shared.project(), request, Terminal(confirm=(lambda: None) if shared.yes else _confirm))
-    if not isinstance(outcome, Plan):
-        conclude(outcome, as_json=shared.as_json)
-    flags = {"--no-kernels": no_kernels, "--allow-downgrade": allow_downgrade, f"--issue={issue}": issue}
-    show_preview(outcome, shared, [ref, *(flag for flag, is_set in flags.items() if is_set)])
-    output.finish(failed=bool(outcome.blocked_reason) and not outcome.merged)
-
-
-def _refuse_a_misspelt_command(context: typer.Context, ref: str) -> None:
+def _refuse_a_misspelt_command(context: typer.Context, ref: str) -> str:
     commands = getattr(context.find_root().command, "commands", ())
-    # An onnx branch can be named anything, but not with letters alone and nearly like a command.
+    # A word of letters alone that is nearly a command is more likely a typo than an onnx branch.
     if ref.isalpha() and ref not in ("main", "master") and (hint := did_you_mean(ref, commands, 1)):
         raise UsageError(
             f"'{ref}' is no command.", f"{hint} For an onnx branch of that name, write refs/heads/{ref}."
         )
+    return ref
+
+
+Ref = Annotated[
+    str,
+    typer.Argument(
+        metavar="REF", help=options.REF_HELP, show_default=False, callback=_refuse_a_misspelt_command
+    ),
+]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="Queue what is due, report, and return.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before the first remote write.")]
+NoKernels = Annotated[bool, typer.Option("--no-kernels", help="Do not re-register kernels.")]
+
+
+def register(app: typer.Typer) -> None:
+    add_command(app, run)
+
+
+def run(
+    session: Session,
+    ref: Ref,
+    dry_run: options.DryRun = False,
+    no_wait: NoWait = False,
+    no_kernels: NoKernels = False,
+    allow_downgrade: options.AllowDowngrade = False,
+    issue: options.Issue = None,
+    yes: Yes = False,
+) -> Result:
+    """The whole job: bump, op diff, push, draft PR, queue, watch, triage, report.
+
+    `integrate REF` is short for it. Run again, it resumes.
+    """
+    from orchestrator.cli.views.plan import Terminal, preview_result
+    from orchestrator.cli.views.status import status_result
+    from orchestrator.integration.job import run_job
+    from orchestrator.integration.plan import Plan, Request
+
+    request = Request(
+        ref,
+        issue=issue,
+        dry_run=dry_run,
+        wait=not no_wait,
+        allow_downgrade=allow_downgrade,
+        skipped={"kernels"} if no_kernels else set(),
+        unattended=yes,
+    )
+    outcome = run_job(session.project(ref), request, Terminal(confirm=(lambda: None) if yes else _confirm))
+    return preview_result(session, outcome) if isinstance(outcome, Plan) else status_result(session, outcome)
 
 
 def _can_ask() -> bool:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import options, output
-from orchestrator.cli.shared import Shared, add_command
+from orchestrator.cli import options
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
     from orchestrator.upstream.cases.loading import CaseLoader
@@ -21,48 +22,62 @@ _All = Annotated[bool, typer.Option("--all", help="List everything, not only wha
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    add_command(group, diff, hidden=("config", "yes"))
-    add_command(group, check, hidden=("repo", "upstream", "yes"), without=("playbook", "config"))
-    add_command(group, sync, hidden=("config", "yes"))
+    add_command(group, diff, without=("config",))
+    add_command(group, check, without=("repo", "upstream", "playbook", "config"))
+    add_command(group, sync, without=("config",))
     app.add_typer(group, name="testdata", help="Compare, check and copy onnx's test data.")
 
 
 def diff(
-    shared: Shared,
+    session: Session,
     old: Annotated[str, typer.Argument(metavar="OLD", help=_SIDE_HELP)],
     new: Annotated[str, typer.Argument(metavar="NEW", help=_SIDE_HELP)],
     everything: _All = False,
     onnx_python: options.OnnxPython = None,
-) -> None:
+) -> Result:
     """Say which test cases changed, and which of the changes matter."""
-    from orchestrator.cli.views import testdata as view
+    from orchestrator.testdata import results
     from orchestrator.testdata.commits import with_commits
     from orchestrator.testdata.diff import diff_trees
     from orchestrator.testdata.sides import open_sides
 
-    before, after = open_sides(old, new, lambda: _loader(shared, onnx_python))
+    before, after = open_sides(old, new, lambda: _loader(session, new, onnx_python))
     found = diff_trees(before, after)
     found = replace(found, cases=[*with_commits(found.cases, before, after)])
-    if shared.as_json:
-        output.print_json(view.diff_json(before.origin, after.origin, found))
-    view.show_diff(before.origin, after.origin, found, everything=everything)
+    view = session.view(results.LIMITS)
+    next_step = "nothing: the two hold the same data."
+    if found.cases or found.other_files:
+        next_step = f"replace each copy with `{session.command('testdata', 'sync', 'REF', 'DIR')}`."
+    return Result(
+        json=lambda: results.diff_json(before.origin, after.origin, found),
+        blocks=results.diff_blocks(before.origin, after.origin, found, view, everything=everything),
+        next_step=next_step,
+    )
 
 
-def check(shared: Shared, folder: _Folder, everything: _All = False) -> None:
+def check(session: Session, folder: _Folder, everything: _All = False) -> Result:
     """Find leftover and missing files, wrong tensor names and invalid models."""
-    from orchestrator.cli.views import testdata as view
+    from orchestrator.testdata import results
     from orchestrator.testdata.check import check_tree
     from orchestrator.upstream.cases.tree import DataTree
 
     found = check_tree(DataTree.in_folder(folder))
-    if shared.as_json:
-        output.print_json(found.model_dump(mode="json"))
-    view.show_check(folder, found, everything=everything)
-    output.finish(failed=bool(found.problems))
+    next_step = "run the tests with `integrate conformance`; this copy is intact."
+    if found.problems:
+        next_step = (
+            "make a fresh copy with `integrate testdata sync REF DIR --take-over`. "
+            "If that still has problems, report them to ONNX."
+        )
+    return Result(
+        json=lambda: found.model_dump(mode="json"),
+        blocks=results.check_blocks(folder, found, session.view(results.LIMITS)),
+        next_step=next_step,
+        needs_a_person=bool(found.problems),
+    )
 
 
 def sync(
-    shared: Shared,
+    session: Session,
     ref: options.Ref,
     folder: _Folder,
     take_over: Annotated[
@@ -70,14 +85,14 @@ def sync(
     ] = False,
     dry_run: options.DryRun = False,
     onnx_python: options.OnnxPython = None,
-) -> None:
+) -> Result:
     """Make DIR a copy of the test data at REF, deletions included. Keeps what people added or edited."""
-    from orchestrator.cli.views import testdata as view
+    from orchestrator.testdata import results
     from orchestrator.testdata.sync import apply_sync, plan_sync, require_replaceable, syncing_alone
     from orchestrator.upstream.refs import resolve
 
     folder = require_replaceable(folder, take_over=take_over)
-    loader = _loader(shared, onnx_python)
+    loader = _loader(session, ref, onnx_python)
     commit = resolve(loader.upstream, ref)
     [tree] = loader.load_all([commit])
 
@@ -89,18 +104,25 @@ def sync(
         plan = plan_sync(tree, commit, folder, load, take_over=take_over)
         if not dry_run and not plan.up_to_date:
             apply_sync(plan, take_over=take_over)
-    if shared.as_json:
-        output.print_json(view.sync_json(commit, tree, plan, dry_run=dry_run))
-    view.show_sync(tree, plan, dry_run=dry_run)
-    output.finish(failed=bool(plan.not_written))
+    next_step = "point the runners at it; `integrate testdata check` verifies it."
+    if plan.kept:
+        next_step = "for an exact copy, move away what is kept, or delete it with --take-over."
+    return Result(
+        json=lambda: results.sync_json(commit, tree, plan, dry_run=dry_run),
+        blocks=results.sync_blocks(tree, plan, session.view(results.LIMITS), dry_run=dry_run),
+        would_change=not (plan.up_to_date or plan.kept),
+        next_step=next_step,
+        needs_a_person=bool(plan.not_written),
+    )
 
 
-def _loader(shared: Shared, onnx_python: list[str] | None) -> "CaseLoader":
+def _loader(session: Session, ref: str, onnx_python: list[str] | None) -> "CaseLoader":
     from orchestrator.project import find_project
     from orchestrator.upstream.cases.interpreter import Interpreter
     from orchestrator.upstream.cases.loading import CaseLoader
     from orchestrator.upstream.source import ONNX_URL, Upstream
 
     given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
+    shared = session.options_to_read(ref)
     project = None if shared.upstream else find_project(shared.repo, shared.playbook)
     return CaseLoader(project.upstream if project else Upstream(shared.upstream or ONNX_URL), given)

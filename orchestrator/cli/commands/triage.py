@@ -1,11 +1,18 @@
-from typing import Annotated
+"""`integrate triage LOG...`"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import output
-from orchestrator.cli.shared import Shared, add_command
-from orchestrator.errors import ExitCode
+from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.session import Session
 from orchestrator.shell import expand_paths
+
+if TYPE_CHECKING:
+    from orchestrator.playbook.failures import KnownFailure
+    from orchestrator.triage.model import Group
+    from orchestrator.triage.sources import Reading
 
 
 def register(app: typer.Typer) -> None:
@@ -13,7 +20,7 @@ def register(app: typer.Typer) -> None:
 
 
 def triage(
-    shared: Shared,
+    session: Session,
     logs: Annotated[
         list[str],
         typer.Argument(
@@ -22,54 +29,52 @@ def triage(
             show_default=False,
         ),
     ],
-    full: Annotated[
+    everything: Annotated[
         bool, typer.Option("--full", help="List every test, and show each group's excerpt.")
     ] = False,
-) -> None:
+) -> Result:
     """Find the failures in log files, and group them by cause.
 
     Needs no checkout. In one, or with --playbook, the playbook's known failures apply.
     """
-    from orchestrator.cli.views.triage import show, unread_input
-    from orchestrator.pipelines.model import RunState
+    from orchestrator.cli.views import triage as view
+    from orchestrator.triage.sources import read_sources
+
+    reading = read_sources([path for log in logs for path in expand_paths(log)], _known_failures(session))
+    failures = [failure for found in reading.by_log.values() for failure in found]
+    groups = _groups(reading)
+    # What was not read may hold the failure, so finding none elsewhere is no pass.
+    errors = [view.unread_input(reading)] if reading.not_read and not failures else []
+    if session.given.as_json:
+        fields = {"failures": failures, "groups": groups, "not_read": reading.not_read}
+        return Result(json=lambda: fields, errors=errors, needs_a_person=bool(failures))
+    return Result(
+        blocks=view.blocks(groups, len(failures), reading, everything=everything),
+        next_step=view.next_step(groups, reading, everything=everything),
+        errors=errors,
+        needs_a_person=bool(failures),
+    )
+
+
+def _known_failures(session: Session) -> Sequence["KnownFailure"]:
     from orchestrator.playbook import load_playbook
     from orchestrator.project import find_project
+
+    if playbook := session.options_to_read().playbook:
+        return load_playbook(playbook).known_failures
+    project = find_project(session.given.repo)
+    return project.playbook.known_failures if project else ()
+
+
+def _groups(reading: "Reading") -> Sequence["Group"]:
+    """Each log counts as a pipeline that has failed once."""
+    from orchestrator.pipelines.model import RunState
     from orchestrator.redaction import printable
     from orchestrator.triage.grouping import group_failures
     from orchestrator.triage.model import AttemptFindings, PipelineFindings
-    from orchestrator.triage.sources import read_sources
 
-    if shared.playbook:
-        known = load_playbook(shared.playbook).known_failures
-    else:
-        project = find_project(shared.repo)
-        known = project.playbook.known_failures if project else ()
-    reading = read_sources([path for log in logs for path in expand_paths(log)], known)
-    by_log = reading.by_log
-    failures = [failure for found in by_log.values() for failure in found]
-    groups = group_failures(
-        [
-            PipelineFindings(
-                name=printable(log), attempts=(AttemptFindings(state=RunState.FAILED, failures=found),)
-            )
-            for log, found in by_log.items()
-        ]
-    )
-    # What was not read may hold the failure, so finding none elsewhere is no pass.
-    error = unread_input(reading) if reading.not_read and not failures else None
-    if shared.as_json:
-        output.print_json(
-            {
-                "failures": failures,
-                "groups": groups,
-                "not_read": reading.not_read,
-                **({"error": {**error._asdict(), "exit_code": ExitCode.BAD_INPUT}} if error else {}),
-            }
-        )
-    else:
-        show(groups, len(failures), reading, in_full=full)
-        if error:
-            output.complain(*error, ExitCode.BAD_INPUT)
-    if error:
-        raise typer.Exit(ExitCode.BAD_INPUT)
-    output.finish(failed=bool(failures))
+    findings = []
+    for log, failures in reading.by_log.items():
+        attempt = AttemptFindings(state=RunState.FAILED, failures=failures)
+        findings.append(PipelineFindings(name=printable(log), attempts=(attempt,)))
+    return group_failures(findings)

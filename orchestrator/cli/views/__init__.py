@@ -1,1 +1,1 @@
-"""Results as terminal text."""
+"""Results as blocks and as JSON. A view knows a step only by its `Summary`."""

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from orchestrator.blocks.model import Bullets, Section
+from orchestrator.blocks.model import GAP, Block, Bullets, Line, Paragraph, Section
+from orchestrator.blocks.terminal import briefly
 from orchestrator.blocks.text import lines
 from orchestrator.blocks.view import View
 from orchestrator.cli import output
-from orchestrator.cli.shared import Shared
+from orchestrator.cli.runner import SIGN_OFF, Result
+from orchestrator.cli.session import Session
 from orchestrator.cli.views.next_step import what_is_left
 from orchestrator.cli.views.progress import following
-from orchestrator.cli.views.status import show_base, show_finished, summaries_json
-from orchestrator.cli.views.text import SIGN_OFF, checklist_section, heading, paragraph, show
+from orchestrator.cli.views.status import base_blocks, finished_blocks, summaries_json
+from orchestrator.cli.views.steps import checklist_section
 from orchestrator.config import Config, name_key
 from orchestrator.git.remote import Remote
 from orchestrator.integration.finish import Finished
@@ -27,91 +30,105 @@ _MOST_NAMES_IN_A_LINE = 4
 
 @dataclass(frozen=True)
 class Terminal:
-    """The user of a job."""
+    """What a job shows and asks while it runs."""
 
     confirm: Callable[[], None]
 
     def show_plan(self, plan: Plan, pipelines: Sequence[str]) -> None:
-        _show_plan(plan, pipelines, brief=True)
+        output.show([*_plan_blocks(plan, pipelines, brief=True), GAP])
 
     def show_advice(self, plan: Plan) -> None:
-        show(block for planned in plan.steps.values() for block in planned.advice())
+        output.show(block for planned in plan.steps.values() for block in planned.advice())
 
     def show_finished(self, finished: Finished) -> None:
-        show_finished(finished)
+        output.show(finished_blocks(finished))
 
     def progress(self) -> Progress:
         return following()
 
 
-def show_preview(plan: Plan, shared: Shared, words: Sequence[str]) -> None:
-    """For a run that stops at its plan."""
-    branch = plan.context.branch
-    names = [pipeline.name for pipeline in plan.context.project.config.pipelines]
+def preview_result(session: Session, plan: Plan) -> Result:
+    """For a run that stops at its plan: a dry run, or one with nothing to integrate."""
+    needs_a_person = bool(plan.blocked_reason) and not plan.merged
     if plan.is_already_integrated:
+        branch = plan.context.branch
         where = f"{branch.remote}/{branch.base}" if plan.merged else "This checkout"
         reason = f"{where} pins onnx {plan.context.new.label} already."
-        finish = shared.command("finish", "--release", branch.release)
-        close_out = "" if shared.yes else f" `{finish}` closes out the report."
-        output.say(reason)
-        output.say_next(
-            f"nothing to integrate. {what_is_left(branch.name, plan.merge)}{close_out}"
-            if plan.merged
-            else f"nothing to integrate. `{shared.command('ops', '--all')}` shows the support as it stands."
+        return Result(
+            json=lambda: _preview_json(plan, reason),
+            blocks=[Line(reason)],
+            next_step=f"nothing to integrate. {_instead_of_integrating(session, plan)}",
+            needs_a_person=needs_a_person,
         )
-    else:
-        reason = plan.blocked_reason or "A dry run queues nothing."
-        _show_plan(plan, names, brief=False)
-        paragraph(
-            "`integrate ops REF` and `integrate bump REF --dry-run` list what is only counted above.",
-            style="dim",
-        )
-        output.say_next(f"nothing was changed. To go ahead: {shared.command(*words)}")
-    if shared.as_json:
-        items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
-        items += open_work(plan.work, plan.ticks)
-        output.print_json(
-            {
-                "release": branch.release,
-                "branch": branch.name,
-                "commit": plan.start,
-                "report": None,
-                "state": "blocked",
-                "reason": reason,
-                "pipelines": [
-                    {"name": name, "state": "waiting", "attempts": 0, "url": None} for name in names
-                ],
-                "groups": [],
-                "base": plan.base.model_dump(mode="json"),
-                **summaries_json(plan.summaries, items, plan.ticks),
-            }
-        )
-
-
-def _show_plan(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> None:
-    """A run that only resumes shows little more than the list of actions."""
-    context, has_news = plan.context, not brief or plan.has_changes or not plan.resumes
-    output.say(
-        f"ONNX {context.new.label} into {context.project.playbook.display_name}, from {context.old.label}",
-        "bold",
+    ref = plan.request.ref
+    details = [session.command("ops", ref), session.command("bump", ref, "--dry-run")]
+    return Result(
+        json=lambda: _preview_json(plan, plan.blocked_reason or "A dry run queues nothing."),
+        blocks=[
+            *_plan_blocks(plan, _configured_pipelines(plan), brief=False),
+            GAP,
+            Line("These list what is only counted above:", "aside"),
+            *(Line(f"  {command}", "aside") for command in details),
+        ],
+        would_change=True,
+        needs_a_person=needs_a_person,
     )
-    summaries = [it for it in plan.summaries.values() if has_news or it.is_in_every_plan]
+
+
+def _instead_of_integrating(session: Session, plan: Plan) -> str:
+    if not plan.merged:
+        return f"`{session.command('ops', '--all')}` shows the support as it stands."
+    branch = plan.context.branch
+    left = what_is_left(branch.name, plan.merge)
+    if plan.request.unattended:  # such a run closes out the report by itself
+        return left
+    return f"{left} `{session.command('finish', '--release', branch.release)}` closes out the report."
+
+
+def _configured_pipelines(plan: Plan) -> list[str]:
+    return [pipeline.name for pipeline in plan.context.project.config.pipelines]
+
+
+def _preview_json(plan: Plan, reason: str) -> dict[str, Any]:
+    items = [OpenItem(kind="blocked", title=reason, group=""), *items_of(plan.base.tasks())]
+    items += open_work(plan.work, plan.ticks)
+    return {
+        "release": plan.context.branch.release,
+        "branch": plan.context.branch.name,
+        "commit": plan.start,
+        "report": None,
+        "state": "blocked",
+        "reason": reason,
+        "pipelines": [
+            {"name": name, "state": "waiting", "attempts": 0, "url": None}
+            for name in _configured_pipelines(plan)
+        ],
+        "groups": [],
+        "base": plan.base.model_dump(mode="json"),
+        **summaries_json(plan.summaries, items, plan.ticks),
+    }
+
+
+def _plan_blocks(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> Iterator[Block]:
+    """A run that only resumes shows little more than the list of actions."""
+    context, project = plan.context, plan.context.project
+    has_news = not brief or plan.has_changes or not plan.resumes
+    yield Line(
+        f"ONNX {context.new.label} into {project.playbook.display_name}, from {context.old.label}", "strong"
+    )
     todos = [todo for todo in plan.work.checklist if not is_done(todo, plan.ticks)]
     if has_news:
-        show([Section("What it leaves to people", [Bullets([*_left_to_people(plan.work.tasks, todos)])])])
-    show((Section(summary.title, summary.describe(View())) for summary in summaries), brief=True)
+        yield Section("What it leaves to people", [Bullets([*_left_to_people(plan.work.tasks, todos)])])
+    for summary in plan.summaries.values():
+        if has_news or summary.is_in_every_plan:
+            yield from briefly([Section(summary.title, summary.describe(View()))])
     if not brief:
-        show([checklist_section(todos)])
+        yield checklist_section(todos)
     if plan.base.behind and not (brief and plan.resumes):
-        output.say()
-        show_base(plan.base)
-    heading("Plan:")
-    for number, action in enumerate(_actions(plan, pipelines, in_full=has_news), 1):
-        paragraph(action, f"  {number}. ")
-    output.say()
-    if context.project.config.azure and (warning := context.project.playbook.azure_warning):
-        paragraph(f"Before you queue: {warning}", style="yellow")
-        output.say()
+        yield from (GAP, *base_blocks(plan.base))
+    yield Section("Plan:", [Bullets([*_actions(plan, pipelines, in_full=has_news)], numbered=True)])
+    if project.config.azure and (warning := project.playbook.azure_warning):
+        yield from (GAP, Paragraph(f"Before you queue: {warning}", "caution"))
 
 
 def _left_to_people(tasks: Sequence[Task], todos: Sequence[Todo]) -> Iterator[str]:
@@ -123,15 +140,8 @@ def _left_to_people(tasks: Sequence[Task], todos: Sequence[Todo]) -> Iterator[st
 
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:
-    project, branch = plan.context.project, plan.context.branch
-    config, name, start = project.config, branch.name, plan.start[:10]
-    if plan.resumes:
-        yield f"Carry on with {name}, at {start}."
-    elif plan.own_commits:
-        own = counted(plan.own_commits, "commit")
-        yield f"Start {name} at {start}, taking along {own} not on {branch.remote}/{branch.base}."
-    else:
-        yield f"Start {name} at {start}."
+    project, branch, config = plan.context.project, plan.context.branch, plan.context.project.config
+    yield _start_action(plan)
     yield from _refresh_actions(plan)
     commits = [action for planned in plan.steps.values() for action in planned.actions()]
     yield from commits
@@ -141,24 +151,46 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
     if config.github:
         yield f"Open a draft pull request in {config.github.repository}, unless there is one."
+    yield from _pipeline_actions(plan, pipelines, in_full=in_full)
+    if config.github:
+        yield f"Keep one tracking issue in {config.github.repository} up to date."
+    elif config.pushes:
+        yield "Write the report as a Markdown file."
+    else:
+        yield "Write the report as a Markdown file. Nothing is pushed."
+
+
+def _start_action(plan: Plan) -> str:
+    branch, start = plan.context.branch, plan.start[:10]
+    if plan.resumes:
+        return f"Carry on with {branch.name}, at {start}."
+    if plan.own_commits:
+        own = counted(plan.own_commits, "commit")
+        return f"Start {branch.name} at {start}, taking along {own} not on {branch.remote}/{branch.base}."
+    return f"Start {branch.name} at {start}."
+
+
+def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:
+    config = plan.context.project.config
     if reason := plan.blocked_reason:
         yield f"Queue nothing: {reason}"
     elif pipelines:
         step = f"Run {counted(len(pipelines), 'pipeline')}, once per commit"
         if len(pipelines) <= _MOST_NAMES_IN_A_LINE:
             yield f"{step}: {', '.join(pipelines)}."
+        elif in_full:
+            yield "\n  ".join([f"{step}:", *pipelines])
         else:
-            yield "\n  ".join([f"{step}:", *pipelines]) if in_full else f"{step}."
+            yield f"{step}."
         yield from _gate_actions(config)
-    yield from _foreign_code_actions(plan)
+    if plan.runs_foreign_code:
+        onnx = plan.context.new.label
+        local = series([pipeline.name for pipeline in config.pipelines if pipeline.is_local])
+        yield f"Run code of a pull request or fork, onnx {onnx}, as you on this machine, in {local}."
     if config.azure and config.azure.discover:
         yield f"Include every pipeline whose file matches {' or '.join(config.azure.discover)}."
     if config.github and config.github.actions:
         yield "Follow the commit's GitHub Actions workflows."
-    if config.github:
-        yield f"Keep one tracking issue in {config.github.repository} up to date."
-    else:
-        yield "Write the report as a Markdown file." + ("" if config.pushes else " Nothing is pushed.")
 
 
 def _refresh_actions(plan: Plan) -> Iterator[str]:
@@ -170,15 +202,8 @@ def _refresh_actions(plan: Plan) -> Iterator[str]:
         yield f"Do not merge {plan.base.branch or 'the base'} in: that waits for a run that finds a conflict."
 
 
-def _foreign_code_actions(plan: Plan) -> Iterator[str]:
-    if plan.runs_foreign_code:
-        onnx, pipelines = plan.context.new.label, plan.context.project.config.pipelines
-        local = series([pipeline.name for pipeline in pipelines if pipeline.is_local])
-        yield f"Run code of a pull request or fork, onnx {onnx}, as you on this machine, in {local}."
-
-
 def _gate_actions(config: Config) -> Iterator[str]:
-    """Names the gates, after the producers that the config gives them."""
+    """Names the gates, and before them the pipelines that they must wait for."""
     gates = [pipeline.name for pipeline in config.pipelines if pipeline.gate]
     producers = {name_key(pipeline.name): pipeline.after for pipeline in config.pipelines}
     names = {name_key(gate): f"the gate {gate}" for gate in gates}

@@ -28,26 +28,29 @@ def table(rows: Sequence[PipelineRow], *, one_line_each: bool = False) -> Table:
     room = output.console().width - _STATE_AND_TRIES
     names = min(max((cell_len(row.name) for row in rows), default=0), room)
     notes = max((cell_len(row.remark) for row in rows), default=0)
-    beside = notes > 0 and room - names - 2 >= min(
-        notes, _NARROWEST_CUT_NOTE if one_line_each else _NARROWEST_NOTE
-    )
+    narrowest = _NARROWEST_CUT_NOTE if one_line_each else _NARROWEST_NOTE
+    has_note_column = notes > 0 and room - names - 2 >= min(notes, narrowest)
     overflow: OverflowMethod = "ellipsis" if one_line_each else "fold"
     grid = Table(box=None, pad_edge=False, header_style="bold")
     grid.add_column("Pipeline", no_wrap=one_line_each, overflow=overflow, max_width=room)
     grid.add_column("State", no_wrap=True, min_width=9)
     grid.add_column("Tries", justify="right", no_wrap=True, min_width=5)
-    if beside:
+    if has_note_column:
         grid.add_column("Note", no_wrap=one_line_each, max_width=room - max(names, 8) - 2)
     for row in rows:
-        name = Text(
-            output.defused(printable(row.name)),
-            style=f"link {row.url}" if row.url.startswith("https://") else "",
-        )
+        link = f"link {row.url}" if row.url.startswith("https://") else ""
+        name = Text(output.defused(printable(row.name)), style=link)
         note = Text(output.defused(printable(row.remark)), overflow=overflow)
-        if note and not beside and not one_line_each:
+        if note and not has_note_column and not one_line_each:
             name = Text.assemble(name, "\n  ", note)
-        cells = (name, Text(row.state_word, _STYLES.get(row.state_word, "dim")), str(row.attempts or ""))
-        grid.add_row(*cells, *([note] if beside else []))
+        cells = [
+            name,
+            Text(row.state_word, _STYLES.get(row.state_word, "dim")),
+            Text(str(row.attempts or "")),
+        ]
+        if has_note_column:
+            cells.append(note)
+        grid.add_row(*cells)
     return grid
 
 

@@ -1,110 +1,134 @@
 """Where an integration stands, for the terminal and as JSON."""
 
-from collections.abc import Mapping, Sequence, Set
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any
 
-from orchestrator.blocks.model import Bullets, Section
+from orchestrator.blocks.model import GAP, Block, Bullets, Line, Paragraph, Section, Tone
+from orchestrator.blocks.view import Priority, View
 from orchestrator.cli import output
+from orchestrator.cli.runner import Result
+from orchestrator.cli.session import Session
 from orchestrator.cli.views import progress
-from orchestrator.cli.views.answer import show_answer
 from orchestrator.cli.views.next_step import next_step
-from orchestrator.cli.views.text import fields, heading, paragraph, show
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
-from orchestrator.report.model import Report
 from orchestrator.report.owners import unknown_names
+from orchestrator.report.page import Page
 from orchestrator.report.readiness import OpenItem, in_short
+from orchestrator.report.sections.failures import facts_in_report
 from orchestrator.steps.summary import Summary, work_of
+from orchestrator.triage.description import Fact, describe
 from orchestrator.words import counted, listing
 
-_MOST_GROUPS = 10
+_LIMITS = {Priority.CAUSES_IN_FULL: 10, Priority.CAUSES: 16}
+_FACTS = (Fact.CAUTION, Fact.OWNER, Fact.NEXT_STEP, Fact.TESTS, Fact.PIPELINES)
+_TONES: dict[str, Tone] = {"green": "good", "failed": "bad"}
 
 
-def conclude(status: Status, *, as_json: bool) -> NoReturn:
-    """Prints the result, and exits with its code."""
+def status_result(session: Session, status: Status) -> Result:
     if status.outage:
         raise status.outage
-    show_status(status, as_json=as_json)
-    output.finish(failed=status.needs_a_person and not status.report.merge.is_done)
-
-
-def show_status(status: Status, *, as_json: bool) -> None:
-    show_state(status)
+    blocks = status_blocks(status, everything=session.everything)
     if refusal := status.integration.refused.error:
-        raise refusal
-    output.say_next(next_step(status))
-    if as_json:
-        output.print_json(status_json(status))
+        return Result(blocks=blocks, errors=[refusal])
+    return Result(
+        json=lambda: status_json(status),
+        blocks=blocks,
+        next_step=next_step(session, status),
+        needs_a_person=status.needs_a_person and not status.report.merge.is_done,
+    )
 
 
-def show_state(status: Status) -> None:
-    report = status.report
-    tally = report.tally
-    style = {"green": "bold green", "failed": "bold red"}.get(report.state, "bold")
-    if tally or report.state == "running":
-        verdict = f"{report.state} ({tally or 'waiting for workflows'})"
-    else:
-        verdict = report.state if status.needs_a_person else "not tested"
-    heading(f"{report.branch} at {report.commit[:10]}: {verdict}", style)
-    if report.reason:
-        paragraph(report.reason)
+def status_blocks(status: Status, *, everything: bool = False) -> Iterator["output.Shown"]:
+    report, view = status.report, View({} if everything else _LIMITS)
+    yield GAP
+    yield Line(
+        f"{report.branch} at {report.commit[:10]}: {_verdict(status)}", _TONES.get(report.state, "strong")
+    )
+    yield report.reason
     if report.pipelines:
-        output.say()
-        output.print_table(progress.table(report.pipelines))
-    _failures(report)
+        yield from (GAP, progress.table(report.pipelines))
+    yield from _failures(Page(report, status.ticks, view))
     if report.pipelines:
-        show_answer(answer_of(report), everything=False, more="the report")
-    output.say()
-    _readiness(status)
-    if work := sum(op.can_follow for op in report.work.ops):
-        paragraph(f"The report also lists {counted(work, 'op')} with open work, which can follow the merge.")
-    for owner in dict.fromkeys(it.owner for it in report.owners):
-        paragraph(listing([it.name for it in report.owners if it.owner == owner]), f"  {owner}: ")
-    integration = status.integration
-    facts = integration.facts(report.commit)
-    for warning in unknown_names(integration.project.config.owners, report, facts.op_names, facts.providers):
-        paragraph(f"Warning: {warning}", style="yellow")
+        yield from answer_of(report).in_full(view)
+    if view.left_out:
+        yield f"Not shown: {view.omissions}, which the report lists."
+    yield GAP
+    yield from _readiness(status)
+    if later := sum(op.can_follow for op in report.work.ops):
+        yield f"The report also lists {counted(later, 'op')} with open work, which can follow the merge."
+    yield from _owners(status)
     if report.pull_url:
-        output.say(f"Pull request: {report.pull_url}")
-    output.say(f"Report: {status.location}")
+        yield Line(f"Pull request: {report.pull_url}")
+    yield Line(f"Report: {status.location}")
 
 
-def _readiness(status: Status) -> None:
+def _verdict(status: Status) -> str:
+    report = status.report
+    if report.tally or report.state == "running":
+        return f"{report.state} ({report.tally or 'waiting for workflows'})"
+    return report.state if status.needs_a_person else "not tested"
+
+
+def _failures(page: Page) -> Iterator[Block]:
+    groups = page.report.failing_groups
+    entries = []
+    for number, group in enumerate(page.view.take(groups, Priority.CAUSES_IN_FULL, "cause"), 1):
+        message_adds_something = not group.tests and group.message not in group.title
+        shown = (*_FACTS, Fact.MESSAGE) if message_adds_something else _FACTS
+        entries.append(describe(number, group, facts_in_report(page, group), shown))
+    yield Section(f"{counted(len(groups), 'cause')}:", entries)
+    if tally := page.report.changes_tally:
+        yield from (GAP, f"Since the previous commit: {tally}.")
+
+
+def _readiness(status: Status) -> Iterator[Block]:
     if status.report.merge.is_done:
-        output.say("The branch is merged.", "bold")
+        yield Line("The branch is merged.", "strong")
         return
     if revert := status.report.merge.reverted_by:
-        paragraph(f"An earlier merge was reverted by {revert[:10]}.")
-    show_base(status.report.base)
+        yield f"An earlier merge was reverted by {revert[:10]}."
+    yield from base_blocks(status.report.base)
     if items := status.open_items:
-        paragraph(f"Not ready to merge: {in_short(items)}.", style="bold")
+        yield Paragraph(f"Not ready to merge: {in_short(items)}.", "strong")
     else:
-        output.say("Ready to merge.", "bold green")
+        yield Line("Ready to merge.", "good")
 
 
-def show_finished(finished: Finished) -> None:
+def _owners(status: Status) -> Iterator[Block]:
+    report, integration = status.report, status.integration
+    things: dict[str, list[str]] = {}
+    for assignment in report.owners:
+        things.setdefault(assignment.owner, []).append(assignment.name)
+    yield Bullets([f"{owner}: {listing(names)}" for owner, names in things.items()])
+    facts = integration.facts(report.commit)
+    for warning in unknown_names(integration.project.config.owners, report, facts.op_names, facts.providers):
+        yield Paragraph(f"Warning: {warning}", "caution")
+
+
+def finished_blocks(finished: Finished) -> Iterator[Block]:
     closing = finished.closing
-    output.say(
-        f"ONNX {closing.release} is merged into {closing.project}. It took {closing.duration}.", "bold"
+    yield Line(
+        f"ONNX {closing.release} is merged into {closing.project}. It took {closing.duration}.", "strong"
     )
     if finished.cancelled:
-        output.say(f"Cancelled {counted(len(finished.cancelled), 'run')}.")
-    show([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
-    output.say(f"The report says so: {finished.location}")
+        yield f"Cancelled {counted(len(finished.cancelled), 'run')}."
+    yield Section("Deferred", [Bullets([deferral.sentence() for deferral in closing.deferred])])
+    yield Line(f"The report says so: {finished.location}")
 
 
-def show_base(base: BaseStatus) -> None:
+def base_blocks(base: BaseStatus) -> Iterator[Block]:
     if distance := base.distance():
         conflicts = f", and conflicts with it in {listing(base.conflicts, 3)}" if base.conflicts else ""
-        paragraph(f"The branch is {distance} {base.branch}{conflicts}.")
+        yield f"The branch is {distance} {base.branch}{conflicts}."
     if base.old_pins:
-        paragraph(f"{base.branch} has gained a pin of the old onnx in {listing(base.old_pins, 3)}.")
+        yield f"{base.branch} has gained a pin of the old onnx in {listing(base.old_pins, 3)}."
     if base.unknown:
-        paragraph(f"Whether the branch merges is not known. {base.unknown}")
+        yield f"Could not check whether the branch merges. {base.unknown}"
 
 
 def status_json(status: Status) -> dict[str, Any]:
@@ -135,19 +159,3 @@ def summaries_json(
         ],
         **steps,
     }
-
-
-def _failures(report: Report) -> None:
-    groups = report.failing_groups
-    if groups:
-        heading(f"{counted(len(groups), 'cause')}:")
-    for number, group in enumerate(groups[:_MOST_GROUPS], 1):
-        paragraph(group.title, f"{number:3}. ", "red")
-        says = "" if group.tests or group.message in group.title else group.message
-        owner = f"{group.owner.title_for(report.project)}. {group.next_step}"
-        where = ". ".join(filter(None, (listing(group.pipelines), report.caution_for(group))))
-        fields({"tests": listing(group.tests), "says": says, "in": where, "owner": owner}, 5)
-    if len(groups) > _MOST_GROUPS:
-        output.say(f"     and {len(groups) - _MOST_GROUPS} more in the report")
-    if report.changes_tally:
-        output.say(f"\nSince the previous commit: {report.changes_tally}.")

@@ -1,16 +1,14 @@
 """What `integrate conformance` adds for ONNX: commits, the answer, reproductions and news."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.blocks.model import Block, Bullets, Section
+from orchestrator.blocks.model import GAP, Block, Bullets, Line, Section
 from orchestrator.blocks.text import lines, names, phrase
-from orchestrator.cli import output
-from orchestrator.cli.views.answer import show_answer
-from orchestrator.cli.views.text import paragraph, show
+from orchestrator.blocks.view import Priority, View
 from orchestrator.conformance.job import Report
 from orchestrator.tracing.answer import Answer, NodeRun, answer
 from orchestrator.tracing.job import Traced
@@ -18,9 +16,7 @@ from orchestrator.tracing.model import Trace
 from orchestrator.tracing.repro import SCRIPT
 from orchestrator.tracing.since import News
 from orchestrator.upstream.commits import TracedCommit
-from orchestrator.words import counted, shortened
-
-_SHOWN = 8
+from orchestrator.words import counted
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,8 @@ class ForOnnx:
     def next_step(self) -> str:
         if self.news and not self.news.new:
             return "nothing: no failure is new."
-        if (given := self.answer) and given.verdict == "no-go" and not self.report.plan:
+        given = self.answer
+        if given and given.verdict == "no-go" and not self.report.plan:
             attach = "the reproductions" if self.reproductions else "what --repro DIR writes"
             return f"send ONNX's release manager this answer, with {attach}."
         return ""
@@ -53,40 +50,45 @@ class ForOnnx:
                 trace = self.traced.traces.get(result["test"], Trace())
                 result.update(trace.model_dump(mode="json", exclude={"fix_position"}))
             if self.reproductions is not None:
-                result["repro"] = (folder := self.reproductions.get(result["test"])) and str(folder)
+                folder = self.reproductions.get(result["test"])
+                result["repro"] = str(folder) if folder else None
         parts = {"answer": self.answer, "findings": self.traced and self.traced.findings, "since": self.news}
         return payload | {key: part.model_dump(mode="json") for key, part in parts.items() if part}
 
-    def show(self, *, everything: bool, dry_run: bool) -> None:
-        most = None if everything else _SHOWN
+    def blocks(self, view: View, *, dry_run: bool) -> Iterator[Block]:
         if self.traced:
-            show([_commits(self.traced, most)])
+            yield _commits(self.traced, view)
         if self.news:
-            show([_news(self.news, most)])
+            yield _news(self.news, view.limits.get(Priority.WORK))
         if self.reproductions:
             example = next(iter(self.reproductions.values()))
             written = counted(len(self.reproductions), "reproduction")
-            output.say()
-            paragraph(f"{'Would write' if dry_run else 'Wrote'} {written}. Python runs each one, such as:")
-            output.say(f"  {example / SCRIPT}")
+            yield GAP
+            yield f"{'Would write' if dry_run else 'Wrote'} {written}. Python runs each one, such as:"
+            yield Line(f"  {example / SCRIPT}")
         if given := self.answer:
-            show_answer(given, everything=everything, more="--all")
+            yield from given.in_full(view)
 
 
-def _commits(traced: Traced, most: int | None) -> Block:
+def _commits(traced: Traced, view: View) -> Block:
     groups: dict[tuple[TracedCommit | None, TracedCommit | None], list[str]] = defaultdict(list)
-    for test in dict.fromkeys([*(it.test for it in traced.findings.suspects), *traced.traces]):
-        groups[traced.traces[test].changed_by, traced.traces[test].fixed_by].append(test)
+    suspects = [suspect.test for suspect in traced.findings.suspects]
+    for test in dict.fromkeys([*suspects, *traced.traces]):
+        trace = traced.traces[test]
+        if trace.changed_by or trace.fixed_by:
+            groups[trace.changed_by, trace.fixed_by].append(test)
+    most_tests = view.limits.get(Priority.TESTS)
     entries = [
-        lines([names(tests, most and 1), _said("changed by", changed), _said("fixed by", fixed)])
-        for (changed, fixed), tests in groups.items()
-        if changed or fixed
+        lines([names(tests, most_tests), _said("changed by", changed), _said("fixed by", fixed)])
+        for (changed, fixed), tests in view.take([*groups.items()], Priority.CAUSES, "traced change")
     ]
-    return Section("The onnx commits behind the failures", [Bullets(shortened(entries, most and 2 * most))])
+    return Section("The onnx commits behind the failures", [Bullets(entries)])
 
 
 def _said(verb: str, commit: TracedCommit | None) -> str:
-    return phrase(f"{'' if commit.confirmed else 'perhaps '}{verb} {{}}", commit.text) if commit else ""
+    if commit is None:
+        return ""
+    return phrase("{} {}", verb if commit.confirmed else f"perhaps {verb}", commit.text)
 
 
 def _news(news: News, most: int | None) -> Block:
@@ -96,7 +98,11 @@ def _news(news: News, most: int | None) -> Block:
         "Fixed": news.fixed,
         "No longer run": news.no_longer_run,
     }
-    entries = [phrase(f"{kind} ({len(it):,}): {{}}", names(it, most)) for kind, it in kinds.items() if it]
-    same = f"Failing as before: {counted(len(news.still_failing), 'test')}." if news.still_failing else ""
+    entries = [
+        phrase(f"{kind} ({len(tests):,}): {{}}", names(tests, most)) for kind, tests in kinds.items() if tests
+    ]
+    blocks: list[Block] = [Bullets(entries) if entries else "Nothing is new."]
+    if news.still_failing:
+        blocks.append(f"Failing as before: {counted(len(news.still_failing), 'test')}.")
     title = f"Since the run at {news.onnx_commit[:10]}" if news.onnx_commit else "There is no earlier run"
-    return Section(title, [Bullets(entries) if entries else "Nothing is new.", same])
+    return Section(title, blocks)

@@ -2,58 +2,51 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
-from orchestrator.blocks.markdown import bullets, excerpt, folded, table
-from orchestrator.blocks.text import code, is_linkable, link, names, prose
+from orchestrator.blocks.model import Block, Bullets, Section, Table
+from orchestrator.blocks.text import Text, code, is_linkable, joined, link, names, phrase, prose, series_of
 from orchestrator.blocks.view import Priority
-from orchestrator.ops.blocks import link_to_row
-from orchestrator.ops.model import OpsReport
 from orchestrator.report.page import Page
+from orchestrator.triage.description import VERDICTS, Fact, describe, facts_of, sample_of, title_of
 from orchestrator.triage.grouping import in_order
-from orchestrator.triage.model import Group, Verdict
-from orchestrator.words import counted, series
+from orchestrator.triage.model import Group
+from orchestrator.words import counted
 
-VERDICTS = {
-    Verdict.NEW: "new",
-    Verdict.UNKNOWN: "unknown whether new",
-    Verdict.INFRASTRUCTURE: "infrastructure",
-    Verdict.FLAKY: "flaky",
-    Verdict.ALSO_ON_BASE: "also failing on the base branch",
-}
-_CAUSES_IN_THE_OPEN = 4
-_NAMED_IN_THE_OPEN = 5
-_MOST_NAMED = 6000
+_UNFOLDED_CAUSES = 4
+_UNFOLDED_NAMES = 5
+_MOST_NAMES = 6000
 """Even in a file. The JSON has them all."""
+_UNFOLDED_FACTS = frozenset(Fact) - {Fact.KIND, Fact.LOGS, Fact.MESSAGE, Fact.NUMBERS}
 
 
-def render(page: Page) -> Iterator[str]:
-    report = page.report
-    groups = report.failing_groups
-    past = in_order(group for group in report.groups if not group.still_failing)
-    changes = list(_changes(page))
-    if groups or past or changes:
-        yield "## Failures"
-    entries = [
-        list(_explain(page, *entry))
-        for entry in enumerate(groups[: page.view.limits.get(Priority.CAUSES_IN_FULL)], 1)
-    ]
-    # Folding a single entry would save nothing.
-    in_the_open = len(entries) if len(groups) <= _CAUSES_IN_THE_OPEN + 1 else _CAUSES_IN_THE_OPEN
-    yield from chain.from_iterable(entries[:in_the_open])
-    listed = page.view.take(groups[len(entries) :], Priority.CAUSES, "cause")
-    page.view.left_out.update("log excerpt" for group in listed if group.excerpt or group.message)
-    yield folded(
-        f"<b>{counted(len(groups) - len(entries[:in_the_open]), 'more cause')}</b>",
-        *chain.from_iterable(entries[in_the_open:]),
-        _rows(page, listed),
+def section(page: Page) -> Section:
+    past = in_order(group for group in page.report.groups if not group.still_failing)
+    past_table = _table(page, page.view.take(past, Priority.BACKGROUND, "earlier failure"))
+    return Section(
+        "Failures",
+        [
+            *_still_failing(page),
+            Section(
+                f"{counted(len(past), 'cause')} that a later attempt got past", [past_table], folded=True
+            ),
+            Section("Since the previous commit", [Bullets([*_changes(page)])], folded=True),
+        ],
     )
-    shown = page.view.take(past, Priority.BACKGROUND, "earlier failure")
-    yield folded(f"{counted(len(past), 'cause')} that a later attempt got past", _rows(page, shown))
-    yield folded("Since the previous commit", bullets(changes))
 
 
-def reach(groups: Sequence[Group]) -> str:
+def facts_in_report(page: Page, group: Group) -> dict[Fact, str]:
+    report = page.report
+    return {
+        **facts_of(group, _UNFOLDED_NAMES),
+        Fact.CAUTION: report.caution_for(group),
+        Fact.OWNER: group.owner.title_for(report.project),
+        Fact.LAST_CHANGE: series_of([commit.text for commit in report.last_changes(group)], 3),
+        Fact.CHECKLIST_ITEM: _checklist_item(page, group),
+        Fact.OPS: _ops(page, group, _UNFOLDED_NAMES),
+    }
+
+
+def reach(groups: Sequence[Group]) -> Text:
     """Such as `3 tests in 2 pipelines · new`."""
     counts = {
         "test": len({test for group in groups for test in group.tests}),
@@ -61,91 +54,91 @@ def reach(groups: Sequence[Group]) -> str:
     }
     extent = " in ".join(counted(number, noun) for noun, number in counts.items() if number)
     tally = Counter(VERDICTS[group.verdict] for group in groups)
-    verdicts = ", ".join(
-        f"{number} {verdict}" if len(tally) > 1 else verdict for verdict, number in tally.items()
-    )
-    return " · ".join(filter(None, (extent, verdicts)))
+    verdicts = list(tally)
+    if len(tally) > 1:
+        verdicts = [f"{number} {verdict}" for verdict, number in tally.items()]
+    return joined(" · ", [extent, ", ".join(verdicts)])
 
 
-def sample(page: Page, group: Group) -> Iterator[str]:
-    """The numbers and the lines of one of a cause's failures."""
-    numbers = [
-        f"{name} = {it:g}" if isinstance(it, float) else f"{name} = {it}"
-        for name, it in sorted(group.numbers.items())
+def _still_failing(page: Page) -> list[Block]:
+    """The first causes in full. The others are folded, and where room is short they are rows of a table."""
+    groups = page.report.failing_groups
+    in_full = groups[: page.view.limits.get(Priority.CAUSES_IN_FULL)]
+    entries = [_entry(page, number, group) for number, group in enumerate(in_full, 1)]
+    as_rows = page.view.take(groups[len(in_full) :], Priority.CAUSES, "cause")
+    page.view.left_out.update("log excerpt" for group in as_rows if group.excerpt or group.message)
+    unfolded = entries
+    if len(groups) > _UNFOLDED_CAUSES + 1:  # folding a single entry would save nothing
+        unfolded = entries[:_UNFOLDED_CAUSES]
+    more = counted(len(groups) - len(unfolded), "more cause")
+    folded: list[Block] = [*entries[len(unfolded) :], _table(page, as_rows)]
+    return [*unfolded, Section(Text(f"<b>{more}</b>", more), folded, folded=True)]
+
+
+def _entry(page: Page, number: int, group: Group) -> Section:
+    source = ""
+    if group.step or is_linkable(group.url):
+        source = link(code(group.step) or "log", group.url)
+    category, group_id = phrase("category {}", code(group.category)), phrase("id {}", code(group.id))
+    details = [
+        joined(" · ", [source, category, names(group.causes), group_id]),
+        *sample_of(group, page.view),
+        _folded_names(page, group.tests, "test"),
+        _folded_names(page, group.pipelines, "affected pipeline"),
+        _folded_names(page, group.ops, "affected op"),
     ]
-    yield names(numbers, 12)
-    if text := group.excerpt or group.message:
-        page.view.take(text.strip("\n").split("\n"), Priority.LOG_LINES, "log line")
-        yield excerpt(text, page.view.limits.get(Priority.LOG_LINES))
-
-
-def _explain(page: Page, number: int, group: Group) -> Iterator[str]:
-    yield f"### {number}. {prose(group.title, 200)}"
-    evidence = f" ({link('evidence', group.evidence_url)})" if is_linkable(group.evidence_url) else ""
-    facts = {
-        "Caution": prose(page.report.caution_for(group)),
-        "Owner": page.owner_name(group.owner),
-        "Last change in onnx": series([it.text for it in page.report.last_changes(group)], 3),
-        "Next step": prose(group.next_step),
-        "Checklist item": _checklist_item(page, group),
-        "Verdict": f"{VERDICTS[group.verdict]}. {prose(group.evidence)}".rstrip() + evidence,
-        "Tests": names(group.tests, _NAMED_IN_THE_OPEN),
-        "Pipelines": names(group.pipelines, _NAMED_IN_THE_OPEN),
-        "Ops": _ops(page, group, _NAMED_IN_THE_OPEN),
-    }
-    yield bullets(f"**{label}:** {text}" for label, text in facts.items() if text)
-    source = link(code(group.step) or "log", group.url) if group.step or is_linkable(group.url) else ""
-    origin = [source, f"category {code(group.category)}", names(group.causes), f"id {code(group.id)}"]
-    yield folded(
-        "Log and details",
-        " · ".join(filter(None, origin)),
-        *sample(page, group),
-        _remaining(page, group.tests, "test"),
-        _remaining(page, group.pipelines, "affected pipeline"),
-        _remaining(page, group.ops, "affected op"),
-    )
+    fold = Section("Log and details", details, folded=True)
+    facts = facts_in_report(page, group) | {Fact.OWNER: page.owner_name(group.owner)}  # as in the tables
+    return describe(number, group, facts, _UNFOLDED_FACTS, fold)
 
 
 def _checklist_item(page: Page, group: Group) -> str:
-    # The id of an item that is due for each commit of onnx ends with that commit.
-    items = (
-        it for it in page.report.work.checklist if group.todo and f"{it.id}-".startswith(f"{group.todo}-")
-    )
-    return next((prose(it.title) + ("" if it in page.open_todos else " (ticked)") for it in items), "")
+    if not group.todo:
+        return ""
+    for todo in page.report.work.checklist:
+        # The id of an item that is due for each commit of onnx ends with that commit.
+        if todo.id == group.todo or todo.id.startswith(f"{group.todo}-"):
+            return todo.title if todo in page.open_todos else phrase("{} (ticked)", todo.title)
+    return ""
 
 
-def _ops(page: Page, group: Group, most: int) -> str:
-    ops = page.report.summaries["ops"]
-    assert isinstance(ops, OpsReport)
-    linked = [link_to_row(ops, page.view, op) for op in group.ops[:most]]
-    return series([*linked, *group.ops[most:]], most)
+def _ops(page: Page, group: Group, most: int) -> Text:
+    def linked(name: str) -> Text:
+        links = (summary.link_to_op(name, page.view) for summary in page.report.summaries.values())
+        return next(filter(None, links), code(name))
+
+    return series_of(group.ops, most, linked)
 
 
-def _remaining(page: Page, items: Sequence[str], noun: str) -> str:
-    rest = items[_NAMED_IN_THE_OPEN:]
+def _folded_names(page: Page, items: Sequence[str], noun: str) -> str:
+    rest = items[_UNFOLDED_NAMES:]
     shown = page.view.take(rest, Priority.TESTS, noun)
-    return f"Other {noun}s: {names(rest, min(len(shown), _MOST_NAMED))}" if shown else ""
+    if not shown:
+        return ""
+    return phrase(f"Other {noun}s: {{}}", names(rest, min(len(shown), _MOST_NAMES)))
 
 
-def _rows(page: Page, groups: Sequence[Group]) -> str:
-    def row(above: Group | None, group: Group) -> list[str]:
-        is_repeat = above is not None and group.next_step != "" and above.next_step == group.next_step
+def _table(page: Page, groups: Sequence[Group]) -> Table:
+    rows, step_above = [], ""
+    for group in groups:
         tests = page.view.take(group.tests, Priority.TESTS, "test")
-        return [
-            prose(group.title, 200),
-            page.owner_name(group.owner),
-            link(VERDICTS[group.verdict], group.evidence_url),
-            names(group.tests, len(tests)),
-            names(group.pipelines, 3),
-            _ops(page, group, 3),
-            "As above." if is_repeat else prose(group.next_step, 240),
-        ]
+        is_repeat = step_above and group.next_step == step_above
+        rows.append(
+            [
+                title_of(group),
+                page.owner_name(group.owner),
+                link(VERDICTS[group.verdict], group.evidence_url),
+                names(group.tests, len(tests)),
+                names(group.pipelines, 3),
+                _ops(page, group, 3),
+                "As above." if is_repeat else prose(group.next_step, 240),
+            ]
+        )
+        step_above = group.next_step
+    return Table(("Cause", "Owner", "Verdict", "Tests", "Pipelines", "Ops", "Next step"), rows)
 
-    header = ("Cause", "Owner", "Verdict", "Tests", "Pipelines", "Ops", "Next step")
-    return table(header, map(row, [None, *groups], groups))
 
-
-def _changes(page: Page) -> Iterator[str]:
+def _changes(page: Page) -> Iterator[Text]:
     for kind, groups in page.report.changed_causes.items():
         for group in page.view.take(groups, Priority.BACKGROUND, "change"):
-            yield f"**{kind.capitalize()}:** {prose(group.title, 200)}"
+            yield phrase("**{}:** {}", kind.capitalize(), title_of(group))

@@ -1,25 +1,25 @@
 """The answer for ONNX's release manager, also as a message to copy. Nothing is filed upstream."""
 
-from collections.abc import Iterator
-
-from orchestrator.blocks import markdown
-from orchestrator.blocks.text import prose
+from orchestrator.blocks.model import Block, Copyable, Section
 from orchestrator.blocks.view import Priority, View
 from orchestrator.report.answer import answer_of, logged_groups
 from orchestrator.report.page import Page
-from orchestrator.report.sections.failures import sample
+from orchestrator.tracing.answer import Answer
+from orchestrator.triage.description import sample_of, title_of
 
 
-def render(page: Page) -> Iterator[str]:
-    answer, explained = answer_of(page.report), page.view.limits.get(Priority.CAUSES_IN_FULL)
-    yield "## For ONNX's release manager"
-    yield answer.headline
-    yield markdown.render([*answer.fixes(page.view), *answer.evidence(page.view)], level=3)
-    if explained != 0 and (answer.verdict != "not known yet" or answer.unsettled):
-        # On a page of its own, since what is left out has been counted.
-        copy = Page(page.report, view=View(page.view.limits))
-        message = [answer.headline, markdown.render(answer.blocks(copy.view), level=4)]
-        for group in logged_groups(page.report)[:explained]:
-            message += [f"#### {prose(group.title, 200)}", *sample(copy, group)]
-        text = markdown.fence(markdown.join(message), "markdown")
-        yield markdown.folded("The whole answer, ready to copy. Nothing has been sent.", text)
+def section(page: Page) -> Section:
+    answer = answer_of(page.report)
+    blocks = [answer.headline, *answer.fixes(page.view), *answer.evidence(page.view)]
+    has_room = page.view.limits.get(Priority.CAUSES_IN_FULL) != 0
+    if has_room and (answer.verdict != "not known yet" or answer.unsettled):
+        title = "The whole answer, ready to copy. Nothing has been sent."
+        blocks.append(Section(title, [Copyable(_message(page, answer))], folded=True))
+    return Section("For ONNX's release manager", blocks)
+
+
+def _message(page: Page, answer: Answer) -> list[Block]:
+    view = View(page.view.limits)  # a view of its own, so that what is left out is not counted twice
+    groups = logged_groups(page.report)[: view.limits.get(Priority.CAUSES_IN_FULL)]
+    samples = [Section(title_of(group), sample_of(group, view)) for group in groups]
+    return [*answer.in_full(view), *samples]

@@ -1,0 +1,49 @@
+"""What a person asks of the kernels step, with `integrate kernels` or otherwise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.kernels.named_ops import plan_named
+from orchestrator.kernels.plan import KernelsPlan, chosen_providers, configured_providers
+from orchestrator.kernels.scope import Scope, choose_scope
+from orchestrator.project import Project
+
+
+@dataclass(frozen=True)
+class KernelsRequest:
+    ref: str | None = None
+    from_ref: str | None = None
+    providers: Sequence[str] = ()
+    """Without any, the config's."""
+    ops: Sequence[str] = ()
+    """As they were typed. They are registered although more than their types changed."""
+    backlog: bool = False
+
+    @property
+    def is_a_decision(self) -> bool:
+        """`integrate REF` could not make this commit again, so a colleague's push must not replace it."""
+        return bool(self.ops or self.providers or self.backlog or self.from_ref)
+
+
+@dataclass(frozen=True)
+class KernelsChange:
+    request: KernelsRequest
+    scope: Scope
+    providers: Sequence[str]
+    plan: KernelsPlan
+
+    def apply(self) -> str | None:
+        """Returns the commit, if there was anything to commit. Call it under the project's lock."""
+        if not self.plan.changeset.paths:
+            return None
+        return self.scope.branch.append(self.plan.changeset, generated=not self.request.is_a_decision)
+
+
+def plan_request(project: Project, request: KernelsRequest) -> KernelsChange:
+    if request.providers:
+        providers = chosen_providers(project.playbook, request.providers)
+    else:
+        providers = configured_providers(project)
+    scope = choose_scope(project, request.ref, request.from_ref)
+    plan = plan_named(project, scope, providers, request.ops, backlog=request.backlog)
+    return KernelsChange(request, scope, providers, plan)
