@@ -1,9 +1,13 @@
 """Whether ONNX Runtime would inline an op's function body, and what the body then needs."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import metadata
 
+from orchestrator import __version__
+from orchestrator.cache import Cache
 from orchestrator.cpp.source import read_sources
 from orchestrator.git import Snapshot
 from orchestrator.playbook.ops import OpsRules
@@ -11,12 +15,20 @@ from orchestrator.upstream.functions import Bodies
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing
 
+# Importing onnx takes a fifth of the op report's time, so its answers are kept.
+_INSTALLED = Cache("installed-bodies")
+
 
 def registered_domains(snapshot: Snapshot, rules: OpsRules) -> set[str] | None:
     """Those whose schemas the runtime registers. `None` if the checkout does not tell."""
-    sources = read_sources(snapshot, [rules.schema_file] if rules.schema_file else [])
-    calls = rules.schema_calls.items()
-    return {domain for source in sources for domain, call in calls if f"{call}(" in source.code} or None
+    if rules.schema_file is None:
+        return None
+    domains = set()
+    for source in read_sources(snapshot, [rules.schema_file]):
+        for domain, function in rules.schema_calls.items():
+            if f"{function}(" in source.code:
+                domains.add(domain)
+    return domains or None
 
 
 class Inliner:
@@ -31,23 +43,22 @@ class Inliner:
         self._domains = domains
 
     def refusal(self, schema: Schema, opset: int | None = None) -> str | None:
-        """Why it would not, in a model at `opset` or else at the last opset that uses this version."""
+        """Why the runtime would not inline it. `opset` defaults to the last one that uses this version."""
         if self._domains and schema.domain not in self._domains:
             return f"the runtime does not register the domain {schema.domain}"
         bodies = self._bodies(schema)
         if not bodies or schema.domain != DEFAULT_DOMAIN:
             return None
         opset = opset or self._schemas.last_opset(schema)
-        written_for = max((each for each in bodies if each <= opset), default=None)
+        written_for = _body_opset(bodies, opset)
         if written_for is None:
             return f"its function body exists only from opset {min(bodies)}"
         # A fixed body is taken only while each of its ops has the version that it was written with.
-        changed = [
-            name
-            for name in sorted(bodies[written_for] or ())
-            if self._schemas.newest(DEFAULT_DOMAIN, name, opset)
-            is not self._schemas.newest(DEFAULT_DOMAIN, name, written_for)
-        ]
+        changed = []
+        for name in sorted(bodies[written_for] or ()):
+            then = self._schemas.newest(DEFAULT_DOMAIN, name, written_for)
+            if self._schemas.newest(DEFAULT_DOMAIN, name, opset) is not then:
+                changed.append(name)
         if changed:
             changes = f"{listing(changed, 3)} changed"
             return f"its function body is for opset {written_for}, and {changes} by opset {opset}"
@@ -55,33 +66,63 @@ class Inliner:
 
     def knowing_function(self, schema: Schema) -> Schema:
         """The docs tell whether an op is a function only for its newest version."""
-        return replace(schema, function=bool(self._bodies(schema))) if schema.function is None else schema
+        if schema.function is None:
+            return replace(schema, function=bool(self._bodies(schema)))
+        return schema
 
     def ops_in(self, schema: Schema, opset: int, *, build: bool) -> list[Schema] | None:
         """What a plain node expands to, or `None` if that is not known.
 
-        A body that depends on the node takes the installed onnx, which is slow to import, and `build`.
+        With `build`, the installed onnx builds a body that depends on the node.
         """
         bodies = self._bodies(schema)
-        names = bodies.get(max((each for each in bodies if each <= opset), default=0))
+        names = bodies.get(_body_opset(bodies, opset) or 0)
         if names is None and build:
-            from orchestrator.ops.installed import ops_in_body
-
-            names = ops_in_body(schema, opset)
+            names = _built_by_installed_onnx(schema, opset)
         if not names:
             return None
         inner_opset = opset if schema.domain == DEFAULT_DOMAIN else None
         found = (self._schemas.newest(DEFAULT_DOMAIN, name, inner_opset) for name in sorted(names))
-        return [each for each in found if each]
+        return [inner for inner in found if inner]
 
     def _bodies(self, schema: Schema) -> Bodies:
         key = schema.name, schema.version
         if key not in self._known:
-            from orchestrator.ops.installed import bodies_of
-
-            self._known[key] = bodies_of(schema)
+            self._known[key] = _bodies_in_installed_onnx(schema)
         return self._known[key]
 
     @cached_property
     def _known(self) -> dict[tuple[str, int], Bodies]:
         return dict(self._read_bodies())
+
+
+def _body_opset(bodies: Bodies, opset: int) -> int | None:
+    """The opset for which the body was written that a model at `opset` gets."""
+    return max((written_for for written_for in bodies if written_for <= opset), default=None)
+
+
+def _bodies_in_installed_onnx(schema: Schema) -> Bodies:
+    def ask() -> bytes:
+        from orchestrator.ops.installed import bodies_of
+
+        return json.dumps(bodies_of(schema), default=sorted).encode()
+
+    saved = json.loads(_INSTALLED.value((_versions(), schema.label), ask))
+    return {int(opset): None if names is None else frozenset(names) for opset, names in saved.items()}
+
+
+def _built_by_installed_onnx(schema: Schema, opset: int) -> frozenset[str]:
+    def ask() -> bytes:
+        from orchestrator.ops.installed import ops_in_body
+
+        return json.dumps(sorted(ops_in_body(schema, opset) or ())).encode()
+
+    # The node is made from the schema, which can change without a new version.
+    types = sorted((variable, sorted(allowed)) for variable, allowed in schema.types.items())
+    inputs = (_versions(), schema.label, opset, schema.parameters, schema.attributes, types)
+    return frozenset(json.loads(_INSTALLED.value(inputs, ask)))
+
+
+@cache
+def _versions() -> tuple[str, str]:
+    return __version__, metadata.version("onnx")

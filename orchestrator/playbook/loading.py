@@ -1,5 +1,6 @@
 """Finds a playbook, and lays it over those that it extends."""
 
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +35,20 @@ def defined_names(name_or_file: str, dotted_key: str) -> set[str]:
 def recognise(snapshot: Snapshot) -> Playbook:
     """The built-in playbook that fits a checkout."""
     for name, path in built_in_playbooks().items():
-        table = read_toml(path)
+        table = _read_table(path)
         if snapshot.gitlink(table["submodule"]) and all(map(snapshot.glob, table.get("recognise", ()))):
             return load_playbook(name)
     raise UsageError(
         f"{snapshot.repository.path} is no known project ({', '.join(built_in_playbooks())}).",
         "Run this in a checkout of one, pass --repo DIR, or describe the project with --playbook FILE.",
     )
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    """A built-in playbook is known to be valid UTF-8 and TOML, and every command would pay for the checks."""
+    if path in built_in_playbooks().values():
+        return tomllib.loads(path.read_text(encoding="utf-8"))
+    return read_toml(path)
 
 
 def _locate(name_or_file: str, folder: Path) -> Path:
@@ -61,7 +69,7 @@ def _read(path: Path, extended_by: tuple[Path, ...], *, replacing: bool = True) 
         raise UsageError(
             f"{path} extends itself, or more than {MAX_EXTENDS} levels of playbooks.", "Correct 'extends'."
         )
-    table = read_toml(path)
+    table = _read_table(path)
     _refuse_mistyped_loading_keys(table, path)
     if (version := str(table.pop("format", FORMAT)).strip()) != str(FORMAT):
         raise UsageError(
