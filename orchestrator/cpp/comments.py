@@ -33,7 +33,8 @@ def blank_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def blank_comments(text: str) -> str:
-    return _COMMENT_OR_LITERAL.sub(lambda match: blank(match[0]) if match[0][0] == "/" else match[0], text)
+    matches = _COMMENT_OR_LITERAL.finditer(text)
+    return blank_spans(text, (match.span() for match in matches if text[match.start()] == "/"))
 
 
 def blank_disabled(code: str) -> str:
@@ -43,7 +44,8 @@ def blank_disabled(code: str) -> str:
     spans, start, depth = [], None, 0
     for directive in _CONDITIONAL.finditer(code):
         if start is None:
-            start = directive.end() if _DISABLED.search(directive[0]) else None
+            if _DISABLED.search(directive[0]):
+                start = directive.end()
         elif directive[1] == "if":
             depth += 1
         elif depth == 0:
@@ -51,4 +53,6 @@ def blank_disabled(code: str) -> str:
             start = None
         elif directive[1] == "endif":
             depth -= 1
-    return blank_spans(code, spans if start is None else [*spans, (start, len(code))])
+    if start is not None:  # it is never closed
+        spans.append((start, len(code)))
+    return blank_spans(code, spans)

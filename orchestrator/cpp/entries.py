@@ -11,7 +11,7 @@ BUILD = "BuildKernelCreateInfo"
 CLASS_NAME = re.compile(r"(ONNX_OPERATOR_(VERSIONED_)?(?:[A-Z_]*TYPED_)?KERNEL_CLASS_NAME)\s*+\(([^()]*+)\)")
 VERSION = re.compile(r"[0-9]{1,9}")
 
-# With a body after it, it is the template's definition.
+# A match with a body after it would be the template's definition, and no entry.
 _ENTRY = rf"(?P<before>{BUILD}\s*+<\s*+(?:class\s++)?)(?P<named>[^<>;]*+)>(?!\s*+\(\s*+\)\s*+\{{)"
 _CALL = re.compile(r"(?:\w*+::)*+((\w++)\s*+\(([^()]*+)\))\s*+")
 
@@ -50,17 +50,21 @@ class EntryAlias(NamedTuple):
     """Those of `macro`: constants, and the alias's own parameters."""
 
     def arguments_for(self, before: str, macro: str, arguments: Sequence[str]) -> list[str] | None:
-        """What to call it with to get this entry. `None` if it cannot write that."""
-        given = dict(zip(self.arguments, arguments, strict=False))
-        written = [given.get(each) if each in self.parameters else each for each in self.arguments]
-        fits = (self.before, self.macro, written) == (before, macro, list(arguments))
-        return (
-            [given[each] for each in self.parameters] if fits and given.keys() >= {*self.parameters} else None
-        )
+        """What to call the alias with to get this entry. `None` if it cannot write that."""
+        if (self.before, self.macro, len(self.arguments)) != (before, macro, len(arguments)):
+            return None
+        values: dict[str, str] = {}
+        for own, wanted in zip(self.arguments, arguments, strict=True):
+            written = values.setdefault(own, wanted) if own in self.parameters else own
+            if written != wanted:
+                return None
+        if len(values) < len(self.parameters):
+            return None
+        return [values[parameter] for parameter in self.parameters]
 
 
 def entry_aliases(file: CppFile) -> dict[str, EntryAlias]:
-    """Without those that the file defines more than once."""
+    """An alias that the file defines more than once is left out."""
     aliases, names = {}, [define.name for define in file.defines]
     for define in file.defines:
         entry = re.fullmatch(_ENTRY, spelling(define.body))
@@ -77,13 +81,17 @@ def opening(before: str) -> str:
 
 def read_class_name(call: re.Match[str]) -> ClassName | None:
     """`call` is a match of `CLASS_NAME`."""
-    arguments = tuple(map(str.strip, call[3].replace("\\", "").split(",")))
-    at = 4 if call[2] else 3  # of the first type, or of the op
-    if len(arguments) <= at or not (VERSION.fullmatch(arguments[2]) and VERSION.fullmatch(arguments[at - 1])):
+    macro, is_versioned, listed = call.groups()
+    arguments = tuple(map(str.strip, listed.replace("\\", "").split(",")))
+    types_at = 4 if is_versioned else 3
+    versions = arguments[2:types_at]
+    if len(arguments) <= types_at or not all(map(VERSION.fullmatch, versions)):
         return None
     provider, domain = arguments[:2]
-    start, end = int(arguments[2]), int(arguments[3]) if call[2] else None
-    return ClassName(call[1], arguments, provider, domain, start, end, arguments[at:-1], arguments[-1])
+    end = int(versions[1]) if is_versioned else None
+    return ClassName(
+        macro, arguments, provider, domain, int(versions[0]), end, arguments[types_at:-1], arguments[-1]
+    )
 
 
 def table_entries(file: CppFile) -> Iterator[Entry]:
@@ -93,15 +101,16 @@ def table_entries(file: CppFile) -> Iterator[Entry]:
     # A leading \b would keep the engine from skipping to the first letters of these names.
     calls = (rf"{name}(?<!\w{name})\s*\([^()]*\)" for name in aliases)
     for entry in re.finditer("|".join([_ENTRY, *calls]), file.statements):
-        named = entry["named"] or entry[0]
+        before, named = entry["before"] or "", entry["named"] or entry[0]
         if name := CLASS_NAME.fullmatch(named):
-            yield Entry(entry.span(), entry["before"] or "", name[1], read_class_name(name))
+            yield Entry(entry.span(), before, name[1], read_class_name(name))
         elif named.strip() != "void":
             call = _CALL.fullmatch(named)
-            yield Entry(entry.span(), entry["before"] or "", call[2] if call else "", _resolve(call, macros))
+            yield Entry(entry.span(), before, call[2] if call else "", _resolve(call, macros))
 
 
 def _resolve(call: re.Match[str] | None, macros: Macros) -> ClassName | None:
+    """Expands the file's own macros until a class name appears."""
     for _ in range(MAX_MACRO_DEPTH):
         if call and (name := CLASS_NAME.fullmatch(call[1])):
             return read_class_name(name)

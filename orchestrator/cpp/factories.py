@@ -16,5 +16,7 @@ _BUILDER = re.compile(r"KernelDefBuilder\b[^;]*?\.Build\(\)")
 def builders_of(file: CppFile, function: str) -> Iterator[str]:
     """The builders in a template's body, which ends at the first brace that starts a line."""
     body = re.search(rf"\b{function}\s*\([^()]*\)\s*\{{(?s:.*?)\n\}}", file.statements)
-    for builder in _BUILDER.finditer(file.statements, *body.span()) if body else ():
+    if body is None:
+        return
+    for builder in _BUILDER.finditer(file.statements, *body.span()):
         yield spelling(tuple(tokenise(file.statements, *builder.span())))

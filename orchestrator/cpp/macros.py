@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 MAX_MACRO_DEPTH = 16
+DEPTH_CHANGE = {"(": 1, ")": -1}
 
 _TOKEN = re.compile(r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'|\w+|##|[^\s\\]""")
 
@@ -45,27 +46,37 @@ class Define:
     def substitute(self, arguments: Sequence[Tokens]) -> Tokens | None:
         """The body with these arguments in it. `None` if their number is wrong."""
         names, values = list(self.parameters), list(arguments)
+        if not names and values == [()]:  # `MACRO()` reads as one empty argument
+            values = []
         if names[-1:] == ["..."] and len(values) >= len(names) - 1:
             fixed = len(names) - 1
-            names[-1], values[fixed:] = "__VA_ARGS__", [joined(values[fixed:])]
-        if len(names) != len(values) and (names or values != [()]):
+            names[-1] = "__VA_ARGS__"
+            values[fixed:] = [joined(values[fixed:])]
+        if len(names) != len(values):
             return None
-        by_name = dict(zip(names, values, strict=False))
-        result = [value for token in self.body for value in by_name.get(token.text, (token,))]
-        for at in reversed([at for at, token in enumerate(result[1:-1], 1) if token.text == "##"]):
-            result[at - 1 : at + 2] = [Token("".join(each.text for each in result[at - 1 : at + 2 : 2]))]
-        return tuple(result)
+        by_name = dict(zip(names, values, strict=True))
+        tokens: list[Token] = []
+        for token in self.body:
+            tokens += by_name.get(token.text, (token,))
+        for at in reversed(range(1, len(tokens) - 1)):
+            if tokens[at].text == "##" and at + 1 < len(tokens):
+                tokens[at - 1 : at + 2] = [Token(tokens[at - 1].text + tokens[at + 1].text)]
+        return tuple(tokens)
 
 
 Macros = Mapping[str, Define]
 
 
 def joined(arguments: Iterable[Tokens]) -> Tokens:
-    return tuple(token for argument in arguments for token in (Token(","), *argument))[1:]
+    """With commas between them."""
+    tokens: list[Token] = []
+    for argument in arguments:
+        tokens += (Token(","), *argument)
+    return tuple(tokens[1:])
 
 
 def spelling(tokens: Tokens) -> str:
-    """The same for all ways to space and wrap these tokens."""
+    """The tokens as text, which is the same however the file spaces and wraps them."""
     return re.sub(r"(?<=[^\w,]) | (?=\W)", "", " ".join(token.text for token in tokens))
 
 
@@ -88,6 +99,6 @@ def read_call(name: Token, following: Iterator[Token]) -> Call | None:
                 return Call(name.text, tuple(map(tuple, arguments)), name.offset, tuple(separators))
             arguments.append([])
         else:
-            depth += (token.text == "(") - (token.text == ")")
+            depth += DEPTH_CHANGE.get(token.text, 0)
             arguments[-1].append(token)
     return None

@@ -48,7 +48,7 @@ ListingKind = Literal["declaration", "entry", "other"]
 
 
 class Symbol(NamedTuple):
-    """What a kernel's class name is made of, beside its provider."""
+    """The parts of a kernel's class name, apart from its provider."""
 
     domain: str
     name: str
@@ -58,7 +58,9 @@ class Symbol(NamedTuple):
 
     def __str__(self) -> str:
         versions = f"{self.start}+" if self.end is None else f"{self.start}-{self.end}"
-        return f"{self.name} {versions}" + (f" ({self.types})" if self.types else "")
+        if self.types:
+            return f"{self.name} {versions} ({self.types})"
+        return f"{self.name} {versions}"
 
     def is_open_at(self, version: int) -> bool:
         return (self.start, self.end) == (version, None)
@@ -163,8 +165,10 @@ def _expand_into(
     if kernel := _kernel(name, arguments):
         expansion.kernels.append(kernel)
         return
-    may_go_on = len(within) < MAX_MACRO_DEPTH and expansion.calls <= MAX_CALLS_IN_A_MACRO
-    body = macros[name].substitute(arguments) if name in macros and name not in within and may_go_on else None
+    body = None
+    is_within_limits = len(within) < MAX_MACRO_DEPTH and expansion.calls <= MAX_CALLS_IN_A_MACRO
+    if name in macros and name not in within and is_within_limits:
+        body = macros[name].substitute(arguments)
     if body is None:
         expansion.other_code += [name, spelling(joined(arguments))]
         return
@@ -188,7 +192,10 @@ def _kernel(macro: str, arguments: Sequence[Tokens]) -> Kernel | None:
     versions = texts[versions_at:types_at]
     if len(texts) < builder_at + 2 or not all(map(VERSION.fullmatch, versions)):
         return None
-    domain, provider = (_CPU_DOMAIN[shape["domain"]], _CPU) if shape["cpu"] else (texts[1], texts[types_end])
+    if shape["cpu"]:
+        domain, provider = _CPU_DOMAIN[shape["domain"]], _CPU
+    else:
+        domain, provider = texts[1], texts[types_end]
     end = int(versions[1]) if shape["versioned"] else None
     symbol = Symbol(domain, texts[0], int(versions[0]), end, "_".join(texts[types_at:types_end]))
     implementation = ", ".join(texts[builder_at + 1 :])
@@ -209,17 +216,19 @@ class KernelFile(CppFile):
     @cached_property
     def registering_macros(self) -> set[str]:
         """The runtime's defining macros that the file uses, and its own macros that lead to them."""
-        names = {
-            name for name in re.findall(r"ONNX_\w*KERNEL(?:_EX)?\b", self.text) if is_defining_macro(name)
-        }
-        while names and (
-            more := {d.name for d in self.defines if any(token.text in names for token in d.body)} - names
-        ):
-            names |= more
+        names = set(filter(is_defining_macro, re.findall(r"ONNX_\w*KERNEL(?:_EX)?\b", self.text)))
+        newest = set(names)
+        while newest:
+            callers = {
+                define.name for define in self.defines if any(token.text in newest for token in define.body)
+            }
+            newest = callers - names
+            names |= newest
         return names
 
     def macros_at(self, offset: int) -> dict[str, Define]:
-        return {name: d for name, d in self.defines_at(offset).items() if name in self.registering_macros}
+        defines = self.defines_at(offset)
+        return {name: define for name, define in defines.items() if name in self.registering_macros}
 
     def calls_in(self, define: Define) -> Iterator[Call]:
         """The registering calls in the body of a macro."""
@@ -245,33 +254,33 @@ class KernelFile(CppFile):
 
     @cached_property
     def definitions(self) -> list[Definition]:
-        return [
-            Definition(self, call.start, kernel.provider, kernel.symbol, kernel, call)
-            for call, expansion in self.expansions
-            for kernel in expansion.kernels
-        ] + [each for each in self._factory_calls if isinstance(each, Definition)]
+        definitions = []
+        for call, expansion in self.expansions:
+            for kernel in expansion.kernels:
+                definitions.append(Definition(self, call.start, kernel.provider, kernel.symbol, kernel, call))
+        return definitions + [call for call in self._factory_calls if isinstance(call, Definition)]
 
     @cached_property
     def _factory_calls(self) -> list[Definition | Listing]:
         found: list[Definition | Listing] = []
-        for call in FACTORY_CALL.finditer(self.statements) if "KernelInfo<" in self.text else ():
+        if "KernelInfo<" not in self.text:
+            return found
+        for call in FACTORY_CALL.finditer(self.statements):
             at, function = call.start(), call["function"]
             end = int(call["end"]) if call["end"] else None
             symbol = Symbol("kOnnxDomain", call["op"], int(call["start"]), end, "")
             if not self.statements[self.line_start(at) : at].lstrip().startswith("template"):
                 found.append(Listing(self, at, "", symbol, "entry", call.end(), "", "", (), factory=function))
             elif builder := next(builders_of(self, function), None):
-                kernel, written = (
-                    Kernel("", symbol, builder, "", at),
-                    Call(function, (), at, (call.end() - 1,)),
-                )
+                kernel = Kernel("", symbol, builder, "", at)
+                written = Call(function, (), at, (call.end() - 1,))
                 found.append(Definition(self, at, "", symbol, kernel, written, factory=function))
         return found
 
     @cached_property
     def listings(self) -> list[Listing]:
         """Every use of a kernel's class name, in the file's order."""
-        listings = [each for each in self._factory_calls if isinstance(each, Listing)]
+        listings = [call for call in self._factory_calls if isinstance(call, Listing)]
         if "_CLASS_NAME" not in self.text:
             return listings
         in_entries = set()

@@ -88,12 +88,12 @@ class CppFile:
         """The macros that are certain to be defined there, whatever the build's switches."""
         guards = self.guards_at(offset)
         latest = {define.name: define for define in self.defines if define.start < offset}
-        return {
-            name: define
-            for name, define in latest.items()
-            if holds_within(self.guards_at(define.start), guards)
-            and not any(define.start < at < offset for at in self._undefined.get(name, ()))
-        }
+        certain = {}
+        for name, define in latest.items():
+            is_undefined = any(define.start < undef < offset for undef in self._undefined.get(name, ()))
+            if not is_undefined and holds_within(self.guards_at(define.start), guards):
+                certain[name] = define
+        return certain
 
     def guards_at(self, offset: int) -> Guards:
         starts, stacks = self._conditions
@@ -135,9 +135,11 @@ class CppFile:
         """Searching for `#` is far quicker than trying each start of a line."""
         found, end = [], 0
         while (mark := self.code.find("#", end)) >= 0:
-            directive = _DIRECTIVE.match(self.code, self.line_start(mark))
-            found += [directive] if directive else []
-            end = directive.end() if directive else self.line_end(mark)
+            if directive := _DIRECTIVE.match(self.code, self.line_start(mark)):
+                found.append(directive)
+                end = directive.end()
+            else:
+                end = self.line_end(mark)
         return found
 
     @cached_property
@@ -175,8 +177,12 @@ def read_documents(snapshot: Snapshot, paths: Iterable[str]) -> Iterator[tuple[s
                 f"{path} is larger than the limit of {MAX_SOURCE_BYTES // MEGABYTE} MB.",
                 "Check that the playbook names the right file.",
             )
-        # Only UTF-16 and UTF-32 hold zero bytes. Any other text is written back as it was, with no guess.
-        yield path, Document.detect(content) if b"\0" in content else Document.decode(content)
+        yield path, decode_source(content)
+
+
+def decode_source(content: bytes) -> Document:
+    """Only UTF-16 and UTF-32 hold zero bytes. Other text keeps its bytes, and needs no slow guess."""
+    return Document.detect(content) if b"\0" in content else Document.decode(content)
 
 
 def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:
@@ -184,6 +190,7 @@ def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:
 
 
 def holds_within(outer: Guards, inner: Guards) -> bool:
+    """Whether `inner` is the same place as `outer`, or lies under further conditions within it."""
     return inner[: len(outer)] == outer
 
 

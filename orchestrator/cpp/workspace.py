@@ -17,7 +17,7 @@ Files = Mapping[str, KernelFile]
 
 
 class Workspace:
-    """Hands out files with line feeds alone, and saves them as they came."""
+    """Hands out files whose lines end in a line feed, and saves them with their own line ends."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -25,12 +25,12 @@ class Workspace:
         self._files: dict[str, KernelFile] = {}
 
     def read(self, paths: Iterable[str]) -> dict[str, KernelFile]:
-        """Without the paths that are no file."""
+        """A path that is no file is left out."""
         wanted = list(paths)
-        for path, saved in read_documents(
-            self.snapshot, (path for path in wanted if path not in self._files)
-        ):
-            self._saved[path], self._files[path] = saved, KernelFile(path, saved.text)
+        unread = [path for path in wanted if path not in self._files]
+        for path, saved in read_documents(self.snapshot, unread):
+            self._saved[path] = saved
+            self._files[path] = KernelFile(path, saved.text)
         return {path: self._files[path] for path in wanted if path in self._files}
 
     def read_cpp(self, globs: Iterable[str], exclude: Iterable[str]) -> dict[str, KernelFile]:
@@ -38,12 +38,13 @@ class Workspace:
         return self.read(path for path in paths if not glob_matches(path, exclude))
 
     def encoded(self, files: Files) -> dict[str, bytes]:
-        """The content of those that differ from the snapshot."""
-        return {
-            path: self._saved[path].encode(_with_line_ends_of(self._saved[path], file.text))
-            for path, file in files.items()
-            if file.text != self._files[path].text
-        }
+        """The content of the files that differ from the snapshot."""
+        contents = {}
+        for path, file in files.items():
+            if file.text != self._files[path].text:
+                saved = self._saved[path]
+                contents[path] = saved.encode(_with_line_ends_of(saved, file.text))
+        return contents
 
 
 class Headers:
@@ -60,16 +61,16 @@ class Headers:
         found = {file.path: file}
         latest = dict(found)
         while latest:
-            paths = (path for each in latest.values() for path in self._included_by(each))
+            paths = (path for header in latest.values() for path in self._included_by(header))
             latest = self._workspace.read(path for path in paths if path not in found)
             found |= latest
         return list(found.values())
 
     def _included_by(self, file: KernelFile) -> Iterator[str]:
         for name in _INCLUDE.findall(file.text):
-            beside = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), name))
+            in_same_folder = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), name))
             for path in self._by_name.get(posixpath.basename(name), ()):
-                if path == beside or ("/" in name and path.endswith(f"/{name}")):
+                if path == in_same_folder or ("/" in name and path.endswith(f"/{name}")):
                     yield path
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
@@ -51,6 +52,7 @@ def draft(history: History, path: str, rule: FileRule) -> Draft:
     writer = _Writer(history, path, saved)
     parameters, ranges = dict(writer.new_parameters()), dict(writer.new_ranges())
     writer.note_unreadable(rule.inputs)
+    # What takes the place of each saved line, so that the line numbers in `saved` stay valid.
     lines: list[list[str]] = [[line] for line in text.split("\n")]
     for key in {*parameters, *ranges}:
         entry = saved[key]
@@ -60,11 +62,12 @@ def draft(history: History, path: str, rule: FileRule) -> Draft:
         for index in entry.lines:
             lines[index] = []
         lines[entry.lines[0]] = list(_rows(key[1][1], entry))
-    changes = [
-        *([f"ranges of {counted(len(ranges), 'op')}"] if ranges else []),
-        *([counted(len(parameters), "parameters cell")] if parameters else []),
-    ]
-    return Draft("\n".join(line for each in lines for line in each), series(changes), tuple(writer.left))
+    changes = []
+    if ranges:
+        changes.append(f"ranges of {counted(len(ranges), 'op')}")
+    if parameters:
+        changes.append(counted(len(parameters), "parameters cell"))
+    return Draft("\n".join(chain.from_iterable(lines)), series(changes), tuple(writer.left))
 
 
 def read_doc(path: str, text: str) -> Doc:
@@ -92,18 +95,22 @@ def _rows(name: str, entry: Entry) -> Iterator[str]:
 
 def _range_text(span: Range) -> str:
     start, end = span
-    return f"{start}+" if end is None else str(start) if start == end else f"[{start}, {end}]"
+    if end is None:
+        return f"{start}+"
+    return str(start) if start == end else f"[{start}, {end}]"
 
 
 def _signature(schema: Schema) -> str:
-    sides = (("in", schema.inputs), ("out", schema.outputs))
-    return "<br> ".join(f"*{side}* {each.name}:**{each.type}**" for side, group in sides for each in group)
+    parts = [f"*in* {parameter.name}:**{parameter.type}**" for parameter in schema.inputs]
+    parts += [f"*out* {parameter.name}:**{parameter.type}**" for parameter in schema.outputs]
+    return "<br> ".join(parts)
 
 
 def parameters_cell(cell: str, op: Op, earlier: Sequence[Schemas], new: Schemas) -> str | None:
-    """Changed by the difference, since the runtime adds schemas of its own. `None` if no onnx explains it.
+    """The cell with the new onnx's signatures. `None` if it holds those of no known onnx.
 
-    `earlier` are those that the cell may have been written for, the oldest first.
+    The runtime adds schemas of its own, so only the old onnx's signatures are taken out. `earlier` are
+    the releases that the cell may have been written for, the oldest first.
     """
 
     def signatures(schemas: Schemas) -> set[str]:
@@ -114,22 +121,26 @@ def parameters_cell(cell: str, op: Op, earlier: Sequence[Schemas], new: Schemas)
     if all(old == wanted for old in olds):
         return cell
     explained = [old for old in (*olds, wanted) if old <= listed]
+    if not explained:
+        return None
+    gone = set[str]().union(*explained)
     # The docs drop the parameters of a version when they deprecate it, and the build does not.
-    retired = (old.get(*each.key) for each in new.history(*op) if each.deprecated for old in earlier)
-    gone = set().union(*explained) - {_signature(schema) for schema in retired if schema}
-    return _OR.join(sorted(listed - gone | wanted)) if explained else None
+    deprecated = [schema.key for schema in new.history(*op) if schema.deprecated]
+    for schemas in earlier:
+        gone -= {_signature(schema) for schema in schemas.history(*op) if schema.key in deprecated}
+    return _OR.join(sorted((listed - gone) | wanted))
 
 
 def rows_for(
     kernels: Mapping[Range, Constraints], rows: Mapping[Range, str], known: Sequence[Known]
 ) -> dict[Range, str]:
     """The types of each range of one op. A new range gets those of a known one with the same constraints."""
-    if unlisted := [
-        span for span in rows if span not in kernels and all(span != each.span for each in known)
-    ]:
-        raise CannotGenerate(f"has a row for {_range_text(unlisted[0])}, which no kernel table lists")
-    # A later cell for the same constraints was written ahead of the change to its kernel.
-    first_cells = {each.constraints: each.types for each in reversed(known)}.values()
+    known_spans = {earlier.span for earlier in known}
+    for span in rows:
+        if span not in kernels and span not in known_spans:
+            raise CannotGenerate(f"has a row for {_range_text(span)}, which no kernel table lists")
+    # If the same constraints got another cell later, someone wrote it before changing the kernel.
+    first_cells = {earlier.constraints: earlier.types for earlier in reversed(known)}.values()
     wanted = {}
     for span, constraints in kernels.items():
         source = _same_types(span, constraints, known)
@@ -145,13 +156,13 @@ def rows_for(
 
 
 def _same_types(span: Range, constraints: Constraints, known: Sequence[Known]) -> Known | None:
-    """The nearest range at or below this one, as it was last written."""
-    same = [
-        each
-        for each in reversed(known)
-        if each.constraints == constraints and (constraints.complete or each.span[0] == span[0])
-    ]
-    return max(same, key=lambda each: (each.span[0] <= span[0], each.span[0]), default=None)
+    """A known range with the same constraints: the nearest at or below this one, as it was last written."""
+    start = span[0]
+    same = []
+    for other in reversed(known):
+        if other.constraints == constraints and (constraints.complete or other.span[0] == start):
+            same.append(other)
+    return max(same, key=lambda other: (other.span[0] <= start, other.span[0]), default=None)
 
 
 def _narrowed_cell(span: Range, constraints: Constraints, known: Sequence[Known]) -> str | None:
@@ -190,7 +201,7 @@ class _Writer:
         self._doc_at = cache(lambda revision: _read_if_possible(revision, path))
         self._kernels_at = cache(ProviderKernels)
         base = history.base
-        # The base branch's checks vouch for its doc, unless onnx moved there and the doc did not.
+        # The base branch's checks keep its doc right, unless onnx moved there and the doc did not.
         for written in history.writers(path, base.snapshot.commit, most=1):
             has_moved = written.snapshot.gitlink(history.playbook.submodule) != base.pinned
             if has_moved and any(history.readable([written])):
@@ -207,9 +218,9 @@ class _Writer:
         base, new = self._revisions[0], self._history.tip.built_schemas
         earlier = list(dict.fromkeys([base.built_schemas, *self._history.readable(self._revisions[1:])]))
         for key, entry in self._saved.items():
-            is_added = key not in self._doc_at(base)
-            # A person's new row is theirs, until onnx changes the op again.
-            written_for = [each for each in earlier[1:] if each.history(*key[1])] if is_added else earlier
+            written_for = earlier
+            if key not in self._doc_at(base):  # a person's new row stays, until onnx changes the op again
+                written_for = [schemas for schemas in earlier[1:] if schemas.history(*key[1])]
             cell = parameters_cell(entry.parameters, key[1], written_for, new)
             if cell is None:
                 self._leave(key, "has parameters that the old onnx does not reproduce")
@@ -223,12 +234,14 @@ class _Writer:
             if section is None or section not in sections or not provider.tables:
                 continue
             old, now = self._kernels_at(base, name), self._kernels_at(self._history.tip, name)
-            edited = {
-                key[1]
-                for key in {*self._saved, *self._doc_at(base)}
-                if key[0] == section
-                and _types(self._saved, key).keys() != _types(self._doc_at(base), key).keys()
-            }
+            edited = set()
+            for key in {*self._saved, *self._doc_at(base)}:
+                saved_ranges, base_ranges = (
+                    _types(self._saved, key).keys(),
+                    _types(self._doc_at(base), key).keys(),
+                )
+                if key[0] == section and saved_ranges != base_ranges:
+                    edited.add(key[1])
             for op in sorted(now.ops_touched_since(old) | edited):
                 key, kernels = (section, op), now.constraints(op)
                 if op not in edited and kernels == old.constraints(op):
@@ -245,21 +258,17 @@ class _Writer:
                     yield key, wanted
 
     def note_unreadable(self, globs: Sequence[str]) -> None:
-        """A provider whose table cannot be read needs a person once that table is edited, until a row is."""
+        """Asks for a person when a table that cannot be read was edited, and none of its rows was."""
         base, tip = self._revisions[0], self._history.tip
         providers = self._history.playbook.table(OpsRules).providers.values()
         readable = {provider.doc_section for provider in providers if provider.tables}
         old = self._doc_at(base)
-        if all(
-            _types(self._saved, key) == _types(old, key)
-            for key in {*self._saved, *old}
-            if key[0] not in readable
-        ):
-            self.left += (
-                f"{path} was edited, and only a build can tell its rows"
-                for path in (tip.snapshot.glob(*globs) if globs else ())
-                if tip.identity(path) != base.identity(path)
-            )
+        for key in {*self._saved, *old}:
+            if key[0] not in readable and _types(self._saved, key) != _types(old, key):
+                return
+        for path in tip.snapshot.glob(*globs) if globs else ():
+            if tip.identity(path) != base.identity(path):
+                self.left.append(f"{path} was edited, and only a build can tell its rows")
 
     def _known(self, provider: str, key: tuple[str, Op]) -> Iterator[Known]:
         """From the base, and from each commit that changed the op's rows since."""

@@ -77,8 +77,10 @@ class ProviderKernels:
         # A header's lists of types reach the kernels beside it.
         folders = {posixpath.dirname(path) for path in changed if path.endswith((".h", ".hpp", ".cuh"))}
         affected = changed | {path for path in paths if posixpath.dirname(path) in folders}
-        files = (file for side in (self, old) for file in side._revision.read(affected).values())
-        names = {each.symbol.name for file in files for each in file.definitions}
+        names: set[str] = set()
+        for side in (self, old):
+            for file in side._revision.read(affected).values():
+                names.update(definition.symbol.name for definition in file.definitions)
         return {op for op in ops if op[1] in names or self._listed(op) != old._listed(op)}
 
     def _listed(self, op: Op) -> set[tuple[Range, tuple[str, ...]]]:

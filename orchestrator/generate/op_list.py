@@ -50,9 +50,10 @@ def draft(history: History, path: str, _rule: FileRule) -> Draft:
                 removed.append(op_label(*row.key))
             else:
                 left.append(f"it lists {op_label(*row.key)}, which onnx does not have")
-        for schema in (each for each in schemas.history(*op) if kept and each.version > kept[-1].key.version):
-            edits.append(_copied(file, kept[-1].match, schema.version))
-            added.append(schema.label)
+        for schema in schemas.history(*op):
+            if kept and schema.version > kept[-1].key.version:
+                edits.append(_copied(file, kept[-1].match, schema.version))
+                added.append(schema.label)
     return Draft(apply_edits(file.text, edits), "; ".join(_changes(added, removed)), tuple(left))
 
 

@@ -15,6 +15,7 @@ from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.op_list import read_rows
 from orchestrator.generate.rules import FileRule
 from orchestrator.playbook.ops import OpsRules
+from orchestrator.runtime.matching import constraint_name
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 from orchestrator.words import counted, listing
 
@@ -35,7 +36,7 @@ def draft(history: History, path: str, rule: FileRule) -> Draft:
 
     def make(revision: Revision) -> Resolver:
         domains = history.playbook.table(OpsRules).domains
-        rows = (row.key for each in revision.matching(rule.inputs) for row in read_rows(each, domains))
+        rows = (row.key for source in revision.matching(rule.inputs) for row in read_rows(source, domains))
         return resolver_for(rows, revision.built_schemas, saved)
 
     wanted = make(history.tip)
@@ -67,8 +68,7 @@ def arguments_of(schema: Schema) -> Arguments:
     arguments: Arguments = {}
     for kind, parameters in enumerate((schema.inputs, schema.outputs)):
         for index, parameter in enumerate(parameters):
-            type_string = parameter.type if parameter.type in schema.types else parameter.name
-            arguments.setdefault(type_string, []).append((kind, index))
+            arguments.setdefault(constraint_name(schema, parameter), []).append((kind, index))
     return arguments
 
 
@@ -98,14 +98,16 @@ def as_text(data: bytes, indent: str) -> str:
 
 
 def decode(data: bytes) -> Resolver:
+    resolver: Resolver = {}
     try:
         root = Table(data, Get(packer.uoffset, data, 0))
-        return {
-            _string(op): {_string(entry): list(map(_argument, _tables(entry, 1))) for entry in _tables(op, 1)}
-            for op in _tables(root, 0)
-        }
+        for op in _tables(root, 0):
+            arguments = resolver[_string(op)] = {}
+            for entry in _tables(op, 1):
+                arguments[_string(entry)] = [_argument(table) for table in _tables(entry, 1)]
     except (struct.error, TypeError, ValueError) as error:
         raise CannotGenerate("its byte array is damaged") from error
+    return resolver
 
 
 def _slot(field: int) -> int:
@@ -155,7 +157,9 @@ def encode(resolver: Resolver) -> bytes:
         return [table(builder.CreateSharedString(key), vector(children[key])) for key in keys]
 
     def entries(arguments: Arguments) -> list[int]:
-        return keyed({name: [argument(*each) for each in arguments[name]] for name in sorted(arguments)})
+        return keyed(
+            {name: [argument(kind, index) for kind, index in arguments[name]] for name in sorted(arguments)}
+        )
 
     builder.Finish(table(vector(keyed({op: entries(resolver[op]) for op in sorted(resolver)}))), _IDENTIFIER)
     return bytes(builder.Output())

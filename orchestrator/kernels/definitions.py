@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Call, Define
@@ -41,11 +41,15 @@ def redefine(
     for _ in range(MAX_MACRO_DEPTH):
         try:
             splitter = _Splitter(file, update, width, dropped)
-            edits = splitter.edits([each for each in file.definitions if each.kernel in kernels], remark)
+            definitions = [definition for definition in file.definitions if definition.kernel in kernels]
+            edits = splitter.edits(definitions, remark)
         except _VersionedMacroNeeded as needed:
             file = file.edited([needed.edit])
         except UnsafeEdit as unsafe:
-            raise unsafe if file is original else UnsafeEdit(unsafe.reason, opened[0].location) from None
+            if file is original:
+                raise
+            # Its line is one of the edited file, which is thrown away.
+            raise UnsafeEdit(unsafe.reason, opened[0].location) from None
         else:
             file = file.edited(edits)
             break
@@ -96,7 +100,7 @@ class _Splitter:
         return Edit(offset, offset + len(str(self.update.previous)), str(self.update.version))
 
     def _moved_to_versioned_macro(self, define: Define, definitions: list[Definition]) -> list[_Split]:
-        """For a macro with the version in its body: its calls go to its versioned form, and it is bumped."""
+        """For a macro with the version in its body. Its old calls become calls of its versioned form."""
         previous, splits = str(self.update.previous), []
         if previous in re.findall(r"\d+", define.name) or len(list(self.file.calls_in(define))) > 1:
             return []
@@ -112,13 +116,8 @@ class _Splitter:
     def _split(self, offset: int, define: Define | None, definition: Definition) -> _Split:
         """Splits the call that spells the version at `offset`."""
         calls = self.file.calls_in(define) if define else [definition.call]
-        spelt = (
-            (call, at)
-            for call in calls
-            for at, tokens in enumerate(call.arguments)
-            if [token.offset for token in tokens] == [offset]
-        )
-        if offset < 0 or (found := next(spelt, None)) is None:
+        found = _argument_at(calls, offset)
+        if found is None:
             raise UnsafeEdit("its version is put together by a macro", definition.location)
         call, at = found
         macros = self.file.macros_at(definition.start)
@@ -175,7 +174,8 @@ class _Splitter:
         if not copies:
             return
         is_tall = any("\n" in copy.text for copy in copies)
-        in_dense_list = not is_tall and file.code[end : file.line_end(end + 1)].strip()[:1] not in ("", "}")
+        next_line = file.code[end : file.line_end(end + 1)].strip()
+        in_dense_list = not is_tall and next_line and not next_line.startswith("}")
         heading = f"{comment(remark, file.indentation(last.call.start), width)}\n" if remark else ""
         block = under_guards(file.guards_at(end), copies, "\n\n" if is_tall else "\n")
         yield Edit(end, end, ("\n" if in_dense_list else "\n\n") + heading + block)
@@ -201,17 +201,28 @@ class _Splitter:
         return Edit(define.start, define.end, heading + text)
 
 
+def _argument_at(calls: Iterable[Call], offset: int) -> tuple[Call, int] | None:
+    """The call and position of the argument that is just the token at `offset`."""
+    if offset < 0:
+        return None
+    for call in calls:
+        for position, tokens in enumerate(call.arguments):
+            if len(tokens) == 1 and tokens[0].offset == offset:
+                return call, position
+    return None
+
+
 def _verify(
     opened: Sequence[Definition], edited: KernelFile, update: OpUpdate, dropped: Container[Symbol]
 ) -> None:
     original = opened[0].file
-    wanted = Counter((each.kernel, each.guards) for each in original.definitions)
-    for each in opened:
-        wanted[each.kernel, each.guards] -= 1
-        wanted[each.kernel.closed_before(update.version), each.guards] += 1
-        if each.symbol not in dropped:
-            wanted[each.kernel.opened_at(update.version), each.guards] += 1
-    if +wanted != Counter((each.kernel, each.guards) for each in edited.definitions):
+    wanted = Counter((definition.kernel, definition.guards) for definition in original.definitions)
+    for definition in opened:
+        wanted[definition.kernel, definition.guards] -= 1
+        wanted[definition.kernel.closed_before(update.version), definition.guards] += 1
+        if definition.symbol not in dropped:
+            wanted[definition.kernel.opened_at(update.version), definition.guards] += 1
+    if +wanted != Counter((definition.kernel, definition.guards) for definition in edited.definitions):
         raise _difference(opened, edited, update)
     if _other_code(original) != _other_code(edited):
         reason = f"{opened[0].call.name} also writes other code, which would change or come twice"
@@ -223,13 +234,17 @@ def _other_code(file: KernelFile) -> Counter[str]:
 
 
 def _difference(opened: Sequence[Definition], edited: KernelFile, update: OpUpdate) -> UnsafeEdit:
-    by_symbol = {(each.provider, each.symbol): each.kernel for each in edited.definitions}
-    for each in opened:
-        was = each.kernel
-        now = by_symbol.get((each.provider, each.symbol.opened_at(update.version)), was)
+    by_symbol = {
+        (definition.provider, definition.symbol): definition.kernel for definition in edited.definitions
+    }
+    for definition in opened:
+        was = definition.kernel
+        now = by_symbol.get((definition.provider, definition.symbol.opened_at(update.version)), was)
         if now.implementation != was.implementation:
             change = f"`{was.implementation}` would become `{now.implementation}`"
-            return UnsafeEdit(f"the implementation is a template on the opset: {change}", each.location)
+            return UnsafeEdit(f"the implementation is a template on the opset: {change}", definition.location)
         if now.builder != was.builder:
-            return UnsafeEdit(f"{each.call.name} chooses the kernel's types by the opset", each.location)
+            return UnsafeEdit(
+                f"{definition.call.name} chooses the kernel's types by the opset", definition.location
+            )
     return UnsafeEdit(f"changing {opened[0].call.name} would change other kernels too", opened[0].location)

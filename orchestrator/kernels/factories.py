@@ -17,13 +17,14 @@ _STATEMENT = re.compile(r"\s*(?:template\s+\w+\s+|(?:\w+\()?[\w.>-]*Register\()C
 def closing_factory(code: OpCode, previous: int) -> str:
     """The template that takes an end too: the one that the op's older ranges use."""
     opened = code.open_at(previous).definitions[0]
-    closed = max(
-        (each for each in code.definitions if each.factory and each.symbol.end and each.file is opened.file),
-        key=lambda each: each.symbol.start,
-        default=None,
-    )
-    if closed is None:
+    closed_ranges = [
+        other
+        for other in code.definitions
+        if other.factory and other.symbol.end and other.file is opened.file
+    ]
+    if not closed_ranges:
         raise UnsafeEdit(f"{opened.factory} is never given an end, so it may not take one", opened.location)
+    closed = max(closed_ranges, key=lambda definition: definition.symbol.start)
     if not _builders(opened) <= _builders(closed):
         raise UnsafeEdit(f"{closed.factory} builds another kernel than {opened.factory}", closed.location)
     for mention in (*code.open_at(previous).entries, *code.open_at(previous).definitions):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from orchestrator.cpp.comments import blank_comments
-from orchestrator.cpp.macros import Call, tokenise
+from orchestrator.cpp.macros import DEPTH_CHANGE, Call, tokenise
 from orchestrator.cpp.source import CppFile
 
 _HANG = 4
@@ -38,18 +38,19 @@ class FormattedCall:
     lines: frozenset[str]
     """Its lines as they were. One that was too long already is no reason to wrap anew."""
     end_on_own_line: bool
+    """The file puts the start and end of a range on separate lines."""
 
     @classmethod
     def of(cls, file: CppFile, call: Call) -> "FormattedCall":
         arguments = []
         for tokens, (before, after) in zip(call.arguments, pairwise(call.separators), strict=True):
             start = tokens[0].offset if tokens else after
-            gap, text = (
-                without_continuations(file.text[a:b]) for a, b in ((before + 1, start), (start, after))
-            )
+            gap = without_continuations(file.text[before + 1 : start])
+            text = without_continuations(file.text[start:after])
             arguments.append(Argument(gap, text, file.column(start)))
         semicolon = re.compile(r"[ \t]*;").match(file.code, call.end)
-        end, column = semicolon.end() if semicolon else call.end, file.column(call.start)
+        end = semicolon.end() if semicolon else call.end
+        column = file.column(call.start)
         lines = (" " * column + without_continuations(file.text[call.start : end])).split("\n")
         own_line = _VERSIONS_ON_TWO_LINES.search(file.code) is not None
         return cls(
@@ -70,11 +71,10 @@ class FormattedCall:
         gap = "\n" + neighbours[0].rpartition("\n")[2] if alone else " "
         arguments[position:position] = [Argument(gap, text) for text in extra]
         if position == 0:
-            first, displaced = arguments[0], arguments[len(extra)]
-            arguments[0], arguments[len(extra)] = (
-                replace(first, gap=displaced.gap),
-                replace(displaced, gap=gap),
-            )
+            # The new first argument takes over the gap after the bracket.
+            displaced = arguments[len(extra)]
+            arguments[0] = replace(arguments[0], gap=displaced.gap)
+            arguments[len(extra)] = replace(displaced, gap=gap)
         return replace(self, name=name, arguments=tuple(arguments))
 
     def with_argument(self, position: int, text: str) -> "FormattedCall":
@@ -95,21 +95,25 @@ class FormattedCall:
         return self._lay_out(column, width)
 
     def _lay_out(self, column: int, wrap_at: int | None) -> str:
+        """Keeps the author's line breaks, and with `wrap_at` adds those that this width needs."""
         text = f"{' ' * column}{self.name}("
-        _, is_below, indent = self.arguments[0].gap.rpartition("\n")
-        if not is_below or indent.strip() or column != self.column:
-            indent = " " * (column + _HANG if is_below or wrap_at else len(text))
+        _, starts_below, indent = self.arguments[0].gap.rpartition("\n")
+        can_keep_indent = starts_below and not indent.strip() and column == self.column
+        if not can_keep_indent:
+            indent = " " * (column + _HANG) if starts_below or wrap_at else " " * len(text)
         previous = None
         for argument in _with_template_arguments(self.arguments):
-            text += "" if previous is None else ","
+            if previous:
+                text += ","
             gap = argument.gap
-            if "\n" not in gap and wrap_at and _needs_own_line(text, previous, argument, wrap_at):
+            if wrap_at and "\n" not in gap and _needs_own_line(text, previous, argument, wrap_at):
                 gap = "\n" + gap.lstrip()
             text += re.sub(r"\n[ \t]*+(?![#\n])", f"\n{indent}", gap)
             start = len(text.rpartition("\n")[2])
-            moved = _shifted(argument.text, start - argument.column)
-            too_long = "\n" not in moved and start + len(moved) >= (wrap_at or 0)
-            text += _chain_broken(moved, start + _HANG, wrap_at) if wrap_at and too_long else moved
+            written = _shifted(argument.text, start - argument.column)
+            if wrap_at and "\n" not in written and start + len(written) >= wrap_at:
+                written = _chain_broken(written, start + _HANG, wrap_at)
+            text += written
             previous = argument
         return f"{text}){self.semicolon}"[column:]
 
@@ -139,7 +143,7 @@ def _chain_broken(text: str, indent: int, width: int) -> str:
     """One line for each call of `Builder().One().Two()`."""
     cuts, depth = [0], 0
     for before, token in pairwise(tokenise(blank_comments(text))):
-        depth += (before.text == "(") - (before.text == ")")
+        depth += DEPTH_CHANGE.get(before.text, 0)
         if depth == 0 and (before.text, token.text) == (")", "."):
             cuts.append(token.offset)
     first, *calls = (text[start:end] for start, end in pairwise([*cuts, len(text)]))
@@ -147,7 +151,7 @@ def _chain_broken(text: str, indent: int, width: int) -> str:
 
 
 def wrapped(line: str, width: int) -> str:
-    """Broken after its outermost commas, and aligned with their bracket. As it is, if that does not help."""
+    """Breaks a long line after its outermost commas. If that does not make it fit, it stays as it is."""
     if len(line) <= width or line.endswith("\\"):
         return line
     for comma, column in _break_points(line, width):

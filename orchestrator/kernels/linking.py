@@ -25,11 +25,14 @@ def require_links(code: OpCode) -> None:
     """Every entry is listed, declared and defined exactly once, and no two ranges overlap."""
     for entry in code.entries:
         same = [listing for listing in code.listings if listing.symbol == entry.symbol]
-        _require_once(entry, [each for each in same if each.kind == "entry"], "in a table")
-        above = [each for each in same if each.file is entry.file and each.start < entry.start]
-        if "class" not in entry.before and not entry.factory:
-            _require_once(entry, [each for each in above if each.kind == "declaration"], "declared")
-        _require_once(entry, [each for each in code.definitions if each.symbol == entry.symbol], "defined")
+        _require_once(entry, [listing for listing in same if listing.kind == "entry"], "in a table")
+        if "class" not in entry.before and not entry.factory:  # `class` in an entry declares it there
+            above = [
+                listing for listing in same if listing.file is entry.file and listing.start < entry.start
+            ]
+            _require_once(entry, [listing for listing in above if listing.kind == "declaration"], "declared")
+        definitions = [definition for definition in code.definitions if definition.symbol == entry.symbol]
+        _require_once(entry, definitions, "defined")
     for one, other in combinations(code.entries, 2):
         if _overlap(one.symbol, other.symbol) and not _never_together(one, other):
             raise UnsafeEdit(f"the ranges of {one.symbol} and {other.symbol} would overlap", other.location)
@@ -41,11 +44,12 @@ def matches_expected(expected: OpCode, edited: OpCode) -> bool:
 
 
 def _count_mentions(code: OpCode) -> Counter[tuple[object, ...]]:
-    kinds = [
-        *((each.kind, each) for each in code.listings),
-        *(("definition", each) for each in code.definitions),
-    ]
-    return Counter((kind, each.file.path, each.symbol, each.guards) for kind, each in kinds)
+    counts: Counter[tuple[object, ...]] = Counter()
+    for listing in code.listings:
+        counts[listing.kind, listing.file.path, listing.symbol, listing.guards] += 1
+    for definition in code.definitions:
+        counts["definition", definition.file.path, definition.symbol, definition.guards] += 1
+    return counts
 
 
 def _split(

@@ -26,20 +26,22 @@ class Extension:
     @property
     def span(self) -> tuple[int, int]:
         found = self.found
-        return found.spans[found.versions.index(self.after) if found.form == "rows" else 0]
+        if found.form == "rows":
+            return found.spans[found.versions.index(self.after)]
+        return found.spans[0]
 
 
 @dataclass(frozen=True)
 class ListEdits:
     extensions: list[Extension] = field(default_factory=list)
     left: list[tuple[OpUpdate, str]] = field(default_factory=list)
-    """Why a list stays as it is. That optimizer then passes the op by, which is slower but never wrong."""
+    """Why a list stays as it is. That optimizer then skips the op, which is slower but never wrong."""
 
     def paths(self, update: OpUpdate) -> set[str]:
-        return {each.found.location.path for each in self.extensions if update in each.updates}
+        return {extension.found.location.path for extension in self.extensions if update in extension.updates}
 
     def notes(self, update: OpUpdate) -> list[str]:
-        notes = list(dict.fromkeys(note for each, note in self.left if each == update))
+        notes = list(dict.fromkeys(note for skipped, note in self.left if skipped == update))
         if update.change and (names := sorted(posixpath.basename(path) for path in self.paths(update))):
             notes.append(
                 f"Check that these optimizers, which now take it, respect the change: {listing(names)}."
@@ -75,11 +77,13 @@ def _reason_to_skip(
     if found.form != "list":  # only a plain list lets the op into code that it did not reach before
         return None
     file = workspace.read([found.location.path])[found.location.path]
-    beside = [each for each in lists if each.location.path == file.path]
-    known = {each.spans[0][0] for each in beside}
+    in_file = [other for other in lists if other.location.path == file.path]
+    known = {other.spans[0][0] for other in in_file}
     if check := optimizer_check(update, file, known):
-        fault = f"{check.location} tests `{check.written}`, which turns out otherwise at {update.version}"
-    elif branch := _outdated_branch(found, beside, update):
+        fault = (
+            f"{check.location} tests `{check.written}`, which gives a different result at {update.version}"
+        )
+    elif branch := _outdated_branch(found, in_file, update):
         fault = f"The branch at {branch.location} stops at version {max(branch.versions)}"
     else:
         return None
@@ -87,13 +91,16 @@ def _reason_to_skip(
 
 
 def _outdated_branch(
-    found: VersionList, beside: Iterable[VersionList], update: OpUpdate
+    found: VersionList, in_file: Iterable[VersionList], update: OpUpdate
 ) -> VersionList | None:
-    """One that handles what a later version brought, and that nobody extended when `found` was."""
+    """A branch for the op's later versions that nobody extended when `found` was extended."""
     op = found.domain, found.name
-    branches = [each for each in beside if each.form == "branch" and (each.domain, each.name) == op]
-    newest = max(branches, key=lambda each: max(each.versions), default=None)
-    if newest and min(found.versions) < min(newest.versions) and max(newest.versions) < update.previous:
+    branches = [other for other in in_file if other.form == "branch" and (other.domain, other.name) == op]
+    if not branches:
+        return None
+    newest = max(branches, key=lambda branch: max(branch.versions))
+    is_for_later_versions = min(found.versions) < min(newest.versions)
+    if is_for_later_versions and max(newest.versions) < update.previous:
         return newest
     return None
 
@@ -101,7 +108,7 @@ def _outdated_branch(
 def extended(workspace: Workspace, wanted: Sequence[Extension], width: int) -> Files:
     files = workspace.read(extension.found.location.path for extension in wanted)
     # From the end of each file, so that the offsets which are still needed stay as they are.
-    for extension in sorted(wanted, key=lambda each: (each.span, each.after), reverse=True):
+    for extension in sorted(wanted, key=lambda extension: (extension.span, extension.after), reverse=True):
         file = files[extension.found.location.path]
         extend = _more_rows if extension.found.form == "rows" else _more_numbers
         files[file.path] = file.edited([extend(file, extension.span[0], extension)])

@@ -128,34 +128,34 @@ class KernelsSummary(Summary):
         how = Column("If the kernel can serve it", "below", "if the kernel can serve it: ")
         table = Table(("Op", "Provider", Column("What changed", "below"), how), waiting)
         yield Section("Left alone, since more than their types changed", [table], len(self.left_alone))
-        first = {op.label: op.provider for op in reversed(self.registered)}
+        # An op's changed sentences are the same for every provider, so they are shown once.
+        shown: set[str] = set()
         for provider in dict.fromkeys(op.provider for op in self.registered):
-            # The changed sentences are the same for every provider, and are shown once.
-            ops = [
-                op if first[op.label] == provider else op.model_copy(update={"description_change": ""})
-                for op in self.registered
-                if op.provider == provider
-            ]
-            yield _registered(provider, ops, view)
+            ops = [op for op in self.registered if op.provider == provider]
+            yield _registered(provider, ops, frozenset(shown), view)
+            shown.update(op.label for op in ops)
 
 
-def _registered(provider: str, ops: Sequence[Registered], view: View) -> Section:
-    rows = [
-        (code(op.label), ", ".join(op.types_to_add))
-        for op in view.take(ops, Priority.DONE, "re-registered kernel")
-    ]
+def _registered(provider: str, ops: Sequence[Registered], shown: Set[str], view: View) -> Section:
+    """`shown` are the labels whose changed sentences stand under an earlier provider."""
+    rows = []
+    for op in view.take(ops, Priority.DONE, "re-registered kernel"):
+        rows.append((code(op.label), ", ".join(op.types_to_add)))
     blocks: list[Block] = [Table(("Op", Column("Types to add", "grouped", "still to add: ")), rows)]
     to_review = [op for op in ops if op.review or op.notes]
     for op in view.take(to_review, Priority.WORK, "kernel review"):
-        why = prose(op.change, 300) if op.change else "its description changed too"
-        blocks += [
-            phrase("Review {}: {}", code(op.label), why)
-            if op.review
-            else phrase("Review {}:", code(op.label)),
-            Excerpt(op.description_change, "diff", view.limits.get(Priority.LOG_LINES)),
-            Bullets([prose(note, 300) for note in op.notes]),
-        ]
+        if op.change:
+            blocks.append(phrase("Review {}: {}", code(op.label), prose(op.change, 300)))
+        elif op.review and op.label in shown:
+            blocks.append(phrase("Review {}: its description changed too, as shown above", code(op.label)))
+        elif op.review:
+            blocks.append(phrase("Review {}: its description changed too", code(op.label)))
+        else:
+            blocks.append(phrase("Review {}:", code(op.label)))
+        if op.label not in shown:
+            blocks.append(Excerpt(op.description_change, "diff", view.limits.get(Priority.LOG_LINES)))
+        blocks.append(Bullets([prose(note, 300) for note in op.notes]))
     title = f"{counted(len(ops), 'op')} re-registered on {provider}, with no type added"
-    return Section(
-        title + (f", {len(to_review):,} of them to review" if to_review else ""), blocks, folded=True
-    )
+    if to_review:
+        title += f", {len(to_review):,} of them to review"
+    return Section(title, blocks, folded=True)

@@ -1,4 +1,4 @@
-"""The ops that a person names with `--op`, and why nothing came of one."""
+"""The ops that a person names with `--op`, and why one of them needed no edit."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -41,8 +41,10 @@ def plan_named(
 
 def _require_documented(typed: Sequence[str], stale: StaleDocs | None) -> None:
     """Otherwise the op would be called unknown or unchanged."""
+    if stale is None:
+        return
     for name in split_op_names(typed):
-        for label in stale.labels if stale else ():
+        for label in stale.labels:
             if names_op(name, label):
                 raise UsageError(f"onnx's docs and its code disagree about {label}.", REGENERATE_DOCS)
 
@@ -77,23 +79,21 @@ def _explain_idle(
     old: Schemas,
     earlier: Earlier,
 ) -> Iterator[str]:
-    """For each provider that neither took nor refused an op. One that was named in error raises."""
+    """Says why, for each provider that neither took nor refused an op. Raises if naming it was a mistake."""
     for schema in named:
         op = schema.domain, schema.name
-        taken = {it.provider for it in summary.registered if it.label == schema.label}
-        taken |= {it.provider for it in summary.manual if (it.domain, it.name) == op}
-        idle = {
-            provider: [kernel for kernel in table if _is_of(kernel, schema)]
-            for provider, table in tables.items()
-            if provider not in taken
-        }
+        taken = {done.provider for done in summary.registered if done.label == schema.label}
+        taken |= {refused.provider for refused in summary.manual if (refused.domain, refused.name) == op}
+        idle = {}
+        for provider, table in tables.items():
+            if provider not in taken:
+                idle[provider] = [kernel for kernel in table if (kernel.domain, kernel.name) == op]
         reasons = [_why_idle(schema, provider, kernels) for provider, kernels in idle.items()]
         is_served = any(kernel.serves(schema.version) for kernels in idle.values() for kernel in kernels)
         if reasons and not taken and not is_served:
-            lead = [] if old.history(*op) else [f"{schema.label} is a new op."]
-            raise UsageError(
-                " ".join([*lead, *reasons]), "That takes a person: `integrate ops` shows what it needs."
-            )
+            if not old.history(*op):
+                reasons.insert(0, f"{schema.label} is a new op.")
+            raise UsageError(" ".join(reasons), "That takes a person: `integrate ops` shows what it needs.")
         was_done = any(schema.label in labels for labels in earlier.values())
         if reasons and not taken and not was_done and old.get(*schema.key):
             raise UsageError(
@@ -101,10 +101,6 @@ def _explain_idle(
                 "Check the op's name and the ref: `integrate ops` lists what changed.",
             )
         yield from reasons
-
-
-def _is_of(kernel: Kernel, schema: Schema) -> bool:
-    return (kernel.domain, kernel.name) == (schema.domain, schema.name)
 
 
 def _why_idle(schema: Schema, provider: str, kernels: Sequence[Kernel]) -> str:

@@ -1,4 +1,4 @@
-"""Code that looks at a node's opset, and would go another way at the new one."""
+"""Code that looks at a node's opset, and would take another branch at the new one."""
 
 import operator
 import re
@@ -31,7 +31,7 @@ _MATCHES = re.compile(r"\bMatchesOpSinceVersion\([^;{}]*(\{[\d,\s]+\})\s*\)")
 
 
 class OpsetCheck(NamedTuple):
-    """A test that turns out otherwise at an update's new version."""
+    """A comparison that gives a different result at an update's new version."""
 
     written: str
     number: int
@@ -41,13 +41,17 @@ class OpsetCheck(NamedTuple):
 
 
 def review_kernel(update: OpUpdate, files: Iterable[CppFile]) -> Iterator[str]:
-    """Refuses a kernel that would branch. Ops share files, so a threshold far from both is only noted."""
+    """Refuses a kernel that would take another branch at the new version.
+
+    Ops share files. So a comparison with a number far from both versions only gets a note.
+    """
     nearby = {update.previous, update.previous + 1, update.version - 1, update.version}
-    for check in (check for file in files for check in _differing_checks(file, update)):
-        fault = f"tests `{check.written}`, which turns out otherwise at {update.version}"
-        if check.number in nearby:
-            raise UnsafeEdit(f"the implementation {fault}", check.location)
-        yield f"{check.location} {fault}. Check that this is meant for another op."
+    for file in files:
+        for check in _differing_checks(file, update):
+            fault = f"tests `{check.written}`, which gives a different result at {update.version}"
+            if check.number in nearby:
+                raise UnsafeEdit(f"the implementation {fault}", check.location)
+            yield f"{check.location} {fault}. Check that this is meant for another op."
 
 
 def optimizer_check(update: OpUpdate, file: CppFile, known_lists: Collection[int]) -> OpsetCheck | None:
@@ -57,8 +61,10 @@ def optimizer_check(update: OpUpdate, file: CppFile, known_lists: Collection[int
         stops_before = update.previous in versions and update.version not in versions
         if stops_before and test.start(1) not in known_lists:
             return OpsetCheck(" ".join(test[0].split()), update.previous, file.location(test.start()))
-    checks = (check for check in _differing_checks(file, update) if check.number == update.previous)
-    return next((check for check in checks if not _bounds_another_node(check, update, file)), None)
+    for check in _differing_checks(file, update):
+        if check.number == update.previous and not _bounds_another_node(check, update, file):
+            return check
+    return None
 
 
 def _bounds_another_node(check: OpsetCheck, update: OpUpdate, file: CppFile) -> bool:
@@ -73,19 +79,18 @@ def _differing_checks(file: CppFile, update: OpUpdate) -> Iterator[OpsetCheck]:
     comparisons, switch = _checks_in(file.statements)
     for test in comparisons:
         number = int(test["number"] or test["left"])
-        before, after = (
-            _COMPARE[test["sign"]](version, number)
-            if test["sign"]
-            else _COMPARE[test["left_sign"]](number, version)
-            for version in (update.previous, update.version)
-        )
-        if before != after:
+        if _holds(test, update.previous) != _holds(test, update.version):
             node = _RECEIVER.search(file.statements, file.line_start(test.start()), test.start())
-            yield OpsetCheck(
-                " ".join(test[0].split()), number, file.location(test.start()), node[1] if node else ""
-            )
+            written = " ".join(test[0].split())
+            yield OpsetCheck(written, number, file.location(test.start()), node[1] if node else "")
     if switch and re.search(rf"\bcase\s+{update.previous}\s*:", file.statements[switch.end() :]):
         yield OpsetCheck(f"case {update.previous}", update.previous, file.location(switch.start()))
+
+
+def _holds(comparison: re.Match[str], opset: int) -> bool:
+    if comparison["sign"]:
+        return bool(_COMPARE[comparison["sign"]](opset, int(comparison["number"])))
+    return bool(_COMPARE[comparison["left_sign"]](int(comparison["left"]), opset))
 
 
 @lru_cache(maxsize=256)  # most ops include the same headers

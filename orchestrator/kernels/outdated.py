@@ -1,4 +1,4 @@
-"""Re-registrations that onnx has overtaken: a release branch can still give the new version an attribute."""
+"""Re-registered ops that onnx has changed since: a release branch can still give a version an attribute."""
 
 from collections.abc import Callable, Iterator, Mapping, Set
 
@@ -22,28 +22,27 @@ def outdated(
     schemas_at: Callable[[str | None], Schemas],
 ) -> Iterator[tuple[OpUpdate, UnsafeEdit]]:
     """Each is reported until a person edits a file that defines it."""
-    overtaken = {
-        update: commit.id
-        for update, commit in earlier.items()
-        if update.change and _differs(schemas_at(commit.onnx_commit).get(*update.after.key), update.after)
-    }
-    if not overtaken:
+    changed = {}
+    for update, commit in earlier.items():
+        if update.change and _differs(schemas_at(commit.onnx_commit).get(*update.after.key), update.after):
+            changed[update] = commit.id
+    if not changed:
         return
     snapshot = workspace.snapshot
     build = Build(
         workspace, playbook.table(KernelRules).providers[provider], playbook.table(OpsRules).domains
     )
-    for update, commit in overtaken.items():
+    for update, commit_id in changed.items():
         code = build.code_of(build.files, update.domain, update.name)
-        definitions = [each for each in code.definitions if each.symbol.start == update.version]
-        paths = {each.file.path for each in definitions}
-        if paths and not _is_edited(snapshot, paths, commit):
-            reason = f"since it was re-registered in {commit[:10]}, onnx changed more than its types"
+        definitions = [found for found in code.definitions if found.symbol.start == update.version]
+        paths = {definition.file.path for definition in definitions}
+        if paths and not _is_edited(snapshot, paths, commit_id):
+            reason = f"since it was re-registered in {commit_id[:10]}, onnx changed more than its types"
             yield update, UnsafeEdit(f"{reason}: {update.change}", definitions[0].location)
 
 
 def _is_edited(snapshot: Snapshot, paths: Set[str], since: str) -> bool:
-    """What a merge of the base brought is no such edit."""
+    """Whether a person edited one of the files. What a merge of the base brought does not count."""
     if Snapshot(snapshot.repository, since).read_many(paths) == snapshot.read_many(paths):
         return False
     literal = (f":(top,literal){path}" for path in paths)
@@ -52,7 +51,7 @@ def _is_edited(snapshot: Snapshot, paths: Set[str], since: str) -> bool:
 
 
 def _differs(then: Schema | None, now: Schema) -> bool:
-    """In more than prose and added types."""
+    """Whether they differ in more than prose and added types."""
     if then is None:
         return True
     change = compare(then, now)

@@ -15,6 +15,7 @@ class Guarded(NamedTuple):
 
 
 def runs(items: Sequence[Item], adjoin: Callable[[Item, Item], bool]) -> list[list[Item]]:
+    """Groups the items that follow each other directly."""
     groups = [[item] for item in items[:1]]
     for one, following in pairwise(items):
         if adjoin(one, following):
@@ -42,13 +43,12 @@ def can_reopen(around: Guards, guards: Guards) -> bool:
 
 
 def insertion_point(file: CppFile, offset: int, all_guards: Iterable[Guards]) -> int | None:
+    """The first place after `offset` from which all these guards can be opened."""
     wanted = set(all_guards)
-    fitting = (
-        end
-        for end in insertion_points(file, offset)
-        if all(can_reopen(file.guards_at(end), guards) for guards in wanted)
-    )
-    return next(fitting, None)
+    for end in insertion_points(file, offset):
+        if all(can_reopen(file.guards_at(end), guards) for guards in wanted):
+            return end
+    return None
 
 
 def under_guards(around: Guards, items: Iterable[Guarded], separator: str = "\n") -> str:
@@ -56,7 +56,12 @@ def under_guards(around: Guards, items: Iterable[Guarded], separator: str = "\n"
     text, current = "", around
     for guards, body in items:
         while not holds_within(current, guards):
-            text, current = f"{text}\n#endif", current[:-1]
-        opening = "".join(f"{guard.directives[0]}\n" for guard in guards[len(current) :])
-        text, current = f"{text}{separator if text else ''}{opening}{body}", guards
+            text += "\n#endif"
+            current = current[:-1]
+        if text:
+            text += separator
+        for guard in guards[len(current) :]:
+            text += f"{guard.directives[0]}\n"
+        text += body
+        current = guards
     return text + "\n#endif" * (len(current) - len(around))

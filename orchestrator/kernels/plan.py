@@ -39,7 +39,7 @@ class KernelsPlan(Planned):
     scanned: tuple[str, ...] = ()
     """The providers, of those that were asked for, whose kernel table the checkout has."""
     named: tuple[str, ...] = ()
-    """Labels of the ops that were taken whatever changed."""
+    """Labels of the ops that a person asked for, although more than their types may have changed."""
 
     def actions(self) -> Sequence[str]:
         labels = list(dict.fromkeys(op.label for op in self.summary.registered))
@@ -59,14 +59,16 @@ def plan_kernels(
     named: Iterable[str] = (),
     earlier: Earlier | None = None,
 ) -> KernelsPlan:
-    """With no `providers`, the first that the playbook has. `named` are labels, taken whatever changed."""
+    """`providers` defaults to the playbook's first. The `named` labels are done whatever changed in them."""
     rules, ops = playbook.table(KernelRules), playbook.table(OpsRules)
-    asked, named = dict.fromkeys(providers) or chosen_providers(playbook, ()), set(named)
+    asked = dict.fromkeys(providers) or chosen_providers(playbook, ())
+    named = set(named)
     scanned = tuple(name for name in asked if _has_table(playbook, snapshot, name))
     if not scanned or (old.commit == new.commit and not backlog and not named):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
-    schemas, earlier = known[new.commit], earlier or registered_before(branch, snapshot.commit)
+    schemas = known[new.commit]
+    earlier = earlier or registered_before(branch, snapshot.commit)
     named = leading_up_to(named, schemas)
     updates = op_updates(known[old.commit], schemas, backlog=backlog, also=named)
     steps = sorted(updates, key=lambda step: step.version)
@@ -92,13 +94,14 @@ def plan_kernels(
             lists = plan_lists(workspace, find_version_lists(snapshot, ops, schemas), list(outcome.done))
         docs, done = with_new_ranges(workspace, rules.providers[name].version_doc, outcome.done)
         files |= {**outcome.files, **extended(workspace, lists.extensions, rules.line_width), **docs}
-        registered += [_registered(step, name, each, lists) for step, each in done.items()]
+        registered += [_registered(step, name, result, lists) for step, result in done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
         left_alone += [_left_alone(step, name, schemas, playbook) for step in outcome.left_alone]
-        earlier_updates = op_updates(known[old.commit], schemas, backlog=False, also=before) if before else ()
-        commits = {step: before[step.label] for step in earlier_updates if step.label in before}
-        overtaken = outdated(workspace, playbook, name, commits, schemas_at)
-        manual += [_manual(step, name, unsafe) for step, unsafe in overtaken]
+        if before:
+            candidates = op_updates(known[old.commit], schemas, backlog=False, also=before)
+            commits = {step: before[step.label] for step in candidates if step.label in before}
+            for step, unsafe in outdated(workspace, playbook, name, commits, schemas_at):
+                manual.append(_manual(step, name, unsafe))
 
     contents = workspace.encoded(files)
     warnings = []
@@ -124,7 +127,9 @@ def chosen_providers(playbook: Playbook, typed: Iterable[str]) -> tuple[str, ...
     """Default: the first that the playbook has."""
     known = playbook.table(KernelRules).providers
     lacking = f"The playbook '{playbook.name}' cannot re-register the kernels of"
-    return (choose_providers(typed, known, lacking) or tuple(known)[:1]) if known else ()
+    if not known:
+        return ()
+    return choose_providers(typed, known, lacking) or tuple(known)[:1]
 
 
 def configured_providers(project: Project) -> tuple[str, ...]:
@@ -143,9 +148,10 @@ def kernel_table(playbook: Playbook, snapshot: Snapshot, provider: str) -> Seque
 
 
 def _has_table(playbook: Playbook, snapshot: Snapshot, name: str) -> bool:
-    provider = playbook.table(OpsRules).providers.get(name)
-    tables = provider.tables if provider and name in playbook.table(KernelRules).providers else ()
-    return bool(tables) and snapshot.exists(tables[0])
+    provider = playbook.ops.providers.get(name)
+    if provider is None or not provider.tables or name not in playbook.kernels.providers:
+        return False
+    return snapshot.exists(provider.tables[0])
 
 
 def _order(op: ProviderOp) -> tuple[str, str, str, int]:
@@ -178,8 +184,9 @@ def _manual(step: OpUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
 
 
 def _left_alone(step: OpUpdate, provider: str, schemas: Schemas, playbook: Playbook) -> LeftAlone:
-    """The bare name would also vouch for later versions, whose changes the person has not been shown."""
-    later = [each for each in schemas.history(step.domain, step.name) if each.version > step.version]
-    command = f"integrate kernels --op {step.label if later else step.name}"
-    command += "" if (provider,) == chosen_providers(playbook, ()) else f" --provider {provider}"
+    # The bare name would also approve later versions, whose changes the person has not been shown.
+    is_newest = schemas.history(step.domain, step.name)[-1].version == step.version
+    command = f"integrate kernels --op {step.name if is_newest else step.label}"
+    if (provider,) != chosen_providers(playbook, ()):
+        command += f" --provider {provider}"
     return LeftAlone(**step.on(provider), change=step.change, command=command)

@@ -1,4 +1,4 @@
-"""Takes the ops of one provider to a new version: each wholly, or not at all."""
+"""Takes the ops of one provider to a new version: each op completely, or not at all."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -51,7 +51,7 @@ class ProviderEditor:
         self._borrowers = [Build(workspace, code, domains) for code in provider.borrowers]
         # One provider's kernels often derive from another's, as CUDA's from the CPU's.
         self._headers = Headers(
-            workspace, (glob for each in rules.providers.values() for glob in each.sources)
+            workspace, (glob for other in rules.providers.values() for glob in other.sources)
         )
         self._width = rules.line_width
         self._shared_types = TypeLists(list(workspace.read(rules.type_lists).values()))

@@ -1,7 +1,7 @@
-"""Which of an op's new types its kernels hold already, on purpose or through a list of "all types"."""
+"""How the types of an op's kernels compare with those that a new version adds or removes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from orchestrator.cpp.registrations import Definition, Symbol
 from orchestrator.cpp.type_lists import TypeLists, takes_type, types_named
@@ -14,33 +14,36 @@ _MOST_NAMED = 4
 def types_to_add(
     update: OpUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists
 ) -> tuple[str, ...]:
-    """Refuses a kernel that would take on a new type by no decision of its author."""
+    """The new types that the kernels lack. Refuses one that would gain a type through a shared list."""
     supported: set[tuple[str, str]] = set()
     for definition, local in opened.items():
-        own, through_shared, excluded = set(), set(), set()
+        inherited = []
+        tensors_excluded: set[str] = set()
         for variable, added in update.types_added.items():
-            if constraint := definition.kernel.constraints.expressions.get(variable):
-                words = local.words_reached_from(constraint)
-                reached = types_named(added, shared.words_reached_from(" ".join(words)))
-                own |= {(variable, type_) for type_ in types_named(added, words)}
-                through_shared |= {(variable, type_) for type_ in reached}
-                excluded |= set(added) - reached
-        # A sequence of a type cannot come about while the kernel's tensors exclude that type.
-        inherited = {
-            (variable, type_)
-            for variable, type_ in through_shared - own
-            if type_.startswith("tensor(") or f"tensor({element_of(type_)})" not in excluded
-        }
-        if inherited:
-            variables, types = zip(*sorted(inherited), strict=True)
+            expression = definition.kernel.constraints.expressions.get(variable)
+            if expression is None:
+                continue
+            words = local.words_reached_from(expression)
+            own = types_named(added, words)
+            with_shared = types_named(added, shared.words_reached_from(" ".join(words)))
+            supported |= {(variable, type_) for type_ in own}
+            inherited += [(variable, type_) for type_ in with_shared - own]
+            tensors_excluded |= set(added) - with_shared
+        # No sequence of a type can exist while the kernel's tensors exclude that type.
+        claimed = sorted(
+            (variable, type_) for variable, type_ in inherited if not _contains_any(type_, tensors_excluded)
+        )
+        if claimed:
+            variables, types = zip(*claimed, strict=True)
             reason = (
                 f"the constraint {variables[0]} uses a shared list of types, "
                 f"so a new registration would also claim {type_names(types)}"
             )
             raise UnsafeEdit(reason, definition.location)
-        supported |= own
-    pairs = ((variable, type_) for variable, added in update.types_added.items() for type_ in added)
-    return _names({type_ for variable, type_ in pairs if (variable, type_) not in supported})
+    to_add = set()
+    for variable, added in update.types_added.items():
+        to_add |= {type_ for type_ in added if (variable, type_) not in supported}
+    return _short_names(to_add)
 
 
 def variants_to_drop(
@@ -99,18 +102,22 @@ def unconstrained(update: OpUpdate, opened: Iterable[Definition]) -> list[str]:
     ]
 
 
-def _names(types: set[str]) -> tuple[str, ...]:
+def _contains_any(type_: str, tensors: Container[str]) -> bool:
+    """Whether it is a sequence or an optional of one of these tensors."""
+    return not type_.startswith("tensor(") and f"tensor({element_of(type_)})" in tensors
+
+
+def _short_names(types: set[str]) -> tuple[str, ...]:
     """A new element type stands for its sequences and optionals too, and `seq(...)` for many sequences."""
-    kept = {
-        each for each in types if each.startswith("tensor(") or f"tensor({element_of(each)})" not in types
-    }
-    wrappers = Counter(map(_wrapper, kept))
-    names = {
-        f"{wrapper}...{')' * wrapper.count('(')}"
-        if (wrapper := _wrapper(each)) and wrappers[wrapper] > _MOST_NAMED
-        else type_names([each])
-        for each in kept
-    }
+    kept = [type_ for type_ in types if not _contains_any(type_, types)]
+    counts = Counter(map(_wrapper, kept))
+    names = set()
+    for type_ in kept:
+        wrapper = _wrapper(type_)
+        if wrapper and counts[wrapper] > _MOST_NAMED:
+            names.add(f"{wrapper}...{')' * wrapper.count('(')}")
+        else:
+            names.add(type_names([type_]))
     return tuple(sorted(names, key=lambda name: ("(" in name, name)))
 
 

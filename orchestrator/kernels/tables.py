@@ -26,7 +26,7 @@ def relist(
 ) -> KernelFile:
     """Ends each of the `opened` listings before `version`, and copies it unless it is `dropped`."""
     starts = {listing.start for listing in opened if listing.symbol not in dropped}
-    edits = [Edit(each.start, each.end, _closed(each, version, width)) for each in opened]
+    edits = [Edit(listing.start, listing.end, _closed(listing, version, width)) for listing in opened]
 
     def adjoin(one: Listing, other: Listing) -> bool:
         return one.kind == other.kind and not file.statements[one.end : other.start].strip(" \t\n,")
@@ -38,18 +38,18 @@ def relist(
 
 
 def _copies(block: list[Listing], chosen: list[Listing], version: int, width: int) -> Iterator[Edit]:
+    """They go into the new opset's section if they can, and else right after their originals."""
     file = block[0].file
     elsewhere = chosen
     if section := _section_end(block, version):
         after, heading = section
         outermost = file.guards_at(max(insertion_points(file, after)))
         movable = [listing for listing in chosen if can_reopen(outermost, listing.guards)]
-        if (
-            movable
-            and (end := insertion_point(file, after, (listing.guards for listing in movable))) is not None
-        ):
-            movable = _in_order(movable)
-            lines = [Guarded(each.guards, _copy(each, version, width) + _comma(each)) for each in movable]
+        end = insertion_point(file, after, (listing.guards for listing in movable))
+        if movable and end is not None:
+            lines = []
+            for listing in _in_order(movable):
+                lines.append(Guarded(listing.guards, _copy(listing, version, width) + _comma(listing)))
             yield Edit(end, end, f"\n{heading}{under_guards(file.guards_at(end), lines)}")
             elsewhere = [listing for listing in chosen if not can_reopen(outermost, listing.guards)]
     for group in runs(elsewhere, _are_variants_in_a_row):
@@ -57,7 +57,7 @@ def _copies(block: list[Listing], chosen: list[Listing], version: int, width: in
 
 
 def _in_order(listings: list[Listing]) -> list[Listing]:
-    """By op, and those that begin under an `#if` last: clang-format moves a heading that one follows."""
+    """By op. Those under an `#if` come last, because clang-format moves a heading that stands above one."""
     depths = {listing.symbol.name: len(listing.guards) for listing in reversed(listings)}
     return sorted(listings, key=lambda listing: (depths[listing.symbol.name], listing.symbol.name))
 
@@ -117,8 +117,9 @@ def _copy(listing: Listing, version: int, width: int) -> str:
 
 
 def _written(listing: Listing, indent: str, macro: str, arguments: Sequence[str], width: int) -> str:
-    for name, alias in listing.file.entry_aliases.items() if listing.has_alias else ():
-        if short := alias.arguments_for(listing.before, macro, arguments):
-            return filled(f"{indent}{name}(", short, "),", width).removesuffix(",")
+    if listing.has_alias:
+        for name, alias in listing.file.entry_aliases.items():
+            if short := alias.arguments_for(listing.before, macro, arguments):
+                return filled(f"{indent}{name}(", short, "),", width).removesuffix(",")
     closing = ")>," if listing.kind == "entry" else ");"
     return filled(f"{indent}{listing.before}{macro}(", arguments, closing, width).removesuffix(",")

@@ -1,11 +1,10 @@
-"""The steps from one version of an op to the next."""
+"""The steps from one version of an op to the next, and the error for one that cannot be made safely."""
 
 import difflib
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from orchestrator.upstream.schema_diff import compare
@@ -78,34 +77,38 @@ class OpUpdate:
 
 
 def op_updates(old: Schemas, new: Schemas, *, backlog: bool, also: Container[str] = ()) -> Iterator[OpUpdate]:
-    """Those that are new, and those whose label is in `also`. Across several opsets an op has several."""
+    """The versions that are new, and those whose label is in `also`. With `backlog`, all versions."""
     for op in new.ops:
-        for previous, schema in pairwise(new.history(*op)):
+        history = new.history(*op)
+        for position, schema in enumerate(history[1:], 1):
             is_new = old.get(*schema.key) is None
-            # The kernel was written for the previous version as the old pin had it.
-            before = (old.get(*previous.key) if is_new else None) or previous
-            if (is_new or backlog or schema.label in also) and not schema.deprecated:
-                change = compare(before, schema)
-                yield OpUpdate(
-                    before,
-                    schema,
-                    {name: types for name, types in change.types_added.items() if name in before.types},
-                    "" if change.types_only else change.summary,
-                    description_change(before, schema) if change.description_changed else "",
-                    tuple(each for each in new.history(*op) if each.version < schema.version),
-                )
+            if schema.deprecated or not (is_new or backlog or schema.label in also):
+                continue
+            before = history[position - 1]
+            if is_new:  # the kernel was written for the previous version as the old pin had it
+                before = old.get(*before.key) or before
+            change = compare(before, schema)
+            yield OpUpdate(
+                before,
+                schema,
+                types_added={
+                    name: types for name, types in change.types_added.items() if name in before.types
+                },
+                change="" if change.types_only else change.summary,
+                description_change=description_change(before, schema) if change.description_changed else "",
+                earlier=tuple(history[:position]),
+            )
 
 
 def leading_up_to(labels: Iterable[str], schemas: Schemas) -> set[str]:
-    """With the earlier versions of the same ops, which a kernel has to pass on its way."""
+    """These labels, and those of the same ops' earlier versions, which a kernel must be given first."""
     wanted = set(labels)
-    return {
-        each.label
-        for schema in schemas
-        if schema.label in wanted
-        for each in schemas.history(schema.domain, schema.name)
-        if each.version <= schema.version
-    }
+    on_the_way = set()
+    for schema in schemas:
+        if schema.label in wanted:
+            history = schemas.history(schema.domain, schema.name)
+            on_the_way |= {earlier.label for earlier in history if earlier.version <= schema.version}
+    return on_the_way
 
 
 def description_change(before: Schema, after: Schema) -> str:

@@ -17,13 +17,13 @@ def with_new_ranges(
     if not path or not (doc := workspace.read([path]).get(path)):
         return {}, done
     noted = {}
-    for update, each in done.items():
+    for update, result in done.items():
         row = rf"^\| {re.escape(update.name)} \| (?:[^|\n]*; )?{re.escape(update.domain)}\((?:[\d,+-]*,)?"
         if found := re.search(rf"{row}({update.previous}\+)\)", doc.text, re.MULTILINE):
             closed = "-".join(map(str, sorted({update.previous, update.version - 1})))
             doc = doc.edited([Edit(*found.span(1), f"{closed},{update.version}+")])
-            noted[update] = replace(each, paths=each.paths | {path})
+            noted[update] = replace(result, paths=result.paths | {path})
         else:
             note = f"{path} does not list {update.name} as {update.previous}+. Run its generator."
-            noted[update] = replace(each, notes=(*each.notes, note))
+            noted[update] = replace(result, notes=(*result.notes, note))
     return {path: doc}, noted

@@ -17,7 +17,7 @@ BACKSLASH_WIDTH = len(" \\")
 class VersionedMacro(NamedTuple):
     name: str
     position: int
-    """Where its further arguments go: the end, after the start if the open macro has that in its body."""
+    """Where the end version goes. If the open macro has the start in its body, the start goes there too."""
 
 
 def find_versioned_macro(
@@ -27,8 +27,12 @@ def find_versioned_macro(
     if is_defining_macro(call.name) and version_at is not None:
         return VersionedMacro(versioned(call.name), version_at + 1)
     start, end = (Token(str(update.previous)),), (Token(str(update.version - 1)),)
-    arguments: list[Tokens] = [start if at == version_at else each for at, each in enumerate(call.arguments)]
-    extra = [start, end] if version_at is None else [end]
+    arguments: list[Tokens] = list(call.arguments)
+    if version_at is None:
+        extra = [start, end]
+    else:
+        arguments[version_at] = start
+        extra = [end]
     wanted = [kernel.closed_before(update.version) for kernel in expand(call.name, arguments, macros).kernels]
     for name in macros:
         for position in reversed(range(len(arguments) + 1)):

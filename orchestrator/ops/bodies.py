@@ -13,33 +13,36 @@ def with_body_needs(coverage: Coverage, needs: Sequence[Schema] | None) -> Cover
 
 
 class BodyCheck:
-    """Only the fallback provider decides whether a model loads."""
+    """Looks into the bodies on the fallback provider, which alone decides whether a model loads."""
 
     def __init__(self, old: Schemas, new: Schemas, providers: Providers, changes: Sequence[OpEntry]) -> None:
         self._old, self._new = old, new
         self._registry = providers.fallback
-        self._name = next((name for name, each in providers.registries.items() if each is self._registry), "")
-        # Without a new gap the bump breaks no body that is built for each node, so none need be built.
+        names = (name for name, registry in providers.registries.items() if registry is self._registry)
+        self._name = next(names, "")
+        # Building a body is slow, and only a new gap can break one that worked.
         self._has_new_gap = any(op.support.get(self._name) == "missing" for op in changes)
 
     def of_change(self, op: OpEntry) -> OpEntry:
-        op = self._looked_into(op, build=True)
-        found = op.coverage.get(self._name)
-        if found and found.body_needs and (previous := self._old.newest(*op.key)):
-            return self._regression(op) if self._loaded(previous) else op
+        op = self._with_needs(op, build=True)
+        found, previous = op.coverage.get(self._name), self._old.newest(*op.key)
+        if found and found.body_needs and previous and self._loaded_before(previous):
+            return self._as_regression(op)
         return op
 
     def of_gap(self, op: OpEntry) -> OpEntry:
-        return self._looked_into(op, build=self._has_new_gap)
+        return self._with_needs(op, build=self._has_new_gap)
 
     def broken(self, gap: OpEntry) -> OpEntry | None:
-        """A gap from `of_gap` as a regression, if its body served it up to the old onnx's last opset."""
+        """A gap from `of_gap` as a regression, if its body worked up to the old onnx's last opset."""
         found, schema = gap.coverage.get(self._name), self._new.get(*gap.key)
-        if found and schema and (found.not_inlined or found.body_needs) and self._loaded(schema):
-            return self._regression(gap.model_copy(update={"advice": ""}) if found.body_needs else gap)
-        return None
+        if not (found and schema and (found.not_inlined or found.body_needs) and self._loaded_before(schema)):
+            return None
+        if found.body_needs:  # the missing kernels are the work, and not one for this op
+            gap = gap.model_copy(update={"advice": ""})
+        return self._as_regression(gap)
 
-    def _looked_into(self, op: OpEntry, *, build: bool) -> OpEntry:
+    def _with_needs(self, op: OpEntry, *, build: bool) -> OpEntry:
         schema = self._new.get(*op.key)
         if not (self._registry and schema and op.support.get(self._name) == "function"):
             return op
@@ -47,7 +50,7 @@ class BodyCheck:
         found = with_body_needs(op.coverage[self._name], needs)
         return op.model_copy(update={"coverage": op.coverage | {self._name: found}})
 
-    def _loaded(self, schema: Schema) -> bool:
+    def _loaded_before(self, schema: Schema) -> bool:
         assert self._registry
         opset = self._old.last_opset(schema)
         support = self._registry.support(schema, opset)
@@ -55,16 +58,16 @@ class BodyCheck:
             return not self._registry.body_needs(schema, opset, build=True)
         return support == "kernel"
 
-    def _regression(self, op: OpEntry) -> OpEntry:
+    def _as_regression(self, op: OpEntry) -> OpEntry:
         found = op.coverage[self._name].model_copy(update={"action": Action.REGRESSION})
-        needs = found.body_needs or ()
+        advice = op.advice
+        if found.body_needs:
+            advice = f"Its function body needs {', '.join(found.body_needs)}. {advice}".strip()
         return op.model_copy(
             update={
                 "action": Action.REGRESSION,
-                "body_needs": needs,
+                "body_needs": found.body_needs or (),
                 "coverage": op.coverage | {self._name: found},
-                "advice": f"Its function body needs {', '.join(needs)}. {op.advice}".strip()
-                if needs
-                else op.advice,
+                "advice": advice,
             }
         )

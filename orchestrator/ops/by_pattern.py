@@ -25,11 +25,13 @@ _STRING_OR_HASH_COMMENT = re.compile(r"""(["'])(?:(?!\1)[^\\\n]|\\.)*+\1?|#.*"""
 def find_registrations(
     provider: str, pattern: str, files: list[CppFile], domains: Mapping[str, str], schemas: Schemas
 ) -> list[Kernel]:
-    rule, by_path = f"ops.provider.{provider}", {file.path: file for file in files}
+    rule = f"ops.provider.{provider}"
+    by_path = {file.path: file for file in files}
     domain_of = {name: domain for domain, name in reversed(schemas.ops)}
     kernels = []
     for path, match in find_all(rule, pattern, {file.path: _without_comments(file) for file in files}):
-        groups, place = match.groupdict(""), by_path[path].location(max(match.start("op"), match.start()))
+        groups = match.groupdict("")
+        place = by_path[path].location(max(match.start("op"), match.start()))
         name, first, last = groups["op"], groups.get("first"), groups.get("last")
         if not name or not all(re.fullmatch(r"[0-9]{1,9}", number) for number in (first, last) if number):
             raise UsageError(
@@ -38,7 +40,7 @@ def find_registrations(
             )
         written = groups.get("domain", domain_of.get(name, _ANY_DOMAIN))
         domain = domains.get(written, written) or DEFAULT_DOMAIN
-        start = int(first or (1 if last else NO_VERSION))
+        start = int(first or 1) if first or last else NO_VERSION
         # A range of model opsets begins with the version that its first opset uses.
         if start <= schemas.opsets.get(domain, 0) and (in_use := schemas.newest(domain, name, start)):
             start = in_use.version
@@ -83,10 +85,10 @@ class PatternRegistry(KernelRegistry):
         return self._expands_functions and super().expands(schema)
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
-        found, by_name = super().cover(schema), self._is_unversioned(schema)
-        return (
-            found.model_copy(update={"state": "unversioned", "registered": "by name"}) if by_name else found
-        )
+        found = super().cover(schema)
+        if self._is_unversioned(schema):
+            return found.model_copy(update={"state": "unversioned", "registered": "by name"})
+        return found
 
     def _is_unversioned(self, schema: Schema) -> bool:
         """A registration with versions overrules one without."""

@@ -15,6 +15,8 @@ from orchestrator.ops.wording import opset_ranges, support_label
 from orchestrator.upstream.schemas import Schema, Schemas, spec_url
 from orchestrator.values import Value
 
+_NONE = "none"
+
 Ranges = tuple[tuple[int, int], ...]
 
 
@@ -38,23 +40,23 @@ Catalogue = dict[str, list[CatalogueRow]]
 
 def catalogue(survey: Survey) -> Catalogue:
     schemas = survey.schemas_in_full
-    tops = schemas.opsets
-    return {
-        provider: [_row(survey, schemas, registry, op, tops[op[0]]) for op in schemas.ops]
-        for provider, registry in survey.providers.registries.items()
-    }
+    table = {}
+    for provider, registry in survey.providers.registries.items():
+        table[provider] = [_row(survey, schemas, registry, op) for op in schemas.ops]
+    return table
 
 
-def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, str], top: int) -> CatalogueRow:
+def _row(survey: Survey, schemas: Schemas, registry: Registry, op: tuple[str, str]) -> CatalogueRow:
     newest = schemas.history(*op)[-1]
+    top = schemas.opsets[newest.domain]
     coverage = registry.cover(newest)
     if coverage.support == "function" and registry is survey.providers.fallback:
         coverage = with_body_needs(coverage, registry.body_needs(newest, top, build=True))
-    support = {
-        opset: _support(survey, registry, schema, opset)
-        for opset in range(1, top + 1)
-        if coverage.state != "unversioned" and (schema := schemas.newest(*op, opset))
-    }
+    support = {}
+    if coverage.state != "unversioned":
+        for opset in range(1, top + 1):
+            if schema := schemas.newest(*op, opset):
+                support[opset] = _support(survey, registry, schema, opset)
     return CatalogueRow(
         domain=newest.domain,
         name=newest.name,
@@ -71,16 +73,20 @@ def _support(survey: Survey, registry: Registry, schema: Schema, opset: int) -> 
     """The nodes of a body may run on any provider, so only what the fallback lacks rules an opset out."""
     support, fallback = registry.support(schema, opset), survey.providers.fallback
     if support == "function" and fallback:
-        ours, its = (each.body_needs(schema, opset, build=True) or [] for each in (registry, fallback))
-        return "missing" if any(needed in its for needed in ours) else support
+        lacking_here = registry.body_needs(schema, opset, build=True) or []
+        lacking_on_fallback = fallback.body_needs(schema, opset, build=True) or []
+        if any(needed in lacking_on_fallback for needed in lacking_here):
+            return "missing"
     return support
 
 
 def _ranges(opsets: Iterable[int]) -> Ranges:
     ranges: list[tuple[int, int]] = []
     for opset in opsets:
-        first = ranges.pop()[0] if ranges and ranges[-1][1] == opset - 1 else opset
-        ranges.append((first, opset))
+        if ranges and ranges[-1][1] == opset - 1:
+            ranges[-1] = ranges[-1][0], opset
+        else:
+            ranges.append((opset, opset))
     return tuple(ranges)
 
 
@@ -88,14 +94,18 @@ def catalogue_blocks(table: Catalogue, view: View) -> Iterator[Block]:
     columns = ("Op", "Supported at model opsets", Column("Limitations", "below"))
     for provider, every in table.items():
         for domain, in_domain in groupby(every, key=lambda row: row.domain):
-            rows = [
-                (link(row.name, row.spec_url), describe_row(row), lines(remarks(row.coverage, view)))
-                for row in in_domain
-            ]
-            unserved = [] if view.every_detail else [row for row in rows if row[1] == "none" and not row[2]]
-            rest = phrase("At no opset: " + ", ".join(["{}"] * len(unserved)), *(row[0] for row in unserved))
-            served = Table(columns, [row for row in rows if row not in unserved])
-            yield Section(f"{provider}: {domain}", [served, rest if unserved else ""])
+            rows, unserved = [], []
+            for row in in_domain:
+                name, notes = link(row.name, row.spec_url), remarks(row.coverage, view)
+                opsets = describe_row(row)
+                if opsets == _NONE and not notes and not view.every_detail:
+                    unserved.append(name)
+                else:
+                    rows.append((name, opsets, lines(notes)))
+            blocks: list[Block] = [Table(columns, rows)]
+            if unserved:
+                blocks.append(phrase("At no opset: " + ", ".join(["{}"] * len(unserved)), *unserved))
+            yield Section(f"{provider}: {domain}", blocks)
 
 
 def describe_row(row: CatalogueRow) -> str:
@@ -106,11 +116,11 @@ def describe_row(row: CatalogueRow) -> str:
     if row.function_opsets:
         parts.append(f"function body only at {opset_ranges(row.function_opsets)}")
     if row.deprecated:
-        return "; ".join([*(parts or ["none"]), f"deprecated from {row.version}"])
+        return "; ".join([*(parts or [_NONE]), f"deprecated from {row.version}"])
     if row.coverage.support == "not-needed":
         parts.append("needs no kernel")
     elif row.coverage.state in ("imported", "behind"):
         if not parts:
             return "none; imported, not supported"
         parts.append(f"version {row.version} is {support_label(row.coverage)}")
-    return "; ".join(parts) or "none"
+    return "; ".join(parts) or _NONE

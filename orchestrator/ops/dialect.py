@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from orchestrator.errors import UsageError
 from orchestrator.ops.model import Action, Coverage, ImportState
@@ -47,18 +47,29 @@ def parse_version_dict(path: str, text: str) -> dict[str, Imported]:
     entries = {}
     for key, value in zip(assigned.keys, assigned.values, strict=True):
         location = Location(path=path, line=(key or value).lineno)
-        items = value.elts if isinstance(value, ast.List | ast.Tuple) else []
-        versions = [
-            item.value for item in items if isinstance(item, ast.Constant) and type(item.value) is int
-        ]
-        if not (
-            isinstance(key, ast.Constant) and isinstance(key.value, str) and 0 < len(versions) == len(items)
-        ):
+        name, versions = _name_in(key), _versions_in(value)
+        if name is None or not versions:
             raise _unreadable(
                 str(location), "this entry of version_dict is not a name with a list of numbers"
             )
-        entries[key.value] = Imported(tuple(versions), location)
+        entries[name] = Imported(versions, location)
     return entries
+
+
+def _name_in(key: ast.expr | None) -> str | None:
+    return key.value if isinstance(key, ast.Constant) and isinstance(key.value, str) else None
+
+
+def _versions_in(value: ast.expr) -> tuple[int, ...]:
+    """Empty unless it is a plain list of numbers."""
+    if not isinstance(value, ast.List | ast.Tuple):
+        return ()
+    versions = []
+    for item in value.elts:
+        if not isinstance(item, ast.Constant) or type(item.value) is not int:
+            return ()
+        versions.append(item.value)
+    return tuple(versions)
 
 
 def _last_assignment(path: str, text: str, name: str) -> ast.expr | None:
@@ -87,7 +98,8 @@ def parse_directives(path: str, text: str, target: str) -> dict[str, OpComment] 
             kind, argument = directive[1], directive[2].strip()
             location = Location(path=path, line=number)
             if kind == "ARCH":
-                active, comment = _argument(_FIRST_WORD, argument, location).casefold() == target, None
+                active = _argument(_FIRST_WORD, argument, location).casefold() == target
+                comment = None
                 named |= active
             elif active and kind == "OP":
                 comment = comments.setdefault(_argument(_FIRST_WORD, argument, location), OpComment(location))
@@ -108,7 +120,8 @@ def _attach(comment: OpComment, kind: str, argument: str, location: Location) ->
     else:
         # A limitation can be a list, written as one line of HTML and Markdown.
         items = (item.strip().removeprefix("- ") for item in re.split(r"<br ?/?>", argument))
-        (comment.limitations if kind == "LIM" else comment.todo).extend(filter(None, items))
+        notes = comment.limitations if kind == "LIM" else comment.todo
+        notes.extend(item for item in items if item)
 
 
 def _argument(shape: re.Pattern[str], argument: str, location: Location) -> str:
@@ -151,16 +164,12 @@ class DialectRegistry(Registry):
         return super().expands(schema) and schema.name not in self._imported
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
-        entry, comment = self._imported.get(schema.name), self._comments.get(schema.name)
-        return Coverage(
-            support=self.support(schema, opset),
-            state=self._state(schema, opset),
-            registered=str(max(entry.versions)) if entry else None,
-            location=entry.location if entry else None,
-            limitations=tuple(comment.limitations) if comment else (),
-            todo=tuple(comment.todo) if comment else (),
-            levels=tuple(comment.levels) if comment else (),
-        )
+        evidence: dict[str, Any] = {}
+        if entry := self._imported.get(schema.name):
+            evidence |= {"registered": str(max(entry.versions)), "location": entry.location}
+        if comment := self._comments.get(schema.name):
+            evidence |= {"limitations": comment.limitations, "todo": comment.todo, "levels": comment.levels}
+        return Coverage(support=self.support(schema, opset), state=self._state(schema, opset), **evidence)
 
     def why_not(self, schema: Schema, opset: int) -> str:
         state = self._state(schema, opset)
@@ -184,8 +193,8 @@ class DialectRegistry(Registry):
         if schema.name not in self._lowered:
             return "imported"
         comment = self._comments[schema.name]
-        too_old = opset is not None and opset < (comment.min_opset or 0)
-        too_new = comment.unsupported_from is not None and comment.unsupported_from <= (
-            opset or schema.version
-        )
-        return "imported" if too_old or too_new else "supported"
+        if opset is not None and opset < (comment.min_opset or 0):
+            return "imported"
+        if comment.unsupported_from is not None and comment.unsupported_from <= (opset or schema.version):
+            return "imported"
+        return "supported"

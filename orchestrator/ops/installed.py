@@ -25,9 +25,12 @@ def type_text(declared: onnx.TypeProto) -> str | None:
 
 
 def function_flags(schemas: Schemas) -> dict[SchemaKey, bool]:
-    """For the versions of which no release's docs could tell."""
-    found = ((schema.key, _installed_schema(schema)) for schema in schemas if schema.function is None)
-    return {key: each.has_function or each.has_context_dependent_function for key, each in found if each}
+    """Whether each version is a function, for those about which no release's docs tell."""
+    flags = {}
+    for schema in schemas:
+        if schema.function is None and (installed := _installed_schema(schema)):
+            flags[schema.key] = installed.has_function or installed.has_context_dependent_function
+    return flags
 
 
 def bodies_of(schema: Schema) -> Bodies:
@@ -36,8 +39,11 @@ def bodies_of(schema: Schema) -> Bodies:
         return {}
     if built := installed.context_dependent_function_opset_versions:
         return dict.fromkeys(built)
-    bodies = {at: installed.get_function_with_opset_version(at) for at in installed.function_opset_versions}
-    return {at: _op_names(onnx.FunctionProto.FromString(body)) for at, body in bodies.items()}
+    bodies = {}
+    for opset in installed.function_opset_versions:
+        body = onnx.FunctionProto.FromString(installed.get_function_with_opset_version(opset))
+        bodies[opset] = _op_names(body)
+    return bodies
 
 
 def standard_body(
@@ -59,25 +65,27 @@ def standard_body(
             return None
     elif fixed:
         body.ParseFromString(installed.get_function_with_opset_version(max(fixed)))
-    given = {name: each.default_value for name, each in installed.attributes.items()}
+    given = {name: attribute.default_value for name, attribute in installed.attributes.items()}
     given |= {attribute.name: attribute for attribute in node.attribute}
-    for attribute in (attribute for inner in body.node for attribute in inner.attribute):
-        if attribute.ref_attr_name in given:
-            attribute.i = given[attribute.ref_attr_name].i  # which can be the type of the node's output
+    for inner in body.node:
+        for attribute in inner.attribute:
+            if attribute.ref_attr_name in given:
+                attribute.i = given[attribute.ref_attr_name].i  # it can be the type of the node's output
     return body if body.node else None
 
 
 def ops_in_body(schema: Schema, opset: int) -> frozenset[str] | None:
-    """Those that a plain node expands to: required inputs only, float if allowed."""
+    """The ops that a plain node expands to: one with the required inputs only, of floats if allowed."""
     inputs = [parameter for parameter in schema.inputs if parameter.option != "optional"]
-    choices = (schema.types.get(each.type, frozenset([each.type])) & _TYPE_NUMBERS.keys() for each in inputs)
-    types = [
-        "tensor(float)" if "tensor(float)" in allowed else min(allowed, default=None) for allowed in choices
-    ]
     outputs = [parameter.name for parameter in schema.outputs if parameter.option != "optional"]
+    types = []
+    for parameter in inputs:
+        allowed = schema.types.get(parameter.type, frozenset([parameter.type])) & _TYPE_NUMBERS.keys()
+        types.append("tensor(float)" if "tensor(float)" in allowed else min(allowed, default=None))
     node = onnx.helper.make_node(schema.name, [parameter.name for parameter in inputs], outputs)
-    counts = (name for name, each in schema.attributes.items() if each.required and each.type == "int")
-    node.attribute.extend(onnx.helper.make_attribute(name, 1) for name in counts)
+    for name, attribute in schema.attributes.items():
+        if attribute.required and attribute.type == "int":
+            node.attribute.append(onnx.helper.make_attribute(name, 1))
     body = standard_body(schema, opset, node, types)
     return _op_names(body) if body else None
 

@@ -16,7 +16,7 @@ from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
 from orchestrator.ops.wording import not_scanned
-from orchestrator.playbook.ops import Limit, OpsRules
+from orchestrator.playbook.ops import Limit
 from orchestrator.upstream.ir import read_irs
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.schemas import Schema, Schemas
@@ -66,20 +66,11 @@ class ModelChecker:
                 doubts += self._checkers[name].doubts(visit)
                 if verdict := self._checkers[name].verdict(visit):
                     places.setdefault(_finding(name, visit, verdict, self._checkers), {})[visit.place] = None
-        findings = (finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items())
-        problems = [*dict.fromkeys(self._problems(model))]
-        is_blocked = problems or any(finding.support == "missing" for finding in places)
-        try:
-            shapes = {} if is_blocked else inferred_shapes(model)
-        except InferenceError as error:
-            problems.append(f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}")
-        else:
-            for name, is_sure in non_scalar_ranges(model.graph, shapes):
-                fault = f"Range takes {name}, which is no scalar. The runtime refuses that"
-                if is_sure:
-                    problems.append(f"{INVALID} {fault} as it folds constants, which it does by default.")
-                else:
-                    doubts.append(f"{fault} if it can fold the node's inputs into constants.")
+        findings = [finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items()]
+        problems = list(self._problems(model))
+        if not problems and not any(finding.support == "missing" for finding in findings):
+            problems, shape_doubts = _check_shapes(model)
+            doubts += shape_doubts
         doubts = [*dict.fromkeys(doubts)]
         return ModelReport(
             file=path.name,
@@ -110,14 +101,32 @@ class ModelChecker:
                     yield f"The model imports {domain} opset {opset}, and {label} ends at {tops[domain]}."
 
 
+def _check_shapes(model: onnx.ModelProto) -> tuple[list[str], list[str]]:
+    """The problems and the doubts that shape inference finds."""
+    try:
+        shapes = inferred_shapes(model)
+    except InferenceError as error:
+        return [f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}"], []
+    problems, doubts = [], []
+    for name, is_sure in non_scalar_ranges(model.graph, shapes):
+        fault = f"Range takes {name}, which is no scalar. The runtime refuses that"
+        if is_sure:
+            problems.append(f"{INVALID} {fault} as it folds constants, which it does by default.")
+        else:
+            doubts.append(f"{fault} if it can fold the node's inputs into constants.")
+    return problems, doubts
+
+
 def _limits(survey: Survey, provider: str) -> list[Limit]:
-    """Those that this checkout still has."""
-    rules = survey.playbook.table(OpsRules).providers.get(provider)
-    return [
-        limit
-        for limit in (rules.limits if rules else ())
-        if any(limit.text in source.code for source in read_sources(survey.snapshot, [limit.file]))
-    ]
+    """The playbook's limits on attributes whose code is still in this checkout."""
+    rules = survey.playbook.ops.providers.get(provider)
+    if rules is None:
+        return []
+    limits = []
+    for limit in rules.limits:
+        if any(limit.text in source.code for source in read_sources(survey.snapshot, [limit.file])):
+            limits.append(limit)
+    return limits
 
 
 def _finding(
@@ -149,6 +158,7 @@ class _Checker:
         """`None` for a node that has a kernel or needs none."""
         if refused := [limit for limit in self._limits_on(visit) if not limit.depends_on_machine]:
             return _Verdict("missing", f"{refused[0].reason} (attribute {refused[0].attribute})")
+        # Nodes that agree in all of this get the same verdict.
         alike: tuple[object, ...] = (
             visit.domain,
             visit.name,
@@ -156,10 +166,10 @@ class _Checker:
             visit.input_types,
             tuple(map(bool, visit.node.input)),
             *visit.bindings.items(),
-            tuple(each.name for each in visit.node.attribute),
+            tuple(attribute.name for attribute in visit.node.attribute),
         )
         if visit.schema and visit.schema.function:  # a body can depend on their values, and on the outputs
-            values = (each.SerializeToString() for each in visit.node.attribute)
+            values = (attribute.SerializeToString() for attribute in visit.node.attribute)
             alike += (*values, *map(bool, visit.node.output))
         if alike not in self._verdicts:
             self._verdicts[alike] = self._decide(visit)
@@ -174,7 +184,7 @@ class _Checker:
         for variable, type_ in visit.bindings.items():
             if variable in visit.schema.types:
                 takes = self._registry.takes(visit.schema, variable, type_)
-                # A type that one provider lacks is a rare one, so here it takes evidence.
+                # The type that the other provider lacks is often lacking here too, so it needs evidence.
                 if takes is False or (takes is None and variable == other.lacking_variable):
                     return False
         return True
@@ -184,7 +194,9 @@ class _Checker:
         if verdict and verdict.uncertain:
             why = f"onnx {onnx.__version__}, which is installed, cannot expand this node"
             return [f"{visit.name} has only its function body, which was not checked: {why}."]
-        return [] if verdict else [f"{visit.name}: {limit.reason}." for limit in self._limits_on(visit)]
+        if verdict:
+            return []
+        return [f"{visit.name}: {limit.reason}." for limit in self._limits_on(visit)]
 
     def _limits_on(self, visit: Visit) -> list[Limit]:
         if visit.schema is None:
@@ -200,12 +212,10 @@ class _Checker:
             is_served = registry.serves_custom(visit.domain, visit.name, opset)
             return None if is_served else _Verdict("missing", self._why_unknown(visit))
         support = registry.support(schema, opset)
+        if support == "not-needed" and schema.deprecated:
+            return _Verdict("missing", f"it is deprecated from opset {schema.version}")
         if support == "not-needed":
-            return (
-                _Verdict("missing", f"it is deprecated from opset {schema.version}")
-                if schema.deprecated
-                else None
-            )
+            return None
         if reason := misfit(visit, schema, self._schemas):
             return _Verdict("missing", reason)
         variable = None
@@ -243,17 +253,21 @@ class _Checker:
     def _by_function(self, visit: Visit, schema: Schema, opset: int, reason: str) -> _Verdict:
         """The runtime inlines the body, whose nodes must then find kernels at the model's opset."""
         body = [*Walk(self._schemas).function_body(visit, {visit.domain: opset})]
-        verdicts = [
-            (inner.schema.label, verdict)
-            for inner in body
-            if inner.schema and inner.schema is not schema and (verdict := self.verdict(inner))
-        ]
-        if missing := [(label, verdict) for label, verdict in verdicts if verdict.support == "missing"]:
-            needs = dict.fromkeys(each for label, verdict in missing for each in verdict.needs or [label])
-            first = f"its function body needs {missing[0][0]}, where {missing[0][1].reason}"
-            return _Verdict("missing", f"{reason}, and {first}", tuple(needs))
-        # The installed onnx lacks this version, so go by the names of the ops in onnx's sources.
+        needs: list[str] = []
+        first_gap = ""
+        is_uncertain = not body
+        for inner in body:
+            if inner.schema is None or inner.schema is schema or not (verdict := self.verdict(inner)):
+                continue
+            is_uncertain |= verdict.uncertain
+            if verdict.support == "missing":
+                needs += verdict.needs or [inner.schema.label]
+                first_gap = first_gap or f"{inner.schema.label}, where {verdict.reason}"
+        # Without a body the installed onnx lacks this version, so go by the op names in onnx's sources.
         if not body and (named := self._registry.body_needs(schema, opset, build=False)):
-            labels = tuple(each.label for each in named)
-            return _Verdict("missing", f"{reason}, and its function body needs {listing(labels)}", labels)
-        return _Verdict("function", reason, uncertain=not body or any(each.uncertain for _, each in verdicts))
+            needs = [needed.label for needed in named]
+            first_gap = listing(needs)
+        if needs:
+            reason += f", and its function body needs {first_gap}"
+            return _Verdict("missing", reason, tuple(dict.fromkeys(needs)))
+        return _Verdict("function", reason, uncertain=is_uncertain)

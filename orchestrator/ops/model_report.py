@@ -1,4 +1,4 @@
-"""What `--model` finds. Apart from the check itself, which imports onnx."""
+"""What `--model` finds. It is separate from the check itself, which imports onnx."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -52,10 +52,10 @@ class ModelReport(Value):
     """Those that the nodes were checked against."""
     node_count: int
     problems: tuple[str, ...]
-    """What stops the whole model from loading, and then the `doubts`, so that none passes for a yes."""
+    """What stops the whole model from loading, and then the `doubts`, which no script may take for a yes."""
     findings: tuple[NodeFinding, ...]
     doubts: tuple[str, ...] = ()
-    """What may stop it from loading, and cannot be told from the checkout."""
+    """What may stop it from loading, although the checkout does not show whether it will."""
 
     @property
     def blocked(self) -> list[NodeFinding]:
@@ -92,18 +92,12 @@ class ModelReport(Value):
     def blocks(self, view: View) -> Iterator[Block]:
         yield self.verdict
         yield Bullets(self.problems)
-        most, more = (
-            None if view.every_detail else _NODES_SHOWN,
-            "and {} more, which --json and --markdown list",
-        )
-        rows = [
-            (
-                f"{it.title} on {it.provider} ({counted(len(it.nodes), 'node')})",
-                it.explanation,
-                lines(shortened([*map(code, it.nodes)], most, more)),
-            )
-            for it in self.findings
-        ]
-        yield Section(
-            "Nodes without a kernel", [Table(("Op", Column("Why", "below"), Column("Nodes", "below")), rows)]
-        )
+        most = None if view.every_detail else _NODES_SHOWN
+        rows = []
+        for finding in self.findings:
+            title = f"{finding.title} on {finding.provider} ({counted(len(finding.nodes), 'node')})"
+            nodes = [code(node) for node in finding.nodes]
+            shown = shortened(nodes, most, "and {} more, which --json and --markdown list")
+            rows.append((title, finding.explanation, lines(shown)))
+        table = Table(("Op", Column("Why", "below"), Column("Nodes", "below")), rows)
+        yield Section("Nodes without a kernel", [table])

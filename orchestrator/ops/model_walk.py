@@ -57,7 +57,9 @@ def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 class Walk:
     def __init__(self, schemas: Schemas, functions: Iterable[onnx.FunctionProto] = ()) -> None:
         self._schemas = schemas
-        self._functions = {(each.domain, each.name, each.overload): each for each in functions}
+        self._functions = {
+            (function.domain, function.name, function.overload): function for function in functions
+        }
         self._called: set[tuple[object, ...]] = set()
 
     def model(self, model: onnx.ModelProto) -> Iterator[Visit]:
@@ -97,13 +99,13 @@ class Walk:
                 yield self._visit(node, " / ".join(places), input_types, scope)
             for attribute in node.attribute:
                 inner = replace(scope, places=(*places, _text(attribute.name)), depth=scope.depth + 1)
-                for graph in (*attribute.graphs, *([attribute.g] if attribute.HasField("g") else [])):
+                graphs = list(attribute.graphs)
+                if attribute.HasField("g"):
+                    graphs.append(attribute.g)
+                for graph in graphs:
                     results = yield from self._graph(graph, inner)
-                    for name, type_ in zip(
-                        node.output, results if node.op_type == "If" else (), strict=False
-                    ):
-                        if type_:
-                            scope.types.setdefault(name, type_)
+                    if node.op_type == "If":  # its outputs are those of a branch
+                        _learn_types(scope.types, node.output, results)
 
     def _call(
         self, function: onnx.FunctionProto, types: tuple[str | None, ...], scope: _Scope
@@ -132,6 +134,12 @@ def _text(name: str | bytes) -> str:
     return name.decode("utf-8", "replace") if isinstance(name, bytes) else name
 
 
+def _learn_types(types: Types, names: Iterable[str], found: Iterable[str | None]) -> None:
+    for name, type_ in zip(names, found, strict=False):
+        if type_:
+            types.setdefault(name, type_)
+
+
 def _argument_types(function: onnx.FunctionProto, types: Iterable[str | None]) -> dict[str, str]:
     return {name: type_ for name, type_ in zip(function.input, types, strict=False) if type_}
 
@@ -145,17 +153,23 @@ def _bind(node: onnx.NodeProto, schema: Schema, types: Types) -> dict[str, str]:
     bindings = {parameter.type: types[name] for name, parameter in values if name in types}
     for name, parameter in outputs:
         allowed = schema.types.get(parameter.type, frozenset([parameter.type]))
-        if type_ := bindings.get(parameter.type) or (min(allowed) if len(allowed) == 1 else None):
-            types.setdefault(name, type_)
+        if parameter.type in bindings:
+            types.setdefault(name, bindings[parameter.type])
+        elif len(allowed) == 1:
+            types.setdefault(name, min(allowed))
     return bindings
 
 
 def _with_parameters(names: Iterable[str], parameters: tuple[Parameter, ...]) -> list[tuple[str, Parameter]]:
     """The last parameter takes all further values. Those of a heterogeneous one share no type."""
-    pairs = (
-        (name, parameters[min(index, len(parameters) - 1)]) for index, name in enumerate(names) if parameters
-    )
-    return [(name, parameter) for name, parameter in pairs if name and not parameter.heterogeneous]
+    if not parameters:
+        return []
+    pairs = []
+    for index, name in enumerate(names):
+        parameter = parameters[min(index, len(parameters) - 1)]
+        if name and not parameter.heterogeneous:
+            pairs.append((name, parameter))
+    return pairs
 
 
 def _stated_type(node: onnx.NodeProto) -> str | None:

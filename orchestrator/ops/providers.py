@@ -62,7 +62,9 @@ def scan_providers(
                 found.registries[name] = outcome
     fallback = rules.fallback_provider
     found.fallback = found.registries.get(fallback or "")
-    found.primary = (fallback,) if fallback and found.fallback and not chosen else tuple(found.registries)
+    found.primary = tuple(found.registries)
+    if fallback and found.fallback and not chosen:
+        found.primary = (fallback,)
     if fallback and chosen and fallback not in chosen:
         outcome = _Scanner(snapshot, rules, old, new, inliner).scan(fallback)
         found.fallback = None if isinstance(outcome, str) else outcome
@@ -90,7 +92,9 @@ class _Scanner:
             return self._pattern(name, provider, provider.pattern)
         if provider.directives:
             return self._directives(name, provider.directives)
-        return self._tables(name, provider) if provider.tables else self._doc_alone(provider)
+        if provider.tables:
+            return self._tables(name, provider)
+        return self._doc_alone(provider)
 
     def _tables(self, name: str, provider: Provider) -> Registry | str:
         table = read_kernels(self.snapshot, self.rules, provider)
@@ -130,11 +134,10 @@ class _Scanner:
         kernels = find_registrations(name, pattern, files, self.rules.domains, schemas)
         # Most unknown names are the project's own ops. One that is close to a missing op may be a typo.
         missing = self.op_names - {kernel.name for kernel in kernels}
-        self.found.unknown_ops += (
-            UnknownOp(name=kernel.name, suggestion=close[0], location=kernel.location)
-            for kernel in kernels
-            if kernel.name not in self.op_names and (close := nearest(kernel.name, missing, 1, cutoff=0.85))
-        )
+        for kernel in kernels:
+            if kernel.name not in self.op_names and (close := nearest(kernel.name, missing, 1, cutoff=0.85)):
+                typo = UnknownOp(name=kernel.name, suggestion=close[0], location=kernel.location)
+                self.found.unknown_ops.append(typo)
         if any(kernel.start == NO_VERSION for kernel in kernels):
             self.found.warnings.append(
                 f"{name} registers ops by name alone, which does not show the versions or types that work."
@@ -152,7 +155,9 @@ class _Scanner:
         return self._registry(documented, documented, provider)
 
     def _read(self, path: str | None) -> CppFile | None:
-        return next(iter(read_sources(self.snapshot, [path] if path else [])), None)
+        if path is None:
+            return None
+        return next(iter(read_sources(self.snapshot, [path])), None)
 
     @cached_property
     def discovered(self) -> dict[str, list[str]]:
@@ -190,12 +195,9 @@ class _Scanner:
         return imported
 
     def _note_unknown(self, entries: Mapping[str, Imported | OpComment]) -> None:
-        self.found.unknown_ops += (
-            UnknownOp(
-                name=name,
-                suggestion=next(iter(nearest(name, self.op_names, 1)), None),
-                location=entry.location,
-            )
-            for name, entry in entries.items()
-            if name not in self.op_names
-        )
+        for name, entry in entries.items():
+            if name not in self.op_names:
+                suggestion = next(iter(nearest(name, self.op_names, 1)), None)
+                self.found.unknown_ops.append(
+                    UnknownOp(name=name, suggestion=suggestion, location=entry.location)
+                )

@@ -64,22 +64,33 @@ class Registry(ABC):
         return self.inliner.refusal(schema, opset) if self.inliner and schema.function else None
 
     def body_needs(self, schema: Schema, opset: int, *, build: bool) -> list[Schema] | None:
-        """What is missing once the op is expanded. `None` if nothing is known to be, and some body is not."""
+        """The kernels that are missing once the op is expanded, and the ops in its body in turn.
+
+        `None` if none is known to be missing, but one of the bodies is not known.
+        """
         if self.inliner is None:
             return []
         missing: list[Schema] = []
-        seen, waiting, is_complete = {schema.key}, [schema], True
-        while waiting:
-            body = self.inliner.ops_in(waiting.pop(), opset, build=build)
-            is_complete &= body is not None
-            for inner in (each for each in body or () if each.key not in seen):
+        seen = {schema.key}
+        to_expand = [schema]
+        is_complete = True
+        while to_expand:
+            body = self.inliner.ops_in(to_expand.pop(), opset, build=build)
+            if body is None:
+                is_complete = False
+                continue
+            for inner in body:
+                if inner.key in seen or self.is_settled(inner):
+                    continue
                 seen.add(inner.key)
-                if not self.is_settled(inner):
-                    at = opset if inner.domain == schema.domain else None
-                    (waiting if self.expands(self.inliner.knowing_function(inner), at) else missing).append(
-                        inner
-                    )
-        return sorted(missing, key=lambda each: each.key) if missing or is_complete else None
+                inner_opset = opset if inner.domain == schema.domain else None
+                if self.expands(self.inliner.knowing_function(inner), inner_opset):
+                    to_expand.append(inner)
+                else:
+                    missing.append(inner)
+        if not missing and not is_complete:
+            return None
+        return sorted(missing, key=lambda needed: needed.key)
 
     def is_settled(self, schema: Schema) -> bool:
         """It has a kernel or needs none, which is quicker to tell than `support`."""
@@ -124,8 +135,9 @@ class KernelRegistry(Registry):
             return {}
         now = self._constraints(schema)
         lost = lost_types(self._constraints(previous), previous, now, schema)
-        for name in lost if self.casts_float16 else ():
-            lost[name] -= {"tensor(float16)"} if "tensor(float)" in (now[name] or ()) else set()
+        for name in lost:
+            if self.casts_float16 and "tensor(float)" in (now[name] or ()):
+                lost[name] -= {"tensor(float16)"}
         return {name: tuple(sorted(types)) for name, types in lost.items() if types}
 
     def takes(self, schema: Schema, variable: str, type_: str) -> bool | None:
@@ -144,26 +156,31 @@ class KernelRegistry(Registry):
         return any(kernel.start <= opset <= (kernel.end or opset) for kernel in kernels)
 
     def cover(self, schema: Schema, opset: int | None = None) -> Coverage:
-        kernels = self._of(schema)
-        newest = max(kernels, key=lambda kernel: kernel.start, default=None)
         support = self.support(schema, opset)
         not_inlined = self.not_inlined(schema, opset) if support == "missing" else None
+        newest = max(self._of(schema), key=lambda kernel: kernel.start, default=None)
         if newest is None:
             return Coverage(support=support, not_inlined=not_inlined)
         types = self._types.of(schema)
+        if types.mismatch:
+            location, lacking_types = types.location or newest.location, None
+        else:
+            location, lacking_types = newest.location, self._lacking_types(schema)
         return Coverage(
             support=support,
             not_inlined=not_inlined,
             registered=newest.versions,
-            location=(types.mismatch and types.location) or newest.location,
-            lacking_types=None if types.mismatch else self._lacking_types(schema),
+            location=location,
+            lacking_types=lacking_types,
             mismatch=types.mismatch,
         )
 
     def why_not(self, schema: Schema, opset: int) -> str:
         if reason := self.mismatch(schema):
             return f"the kernel can never match, because {reason}"
-        ranges = dict.fromkeys(kernel.versions for kernel in sorted(self._of(schema), key=lambda k: k.start))
+        ranges = dict.fromkeys(
+            kernel.versions for kernel in sorted(self._of(schema), key=lambda kernel: kernel.start)
+        )
         if not ranges:
             return "no kernel is registered"
         return f"no kernel matches version {schema.version} (registered: {', '.join(ranges)})"
@@ -172,22 +189,27 @@ class KernelRegistry(Registry):
         return self._kernels.get((schema.domain, schema.name), [])
 
     def _constraints(self, schema: Schema) -> Constraints:
-        """Of the kernels that serve the schema or, failing those, of the ones to be registered again."""
+        """The types of the kernels that serve the schema or, if there are none, of the newest below it."""
         earlier = [kernel for kernel in self._of(schema) if kernel.start <= schema.version]
         last_start = max((kernel.start for kernel in earlier), default=None)
-        kernels = [k for k in earlier if k.serves(schema.version)] or [
-            k for k in earlier if k.start == last_start
-        ]
+        kernels = [kernel for kernel in earlier if kernel.serves(schema.version)]
+        if not kernels:
+            kernels = [kernel for kernel in earlier if kernel.start == last_start]
         read = self._types.of(schema).constraints or self._types.documented(schema, last_start)
         known = {name: types for name, types in read.items() if types}
         return merged([known, _types_in_class_names(kernels, schema)])
 
     def _lacking_types(self, schema: Schema) -> dict[str, tuple[str, ...]] | None:
+        """`None` if the kernel's types are known for no variable."""
         taken = self._constraints(schema)
-        lacking = {
-            name: allowed - types for name, allowed in schema.types.items() if (types := taken.get(name))
-        }
-        return {name: tuple(sorted(types)) for name, types in lacking.items() if types} if lacking else None
+        is_known = False
+        lacking = {}
+        for name, allowed in schema.types.items():
+            if types := taken.get(name):
+                is_known = True
+                if allowed - types:
+                    lacking[name] = tuple(sorted(allowed - types))
+        return lacking if is_known else None
 
 
 def _types_in_class_names(kernels: list[Kernel], schema: Schema) -> dict[str, frozenset[str]]:

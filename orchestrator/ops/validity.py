@@ -21,32 +21,46 @@ def misfit(visit: Visit, schema: Schema, schemas: Schemas) -> str | None:
         if variable in schema.types and type_ not in schema.types[variable]:
             return f"version {schema.version} does not allow {type_} for {variable}"
     reason = _signature_misfit(visit.node, schema)
-    others = (each for each in schemas.history(schema.domain, schema.name) if not each.deprecated)
+    if reason is None:
+        return None
     # Some ops take attributes that they do not declare, so only a node that fits another version counts.
-    return reason if reason and not all(_signature_misfit(visit.node, each) for each in others) else None
+    for other in schemas.history(schema.domain, schema.name):
+        if not other.deprecated and _signature_misfit(visit.node, other) is None:
+            return reason
+    return None
 
 
 def _signature_misfit(node: onnx.NodeProto, schema: Schema) -> str | None:
-    given, version = {each.name for each in node.attribute}, f"version {schema.version}"
+    version = f"version {schema.version}"
+    given = {attribute.name for attribute in node.attribute}
     if unknown := sorted(map(str, given - schema.attributes.keys())):
         return f"{version} has no attribute {unknown[0]}"
-    if absent := [name for name, each in schema.attributes.items() if each.required and name not in given]:
-        return f"{version} needs the attribute {absent[0]}"
-    inputs = {each.name for each, name in zip(schema.inputs, node.input, strict=False) if name}
-    needed = (
-        each for at, each in enumerate(schema.inputs) if each.option == "single" or at < len(node.input)
-    )
-    if absent := [each.name for each in needed if each.option != "optional" and each.name not in inputs]:
-        return f"{version} needs the input {absent[0]}"
-    if len(node.input) > len(schema.inputs) and not any(each.option == "variadic" for each in schema.inputs):
+    for name, attribute in schema.attributes.items():
+        if attribute.required and name not in given:
+            return f"{version} needs the attribute {name}"
+    for position, parameter in enumerate(schema.inputs):
+        if position < len(node.input):
+            is_missing = not node.input[position] and parameter.option != "optional"
+        else:
+            is_missing = parameter.option == "single"
+        if is_missing:
+            return f"{version} needs the input {parameter.name}"
+    is_variadic = any(parameter.option == "variadic" for parameter in schema.inputs)
+    if len(node.input) > len(schema.inputs) and not is_variadic:
         return f"{version} takes {counted(len(schema.inputs), 'input')}"
     return None
 
 
 def is_past(node: onnx.NodeProto, limit: Limit) -> bool:
-    values = {each.name: each.s.decode("utf-8", "replace") or each.i for each in node.attribute}
-    value = values.get(limit.attribute)
-    return (value in limit.values if limit.values else bool(value)) and not values.get(limit.unless or "")
+    """Whether the node has an attribute value that the kernel refuses."""
+    values = {
+        attribute.name: attribute.s.decode("utf-8", "replace") or attribute.i for attribute in node.attribute
+    }
+    if limit.unless and values.get(limit.unless):
+        return False
+    if limit.values:
+        return values.get(limit.attribute) in limit.values
+    return bool(values.get(limit.attribute))
 
 
 def inferred_shapes(model: onnx.ModelProto) -> dict[str, onnx.TensorShapeProto]:
@@ -77,20 +91,21 @@ def inferred_shapes(model: onnx.ModelProto) -> dict[str, onnx.TensorShapeProto]:
 
 
 def _spell_out_defaults(node: onnx.NodeProto, imported: dict[str, int]) -> None:
-    """As the runtime does. Inference through a function body does not know them."""
+    """Adds default attributes as the runtime does, since inference through a function body needs them."""
     opset = imported.get(node.domain or DEFAULT_DOMAIN, 0)
-    if onnx.defs.has(node.op_type, opset, node.domain):
-        schema, given = (
-            onnx.defs.get_schema(node.op_type, opset, node.domain),
-            {it.name for it in node.attribute},
-        )
-        if not schema.has_type_and_shape_inference_function:
-            defaults = (it.default_value for name, it in schema.attributes.items() if name not in given)
-            node.attribute.extend(default for default in defaults if default.name)
+    if not onnx.defs.has(node.op_type, opset, node.domain):
+        return
+    schema = onnx.defs.get_schema(node.op_type, opset, node.domain)
+    if schema.has_type_and_shape_inference_function:
+        return
+    given = {attribute.name for attribute in node.attribute}
+    for name, attribute in schema.attributes.items():
+        if name not in given and attribute.default_value.name:
+            node.attribute.append(attribute.default_value)
 
 
 def _with_weights_as_inputs(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Their values were not read."""
+    """A copy in which each initializer whose values were not read is an input."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     graph, inputs = copy.graph, {value.name for value in copy.graph.input}

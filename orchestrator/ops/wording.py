@@ -99,15 +99,15 @@ def about_body(coverage: Coverage) -> list[str]:
 
 def not_scanned(providers: Iterable[NotScanned]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
-    for each in providers:
-        by_reason.setdefault(each.reason, []).append(each.provider)
+    for skipped in providers:
+        by_reason.setdefault(skipped.reason, []).append(skipped.provider)
     return [f"{', '.join(names)}: {reason}" for reason, names in by_reason.items()]
 
 
 def unknown_op(unknown: UnknownOp) -> str:
-    return f"{unknown.name} is no ONNX op" + (
-        f"; did you mean {unknown.suggestion}?" if unknown.suggestion else ""
-    )
+    if unknown.suggestion:
+        return f"{unknown.name} is no ONNX op; did you mean {unknown.suggestion}?"
+    return f"{unknown.name} is no ONNX op"
 
 
 def opset_ranges(ranges: Iterable[tuple[int, int]]) -> str:

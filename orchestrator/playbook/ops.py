@@ -21,7 +21,7 @@ class Limit(Section):
     values: tuple[int | str, ...] = ()
     """Default: any but 0."""
     unless: str | None = None
-    """Another attribute, with which the node is taken."""
+    """Another attribute. If a node has it, the kernel accepts the node."""
     reason: str
     file: RepoPath
     text: str
@@ -53,7 +53,10 @@ class Provider(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.tables or self.doc_section, self.directives, self.pattern))) != 1:
+        sources = [
+            source for source in (self.tables or self.doc_section, self.directives, self.pattern) if source
+        ]
+        if len(sources) != 1:
             raise ValueError(
                 "give 'tables' or 'doc_section' for a runtime, or 'directives' for a compiler, "
                 "or 'files' and 'pattern' for any other project"
@@ -129,7 +132,11 @@ class OpsRules(Section):
     @property
     def project_kind(self) -> Literal["runtime", "compiler", "other"]:
         main = self.providers.get(self.fallback_provider or "")
-        return "compiler" if main and main.directives else "other" if main and main.pattern else "runtime"
+        if main and main.directives:
+            return "compiler"
+        if main and main.pattern:
+            return "other"
+        return "runtime"
 
     @property
     def has_kernel_tables(self) -> bool:

@@ -1,7 +1,7 @@
 """The few files of a checkout that the op report needs, read at once.
 
-The snapshots that come of it hold no other file, and need no git to list or read these. Only
-`files_naming` looks further.
+An excerpt is a snapshot that holds only these files, and needs no git to list or read them. Only
+`files_naming` looks at the rest of the checkout.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -19,7 +19,7 @@ class _Excerpt(Snapshot):
         super().__init__(repository, commit)
         self.changes, self.entries = contents, {}
         self.whole = whole
-        """What it was taken from. `None` is the work tree."""
+        """The snapshot that it was taken from, or `None` for the work tree."""
 
     def gitlink(self, path: str) -> str | None:
         return self.whole.gitlink(path) if self.whole else super().gitlink(path)

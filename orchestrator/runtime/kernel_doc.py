@@ -1,4 +1,4 @@
-"""ONNX Runtime's generated table of kernels, which alone lists their types."""
+"""ONNX Runtime's generated table of kernels, the only place that lists all their types."""
 
 import re
 from collections.abc import Mapping
@@ -55,7 +55,8 @@ def parse_kernel_doc(path: str, text: str, section: str) -> list[Kernel] | None:
                     f"{path}:{number}: this row is in a form that the reader does not know.",
                     "Regenerate the file. If its form has changed, upgrade integrate.",
                 )
-            start = int(versions[1] or versions[3])
-            end = None if versions[2] else int(versions[4] or start)
+            single, is_open, first, last = versions.groups()
+            start = int(single or first)
+            end = None if is_open else int(last or single)
             rows.append(Kernel(domain, name, start, end, path, number, type_cell=cells[3]))
     return rows

@@ -2,7 +2,7 @@
 
 The kernel doc has them all and is quick to read, but it needs a build, so it lags. The definitions in C++
 are current, but slow to find, and often name a list of types that only a compiler could spell out. So they
-are read for a new registration that the doc lacks, and before a kernel is said not to fit.
+are read only for a new registration that the doc lacks, and before reporting that a kernel does not fit.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -13,9 +13,9 @@ from pathlib import PurePosixPath
 
 from orchestrator.cpp.constraints import Constraints
 from orchestrator.cpp.registrations import Definition, KernelFile
+from orchestrator.cpp.source import decode_source
 from orchestrator.cpp.type_lists import TypeLists, takes_type
 from orchestrator.errors import UsageError
-from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.excerpt import files_naming
@@ -30,7 +30,7 @@ _NO_SCHEMAS = Schemas(())
 
 @dataclass(frozen=True)
 class KernelTypes:
-    """Of the kernels that are registered for one version of an op."""
+    """The types of the kernels that are registered for one version of an op."""
 
     constraints: Constraints = field(default_factory=dict)
     mismatch: str | None = None
@@ -74,7 +74,7 @@ class Definitions:
     def _files_naming(self, words: Collection[str], *patterns: str) -> list[KernelFile]:
         globs = [str(folder / "**" / pattern) for folder in self._folders for pattern in patterns]
         contents = files_naming(self._snapshot, words, globs)
-        return [KernelFile(path, Document.decode(content).text) for path, content in contents.items()]
+        return [KernelFile(path, decode_source(content).text) for path, content in contents.items()]
 
 
 class TypeReader:
@@ -100,7 +100,7 @@ class TypeReader:
         return self._known[schema.key]
 
     def documented(self, schema: Schema, start: int | None) -> Constraints:
-        """Of the op's registration at `start`, which need not serve this version."""
+        """The doc's types for the op's registration at `start`, which need not serve this version."""
         return merged(documented_types(row) for row in self._rows(schema) if row.start == start)
 
     def takes(self, schema: Schema, variable: str, type_: str) -> bool | None:
@@ -126,36 +126,46 @@ class TypeReader:
 
     def _earlier(self, schema: Schema) -> list[Schema]:
         history = self._schemas.history(schema.domain, schema.name)
-        return [each for each in history if each.version < schema.version]
+        return [earlier for earlier in history if earlier.version < schema.version]
 
     def _is_worth_reading(self, schema: Schema) -> bool:
-        """The doc never has some providers. Theirs are read where a copied kernel would no longer fit."""
-        if not self._starts(schema) - {row.start for row in self._rows(schema)}:
+        """Whether the definitions of a new version should be read, because the doc lacks its rows."""
+        if self._starts(schema) <= {row.start for row in self._rows(schema)}:
             return False
-        return bool(self._documented) or any(renamed(each, schema) for each in self._earlier(schema)[-1:])
+        if self._documented:
+            return True
+        # The doc never has this provider. Reading is slow, so do it only where a copy would not fit.
+        earlier = self._earlier(schema)
+        return bool(earlier and renamed(earlier[-1], schema))
 
     def _read(self, schema: Schema) -> KernelTypes:
-        starts = self._starts(schema)
-        rows = self._rows(schema)
-        own = [documented_types(row) for row in rows if row.start in starts]
-        # A registration that the doc lacks is most likely a copy of the last one that it has.
-        older = [row for row in rows if row.start <= schema.version] if starts else []
-        likely = own or [documented_types(row) for row in sorted(older, key=lambda row: row.start)[-1:]]
-        is_suspect = any(mismatch(each, schema) for each in likely)
+        starts, rows = self._starts(schema), self._rows(schema)
+        if not starts:
+            return KernelTypes()
+        documented = [documented_types(row) for row in rows if row.start in starts]
+        likely = documented
+        if not documented:
+            # A registration that the doc lacks is most likely a copy of the last one that it has.
+            older = sorted((row for row in rows if row.start <= schema.version), key=lambda row: row.start)
+            likely = [documented_types(row) for row in older[-1:]]
+        is_suspect = any(mismatch(constraints, schema) for constraints in likely)
         if self._definitions and (is_suspect or schema.key in self._to_read):
             defined = self._definitions.of(schema, {key.name for key in self._to_read})
-            if current := [each for each in defined if each.symbol.start in starts]:
-                variants = [_constraints(each, defined, rows) for each in current]
-                return self._judged(variants, schema, current[0].location)
-        return self._judged(own, schema, None) if is_suspect else KernelTypes(merged(own))
+            if current := [definition for definition in defined if definition.symbol.start in starts]:
+                variants = [_constraints(definition, defined, rows) for definition in current]
+                return self._judge(variants, schema, current[0].location)
+        if is_suspect:
+            return self._judge(documented, schema, None)
+        return KernelTypes(merged(documented))
 
-    def _judged(
+    def _judge(
         self, variants: Sequence[Constraints], schema: Schema, location: Location | None
     ) -> KernelTypes:
-        reasons = [mismatch(each, schema, *self._earlier(schema)) for each in variants]
-        if reasons and all(reasons):
-            return KernelTypes(merged(variants), reasons[0], location)
-        fitting = (each for each, reason in zip(variants, reasons, strict=True) if not reason)
+        """There is a mismatch only if none of the typed variants fits."""
+        fitting = [variant for variant in variants if not mismatch(variant, schema)]
+        if variants and not fitting:
+            reason = mismatch(variants[0], schema, *self._earlier(schema))
+            return KernelTypes(merged(variants), reason, location)
         return KernelTypes(merged(fitting), None, location)
 
 
@@ -172,16 +182,15 @@ def read_types(
 
 
 def _constraints(definition: Definition, defined: list[Definition], rows: list[Kernel]) -> Constraints:
-    """A list of types that is only named holds what the doc says of a definition that names the same."""
-    lists: dict[str, frozenset[str]] = {}
+    """Where a definition only names a list, its types are those documented for another that names it too."""
+    types_of_list: dict[str, frozenset[str]] = {}
+    # The definition's own row comes last, so that it wins.
     for row in sorted(rows, key=lambda row: (row.start == definition.symbol.start, row.start)):
-        types = documented_types(row)
-        for each in defined:
-            expressions = each.kernel.constraints.expressions
-            if each.symbol.start == row.start and expressions.keys() == types.keys():
-                lists |= {expression: types[name] for name, expression in expressions.items()}
-    expressions = definition.kernel.constraints.expressions
-    return {
-        name: types or lists.get(expressions[name])
-        for name, types in definition.kernel.constraints.types.items()
-    }
+        documented = documented_types(row)
+        for other in defined:
+            expressions = other.kernel.constraints.expressions
+            if other.symbol.start == row.start and expressions.keys() == documented.keys():
+                for name, expression in expressions.items():
+                    types_of_list[expression] = documented[name]
+    own = definition.kernel.constraints
+    return {name: types or types_of_list.get(own.expressions[name]) for name, types in own.types.items()}

@@ -4,7 +4,7 @@ A constraint is bound by its name alone. So when a new version gives `T2` to ano
 was copied to it still compiles and registers, and never matches a node.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.cpp.constraints import Constraints
 from orchestrator.upstream.changelog import Parameter
@@ -24,21 +24,22 @@ def merged(kernels: Iterable[Constraints]) -> Constraints:
 
 
 def bound_by(schema: Schema) -> dict[str, list[Parameter]]:
-    """What each name that a constraint may have stands for. A parameter of a fixed type lends its own."""
+    """The parameters that each name of a constraint would bind."""
     names: dict[str, list[Parameter]] = {}
-    for parameter in (*schema.inputs, *schema.outputs):
-        names.setdefault(_constraint_name(schema, parameter), []).append(parameter)
+    for parameter in schema.parameters:
+        names.setdefault(constraint_name(schema, parameter), []).append(parameter)
     return names
 
 
 def renamed(previous: Schema, schema: Schema) -> dict[str, str]:
     """The old and new name of each constraint that no longer binds any of the parameters that it did."""
-    now = {each.name: _constraint_name(schema, each) for each in (*schema.inputs, *schema.outputs)}
-    successors = {
-        name: [now[each.name] for each in parameters if each.name in now]
-        for name, parameters in bound_by(previous).items()
-    }
-    return {name: names[0] for name, names in successors.items() if names and name not in names}
+    names_now = {parameter.name: constraint_name(schema, parameter) for parameter in schema.parameters}
+    renames = {}
+    for name, parameters in bound_by(previous).items():
+        successors = [names_now[parameter.name] for parameter in parameters if parameter.name in names_now]
+        if successors and name not in successors:
+            renames[name] = successors[0]
+    return renames
 
 
 def mismatch(constraints: Constraints, schema: Schema, *earlier: Schema) -> str | None:
@@ -48,34 +49,45 @@ def mismatch(constraints: Constraints, schema: Schema, *earlier: Schema) -> str 
     """
     if schema.deprecated:  # the docs give it no parameters
         return None
-    names = bound_by(schema)
+    bound = bound_by(schema)
     for name, types in constraints.items():
-        new_names = (renamed(each, schema).get(name) for each in reversed(earlier))
-        new_name = next(filter(None, new_names), None)
-        if name not in names:
-            fix = f"rename it to {new_name}" if new_name else f"use {listing([*names], 4)}"
+        if name not in bound:
+            fix = _advise_renaming(name, schema, earlier) or f"use {listing(list(bound), 4)}"
             return f"{schema.label} has no type variable {name}: {fix}"
-        allowed = schema.types.get(name, {names[name][0].type})
-        if types and types.isdisjoint(allowed) and any(each.option != "optional" for each in names[name]):
-            fix = f"rename it to {new_name}" if new_name else f"allow {type_names(allowed)}"
-            typed = f"{listing([each.name for each in names[name]], 3)} in {schema.label}"
+        parameters = bound[name]
+        allowed = schema.types.get(name, {parameters[0].type})
+        is_required = any(parameter.option != "optional" for parameter in parameters)
+        if types and types.isdisjoint(allowed) and is_required:
+            fix = _advise_renaming(name, schema, earlier) or f"allow {type_names(allowed)}"
+            typed = f"{listing([parameter.name for parameter in parameters], 3)} in {schema.label}"
             return f"{name} is the type of {typed}, and the kernel has none of its types: {fix}"
+    return None
+
+
+def _advise_renaming(name: str, schema: Schema, earlier: Sequence[Schema]) -> str | None:
+    for previous in reversed(earlier):
+        if new_name := renamed(previous, schema).get(name):
+            return f"rename it to {new_name}"
     return None
 
 
 def lost_types(
     was: Constraints, previous: Schema, now: Constraints, schema: Schema
 ) -> dict[str, frozenset[str]]:
-    """By the new variable: what a parameter could be before, may still be, and the kernel no longer takes."""
-    before = {each.name: was.get(name) for name, bound in bound_by(previous).items() for each in bound}
-    could_be = {each.name: previous.types.get(each.type) for each in (*previous.inputs, *previous.outputs)}
+    """By the new variable: the types that a parameter had, may still have, and the kernel no longer takes."""
+    had = {}
+    for parameter in previous.parameters:
+        taken = was.get(constraint_name(previous, parameter)) or frozenset()
+        had[parameter.name] = taken & previous.types.get(parameter.type, frozenset())
     lost = {}
-    for name, bound in bound_by(schema).items():
-        taken, first = now.get(name), bound[0].name
-        if taken is not None and (had := before.get(first)) and (allowed := could_be[first]):
-            lost[name] = (had & allowed & schema.types.get(name, frozenset())) - taken
-    return {name: types for name, types in lost.items() if types}
+    for name, parameters in bound_by(schema).items():
+        still_allowed = had.get(parameters[0].name, frozenset()) & schema.types.get(name, frozenset())
+        taken_now = now.get(name)
+        if taken_now is not None and (missing := still_allowed - taken_now):
+            lost[name] = missing
+    return lost
 
 
-def _constraint_name(schema: Schema, parameter: Parameter) -> str:
+def constraint_name(schema: Schema, parameter: Parameter) -> str:
+    """Its type variable. A parameter of a fixed type is constrained under its own name."""
     return parameter.type if parameter.type in schema.types else parameter.name

@@ -2,9 +2,9 @@
 
 import re
 
+from orchestrator.cpp.source import decode_source
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
-from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.source import Upstream
 
 _ARCHIVE = re.compile(
@@ -16,19 +16,20 @@ _ARCHIVE = re.compile(
 
 def pin_disagreement(playbook: Playbook, snapshot: Snapshot, upstream: Upstream) -> str | None:
     """A clause that names both pins, if they differ."""
-    path = playbook.table(OpsRules).deps_file
-    text = snapshot.text(path) if path else None
-    line = _ARCHIVE.search(text or "")
-    pinned = snapshot.gitlink(playbook.submodule) if line else None
-    if line is None or pinned is None or pinned.startswith(line[1]):
+    path = playbook.ops.deps_file
+    content = snapshot.read(path) if path else None
+    line = _ARCHIVE.search(decode_source(content or b"").text)
+    if line is None:
         return None
-    ref = line[1]
-    is_commit = re.fullmatch(r"[0-9a-f]{40}", ref)
-    if not is_commit:
-        candidates = (f"refs/{kind}/{ref}" for kind in ("tags", "heads", "remotes/origin"))
-        commit = next(filter(None, map(upstream.repository.commit_of, candidates)), None)
+    ref, pinned = line[1], snapshot.gitlink(playbook.submodule)
+    if pinned is None or pinned.startswith(ref):
+        return None
+    if re.fullmatch(r"[0-9a-f]{40}", ref):
+        return f"the submodule pins onnx {pinned[:10]}, but {path} pins {ref[:10]}"
+    for kind in ("tags", "heads", "remotes/origin"):
+        commit = upstream.repository.commit_of(f"refs/{kind}/{ref}")
         if commit == pinned:
             return None
-        if commit is None:
-            return f"{path} pins onnx {ref}, which the upstream lacks, so it may differ from the submodule"
-    return f"the submodule pins onnx {pinned[:10]}, but {path} pins {ref[:10] if is_commit else ref}"
+        if commit:
+            return f"the submodule pins onnx {pinned[:10]}, but {path} pins {ref}"
+    return f"{path} pins onnx {ref}, which the upstream lacks, so it may differ from the submodule"

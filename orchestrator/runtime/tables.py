@@ -79,12 +79,16 @@ def read_tables(snapshot: Snapshot, provider: Provider, domains: Mapping[str, st
         table = parse_table(source, domains)
         # A further table may hold nothing yet but the placeholder that keeps its array from being empty.
         is_placeholder = source.path != provider.tables[0] and f"{BUILD}<void>" in source.code
-        if not table.kernels and (table.unreadable or not is_placeholder):
-            raise nothing_registered(str(table.unreadable[0]) if table.unreadable else source.path)
+        if not table.kernels and table.unreadable:
+            raise nothing_registered(str(table.unreadable[0]))
+        if not table.kernels and not is_placeholder:
+            raise nothing_registered(source.path)
         kernels += table.kernels
         unreadable += table.unreadable
-    for source in read_sources(snapshot, snapshot.glob(*provider.builders) if provider.builders else ()):
-        kernels += _built_kernels(source, domains) if ".SetName(" in source.text else ()
+    if provider.builders:
+        for source in read_sources(snapshot, snapshot.glob(*provider.builders)):
+            if ".SetName(" in source.text:
+                kernels += _built_kernels(source, domains)
     return KernelTable(tuple(kernels), tuple(unreadable))
 
 
@@ -105,16 +109,17 @@ def parse_table(source: CppFile, domains: Mapping[str, str]) -> KernelTable:
             kernels.append(
                 Kernel(domain, name.op, name.start, name.end, source.path, line, span, name.types, macro)
             )
-    kernels += (
-        _outside_table(source, call, DEFAULT_DOMAIN) for call in FACTORY_CALL.finditer(source.statements)
-    )
+    for call in FACTORY_CALL.finditer(source.statements):
+        kernels.append(_outside_table(source, call, DEFAULT_DOMAIN))
     return KernelTable(tuple(kernels), tuple(unreadable))
 
 
 def _built_kernels(source: CppFile, domains: Mapping[str, str]) -> Iterator[Kernel]:
     for chain in _BUILDER.finditer(source.code):
-        domain = re.search(r"\.SetDomain\((\w+)\)", chain[0])
-        yield _outside_table(source, chain, domains.get(domain[1], domain[1]) if domain else DEFAULT_DOMAIN)
+        domain = DEFAULT_DOMAIN
+        if given := re.search(r"\.SetDomain\((\w+)\)", chain[0]):
+            domain = domains.get(given[1], given[1])
+        yield _outside_table(source, chain, domain)
 
 
 def _outside_table(source: CppFile, match: re.Match[str], domain: str) -> Kernel:

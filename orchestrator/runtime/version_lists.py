@@ -45,23 +45,36 @@ class VersionList:
 
 def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) -> list[VersionList]:
     """The lists that name a version of an ONNX op, by path and line."""
-    sources = read_sources(snapshot, snapshot.glob(*rules.optimizers) if rules.optimizers else ())
+    if not rules.optimizers:
+        return []
+    sources = read_sources(snapshot, snapshot.glob(*rules.optimizers))
     op_names = {name for _, name in schemas.ops}
-    constants = {
-        constant[1]: value[1]
-        for source in sources
-        for value in _STRING_ASSIGNED.finditer(source.text)
-        if value[1] in op_names
-        and (constant := _CONSTANT_BEFORE.search(_code_before(source.text, value.start())))
-    }
-    listing = [source for source in sources if _LIST.search(source.text)]
-    found = [
-        *(each for source in listing for each in _lists(source, rules.domains, constants, op_names)),
-        *(each for source in sources if _ROW.search(source.text) for each in _rows(source, rules.domains)),
-        *_shared_lists(sources, listing, rules.domains),
-    ]
-    known = (each for each in found if any(schemas.get(each.domain, each.name, v) for v in each.versions))
-    return sorted(known, key=lambda each: (each.location.path, each.spans))
+    constants = _op_name_constants(sources, op_names)
+    with_lists = [source for source in sources if _LIST.search(source.text)]
+    candidates: list[VersionList] = []
+    for source in with_lists:
+        candidates += _lists(source, rules.domains, constants, op_names)
+    for source in sources:
+        if _ROW.search(source.text):
+            candidates += _rows(source, rules.domains)
+    candidates += _uses_of_shared_lists(sources, _shared_lists(with_lists), rules.domains)
+    lists = []
+    for found in candidates:
+        if any(schemas.get(found.domain, found.name, version) for version in found.versions):
+            lists.append(found)
+    return sorted(lists, key=lambda found: (found.location.path, found.spans))
+
+
+def _op_name_constants(sources: Iterable[CppFile], op_names: set[str]) -> dict[str, str]:
+    """The op that each constant such as `QOpName = "QuantizeLinear"` stands for."""
+    constants = {}
+    for source in sources:
+        for value in _STRING_ASSIGNED.finditer(source.text):
+            if value[1] not in op_names:
+                continue
+            if constant := _CONSTANT_BEFORE.search(_code_before(source.text, value.start())):
+                constants[constant[1]] = value[1]
+    return constants
 
 
 def _lists(
@@ -89,7 +102,8 @@ def _lists(
 
 def _code_before(code: str, offset: int) -> str:
     """With runs of blanks shortened, since a call can be wrapped at any indentation."""
-    return " ".join(code[max(0, offset - 8 * _LOOK_BEHIND) : offset].split())[-_LOOK_BEHIND:]
+    window = code[max(0, offset - 8 * _LOOK_BEHIND) : offset]
+    return " ".join(window.split())[-_LOOK_BEHIND:]
 
 
 def _versions(numbers: re.Match[str]) -> tuple[int, ...]:
@@ -98,9 +112,12 @@ def _versions(numbers: re.Match[str]) -> tuple[int, ...]:
 
 def _domain_after(code: str, offset: int, domains: Mapping[str, str]) -> str:
     given = _DOMAIN_AFTER.match(code, offset)
-    if given and given[1]:
-        return domains.get(given[1], given[1])
-    return given[2] if given and given[2] else DEFAULT_DOMAIN
+    if given is None:
+        return DEFAULT_DOMAIN
+    constant, literal = given.groups("")
+    if constant:
+        return domains.get(constant, constant)
+    return literal or DEFAULT_DOMAIN
 
 
 def _op_of_variable(variable: str, code: str, op_names: set[str]) -> str | None:
@@ -121,27 +138,33 @@ def _rows(source: CppFile, domains: Mapping[str, str]) -> Iterable[VersionList]:
         yield VersionList(*op, versions, source.location(rows[-1].start()), spans, "rows")
 
 
-def _shared_lists(
-    sources: list[CppFile], listing: list[CppFile], domains: Mapping[str, str]
+def _shared_lists(sources: Iterable[CppFile]) -> dict[str, tuple[int, ...]]:
+    """The versions in each list that is a named constant."""
+    shared = {}
+    for source in sources:
+        if "OperatorSetVersion>" not in source.text and "VERSION_LIST" not in source.text:
+            continue
+        for numbers in _LIST.finditer(source.code):
+            if constant := _LIST_CONSTANT_BEFORE.search(_code_before(source.code, numbers.start())):
+                shared[constant[1]] = _versions(numbers)
+    return shared
+
+
+def _uses_of_shared_lists(
+    sources: Iterable[CppFile], shared: Mapping[str, tuple[int, ...]], domains: Mapping[str, str]
 ) -> Iterator[VersionList]:
-    shared = {
-        constant[1]: _versions(numbers)
-        for source in listing
-        for numbers in _LIST.finditer(source.code)
-        if (constant := _LIST_CONSTANT_BEFORE.search(_code_before(source.code, numbers.start())))
-    }
     uses = re.compile(rf"(?:{'|'.join(shared)})\b(?=\s*[,)}}])")
-    for source in (source for source in sources if shared and uses.search(source.text)):
+    for source in sources:
+        if not any(name in source.text for name in shared):
+            continue
         code = source.code
         for use in uses.finditer(code):
-            if op := _LAST_OP_NAMED.search(code, max(0, use.start() - 4 * _LOOK_BEHIND), use.start()):
-                places = op.end(1) + 1, use.end()
-                given = next((place for place in places if _DOMAIN_AFTER.match(code, place)), use.end())
-                yield VersionList(
-                    _domain_after(code, given, domains),
-                    op[1],
-                    shared[use[0]],
-                    source.location(use.start()),
-                    (use.span(),),
-                    "shared",
-                )
+            op = _LAST_OP_NAMED.search(code, max(0, use.start() - 4 * _LOOK_BEHIND), use.start())
+            if op is None:
+                continue
+            # The domain follows either the op's name or the list.
+            after_op = op.end(1) + 1
+            domain_at = after_op if _DOMAIN_AFTER.match(code, after_op) else use.end()
+            domain = _domain_after(code, domain_at, domains)
+            location = source.location(use.start())
+            yield VersionList(domain, op[1], shared[use[0]], location, (use.span(),), "shared")

@@ -177,7 +177,7 @@ def test_a_test_of_the_opset_that_may_be_for_another_op_is_shown_to_the_reviewer
     [op] = checkout.kernels("1.16.0")["registered"]
 
     assert op["notes"] == [
-        f"{CPU}/flatten.cc:1 tests `start_version >= 16`, which turns out otherwise at 21. "
+        f"{CPU}/flatten.cc:1 tests `start_version >= 16`, which gives a different result at 21. "
         "Check that this is meant for another op."
     ]
 
