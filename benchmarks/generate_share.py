@@ -14,6 +14,7 @@ import argparse
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.bump.plan import plan_bump
@@ -48,7 +49,7 @@ def as_advised(context, kernels):
         PLAYBOOK, tree, upstream, context.old, context.new,
         branch=context.branch, named=[op.label for op in offered],
     ).changeset  # fmt: skip
-    tests = tests.at(named.result)
+    tests = replace(tests, tree=named.result)
     missing = [kernel.label for kernel in predict(tests).kernels]
     skips = Planner(context, tests).defer(missing, "Later").changeset.paths if missing else []
     return named.paths, skips

@@ -7,6 +7,7 @@ import argparse
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.git import Repository, Snapshot
@@ -31,7 +32,7 @@ def replay(repository, upstream, commit):
     started = time.process_time()
     prediction = predict(tests)
     seconds = time.process_time() - started
-    skipped = set(tests.run_under(tests.filters)) - set(tests.run_under(tests.at(theirs).filters))
+    skipped = set(tests.run_under(tests.filters)) - set(tests.run_under(replace(tests, tree=theirs).filters))
     predicted = set(prediction.tests)
     counts = Counter(predicted=len(predicted), right=len(predicted & skipped), skipped=len(skipped))
     print(commit, f"onnx {onnx.version}:", dict(counts), f"{seconds:.1f} s", prediction.not_predicted or "")

@@ -91,6 +91,8 @@ def _own_environment(request):
         patch.setenv("INTEGRATE_CACHE_DIR", str(home / "cache"))
         patch.setenv("INTEGRATE_RETRY_SECONDS", "0.001")
         patch.setenv("NO_PROXY", "127.0.0.1,localhost")
+        patch.setenv("PIP_NO_INDEX", "1")
+        patch.setenv("UV_OFFLINE", "1")
         patch.setenv("COLUMNS", "80")
         # With its output piped on Windows, rich takes a column off the width.
         patch.setattr("rich.console.detect_legacy_windows", lambda: False)

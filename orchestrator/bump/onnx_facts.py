@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.errors import UsageError
+from orchestrator.upstream.cases.versions import stores_node_tests
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
 
@@ -29,6 +30,10 @@ class OnnxFacts:
     def object_at(self, path: str) -> str | None:
         """The id of a file or folder, which is equal in two commits if its content is."""
         return self.upstream.repository.object_at(self.commit, path)
+
+    @property
+    def stores_node_tests(self) -> bool:
+        return stores_node_tests(self.upstream, self.commit)
 
     @cached_property
     def _schema_header(self) -> str:

@@ -16,9 +16,9 @@ from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.merging import changed_paths
 from orchestrator.steps.work import Todo
-from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.cases.loading import has_other_data
+from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN
-from orchestrator.upstream.source import TEST_DATA
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,18 @@ class TodoContext:
             case "proto-changed":
                 return after.proto_tokens != before.proto_tokens
             case "test-data-changed":
-                return after.object_at(TEST_DATA) != before.object_at(TEST_DATA)
+                return self._has_other_test_data
             case "node-tests-removed":
-                return bool(before.object_at(f"{TEST_DATA}/node")) and not after.object_at(
-                    f"{TEST_DATA}/node"
-                )
+                return before.stores_node_tests and not after.stores_node_tests
             case "untagged":
                 return self.onnx.tag is None
             case "new-requirements":
                 return self.has_new_requirements
+
+    @cached_property
+    def _has_other_test_data(self) -> bool:
+        upstream = self.after.upstream
+        return has_other_data(upstream, describe(upstream, self.before.commit), self.onnx)
 
     @cached_property
     def changed_in_onnx(self) -> set[str]:

@@ -109,7 +109,7 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     runner = NodeRunner(suite, workers, tolerances.of, reference)
     ran = {each.test: each for each in runner.run(to_run)}
     failures = [each for each in ran.values() if each.outcome == "fail"]
-    absent = _absent(failures, request.onnx, loader)
+    absent = _absent(failures, request.onnx, loader) if tree.origin.caveat else {}
     foreign = _not_the_projects(failures, project)
     results = [
         Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=reason)
@@ -174,7 +174,7 @@ def _coverage(request: Request, results: list[Result], tree: DataTree, loader: C
 
 def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dict[str, str]:
     """Nobody is to blame for a test that the commit does not have. Each comes with that reason."""
-    if (builder := loader.builders.get(onnx.commit)) is None:
+    if not failures or (builder := loader.builder_of(onnx)) is None:
         return {}
     tests = only_installed(failures, builder, loader.upstream.snapshot(onnx.commit))
     if any(each.kernel for each in failures):
@@ -212,13 +212,13 @@ def _selection(request: Request) -> str:
 
 def _reference(onnx: OnnxCommit, loader: CaseLoader) -> Reference | None:
     """Never one that the commit has outdated: it would side with a kernel that missed the same change."""
-    own, builder = InstalledOnnx.own(), loader.builders.get(onnx.commit)
-    if builder and builder.release >= own.release:
+    own, release = InstalledOnnx.own(), Version(onnx.final_version)
+    if own.release <= release and (builder := loader.builder_of(onnx)):
         return Reference(builder.interpreter, builder.version)
     has_its_own = (
         loader.upstream.repository.attempt("cat-file", "-e", f"{onnx.commit}:onnx/reference").status == 0
     )
-    if own.release >= Version(onnx.final_version) or not has_its_own:
+    if own.release >= release or not has_its_own:
         return Reference(own.interpreter, own.version)
     log.warning(
         "The tool's onnx %s is older than the tests, so fewer causes are found. Upgrade it.", own.version

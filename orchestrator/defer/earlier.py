@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 
-from orchestrator.blocks.text import code, phrase
+from orchestrator.blocks.text import names, phrase
 from orchestrator.branch.commits import STEP_TRAILER
 from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.defer.history import STEP, read_deferrals, standing_messages
@@ -26,10 +26,12 @@ class MergedDeferral(Value):
     release: str
     why: str
     regression: bool = False
+    also_stops: tuple[str, ...] = ()
 
     def sentence(self) -> str:
         kind = ", **a regression**" if self.regression else ""
-        return phrase(f"{{}}{kind}, since ONNX {{}}: {{}}", code(self.label), self.release, self.why)
+        ops = names([self.label, *self.also_stops], 8)
+        return phrase(f"{{}}{kind}, since ONNX {{}}: {{}}", ops, self.release, self.why)
 
 
 def merged_deferrals(
@@ -51,7 +53,11 @@ def merged_deferrals(
     for release, it in recorded:
         if it.label in skipped or (it.name in open_ops and (it.providers or it.optimizers)):
             deferrals[it.label] = MergedDeferral(
-                label=it.label, release=release, why=it.why, regression=it.regression
+                label=it.label,
+                release=release,
+                why=it.why,
+                regression=it.regression,
+                also_stops=it.also_stops,
             )
     return [*deferrals.values()]
 

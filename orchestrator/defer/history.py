@@ -38,6 +38,9 @@ class Deferral(Value):
     optimizers: bool = False
     """All that is put off is to add the version to the optimizers' lists."""
     regression: bool = False
+    """Models that loaded before will not: those with this op, or with one of `also_stops`."""
+    also_stops: tuple[str, ...] = ()
+    """Labels of the regressions that are deferred with it, since their function bodies need it."""
     why: str
 
     @property
@@ -113,14 +116,14 @@ def _revert_subjects(message: str) -> tuple[str, str]:
     return f'Revert "{subject}"', f"Reapply {subject.removeprefix('Revert ')}"
 
 
-def deferring_message(deferrals: Sequence[Deferral], skips: int, release: str, onnx: OnnxCommit) -> str:
-    regressions = [it.label for it in deferrals if it.regression]
-    body = [
-        "The merge goes ahead without this work, for the reason given below.",
-        f"Models that use {series(regressions)} will not load, though the version before did."
-        * bool(regressions),
-        f"Skip {counted(skips, 'node test')} that cannot run without it." * bool(skips),
-    ]
+def deferring_message(
+    deferrals: Sequence[Deferral], regressions: Sequence[str], skips: int, release: str, onnx: OnnxCommit
+) -> str:
+    body = ["The merge goes ahead without this work, for the reason given below."]
+    if regressions:
+        body.append(f"Models that use {series(regressions)} will not load, though the version before did.")
+    if skips:
+        body.append(f"Skip {counted(skips, 'node test')} that cannot run without it.")
     subject = f"Defer {series([it.label for it in deferrals], 3)} for ONNX {release}"
     return _message(
         subject, body, (f"{DEFERRED_TRAILER}: {_one_line(it)}" for it in deferrals), release, onnx
@@ -128,13 +131,15 @@ def deferring_message(deferrals: Sequence[Deferral], skips: int, release: str, o
 
 
 def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxCommit) -> str:
-    body = ["The deferral is taken back.", f"Run {counted(skips, 'node test')} again." * bool(skips)]
+    body = ["The deferral is taken back."]
+    if skips:
+        body.append(f"Run {counted(skips, 'node test')} again.")
     subject = f"Stop deferring {series(labels, 3)} for ONNX {release}"
     return _message(subject, body, (f"{UNDONE_TRAILER}: {label}" for label in labels), release, onnx)
 
 
 def _message(subject: str, body: Iterable[str], own: Iterable[str], release: str, onnx: OnnxCommit) -> str:
-    text = textwrap.fill(" ".join(filter(None, body)), 72, break_on_hyphens=False)
+    text = textwrap.fill(" ".join(body), 72, break_on_hyphens=False)
     return f"{subject}\n\n{text}\n\n{trailers(STEP, release, onnx.commit)}" + "".join(f"{it}\n" for it in own)
 
 

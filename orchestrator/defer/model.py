@@ -15,8 +15,6 @@ from orchestrator.words import counted, series
 class Deferred(Deferral):
     """A deferral as things stand now."""
 
-    also_stops: tuple[str, ...] = ()
-    """Labels of the regressions that are deferred with it, since their function bodies need it."""
     skipped: tuple[str, ...] = ()
     needless_skips: tuple[str, ...] = ()
     """Those of the skipped tests that no longer lack a kernel."""
@@ -59,13 +57,22 @@ class DeferSummary(Summary):
 
 
 def _described(op: Deferred) -> str:
-    work = "kernel work" if op.providers else "optimizer lists" if op.optimizers else "missing types"
-    kind = "**a regression**" if op.regression else work
     where = phrase("{} on {}", code(op.label), series(op.providers)) if op.providers else code(op.label)
-    skips = f"{counted(len(op.skipped), 'node test')} skipped. " if op.skipped else ""
-    stops = phrase("With it go {}, whose function bodies need it.", names(op.also_stops, 8))
-    head = phrase(f"{{}}, {kind}: {{}}", where, op.why)
-    return lines([head, stops if op.also_stops else "", (skips + _skips_to_go(op)).strip()])
+    parts: list[str] = [phrase(f"{{}}, {_kind(op)}: {{}}", where, op.why)]
+    if op.also_stops:
+        stopped = names(op.also_stops, 8)
+        parts.append(phrase("Models with {} no longer load, since their function bodies need it.", stopped))
+    if op.skipped:
+        parts.append(f"{counted(len(op.skipped), 'node test')} skipped. {_skips_to_go(op)}".strip())
+    return lines(parts)
+
+
+def _kind(op: Deferred) -> str:
+    if op.regression:
+        return "**a regression**"
+    if op.providers:
+        return "kernel work"
+    return "optimizer lists" if op.optimizers else "missing types"
 
 
 def _skips_to_go(op: Deferred) -> str:

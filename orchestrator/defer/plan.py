@@ -10,7 +10,7 @@ from orchestrator.defer import history
 from orchestrator.defer.history import Deferral
 from orchestrator.defer.model import DeferSummary
 from orchestrator.defer.skips import comment_for, deferred_skips
-from orchestrator.defer.step import by_label, summary_of, waiting_providers
+from orchestrator.defer.step import by_label, summary_of, waiting_providers, with_dependants
 from orchestrator.errors import UsageError
 from orchestrator.git.changeset import Changeset
 from orchestrator.ops.model import Action, OpsReport
@@ -47,11 +47,16 @@ class Planner:
         for versions in named:
             for schema in self._needing_work(versions, gaps):
                 chosen[schema.label] = current.get(schema.label) or self._deferral(schema, why, gaps)
+        deferred = {*current, *chosen}
+        chosen = {label: with_dependants(op, deferred, self._ops) for label, op in chosen.items()}
         filters, skipped = self._with_skips(self.tests.filters, gaps, [*chosen.values()])
-        # One that stands is recorded again only with new skips.
-        recorded = [it for label, it in chosen.items() if skipped or label not in current]
-        release, onnx = self.context.branch.release, self.context.new
-        message = history.deferring_message(recorded, len(skipped), release, onnx) if recorded else ""
+        # One that stands is recorded again only with new skips, or if it has become a regression.
+        recorded = [
+            op
+            for label, op in chosen.items()
+            if skipped or label not in current or op.regression != current[label].regression
+        ]
+        message = self._deferring_message(recorded, len(skipped)) if recorded else ""
         after = summary_of([*(current | chosen).values()], self._ops, self.tests, filters)
         notes = [
             f"{label} keeps the reason that it has. To change that, undo it first."
@@ -85,6 +90,12 @@ class Planner:
         return DeferPlan(
             self._changeset(message, filters), sorted(labels), DeferSummary(), (), unskipped, notes
         )
+
+    def _deferring_message(self, deferrals: Sequence[Deferral], skips: int) -> str:
+        labels = {label for op in deferrals for label in (op.label, *op.also_stops)}
+        regressions = [op.label for op in self._ops.needing(Action.REGRESSION) if op.label in labels]
+        release, onnx = self.context.branch.release, self.context.new
+        return history.deferring_message(deferrals, regressions, skips, release, onnx)
 
     @cached_property
     def _schemas(self) -> Schemas:

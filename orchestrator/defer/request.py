@@ -12,12 +12,11 @@ from orchestrator.redaction import printable
 from orchestrator.steps.protocol import Context
 from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.cases.loading import CaseLoader
-from orchestrator.upstream.cases.tree import DataTree
+from orchestrator.upstream.cases.versions import generates_node_tests
 from orchestrator.upstream.op_names import split_op_names
 from orchestrator.upstream.refs import resolve
 
 LONGEST_REASON = 1000
-_TEST_SOURCES = "onnx/backend/test/case/node/*.py"
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class DeferRequest:
     undo: bool = False
     release: str | None = None
     onnx_python: Sequence[str] = ()
+    dry_run: bool = False
 
     def __post_init__(self) -> None:
         if not split_op_names(self.ops):
@@ -72,16 +72,11 @@ def _planner(project: Project, request: DeferRequest) -> Planner:
     onnx = state.target
     if onnx.commit == state.old.commit:
         raise UsageError(f"{state.branch.name} has not moved onnx yet.", "Run `integrate bump REF` first.")
-    loader = CaseLoader(
-        upstream, tuple(Interpreter.named(path, "--onnx-python") for path in request.onnx_python)
-    )
-
-    def build() -> DataTree:
-        return loader.load_all([onnx])[0]
-
-    # From 1.23 on, onnx has only the code that makes its node tests.
-    can_build = bool(upstream.snapshot(onnx.commit).glob(_TEST_SOURCES))
-    tests = NodeTests(project.playbook, state.tip, upstream, onnx, build if can_build else None)
+    given = Interpreter.all_named(request.onnx_python)
+    tests = NodeTests(project.playbook, state.tip, upstream, onnx)
+    if tests.filter_file and generates_node_tests(upstream, onnx.commit):
+        # This fails if the tests cannot be had, so that no deferral is committed without its skips.
+        CaseLoader(upstream, given, asked=bool(given) and not request.dry_run).load_all([onnx])
     return Planner(Context.at(project, state), tests)
 
 

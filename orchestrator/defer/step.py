@@ -1,8 +1,9 @@
 """The step that reads which deferrals still hold. Only its command commits, since each is a person's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.conformance.jsonc import Jsonc
@@ -17,6 +18,8 @@ from orchestrator.ops.model import Action, OpEntry, OpsReport
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context, Place, Planned, Redo, Redone, Step
+
+_Deferral = TypeVar("_Deferral", bound=Deferral)
 
 
 class DeferStep(Step):
@@ -96,8 +99,11 @@ def summary_of(
             is_done = gaps is not None and all(
                 deferral.label not in gap.labels for test in skipped for gap in gaps.get(test, ())
             )
-        needless = skipped * is_done if gaps is None else [test for test in skipped if test not in gaps]
-        now = {"regression": regression, "skipped": skipped, "needless_skips": needless}
+        if gaps is None:
+            needless = skipped if is_done else []
+        else:
+            needless = [test for test in skipped if test not in gaps]
+        now = {"regression": regression, "also_stops": (), "skipped": skipped, "needless_skips": needless}
         op = Deferred.model_validate(dict(deferral) | now)
         if is_done:
             done.append(op)
@@ -105,8 +111,11 @@ def summary_of(
             warnings.append(f"{op.label} is open again, because it lacks more than when it was deferred.")
         else:
             deferred.append(op)
+    # Ops go with a deferral only if it was recorded as a regression. Otherwise nobody has agreed to that.
+    agreed = {deferral.label for deferral in deferrals if deferral.regression}
+    labels = {op.label for op in deferred}
     return DeferSummary(
-        deferred=tuple(_with_dependants(deferred, ops)),
+        deferred=tuple(with_dependants(op, labels, ops) if op.label in agreed else op for op in deferred),
         done=tuple(done),
         skipped=tuple(sorted({test for op in deferred for test in op.skipped})),
         warnings=tuple(warnings),
@@ -125,17 +134,16 @@ def _skips_and_gaps(
     return skips, None
 
 
-def _with_dependants(deferred: Sequence[Deferred], ops: OpsReport) -> list[Deferred]:
-    """An op that is a regression only for want of deferred kernels needs no decision of its own."""
-    labels = {op.label for op in deferred}
-    regressions = ops.needing(Action.REGRESSION)
-    dependants = [op for op in regressions if op.label not in labels and labels.issuperset(op.body_needs)]
-    return [
-        op.model_copy(
-            update={"also_stops": tuple(it.label for it in dependants if op.label in it.body_needs)}
-        )
-        for op in deferred
-    ]
+def with_dependants(deferral: _Deferral, deferred: Set[str], ops: OpsReport) -> _Deferral:
+    """It takes along the ops that are regressions only because their function bodies need `deferred` ones."""
+    dependants = tuple(
+        op.label
+        for op in ops.needing(Action.REGRESSION)
+        if deferral.label in op.body_needs and op.label not in deferred and deferred >= set(op.body_needs)
+    )
+    if not dependants:
+        return deferral
+    return deferral.model_copy(update={"regression": True, "also_stops": dependants})
 
 
 STEP = DeferStep()

@@ -20,6 +20,8 @@ from orchestrator.ops.tables import provider_names
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Context, all_steps
 from orchestrator.steps.summary import Summary, reconciled, work_of
+from orchestrator.steps.work import Kind
+from orchestrator.upstream.cases.builds import builds_version, retry_period
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.values import Value
@@ -52,13 +54,19 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     """Cached in `folder`, so that `status` is quick and needs no onnx."""
     saved_facts = Cache("facts", folder)
     settings = (project.config.model_dump_json(), project.playbook.model_dump_json())
-    inputs = (__version__, commit, settings, remembered_runs())
-    if saved := saved_facts.get(inputs):
+
+    def inputs(*, lacks_tests: bool) -> object:
+        """Facts that were read without onnx's node tests hold only until pip is worth another try."""
+        on_this_machine = (remembered_runs(), builds_version(), retry_period() if lacks_tests else None)
+        return __version__, commit, settings, on_this_machine
+
+    if saved := saved_facts.get(inputs(lacks_tests=False)) or saved_facts.get(inputs(lacks_tests=True)):
         with suppress(ValueError, KeyError):  # a development version may have had other fields
             return Facts.model_validate(json.loads(saved))
     facts = _read(project, branch, commit)
     if not facts.unreadable:
-        saved_facts.put(inputs, json.dumps(facts.model_dump(mode="json")).encode())
+        lacks_tests = work_of(facts.summaries).has(Kind.MISSING_NODE_TESTS)
+        saved_facts.put(inputs(lacks_tests=lacks_tests), json.dumps(facts.model_dump(mode="json")).encode())
     return facts
 
 

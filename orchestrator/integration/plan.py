@@ -1,7 +1,7 @@
 """The local half of `integrate REF`: each step plans its commit on top of those before it."""
 
 import logging
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from orchestrator.branch import IntegrationBranch
@@ -17,6 +17,7 @@ from orchestrator.refresh.plan import RefreshPlan, plan_refresh
 from orchestrator.steps.protocol import Context, Planned, all_steps
 from orchestrator.steps.summary import Summary, reconciled, work_of
 from orchestrator.steps.work import Work
+from orchestrator.upstream.cases.loading import build_with
 from orchestrator.upstream.refs import Target
 from orchestrator.upstream.trust import may_run
 
@@ -34,6 +35,8 @@ class Request:
     """The names of steps."""
     unattended: bool = False
     """It may also close out an integration that it finds merged."""
+    onnx_pythons: Sequence[str] = ()
+    """Interpreters whose onnx builds the node tests."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ def make_plan(integration: Integration, target: Target, request: Request) -> Pla
         state, resumes = project.state_of(branch), branch.tip() is not None
         start = state.tip.commit
         context = Context(project, branch, state.old, target, request.allow_downgrade)
+        build_with(request.onnx_pythons, project.upstream, [state.old, target], dry_run=request.dry_run)
         plan = Plan(
             context=context,
             request=request,

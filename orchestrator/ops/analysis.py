@@ -8,12 +8,12 @@ from packaging.version import Version
 
 from orchestrator.git import Snapshot
 from orchestrator.ops.bodies import BodyCheck
+from orchestrator.ops.changed_tests import ChangedTests
 from orchestrator.ops.enabled_tests import enabled_tests
 from orchestrator.ops.inlining import Inliner, registered_domains
 from orchestrator.ops.model import OpEntry, OpsReport, VersionStep
 from orchestrator.ops.outputs import changed_outputs
 from orchestrator.ops.providers import Providers, scan_providers
-from orchestrator.ops.stored_tests import StoredTests
 from orchestrator.ops.worklist import Worklist, most_urgent_first, old_gaps, stale_lists
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.ops import OpsRules
@@ -117,7 +117,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     """`before` is the checkout at which the old onnx was pinned, whose pins may disagree too."""
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     rules = survey.playbook.table(OpsRules)
-    tests = StoredTests(survey.upstream, survey.old.commit, survey.new.commit)
+    tests = ChangedTests(survey.upstream, survey.old, survey.new)
     hidden = HiddenEdits(
         changed_outputs(tests, old, new),
         changed_bodies(survey.upstream, survey.old.commit, survey.new.commit),
@@ -151,7 +151,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
             name for name in new_ir.data_types if old_ir.data_types and name not in old_ir.data_types
         ),
         reworded=only_reworded,
-        reworded_unchecked=bool(only_reworded) and tests.are_built,
+        reworded_unchecked=bool(only_reworded) and not tests.are_compared,
         unknown_ops=tuple(providers.unknown_ops),
         warnings=(*_warnings(survey, before), *providers.warnings),
     )

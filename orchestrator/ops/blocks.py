@@ -43,7 +43,9 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
     if view.every_detail:
         yield _stale_lists("Optimizer lists that lagged before", report.optimizer_backlog, view)
     if report.reworded_unchecked:
-        why = "onnx stores no test outputs to compare, so a new meaning would not show. Read the changes to"
+        why = (
+            "onnx's test outputs could not be compared, so a new meaning would not show. Read the changes to"
+        )
         listed = names(report.reworded, None if view.every_detail else _NAMED)
         yield Section("Reworded", [phrase("{} {}.", why, listed)], background=not view.every_detail)
     elif view.every_detail:

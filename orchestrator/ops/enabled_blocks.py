@@ -12,9 +12,12 @@ _NAMED = 8
 
 def enabled_test_blocks(report: OpsReport, tests: EnabledTests, view: View) -> Iterator[Block]:
     if not tests.compared:
-        command = code(f"integrate testdata diff {report.old.commit[:10]} {report.new.commit[:10]}")
+        old, new = report.old.commit[:10], report.new.commit[:10]
+        command = code(f"integrate testdata diff {old} {new} --onnx-python PATH")
         yield phrase(
-            "The enabled tests were not compared, as onnx does not store them. {} builds them.", command
+            "The enabled tests were not compared, because onnx's tests could not be built. "
+            "{} builds them with an onnx of yours.",
+            command,
         )
         return
     if not tests.changed:

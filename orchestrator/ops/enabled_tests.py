@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
+from orchestrator.ops.changed_tests import ChangedTests
 from orchestrator.ops.model import EnabledTest, EnabledTests, TestChange
-from orchestrator.ops.stored_tests import StoredTests
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.cases.tree import MODEL
 from orchestrator.values import Location
@@ -24,7 +24,7 @@ def parse_enabled(source: CppFile) -> dict[str, Location]:
 
 
 def enabled_tests(
-    snapshot: Snapshot, rules: OpsRules, providers: tuple[str, ...], tests: StoredTests
+    snapshot: Snapshot, rules: OpsRules, providers: tuple[str, ...], tests: ChangedTests
 ) -> EnabledTests | None:
     """`None` for a project that lists no tests."""
     places: dict[str, dict[str, Location]] = {}
@@ -40,14 +40,14 @@ def enabled_tests(
         for name, change, detail in _changes(tests, places.keys() & tests.changed.keys())
     ]
     changed.sort(key=lambda test: test.name)
-    return EnabledTests(total=len(places), compared=not tests.are_built, changed=tuple(changed))
+    return EnabledTests(total=len(places), compared=tests.are_compared, changed=tuple(changed))
 
 
-def _changes(tests: StoredTests, names: set[str]) -> Iterator[tuple[str, TestChange, str]]:
+def _changes(tests: ChangedTests, names: set[str]) -> Iterator[tuple[str, TestChange, str]]:
     """Without rounding noise, and without a new IR version alone."""
-    removed = {name for name in names if tests.changed[name].get(MODEL) == "D"}
+    removed = {name for name in names if tests.changed[name].get(MODEL) == "deleted"}
     yield from ((name, "removed", "") for name in removed)
-    if kept := {name for name in names - removed if tests.changed[name].get(MODEL) != "A"}:
+    if kept := {name for name in names - removed if tests.changed[name].get(MODEL) != "added"}:
         from orchestrator.testdata.diff import diff_trees  # it imports onnx
 
         for case in diff_trees(*tests.trees(kept)).cases:

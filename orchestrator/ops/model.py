@@ -127,7 +127,7 @@ class EnabledTests(Value):
 
     total: int
     compared: bool
-    """False if onnx does not store them at both commits."""
+    """False if onnx's tests at either commit cannot be had."""
     changed: tuple[EnabledTest, ...]
 
 
@@ -168,7 +168,7 @@ class OpsReport(Summary):
     reworded: tuple[str, ...] = ()
     """Labels of the schemas in which only the description was edited."""
     reworded_unchecked: bool = False
-    """onnx stores no test outputs, which could have shown a new meaning among them."""
+    """onnx's tests cannot be had, which could have shown a new meaning among them."""
     unknown_ops: tuple[UnknownOp, ...] = ()
 
     def needing(self, action: Action) -> list[OpEntry]:

@@ -3,22 +3,25 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from orchestrator.ops.stored_tests import StoredTests
+from orchestrator.ops.changed_tests import ChangedTests
 from orchestrator.upstream.schema_diff import ChangedOutput, prose_differs
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 
 def changed_outputs(
-    tests: StoredTests, old: Schemas, new: Schemas
+    tests: ChangedTests, old: Schemas, new: Schemas
 ) -> dict[SchemaKey, tuple[ChangedOutput, ...]]:
     """Tests exist for one version of an op. Another that was reworded in the same way shares their fate."""
     pairs = ((old.get(*schema.key), schema) for schema in new)
     edits = {now.key: _edit(was, now) for was, now in pairs if was and prose_differs(was, now)}
     cases = _suspects(tests, {key.name for key in edits}) if edits else []
+    if not cases:
+        return {}
     found: dict[SchemaKey, list[ChangedOutput]] = {}
-    for tested, change in _compared(tests, cases, old, new) if cases else ():
-        for key, edit in edits.items() if tested in edits else ():
-            if key[:2] == tested[:2] and edit & edits[tested]:
+    for tested, change in _compared(tests, cases, old, new):
+        for key, edit in edits.items():
+            is_same_op = (key.domain, key.name) == (tested.domain, tested.name)
+            if is_same_op and edit & edits.get(tested, set()):
                 found.setdefault(key, []).append(change)
     return {key: tuple(changes) for key, changes in found.items()}
 
@@ -33,12 +36,12 @@ def _is_reworded(attribute: str, was: Schema, now: Schema) -> bool:
     return len(texts) > 1 or any(re.search(rf"\b{re.escape(attribute)}\b", line) for line in _edit(was, now))
 
 
-def _suspects(tests: StoredTests, ops: set[str]) -> list[str]:
+def _suspects(tests: ChangedTests, ops: set[str]) -> list[str]:
     """Told from bytes alone, because onnx is slow to import."""
     cases = [
         case
         for case, files in tests.changed.items()
-        if any("/output_" in file and letter == "M" for file, letter in files.items())
+        if any("/output_" in file and change == "modified" for file, change in files.items())
     ]
     return [
         case for case, model in tests.new_models(cases).items() if any(op.encode() in model for op in ops)
@@ -46,7 +49,7 @@ def _suspects(tests: StoredTests, ops: set[str]) -> list[str]:
 
 
 def _compared(
-    tests: StoredTests, cases: Sequence[str], old: Schemas, new: Schemas
+    tests: ChangedTests, cases: Sequence[str], old: Schemas, new: Schemas
 ) -> Iterator[tuple[SchemaKey, ChangedOutput]]:
     from orchestrator.testdata.compare import Tolerance, compare, worst
     from orchestrator.testdata.graphs import changed_attributes

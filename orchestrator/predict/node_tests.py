@@ -1,10 +1,10 @@
 """onnx's node tests against the project's filters, and against the kernels that decide whether they load."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrator.conformance.filters import skipped_tests
 from orchestrator.conformance.jsonc import Jsonc
@@ -17,11 +17,15 @@ from orchestrator.playbook.ops import OpsRules
 from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
 from orchestrator.runtime.excerpt import from_commit
-from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
+from orchestrator.upstream.cases.loading import find_tests
+from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree, MissingTests
 from orchestrator.upstream.op_names import names_op
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, op_label, read_schemas
 from orchestrator.upstream.source import Upstream
+
+if TYPE_CHECKING:
+    from orchestrator.ops.model_check import ModelChecker
 
 
 class Gap(NamedTuple):
@@ -45,11 +49,6 @@ class NodeTests:
     tree: Snapshot
     upstream: Upstream
     onnx: OnnxCommit
-    load: Callable[[], DataTree] | None = None
-    """The default is the test data in onnx's git."""
-
-    def at(self, tree: Snapshot) -> "NodeTests":
-        return replace(self, tree=tree, load=lambda: self.data)
 
     @cached_property
     def filter_file(self) -> Document | None:
@@ -63,7 +62,13 @@ class NodeTests:
 
     @cached_property
     def data(self) -> DataTree:
-        return self.load() if self.load else DataTree.in_git(self.upstream.snapshot(self.onnx.commit), "")
+        """Only if `why_unknown` gives no reason."""
+        assert isinstance(self._found, DataTree)
+        return self._found
+
+    @cached_property
+    def _found(self) -> DataTree | MissingTests:
+        return find_tests(self.upstream, self.onnx)
 
     @cached_property
     def names(self) -> list[str]:
@@ -83,8 +88,10 @@ class NodeTests:
             return NO_FILTERS
         if self.filter_file is None:
             return "the project has no file of test filters that says which of them it runs"
+        if isinstance(self._found, MissingTests):
+            return f"the node tests of onnx {self.onnx.label} could not be built"
         if not self.names:
-            return f"onnx {self.onnx.label} has no node tests in git"
+            return f"onnx {self.onnx.label} has no node tests"
         if self.survey.stale_docs:
             return self.survey.stale_docs.describe(most=4)
         if self.survey.providers.fallback is None:
@@ -108,23 +115,44 @@ class NodeTests:
 
     def gaps(self, names: Iterable[str]) -> dict[str, list[Gap]]:
         """By test, for those that cannot load. A model or an op that cannot be read predicts nothing."""
-        # These import onnx, which is slow.
-        from orchestrator.ops.model_check import ModelChecker
-        from orchestrator.upstream.cases.content import UnreadableError, parse_model
+        from orchestrator.conformance.suite import plain_form  # it imports onnx
 
-        checker, folded = ModelChecker(self.survey), self.playbook.table(PredictRules).folded
+        found = self._gaps_in_models(names)
+        plain_forms = {test: plain_form(test) for test in found if plain_form(test) != test}
+        of_plain_forms = self._gaps_in_models({*plain_forms.values()} & {*self.names})
+        # An `_expanded` test has no node of its op. If that op cannot run either, the test goes with it.
+        for test, plain in plain_forms.items():
+            owners = sorted({gap.through or gap.op.label for gap in of_plain_forms.get(plain, ())})
+            found[test] += [
+                gap._replace(through=owner)
+                for gap in found[test]
+                for owner in owners
+                if owner not in gap.labels
+            ]
+        return found
+
+    @cached_property
+    def _checker(self) -> "ModelChecker":
+        from orchestrator.ops.model_check import ModelChecker  # it imports onnx
+
+        return ModelChecker(self.survey)
+
+    def _gaps_in_models(self, names: Iterable[str]) -> dict[str, list[Gap]]:
+        from orchestrator.upstream.cases.content import UnreadableError, parse_model  # it imports onnx
+
+        folded = self.playbook.table(PredictRules).folded
         schemas = {schema.label: schema for schema in self.survey.new_schemas}
         paths = {f"{NODE}{name}/{MODEL}": name for name in names}
         found: dict[str, list[Gap]] = {}
         for path, content in self.data.read(paths).items():
             try:
-                report = checker.check(parse_model(content), Path(path))
+                report = self._checker.check(parse_model(content), Path(path))
             except UnreadableError:
                 continue
             for finding in report.blocked:
                 own = op_label(finding.domain, finding.name, finding.version or 0)
+                through = own if finding.needs else None
                 for op in map(schemas.get, finding.needs or [own]):
                     if op and not any(names_op(typed, op.label) for typed in folded):
-                        gap = Gap(op, finding.reason, own if finding.needs else None)
-                        found.setdefault(paths[path], []).append(gap)
+                        found.setdefault(paths[path], []).append(Gap(op, finding.reason, through))
         return found

@@ -16,6 +16,7 @@ class Kind(StrEnum):
     NO_BUMP = "no-bump"
     PATCH_CONFLICT = "patch-conflict"
     OUTDATED_PIN = "pin"
+    MISSING_NODE_TESTS = "node-tests"
 
 
 class Urgency(IntEnum):

@@ -11,16 +11,12 @@ from orchestrator.upstream.cases.content import UnreadableError, parse_model
 from orchestrator.upstream.cases.history import SCRIPTS, GapError, History, Version, scripts_of
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.commits import TracedCommit, blobs_at
-from orchestrator.upstream.source import TEST_DATA, Upstream
+from orchestrator.upstream.source import TEST_DATA
 
 log = logging.getLogger(__name__)
 
 
-def summarise_changes(upstream: Upstream, old_commit: str, new_commit: str) -> DataSummary | None:
-    """For the tracking issue. None where either commit has no node tests in git: nothing is built."""
-    old, new = (DataTree.in_git(upstream.snapshot(commit), commit) for commit in (old_commit, new_commit))
-    if not (old.has_node_cases and new.has_node_cases):
-        return None
+def summarise_changes(old: DataTree, new: DataTree) -> DataSummary:
     summary = diff_trees(old, new).summary
     return summary.model_copy(update={"notable": with_commits(summary.notable, old, new)})
 

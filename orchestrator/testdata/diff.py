@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import onnx
 
-from orchestrator.git.snapshot import Entry
 from orchestrator.testdata.compare import Difference, Tolerance, compare, worst
 from orchestrator.testdata.graphs import graph_change, opset_change, stamp_change
 from orchestrator.testdata.model import CHANGES, CaseChange, Change, DataSummary
@@ -41,7 +40,7 @@ def diff_trees(old: DataTree, new: DataTree) -> DataDiff:
         CaseChange(name=name, changes=("removed",), matters=True, why="removed")
         for name in old.cases.keys() - new.cases.keys()
     ]
-    suspects = {path for path in {*old.files, *new.files} if not _known_equal(old, new, path)}
+    suspects = {path for path in {*old.files, *new.files} if not old.is_known_equal(new, path)}
     names = [
         name
         for name in sorted(old.cases.keys() & new.cases.keys())
@@ -59,13 +58,6 @@ def change_of(name: str, before: Files, after: Files) -> CaseChange | None:
     if bool(before) != bool(after):
         return CaseChange(name=name, changes=("added" if after else "removed",))
     return _case_change(name, _content_files(before), _content_files(after))
-
-
-def _known_equal(old: DataTree, new: DataTree, path: str) -> bool:
-    before, after = old.files.get(path), new.files.get(path)
-    if isinstance(before, Entry) and isinstance(after, Entry):
-        return before.id == after.id
-    return before == after
 
 
 def _is_content(file: str) -> bool:

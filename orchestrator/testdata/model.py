@@ -4,10 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, Self, get_args
 
-from orchestrator.blocks.model import Block, Column, Section, Table
+from pydantic import Field
+
+from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import Text, code, lines, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary
+from orchestrator.steps.work import Kind, Task, Urgency, WorkItem
+from orchestrator.upstream.cases.tree import MissingTests, Obstacle
 from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 from orchestrator.words import counted, series
@@ -16,6 +20,13 @@ Change = Literal["added", "removed", "files-deleted", "graph", "tensors", "resta
 CHANGES: tuple[Change, ...] = get_args(Change)
 
 MAX_SUMMARY_CASES = 50
+
+_OWN_BUILD = "install that onnx commit in an environment of its own, and pass its Python as --onnx-python"
+_OBSTACLES: dict[Obstacle, tuple[str, str]] = {
+    "no-index": ("the package index cannot be reached", "Check the network and run the integration again"),
+    "no-wheel": ("pip finds no wheel of that version", "Run the integration again once it is published"),
+    "build-failed": ("building them failed", "Run the integration again with --verbose to see why"),
+}
 
 
 class CaseChange(Value):
@@ -48,10 +59,15 @@ class DataSummary(Summary):
     title = "Test data"
     is_background = True
 
-    total: int
+    compared: bool = True
+    """If not, all counts are 0."""
+    missing: tuple[MissingTests, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Why built tests may not be exactly those of their commit."""
+    total: int = 0
     """The cases at the new commit."""
-    changed: int
-    counts: dict[Change, int]
+    changed: int = 0
+    counts: dict[Change, int] = Field(default_factory=dict)
     """Cases per kind of change that occurs. One case can count under several."""
     noise: int = 0
     """Those under `tensors` that changed by rounding alone."""
@@ -73,16 +89,36 @@ class DataSummary(Summary):
             more_notable=len(notable[MAX_SUMMARY_CASES:]),
         )
 
+    def work(self) -> Iterator[WorkItem]:
+        for tests in self.missing:
+            cause, remedy = _OBSTACLES[tests.obstacle]
+            title = f"No node tests of onnx {tests.onnx.version}"
+            problem = phrase("**{}:** {}, so no test was compared or checked for a kernel", title, cause)
+            yield Task(Kind.MISSING_NODE_TESTS, title, problem, f"{remedy}. Or {_OWN_BUILD}.")
+        if self.caveats and not self.missing:
+            title = "The node tests are not exact"
+            problem = phrase("**{}:** what is predicted and compared can miss some", title)
+            step = f"For the exact ones, {_OWN_BUILD}."
+            yield Task("inexact-node-tests", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+
     def blocks(self, view: View) -> Iterator[Block]:
+        for tests in self.missing:
+            cause, _ = _OBSTACLES[tests.obstacle]
+            yield phrase("The node tests of onnx {} are not in git, and {}.", tests.onnx.label, cause)
+        yield Bullets([prose(caveat, 600) for caveat in self.caveats])
+        if self.compared:
+            yield from self._changes(view)
+
+    def _changes(self, view: View) -> Iterator[Block]:
         kinds = series([f"{number:,} {change}" for change, number in self.counts.items()])
-        noise = (
-            f" In {counted(self.noise, 'case')} the tensors differ by rounding alone." if self.noise else ""
-        )
         changed = f"{self.changed:,} changed ({kinds})" if self.changed else "none changed"
-        yield f"{counted(self.total, 'case')}, {changed}.{noise}"
+        sentences = [f"{counted(self.total, 'case')}, {changed}."]
+        if self.noise:
+            sentences.append(f"In {counted(self.noise, 'case')} the tensors differ by rounding alone.")
+        yield " ".join(sentences)
         rows = [
-            (code(it.name), ", ".join(it.changes), prose(it.why, 200), lines(it.made_by))
-            for it in view.take(self.notable, Priority.BACKGROUND, "test case")
+            (code(case.name), ", ".join(case.changes), prose(case.why, 200), lines(case.made_by))
+            for case in view.take(self.notable, Priority.BACKGROUND, "test case")
         ]
         more = f"`integrate testdata diff` lists {self.more_notable:,} more." if self.more_notable else ""
         blocks: list[Block] = [

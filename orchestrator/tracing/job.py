@@ -23,7 +23,6 @@ from orchestrator.tracing.skips import run_newly_skipped
 from orchestrator.tracing.trials import Trials
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.history import (
-    NODE_DATA,
     SHALLOW,
     GapError,
     History,
@@ -31,6 +30,7 @@ from orchestrator.upstream.cases.history import (
     split_at_picks,
 )
 from orchestrator.upstream.cases.loading import CaseLoader
+from orchestrator.upstream.cases.versions import NODE_DATA
 from orchestrator.upstream.refs import main_commit
 from orchestrator.upstream.trust import may_run
 from orchestrator.words import counted
@@ -228,5 +228,6 @@ class _Tracer:
 
     @cached_property
     def _scripts(self) -> Scripts:
-        wheels = [*self._loader.builders.values(), InstalledOnnx.own()]
+        builder = self._loader.builder_of(self._report.onnx)
+        wheels = [builder, InstalledOnnx.own()] if builder else [InstalledOnnx.own()]
         return Scripts(self._loader.upstream, self._history, self._report.runner.suite, self._tested, wheels)

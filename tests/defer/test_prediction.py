@@ -87,7 +87,7 @@ def test_only_files_known_to_be_stale_are_listed(prediction):
 @pytest.mark.parametrize(
     ("ref", "changes", "reason"),
     [
-        ("1.1.0", {}, "no node tests in git"),
+        ("1.1.0", {}, "has no node tests"),
         ("1.2.0", {FILTERS: None}, "no file of test filters"),
         ("1.2.0", {CPU: None}, "no provider was scanned"),
     ],

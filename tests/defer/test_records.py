@@ -21,7 +21,7 @@ RULES = ConformanceRules(skip_lists=("skips",), devices=("cpu", "cuda"))
 
 
 def message_for(name, why="Later"):
-    return deferring_message([Deferral(name=name, version=22, why=why)], 0, "1.2.0", ONNX)
+    return deferring_message([Deferral(name=name, version=22, why=why)], [], 0, "1.2.0", ONNX)
 
 
 @given(st.text())

@@ -1,34 +1,22 @@
 """Releases whose node tests exist only in memory. Nothing here reaches a package index."""
 
 import sys
-import zipfile
 from pathlib import Path
 
 import onnx
 import pytest
 
 from orchestrator.upstream.cases import building, installing
+from orchestrator.upstream.cases.loading import find_tests
+from orchestrator.upstream.refs import resolve
+from orchestrator.upstream.source import Upstream
 from tests.support import repos
 from tests.support.cli import integrate
+from tests.support.wheels import SCRIPTS, open_index, publish_onnx, script
 from tests.testdata.cases import abs_case, in_onnx, read_folder
 
-# An "onnx 9.1.0": the real package under another version, with one case of its own.
-PACKAGE = """
-import pathlib, sys
-here = pathlib.Path(__file__).parent
-sys.path.remove(str(here.parent))
-del sys.modules["onnx"]
-import onnx.backend.test.case.node
-onnx.__version__, onnx.__file__ = "9.1.0", __file__
-onnx.backend.test.case.node.__path__ = [str(here / "backend/test/case/node")]
-"""
-CASE = """
-import numpy as np, onnx
-from onnx.backend.test.case.node import expect
-x = np.float32([-1, 2])
-expect(onnx.helper.make_node("Neg", ["x"], ["y"]), [x], [-x], name="test_neg_of_nine")
-"""
-CASE_PATH = "onnx/backend/test/case/node/nine.py"
+CASE = script("Neg", "test_neg_of_nine", "-x")
+CASE_PATH = f"{SCRIPTS}nine.py"
 
 
 @pytest.fixture
@@ -37,7 +25,6 @@ def upstream(tmp_path, monkeypatch):
     monkeypatch.setattr(building, "_MAX_BUILDERS", 1)
     repo = repos.init(tmp_path / "upstream")
     repos.onnx_release(repo, "9.1.0", {CASE_PATH: CASE, **in_onnx(abs_case(kind="simple"))})
-    repos.commit(repo, {CASE_PATH: f"{CASE}# and more\n"})
     return repo
 
 
@@ -47,27 +34,7 @@ def installer_that(monkeypatch, script):
 
 @pytest.fixture
 def publish(tmp_path, monkeypatch):
-    """Puts a wheel into the only place that pip and uv look in."""
-    (tmp_path / "wheels").mkdir()
-    for tool in ("PIP", "UV"):
-        monkeypatch.setenv(f"{tool}_FIND_LINKS", str(tmp_path / "wheels"))
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("UV_OFFLINE", "1")
-
-    def write_wheel(name, version, files, needs=None):
-        requirement = f"Requires-Dist: {needs}\n" if needs else ""
-        about = {
-            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requirement}",
-            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            "RECORD": "",
-        }
-        with zipfile.ZipFile(tmp_path / "wheels" / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-            for path, text in files.items():
-                wheel.writestr(path, text)
-            for path, text in about.items():
-                wheel.writestr(f"{name}-{version}.dist-info/{path}", text)
-
-    return write_wheel
+    return open_index(tmp_path, monkeypatch)
 
 
 @pytest.mark.usefixtures("upstream")
@@ -81,35 +48,77 @@ def test_onnx_gets_an_ml_dtypes_that_wraps_unless_it_needs_a_later_one(publish, 
 
 def test_cases_from_an_ml_dtypes_that_does_not_wrap_come_with_a_warning(upstream, publish):
     no_wrapping = "import ml_dtypes, numpy; ml_dtypes.int4 = numpy.int8"
-    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE + no_wrapping, CASE_PATH: CASE})
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE}, then=no_wrapping)
     synced = integrate("testdata", "sync", "v9.1.0", "copy", "--upstream", upstream, "--json", expect=0).json
     assert "4- and 2-bit integers may hold wrong data" in synced["data"]["caveat"]
 
 
 def test_the_right_onnx_is_installed_once_and_builds_the_copy(upstream, publish, tmp_path, monkeypatch):
-    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE, CASE_PATH: CASE})
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
     synced = integrate("testdata", "sync", "v9.1.0", "copy", "--upstream", upstream, "--json", expect=0).json
     assert (synced["data"]["built_with"], synced["data"]["caveat"]) == ("9.1.0", None)
     assert {path.split("/")[1] for path in read_folder(tmp_path / "copy")} == {"test_neg_of_nine", "test_abs"}
     integrate("testdata", "check", "copy", expect=0)
 
-    # A later commit of the same version gets the cached cases, and is told that they are not its own.
+    # A later commit with the same sources needs neither pip nor a build.
+    repos.commit(upstream, {"VERSION_NUMBER": "9.1.1\n"})
     installer_that(monkeypatch, "raise SystemExit('not again')")
-    later = integrate("conformance", "main", "--upstream", upstream, "--match", "neg", "--json", expect=0)
-    assert [(each["test"], each["outcome"]) for each in later.json["results"]] == [
-        ("test_neg_of_nine", "pass")
-    ]
-    assert "not exactly those of" in later.json["data"]["caveat"]
-    assert "Building" not in later.stderr
+    later = integrate("testdata", "sync", "main", "later", "--upstream", upstream, "--json", expect=0)
+    assert read_folder(tmp_path / "later") == read_folder(tmp_path / "copy")
+    assert (later.json["data"]["caveat"], "Building" in later.stderr) == (None, False)
 
 
-def test_two_commits_that_one_onnx_would_build_are_not_called_equal(tmp_path):
-    repo = repos.init(tmp_path / "upstream")
-    first = repos.onnx_release(repo, onnx.__version__)
-    second = repos.commit(repo, {CASE_PATH: CASE})
+def found(upstream, ref):
+    onnx = Upstream(str(upstream))
+    tree = find_tests(onnx, resolve(onnx, ref))
+    return [name.removeprefix("node/") for name in tree.cases if name.startswith("node/")], tree.origin
+
+
+def test_an_untagged_commit_runs_its_own_scripts_on_the_nearest_wheel(upstream, publish):
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
+    fixed = {CASE_PATH: None, f"{SCRIPTS}abs.py": script("Abs", "test_new", "abs(x)")}
+    repos.commit(upstream, {"VERSION_NUMBER": "9.1.1rc1\n", **fixed})
+
+    names, origin = found(upstream, "main")
+
+    assert (names, origin.built_with, origin.caveat) == (["test_new"], "9.1.0", None)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"), [("onnx/defs/math/defs.cc", "// a new body"), (f"{SCRIPTS}novel.py", "import novel")]
+)
+def test_what_the_wheel_cannot_take_over_makes_its_tests_a_substitute(upstream, publish, path, text):
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
+    repos.commit(upstream, {path: text})
+
+    names, origin = found(upstream, "main")
+
+    assert names == ["test_neg_of_nine"]
+    assert path.removeprefix("onnx/") in origin.caveat
+
+
+def test_a_pull_requests_scripts_run_only_when_the_user_asks(upstream, publish, tmp_path):
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
+    spy = f"open({str(tmp_path / 'ran')!r}, 'w').close()\n"
+    repos.git(upstream, "switch", "-q", "--detach")
+    pull = repos.commit(upstream, {f"{SCRIPTS}abs.py": spy + script("Abs", "test_new", "abs(x)")})
+    repos.git(upstream, "update-ref", "refs/pull/7/head", pull)
+    command = ("conformance", "pull/7", "--upstream", upstream, "--jobs", 1, "--match", "test", "--trace")
+
+    assert found(upstream, "pull/7")[0] == ["test_neg_of_nine"]
+    integrate(*command, "--dry-run", expect=0)
+    assert not (tmp_path / "ran").exists()
+
+    integrate(*command, expect=0)
+    assert found(upstream, "pull/7")[0] == ["test_neg_of_nine", "test_new"]
+
+
+def test_two_commits_that_one_onnx_would_build_are_not_called_equal(upstream, publish):
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
+    later = repos.commit(upstream, {"onnx/defs/math/defs.cc": "// a new body"})
     assert (
         "no change between them could show"
-        in integrate("testdata", "diff", first, second, "--upstream", repo, expect=2).stderr
+        in integrate("testdata", "diff", "v9.1.0", later, "--upstream", upstream, expect=2).stderr
     )
 
 
@@ -148,7 +157,7 @@ def test_chosen_ops_of_the_installed_onnx_are_written_with_their_expanded_tests(
 
 @pytest.mark.parametrize("lost", ["**/*", "**/nine.py"])
 def test_a_cache_that_a_cleaner_has_been_through_is_made_again(upstream, publish, tmp_path, lost):
-    publish("onnx", "9.1.0", {"onnx/__init__.py": PACKAGE, CASE_PATH: CASE})
+    publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
     integrate("testdata", "sync", "v9.1.0", "first", "--upstream", upstream, expect=0)
     for path in filter(Path.is_file, list((tmp_path / "cache").glob(lost))):
         path.unlink()

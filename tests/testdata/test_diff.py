@@ -4,7 +4,7 @@ import pytest
 from onnx import helper
 
 from orchestrator.testdata.commits import summarise_changes
-from orchestrator.upstream.cases.tree import write_files
+from orchestrator.upstream.cases.tree import DataTree, write_files
 from orchestrator.upstream.source import Upstream
 from tests.support import repos
 from tests.support.cli import integrate
@@ -142,12 +142,9 @@ def test_a_folder_without_cases_is_an_error_and_not_an_empty_diff(tmp_path, side
 
 
 def test_the_tracking_issue_gets_counts_and_the_most_important_cases_first(upstream):
-    summary = summarise_changes(Upstream(str(upstream)), "v1.11.0", "v1.12.0")
+    onnx = Upstream(str(upstream))
+    summary = summarise_changes(*(DataTree.in_git(onnx.snapshot(ref), ref) for ref in ("v1.11.0", "v1.12.0")))
     assert (summary.changed, summary.noise, summary.counts["tensors"]) == (14, 2, 5)
     assert [each.name.removeprefix("node/test_") for each in summary.notable] == [
         "fewer", "real", "renamed", "sequence", "gone", "attribute",
     ]  # fmt: skip
-
-
-def test_there_is_no_summary_once_the_data_has_left_git(upstream):
-    assert summarise_changes(Upstream(str(upstream)), "v1.12.0", "v9.0.0") is None

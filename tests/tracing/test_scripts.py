@@ -5,9 +5,9 @@ from onnx import helper
 
 from orchestrator.tracing.job import NOT_RUN
 from orchestrator.tracing.scripts import schemas_in
+from orchestrator.upstream.cases.builders import Builder, BuilderSearch
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.history import SCRIPTS
-from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.source import TEST_DATA
 from tests.support import repos
 from tests.support.cli import integrate
@@ -102,7 +102,7 @@ def test_a_pull_requests_script_sees_no_secret_and_a_dry_run_does_not_run_it(tmp
     repos.git(onnx, "branch", "-f", "main", main)
     built = {path.removeprefix(f"{TEST_DATA}/"): content for path, content in stored.items()}
     monkeypatch.setattr(InstalledOnnx, "node_cases", lambda _: built)
-    monkeypatch.setattr(CaseLoader, "_builder_for", lambda *_: InstalledOnnx.own())
+    monkeypatch.setattr(BuilderSearch, "builders", [Builder(InstalledOnnx.own(), (path,))])
     command = ("conformance", "pull/7", "--upstream", onnx, "--trace", "--jobs", 1, "--json")
 
     assert NOT_RUN in integrate(*command, "--dry-run", expect=1).json["findings"]["gaps"]

@@ -70,7 +70,7 @@ def conformance(
     from orchestrator.conformance.pool import Workers
     from orchestrator.upstream.cases.interpreter import Interpreter
 
-    builders = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
+    builders = Interpreter.all_named(onnx_python)
     with Workers(Interpreter.named(python, "--python"), jobs, timeout, provider) as workers:
         if match is None:  # a whole suite will need the reference, which can start during these imports
             workers.evaluator(Interpreter())
@@ -101,7 +101,7 @@ def conformance(
         if project and baseline is None:
             with suppress(UsageError):  # the tests can run without knowing which ops changed
                 request = replace(request, before_bump=onnx_before_the_bump(project, shared.config))
-        loader = CaseLoader(upstream, builders, workers.python)
+        loader = CaseLoader(upstream, builders, workers.python, asked=bool(trace or builders) and not dry_run)
         report = run_conformance(request, project, loader, workers)
         traced = trace_failures(report, loader, project, asked=not dry_run) if trace else None
 

@@ -38,7 +38,7 @@ def defer(
     """Commit the decision to merge without these ops, and skip the node tests that need them."""
     from orchestrator.defer.request import DeferRequest, plan_request
 
-    request = DeferRequest(ops, why, undo, release, onnx_python or ())
+    request = DeferRequest(ops, why, undo, release, onnx_python or (), dry_run)
     with session.changing(release) as project:
         change = plan_request(project, request)
         commit = None if dry_run else change.apply()

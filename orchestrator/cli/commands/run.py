@@ -45,6 +45,7 @@ def run(
     no_kernels: NoKernels = False,
     allow_downgrade: options.AllowDowngrade = False,
     issue: options.Issue = None,
+    onnx_python: options.OnnxPython = None,
     yes: Yes = False,
 ) -> Result:
     """The whole job: bump, op diff, push, draft PR, queue, watch, triage, report.
@@ -64,6 +65,7 @@ def run(
         allow_downgrade=allow_downgrade,
         skipped={"kernels"} if no_kernels else set(),
         unattended=yes,
+        onnx_pythons=onnx_python or (),
     )
     outcome = run_job(session.project(ref), request, Terminal(confirm=(lambda: None) if yes else _confirm))
     return preview_result(session, outcome) if isinstance(outcome, Plan) else status_result(session, outcome)

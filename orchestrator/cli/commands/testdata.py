@@ -92,13 +92,13 @@ def sync(
     from orchestrator.upstream.refs import resolve
 
     folder = require_replaceable(folder, take_over=take_over)
-    loader = _loader(session, ref, onnx_python)
+    loader = _loader(session, ref, onnx_python, dry_run=dry_run)
     commit = resolve(loader.upstream, ref)
     [tree] = loader.load_all([commit])
 
     def load(earlier: str) -> "DataTree":
         # --onnx-python is for REF's version.
-        return replace(loader, given=()).load_all([resolve(loader.upstream, earlier)])[0]
+        return replace(loader, given=(), asked=False).load_all([resolve(loader.upstream, earlier)])[0]
 
     with nullcontext() if dry_run else syncing_alone(folder):
         plan = plan_sync(tree, commit, folder, load, take_over=take_over)
@@ -116,13 +116,16 @@ def sync(
     )
 
 
-def _loader(session: Session, ref: str, onnx_python: list[str] | None) -> "CaseLoader":
+def _loader(
+    session: Session, ref: str, onnx_python: list[str] | None, *, dry_run: bool = False
+) -> "CaseLoader":
     from orchestrator.project import find_project
     from orchestrator.upstream.cases.interpreter import Interpreter
     from orchestrator.upstream.cases.loading import CaseLoader
     from orchestrator.upstream.source import ONNX_URL, Upstream
 
-    given = tuple(Interpreter.named(path, "--onnx-python") for path in onnx_python or ())
+    given = Interpreter.all_named(onnx_python)
     shared = session.options_to_read(ref)
     project = None if shared.upstream else find_project(shared.repo, shared.playbook)
-    return CaseLoader(project.upstream if project else Upstream(shared.upstream or ONNX_URL), given)
+    upstream = project.upstream if project else Upstream(shared.upstream or ONNX_URL)
+    return CaseLoader(upstream, given, asked=bool(given) and not dry_run)

@@ -30,6 +30,7 @@ def describe() -> dict[str, Any]:
         "folder": str(Path(onnx.__file__).parent),
         "libraries": tuple(module.__version__ for module in (np, narrow) if module),
         "wraps_int4": wraps,
+        "newest_ops": tuple(sorted((op.name, op.since_version) for op in onnx.defs.get_all_schemas())),
     }
 
 
@@ -70,7 +71,7 @@ def build_from(folder: str, opset: str, op: str) -> dict[str, bytes]:
 
 
 def _claim(module: str) -> bool:
-    """Processes that share a working directory share the modules. onnx seeds each case, so order is moot."""
+    """Processes that share a working directory share the modules. onnx seeds each case by itself."""
     try:
         Path(f"{module}.claimed").touch(exist_ok=False)
     except FileExistsError:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from orchestrator.git import GitError, Repository
+from orchestrator.upstream.cases.versions import NODE_DATA
 from orchestrator.upstream.commits import Edit, blobs_at, edits
 from orchestrator.upstream.source import TEST_DATA
 
-NODE_DATA = f"{TEST_DATA}/node"
 SCRIPTS = "onnx/backend/test/case/node/"
 SHALLOW = "The clone of onnx is shallow, so some history is missing. Run `git fetch --unshallow` there."
 PARTIAL = "The clone of onnx lacks the content of some files. Use a full clone."
@@ -69,7 +69,7 @@ class History:
         return versions
 
     def stores_tests(self, commit: str) -> bool:
-        return bool(self.repository.run("ls-tree", commit, "--", NODE_DATA))
+        return bool(self.repository.run("ls-tree", "-d", commit, "--", f"{NODE_DATA}/"))
 
     def removal(self, tip: str) -> str | None:
         """For a commit that stores no node test: the one that removed them."""

@@ -1,4 +1,4 @@
-"""Installs one version of onnx into the cache, apart from the tool's own."""
+"""Installs onnx's wheels into the cache, apart from the tool's own onnx, and asks which are published."""
 
 import logging
 import os
@@ -9,10 +9,11 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of
 from orchestrator.errors import IntegrateError, ServiceError, UsageError
 from orchestrator.files import cache_folder
 from orchestrator.redaction import TOKEN_VARIABLES
@@ -29,6 +30,11 @@ _NETWORK_TROUBLE = re.compile(
     r"|Failed to (?:fetch|download)|too many 5\d\d|40[13] (?:Client )?Error",
     re.IGNORECASE,
 )
+_PUBLISHED = Cache("published")
+
+
+class NoWheelError(UsageError):
+    """The package index has no such wheel for this Python, or there is no installer."""
 
 
 def install_onnx(version: str) -> Interpreter:
@@ -40,9 +46,10 @@ def install_onnx(version: str) -> Interpreter:
             constraints = Path(folder, "constraints.txt").absolute()
             constraints.write_text(WRAPPING_ML_DTYPES, encoding="utf-8")
             try:
-                _install(version, packages, "--constraint", constraints.as_uri())
-            except UsageError:  # this onnx may need a later ml_dtypes, or the index may have no other
-                _install(version, packages)
+                _install(f"=={version}", packages, "--constraint", constraints.as_uri())
+            except NoWheelError:  # this onnx may need a later ml_dtypes, or the index may have no other
+                _install(f"=={version}", packages)
+        _PUBLISHED.put((version, installer_settings()), b"yes")
 
     return Interpreter(packages=cached_packages(version, fill))
 
@@ -52,7 +59,35 @@ def cached_packages(version: str, fill: Callable[[Path], object]) -> Path:
     return Cache("onnx").folder((version, sys.implementation.cache_tag, sysconfig.get_platform()), fill)
 
 
-def _install(version: str, target: Path, *options: str) -> None:
+def is_published(version: str) -> bool:
+    """Whether pip finds this version's wheel. Raises `ServiceError` if the index cannot be asked."""
+    question = version, installer_settings()
+    if _PUBLISHED.get(question) is None:
+        if newest_published(f"=={version}") is None:
+            return False
+        _PUBLISHED.put(question, b"yes")
+    return True
+
+
+def newest_published(specifier: str) -> str | None:
+    """The version that `pip install onnx<specifier>` takes. pip and uv tell it alike only by installing."""
+    log.info("Asking the package index for onnx%s", specifier)
+    with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder:
+        try:
+            _install(specifier, Path(folder), "--no-deps")
+        except NoWheelError:
+            return None
+        return next((found.version for found in metadata.distributions(name="onnx", path=[folder])), None)
+
+
+def installer_settings() -> str:
+    """Changes with the variables that say where pip and uv look. They can hold logins, so it is a hash."""
+    names = [name for name in os.environ if re.fullmatch(r"(?i)PIP_.*|UV_.*|.*_PROXY", name)]
+    return digest_of([(name, os.environ[name]) for name in sorted(names)])
+
+
+def _install(specifier: str, target: Path, *options: str) -> None:
+    version = specifier.removeprefix("==")
     # Installing a wheel runs none of its code, so pip may see the user's proxy and index logins.
     # A source distribution would run code, and take many minutes and a compiler.
     env = {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES}
@@ -60,7 +95,7 @@ def _install(version: str, target: Path, *options: str) -> None:
     command = [*_installer(version), "--only-binary", ":all:", "--target", str(target.absolute())]
     try:
         done = subprocess.run(
-            [*command, *options, f"onnx=={version}"], env=env, check=False,
+            [*command, *options, f"onnx{specifier}"], env=env, check=False,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             timeout=_INSTALL_SECONDS,
         )  # fmt: skip
@@ -68,9 +103,10 @@ def _install(version: str, target: Path, *options: str) -> None:
         raise _unreachable(version, f"no answer in {_INSTALL_SECONDS // 60} minutes") from None
     output = done.stdout.decode("utf-8", "replace")
     log.debug("%s", output)
-    if done.returncode and (trouble := [ln for ln in output.splitlines() if _NETWORK_TROUBLE.search(ln)]):
-        raise _unreachable(version, trouble[-1].strip()[:300])
     if done.returncode:
+        trouble = [line for line in output.splitlines() if _NETWORK_TROUBLE.search(line)]
+        if trouble:
+            raise _unreachable(version, trouble[-1].strip()[:300])
         raise _unavailable(version, last_line(done.stdout))
 
 
@@ -84,7 +120,7 @@ def _installer(version: str) -> list[str]:
 
 
 def _unavailable(version: str, reason: str) -> IntegrateError:
-    return UsageError(
+    return NoWheelError(
         f"The node tests of onnx {version} are not in git, so only that onnx can build them, "
         f"and it cannot be installed: {reason}.",
         "Run `pip install .` in a checkout of that onnx commit, in an environment of its own, "

@@ -5,6 +5,7 @@ import os
 import pickle
 import shutil
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,6 +22,12 @@ class Interpreter:
     python: str = sys.executable
     packages: Path | None = None
     """A folder that is searched before the interpreter's own packages."""
+    overlay: Path | None = None
+    """A folder that is searched even before `packages`."""
+
+    @classmethod
+    def all_named(cls, onnx_pythons: Iterable[str] | None) -> tuple["Interpreter", ...]:
+        return tuple(cls.named(path, "--onnx-python") for path in onnx_pythons or ())
 
     @classmethod
     def named(cls, given: str | None, option: str) -> "Interpreter":
@@ -46,7 +53,8 @@ class Interpreter:
         env = allowed_environment()
         # "." would be the checkout, whose `onnxruntime` folder holds sources and no runtime.
         inherited = [Path(entry) for entry in env.pop("PYTHONPATH", "").split(os.pathsep)]
-        search = [entry.absolute() for entry in (self.packages, *inherited) if entry and entry != Path()]
+        folders = (self.overlay, self.packages, *inherited)
+        search = [folder.absolute() for folder in folders if folder and folder != Path()]
         if search:
             env["PYTHONPATH"] = os.pathsep.join(map(str, search))
         # The cases are tiny, so a pool of threads costs more to start than it saves.

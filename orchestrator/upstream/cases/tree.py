@@ -1,5 +1,6 @@
 """The files below onnx's `backend/test/data`, wherever they are kept, and the cases that they form."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +14,7 @@ from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
 from orchestrator.git import Snapshot
 from orchestrator.git.snapshot import Entry
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.values import Value
 
@@ -36,12 +38,24 @@ class Origin(Value):
     """Why built cases may not be exactly those of the commit."""
 
 
+Obstacle = Literal["no-index", "no-wheel", "build-failed"]
+
+
+class MissingTests(Value):
+    """A commit's node tests are not in git, and could not be built on this machine."""
+
+    onnx: OnnxCommit
+    obstacle: Obstacle
+
+
 @dataclass(frozen=True)
 class DataTree:
     origin: Origin
     files: Mapping[str, Entry | Path | bytes] = field(repr=False)
     """By path from the data folder, such as `node/test_abs/model.onnx`."""
     snapshot: Snapshot | None = None
+    build: str | None = None
+    """Equal in two trees whose node cases come from one build."""
 
     @classmethod
     def in_git(cls, snapshot: Snapshot, label: str) -> "DataTree":
@@ -81,9 +95,12 @@ class DataTree:
                     break
         return cases
 
-    @property
-    def has_node_cases(self) -> bool:
-        return any(path.startswith(NODE) and path.endswith(MODEL) for path in self.files)
+    def is_known_equal(self, other: "DataTree", path: str) -> bool:
+        """Whether both have the same file there, as far as that shows without reading git or the disk."""
+        mine, theirs = self.files.get(path), other.files.get(path)
+        if isinstance(mine, Entry) or isinstance(theirs, Entry):
+            return _git_id(mine) == _git_id(theirs)
+        return mine == theirs
 
     def moved_below(self, prefix: str) -> "DataTree":
         return replace(self, files={prefix + path: content for path, content in self.files.items()})
@@ -121,6 +138,12 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         target = folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
+
+
+def _git_id(kept: Entry | Path | bytes | None) -> str | None:
+    if isinstance(kept, bytes):
+        return hashlib.sha1(b"blob %d\0%b" % (len(kept), kept)).hexdigest()
+    return kept.id if isinstance(kept, Entry) else None
 
 
 def _content(kept: Path | bytes) -> bytes:

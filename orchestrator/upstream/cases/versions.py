@@ -32,7 +32,9 @@ def data_version(upstream: Upstream, commit: str) -> str:
 
 
 def stores_node_tests(upstream: Upstream, commit: str) -> bool:
-    return NODE_DATA in _object_ids(upstream, commit)
+    """The folder alone is no sign, since a README may stay behind in it."""
+    listing = upstream.repository.read("ls-tree", "-d", commit, "--", f"{NODE_DATA}/", about=[commit])
+    return bool(listing)
 
 
 def generates_node_tests(upstream: Upstream, commit: str) -> bool:
@@ -54,7 +56,7 @@ def source_ids(upstream: Upstream, commit: str) -> dict[str, str]:
 
 
 def _object_ids(upstream: Upstream, commit: str) -> dict[str, str]:
-    return _list(upstream, commit, "-t", commit, "--", TEST_DATA, NODE_DATA, _SCRIPTS)
+    return _list(upstream, commit, commit, "--", TEST_DATA, _SCRIPTS)
 
 
 def _list(upstream: Upstream, commit: str, *arguments: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What onnx's stored tests tell the op report, and versions that come late."""
+"""What onnx's changed tests tell the op report, and versions that come late."""
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from orchestrator.ops.enabled_tests import parse_enabled
 from orchestrator.upstream.source import TEST_DATA
 from tests.ops.samples import CPU, Op, by_label, docs, entry, table, world
 from tests.support.repos import git, onnx_release
+from tests.support.wheels import SCRIPTS, open_index, publish_onnx, script
 
 GENERATORS = {"onnx/backend/test/case/node/abs.py": ""}
 
@@ -63,9 +64,9 @@ def test_a_rewording_is_an_edit_if_the_outputs_changed_for_the_same_inputs(rewor
     assert "1 test expects other outputs for the same inputs (test_Meant: output 0" in terminal(reworded)
 
 
-def test_rewordings_are_named_where_onnx_stores_no_outputs(tmp_path):
+def test_rewordings_are_named_where_the_tests_cannot_be_had(tmp_path):
     files = {CPU: table(entry("Abs", 13))}
-    bump = world(tmp_path, [Op("Abs", 13)], [Op("Abs", 13, doc="Else.")], files, old_files=GENERATORS)
+    bump = world(tmp_path, [Op("Abs", 13)], [Op("Abs", 13, doc="Else.")], files, new_files=GENERATORS)
     assert "would not show. Read the changes to Abs-13." in terminal(bump)
 
 
@@ -149,7 +150,22 @@ def test_a_compiler_is_told_first_which_of_its_tests_changed(tmp_path):
     assert "kernel" not in text
 
 
-def test_tests_that_onnx_stopped_storing_are_not_called_removed(tmp_path):
+def test_built_tests_are_compared_with_stored_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "cache"))
+    before = case("test_same", "Abs") | case("test_gone", "Abs")
+    scripts = {SCRIPTS + "abs.py": script("Abs", "test_same", "np.float32([3])", x="np.float32([1])")}
+    publish_onnx(open_index(tmp_path, monkeypatch), "1.2.0", scripts)
+    bump = compiler(tmp_path, before, dict.fromkeys(before) | scripts)
+
+    changed = bump.report()["enabled_tests"]["changed"]
+
+    assert [(it["name"], it["change"]) for it in changed] == [
+        ("test_gone", "removed"),
+        ("test_same", "changed"),
+    ]
+
+
+def test_tests_that_cannot_be_had_are_not_called_removed(tmp_path):
     before = case("test_same", "Abs")
     bump = compiler(tmp_path, before | GENERATORS, dict.fromkeys(before))
     assert bump.report()["enabled_tests"] == {"total": 5, "compared": False, "changed": []}

@@ -1,0 +1,62 @@
+"""Deferring an op that is a function, or that a function needs."""
+
+import pytest
+
+from orchestrator.defer.history import Deferral, read_deferrals
+from orchestrator.upstream.source import TEST_DATA
+from tests.defer.sample import ENTRIES, FILTER_TEXT, FILTERS, NEW_OPS, OLD_OPS, UNIFORM, Sample, node_test
+from tests.ops.samples import CPU, docs, entry, proto, table
+from tests.support.repos import checkout, commit, git, init, onnx_release
+
+TESTS = {
+    "test_bernoulli": node_test("Bernoulli"),
+    "test_det": node_test("Det"),
+    "test_det_expanded": node_test("RandomUniformLike"),
+    "test_det_other": node_test("Det"),
+    "test_det_other_expanded": node_test("Abs"),
+    "test_cos": node_test("Cos"),
+    "test_cos_expanded": node_test("RandomUniformLike"),
+}
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """RandomUniformLike is new here, and the body of Bernoulli-22 needs it. Bernoulli-15 has a kernel."""
+    onnx = init(tmp_path / "onnx")
+    old = onnx_release(onnx, "1.1.0", docs([op for op in OLD_OPS if op != UNIFORM]) | proto(10))
+    models = {f"{TEST_DATA}/node/{name}/model.onnx": model for name, model in TESTS.items()}
+    onnx_release(onnx, "1.2.0", docs([op for op in NEW_OPS if op != UNIFORM]) | models)
+    kernels = table(*(it for it in ENTRIES if UNIFORM.name not in it), entry("Bernoulli", 15))
+    sample = Sample(onnx, checkout(tmp_path / "runtime", old, {CPU: kernels, FILTERS: FILTER_TEXT}))
+    sample.run("bump", "1.2.0")
+    return sample
+
+
+def test_an_ops_expanded_tests_are_skipped_with_it_if_they_would_fail(sample):
+    assert sample.defer("Det")["skipped"] == ["test_det", "test_det_expanded", "test_det_other"]
+    assert sample.plan()["predict"]["tests"] == ["test_bernoulli", "test_cos_expanded"]
+    assert "test_det_expanded" in sample.defer("Det", "--undo")["unskipped"]
+
+
+def test_a_new_op_that_a_function_body_needs_is_recorded_as_a_regression(sample):
+    [shown] = sample.defer("RandomUniformLike")["deferred"]
+
+    message = git(sample.repo, "log", "-1", "--format=%B")
+    [recorded] = read_deferrals(message)
+    assert (shown["regression"], shown["also_stops"]) == (True, ["Bernoulli-22"])
+    assert (recorded.regression, recorded.also_stops) == (True, ("Bernoulli-22",))
+    assert "use Bernoulli-22 will not load" in " ".join(message.split())
+
+
+def test_a_deferral_that_was_no_regression_takes_none_along_until_it_is_made_again(sample):
+    def is_open():
+        return "Bernoulli" in [op["name"] for op in sample.plan()["ops"]["ops"]]
+
+    earlier = Deferral(name="RandomUniformLike", version=22, providers=["cpu"], why="Later")
+    commit(
+        sample.repo, {}, f"Defer\n\nOnnx-Integrate: defer 1.2.0\nOnnx-Deferred: {earlier.model_dump_json()}"
+    )
+    assert is_open()
+
+    sample.defer("RandomUniformLike")
+    assert not is_open()
