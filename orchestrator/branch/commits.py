@@ -13,6 +13,8 @@ COMMIT_TRAILER = "Onnx-Commit"
 REF_TRAILER = "Onnx-Ref"
 TAG_TRAILER = "Onnx-Tag"
 VERSION_TRAILER = "Onnx-Version"
+WHEEL_TRAILER = "Onnx-Wheel"
+"""Names a candidate whose wheel the bump found on the package index."""
 RESOLVED_TRAILER = "Onnx-Resolved"
 """Names a file in which a commit of the tool holds a person's edit."""
 

@@ -49,7 +49,7 @@ def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: 
     )
     todo = (
         *trial_steps(pinned.state.branch, onnx),
-        *pin_steps(decisions, pinned.state.branch, onnx),
+        *pin_steps(decisions, pinned.state.branch, pinned.pin_target(onnx)),
         *empty_patch_steps(find_series(files, playbook), changed),
         *requirement_steps(requirements),
         *playbook_steps(rules.todo, context),

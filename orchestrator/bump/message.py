@@ -4,7 +4,14 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.branch import trailers
-from orchestrator.branch.commits import BUMP, REF_TRAILER, RESOLVED_TRAILER, TAG_TRAILER, VERSION_TRAILER
+from orchestrator.branch.commits import (
+    BUMP,
+    REF_TRAILER,
+    RESOLVED_TRAILER,
+    TAG_TRAILER,
+    VERSION_TRAILER,
+    WHEEL_TRAILER,
+)
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
@@ -25,6 +32,7 @@ def commit_message(
     *,
     moves_submodule: bool,
     is_newly_tagged: bool,
+    wheel: str | None,
 ) -> str:
     old, new = summary.old, summary.new
     if old.commit != new.commit:
@@ -45,6 +53,8 @@ def commit_message(
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
     if target.tag:
         own_trailers += f"{TAG_TRAILER}: {target.tag}\n"
+    if wheel:
+        own_trailers += f"{WHEEL_TRAILER}: {wheel}\n"
     if hashes_source:
         own_trailers += f"{HASHES_TRAILER}: {hashes_source}\n"
     own_trailers += "".join(f"{RESOLVED_TRAILER}: {path}\n" for path in resolved)

@@ -7,6 +7,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from orchestrator.branch import BranchState
+from orchestrator.branch.commits import WHEEL_TRAILER
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import PatchFile, find_series
 from orchestrator.bump.pins.finders import Found, find_pins
@@ -24,6 +25,8 @@ from orchestrator.upstream.refs import OnnxCommit
 class Pinned:
     project: Project
     state: BranchState
+    found_wheels: frozenset[str] = frozenset()
+    """Candidates that are known to be published, beside those that the branch's bumps have recorded."""
     _facts: dict[str, OnnxFacts] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def facts(self, onnx: OnnxCommit) -> OnnxFacts:
@@ -35,9 +38,16 @@ class Pinned:
         has_new_opset = (top_opset or 0) > (self.facts(self.state.old).top_opset or 0)
         is_new_series = Version(onnx.version).release[:2] > Version(self.state.old.version).release[:2]
         untagged = self.project.playbook.table(BumpRules).untagged
+        if untagged == "published" and onnx.version in self.published_wheels:
+            untagged = "rc"
         return PinTarget(
             onnx, untagged, top_opset, has_new_opset or is_new_series, self.state.ever_pinned, self.held
         )
+
+    @cached_property
+    def published_wheels(self) -> frozenset[str]:
+        """From git alone, so that only the bump asks the index, and every clone agrees with it."""
+        return self.found_wheels.union(*(bump.commit.values(WHEEL_TRAILER) for bump in self.state.bumps))
 
     @cached_property
     def found(self) -> Found:

@@ -18,14 +18,15 @@ from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
 from orchestrator.bump.pinned import Pinned
-from orchestrator.bump.pins.moving import decide, move_pins
+from orchestrator.bump.pins.moving import decide, move_pins, wait_for_a_wheel
 from orchestrator.bump.summary import carry_on_command, changed_so_far, hashes_source
-from orchestrator.errors import UsageError
+from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
-from orchestrator.upstream.refs import Target, describe
+from orchestrator.upstream.cases.installing import is_published
+from orchestrator.upstream.refs import OnnxCommit, Target, describe
 from orchestrator.words import counted
 
 log = logging.getLogger(__name__)
@@ -84,6 +85,8 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
     onnx = describe(upstream, target.commit)
 
+    if wait_for_a_wheel(pinned.pins, pinned.pin_target(onnx)) and _has_a_wheel(onnx):
+        pinned = replace(pinned, found_wheels=frozenset([onnx.version]))
     decisions = decide(pinned.pins, pinned.pin_target(onnx))
     with ThreadPoolExecutor() as background:
         # This runs while the archives are hashed. `find_follow_ups` meets any error again, and reports it.
@@ -119,7 +122,13 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     )
     is_newly_tagged = bool(onnx.tag and last_bump and last_bump.saw_no_tag)
     message = commit_message(
-        summary, target, moved.pins, source, moves_submodule=bool(gitlinks), is_newly_tagged=is_newly_tagged
+        summary,
+        target,
+        moved.pins,
+        source,
+        moves_submodule=bool(gitlinks),
+        is_newly_tagged=is_newly_tagged,
+        wheel=onnx.version if onnx.version in pinned.published_wheels else None,
     )
     return BumpPlan(
         replace(changeset, message=message),
@@ -130,6 +139,20 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
         (project.pinned_commit(), *(earlier.commit for earlier in state.ever_pinned)),
         onnx.commit != state.pin_at(branch.fork_point(start.commit)),
     )
+
+
+def _has_a_wheel(onnx: OnnxCommit) -> bool:
+    """In doubt not: a pin that pip cannot install would fail every pipeline."""
+    try:
+        return is_published(onnx.version)
+    except ServiceError as error:
+        log.debug("%s", error.cause)
+        log.warning(
+            "The package index cannot be asked for onnx %s, so the onnx== pins stay. "
+            "Bump again once it can be reached.",
+            onnx.version,
+        )
+        return False
 
 
 def _say_where_it_starts(project: Project, branch: IntegrationBranch) -> None:

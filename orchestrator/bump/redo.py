@@ -15,7 +15,8 @@ from orchestrator.upstream.refs import is_downgrade
 
 def redo_bump(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
     project, upstream = context.project, context.project.upstream
-    done, here = (Pinned(project, project.state_of(context.branch, files)) for files in (redo.tip, tree))
+    done = Pinned(project, project.state_of(context.branch, redo.tip))
+    here = Pinned(project, project.state_of(context.branch, tree), done.published_wheels)
     onnx, submodule = done.state.as_bumped, project.playbook.submodule
     if onnx.commit == done.state.old.commit:
         return None

@@ -15,7 +15,7 @@ HASH_GROUPS = tuple(f"{form}_{name}" for form in ("zip", "tar") for name in ("sh
 PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z][a-z0-9_]*)\}")
 PLACEHOLDERS = ("version", "commit", "ref", "opset", "ops", "files", "tar_url", "tar_sha512")
 
-Untagged = Literal["keep", "rc", "git"]
+Untagged = Literal["published", "keep", "rc", "git"]
 Event = Literal[
     "new-opset",
     "unreleased-opset",
@@ -111,7 +111,7 @@ class TodoRule(Section):
 
 
 class BumpRules(Section):
-    untagged: Untagged = "keep"
+    untagged: Untagged = "published"
     """What becomes of `onnx==` for a commit with no release tag."""
     exclude: tuple[RepoPath, ...] = ()
     watch: tuple[RepoPath, ...] = ()

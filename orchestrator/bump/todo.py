@@ -9,7 +9,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
-from orchestrator.bump.pins.moving import Decisions
+from orchestrator.bump.pins.moving import Decisions, PinTarget, wait_for_a_wheel
 from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
@@ -133,14 +133,22 @@ def _filled(template: str, values: dict[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1]) or found[1].upper(), template)
 
 
-def pin_steps(decisions: Decisions, branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
+def pin_steps(decisions: Decisions, branch: IntegrationBranch, pin_target: PinTarget) -> Iterator[Todo]:
+    onnx = pin_target.onnx
     if decisions.waiting:
+        places = _places(decisions.waiting)
+        detail = f"These wait for a tag: {places}."
+        if wait_for_a_wheel(decisions.waiting, pin_target):
+            detail = (
+                f"The bump found no wheel of onnx {onnx.version}, so these stay: {places}. "
+                "Once it is published, another bump pins it."
+            )
         # A patch release's branch can still carry its predecessor's version.
         release = branch.release if as_version(branch.release) else onnx.final_version
         yield Todo(
             id="pins-await-release",
             title=f"Move the onnx== pins once onnx {release} is released",
-            detail=f"An untagged commit has no wheel, so these stay: {_places(decisions.waiting)}.",
+            detail=detail,
             command=f"integrate bump v{release}",
             waits=True,
         )

@@ -28,6 +28,10 @@ class OnnxCommit(Value):
         return Version(self.version).base_version
 
     @property
+    def is_candidate(self) -> bool:
+        return Version(self.version).is_prerelease
+
+    @property
     def label(self) -> str:
         return f"{self.version} ({self.commit[:10]})"
 

@@ -1,7 +1,7 @@
 """Decides which pins move, and writes their new values into the files."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.values import archive_of, disagreeing, wanted
@@ -37,7 +37,7 @@ class Decisions:
     staying: dict[Pin, str] = field(default_factory=dict)
     """Not this bump's to move, and why."""
     waiting: list[Pin] = field(default_factory=list)
-    """For a release tag."""
+    """For a release tag, or for a candidate's wheel."""
     held: list[Pin] = field(default_factory=list)
     """Set to something else by a person, on the branch."""
     obstructed: list[Pin] = field(default_factory=list)
@@ -64,6 +64,14 @@ def decide(pins: Iterable[Pin], pin_target: PinTarget) -> Decisions:
         else:
             decisions.moves[pin] = texts
     return decisions
+
+
+def wait_for_a_wheel(pins: Sequence[Pin], pin_target: PinTarget) -> bool:
+    """Whether any of them would move to this candidate, if its wheel were known to be published."""
+    if pin_target.untagged != "published" or not pin_target.onnx.is_candidate:
+        return False
+    waiting = decide(pins, pin_target).waiting
+    return bool(decide(waiting, replace(pin_target, untagged="rc")).moves)
 
 
 def raised(cap: Pin, top_opset: int | None) -> dict[Slot, str]:

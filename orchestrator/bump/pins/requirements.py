@@ -97,8 +97,10 @@ def rewritten(slot: Slot, onnx: OnnxCommit, untagged: Untagged) -> str | None:
             return f"{name}=={onnx.version}"
         by_hash = re.fullmatch(r"[0-9a-f]{7,40}", found["value"])
         return with_value(onnx.commit if by_hash else onnx.tag or onnx.commit)
-    if onnx.tag or (untagged == "rc" and Version(onnx.version).is_prerelease):
+    if onnx.tag or (untagged == "rc" and onnx.is_candidate):
         return with_value(onnx.version)
+    if untagged == "published" and onnx.is_candidate and as_version(found["value"]) == Version(onnx.version):
+        return slot.text  # it names this very candidate, so nobody has to ask the index
     if untagged == "git":
         # No spaces, as it may be a word of a command line. But a marker must not touch a URL.
         gap = " " if slot.source.after_on_line(slot.end).startswith(";") else ""
