@@ -145,10 +145,14 @@ class OwnersConfig(Section):
     pipelines: Owners = Field(default_factory=dict)
 
 
+_KEYS_OF_EVERY_KIND = {"name", "after", "gate", "node_tests", "conformance"}
+
+
 class PipelineConfig(Section):
     name: Name
     after: Name | None = None
     gate: bool = False
+    node_tests: bool = False
 
     id: Number | None = None
     yaml: Text | None = None
@@ -181,7 +185,7 @@ class PipelineConfig(Section):
             kind, keys = "a pipeline with a command", {"command", "junit", "rewrites", "timeout_minutes"}
         else:
             kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource"}
-        if stray := sorted(self.model_fields_set - keys - {"name", "after", "gate", "conformance"}):
+        if stray := sorted(self.model_fields_set - keys - _KEYS_OF_EVERY_KIND):
             raise ValueError(f"'{self.name}' is {kind}, so '{stray[0]}' does not apply to it")
         return self
 

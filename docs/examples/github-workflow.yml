@@ -34,7 +34,8 @@ jobs:
           permission-issues: write
           permission-pull-requests: write
           permission-actions: write # re-running and cancelling workflows
-          permission-checks: read # why a job was cancelled
+          permission-checks: read # the pull request's checks, and why a job was cancelled
+          permission-statuses: read
       - uses: actions/checkout@v5
         with:
           token: ${{ steps.app.outputs.token }}

@@ -170,6 +170,11 @@ class BranchState:
         """The pinned onnx, without a tag that came after the last bump."""
         return (self.current_bump and self.as_seen_by(self.current_bump)) or self.pinned
 
+    @property
+    def first_pinned(self) -> OnnxCommit | None:
+        """The onnx of the first bump that onnx still has."""
+        return next(filter(None, map(self.as_seen_by, self.bumps)), None)
+
     @cached_property
     def ever_pinned(self) -> list[OnnxCommit]:
         """Newest first. A commit that onnx has since lost to a forced push is left out."""

@@ -40,7 +40,10 @@ def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: 
     decisions = decide(pins, pinned.pin_target(onnx))
     requirements = with_places_below(_requirements(pinned, onnx), files, rules)
     before, after = pinned.facts(pinned.state.old), pinned.facts(onnx)
-    context = TodoContext(before, after, onnx, files, changed, pins, pinned.state.fork, bool(requirements))
+    first = pinned.facts(pinned.state.first_pinned or onnx)
+    context = TodoContext(
+        before, after, onnx, files, changed, pins, pinned.state.fork, bool(requirements), first
+    )
     # A release branch can still carry its predecessor's version.
     version = as_version(pinned.state.branch.release) or Version(onnx.final_version)
     is_new_series = version.release[:2] > Version(pinned.state.old.version).release[:2]
@@ -48,7 +51,7 @@ def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: 
         files, rules, version, pinned.state.fork if is_new_series else None, base=pinned.state.fork
     )
     todo = (
-        *trial_steps(pinned.state.branch, onnx),
+        *trial_steps(pinned.state.branch),
         *pin_steps(decisions, pinned.state.branch, pinned.pin_target(onnx)),
         *empty_patch_steps(find_series(files, playbook), changed),
         *requirement_steps(requirements),

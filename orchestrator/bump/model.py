@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
+from pydantic import Field
+
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import MANAGER, Kind, Task, Todo, Urgency, WorkItem
+from orchestrator.steps.work import MANAGER, Doubt, Kind, Task, Todo, Urgency, WorkItem
 from orchestrator.upstream.commits import UpstreamCommit
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.values import Location, Value
-from orchestrator.words import counted, series
+from orchestrator.words import counted, listing, series
 
+TRIAL = "trial-commit"
 PatchStatus = Literal["applies", "rebased", "conflict"]
 _LABELS = {"cmake": "CMake", "python": "Python", "c++": "C++", "macos": "macOS"}
 
@@ -106,6 +109,12 @@ class BumpSummary(Summary):
     """The branch pins the onnx that it started from."""
     outdated_pins: tuple[str, ...] = ()
     """The files whose pins another bump would move."""
+    other_sources: tuple[str, ...] = ()
+    """The files whose pins stay, and name the sources of another onnx."""
+    other_wheels: tuple[str, ...] = ()
+    """The files that name a wheel which is not known to have this commit's node tests."""
+    data_todos: dict[str, bool] = Field(default_factory=dict)
+    """The to-dos about onnx's test data, by id. True for one that only concerns the build machines."""
 
     @property
     def conflicts(self) -> list[PatchOutcome]:
@@ -126,7 +135,14 @@ class BumpSummary(Summary):
         return self.model_copy(update={"todo": tuple(todo for todo in self.todo if todo.id not in done)})
 
     def work(self) -> Iterator[WorkItem]:
-        yield from self.todo
+        for todo in self.todo:
+            if todo.id == TRIAL:  # no tick makes a trial ready
+                yield Task(
+                    "trial", "a trial", phrase("**{}**", todo.title), todo.detail or "", MANAGER, [todo.title]
+                )
+            else:
+                yield todo
+        yield from self._doubts()
         if self.is_undone:
             yield Task(
                 Kind.NO_BUMP,
@@ -142,13 +158,38 @@ class BumpSummary(Summary):
         if paths := self.outdated_pins:
             title = counted(len(paths), "outdated pin")
             yield Task(
-                Kind.OUTDATED_PIN,
+                "pin",
                 title,
                 phrase("**{}** in {}", title, names(paths, 2)),
                 "Run `integrate REF` again, which moves pins.",
                 MANAGER,
                 [f"Outdated pin in {path}" for path in paths],
             )
+
+    def _doubts(self) -> Iterator[Doubt]:
+        again = "Run `integrate REF` again."
+        if self.is_undone:
+            yield Doubt("the branch holds no bump", again, is_about_the_build=True)
+        if self.conflicts:
+            yield Doubt(
+                "a patch does not apply to it", "Resolve the patch conflict.", is_about_the_build=True
+            )
+        if self.outdated_pins:
+            yield Doubt("some of the branch's pins name another onnx", again, is_about_the_build=True)
+        if self.other_sources:
+            step = f"Move the pins in {listing(self.other_sources, 3)}."
+            yield Doubt("the build may download another onnx", step, is_about_the_build=True)
+        if self.other_wheels:
+            step = f"Pin a wheel of this commit in {listing(self.other_wheels, 3)}, once there is one."
+            yield Doubt("the Python pins name a wheel that need not have this commit's tests", step)
+        for todo in self.todo:
+            if todo.id in self.data_todos:
+                yield Doubt(
+                    "the test data that the pipelines read need not be this commit's",
+                    f"{todo.title}. Then run the pipelines, and tick that item.",
+                    todo=todo.id,
+                    only_on_build_machines=self.data_todos[todo.id],
+                )
 
     def _conflict_task(self) -> Task:
         paths = [patch.path for patch in self.conflicts]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.errors import UsageError
-from orchestrator.upstream.cases.versions import stores_node_tests
+from orchestrator.upstream.cases.versions import data_version, stores_node_tests
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
 
@@ -57,6 +57,18 @@ class OnnxFacts:
             return read_schemas(self.upstream, self.commit)
         except UsageError:
             return None
+
+    @cached_property
+    def data_version(self) -> str:
+        return data_version(self.upstream, self.commit)
+
+    @cached_property
+    def tests_are_as_old_as_the_version(self) -> bool:
+        """Whether the test data is as it was in the commit that gave onnx its version."""
+        found = self.upstream.repository.recall(
+            "rev-list", "-1", "--first-parent", self.commit, "--", "VERSION_NUMBER", about=[self.commit]
+        )
+        return bool(found.text) and OnnxFacts(self.upstream, found.text).data_version == self.data_version
 
     @property
     def proto_tokens(self) -> list[str]:

@@ -11,6 +11,9 @@ from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import effects, find_series, try_series
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide
+from orchestrator.bump.rules import BumpRules
+from orchestrator.bump.todo import data_todos
+from orchestrator.bump.wheels import pins_of_another_onnx
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import changed_paths
 from orchestrator.project import Project
@@ -27,10 +30,14 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
     is_undone = onnx.commit == state.old.commit and (
         not changed or any(bump.onnx_commit != onnx.commit for bump in state.bumps)
     )
-    outdated = () if is_undone else decide(pinned.pins, pinned.pin_target(onnx)).moves
+    decisions = decide(() if is_undone else pinned.pins, pinned.pin_target(onnx))
+    other = pins_of_another_onnx(decisions, onnx, pinned.facts(onnx))
     return BumpSummary(
         is_undone=is_undone,
-        outdated_pins=tuple(dict.fromkeys(pin.path for pin in outdated if not pin.is_cap)),
+        outdated_pins=tuple(dict.fromkeys(pin.path for pin in decisions.moves if not pin.is_cap)),
+        other_sources=other.sources,
+        other_wheels=other.wheels,
+        data_todos=data_todos(project.playbook.table(BumpRules).todo, follow_ups.todo, onnx),
         old=state.old,
         new=onnx.model_copy(update={"version": target.version}),
         branch=state.branch.name,

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.minimums import read_minimums
+from orchestrator.bump.model import TRIAL
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import Series
 from orchestrator.bump.pins.model import Pin
@@ -13,6 +15,7 @@ from orchestrator.bump.pins.moving import Decisions, PinTarget, wait_for_a_wheel
 from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of
 from orchestrator.bump.rules import PLACEHOLDER, Event, TodoRule
+from orchestrator.cache import digest_of
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.merging import changed_paths
 from orchestrator.steps.work import Todo
@@ -33,6 +36,8 @@ class TodoContext:
     pins: Sequence[Pin]
     base_files: Snapshot
     has_new_requirements: bool
+    first: OnnxFacts
+    """The onnx of the integration's first bump."""
 
     def has_changed_all(self, globs: Sequence[str]) -> bool:
         now = self.files.read_many(self.files.glob(*globs)) if globs else {}
@@ -56,6 +61,20 @@ class TodoContext:
                 return self.onnx.tag is None
             case "new-requirements":
                 return self.has_new_requirements
+
+    def subject_of(self, rule: TodoRule, onnx: OnnxFacts) -> str:
+        """A digest of the parts of onnx that call for the to-do. Empty if it names none.
+
+        Ticks in issues hold it, so the same onnx must give the same digest in later releases.
+        """
+        parts = [part for event in rule.when if (part := _part_behind(event, onnx)) is not None]
+        if rule.if_ops_updated_in:
+            parts.append(replace(self, after=onnx).updated_ops(rule.if_ops_updated_in))
+        if rule.if_onnx_changed:
+            files = onnx.upstream.snapshot(onnx.commit)
+            ids = files.object_ids()
+            parts.append([(path, ids[path]) for path in sorted(files.glob(*rule.if_onnx_changed))])
+        return digest_of(parts)[:10] if parts else ""
 
     @cached_property
     def _has_other_test_data(self) -> bool:
@@ -83,14 +102,48 @@ class TodoContext:
         ]
 
 
+def _part_behind(event: Event, onnx: OnnxFacts) -> object:
+    match event:
+        case "new-opset" | "unreleased-opset":
+            return onnx.top_opset
+        case "proto-changed":
+            return onnx.proto_tokens
+        case "test-data-changed" | "node-tests-removed":
+            return onnx.data_version
+        case "new-requirements":
+            minimums = read_minimums(onnx.upstream.snapshot(onnx.commit))
+            groups = (minimums.tools, minimums.packages or {}, minimums.build_packages or {})
+            return sorted(f"{name} {version}" for group in groups for name, version in group.items())
+        case "untagged":
+            return None
+
+
+def data_todos(rules: dict[str, TodoRule], todos: Sequence[Todo], onnx: OnnxCommit) -> dict[str, bool]:
+    """Those about onnx's test data, by id. True if only a copy on the build machines is concerned."""
+    ids = {todo.id for todo in todos}
+    return {
+        _id_of(name, rule, onnx): "node-tests-removed" not in rule.when
+        for name, rule in rules.items()
+        if {"test-data-changed", "node-tests-removed"} & {*rule.when} and _id_of(name, rule, onnx) in ids
+    }
+
+
+def _id_of(name: str, rule: TodoRule, onnx: OnnxCommit) -> str:
+    return f"{name}-{onnx.tag or onnx.commit[:10]}" if rule.each_commit else name
+
+
 def playbook_steps(rules: dict[str, TodoRule], case: TodoContext) -> Iterator[Todo]:
     if case.before.commit == case.after.commit and not case.changed:
         return
     for name, rule in rules.items():
         if _is_called_for(rule, case):
             values = _placeholders(rule, case)
+            subject = "" if rule.each_commit else case.subject_of(rule, case.after)
+            has_moved = bool(subject) and case.first.commit != case.after.commit
             yield Todo(
-                id=f"{name}-{case.onnx.tag or case.onnx.commit[:10]}" if rule.each_commit else name,
+                id=_id_of(name, rule, case.onnx),
+                holds_for=subject,
+                is_renewed=has_moved and subject != case.subject_of(rule, case.first),
                 title=_filled(rule.title, values),
                 detail=rule.detail and _filled(rule.detail, values),
                 command=rule.command and _filled(rule.command, values),
@@ -155,6 +208,7 @@ def pin_steps(decisions: Decisions, branch: IntegrationBranch, pin_target: PinTa
     if decisions.held:
         yield Todo(
             id="pins-set-by-hand",
+            holds_for=digest_of((onnx.version, sorted(pin.identity for pin in decisions.held)))[:10],
             title="Review the pins that were set by hand on the branch",
             detail=f"They differ from onnx {onnx.version}, and stay: {_places(decisions.held)}.",
             command="integrate check",
@@ -162,6 +216,7 @@ def pin_steps(decisions: Decisions, branch: IntegrationBranch, pin_target: PinTa
     for pin in decisions.obstructed:
         yield Todo(
             id=f"move-pin-{pin.path}",
+            holds_for=onnx.version,
             title=f"Move the pin in {pin.path} to onnx {onnx.version}",
             detail=f"It stays because {pin.obstacle}.",
         )
@@ -171,10 +226,10 @@ def _places(pins: Iterable[Pin]) -> str:
     return ", ".join(f"{pin.path}:{pin.line}" for pin in pins)
 
 
-def trial_steps(branch: IntegrationBranch, onnx: OnnxCommit) -> Iterator[Todo]:
-    if branch.is_trial and not onnx.tag:
+def trial_steps(branch: IntegrationBranch) -> Iterator[Todo]:
+    if branch.is_trial:
         yield Todo(
-            id="trial-commit",
+            id=TRIAL,
             title=f"Do not merge while onnx is pinned at {branch.release}",
             detail="That is no release branch of onnx, and its commit can vanish.",
             waits=True,

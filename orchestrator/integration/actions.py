@@ -82,6 +82,7 @@ def cancel(integration: Integration) -> Status:
 def _read(poll: Poll) -> None:
     poll.integration.publisher.look_up(poll.state, poll.integration.branch.release)
     poll.scheduler.read_failures()
+    poll.read_checks()
 
 
 def _published(poll: Poll) -> Status:
@@ -110,6 +111,8 @@ def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
         with _noting(outages):
             scheduler.advance()
             scheduler.read_failures()
+    with _noting(outages):
+        poll.read_checks()
     report = poll.report()
     with _noting(outages):
         publisher.publish(poll.state, report)
@@ -117,9 +120,9 @@ def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
 
 
 def _open_pull_request(poll: Poll) -> None:
-    """The pipelines and the issue can do without it."""
+    """It starts the project's workflows, so it waits like the queue. The issue can do without it."""
     refused = poll.integration.refused
-    if _PULL_REQUEST not in refused.writes:
+    if poll.can_be_queued and _PULL_REQUEST not in refused.writes:
         try:
             poll.integration.publisher.open_pull_request(
                 poll.state, poll.report, poll.needs_another_pull_request

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 
 from orchestrator.branch import PREFIX, release_of
@@ -55,7 +56,18 @@ class Integration:
         pushed_to = self.connections.remote.hosted_name or (config.github.repository if config.github else "")
         head = f"{pushed_to.partition('/')[0]}:{self.branch.name}"
         adopt = self._issue or (config.github.issue if config.github else None)
-        return Publisher(self.store.report_file, self.connections.github, head, config.base, adopt)
+        return Publisher(
+            self.store.report_file, self.connections.github, head, config.base, adopt, self._begun_at
+        )
+
+    def _begun_at(self) -> datetime | None:
+        tip = self.branch.pushed_tip()
+        commits = self.branch.commits(tip) if tip else []
+        if not commits:
+            return None
+        return datetime.fromisoformat(
+            self.project.repository.run("log", "-1", "--format=%aI", commits[0].id, "--")
+        )
 
     def _find_pull(self) -> Pull | None:
         return self.publisher.find_pull()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.branch.merged import MergeState
@@ -26,6 +26,7 @@ from orchestrator.pipelines.scheduler import Scheduler
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import with_fixes
+from orchestrator.report.checks import PullChecks
 from orchestrator.report.model import BranchCommit, PullState, Report
 from orchestrator.report.owners import assign
 from orchestrator.report.readiness import OpenItem, open_items
@@ -60,7 +61,7 @@ class Status:
         return open_items(self.report, self.ticks)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Poll:
     integration: Integration
     state: State
@@ -69,6 +70,15 @@ class Poll:
     scheduler: Scheduler
     is_pushed: bool
     """Also true where nothing needs pushing."""
+    checks: PullChecks = field(default_factory=PullChecks)
+
+    def read_checks(self) -> None:
+        self.checks = self.integration.publisher.read_checks(self.facts.commit)
+
+    @property
+    def can_be_queued(self) -> bool:
+        scheduler = self.scheduler
+        return not self.facts.blocked_reason or is_overridden(scheduler.pipeline_set, scheduler.round)
 
     @property
     def is_started(self) -> bool:
@@ -145,6 +155,7 @@ class Poll:
             reason=verdict.reason,
             pull_url=pull.url if pull else "",
             pull_state=self._pull_state(),
+            pull_checks=self.checks,
             merge=self.merge,
             unreadable=facts.unreadable,
             base=self.base,

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from orchestrator.branch.merged import PullRequest
 from orchestrator.files import FileAccessError
+from orchestrator.integration.pull_checks import read_checks
 from orchestrator.integration.state import State
 from orchestrator.report import file
 from orchestrator.report.boxes import requeue_id, ticked_rows
+from orchestrator.report.checks import PullChecks
 from orchestrator.report.closing import Closing
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
@@ -23,16 +25,23 @@ log = logging.getLogger(__name__)
 
 class Publisher:
     def __init__(
-        self, path: Path, github: GitHubClient | None, head: str, base: str | None, adopt: int | None
+        self,
+        path: Path,
+        github: GitHubClient | None,
+        head: str,
+        base: str | None,
+        adopt: int | None,
+        begun_at: Callable[[], datetime | None],
     ) -> None:
-        """`head` is the pull request's, `owner:branch`."""
+        """`head` is the pull request's, `owner:branch`. `begun_at` is None until the branch is pushed."""
+        self._begun_at = begun_at
+        self._pull: Pull | None = None
         self._path = path
         self._github = github
         self._head = head
         self._base = base
         self._adopt = adopt
         self._issue: TrackingIssue | None = None
-        self._knows_pull = False
         self._handled: set[str] = set()
         self._published: Report | None = None
         self._in_file: Report | None = None
@@ -47,7 +56,7 @@ class Publisher:
         self, state: State, report: Callable[[], Report], needs_another: Callable[[], bool]
     ) -> None:
         """One that was closed is not opened again. After one that was merged, the branch may need another."""
-        if self._github is None or (self._knows_pull and state.pull_request and not needs_another()):
+        if self._github is None or (self._pull and state.pull_request and not needs_another()):
             return
         known = state.pull_request.number if state.pull_request else None
         pull = self.read_pull_request(state)
@@ -74,7 +83,16 @@ class Publisher:
         if last and last.state == "merged" and last.number != pull.number:
             self._issue = None  # the new pull request may have an issue of its own
         state.pull_request = as_pull_request(pull)
-        self._knows_pull = True
+        self._pull = pull
+
+    def read_checks(self, commit: str) -> PullChecks:
+        """Of the pull request as it was last read."""
+        if self._github is None or self._pull is None or self._pull.state != "open":
+            return PullChecks()
+        pull = self._pull
+        if not pull.mergeable_state:
+            pull = self._github.pulls.get(pull.number) or pull
+        return read_checks(self._github, pull, commit)
 
     def find_pull(self) -> Pull | None:
         return find_pull(self._github, self._head) if self._github else None
@@ -82,7 +100,7 @@ class Publisher:
     def look_up(self, state: State, release: str) -> None:
         """Reads the pull request and the issue, also a colleague's, and writes nothing."""
         self.read_pull_request(state)
-        if self._github and (state.pull_request or state.issue):
+        if self._github and (state.pull_request or state.issue or self._begun_at()):
             state.issue = self._tracking_issue(self._github, state, release).find() or state.issue
 
     def ticks(self, release: str) -> frozenset[str]:
@@ -106,8 +124,8 @@ class Publisher:
         """For a plan. It remembers nothing, since the run may go on to open another pull request."""
         if self._github is None:
             return file.read_ticks(release, self._path)
-        issue = TrackingIssue(self._github, release, adopt=self._adopt, known=state.issue, head=self._head)
-        if state.issue or self.find_pull():
+        issue = self._new_issue(self._github, state, release)
+        if state.issue or self._begun_at() or self.find_pull():
             issue.find()
         return issue.ticks
 
@@ -179,10 +197,13 @@ class Publisher:
             raise self.file_error
 
     def _tracking_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
-        self._issue = self._issue or TrackingIssue(
-            github, release, adopt=self._adopt, known=state.issue, head=self._head
-        )
+        self._issue = self._issue or self._new_issue(github, state, release)
         return self._issue
+
+    def _new_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
+        return TrackingIssue(
+            github, release, adopt=self._adopt, known=state.issue, head=self._head, begun_at=self._begun_at
+        )
 
 
 def as_pull_request(pull: Pull) -> PullRequest:

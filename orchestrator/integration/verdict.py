@@ -80,6 +80,8 @@ class PipelineStatus:
             notes=notes + self._notes_on_ignored_runs(),
             tested=result.tested if result else None,
             is_advice=is_advice,
+            node_tests=self.pipeline.config is not None and self.pipeline.config.node_tests,
+            is_local=self.pipeline.is_local,
             findings=result.findings if result else None,
             may_recover=self.is_under_way or record.has_unread_failure,
             url=current.run.url if current else "",

@@ -10,7 +10,7 @@ from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Task, Urgency, WorkItem
+from orchestrator.steps.work import Doubt, Task, Untested, Urgency, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -72,6 +72,8 @@ class Prediction(Summary):
         return self.model_copy(update={"kernels": kernels, "files": files})
 
     def work(self) -> Iterator[WorkItem]:
+        if not self.not_predicted:
+            yield Untested(self.uncovered)
         if self.kernels:
             title, first = f"{counted(len(self.tests), 'node test')} expected to fail", self.kernels[0]
             problem = phrase(
@@ -82,6 +84,10 @@ class Prediction(Summary):
                 command_line(first.command or first.defer_command),
             )
             yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+            yield Doubt(
+                f"{counted(len(self.tests), 'node test')} cannot have passed, with no kernel",
+                "Give those tests a kernel, or skip them with `integrate defer`.",
+            )
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:

@@ -1,39 +1,97 @@
 """What an integration's pipelines show about the onnx commit that its branch pins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import RunState
-from orchestrator.report.model import Report
-from orchestrator.steps.work import Kind
-from orchestrator.tracing.answer import Answer, Builds, NodeRun, Pick, Problem, answer
+from orchestrator.report.boxes import is_done
+from orchestrator.report.model import PipelineRow, Report
+from orchestrator.steps.work import Doubt, Untested
+from orchestrator.tracing.answer import Answer, Builds, Lack, NodeRun, Pick, Problem, answer
 from orchestrator.triage.model import Group, Verdict
 from orchestrator.words import counted, listing, series
 
 
-def answer_of(report: Report) -> Answer:
+def answer_of(report: Report, ticks: Set[str] = frozenset()) -> Answer:
     runs = [NodeRun(row.tested, row.findings) for row in report.pipelines if row.tested and row.findings]
     others = [row for row in report.pipelines if not (row.tested and row.findings)]
-    passed = [row.name for row in others if row.state is RunState.PASSED and not row.is_advice]
-    unpassed = sum(row.state is not RunState.PASSED for row in others)
-    mismatch = _mismatch(report)
-    waiting = [mismatch] if mismatch else []
-    waiting += [f"{counted(unpassed, 'pipeline has', 'pipelines have')} not passed"] if unpassed else []
+    doubts = _doubts(report, ticks)
+    of_the_build = [doubt for doubt in doubts if doubt.is_about_the_build]
     bugs: list[Problem] = []
     unsettled: list[Problem] = []
     for group in logged_groups(report):
         # What the base branch shows too is no sign against this onnx.
-        is_bug = not mismatch and group.owner is Owner.ONNX and group.verdict is not Verdict.ALSO_ON_BASE
+        is_bug = not of_the_build and group.owner is Owner.ONNX and group.verdict is not Verdict.ALSO_ON_BASE
         (bugs if is_bug else unsettled).append(Problem(title=group.title, tests=group.tests))
+
+    marked = [row for row in others if row.node_tests]
+    passed = [row for row in marked if row.state is RunState.PASSED and not _doubts_about(row, doubts)]
     builds = Builds(
-        passed=f"{report.project} at {report.commit[:10]}, which pins this commit, passed {listing(passed)}"
-        if passed and not mismatch
-        else "",
-        waiting=waiting,
+        passed=_in_words(report, passed),
+        waiting=[*map(_as_lack, of_the_build), *_unfinished(report, others)],
+        no_evidence=[] if passed else _why_no_evidence(marked, doubts),
         bugs=bugs,
         unsettled=unsettled,
+        untested=[label for item in report.work.every(Untested) for label in item.labels],
+        limits=[*_limits(report, passed)],
     )
     return answer(report.new, runs, builds)
+
+
+def _doubts(report: Report, ticks: Set[str]) -> list[Doubt]:
+    """Those that no to-do has settled."""
+    open_todos = {todo.id for todo in report.work.checklist if not is_done(todo, ticks)}
+    doubts = [doubt for doubt in report.work.every(Doubt) if doubt.todo is None or doubt.todo in open_todos]
+    if report.unreadable:
+        why = "the branch's newest commit cannot be read"
+        doubts.insert(0, Doubt(why, "`integrate status` says why.", is_about_the_build=True))
+    return doubts
+
+
+def _doubts_about(row: PipelineRow, doubts: Sequence[Doubt]) -> list[Doubt]:
+    return [doubt for doubt in doubts if not (doubt.only_on_build_machines and row.is_local)]
+
+
+def _as_lack(doubt: Doubt) -> Lack:
+    return Lack(doubt.why, doubt.next_step)
+
+
+def _why_no_evidence(marked: Sequence[PipelineRow], doubts: Sequence[Doubt]) -> list[Lack]:
+    if not marked:
+        step = "Set `node_tests = true` on each pipeline that runs them, or add a conformance pipeline."
+        return [Lack("no pipeline is known to run onnx's node tests", step), *map(_as_lack, doubts)]
+    return [_as_lack(doubt) for row in marked for doubt in _doubts_about(row, doubts)]
+
+
+def _unfinished(report: Report, rows: Sequence[PipelineRow]) -> Iterator[Lack]:
+    """Any of these may yet show a bug of ONNX's."""
+    if unpassed := sorted(row.name for row in rows if row.state is not RunState.PASSED):
+        why = f"{counted(len(unpassed), 'pipeline has', 'pipelines have')} not passed"
+        yield Lack(why, f"Get a pass from {listing(unpassed, 3)}.")
+    elif rows and report.state != "green" and all(row.state is RunState.PASSED for row in report.pipelines):
+        yield Lack("the round is not green yet", report.reason or "Wait for the round to end.")
+    if failed := [check.name for check in report.checks if check.state is RunState.FAILED]:
+        why = f"{counted(len(failed), 'check has', 'checks have')} failed, for a cause that was not read"
+        yield Lack(why, f"Get a pass from {listing(failed, 3)}.")
+
+
+def _in_words(report: Report, passed: Sequence[PipelineRow]) -> str:
+    if not passed:
+        return ""
+    names = listing(sorted(row.name for row in passed))
+    return (
+        f"{report.project} at {report.commit[:10]}, which pins this commit, passed its node tests in {names}"
+    )
+
+
+def _limits(report: Report, passed: Sequence[PipelineRow]) -> Iterator[str]:
+    by_hand = {todo.id for todo in report.work.checklist if not todo.done}
+    doubts = [doubt for doubt in report.work.every(Doubt) if doubt.todo in by_hand]
+    if any(_doubts_about(row, doubts) for row in passed):
+        yield "That the pipelines had this commit's test data rests on a person's tick."
+    if passed and report.work.ops and not report.work.every(Untested):
+        labels = listing([op.label for op in report.work.ops], 12)
+        yield f"It is not known which of the changed ops their tests cover: {labels}."
 
 
 def with_fixes(report: Report) -> Report:
@@ -57,14 +115,3 @@ def logged_groups(report: Report) -> list[Group]:
     traced = {row.name for row in report.pipelines if row.findings}
     failing = [it for it in report.failing_groups if not it.pipelines or not {*it.pipelines} <= traced]
     return [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]
-
-
-def _mismatch(report: Report) -> str:
-    """Why a build of the branch need not hold this onnx."""
-    if report.unreadable:
-        return "the branch's newest commit cannot be read"
-    if report.work.has(Kind.NO_BUMP):
-        return "the branch holds no bump"
-    if report.work.has(Kind.PATCH_CONFLICT):
-        return "a patch does not apply to it"
-    return "some of the branch's pins name another onnx" if report.work.has(Kind.OUTDATED_PIN) else ""

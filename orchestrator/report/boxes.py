@@ -19,7 +19,7 @@ _FORMER_IDS = {**ID_BY_TITLE, "operator-kernels-doc": "operator-kernels-doc"}
 
 
 def todo_id(todo: Todo) -> str:
-    return _TODO + digest(todo.id)
+    return _TODO + (digest(todo.id, todo.holds_for) if todo.holds_for else digest(todo.id))
 
 
 def is_done(todo: Todo, ticks: Set[str]) -> bool:
@@ -27,8 +27,13 @@ def is_done(todo: Todo, ticks: Set[str]) -> bool:
 
 
 def _is_ticked(todo: Todo, ticks: Set[str]) -> bool:
+    return todo_id(todo) in ticks or (not todo.is_renewed and not _former_ticks(todo).isdisjoint(ticks))
+
+
+def _former_ticks(todo: Todo) -> set[str]:
+    """As earlier releases stored a tick on it. Theirs do not say what they were made on."""
     former = (old for old, new in _FORMER_IDS.items() if f"{todo.id}-".startswith(f"{new}-"))
-    return any(_TODO + digest(id_) in ticks for id_ in (todo.id, *former))
+    return {_TODO + digest(id_) for id_ in (todo.id, *former)}
 
 
 def requeue_id(report: Report, row: PipelineRow) -> str:
@@ -67,6 +72,6 @@ def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
     """Drops used re-queues. A to-do that has left the list may come back, and is then still done."""
     current = {todo_id(todo) for todo in report.work.checklist if _is_ticked(todo, ticks)}
     # These are carried over once, or they would also tick the rows of a kernel that is written later.
-    carried = {_TODO + digest(id_) for id_ in _FORMER_IDS}
+    carried = {_TODO + digest(id_) for id_ in _FORMER_IDS}.union(*map(_former_ticks, report.work.checklist))
     former = sorted(tick for tick in ticks - current - carried if tick.startswith(_TODO))[:_MOST_REMEMBERED]
     return frozenset({*current, *former, *(requeue_id(report, row) for row in ticked_rows(report, ticks))})

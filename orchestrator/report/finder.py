@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain, islice
 from urllib.parse import quote, unquote
 
@@ -111,22 +112,28 @@ class Finder:
     def newest(self) -> list[Home]:
         return self._among(next(self._issues.pages()))
 
-    def search(self, pull: Pull | None, *, to_the_end: bool) -> list[Home]:
-        """The issue is opened after the pull request, so the list is read back to that, and further.
+    def search(self, pull: Pull | None, begun_at: datetime | None, *, to_the_end: bool) -> list[Home]:
+        """Reads the list back to the pull request, or else to the branch's first commit, and further.
 
-        With no pull request, `to_the_end` reads all of it before giving up.
+        With neither, `to_the_end` reads all of it before giving up.
         """
+
+        def is_older(issue: Issue) -> bool:
+            if pull:
+                return issue.number < pull.number
+            return begun_at is None or issue.created_at is None or issue.created_at < begun_at
+
         pages = self._issues.pages()
         spare = OLDER_ITEMS
         for page in pages:
             if found := self._among(page):
                 return found
-            spare -= sum(pull is None or issue.number < pull.number for issue in page)
+            spare -= sum(map(is_older, page))
             if spare <= 0:
                 break
         else:
             return []
-        rest: Iterable[list[Issue]] = _announced(pages) if to_the_end and pull is None else ()
+        rest: Iterable[list[Issue]] = _announced(pages) if to_the_end and not (pull or begun_at) else ()
         return next(filter(None, map(self._among, chain(self._likely_pages(), rest))), [])
 
     def _likely_pages(self) -> Iterator[list[Issue]]:

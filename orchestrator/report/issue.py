@@ -1,8 +1,9 @@
 """The one tracking issue of a release."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from orchestrator.branch import PREFIX
 from orchestrator.errors import OutageError
@@ -57,12 +58,14 @@ class TrackingIssue:
         adopt: int | None = None,
         known: Location | None = None,
         head: str | None = None,
+        begun_at: Callable[[], datetime | None] = lambda: None,
     ) -> None:
         """`head` is the pull request's `owner:branch`, for a branch that lives in a fork."""
         self._client = client
         self._release = release
         self._adopt = adopt
         self._known = known
+        self._begun_at = begun_at
         self._head = head or f"{client.owner}:{PREFIX}{release}"
         self._trust = Trust(client)
         self._finder = Finder(client, release, self._trust)
@@ -155,7 +158,9 @@ class TrackingIssue:
             named = finder.named(self._adopt)
             return named + [home for home in in_order(found) if home.issue.number != self._adopt]
         if not found:
-            return in_order(finder.search(pull, to_the_end=about_to_create))
+            return in_order(
+                finder.search(pull, None if pull else self._begun_at(), to_the_end=about_to_create)
+            )
         # A run that was killed just after it opened a second issue remembers nothing.
         return in_order(found if self._known else found + finder.newest())
 

@@ -11,6 +11,7 @@ from orchestrator.conformance.provenance import Provenance
 from orchestrator.pipelines.model import RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, has_note, words
 from orchestrator.refresh.model import BaseStatus
+from orchestrator.report.checks import Check, PullChecks, is_job_of
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import Work
 from orchestrator.tracing.model import Findings
@@ -49,6 +50,9 @@ class PipelineRow(Value):
     is_advice: bool = False
     """Its result is not known to be that of the branch's build and tests."""
     findings: Findings | None = None
+    node_tests: bool = False
+    """The config says that it runs onnx's node tests."""
+    is_local: bool = Field(default=False, exclude=True)
     may_recover: bool = Field(default=False, exclude=True)
     """It gets another attempt with nobody's help, or its logs may yet show that it should."""
 
@@ -56,6 +60,10 @@ class PipelineRow(Value):
     @property
     def note(self) -> str:
         return words(self.notes)
+
+    def stands_for(self, check: Check) -> bool:
+        """A workflow can pass although a job of it has failed."""
+        return is_job_of(check.url, self.url) and not (check.is_open and self.state is RunState.PASSED)
 
     @property
     def has_failed_for_good(self) -> bool:
@@ -120,6 +128,7 @@ class Report(Value):
     pull_url: str = ""
     pull_state: PullState | None = None
     """None where the config wants no pull request."""
+    pull_checks: PullChecks = Field(default=PullChecks(), exclude=True)
     merge: MergeState = MergeState()
     unreadable: str = ""
     """Says so if a step's summary is that of an earlier commit."""
@@ -134,6 +143,16 @@ class Report(Value):
     owners: tuple[Assignment, ...] = ()
     commits: tuple[BranchCommit, ...] = ()
     """Oldest first, without the base branch's."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def checks(self) -> list[Check]:
+        """Without the jobs that their workflow's row among the pipelines stands for."""
+        return [
+            check
+            for check in self.pull_checks.checks
+            if check.required or not any(row.stands_for(check) for row in self.pipelines)
+        ]
 
     @property
     def title(self) -> str:

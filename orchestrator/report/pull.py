@@ -8,6 +8,12 @@ from orchestrator.services.github.model import Pull
 from orchestrator.services.github.pulls import comes_from
 from orchestrator.services.retry import RefusedError, read, write_once
 
+# A 422 tells its reason only in its text.
+_REFUSED_OPTIONS = {
+    "draft": "draft pull requests are not supported",
+    "maintainer_can_modify": "fork_collab",  # the token cannot write to the fork
+}
+
 
 def find_pull(client: GitHubClient, head: str, known: int | None = None) -> Pull | None:
     """The open one, else the last that was closed."""
@@ -24,14 +30,14 @@ def _find_open(client: GitHubClient, head: str) -> Pull | None:
     return next((it for it in client.pulls.with_head(head) if it.state == "open"), None)
 
 
-def open_pull(client: GitHubClient, report: Report, head: str, base: str, *, draft: bool = True) -> Pull:
-    """`head` is `owner:branch`."""
-    title = report.title if draft else f"[Draft] {report.title}"
+def open_pull(client: GitHubClient, report: Report, head: str, base: str, **options: bool) -> Pull:
+    """`head` is `owner:branch`. It gives up the draft, or the maintainers' edits, where GitHub refuses."""
+    options = {"draft": True, **options}
+    title = report.title if options["draft"] else f"[Draft] {report.title}"
+    body = described("", report).text
     try:
         return write_once(
-            lambda: client.pulls.create(
-                title=title, body=described("", report).text, head=head, base=base, draft=draft
-            ),
+            lambda: client.pulls.create(title=title, body=body, head=head, base=base, **options),
             lambda: _find_open(client, head),
         )
     except RefusedError as error:
@@ -39,8 +45,9 @@ def open_pull(client: GitHubClient, report: Report, head: str, base: str, *, dra
             raise
         if pull := _find_open(client, head):  # a colleague was quicker
             return pull
-        if draft and "draft pull requests are not supported" in error.cause.lower():
-            return open_pull(client, report, head, base, draft=False)
+        for option, refusal in _REFUSED_OPTIONS.items():
+            if options.get(option, True) and refusal in error.cause.lower():
+                return open_pull(client, report, head, base, **{**options, option: False})
         raise
 
 

@@ -10,7 +10,7 @@ from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
-from orchestrator.report.sections import checklist, failures, pipelines, summary, upstream
+from orchestrator.report.sections import checklist, evidence, failures, pipelines, summary, upstream
 
 HEADROOM = 2500
 """For people to write in."""
@@ -32,7 +32,12 @@ def _parts(page: Page) -> Iterator[Block]:
     yield from (
         Section(step.title, step.describe(page.view)) for step in reversed(steps) if not step.is_background
     )
-    yield from (pipelines.section(page), checklist.section(page))
+    yield from (
+        pipelines.section(page),
+        evidence.checks(page),
+        checklist.section(page),
+        evidence.section(page),
+    )
     yield from (Section(step.title, step.describe(page.view)) for step in steps if step.is_background)
     if page.view.left_out:
         yield phrase(

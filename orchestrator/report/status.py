@@ -33,7 +33,9 @@ def result_of(page: Page) -> str:
         return digest(report.state, report.work.blocked_reason, *held)
     unpassed = sorted(row.key for row in report.pipelines if row.state is not RunState.PASSED)
     causes = sorted(group.id for group in report.failing_groups)
-    return digest(report.state, unpassed, causes)
+    # Left out when there are none, so that the digests in earlier releases' comments still match.
+    failed_checks = sorted(check.name for check in report.checks if check.state is RunState.FAILED)
+    return digest(report.state, unpassed, causes, *failed_checks)
 
 
 def status_text(page: Page, url: str) -> str:

@@ -1,9 +1,9 @@
 """What the steps leave to people. A step names another's work by its id, never by its words."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import IntEnum, StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from orchestrator.values import Value
 
@@ -15,7 +15,6 @@ class Kind(StrEnum):
 
     NO_BUMP = "no-bump"
     PATCH_CONFLICT = "patch-conflict"
-    OUTDATED_PIN = "pin"
     MISSING_NODE_TESTS = "node-tests"
 
 
@@ -47,6 +46,10 @@ class Todo(Value):
 
     id: str
     """The same in every run, so that a ticked box stays ticked."""
+    holds_for: str = ""
+    """A digest of what it is about. A tick lapses when that changes."""
+    is_renewed: bool = False
+    """What it is about has changed since the integration began."""
     title: str
     detail: str | None = None
     command: str | None = None
@@ -74,42 +77,66 @@ class Replaces(NamedTuple):
     is_done: bool = False
 
 
-WorkItem = Task | Todo | OpWork | Replaces
+class Doubt(NamedTuple):
+    """Why a pipeline that passes need not have run the node tests of the pinned onnx."""
+
+    why: str
+    next_step: str
+    is_about_the_build: bool = False
+    """The build need not hold that onnx, so a failure says nothing of it either."""
+    todo: str | None = None
+    """The id of the to-do that settles it."""
+    only_on_build_machines: bool = False
+
+
+class Untested(NamedTuple):
+    """The changed ops of which the project runs no node test. Without this item that is not known."""
+
+    labels: Sequence[str]
+
+
+WorkItem = Task | Todo | OpWork | Replaces | Doubt | Untested
+
+
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
 class Work:
     """That of all steps together."""
 
-    tasks: Sequence[Task] = ()
-    """Most urgent first."""
-    checklist: Sequence[Todo] = ()
-    ops: Sequence[OpWork] = ()
-    replaced: Mapping[str, Replaces] = field(default_factory=dict)
+    by_step: Sequence[Sequence[WorkItem]]
 
     @classmethod
     def of(cls, by_step: Iterable[Iterable[WorkItem]]) -> "Work":
-        """A later step's tasks come first, since it sees the result of the others."""
-        tasks: list[Task] = []
+        return cls([list(items) for items in by_step])
+
+    def every(self, kind: type[_Item]) -> list[_Item]:
+        return [item for items in self.by_step for item in items if isinstance(item, kind)]
+
+    @property
+    def tasks(self) -> list[Task]:
+        """Most urgent first, and then the last step's, since it sees the result of the others."""
+        return sorted(Work(self.by_step[::-1]).every(Task), key=lambda task: task.urgency)
+
+    @property
+    def checklist(self) -> list[Todo]:
+        """A step replaces those of earlier steps. Of two with one id, the first stands."""
         todos: dict[str, Todo] = {}
-        ops: list[OpWork] = []
-        replaced: dict[str, Replaces] = {}
-        for items in map(list, by_step):
-            tasks[:0] = (item for item in items if isinstance(item, Task))
-            ops += (item for item in items if isinstance(item, OpWork))
-            for item in items:
-                if isinstance(item, Replaces):
-                    replaced[item.id] = item
-                    todos.pop(item.id, None)
-            for item in items:
-                if isinstance(item, Todo):
-                    todos.setdefault(item.id, item)
-        return cls(
-            sorted(tasks, key=lambda task: task.urgency),
-            sorted(todos.values(), key=lambda todo: (todo.done, todo.waits)),
-            ops,
-            replaced,
-        )
+        for step in (Work([items]) for items in self.by_step):
+            for id_ in step.replaced:
+                todos.pop(id_, None)
+            for todo in step.every(Todo):
+                todos.setdefault(todo.id, todo)
+        return sorted(todos.values(), key=lambda todo: (todo.done, todo.waits))
+
+    @property
+    def ops(self) -> list[OpWork]:
+        return self.every(OpWork)
+
+    @property
+    def replaced(self) -> dict[str, Replaces]:
+        return {item.id: item for item in self.every(Replaces)}
 
     def tasks_that(self, *urgencies: Urgency) -> list[Task]:
         return [task for task in self.tasks if task.urgency in urgencies]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from typing import Literal, NamedTuple
 
 from orchestrator.blocks.model import GAP, Block, Bullets, Paragraph, Section, Tone
@@ -19,6 +18,7 @@ from orchestrator.words import counted, series
 Verdict = Literal["go", "no-go", "not known yet"]
 _NAMED = 3
 _TONES: dict[Verdict, Tone] = {"go": "good", "no-go": "bad", "not known yet": "strong"}
+_RUN_ALL = "Run all of its node tests, with `integrate conformance --trace`."
 
 
 class Pick(UpstreamCommit):
@@ -84,6 +84,10 @@ class Answer(Value):
     unfixed: tuple[Problem, ...]
     unsettled: tuple[Problem, ...]
     """Failures that may be in either project."""
+    next_steps: tuple[str, ...] = ()
+    """What would settle an answer that is not known yet."""
+    untested_ops: tuple[str, ...] = ()
+    """The changed ops of which no node test ran."""
 
     @property
     def headline(self) -> Text:
@@ -105,7 +109,12 @@ class Answer(Value):
         yield _section("Bugs with no confirmed fix yet", self.unfixed, view)
 
     def evidence(self, view: View) -> Iterator[Block]:
-        tested = view.take([*self.tested, *self.limits], Priority.PIPELINES, "test note")
+        steps = view.take(self.next_steps, Priority.WORK, "step towards the answer")
+        yield Section("What would settle it", [Bullets([prose(step, 400) for step in steps])])
+        notes = [*self.tested, *self.limits]
+        if self.untested_ops:
+            notes.append(phrase("No test covered these changed ops: {}.", names(self.untested_ops, 40)))
+        tested = view.take(notes, Priority.PIPELINES, "test note")
         yield Section("What was tested", [Bullets(tested)])
 
 
@@ -114,20 +123,16 @@ def _section(title: str, problems: Sequence[Problem], view: View) -> Section:
     return Section(title, [Bullets([it.describe() for it in shown])], len(problems))
 
 
-class Shortfall(Enum):
-    """Why a run of the node tests is not enough for a go. The values are the words for it."""
-
-    OTHER_TESTS = "the tests that ran are not exactly this commit's"
-    OLD_RUNTIME = "the runtime is too old for some of its tests"
-    SKIPS_UNCHECKED = "the tests that the branch skips could not be checked"
-    NONE_PASSED = "none of its tests has passed"
-    CHOSEN_BY_NAME = "only the tests that match were run"
-    SINCE_UNRELEASED = "only the tests changed since an unreleased onnx were run"
-
-
 class NodeRun(NamedTuple):
     tested: Provenance
     findings: Findings
+
+
+class Lack(NamedTuple):
+    """Evidence that a go needs, and that is not there."""
+
+    why: str
+    next_step: str
 
 
 @dataclass(frozen=True)
@@ -135,11 +140,16 @@ class Builds:
     """What the project's other pipelines show. Only those of a branch that pins the commit belong here."""
 
     passed: str = ""
-    """Which did, in words."""
-    waiting: Sequence[str] = ()
-    """What keeps the pipelines from having a result for ONNX."""
+    """Which have passed this commit's node tests, in words."""
+    no_evidence: Sequence[Lack] = ()
+    """Why none has. A conformance run can make up for that."""
+    waiting: Sequence[Lack] = ()
+    """What stops a go whatever else has passed."""
     bugs: Sequence[Problem] = ()
     unsettled: Sequence[Problem] = ()
+    untested: Sequence[str] = ()
+    """The changed ops of which those pipelines run no test."""
+    limits: Sequence[str] = ()
 
 
 def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = None) -> Answer:
@@ -153,24 +163,19 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
     unfixed = [*_problems(it for it in bugs.values() if it.test not in fixed), *_beyond(other.bugs, bugs)]
     unsettled = [*_problems(doubted.values()), *_beyond(other.unsettled, {**bugs, **doubted})]
 
-    doubts = [f"{counted(len(unsettled), 'cause')} may be in either project"] if unsettled else []
-    doubts += other.waiting
-    if all(map(_shortfall, runs)):
-        # Another pipeline may be a lint job, so its pass does not make up for tests that could not run.
-        shortfall_of = _tests_left_out if other.passed else _shortfall
-        doubts += dict.fromkeys(shortfall.value for shortfall in map(shortfall_of, runs) if shortfall)
-    if not (runs or other.passed or doubts):
-        doubts.append("nothing has tested this commit")
-    verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if doubts else "go"
+    lacks = list(dict.fromkeys(_lacks(runs, other, unsettled)))
+    verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if lacks else "go"
     needs = [
         *([f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick"] if picks else []),
         *([f"{counted(len(unfixed), 'bug')} with no confirmed fix"] if unfixed else []),
     ]
     limits = [limit for run in runs for limit in _limits(run)]
+    limits += other.limits
     limits += ["Tests that those pipelines skip were not run."] if other.passed and not runs else []
     return Answer(
         verdict=verdict,
-        reason=series(needs or doubts) or "nothing that was tested shows a fault in it",
+        reason=series(needs or [*dict.fromkeys(lack.why for lack in lacks)])
+        or "nothing that was tested shows a fault in it",
         onnx_version=onnx.version,
         onnx_commit=onnx.commit,
         tested=tuple(dict.fromkeys(filter(None, (other.passed, *(run.tested.summary for run in runs))))),
@@ -178,30 +183,59 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
         cherry_pick=tuple(picks),
         unfixed=tuple(unfixed),
         unsettled=tuple(unsettled),
+        next_steps=() if needs else tuple(dict.fromkeys(lack.next_step for lack in lacks)),
+        untested_ops=tuple(_untested(exact, other)),
     )
 
 
-def _tests_left_out(run: NodeRun) -> Shortfall | None:
+def _untested(runs: Sequence[NodeRun], other: Builds) -> list[str]:
+    coverage = [op for run in runs for op in run.findings.coverage]
+    candidates = other.untested if other.passed or not runs else [op.label for op in coverage if op.changed]
+    return sorted({*candidates} - {op.label for op in coverage if op.ran})
+
+
+def _lacks(runs: Sequence[NodeRun], other: Builds, unsettled: Sequence[Problem]) -> Iterator[Lack]:
+    """A go takes a run of this commit's node tests, and nothing that could still turn out to be its bug."""
+    if unsettled:
+        why = f"{counted(len(unsettled), 'cause')} may be in either project"
+        yield Lack(why, "Find out whose they are, as `integrate conformance --trace` does for node tests.")
+    yield from other.waiting
+    if not all(map(_why_no_evidence, runs)):
+        return
+    if other.passed:
+        # Its pass does not make up for tests that the runtime is known to be unable to run.
+        yield from filter(None, map(_not_run, runs))
+    elif lacks := [*filter(None, map(_why_no_evidence, runs)), *other.no_evidence]:
+        yield from lacks
+    elif not other.waiting:
+        yield Lack("nothing has tested this commit", _RUN_ALL)
+
+
+def _not_run(run: NodeRun) -> Lack | None:
     if run.findings.too_new:
-        return Shortfall.OLD_RUNTIME
-    return Shortfall.SKIPS_UNCHECKED if run.findings.skips_unchecked else None
+        return Lack("the runtime is too old for some of its tests", "Run them on the branch's own build.")
+    if run.findings.skips_unchecked:
+        return Lack("the tests that the branch skips could not be checked", _RUN_ALL)
+    return None
 
 
-def _shortfall(run: NodeRun) -> Shortfall | None:
+def _why_no_evidence(run: NodeRun) -> Lack | None:
     """None if the run is enough for a go."""
     tested = run.tested
     if tested.substitute:
-        return Shortfall.OTHER_TESTS
-    if left_out := _tests_left_out(run):
-        return left_out
+        step = "Build onnx at this commit, and give its Python as `--onnx-python`."
+        return Lack("the tests that ran are not exactly this commit's", step)
+    if lack := _not_run(run):
+        return lack
     if not run.findings.passed:
-        return Shortfall.NONE_PASSED
+        return Lack("none of its tests has passed", _RUN_ALL)
     if not tested.selection or tested.tests_run + run.findings.skipped == tested.tests_in_all:
         return None
     if tested.chosen_by_name:
-        return Shortfall.CHOSEN_BY_NAME
-    # A bug that an earlier candidate had too is in no changed test.
-    return None if tested.changed_since_release else Shortfall.SINCE_UNRELEASED
+        return Lack("only the tests that match were run", _RUN_ALL)
+    if not tested.changed_since_release:  # a bug that an earlier candidate had too is in no changed test
+        return Lack("only the tests changed since an unreleased onnx were run", _RUN_ALL)
+    return None
 
 
 def _limits(run: NodeRun) -> Iterator[str]:

@@ -15,6 +15,7 @@ from urllib.parse import urlencode
 
 from orchestrator.config import GitHubConfig
 from tests.fakes.github_actions import ActionsRoutes
+from tests.fakes.github_checks import CheckRoutes
 from tests.fakes.github_issues import IssueRoutes
 from tests.fakes.github_shapes import ACTIONS_BOT, REPO, error
 from tests.fakes.server import FakeService, Reply, route
@@ -29,6 +30,8 @@ class Account:
     """None for a token that is not a classic one."""
     denied: tuple = ()
     """The routes that its token may not use."""
+    forks: tuple = ()
+    """The owners of the forks that it can write to, besides its own."""
 
     @property
     def is_bot(self):
@@ -39,7 +42,7 @@ class Account:
         return self.permission in ("write", "admin")
 
 
-class FakeGitHub(IssueRoutes, ActionsRoutes, FakeService):
+class FakeGitHub(IssueRoutes, ActionsRoutes, CheckRoutes, FakeService):
     """Knows maria and tom (members), priya (a private member), mallory (an outsider) and the Actions bot."""
 
     def __init__(self, repository="microsoft/onnxruntime", *, prefix=""):

@@ -40,6 +40,9 @@ class Item:
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     draft: bool = False
     merged: bool = False
+    mergeable_state: str | None = None
+    merge_commit: str | None = None
+    maintainer_can_modify: bool = True
     updated: int = 0
     updated_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     listed: bool = True
@@ -140,6 +143,7 @@ class IssueRoutes:
             "title": item.title,
             "state": item.state,
             "locked": item.locked,
+            "created_at": item.created_at.strftime("%Y-%m-%dT%XZ"),
         }
 
     def _show_issue(self, item):
@@ -156,12 +160,17 @@ class IssueRoutes:
         return {
             **self._show_item(item),
             "draft": item.draft,
-            "created_at": item.created_at.strftime("%Y-%m-%dT%XZ"),
+            "merge_commit_sha": item.merge_commit,
             "updated_at": item.updated_at.strftime("%Y-%m-%dT%XZ"),
             "merged_at": "2026-01-01T00:00:00Z" if item.merged else None,
             "head": {"label": item.head, "ref": item.head.partition(":")[2], "sha": item.head_commit},
             "base": {"ref": item.base},
         }
+
+    def _show_whole_pull(self, item):
+        """A list leaves these fields out. Every base wants a review, so nothing is ever `clean`."""
+        state = item.mergeable_state or ("draft" if item.draft else "blocked")
+        return {**self._show_pull(item), "mergeable_state": state}
 
     def _show_comment(self, comment):
         url = f"issues/{comment.issue}#issuecomment-{comment.id}"
@@ -277,7 +286,7 @@ class IssueRoutes:
         return self.page(request, self._select(request, pulls), self._show_pull)
 
     @route("POST", REPO + "/pulls")
-    @accepts("title", "body", "head", "base", "draft")
+    @accepts("title", "body", "head", "base", "draft", "maintainer_can_modify")
     def create_pull(self, request):
         fields = request.json
         if ":" not in fields["head"]:
@@ -286,16 +295,22 @@ class IssueRoutes:
             return invalid(message=f"A pull request already exists for {fields['head']}.")
         if fields.get("draft") and not self.allows_drafts:
             return invalid(message="Draft pull requests are not supported in this repository.")
+        account, fork = self.caller(request), fields["head"].partition(":")[0]
+        if fork not in (self.owner, account.login, *account.forks) and fields.get(
+            "maintainer_can_modify", True
+        ):
+            message = "fork_collab Fork collab can't be granted by someone without permission"
+            return invalid(resource="PullRequest", field="fork_collab", message=message)
         return self._too_long(request) or Reply(
-            self._show_pull(self.add_issue(**fields, author=self.caller(request).login)), 201
+            self._show_whole_pull(self.add_issue(**fields, author=self.caller(request).login)), 201
         )
 
     @route("GET", PULL)
     def get_pull(self, request, number):
         pull = self._pull(number)
-        return Reply(self._show_pull(pull)) if pull else error(404, "Not Found")
+        return Reply(self._show_whole_pull(pull)) if pull else error(404, "Not Found")
 
     @route("PATCH", PULL)
     @accepts("title", "body")
     def update_pull(self, request, number):
-        return self._edit(request, self._pull(number), self._show_pull)
+        return self._edit(request, self._pull(number), self._show_whole_pull)

@@ -2,6 +2,7 @@
 
 from orchestrator.bump.model import BumpSummary
 from orchestrator.ops.model import Action, Coverage, OpEntry, OpsReport
+from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.report.model import PipelineRow, Report
 from orchestrator.steps.work import Todo
@@ -62,6 +63,7 @@ def report(state="failed", **fields):
         "commit": "c" * 40,
         "pipelines": (row("Linux", linux), row("Windows", "passed")),
         "groups": (group(),) if state == "failed" else (),
+        "base": BaseStatus(branch="main", behind=0),
         "bump": bump(),
         "ops": ops(op()),
     }

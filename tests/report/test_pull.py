@@ -10,7 +10,7 @@ from tests.report.samples import BRANCH, HEAD
 def test_one_draft_is_opened_against_the_default_branch(github, team):
     github.settings["default_branch"] = "master"
     first = team.open_pull()
-    assert team.open_pull("tom") == team.open_pull(known=first.number) == first
+    assert team.open_pull("tom").number == team.open_pull(known=first.number).number == first.number
     (pull,) = github.pulls
     assert (pull.title, pull.head, pull.base, pull.draft) == ("Integrate ONNX 1.12.0", HEAD, "master", True)
     assert len(github.writes) == 1
@@ -74,3 +74,17 @@ def test_a_refusal_says_why(github, team, refusal, kind, words):
     github.fail("create_pull", Fault(refusal))
     with pytest.raises(kind, match=words):
         team.open_pull()
+
+
+@pytest.mark.parametrize(("forks", "maintainers_may_edit"), [(("team",), True), ((), False)])
+@pytest.mark.parametrize("has_drafts", [True, False])
+def test_from_a_fork_maintainers_may_edit_if_the_token_can_grant_that(
+    github, team, forks, maintainers_may_edit, has_drafts
+):
+    github.accounts["maria"].forks, github.allows_drafts = forks, has_drafts
+
+    team.open_pull(head=f"team:{BRANCH}")
+
+    assert [(it.maintainer_can_modify, it.draft) for it in github.pulls] == [
+        (maintainers_may_edit, has_drafts)
+    ]

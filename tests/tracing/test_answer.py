@@ -5,13 +5,16 @@ import re
 import pytest
 
 from orchestrator.bump.model import PatchOutcome
+from orchestrator.conformance.model import Coverage
 from orchestrator.conformance.provenance import Provenance
+from orchestrator.predict.model import MissingKernel, Prediction
 from orchestrator.report.answer import answer_of, with_fixes
+from orchestrator.report.checks import Check, PullChecks
 from orchestrator.report.render import render
 from orchestrator.tracing.answer import NodeRun, answer
 from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
 from orchestrator.upstream.commits import TracedCommit
-from tests.report.samples import NEW, bump, group, report, row
+from tests.report.samples import DEPLOY, NEW, bump, group, report, row
 
 FIX = TracedCommit(commit="f" * 40, subject="Fix STFT for @someone, see onnx/onnx#12 (#4256)", confirmed=True)
 CAUSE = TracedCommit(commit="e" * 40, subject="Add signal operators (#3741)", confirmed=True)
@@ -34,6 +37,18 @@ def node_run(*suspects, found=None, **changes):
 
 FEW = node_run(selection="matching 'abs'", tests_in_all=99)
 TOO_NEW = node_run(found={"too_new": 1})
+
+
+LINUX = row("Linux", "passed", node_tests=True)
+HERE = row("Here", "passed", node_tests=True, is_local=True)
+NO_DFT = MissingKernel(
+    domain="ai.onnx", name="DFT", version=17, provider="cpu", reason="", tests=["test_dft"], advice="",
+    defer_command="",
+)  # fmt: skip
+
+
+def passed(state="green", **fields):
+    return report(state, **{"pipelines": (LINUX,), **fields})
 
 
 def conformance(run, state="failed"):
@@ -66,6 +81,20 @@ def test_one_runs_verdict(run, verdict):
     assert answer(NEW, [run]).verdict == verdict
 
 
+def test_the_changed_ops_that_no_test_covered_are_named():
+    def covering(**ran):
+        coverage = [Coverage(op=op, version=17, ran=number, changed=True) for op, number in ran.items()]
+        return conformance(node_run(found={"coverage": coverage}), "passed")
+
+    skips = Prediction(uncovered=["DFT-17", "STFT-17"])
+
+    assert answer_of(passed(predict=skips)).untested_ops == ("DFT-17", "STFT-17")
+    assert answer_of(passed(predict=skips, pipelines=(LINUX, covering(DFT=2)))).untested_ops == ("STFT-17",)
+    assert answer_of(passed(pipelines=(covering(DFT=0, STFT=1),))).untested_ops == ("DFT-17",)
+    assert "changed ops: `DFT-17` and `STFT-17`" in render(passed(predict=skips))
+    assert any("DFT-17" in limit for limit in answer_of(passed()).limits)
+
+
 def test_only_a_confirmed_fix_is_to_be_picked():
     given = answer(NEW, [node_run(suspect(fixed_by=UNCONFIRMED, possible_fixes=(FIX,)))])
     assert not given.cherry_pick
@@ -75,19 +104,32 @@ def test_only_a_confirmed_fix_is_to_be_picked():
 @pytest.mark.parametrize(
     ("facts", "verdict"),
     [
-        (report("green"), "go"),
+        (report("green"), "not known yet"),
+        (passed(), "go"),
+        (passed(bump=bump(todo=[])), "go"),
+        (passed(pipelines=(row("Lint", "passed"), row("Linux", "failed", node_tests=True))), "not known yet"),
+        (passed(state="running", reason="More workflows may start."), "not known yet"),
+        (passed(bump=bump(other_wheels=["requirements.txt"])), "not known yet"),
+        (passed(bump=bump(other_sources=["cmake/deps.txt"])), "not known yet"),
+        (passed(bump=bump(data_todos={DEPLOY.id: True})), "not known yet"),
+        (passed(bump=bump(data_todos={DEPLOY.id: True}), pipelines=(HERE,)), "go"),
+        (passed(bump=bump(data_todos={DEPLOY.id: False}), pipelines=(HERE,)), "not known yet"),
+        (passed(predict=Prediction(tests=["test_dft"], kernels=[NO_DFT])), "not known yet"),
+        (passed(pull_checks=PullChecks(checks=[Check(name="Jenkins", state="failed")])), "not known yet"),
+        (passed(pull_checks=PullChecks(checks=[Check(name="cla", state="running")])), "go"),
+        (passed(bump=bump(other_wheels=["a.txt"]), pipelines=(conformance(node_run(), "passed"),)), "go"),
         (report("green", pipelines=(conformance(node_run(), "passed"),)), "go"),
         (report("green", pipelines=(conformance(node_run(substitute="1.12.1"), "passed"),)), "not known yet"),
         (report("green", pipelines=(row("Stored earlier", "passed", is_advice=True),)), "not known yet"),
         (report("green", pipelines=()), "not known yet"),
         (report("green", pipelines=(conformance(FEW, "passed"),)), "not known yet"),
-        (report("green", pipelines=(conformance(FEW, "passed"), row("Linux", "passed"))), "go"),
+        (report("green", pipelines=(conformance(FEW, "passed"), LINUX)), "go"),
         (report(groups=(), pipelines=(conformance(FEW, "passed"), conformance(TOO_NEW))), "not known yet"),
-        (report(groups=(), pipelines=(row("Lint", "passed"), conformance(TOO_NEW))), "not known yet"),
-        (report("green", bump=bump(outdated_pins=("cmake/deps.txt",))), "not known yet"),
-        (report("green", bump=bump(is_undone=True)), "not known yet"),
-        (report("green", bump=bump(patches=(PatchOutcome(path="a", status="conflict"),))), "not known yet"),
-        (report("green", unreadable="It cannot be read."), "not known yet"),
+        (report(groups=(), pipelines=(LINUX, conformance(TOO_NEW))), "not known yet"),
+        (passed(bump=bump(outdated_pins=("cmake/deps.txt",))), "not known yet"),
+        (passed(bump=bump(is_undone=True)), "not known yet"),
+        (passed(bump=bump(patches=(PatchOutcome(path="a", status="conflict"),))), "not known yet"),
+        (passed(unreadable="It cannot be read."), "not known yet"),
         (report("running"), "not known yet"),
         (report("failed"), "not known yet"),
         (report(groups=(group(owner="onnx", verdict="also-on-base"),)), "not known yet"),
@@ -96,6 +138,7 @@ def test_only_a_confirmed_fix_is_to_be_picked():
 )
 def test_an_integrations_verdict(facts, verdict):
     assert answer_of(facts).verdict == verdict
+    assert bool(answer_of(facts).next_steps) is (verdict == "not known yet")
     assert f"**{verdict.capitalize()}** for ONNX 1.12.0 at `{NEW.commit}`" in render(facts)
 
 

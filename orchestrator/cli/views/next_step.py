@@ -48,7 +48,7 @@ def next_step(session: Session, status: Status) -> str:
         return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."
     if report.work.has(Kind.PATCH_CONFLICT) and report.state == "blocked":
         return f"resolve the patch conflict in the work tree that {whole_job} names, then run that again."
-    if report.base.conflicts or report.base.old_pins:
+    if report.base.conflicts or report.base.old_pins or report.pull_checks.must_catch_up:
         return f"{step('refresh')} merges {report.base.branch} in. Then run {whole_job}."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if config := status.integration.project.config_path:

@@ -103,6 +103,7 @@ def _preview_json(plan: Plan, reason: str) -> dict[str, Any]:
             {"name": name, "state": "waiting", "attempts": 0, "url": None}
             for name in _configured_pipelines(plan)
         ],
+        "checks": [],
         "groups": [],
         "base": plan.base.model_dump(mode="json"),
         **summaries_json(plan.summaries, items, plan.ticks),
@@ -149,7 +150,9 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield f"Sign off {SIGN_OFF}"
     if config.pushes:
         yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
-    if config.github:
+    if config.github and plan.blocked_reason:
+        yield "Open no pull request yet, since it would start workflows on a commit that cannot build."
+    elif config.github:
         yield f"Open a draft pull request in {config.github.repository}, unless there is one."
     yield from _pipeline_actions(plan, pipelines, in_full=in_full)
     if config.github:

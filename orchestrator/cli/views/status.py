@@ -16,15 +16,17 @@ from orchestrator.refresh.model import BaseStatus
 from orchestrator.registry import STEPS
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
+from orchestrator.report.model import Report
 from orchestrator.report.owners import unknown_names
 from orchestrator.report.page import Page
-from orchestrator.report.readiness import OpenItem, in_short
+from orchestrator.report.readiness import OpenItem, expectations, in_short
 from orchestrator.report.sections.failures import facts_in_report
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.triage.description import Fact, describe
-from orchestrator.words import counted, listing
+from orchestrator.words import counted, listing, shortened
 
 _LIMITS = {Priority.CAUSES_IN_FULL: 10, Priority.CAUSES: 16}
+_MOST_CHECKS = 10
 _FACTS = (Fact.CAUTION, Fact.OWNER, Fact.NEXT_STEP, Fact.TESTS, Fact.PIPELINES)
 _TONES: dict[str, Tone] = {"green": "good", "failed": "bad"}
 
@@ -54,7 +56,7 @@ def status_blocks(status: Status, *, everything: bool = False) -> Iterator["outp
         yield from (GAP, progress.table(report.pipelines))
     yield from _failures(Page(report, status.ticks, view))
     if report.pipelines:
-        yield from answer_of(report).in_full(view)
+        yield from answer_of(report, status.ticks).in_full(view)
     if view.left_out:
         yield f"Not shown: {view.omissions}, which the report lists."
     yield GAP
@@ -93,10 +95,20 @@ def _readiness(status: Status) -> Iterator[Block]:
     if revert := status.report.merge.reverted_by:
         yield f"An earlier merge was reverted by {revert[:10]}."
     yield from base_blocks(status.report.base)
+    yield from _checks(status.report)
     if items := status.open_items:
         yield Paragraph(f"Not ready to merge: {in_short(items)}.", "strong")
     else:
         yield Line("Ready to merge.", "good")
+
+
+def _checks(report: Report) -> Iterator[Block]:
+    unpassed = [
+        f"{check.name}: {check.outcome} {check.url or ''}" for check in report.checks if check.is_open
+    ]
+    yield from (Line(f"Check {text}".rstrip()) for text in shortened(unpassed, _MOST_CHECKS))
+    if report.pull_state == "open" and (unknown := report.pull_checks.unknown):
+        yield f"Could not check what others report on the commit. {unknown}"
 
 
 def _owners(status: Status) -> Iterator[Block]:
@@ -141,8 +153,9 @@ def status_json(status: Status) -> dict[str, Any]:
         **fields,
         "report": status.location,
         "pull_request": report.pull_url or None,
-        "answer": answer_of(report).model_dump(mode="json"),
+        "answer": answer_of(report, status.ticks).model_dump(mode="json"),
         "unpushed": status.unpushed,
+        "expected": [row.model_dump(exclude={"open"}) for row in expectations(report, status.ticks)],
         **summaries_json(report.summaries, status.open_items, status.ticks),
     }
 

@@ -54,6 +54,8 @@ def headline(page: Page) -> str:
         if failed := len(report.pipelines_in(RunState.FAILED)):
             return f"❌ Not ready to merge: {failed:,} of {total} failed"
         return f"❌ Not ready to merge: {len(report.pipelines) - passed:,} of {total} did not pass"
+    if failed := sum(check.state is RunState.FAILED for check in report.checks):
+        return f"❌ Not ready to merge: {counted(failed, 'check')} failed"
     if work := [item for item in page.open_items if item.kind != "pipeline"]:
         return f"⚠️ Green, but not done: {in_short(work)}"
     return f"⚠️ Green, but only {passed:,} of {total} ran"
@@ -104,7 +106,11 @@ def _rows(page: Page) -> list[Row]:
     if report.pull_state == "closed":
         problem = phrase("**The pull request is closed**")
         first.append(Row(MANAGER, problem, "Reopen it, or open another from the branch."))
-    last = [*_rows_of_pipelines(report), *_rows_of_steps(report, Urgency.HOLDS_THE_MERGE)]
+    last = [
+        *_rows_of_pipelines(report),
+        *_rows_of_the_pull_request(report),
+        *_rows_of_steps(report, Urgency.HOLDS_THE_MERGE),
+    ]
     if todos := page.open_todos:
         last.append(_row_of_checklist(todos))
     room = max(_MOST_ROWS - len(first) - len(last), _ROWS_KEPT_FOR_FAILURES)
@@ -154,6 +160,28 @@ def _rows_of_failures(page: Page, room: int) -> Iterator[Row]:
         owners = joined(", ", sorted({page.owner_name(group.owner) for group in rest}))
         title = phrase("**{}**", counted(len(rest), "more cause"))
         yield Row(owners, lines([title, reach(rest)]), "See Failures, below.")
+
+
+def _rows_of_the_pull_request(report: Report) -> Iterator[Row]:
+    if report.pull_state != "open":
+        return
+    again = "Then run `integrate report`."
+    for states, problem, step in (
+        (
+            (RunState.FAILED, RunState.CANCELLED),
+            "Checks that did not pass",
+            "Follow their links under Checks.",
+        ),
+        ((RunState.QUEUED, RunState.RUNNING), "Checks under way", f"Wait for them. {again}"),
+        ((RunState.WAITING,), "Required checks that have not reported", f"See that they start. {again}"),
+    ):
+        if checks := [check.name for check in report.checks if check.is_open and check.state in states]:
+            yield Row(MANAGER, phrase("**{}:** {}", problem, names(checks, 3)), step)
+    if unknown := report.pull_checks.unknown:
+        yield Row(MANAGER, phrase("**Could not check** what others report on the commit"), prose(unknown))
+    if report.pull_checks.must_catch_up:
+        step = "Run `integrate refresh`, then `integrate REF`."
+        yield Row(MANAGER, phrase("**The base takes only a branch that is up to date**"), step)
 
 
 def _rows_of_pipelines(report: Report) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from orchestrator.triage.description import sample_of, title_of
 
 
 def section(page: Page) -> Section:
-    answer = answer_of(page.report)
+    answer = answer_of(page.report, page.ticks)
     blocks = [answer.headline, *answer.fixes(page.view), *answer.evidence(page.view)]
     has_room = page.view.limits.get(Priority.CAUSES_IN_FULL) != 0
     if has_room and (answer.verdict != "not known yet" or answer.unsettled):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from orchestrator.config import GitHubConfig
 from orchestrator.errors import CredentialError, UsageError
 from orchestrator.services import retry
+from orchestrator.services.github.checks import Checks
 from orchestrator.services.github.credentials import web_url
 from orchestrator.services.github.endpoint import Endpoint
 from orchestrator.services.github.issues import Issues
@@ -26,6 +27,7 @@ class GitHubClient:
         page = f"{web_url(config.api_url)}/{config.repository}"
         self.issues = Issues(self._transport, config.repository, page)
         self.pulls = Pulls(Endpoint(self._transport, f"{root}/pulls", "pull-requests"), page)
+        self.checks = Checks(self._transport, config.repository)
         self.workflows = Workflows(self._transport, config.repository)
 
     @property

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import AwareDatetime, model_validator
+from pydantic import AliasChoices, AwareDatetime, Field, field_validator, model_validator
 
 from orchestrator.values import Value
 
@@ -60,6 +60,7 @@ class Issue(Post):
 
     number: int
     state: str = "open"
+    created_at: AwareDatetime | None = None
     pull_request: dict[str, Any] | None = None
 
     @property
@@ -85,6 +86,10 @@ class Pull(Post):
     merged_at: str = ""
     updated_at: AwareDatetime | None = None
     head: Head = Head()
+    base: Head = Head()
+    merge_commit_sha: str = ""
+    mergeable_state: str = ""
+    """Not in a list of pull requests."""
 
     @property
     def outcome(self) -> Literal["open", "closed", "merged"]:
@@ -130,3 +135,76 @@ class Job(Payload):
 class Annotation(Payload):
     annotation_level: str = ""
     message: str = ""
+
+
+class CommitStatus(Payload):
+    context: str
+    state: str
+    target_url: str = ""
+
+
+class Reference(Payload):
+    id: int | None = None
+    slug: str = ""
+
+
+class CheckRun(Payload):
+    id: int = 0
+    name: str
+    status: str = "queued"
+    conclusion: str = ""
+    html_url: str = ""
+    app: Reference = Reference()
+    check_suite: Reference = Reference()
+
+    @property
+    def is_a_workflow_job(self) -> bool:
+        return self.app.slug == "github-actions"
+
+
+class Requirement(Payload):
+    """A required check, of branch protection or of a ruleset."""
+
+    context: str
+    app: int | None = Field(default=None, validation_alias=AliasChoices("app_id", "integration_id"))
+    """The app that must report it. None is any."""
+
+    @field_validator("app")
+    @classmethod
+    def _minus_one_is_any(cls, app: int | None) -> int | None:
+        return None if app == -1 else app
+
+
+class RequiredChecks(Payload):
+    enforcement_level: str = ""
+    checks: tuple[Requirement, ...] = ()
+    contexts: tuple[str, ...] = ()
+    """The same without their apps, and all that an older server sends."""
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        if self.enforcement_level == "off":
+            return []
+        return [*self.checks] or [Requirement(context=name) for name in self.contexts]
+
+
+class Protection(Payload):
+    required_status_checks: RequiredChecks = RequiredChecks()
+
+
+class Branch(Payload):
+    protected: bool = False
+    protection: Protection | None = None
+
+
+class RequiredWorkflow(Payload):
+    path: str
+
+
+class RuleParameters(Payload):
+    required_status_checks: tuple[Requirement, ...] = ()
+    workflows: tuple[RequiredWorkflow, ...] = ()
+
+
+class Rule(Payload):
+    parameters: RuleParameters = RuleParameters()

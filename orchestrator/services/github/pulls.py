@@ -23,9 +23,9 @@ class Pulls:
         listed = map(self._with_url, self._api.all(Pull, "", head=head, state="all"))
         return sorted((pull for pull in listed if comes_from(pull, head)), key=lambda pull: pull.number)
 
-    def create(self, *, title: str, body: str, head: str, base: str, draft: bool) -> Pull:
+    def create(self, *, title: str, body: str, head: str, base: str, **options: bool) -> Pull:
         reply = self._api.write(
-            "POST", "", title=fit_title(title), body=body, head=head, base=base, draft=draft
+            "POST", "", title=fit_title(title), body=body, head=head, base=base, **options
         )
         return self._with_url(reply.one(Pull))
 
