@@ -59,7 +59,10 @@ class Session:
     def repository(self) -> "Repository":
         from orchestrator.git import Repository
 
-        return Repository.containing(self.given.repo or Path.cwd())
+        repository = Repository.containing(self.given.repo or Path.cwd())
+        # A command takes the lock after each prompt or pause, and that reads the refs again.
+        repository.stay_steady()
+        return repository
 
     def project(self, ref: str | None = None) -> "Project":
         """For a command that works on the integration of `ref`, or else on that of the current branch."""

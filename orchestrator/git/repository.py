@@ -192,7 +192,10 @@ class Repository:
 
     def object_at(self, revision: str, path: str) -> str | None:
         """The id of a file, folder or submodule. It is the same wherever the content is the same."""
-        found = self.recall("rev-parse", "--quiet", "--verify", f"{revision}:{path}", about=[revision])
+        question = ("rev-parse", "--quiet", "--verify", f"{revision}:{path}")
+        found = self.recall(*question, about=[revision])
+        if found.status == 1 and _FIXED.fullmatch(revision) and self.commit_of(revision):
+            self._answers[question] = found  # a commit that lacks the path will always lack it
         return found.text or None
 
     def commit_time(self, commit: str) -> datetime:
@@ -233,6 +236,10 @@ class Repository:
             yield
         finally:
             self._steady_blocks -= 1
+
+    def stay_steady(self) -> None:
+        """`steady` from now on. Each `steady` block still begins with fresh refs."""
+        self._steady_blocks += 1
 
     def forget_refs(self) -> None:
         self._refs = None
