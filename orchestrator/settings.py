@@ -3,8 +3,6 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -45,11 +43,6 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 def read_toml(path: Path) -> dict[str, Any]:
     text = re.sub(r"\r+\n?", "\n", read_document(path, default=ANSI).text)
-    return deepcopy(_parse(text, path))
-
-
-@lru_cache(maxsize=16)  # a playbook is read to recognise the project, and again to load it
-def _parse(text: str, path: Path) -> dict[str, Any]:
     # tomllib's time grows with the square of a dotted key's length, so those are measured first.
     too_deep = any(token["too_deep"] for token in _TOKEN.finditer(text))
     try:

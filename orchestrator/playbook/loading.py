@@ -1,6 +1,8 @@
 """Finds a playbook, and lays it over those that it extends."""
 
 import tomllib
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +49,13 @@ def recognise(snapshot: Snapshot) -> Playbook:
 def _read_table(path: Path) -> dict[str, Any]:
     """A built-in playbook is known to be valid UTF-8 and TOML, and every command would pay for the checks."""
     if path in built_in_playbooks().values():
-        return tomllib.loads(path.read_text(encoding="utf-8"))
+        return deepcopy(_parse_built_in(path.read_text(encoding="utf-8")))
     return read_toml(path)
+
+
+@cache  # it is read to recognise the project, and again to load it
+def _parse_built_in(text: str) -> dict[str, Any]:
+    return tomllib.loads(text)
 
 
 def _locate(name_or_file: str, folder: Path) -> Path:
