@@ -143,13 +143,14 @@ def _flag_for_everything(context: typer.Context) -> str:
 
 
 def _print(result: Result, session: Session, flag_for_everything: str) -> None:
+    blocks = list(result.blocks)  # first, so that an error in making them is the only JSON object
     if session.given.as_json:
         output.print_json(_json(result, dry_run=session.dry_run))
     elif result.change and session.dry_run:
         output.print_document(result.change.changeset.diff())
     if result.document:
         output.print_document(result.document)
-    output.show(result.blocks)
+    output.show(blocks)
     output.show(_closing_notes(result, session, flag_for_everything))
     next_step = result.next_step
     if session.dry_run and (result.would_change or result.would_commit_on):

@@ -100,11 +100,11 @@ class Session:
         """
         from orchestrator.branch import require_clean
 
-        if self.dry_run:
-            yield self.project(ref)
-            return
-        require_clean(self.repository)  # a plan reads commits, and would not see a person's edits
         project = self.project(ref)
+        if self.dry_run:
+            yield project
+            return
+        require_clean(project.repository)  # a plan reads commits, and would not see a person's edits
         with nullcontext() if is_bump else project.locked():
             yield project
             self._remember(project, overwrite=is_bump)
@@ -147,6 +147,11 @@ class Session:
         flags = {name: anchored(str(value)) for name, value in self._options().items()}
         return _command(words, {**flags, "repo": self.repository.path})
 
+    @cached_property
+    def release_at_the_end(self) -> str | None:
+        """That of the branch which the user is left on. Ask only once the command has done its work."""
+        return self.current_release()
+
     def _options(self) -> dict[str, object]:
         values = {name: getattr(self._in_force, name) for name in ("repo", "upstream", "playbook", "config")}
         return {name: value for name, value in values.items() if value is not None}
@@ -157,7 +162,7 @@ class Session:
         from orchestrator.integration.remembered import remembered_options
 
         with suppress(UsageError):  # there may be no checkout
-            release = self.current_release()
+            release = self.release_at_the_end
             if self._named_release in (None, release):
                 return _as_text(remembered_options(self.repository, release))
         return {}
@@ -199,7 +204,7 @@ class Session:
     def _remember(self, project: "Project", *, overwrite: bool) -> None:
         from orchestrator.integration.remembered import Remembered, invocation_of, remembered
 
-        release = self.current_release()
+        release = self.release_at_the_end
         if release is None or self._named_release not in (None, release):
             return  # the command had nothing to commit, and started no branch
         saved = remembered(self.repository, release)

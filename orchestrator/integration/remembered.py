@@ -3,6 +3,7 @@
 This reads the saved state with no lock, no service and few imports, since local commands need it too.
 """
 
+import os
 from pathlib import Path
 
 from orchestrator.config import CONFIG_NAME
@@ -45,9 +46,11 @@ def release_folder(state_folder: Path, release: str) -> Path:
 def remembered(repository: Repository, release: str) -> Remembered | None:
     """None if this clone has not worked on the release. A damaged file is for `Store` to report."""
     file = release_folder(state_folder_of(repository), release) / STATE_FILE
+    if not os.path.isfile(file):  # noqa: PTH113 (Path raises if a mistyped REF is too long for a name)
+        return None
     try:
         return Remembered.model_validate_json(patiently(file.read_bytes))
-    except (FileNotFoundError, ValueError):
+    except ValueError:
         return None
 
 
@@ -57,12 +60,12 @@ def remembered_options(repository: Repository, release: str | None) -> Invocatio
     if saved is None:
         return Invocation()
     config = saved.invocation.config
-    if config and not _takes_the_defaults_place(config, repository):
+    if config and not _replaces_the_default(config, repository):
         return saved.invocation.model_copy(update={"config": None})
     return saved.invocation
 
 
-def _takes_the_defaults_place(config: Path, repository: Repository) -> bool:
+def _replaces_the_default(config: Path, repository: Repository) -> bool:
     own = repository.path / CONFIG_NAME
     if not config.exists() or config == own.resolve():
         return False

@@ -109,6 +109,19 @@ def test_another_release_starts_with_nothing_remembered(world, options):
     integrate(*next_command(integrate("ops", "rel-1.14.0", expect=0)), "--dry-run", expect=0)
 
 
+def test_a_commit_hash_finds_the_options_of_its_release(world, options):
+    integrate("bump", REF, *options, expect=0)
+    commit = git(world.onnx, "rev-parse", REF)
+    git(world.repo, "switch", "-q", "main")
+
+    again = integrate("bump", commit, "--upstream", world.onnx, "--dry-run", "--json", expect=0)
+    assert TODO in [todo["title"] for todo in again.json["todo"]]
+
+
+def test_a_ref_that_is_too_long_for_a_folder_is_only_unknown(world, options):
+    assert "no branch" in integrate("ops", "x" * 300, *options, expect=2).stderr
+
+
 def tick(text):
     assert f"- [ ] {TODO}" in text
     return text.replace(f"- [ ] {TODO}", f"- [x] {TODO}")

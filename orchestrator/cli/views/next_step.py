@@ -18,7 +18,7 @@ class _Commands:
         self._report = status.report
         project = status.integration.project
         self._has_gates = any(pipeline.gate for pipeline in project.config.pipelines)
-        self.is_on_the_branch = project.repository.current_branch() == status.report.branch
+        self.is_on_the_branch = session.release_at_the_end == status.report.release
 
     @property
     def whole_job(self) -> str:
