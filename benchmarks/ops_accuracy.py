@@ -5,10 +5,14 @@ import gzip
 import json
 from pathlib import Path
 
+from packaging.version import Version
+
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.tables import read_kernels
 from orchestrator.playbook import load_playbook
+from orchestrator.upstream.definitions import compare_docs, read_registered
+from orchestrator.upstream.functions import changed_bodies
 from orchestrator.upstream.refs import describe, resolve
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, ML_DOMAIN, read_schemas
 from orchestrator.upstream.source import Upstream
@@ -92,6 +96,22 @@ def compare_bumps(runtime, upstream, answers):
             print(f"{len(found - right)} wrong or extra", *found - right)
 
 
+def check_tags(upstream):
+    """No release's docs may be called out of date. Changed bodies are listed for a reader to judge."""
+    tags = sorted(upstream.repository.run("tag", "--list", "v1.[1-9][0-9].*").split(), key=Version)
+    previous = None
+    for tag in tags:
+        commit = upstream.repository.commit_of(tag)
+        registered = read_registered(upstream, commit)
+        stale = compare_docs(registered, read_schemas(upstream, commit))
+        bodies = sorted(
+            f"{name}-{version}" for name, version in changed_bodies(upstream, previous or commit, commit)
+        )
+        verdict = stale.describe() if stale else "the docs agree"
+        print(f"onnx {tag}: {len(registered)} schemas registered, {verdict}. Changed bodies: {bodies}")
+        previous = commit
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("onnxruntime", type=Path, help="a clone of ONNX Runtime")
@@ -99,6 +119,7 @@ def main():
     parser.add_argument("answers", type=Path, help="the folder with schemas/, kernels/ and ops.json")
     arguments = parser.parse_args()
     runtime, upstream = Repository(arguments.onnxruntime, read_only=True), Upstream(arguments.onnx)
+    check_tags(upstream)
     compare_schemas(upstream, arguments.answers / "schemas")
     compare_kernels(runtime, arguments.answers / "kernels")
     compare_bumps(runtime, upstream, arguments.answers / "ops.json")

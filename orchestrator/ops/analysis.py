@@ -44,6 +44,8 @@ from orchestrator.upstream.schemas import (
 from orchestrator.upstream.source import Upstream
 from orchestrator.words import listing
 
+Entries = tuple[OpEntry, ...]
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -157,27 +159,32 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     )
 
 
-def _entries(survey: Survey, hidden: HiddenEdits) -> list[tuple[OpEntry, ...]]:
+def _entries(survey: Survey, hidden: HiddenEdits) -> tuple[Entries, Entries, Entries]:
     """What the bump changes, the unchanged functions that it breaks, and the older gaps."""
     old = survey.old_schemas
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
     added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
     changes = {change.key: change for change in diff_schemas(old, new, hidden)}
+    in_released_opsets = _in_released_opsets(survey, added)
     worklist = Worklist(new, survey.providers, partial(spec_url, survey.upstream, survey.new.commit))
     ops, backlog = [], []
     for schema in new:
         if change := changes.get(schema.key):
-            ops.append(worklist.entry(schema, change, old.newest(*schema.key), is_old=False))
+            op = worklist.entry(schema, change, old.newest(*schema.key), is_old=False)
+            ops.append(op.model_copy(update={"in_released_opset": schema.key in in_released_opsets}))
         elif schema.key in gaps:
             previous = new.newest(schema.domain, schema.name, schema.version - 1)
             backlog.append(worklist.entry(schema, compare(previous, schema), previous, is_old=True))
-    late = _in_released_opsets(survey, added)
-    ops = [op.model_copy(update={"in_released_opset": True}) if op.key in late else op for op in ops]
     bodies = BodyCheck(old, new, survey.providers, ops)
-    backlog = [*map(bodies.of_gap, backlog)]
-    lists = map(bodies.of_change, ops), filter(None, map(bodies.broken, backlog)), backlog
-    return [tuple(sorted(entries, key=most_urgent_first)) for entries in lists]
+    ops = [bodies.of_change(op) for op in ops]
+    backlog = [bodies.of_gap(gap) for gap in backlog]
+    broken = [regression for gap in backlog if (regression := bodies.broken(gap))]
+    return _by_urgency(ops), _by_urgency(broken), _by_urgency(backlog)
+
+
+def _by_urgency(entries: Iterable[OpEntry]) -> Entries:
+    return tuple(sorted(entries, key=most_urgent_first))
 
 
 def _in_released_opsets(survey: Survey, added: set[SchemaKey]) -> set[SchemaKey]:
@@ -202,7 +209,7 @@ def _inheriting_functions(schemas: Schemas, added: set[SchemaKey]) -> Schemas:
         known = [schema for schema in schemas.history(key.domain, key.name) if schema.function is not None]
         below = [schema.function for schema in known if schema.version < key.version]
         above = [schema.function for schema in known if schema.version > key.version]
-        if below[-1:] == above[:1] == [True]:
+        if below and above and below[-1] and above[0]:
             flags[key] = True
     return schemas.knowing_functions(flags)
 

@@ -55,17 +55,19 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
 
 def link_to_row(report: OpsReport, view: View, name: str) -> Text:
     """An op's name, as a link to its row if that is shown."""
-    shown = (op for action in Action for op in report.needing(action)[: view.limits.get(_priority(action))])
-    if op := next((op for op in shown if op.name == name), None):
-        return phrase("{} ({})", link_to_anchor(code(op.label), f"op-{op.label}"), op.change)
-    return phrase("{} (an older gap)" if any(op.name == name for op in report.backlog) else "{}", code(name))
+    for action in Action:
+        for op in report.needing(action)[: view.limits.get(_priority(action))]:
+            if op.name == name:
+                return phrase("{} ({})", link_to_anchor(code(op.label), f"op-{op.label}"), op.change)
+    if any(op.name == name for op in report.backlog):
+        return phrase("{} (an older gap)", code(name))
+    return code(name)
 
 
 def scan_notes(report: OpsReport, view: View) -> Iterator[Block]:
     unknown = view.take(report.unknown_ops, Priority.WORK, "warning")
-    yield Section(
-        "Misspelt op names", [Bullets([f"{it.location}: {wording.unknown_op(it)}" for it in unknown])]
-    )
+    typos = [f"{typo.location}: {wording.unknown_op(typo)}" for typo in unknown]
+    yield Section("Misspelt op names", [Bullets(typos)])
     reasons = view.take(wording.not_scanned(report.not_scanned), Priority.BACKGROUND, "note")
     yield Section("Providers not scanned", [Bullets(reasons)], len(report.not_scanned), background=True)
 
@@ -92,11 +94,11 @@ def _gaps(report: OpsReport) -> Iterator[str]:
     for provider in report.primary:
         lacking = [op for op in report.ops if op.support.get(provider) in ("function", "missing")]
         bodies = [op for op in lacking if op.support[provider] == "function"]
+        no_kernel = (
+            f"No {provider.upper()} kernel" if report.project_kind == "runtime" else f"Not in {provider}"
+        )
         for title, ops in (
-            (
-                f"No {provider.upper()} kernel" if report.project_kind == "runtime" else f"Not in {provider}",
-                lacking,
-            ),
+            (no_kernel, lacking),
             ("Of these, with a function body", [op for op in bodies if not op.coverage[provider].body_needs]),
             ("With a body that lacks a kernel", [op for op in bodies if op.coverage[provider].body_needs]),
         ):
@@ -111,37 +113,40 @@ def _op_table(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Table:
         for name in report.providers
         if view.every_detail or name in report.primary or any(_has_work(op, name) for op in ops)
     ]
-
     noted: set[tuple[str, str]] = set()  # most notes are about the op, whatever its version
+    rows = []
+    for op in ops:
+        notes = []
+        for note in _notes(op, view):
+            if view.every_detail or (op.name, note) not in noted:
+                notes.append(note)
+                noted.add((op.name, note))
+        change = ("unchanged", "") if op in report.broken_functions else _change(op)
+        support = [_support(op.coverage[name], name in report.primary) for name in shown]
+        others = [name for name, how in op.support.items() if how == "kernel" and name not in shown]
+        who = "" if op.action is Action.NONE else view.who(op.label)
+        rows.append(
+            [_label(op, view), *change, *support, ", ".join(others), prose(op.advice, 300), lines(notes), who]
+        )
+    first = ("Op", "Change", Column("What changed", "grouped"))
+    last = ("Also served by", Column("To do", "grouped"), Column("Notes", "below"), "Who")
+    return Table((*first, *shown, *last), rows)
 
-    def row(op: OpEntry) -> list[str]:
-        name = op.label if view.every_detail else code(op.label)
-        label = link(name, op.spec_url if view.limits.get(Priority.BACKGROUND) != 0 else "")
-        return [
-            anchored(label, f"op-{op.label}") if op.name in view.linked else label,
-            *(("unchanged", "") if op in report.broken_functions else _change(op)),
-            *(_support(op.coverage[it], it in report.primary) for it in shown),
-            ", ".join(it for it, how in op.support.items() if how == "kernel" and it not in shown),
-            prose(op.advice, 300),
-            lines(note for note in _notes(op, view) if view.every_detail or _is_new(noted, (op.name, note))),
-            "" if op.action is Action.NONE else view.who(op.label),
-        ]
 
-    said = (Column("To do", "grouped"), Column("Notes", "below"), "Who")
-    return Table(
-        ("Op", "Change", Column("What changed", "grouped"), *shown, "Also served by", *said), [*map(row, ops)]
-    )
-
-
-def _is_new(seen: set[tuple[str, str]], item: tuple[str, str]) -> bool:
-    is_new = item not in seen
-    seen.add(item)
-    return is_new
+def _label(op: OpEntry, view: View) -> str:
+    name = op.label if view.every_detail else code(op.label)
+    has_room_for_links = view.limits.get(Priority.BACKGROUND) != 0
+    label = link(name, op.spec_url if has_room_for_links else "")
+    return anchored(label, f"op-{op.label}") if op.name in view.linked else label
 
 
 def _change(op: OpEntry) -> tuple[str, str]:
-    kind = "types only" if op.types_only and op.change == "updated" else op.change
-    return kind, "" if op.change == "new" else prose(op.summary, 300)
+    """The kind of change, and its details."""
+    if op.change == "new":
+        return "new", ""
+    if op.change == "updated" and op.types_only:
+        return "types only", prose(op.summary, 300)
+    return op.change, prose(op.summary, 300)
 
 
 def _has_work(op: OpEntry, provider: str) -> bool:
@@ -173,12 +178,11 @@ def _notes(op: OpEntry, view: View) -> Iterator[str]:
 
 
 def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
-    lacking = [
-        (code(op.label), prose(f"{name} lacks {types_by_variable(types)}", 300))
-        for name in report.primary
-        for op in report.ops
-        if (types := op.coverage[name].lacking_types)
-    ]
+    lacking = []
+    for name in report.primary:
+        for op in report.ops:
+            if types := op.coverage[name].lacking_types:
+                lacking.append((code(op.label), prose(f"{name} lacks {types_by_variable(types)}", 300)))
     table = Table(("Op", Column("Types", "grouped")), view.take(lacking, Priority.BACKGROUND, "type list"))
     yield Section("Types that the kernels lack", [table], background=True)
     by_file: dict[str, dict[str, None]] = {}
@@ -193,14 +197,12 @@ def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
 
 def _stale_lists(title: str, lists: Sequence[StaleList], view: View) -> Section:
     seen = Counter[str]()
-
-    def row(it: StaleList) -> tuple[str, str, str]:
-        name = f"{it.name} in {it.location.path}"  # not by its line, which moves
+    rows = []
+    for stale in view.take(lists, Priority.WORK, "optimizer list"):
+        name = f"{stale.name} in {stale.location.path}"  # its owner is not kept by its line, which moves
         seen[name] += 1
-        what = f"{it.name} lists {_numbers(it.versions)}, and lacks {_numbers(it.lacks)}"
-        return code(str(it.location)), what, view.who(f"{name} {seen[name]}")
-
-    rows = [*map(row, view.take(lists, Priority.WORK, "optimizer list"))]
+        what = f"{stale.name} lists {_numbers(stale.versions)}, and lacks {_numbers(stale.lacks)}"
+        rows.append((code(str(stale.location)), what, view.who(f"{name} {seen[name]}")))
     table = Table(("Where", Column("What", "below"), "Who"), rows)
     return Section(title, [table], len(lists), folded=not view.every_detail)
 
@@ -214,14 +216,15 @@ def _backlog(report: OpsReport, view: View) -> Section:
         hint = ["`integrate ops --markdown` lists them."] if report.backlog else []
         return Section("Gaps older than this bump", hint, len(report.backlog), background=True)
     ops = view.take(report.backlog, Priority.BACKGROUND, "older gap")
-    blocks = [_op_table(report, ops, view)] if view.every_detail else [*_backlog_in_short(report, ops, view)]
-    count = len(report.backlog)
-    return Section("Gaps older than this bump", blocks, count, background=not view.every_detail)
+    title, count = "Gaps older than this bump", len(report.backlog)
+    if view.every_detail:
+        return Section(title, [_op_table(report, ops, view)], count)
+    return Section(title, list(_backlog_in_short(report, ops, view)), count, background=True)
 
 
 def _backlog_in_short(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Iterator[Block]:
     gaps = {name: [op for op in ops if _has_work(op, name)] for name in report.providers}
-    changed = {op.name for op in (*report.ops, *report.broken_functions)}  # whose notes stand above
+    changed = {op.name for op in (*report.ops, *report.broken_functions)}  # their notes are shown above
     items: list[str] = []
     for name in report.primary:
         labelled = sorted((wording.support_label(op.coverage[name]), op.label) for op in gaps[name])
@@ -232,7 +235,8 @@ def _backlog_in_short(report: OpsReport, ops: Sequence[OpEntry], view: View) -> 
             for note in remarks(op.coverage[name], view):
                 noted.setdefault(note, []).append(op.label)
         items += [f"{', '.join(labels)}: {note}" for note, labels in noted.items()]
-    if others := [f"{name} {len(its)}" for name, its in gaps.items() if its and name not in report.primary]:
+    others = [f"{name} {len(gaps[name])}" for name in gaps if gaps[name] and name not in report.primary]
+    if others:
         items.append(f"Others: {', '.join(others)}. `integrate ops --provider NAME` lists them.")
     if report.optimizer_backlog and view.limits.get(Priority.BACKGROUND) != 0:
         number = len(report.optimizer_backlog)
