@@ -3,13 +3,22 @@
 import onnx
 import pytest
 
+from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.model import OpsReport
+from orchestrator.playbook import load_playbook
+from orchestrator.predict.node_tests import NodeTests
+from orchestrator.predict.step import predict
 from orchestrator.steps.summary import work_of
 from orchestrator.steps.work import Urgency
+from orchestrator.upstream.refs import describe
+from orchestrator.upstream.source import Upstream
+from tests.generate.checkout import Checkout
+from tests.generate.sample_runtime import OP_LIST
 from tests.kernels.runtime import cpu_kernels
 from tests.ops.samples import Op, world
 from tests.ops.test_model import model, node
 from tests.support.cli import integrate
+from tests.testdata.cases import abs_case, in_onnx
 
 HEADER = "onnx/defs/operator_sets.h"
 OPS = [Op("Elu", 6), Op("ai.onnx.ml.Scaler", 1), Op("ai.onnx.preview.training.Adam", 1)]
@@ -36,6 +45,7 @@ def bump(folder, new_ops=OPS, **headers):
 def lagging(tmp_path_factory):
     headers = {
         HEADER: registered("Onnx, 6, Elu", "Onnx, 22, Elu"),
+        **in_onnx(abs_case()),
         "onnx/defs/operator_sets_later.h": registered("OnnxLater, 1, Fresh"),
     }
     return bump(tmp_path_factory.mktemp("lagging"), **headers)
@@ -81,3 +91,22 @@ def test_registrations_in_a_new_form_are_no_all_clear(tmp_path):
     bumped = bump(tmp_path, **dict.fromkeys(HEADERS, "Register(Elu, 6);"))
     assert "Could not check" in bumped.report()["warnings"][0]
     assert "nothing here" not in bumped.run("1.2.0").text
+
+
+def test_no_node_test_is_predicted_to_pass(lagging):
+    playbook, upstream = load_playbook("onnxruntime"), Upstream(str(lagging.onnx))
+    repository = Repository(lagging.repo)
+    filters = {playbook.conformance.filters: b'{"current_failing_tests": []}'}
+    tree = Snapshot(repository, repository.head()).with_changes(filters)
+    assert (
+        "Elu-22"
+        in predict(NodeTests(playbook, tree, upstream, describe(upstream, lagging.new))).not_predicted
+    )
+
+
+def test_no_generated_file_is_called_current(tmp_path):
+    bumped = bump(tmp_path, **{HEADER: registered("Onnx, 6, Elu", "Onnx, 22, Elu")})
+    project = Checkout(bumped.repo, bumped.onnx)
+    project.commit({OP_LIST: '    Op{kOnnxDomain, "Elu", 6},\n'}, onnx="v1.2.0")
+    [reason] = project.draft(OP_LIST).left
+    assert "Elu-22" in reason
