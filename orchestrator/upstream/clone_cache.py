@@ -1,4 +1,4 @@
-"""The cached clone of a URL. Whatever a cleaner, a crash or a full disk did to it, it is sound when used."""
+"""The cached clone of a URL. If a cleaner, a crash or a full disk has damaged it, it is made again."""
 
 import hashlib
 import logging
@@ -39,7 +39,7 @@ class CachedClone:
         return result
 
     def _repair(self) -> None:
-        """git reads the whole clone only if something else than a finished fetch has changed its files."""
+        """The slow check runs only if something other than a finished fetch has changed the files."""
         with suppress(FileNotFoundError):
             if self._record.read_bytes() == self._fingerprint():
                 return

@@ -46,7 +46,7 @@ class Edit:
     """A shallow clone ends here, so the commit only seems to add every file."""
 
     def picks(self, other: UpstreamCommit) -> bool:
-        """Whether the message names that commit or its pull request, as a pick does, also a squashed one."""
+        """Whether the message names that commit or its pull request, as that of a cherry-pick does."""
         pull = re.search(r"\(#(\d+)\)$", other.subject)
         names = rf"\b{other.commit[:9]}" + (rf"|(?:#|\bPR |/pull/){pull[1]}\b" if pull else "")
         return not self.message.startswith("Revert") and re.search(names, self.message) is not None
@@ -72,9 +72,8 @@ def edits(repository: Repository, revisions: Iterable[str], paths: Iterable[str]
             changes[next(fields)] = BlobChange(*(id_ if id_.strip("0") else None for id_ in words[2:4]))
         else:
             commit, changes = UpstreamCommit(commit=words[0], subject=next(fields)), {}
-            found.append(
-                Edit(commit, next(iter(words[1:]), None), next(fields), changes, words[0] in boundary)
-            )
+            parent = words[1] if len(words) > 1 else None
+            found.append(Edit(commit, parent, next(fields), changes, is_cut_off=commit.commit in boundary))
     return found
 
 

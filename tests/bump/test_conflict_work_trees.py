@@ -1,11 +1,12 @@
 """Whatever people do in a conflict's work tree, neither the patch nor their work is lost."""
 
+import codecs
 import shutil
 from pathlib import Path
 
 import pytest
 
-from orchestrator.bump.patches.work_trees import Unfinished, list_work_trees
+from orchestrator.bump.patches.work_trees import Record, Unfinished, WorkTree, list_work_trees
 from tests.bump.sample_project import COPY, PATCH, SampleProject, numbered
 from tests.support.disks import delete_files
 from tests.support.repos import commit, git
@@ -138,6 +139,16 @@ def test_a_resolution_saved_as_utf_16_reads_like_any_other(do):
     (do().folder / BUILD).write_text(RESOLVED, "utf-16", newline="\r\n")
 
     assert do().files[BUILD] == RESOLVED.encode()
+
+
+def test_a_conflict_that_moves_a_byte_order_mark_is_no_edit(project):
+    commit(project.onnx, {BUILD: codecs.BOM_UTF8 + numbered("build").encode()})
+    base = git(project.onnx, "rev-parse", "HEAD")
+    tree = WorkTree(project.onnx, Record.model_construct(base=base, seeded={}))
+    marked = b"<<<<<<< new onnx\n" + (project.onnx / BUILD).read_bytes()
+    (project.onnx / BUILD).write_bytes(marked)
+
+    assert tree.files == {BUILD: marked}
 
 
 def test_a_stashed_resolution_leaves_the_patch_and_outlives_the_bump(project):

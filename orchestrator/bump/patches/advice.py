@@ -18,7 +18,7 @@ def conflict_advice(conflict: Conflict) -> Iterator[Block]:
         yield from _what_is_left(conflict.unfinished)
         if conflict.caused_by:
             yield "Read these with `git show COMMIT` there. The right edit may lie outside the markers."
-            yield Bullets([it.text for it in conflict.caused_by])
+            yield Bullets([commit.text for commit in conflict.caused_by])
         if conflict.paths[1:]:
             yield from ("These copies will follow:", Excerpt("\n".join(conflict.paths[1:])))
 

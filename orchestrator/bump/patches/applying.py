@@ -28,7 +28,7 @@ def try_on(source: Snapshot, diffs: Sequence[FileDiff], *, with_git: bool = Fals
     changed: dict[str, bytes | None] = {}
     failed = []
     for diff in diffs:
-        result = (_git_apply if with_git else _gnu_patch)(files, diff)
+        result = _git_apply(files, diff) if with_git else _gnu_patch(files, diff)
         if result is None:
             failed.append(diff.path)
         else:
@@ -38,7 +38,8 @@ def try_on(source: Snapshot, diffs: Sequence[FileDiff], *, with_git: bool = Fals
 
 
 def _git_apply(files: Files, diff: FileDiff) -> Files | None:
-    with scratch({path: content for path in diff.paths if (content := files.get(path)) is not None}) as place:
+    existing = {path: content for path in diff.paths if (content := files.get(path)) is not None}
+    with scratch(existing) as place:
         if place.git("apply", "--ignore-whitespace", "--whitespace=nowarn", "-", stdin=diff.raw).status:
             return None
         return {path: place.read(path) for path in diff.paths}
@@ -68,20 +69,26 @@ def apply_hunks(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
             return None
         drift, position = place - expected_place(hunk), place
         for sign, line in hunk.lines:
-            if sign != b" ":
-                if position < copied:
-                    return None
-                output += lines[copied:position]
-                output += [line] if sign == b"+" else []
-                copied = position + (sign == b"-")
-            position += sign != b"+"
+            if sign == b" ":
+                position += 1
+                continue
+            if position < copied:  # it overlaps the hunk before it
+                return None
+            output += lines[copied:position]
+            if sign == b"+":
+                output.append(line)
+            else:
+                position += 1
+            copied = position
     output += lines[copied:]
-    return b"".join([line if line.endswith(b"\n") else line + b"\n" for line in output[:-1]] + output[-1:])
+    # Only the last line may lack its line feed.
+    ended = [line if line.endswith(b"\n") else line + b"\n" for line in output[:-1]]
+    return b"".join(ended + output[-1:])
 
 
 def expected_place(hunk: Hunk) -> int:
     """Counted from 0. A hunk without old lines names the line after which it goes."""
-    return hunk.old_start - bool(hunk.old)
+    return hunk.old_start - 1 if hunk.old else hunk.old_start
 
 
 class Text:
@@ -93,7 +100,7 @@ class Text:
     def locate(
         self, hunk: Hunk, drift: int = 0, floor: int = 0, *, unless_applied: bool = False
     ) -> int | None:
-        """The nearest place at which a hunk fits, with as little fuzz as will do."""
+        """The nearest place at which a hunk fits, with the least fuzz."""
         for fuzz in range(min(MAX_FUZZ, max(hunk.context)) + 1):
             if (place := self._locate(hunk, drift, floor, fuzz)) is not None:
                 return place
@@ -122,8 +129,9 @@ class Text:
 
 
 def _nearest_first(guess: int, lowest: int, highest: int) -> Iterator[int]:
-    """Nearest first, and of two that are as near, the later."""
-    return iter(sorted(range(max(min(lowest, guess), 0), highest + 1), key=lambda at: (abs(at - guess), -at)))
+    """Line numbers by their distance from `guess`. At equal distance the later line comes first."""
+    places = range(max(min(lowest, guess), 0), highest + 1)
+    return iter(sorted(places, key=lambda place: (abs(place - guess), -place)))
 
 
 def _normalise_blanks(line: bytes) -> bytes:

@@ -9,7 +9,7 @@ from orchestrator.upstream.commits import UpstreamCommit, edits
 
 
 def conflict_causes(merged: Merge, onnx: Snapshot) -> tuple[UpstreamCommit, ...]:
-    """None are named from a clone that lacks the history."""
+    """Empty if the clone lacks the history."""
     causes: list[UpstreamCommit] = []
     for path, sides in merged.conflicts.items():
         with suppress(GitError):

@@ -42,7 +42,7 @@ class Draft:
         return home / f"{PurePosixPath(self.patch_path).stem}-{digest(repr(inputs).encode())[:8]}"
 
     def create(self, home: Path) -> Path:
-        """The record comes last, so that a half-made one is never taken for a resolution."""
+        """The record is written last, so that a half-made work tree never counts as a resolution."""
         folder = self.folder_in(home)
         building = home.parent / ".building"
         remove(building)
@@ -98,7 +98,7 @@ class Draft:
 
 
 def _clear(folder: Path) -> None:
-    """The folder itself stays, since a terminal or an editor may stand in it."""
+    """The folder itself stays, since a terminal or an editor may have it open."""
     if holds_files(folder):
         aside = Path(tempfile.mkdtemp(prefix=f"{folder.name}-old-", dir=folder.parent))
         _move_content(folder, aside)

@@ -78,7 +78,8 @@ class PatchPlanner:
                 if verdict is None or not _fits_copy(verdict, patch, source):
                     verdict = self._decide(patch, [patch] if verdict else copies, bases, source, in_conflict)
                     verdicts.setdefault(patch.content, verdict)
-                    plan.conflicts += [verdict.conflict] if verdict.conflict else []
+                    if verdict.conflict:
+                        plan.conflicts.append(verdict.conflict)
                     plan.resolved_in |= verdict.resolved_in
                 self._record(plan, patch, verdict)
                 if patch is not series[-1]:
@@ -108,12 +109,12 @@ class PatchPlanner:
         paths = tuple(copy.path for copy in copies)
         if patch.flaw:
             return _Verdict(conflict=Conflict(paths, (), flaw=patch.flaw))
-        # Copies stay in step only if the text suits the stricter tool too.
+        # Copies can only stay identical if the text also suits git, which is the stricter tool.
         with_git = any(copy.with_git for copy in copies)
         parsed = patch.parsed
         if not any(try_on(source, parsed.diffs, with_git=tool).failed for tool in {patch.with_git, with_git}):
             return _Verdict(patch.content)
-        # A merge would take what such a patch adds for something that onnx has removed.
+        # Wait for an earlier patch of the same file. Without it, its lines would seem removed by onnx.
         if blocker := next((other for other in in_conflict if {*other.onnx_paths} & {*parsed.paths}), None):
             failed = try_on(source, parsed.diffs, with_git=with_git).failed
             return _Verdict(conflict=Conflict(paths, failed, waits_for=blocker.path))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from orchestrator.bump.patches.applying import Files, Text, apply_hunks, expected_place, try_on
 from orchestrator.bump.patches.unified import FileDiff, Hunk, Patch, file_diff, parse, split_lines
@@ -35,10 +36,10 @@ def merge(patch: Patch, bases: Iterable[Snapshot], new: Snapshot, *, with_git: b
     """Each file is merged from the first of `bases` that its part of the patch fits."""
     result, bases = Merge(), list(bases)
     for diffs in _by_file(patch).values():
-        as_it_is = try_on(new, diffs, with_git=with_git)
+        unchanged = try_on(new, diffs, with_git=with_git)
         merged = _three_way_merge(diffs, bases, new)
-        if not as_it_is.failed and (merged is None or merged.conflicts):
-            merged = Merge(dict(as_it_is.files))
+        if not unchanged.failed and (merged is None or merged.conflicts):
+            merged = Merge(dict(unchanged.files))
         merged = merged or _hunk_by_hunk(diffs, new)
         result.files |= merged.files
         result.conflicts |= merged.conflicts
@@ -61,9 +62,8 @@ def write_patch(original: Patch, source: Snapshot, files: Files, *, with_git: bo
             for path in applied.files:
                 del left[path]
         else:
-            parts += [
-                new_diff(path) for path in sorted({p for diff in diffs for p in diff.paths} & left.keys())
-            ]
+            paths = {path for diff in diffs for path in diff.paths}
+            parts += [new_diff(path) for path in sorted(paths & left.keys())]
     body = b"".join([*parts, *map(new_diff, sorted(left))])
     # `patch` takes an empty file, but not one that holds only a preamble.
     return original.preamble + body if body else b""
@@ -78,9 +78,9 @@ def _by_file(patch: Patch) -> Mapping[str, list[FileDiff]]:
 
 
 def _three_way_merge(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: Snapshot) -> Merge | None:
-    # A patch that was saved with CRLF fits nothing, but its meaning is plain.
+    # A patch that was saved with CRLF applies nowhere, so it is also tried with LF.
     with_lf = parse(b"".join(diff.raw for diff in diffs).replace(b"\r\n", b"\n")).diffs
-    for base, form in ((base, form) for form in (diffs, with_lf) for base in bases):
+    for form, base in product((diffs, with_lf), bases):
         applied = try_on(base, form)
         if applied.failed:
             continue
@@ -141,7 +141,8 @@ def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
             content, clean = _with_rejected(content, hunk), False
     if clean and original is not None and all(diff.hunks for diff in diffs):
         return Merge({path: content})
-    content = _conflict_block(content, b"", b"") if clean else content
+    if clean:
+        content = _conflict_block(content, b"", b"")
     return Merge({path: content}, {path: Sides(None, original, content)})
 
 

@@ -28,7 +28,7 @@ class PatchFile:
 
     @cached_property
     def flaw(self) -> str | None:
-        """What keeps it from applying to any source, as the end of a sentence."""
+        """Why the patch can apply to no source at all, as the end of a sentence."""
         try:
             is_empty = not self.parsed.diffs
         except MalformedPatchError as error:
@@ -81,13 +81,13 @@ def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, Appl
 def effects(
     files: Snapshot, playbook: Playbook, onnx: Snapshot
 ) -> dict[str, Mapping[str, bytes | None] | None]:
-    """What each of the project's patches makes of onnx's files. None for one that does not apply."""
+    """onnx's files as each of the project's patches leaves them. None for a patch that does not apply."""
     trials = (pair for series in find_series(files, playbook) for pair in try_series(series, onnx))
     return {patch.path: None if trial.failed else trial.files for patch, trial in trials}
 
 
 def without_mention(listing: bytes, path: str) -> bytes:
-    """The list of patches, less one. A line that held nothing else goes too."""
+    """The list of patches without this one. A line that held nothing else is removed too."""
     document = Document.decode(listing)
     word = rf'"?[^\s"()#]*?{_mention(path)}"?'
     text = re.sub(rf"(?m)^[ \t]*{word}[ \t]*(?:#.*|\r)?\n", "", document.text)

@@ -1,11 +1,11 @@
 """Reads and writes unified diffs."""
 
-import codecs
 import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
+from orchestrator.files import UTF_8, Document, encoding_of
 from orchestrator.upstream.scratch import scratch
 
 _HUNK_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
@@ -71,12 +71,12 @@ class Patch:
 
 
 def split_lines(content: bytes) -> list[bytes]:
-    """Only at line feeds, which `bytes.splitlines` would not keep to."""
+    """Splits at line feeds only. `bytes.splitlines` also splits at a carriage return."""
     return re.findall(rb"[^\n]*\n|[^\n]+", content)
 
 
 def parse(content: bytes) -> Patch:
-    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+    mark = Document.decode(content).mark.encode()
     lines = split_lines(content.removeprefix(mark))
     found: list[tuple[int, list[bytes], list[Hunk]]] = []
     index = 0
@@ -92,8 +92,9 @@ def parse(content: bytes) -> Patch:
         found.append((start, header, hunks))
     if not found:
         if content.strip():
-            encoding = " (it is saved as UTF-16)" if b"\0" in content else ""
-            raise MalformedPatchError(f"holds no unified diff{encoding}")
+            encoding = encoding_of(content)
+            hint = "" if encoding == UTF_8 else f" (it is saved as {encoding.upper()})"
+            raise MalformedPatchError(f"holds no unified diff{hint}")
         return Patch(content, ())
     ends = [start for start, _, _ in found[1:]] + [len(lines)]
     diffs = tuple(
@@ -129,9 +130,13 @@ def _read_hunk(lines: list[bytes], start: int) -> tuple[Hunk, int]:
     index = start + 1
     while old_left or new_left:
         line = lines[index] if index < len(lines) else b""
-        # Editors strip the space from an empty line of context.
-        sign, text = (b" ", line) if line in (b"\n", b"\r\n") or line[:1] == b"\t" else (line[:1], line[1:])
-        old_left, new_left = old_left - (sign != b"+"), new_left - (sign != b"-")
+        sign, text = line[:1], line[1:]
+        if line in (b"\n", b"\r\n") or sign == b"\t":  # an editor has stripped the space of a context line
+            sign, text = b" ", line
+        if sign != b"+":
+            old_left -= 1
+        if sign != b"-":
+            new_left -= 1
         if sign not in (b" ", b"+", b"-") or min(old_left, new_left) < 0:
             raise MalformedPatchError(f"has a hunk at line {start + 1} whose line counts are wrong")
         index += 1
@@ -143,9 +148,8 @@ def _read_hunk(lines: list[bytes], start: int) -> tuple[Hunk, int]:
 
 def _paths_in(header: list[bytes]) -> tuple[str | None, str | None]:
     text = b"".join(header).decode("utf-8", "surrogateescape").replace("\r\n", "\n")
-    named = re.search(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+)", text, re.MULTILINE) or re.match(
-        r'diff --git ("?a/.+) ("?b/.+)', text
-    )
+    named = re.search(r"^--- ([^\t\n]+).*\n\+\+\+ ([^\t\n]+)", text, re.MULTILINE)
+    named = named or re.match(r'diff --git ("?a/.+) ("?b/.+)', text)
     if named is None:
         raise MalformedPatchError("has a header that names no file")
     old, new = _inside_onnx(named[1]), _inside_onnx(named[2])

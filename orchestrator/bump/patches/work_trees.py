@@ -49,13 +49,14 @@ def digests(files: Mapping[str, bytes | None]) -> dict[str, str | None]:
 
 
 def _marker_count(content: bytes | None) -> int:
-    lines = Document.detect(content or b"").text.splitlines()
+    """Zeros are dropped, so that a marker also counts in UTF-16 whose encoding was not detected."""
+    lines = Document.detect(content or b"").text.replace("\0", "").splitlines()
     return sum(bool(_MARKER.match(line)) for line in lines)
 
 
 @dataclass(frozen=True)
 class Unfinished:
-    """Why a work tree is no resolution yet. False if it is one."""
+    """Why the conflict in a work tree is not resolved yet. False if it is resolved."""
 
     left_commit: str | None = None
     """The commit that the work tree was made at, if another is checked out now."""
@@ -108,10 +109,11 @@ class WorkTree:
         if before is None or b"\0" in before:
             return content
         # What an editor adds on saving is not part of the resolution.
-        text = Document.detect(content).text
-        if b"\r\n" not in before:
-            text = text.replace("\r\n", "\n")
-        return Document.decode(before).encode(text)
+        original, saved = Document.decode(before), Document.detect(content)
+        text = saved.text if "\r\n" in original.text else saved.text.replace("\r\n", "\n")
+        if saved.mark or saved.encoding != original.encoding:
+            return original.encode(text)
+        return saved.encode(text)
 
     @cached_property
     def untracked(self) -> list[str]:
@@ -121,7 +123,7 @@ class WorkTree:
 
     @property
     def fingerprint(self) -> str:
-        """Differs once anything more is saved."""
+        """Changes whenever a person saves a change in the work tree."""
         return digest(repr((digests(self.files), self.untracked)).encode())
 
     @property
@@ -134,9 +136,10 @@ class WorkTree:
         if self._is_at_another_commit():
             return Unfinished(left_commit=record.base)
         before = self.base.read_many(files)
+        marked = [path for path in files if _marker_count(files[path]) > _marker_count(before.get(path))]
         return Unfinished(
             is_empty=not files and not record.seeded.keys() <= self._dropped,
-            marked=tuple(it for it in files if _marker_count(files[it]) > _marker_count(before.get(it))),
+            marked=tuple(marked),
             undone=tuple(sorted(record.seeded.keys() - files.keys() - self._dropped - self._settled())),
             missing=tuple(sorted({*self._paths("ls-files", "-z", "--deleted")} & before.keys())),
             untracked=tuple(self.untracked),
@@ -159,9 +162,8 @@ class WorkTree:
         """Conflicts that may have been settled in onnx's favour. A hard reset makes git forget them."""
         if self._has_stash():
             return set()
-        entries = self._paths("ls-files", "-z", "--unmerged") + self._paths(
-            "ls-files", "-z", "--resolve-undo"
-        )
+        entries = self._paths("ls-files", "-z", "--unmerged")
+        entries += self._paths("ls-files", "-z", "--resolve-undo")
         return {entry.partition("\t")[2] for entry in entries} - self._only_staged()
 
     def _has_stash(self) -> bool:
@@ -169,13 +171,14 @@ class WorkTree:
 
     def _only_staged(self) -> set[str]:
         """Files of which a person staged one version, and saved another."""
-        changes = self._paths("status", "--porcelain", "-z", "-uno", "--no-renames")
-        return {
-            path
-            for path in (change[3:] for change in changes if change[:2] in ("MM", "AM", "MD", "AD"))
-            if digest(self.base.repository.run_bytes("cat-file", "blob", f":0:{path}"))
-            != self.record.seeded.get(path)
-        }
+        paths = set()
+        for change in self._paths("status", "--porcelain", "-z", "-uno", "--no-renames"):
+            status, path = change[:2], change[3:]
+            if status in ("MM", "AM", "MD", "AD"):
+                staged = self.base.repository.run_bytes("cat-file", "blob", f":0:{path}")
+                if digest(staged) != self.record.seeded.get(path):
+                    paths.add(path)
+        return paths
 
     @property
     def is_emptied(self) -> bool:
@@ -194,7 +197,7 @@ class WorkTree:
             return not left  # git cannot read it either
 
     def other_work(self) -> str | None:
-        """What the folder holds beside `files`, which no patch takes along."""
+        """Work in the folder other than `files`. The new patch does not include it."""
         if self._has_stash():
             return "a stash"
         if commit := self._git(
@@ -208,7 +211,7 @@ class WorkTree:
 
 
 def holds_files(path: Path) -> bool:
-    """It is a file, or has one somewhere below it."""
+    """Whether the path is a file, or a folder with a file somewhere below it."""
     return path.is_file() or any(entry.is_file() for entry in path.rglob("*"))
 
 
@@ -227,7 +230,7 @@ def list_work_trees(home: Path) -> list[WorkTree]:
 
 
 def remove(folder: Path) -> None:
-    """The record goes first, so that what is left of a folder that is in use counts for nothing."""
+    """The record goes first, so that a folder which cannot be deleted completely is ignored."""
     (folder / RECORD_FILE).unlink(missing_ok=True)
     with suppress(OSError):
         remove_folder(folder)

@@ -45,7 +45,7 @@ class Found(NamedTuple):
 
 
 def find_pins(snapshot: Snapshot, playbook: Playbook) -> Found:
-    """Of two rules that find the same value, the less guarded counts."""
+    """If two rules find the same value, a rule without `only_if_current` wins."""
     table = playbook.table(BumpRules)
     rules: dict[str, PinRule | CapRule] = {f"bump.pins.{name}": rule for name, rule in table.pins.items()}
     rules |= {f"bump.caps.{name}": rule for name, rule in table.caps.items()}

@@ -68,7 +68,7 @@ class Slot:
         return self.source.line_at(self.start)
 
     def overlaps(self, other: "Slot") -> bool:
-        """Of the same file."""
+        """Both slots must be in the same file."""
         return self.start < other.end and other.start < self.end
 
 

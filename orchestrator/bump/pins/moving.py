@@ -35,7 +35,7 @@ class Decisions:
     moves: dict[Pin, dict[Slot, str]] = field(default_factory=dict)
     in_step: list[Pin] = field(default_factory=list)
     staying: dict[Pin, str] = field(default_factory=dict)
-    """Not this bump's to move, and why."""
+    """The pins that this bump must not move, with the reason."""
     waiting: list[Pin] = field(default_factory=list)
     """For a release tag, or for a candidate's wheel."""
     held: list[Pin] = field(default_factory=list)
@@ -99,7 +99,9 @@ def move_pins(
     # A tag that onnx has moved keeps its address, but not its hash.
     pins = [*decisions.moves, *(pin for pin in decisions.in_step if pin.hashes and is_new_commit)]
     hashes = _new_hashes(pins, onnx, upstream, known)
-    texts = {slot: text for each in (*decisions.moves.values(), hashes) for slot, text in each.items()}
+    texts: dict[Slot, str] = {}
+    for new_texts in (*decisions.moves.values(), hashes):
+        texts |= new_texts
     return Moved(pins, _rewrite(snapshot, texts), bool(hashes))
 
 
@@ -108,7 +110,7 @@ def _new_hashes(
 ) -> dict[Slot, str]:
     archives = {slot: archive_of(pin, slot, onnx) for pin in pins for slot in pin.hashes}
     digests = dict(known or {})
-    digests |= hash_archives(upstream, [it for it in archives.values() if it not in digests])
+    digests |= hash_archives(upstream, [archive for archive in archives.values() if archive not in digests])
     return {
         slot: digests[archive].upper() if slot.text.isupper() else digests[archive]
         for slot, archive in archives.items()

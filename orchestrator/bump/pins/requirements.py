@@ -44,7 +44,7 @@ def _obstacle(source: Source, end: int) -> str | None:
 
 
 def _without_fallbacks(pins: list[Pin]) -> list[Pin]:
-    """Of several versions that markers choose between, the older serve platforms that onnx has dropped."""
+    """If markers choose between versions, the older ones stay: they serve platforms that onnx dropped."""
     marked = {
         pin: version
         for pin in pins

@@ -26,9 +26,9 @@ def ref_named(pin: Pin, slot: Slot) -> str | None:
 
 
 def value_named(pin: Pin, slot: Slot) -> str:
-    return ref_named(pin, slot) or (
-        requirements.named_by(slot) if slot.role is Role.REQUIREMENT else slot.text
-    )
+    if ref := ref_named(pin, slot):
+        return ref
+    return requirements.named_by(slot) if slot.role is Role.REQUIREMENT else slot.text
 
 
 def disagreeing(pin: Pin, onnx: OnnxCommit) -> list[Slot]:
@@ -50,7 +50,7 @@ def _agrees(pin: Pin, slot: Slot, onnx: OnnxCommit) -> bool:
 
 
 def wanted(pin: Pin, onnx: OnnxCommit, untagged: Untagged) -> dict[Slot, str] | None:
-    """The new text of each value that changes, hashes aside. None if the pin must wait for a tag."""
+    """The new text of each value that changes, except hashes. None if the pin must wait for a tag."""
     if pin.hashes and not onnx.tag and not any(slot.role in _REF_ROLES for slot in pin.slots):
         return None  # an archive that is named after a version exists only for a release
     texts = {}
@@ -68,8 +68,10 @@ def _wanted(pin: Pin, slot: Slot, onnx: OnnxCommit, untagged: Untagged) -> str |
         case Role.REQUIREMENT:
             return requirements.rewritten(slot, onnx, untagged)
         case Role.ARCHIVE_REF:
-            short = re.match(r"v\d", slot.text)
-            return (onnx.tag if short else f"refs/tags/{onnx.tag}") if onnx.tag else onnx.commit
+            if not onnx.tag:
+                return onnx.commit
+            is_short = re.match(r"v\d", slot.text)
+            return onnx.tag if is_short else f"refs/tags/{onnx.tag}"
         case Role.VCPKG_REF:
             return _vcpkg_ref(pin, slot, onnx)
         case Role.PORT_VERSION:

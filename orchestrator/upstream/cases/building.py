@@ -38,7 +38,7 @@ class InstalledOnnx:
     version: str
     folder: str
     libraries: tuple[str, ...]
-    """The versions of those that compute the expected outputs."""
+    """The versions of the libraries that compute the expected outputs."""
     wraps_int4: bool
     """onnx's Cast cases count on it. ml_dtypes 0.7 gives 0 for a value that is out of range."""
     newest_ops: tuple[tuple[str, int], ...] = field(repr=False)
@@ -132,7 +132,7 @@ def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:
 
 
 def _generate(interpreter: Interpreter, arguments: list[str], processes: int = 1) -> dict[str, Any]:
-    """The joint answer of processes that share out the work through their common folder."""
+    """Runs the generator in processes that divide the work through a shared folder, and joins the answers."""
     with ExitStack() as stack:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True)
