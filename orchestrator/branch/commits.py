@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
 from orchestrator.git import Repository
@@ -31,6 +32,7 @@ class Commit:
     id: str
     parents: tuple[str, ...]
     author: str
+    written_at: datetime
     message: str
 
     @property
@@ -80,13 +82,14 @@ def read_commits(
 ) -> list[Commit]:
     """The commits that one of the `tips` has and no `excluded` commit has, oldest first."""
     listing = repository.read(
-        "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%B", *options,
+        "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%at%n%B", *options,
         *tips, *(f"^{commit}" for commit in excluded), "--", about=[*tips, *excluded],
     )  # fmt: skip
     commits = []
     for record in listing.split("\0")[:-1]:
-        id_, parents, author, message = record.split("\n", 3)
-        commits.append(Commit(id_, tuple(parents.split()), author, message))
+        id_, parents, author, seconds, message = record.split("\n", 4)
+        written_at = datetime.fromtimestamp(int(seconds or 0), UTC)
+        commits.append(Commit(id_, tuple(parents.split()), author, written_at, message))
     return commits
 
 

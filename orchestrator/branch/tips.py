@@ -28,6 +28,12 @@ def release_of(branch_name: str | None) -> str | None:
     return branch_name.removeprefix(PREFIX) if branch_name and branch_name.startswith(PREFIX) else None
 
 
+def known_releases(repository: Repository) -> list[str]:
+    """The releases that have an integration branch, here or on a remote."""
+    marker = f"/{PREFIX}"
+    return list(dict.fromkeys(ref.partition(marker)[2] for ref in repository.refs().commits if marker in ref))
+
+
 def default_branch(repository: Repository, remote: str) -> str | None:
     """The remote's default branch, as far as this clone knows."""
     refs, prefix = repository.refs(), f"refs/remotes/{remote}/"

@@ -255,6 +255,8 @@ class Repository:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         """Also true if both are the same commit."""
+        if older == newer:
+            return True
         return self.recall("merge-base", "--is-ancestor", older, newer, about=(older, newer)).status == 0
 
     def merge_base(self, one: str, *others: str) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from orchestrator.branch.commits import STEP_TRAILER
+from orchestrator.branch.commits import STEP_TRAILER, commits_mentioning
 from orchestrator.branch.merged import MergeState
 from orchestrator.defer.earlier import deferred_by
 from orchestrator.integration.parts import Integration
@@ -59,17 +59,12 @@ def finish(integration: Integration) -> Finished | None:
 
 def _closing(integration: Integration, tips: Sequence[str], pull: Pull | None) -> Closing:
     project, release = integration.project, integration.branch.release
-    written = project.repository.run(
-        "log", "--format=%aI", "--fixed-strings", f"--grep={STEP_TRAILER}: bump {release}", *tips, "--"
-    )
+    bumps = commits_mentioning(project.repository, [f"{STEP_TRAILER}: bump {release}"], tips)
+    beginnings = [commit.written_at for commit in bumps]
+    if pull and pull.created_at:
+        beginnings.append(datetime.fromisoformat(pull.created_at))
     now = datetime.now(UTC)
-    start = min(
-        map(
-            datetime.fromisoformat,
-            [*written.split(), *([pull.created_at] if pull and pull.created_at else [])],
-        ),
-        default=now,
-    )
+    start = min(beginnings, default=now)
     merged = datetime.fromisoformat(pull.merged_at) if pull and pull.merged_at else now
     return Closing(
         release=release,

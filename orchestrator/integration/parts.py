@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 
-from orchestrator.branch import PREFIX, release_of
+from orchestrator.branch import release_of
 from orchestrator.branch.merged import MergeState, PullRequest, Stage, merge_state, merge_state_without_branch
+from orchestrator.branch.tips import known_releases
 from orchestrator.errors import UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
@@ -137,8 +138,7 @@ def _release(project: Project, ref: str | None) -> str:
         )
     if branch := project.current_integration():
         return branch.release
-    refs = project.repository.run("for-each-ref", "--format=%(refname)", f"refs/**/{PREFIX}*").split()
-    releases = ", ".join(dict.fromkeys(ref.partition(PREFIX)[2] for ref in refs))
+    releases = ", ".join(known_releases(project.repository))
     raise UsageError(
         "The checkout is not on an integration branch.",
         f"Pass --release with one of: {releases}."
