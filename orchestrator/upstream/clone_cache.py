@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from contextlib import suppress
+from pathlib import Path
 
 from orchestrator.files import cache_folder, remove_folder, write_atomically
 from orchestrator.git import Repository
@@ -66,7 +67,11 @@ class CachedClone:
         return not self.repository.attempt("fsck", "--no-dangling", "--no-progress").status
 
     def _fingerprint(self) -> bytes:
-        files = sorted((str(path), path.stat()) for path in self._folder.rglob("*") if path.is_file())
-        stamps = [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+        stamps = []
+        for path in sorted(filter(Path.is_file, self._folder.rglob("*"))):
+            status = path.stat()
+            # git touches an object's file whenever a conflict's work tree stores the same content.
+            is_object = path.is_relative_to(self._folder / "objects")
+            stamps.append((str(path), status.st_size, 0 if is_object else status.st_mtime_ns))
         has_refs = (self._folder / "refs").is_dir()  # git needs that folder even when it is empty
         return hashlib.sha256(repr((stamps, has_refs)).encode()).hexdigest().encode()

@@ -8,10 +8,12 @@ from orchestrator.errors import ExitCode
 from orchestrator.git.remote import transfer_failure
 from orchestrator.git.repository import GitResult
 from orchestrator.upstream.refs import resolve
+from orchestrator.upstream.scratch import create_borrowing
 from orchestrator.upstream.source import Upstream
 from tests.support import repos
 from tests.support.cached_onnx import cached
 from tests.support.disks import delete_files
+from tests.support.git_trace import git_commands
 
 PACKED = {"fetch.unpackLimit": "1"}
 
@@ -78,6 +80,18 @@ def test_a_sound_cache_of_an_earlier_release_is_kept_and_serves_offline(onnx, tm
     delete_files(tmp_path / "cache", "*.sound")
 
     assert cached(tmp_path / "gone", tmp_path, monkeypatch).snapshot(commit).exists("README")
+
+
+def test_a_work_tree_that_borrows_its_objects_causes_no_full_check(onnx, tmp_path, monkeypatch):
+    upstream = cached(onnx, tmp_path, monkeypatch, PACKED)
+    resolve(upstream, "1.12.0")
+    borrower = create_borrowing(tmp_path / "conflict", upstream.repository, bare=False)
+    borrower.run("hash-object", "-w", "--stdin", stdin=b"onnx")
+
+    with git_commands() as commands:
+        resolve(cached(onnx, tmp_path, monkeypatch, PACKED), "1.12.0")
+
+    assert commands and not any(command.startswith("fsck") for command in commands)
 
 
 def test_the_users_settings_for_new_and_bare_repositories_do_not_matter(onnx, tmp_path, monkeypatch):
