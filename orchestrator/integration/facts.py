@@ -16,8 +16,8 @@ from orchestrator.cache import Cache
 from orchestrator.errors import UsageError
 from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
-from orchestrator.ops.tables import provider_names
 from orchestrator.project import Project
+from orchestrator.runtime.providers import provider_names
 from orchestrator.steps.protocol import Context, all_steps
 from orchestrator.steps.summary import Summary, reconciled, work_of
 from orchestrator.steps.work import Kind

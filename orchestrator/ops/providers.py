@@ -19,10 +19,11 @@ from orchestrator.ops.dialect import (
 from orchestrator.ops.inlining import Inliner
 from orchestrator.ops.model import NotScanned, UnknownOp
 from orchestrator.ops.registry import KernelRegistry, Registry
-from orchestrator.ops.tables import discover_tables, read_kernels
+from orchestrator.ops.tables import read_kernels
 from orchestrator.playbook.ops import OpsRules, Provider, choose_providers
 from orchestrator.runtime.kernel_doc import read_kernel_doc
 from orchestrator.runtime.kernel_types import Definitions, TypeReader
+from orchestrator.runtime.providers import discover_tables
 from orchestrator.runtime.tables import Kernel, nothing_registered, parse_table
 from orchestrator.upstream.schemas import Schemas
 from orchestrator.words import counted, listing

@@ -18,7 +18,7 @@ def register(app: typer.Typer) -> None:
 def init(session: Session, dry_run: options.DryRun = False) -> Result:
     """Write a commented pipelines.toml for this checkout."""
     from orchestrator.config import CONFIG_NAME
-    from orchestrator.integration.scaffold import draft_config, write_config
+    from orchestrator.doctor.scaffold import draft_config, write_config
     from orchestrator.project import open_checkout
 
     project = open_checkout(session.repository, session.options_to_read().playbook)
@@ -37,7 +37,7 @@ def init(session: Session, dry_run: options.DryRun = False) -> Result:
 
 def doctor(session: Session) -> Result:
     """Check the config, tokens, push access and every pipeline. Changes nothing."""
-    from orchestrator.integration.doctor import examine
+    from orchestrator.doctor.examination import examine
 
     checks = []
     for check in examine(session.project()):  # each is shown at once, since some are slow

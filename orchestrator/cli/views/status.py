@@ -13,7 +13,6 @@ from orchestrator.cli.views.next_step import next_step
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
 from orchestrator.refresh.model import BaseStatus
-from orchestrator.registry import STEPS
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
@@ -21,6 +20,7 @@ from orchestrator.report.owners import unknown_names
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import OpenItem, expectations, in_short
 from orchestrator.report.sections.failures import facts_in_report
+from orchestrator.steps.protocol import all_steps
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.triage.description import Fact, describe
 from orchestrator.words import counted, listing, shortened
@@ -163,7 +163,7 @@ def status_json(status: Status) -> dict[str, Any]:
 def summaries_json(
     summaries: Mapping[str, Summary], items: Sequence[OpenItem], ticks: Set[str] = frozenset()
 ) -> dict[str, Any]:
-    steps = {name: summaries[name].as_json() if name in summaries else None for name in STEPS}
+    steps = {name: summaries[name].as_json() if name in summaries else None for name in all_steps()}
     return {
         "ready": not items,
         "open": [item.model_dump(exclude={"group"}) for item in items],

@@ -5,8 +5,9 @@ from importlib.util import find_spec
 
 from orchestrator.branch import PREFIX, require_clean
 from orchestrator.conformance.projectfiles import read_project_file
+from orchestrator.doctor import references
 from orchestrator.errors import ExitCode, IntegrateError, UsageError
-from orchestrator.integration import references, rights
+from orchestrator.integration import rights
 from orchestrator.integration.checks import Check, warning
 from orchestrator.integration.connections import Connections
 from orchestrator.pipelines.azure.runner import AzureRunner

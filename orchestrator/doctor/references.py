@@ -15,13 +15,13 @@ from orchestrator.errors import ExitCode, did_you_mean
 from orchestrator.generate.rules import GenerateRules
 from orchestrator.git import Snapshot
 from orchestrator.integration.checks import Check, warning
-from orchestrator.ops.tables import provider_names
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.loading import defined_names
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.predict.rules import PredictRules
 from orchestrator.project import Project
+from orchestrator.runtime.providers import provider_names
 from orchestrator.upstream.op_names import parse_op_name
 from orchestrator.words import series
 

@@ -1,0 +1,1 @@
+"""Setting up: `init` writes a config, and `doctor` tries it."""
