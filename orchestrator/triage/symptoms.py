@@ -218,7 +218,8 @@ _PROCESS: Rules = (
     ),
     (
         NOT_INSTALLED,
-        r"No module named '?([\w-]+)|cannot import name '\w+' from '([\w-]+)|Cannot find module '([^'\n]+)"
+        r"No module named '?([\w-]+(?:\.\w+)*)|cannot import name '\w+' from '([\w-]+(?:\.\w+)*)"
+        r"|module '(onnx(?:\.\w+)*)' has no attribute|Cannot find module '([^'\n]+)"
         r"|([\w.+-]+): cannot open shared object file"
         r"|DLL load failed|DllNotFoundException|UnsatisfiedLinkError"
         r"|^ImportError: ",

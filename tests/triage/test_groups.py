@@ -239,3 +239,19 @@ def test_beyond_a_limit_the_smallest_causes_share_a_group_and_no_test_is_lost(mo
         "No kernel for Gelu": 2,
         "All other failed tests: unknown": 3,
     }
+
+
+@pytest.mark.parametrize(
+    ("error", "module"),
+    [
+        ("AttributeError: module 'onnx.helper' has no attribute 'pack'", "onnx.helper"),
+        ("AttributeError: module 'onnx' has no attribute 'subbyte'", "onnx"),
+        ("ModuleNotFoundError: No module named 'onnx.mapping'", "onnx.mapping"),
+        ("ImportError: cannot import name 'a' from 'onnx.reference.op_run'", "onnx.reference.op_run"),
+    ],
+)
+def test_a_name_that_onnx_removed_is_a_dependency_and_the_title_names_its_module(error, module):
+    log = f'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n{error}\n'
+    group = only_group(pipeline(failed(log)))
+
+    assert (group.category, group.title.split()[-1].strip("'")) == ("dependency", module)
