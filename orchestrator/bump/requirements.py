@@ -17,6 +17,8 @@ from orchestrator.patterns import find_all
 from orchestrator.steps.work import Todo
 from orchestrator.words import listing
 
+_FIRST_SHORT_PROTOBUF = 21
+
 
 def changed_requirements(old: Minimums, new: Minimums) -> list[Requirement]:
     added, before, now = new.added_since(old), old.versions, new.versions
@@ -32,10 +34,12 @@ def changed_requirements(old: Minimums, new: Minimums) -> list[Requirement]:
 def with_places_below(
     requirements: Sequence[Requirement], files: Snapshot, rules: BumpRules
 ) -> tuple[Requirement, ...]:
-    minimums = {it.name: Version(it.new) for it in requirements if it.new}
+    minimums = {it.name: it.new for it in requirements if it.new}
     below: dict[str, set[StatedVersion]] = {it.name: set() for it in requirements}
     for name, place in _stated_versions(files, rules) if minimums else ():
-        if name in minimums and Version(place.version) < minimums[name]:
+        if name in minimums and Version(place.version) < Version(
+            _numbered_as(place.version, name, minimums[name])
+        ):
             below[name].add(place)
     return tuple(
         it.model_copy(
@@ -43,6 +47,13 @@ def with_places_below(
         )
         for it in requirements
     )
+
+
+def _numbered_as(version: str, name: str, minimum: str) -> str:
+    """The minimum in the numbering of `version`: protobuf's release 25.1 is its Python package 4.25.1."""
+    if name == "protobuf" and Version(version).major >= _FIRST_SHORT_PROTOBUF > Version(minimum).major:
+        return minimum.partition(".")[2] or "0"
+    return minimum
 
 
 def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, StatedVersion]]:
@@ -63,7 +74,8 @@ def requirement_steps(requirements: Sequence[Requirement]) -> Iterator[Todo]:
         for path, group in groupby(requirement.below, lambda place: place.path):
             first, *others = group
             also = listing([f"{it.version} at line {it.line}" for it in others])
-            change = f"from {first.version} to {requirement.new} or later"
+            minimum = _numbered_as(first.version, requirement.name, requirement.new or "")
+            change = f"from {first.version} to {minimum} or later"
             yield Todo(
                 id=f"requirement-{requirement.name}-{requirement.new}-{path}",
                 title=f"Raise {requirement.label} {change}: {path}:{first.line}",

@@ -3,9 +3,12 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator.bump.minimums import minimums_in
-from orchestrator.bump.requirements import changed_requirements
-from orchestrator.bump.rules import RequirementRule, TodoRule
+from orchestrator.bump.model import Requirement
+from orchestrator.bump.requirements import changed_requirements, requirement_steps, with_places_below
+from orchestrator.bump.rules import BumpRules, RequirementRule, TodoRule
 from orchestrator.bump.todo import TodoContext, playbook_steps
+from orchestrator.git import Repository, Snapshot
+from orchestrator.playbook import load_playbook
 from orchestrator.upstream.refs import OnnxCommit
 from tests.bump.sample_project import REQUIREMENTS
 from tests.support.repos import commit
@@ -102,3 +105,22 @@ def test_a_playbook_can_ask_for_a_check_when_the_requirements_change():
 def test_a_lowered_minimum_is_no_new_requirement():
     old, new = {"requirements.txt": "numpy>=1.26\nsix>=1"}, {"requirements.txt": "numpy>=1.23.2\nsix>=2"}
     assert changes(old, new) == {"six": ("1", "2", False)}
+
+
+def test_scripts_that_build_protobuf_are_compared_in_their_own_numbering(project):
+    scripts = {
+        "requirements.txt": "protobuf==4.22.1\n",
+        "utils/install-protobuf.cmd": "REM protobuf_version=1.0\r\nset protobuf_version=22.1\r\n",
+        "utils/clone.sh": "git clone -b v3.20.3 https://github.com/protocolbuffers/protobuf.git\n",
+        "docker/Dockerfile.llvm": "ARG PROTOBUF_VERSION=25.1\n",
+    }
+    files = Snapshot(Repository(project.repo), commit(project.repo, scripts))
+    needed = [Requirement(name="protobuf", old="3.20.2", new="4.25.1")]
+
+    steps = requirement_steps(with_places_below(needed, files, load_playbook("onnx-mlir").table(BumpRules)))
+
+    assert [step.title.removeprefix("Raise protobuf from ") for step in steps] == [
+        "4.22.1 to 4.25.1 or later: requirements.txt:1",
+        "3.20.3 to 4.25.1 or later: utils/clone.sh:1",
+        "22.1 to 25.1 or later: utils/install-protobuf.cmd:2",
+    ]
