@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from packaging.version import Version
+
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.series import find_series, try_series
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.moving import raised
+from orchestrator.bump.pins.requirements import as_version
 from orchestrator.bump.pins.values import archive_of, disagreeing, ref_named, value_named, wanted
+from orchestrator.bump.removed.model import Removal
+from orchestrator.bump.removed.search import find_removed
 from orchestrator.bump.rules import BumpRules
+from orchestrator.bump.sources import Sources
+from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.redaction import printable
@@ -16,6 +23,9 @@ from orchestrator.steps.protocol import all_steps
 from orchestrator.upstream.archives import hash_archives
 from orchestrator.upstream.refs import OnnxCommit, describe
 from orchestrator.values import Value
+
+_RELEASES_BACK = 10
+"""How many minor releases of onnx are searched for what it removed. That is about four years."""
 
 
 class Discrepancy(Value):
@@ -28,6 +38,8 @@ class CheckResult(Value):
     onnx: OnnxCommit
     problems: tuple[Discrepancy, ...]
     warnings: tuple[Discrepancy, ...]
+    removed: tuple[Removal, ...] = ()
+    """What an earlier onnx had, the pinned one lacks, and the project uses. Each use is also a warning."""
     pins: int
     patches: int
     """How many of each were compared."""
@@ -66,15 +78,53 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
         warnings.append(_at(slot, f"caps the opset at {slot.text}, but onnx has {top_opset}"))
     for name, path in idle_rules.items():
         warnings.append(Discrepancy(path=path, message=f"holds nothing that the playbook's {name} finds"))
+    removed, removal_warnings = _check_removed(project, files, onnx)
+    warnings += removal_warnings
     for step in all_steps().values():
         warnings += [Discrepancy(path=path, message=text) for path, text in step.check(project, files, onnx)]
     return CheckResult(
         onnx=onnx,
         problems=tuple(problems),
         warnings=tuple(warnings),
+        removed=removed,
         pins=len(pins),
         patches=sum(map(len, series)),
     )
+
+
+def _check_removed(
+    project: Project, files: Snapshot, onnx: OnnxCommit
+) -> tuple[tuple[Removal, ...], list[Discrepancy]]:
+    playbook = project.playbook
+    sources = Sources(files, playbook.table(BumpRules).removed.exclude)
+    try:
+        olds = _earlier_onnx(project, onnx)
+        removed = find_removed(sources, playbook.submodule, olds, project.upstream.snapshot(onnx.commit))
+    except UsageError as error:
+        message = f"could not be checked for what it removed. {error}"
+        return (), [Discrepancy(path=playbook.submodule, message=message)]
+    return removed, [
+        Discrepancy(path=use.path, line=use.line, message=f"uses {removal.label}, which was {removal.fate}")
+        for removal in removed
+        for use in removal.uses
+    ]
+
+
+def _earlier_onnx(project: Project, onnx: OnnxCommit) -> list[Snapshot]:
+    """The pins before this work, then past releases: a use can be years stale, and CI has no history."""
+    upstream, submodule = project.upstream, project.playbook.submodule
+    pins = [
+        Snapshot(project.repository, commit).gitlink(submodule)
+        for commit in (project.repository.head(), project.fork_point())
+    ]
+    releases = {
+        version: tag
+        for tag in upstream.repository.run("tag", "--list", "v*.0").split()
+        if (version := as_version(tag))
+    }
+    earlier = sorted((version for version in releases if version < Version(onnx.version)), reverse=True)
+    revisions = [*filter(None, pins), *(releases[version] for version in earlier[:_RELEASES_BACK])]
+    return [upstream.snapshot(commit) for commit in map(upstream.repository.commit_of, revisions) if commit]
 
 
 def _at(slot: Slot, message: str) -> Discrepancy:

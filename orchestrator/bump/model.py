@@ -8,6 +8,7 @@ from pydantic import Field
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
+from orchestrator.bump.removed.model import Removal
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import MANAGER, Doubt, Kind, Task, Todo, Urgency, WorkItem
 from orchestrator.upstream.commits import UpstreamCommit
@@ -102,6 +103,8 @@ class BumpSummary(Summary):
     near_misses: tuple[NearMiss, ...] = ()
     reminders: tuple[Reminder, ...] = ()
     requirements: tuple[Requirement, ...] = ()
+    removed: tuple[Removal, ...] = ()
+    """What onnx no longer has and the project uses. People see each as a to-do."""
     notes: tuple[str, ...] = ()
     picked_up: tuple[UpstreamCommit, ...] = ()
     """What the release branch gained after the integration's first bump, oldest first."""

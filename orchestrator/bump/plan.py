@@ -117,6 +117,7 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,
         requirements=follow_ups.requirements,
+        removed=follow_ups.removed,
         notes=tuple(notes),
         picked_up=pinned.picked_up(old.commit if state.bumps else None, onnx.commit),
     )

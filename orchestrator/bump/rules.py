@@ -110,6 +110,11 @@ class TodoRule(Section):
     """Globs. It is ticked once the branch has changed every file that they match."""
 
 
+class RemovedRule(Section):
+    exclude: tuple[RepoPath, ...] = ()
+    """Files that do not use the pinned onnx, such as examples with an onnx of their own."""
+
+
 class BumpRules(Section):
     untagged: Untagged = "published"
     """What becomes of `onnx==` for a commit with no release tag."""
@@ -121,6 +126,7 @@ class BumpRules(Section):
     patches: dict[str, PatchRule] = Field(default_factory=dict)
     reminders: FileRule | None = None
     """Where to look for comments and skips that wait for an onnx version."""
+    removed: RemovedRule = Field(default_factory=RemovedRule)
     requirements: dict[str, RequirementRule] = Field(default_factory=dict)
     todo: dict[str, TodoRule] = Field(default_factory=dict)
 

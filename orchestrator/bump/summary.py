@@ -47,6 +47,7 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,
         requirements=follow_ups.requirements,
+        removed=follow_ups.removed,
         notes=(*hash_notes(hashes_source(state)), *follow_ups.notes),
         picked_up=pinned.picked_up(state.bumps[0].onnx_commit if state.bumps else None, onnx.commit),
     )

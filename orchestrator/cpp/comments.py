@@ -37,6 +37,11 @@ def blank_comments(text: str) -> str:
     return blank_spans(text, (match.span() for match in matches if text[match.start()] == "/"))
 
 
+def blank_literals(text: str) -> str:
+    """Blanks strings and characters too."""
+    return _COMMENT_OR_LITERAL.sub(lambda match: blank(match[0]), text)
+
+
 def blank_disabled(code: str) -> str:
     """Blanks what stands between an `#if 0` and its `#else` or `#endif`. The directives stay."""
     if not _DISABLED.search(code):

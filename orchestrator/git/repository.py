@@ -301,7 +301,7 @@ class Repository:
         if not wanted:
             return {}
         self.prefetch(wanted)
-        output = self.run_bytes("cat-file", "--batch", stdin=_as_lines(wanted))
+        output = self.run_bytes("cat-file", "--batch", "--buffer", stdin=_as_lines(wanted))
         contents, position = {}, 0
         for id_ in wanted:
             end = output.index(b"\n", position)
@@ -317,7 +317,9 @@ class Repository:
         if not wanted:
             return {}
         self.prefetch(wanted)
-        lines = self.run("cat-file", "--batch-check=%(objectsize)", stdin=_as_lines(wanted)).split("\n")
+        lines = self.run(
+            "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=_as_lines(wanted)
+        ).split("\n")
         return {id_: int(size) for id_, size in zip(wanted, lines, strict=True) if size.isdigit()}
 
     @cached_property

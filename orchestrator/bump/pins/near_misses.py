@@ -7,7 +7,7 @@ from itertools import islice
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from orchestrator.bump.model import NearMiss
-from orchestrator.bump.pins.finders import MAX_FILE_BYTES, find_archives
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES, files_of, find_archives
 from orchestrator.bump.pins.model import Pin, Source
 from orchestrator.bump.pins.requirements import NAME, find_requirements, is_commented
 from orchestrator.bump.pins.values import disagreeing
@@ -24,6 +24,11 @@ _SEARCH_STRINGS = (
 )
 _CLAUSE = r"(?:[<>~!=]=|[<>])[ \t]*\d[\w.*]*"
 _RANGE = re.compile(rf"{NAME}[ \t]*(?P<range>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE}){{0,9}})", re.IGNORECASE)
+_BARE_LINE = re.compile(rf"^[ \t]*{NAME}[ \t]*(?:[;#\r]|$)", re.IGNORECASE | re.MULTILINE)
+_BARE_ARGUMENT = re.compile(
+    rf"\bpip[\d.]* +install\b(?:[^\n&|;]|[\\^`]\r?\n){{0,500}}?"
+    rf"[ \t][\"']?{NAME}[\"']?(?=\s|$)(?![ \t]*[<>=~!@])"
+)
 
 
 def find_near_misses(
@@ -48,7 +53,26 @@ def find_near_misses(
         for miss in islice(_look_alikes(source, reason, old, new), _MAX_PER_FILE):
             if (path, miss.line) not in known:
                 misses.setdefault((path, miss.line), miss)
+    for miss in _without_a_version(snapshot, rules):
+        misses.setdefault((miss.path, miss.line), miss)
     return tuple(miss for _, miss in sorted(misses.items()))
+
+
+def _without_a_version(snapshot: Snapshot, rules: BumpRules) -> Iterator[NearMiss]:
+    """Only where the playbook expects pins that always follow the submodule, which is in CI."""
+    for rule in rules.pins.values():
+        if rule.kind != "requirement" or rule.only_if_current:
+            continue
+        for path, content in snapshot.read_up_to(MAX_FILE_BYTES, files_of(rule, snapshot, rules)).items():
+            shape = _BARE_LINE if path.endswith((".txt", ".in")) else _BARE_ARGUMENT
+            if shape is _BARE_ARGUMENT and not (b"pip" in content and b" onnx" in content.replace(b'"', b"")):
+                continue
+            source = Source(path, Document.detect(content).text)
+            for found in islice(shape.finditer(source.text), _MAX_PER_FILE):
+                if not is_commented(source, found.start("name")):
+                    yield _miss(
+                        source, *found.span("name"), "no version, so it takes each release on its first day"
+                    )
 
 
 def _look_alikes(source: Source, reason: str, old: OnnxCommit, new: OnnxCommit) -> Iterator[NearMiss]:
