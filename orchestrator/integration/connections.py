@@ -63,8 +63,9 @@ class Connections:
     def runners(self) -> list[Runner]:
         """Workflows come last, so that a configured pipeline keeps its name when a workflow shares it."""
         config = self._project.config
-        workflows = [ActionsRunner(self.github)] if self.github and config.follows_workflows else []
-        return [*self.configured_runners, *workflows]
+        if not (self.github and config.follows_workflows):
+            return self.configured_runners
+        return [*self.configured_runners, ActionsRunner(self.github, self._project.repository.is_ancestor)]
 
     def allow_onnx_of(self, commit: str) -> None:
         """Records that the user asked for this commit's pipelines, so that a watch can start them too."""

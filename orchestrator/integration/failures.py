@@ -1,12 +1,11 @@
 """Between the scheduler and triage: failed runs are read and kept, and rounds become groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from orchestrator.integration.state import Store
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.ledger import Attempt, Diagnosis, Ledger, PipelineRecord, Round
-from orchestrator.pipelines.model import RunState
-from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.model import Pipeline, RunState
 from orchestrator.playbook import Playbook
 from orchestrator.triage.model import AttemptFindings, Failure, PipelineFindings
 from orchestrator.triage.reading import is_transient, read_evidence
@@ -37,8 +36,8 @@ class Failures:
             if attempt.finding and self._store.failures(attempt.finding.id) is None:
                 attempt.finding = None
 
-    def of_round(self, round_: Round, pipeline_set: PipelineSet) -> list[PipelineFindings]:
-        return [self._of_record(pipeline.name, round_.record_of(pipeline.key)) for pipeline in pipeline_set]
+    def of_round(self, round_: Round, pipelines: Iterable[Pipeline]) -> list[PipelineFindings]:
+        return [self._of_record(pipeline.name, round_.record_of(pipeline.key)) for pipeline in pipelines]
 
     def _of_record(self, name: str, record: PipelineRecord) -> PipelineFindings:
         attempts = [self._of_attempt(attempt) for attempt in record.history]

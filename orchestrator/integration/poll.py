@@ -9,20 +9,22 @@ from orchestrator.branch.merged import MergeState
 from orchestrator.errors import OutageError
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
+from orchestrator.integration.pipeline_status import IdleWorkflow, PipelineStatus
 from orchestrator.integration.state import State
 from orchestrator.integration.verdict import (
     Obstacle,
-    PipelineStatus,
-    Reason,
     Situation,
     Verdict,
     blocked,
+    of_the_workflows,
     verdict_of,
 )
 from orchestrator.pipelines.decisions import Policy, is_overridden
-from orchestrator.pipelines.model import Revision
+from orchestrator.pipelines.model import Pipeline, Revision, Run
 from orchestrator.pipelines.pipeline_set import PipelineSet
+from orchestrator.pipelines.poller import first_queued
 from orchestrator.pipelines.scheduler import Scheduler
+from orchestrator.pipelines.workflow_file import Starts, when_it_starts
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import with_fixes
@@ -100,50 +102,83 @@ class Poll:
         pull = self.state.pull_request
         return "missing" if pull is None or self.needs_another_pull_request() else pull.state
 
-    def statuses(self) -> list[PipelineStatus]:
+    def statuses(self) -> list[PipelineStatus | IdleWorkflow]:
         scheduler, steps = self.scheduler, self.scheduler.steps()
-        return [
-            PipelineStatus(pipeline, scheduler.round.record_of(pipeline.key), steps[pipeline.key])
-            for pipeline in scheduler.pipeline_set
-        ]
+        workflows_may_start = self._workflows_may_start()
+        found: list[PipelineStatus | IdleWorkflow] = []
+        for pipeline in scheduler.pipeline_set:
+            record = scheduler.round.record_of(pipeline.key)
+            if pipeline.starts_itself and not record.has_run:
+                found.append(self._idle_workflow(pipeline, workflows_may_start))
+            else:
+                found.append(PipelineStatus(pipeline, record, steps[pipeline.key]))
+        return found
+
+    def _idle_workflow(self, pipeline: Pipeline, may_still_start: bool) -> IdleWorkflow:
+        last, starts = self.state.ledger.last_run_of(pipeline.key), Starts.FOR_SOME_COMMITS
+        if last and pipeline.workflow:
+            repository = self.integration.project.repository
+            starts = when_it_starts(pipeline.workflow, repository, self.facts.commit, last.run.commit)
+        skipped = self.scheduler.round.record_of(pipeline.key).current
+        return IdleWorkflow(pipeline, skipped, last, starts, may_still_start)
 
     def verdict(self) -> Verdict:
         scheduler = self.scheduler
-        has_workflows = any(pipeline.starts_itself for pipeline in scheduler.pipeline_set)
+        expectations = [status.expectation() for status in self.statuses()]
+        if self.integration.project.config.follows_workflows:
+            expectations += of_the_workflows(
+                any_has_started=bool(self._workflow_runs()), more_may_start=self._workflows_may_start()
+            )
         situation = Situation(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.blocked_reason,
             overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
-            workflows_missing=self.integration.project.config.follows_workflows and not has_workflows,
-            workflows_may_come=not has_workflows and self._workflows_may_come(),
+            conflicts_with=self.base.branch if self.base.conflicts else None,
         )
-        statuses = self.statuses()
-        verdict = verdict_of(statuses, situation)
-        is_idle = not any(status.record.state.is_active for status in statuses)
+        verdict = verdict_of(expectations, situation)
+        records = [scheduler.round.record_of(pipeline.key) for pipeline in scheduler.pipeline_set]
+        is_idle = not any(record.state.is_active for record in records)
         if verdict.state == "running" and is_idle and self.merge.is_done:
             return blocked(Obstacle.MERGED)
-        if situation.workflows_missing and self.is_started and self.base.conflicts:
-            conflict = Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (self.base.why_no_workflows,))
-            return replace(verdict, reasons=(*verdict.reasons, conflict))
         return verdict
 
-    def _workflows_may_come(self) -> bool:
+    def _workflow_runs(self) -> list[Run]:
+        runs: list[Run] = []
+        for pipeline in self.scheduler.pipeline_set:
+            if pipeline.starts_itself:
+                runs += self.scheduler.round.record_of(pipeline.key).runs.values()
+        return runs
+
+    def _workflows_may_start(self) -> bool:
+        """For `trigger_wait_seconds` after the push, the first run, and the pull request's opening."""
+        scheduler, pull = self.scheduler, self.state.pull_request
+        config = self.integration.project.config
+        if not (config.follows_workflows and config.trigger_wait) or self.merge.is_done:
+            return False
+        first_run = first_queued(self._workflow_runs())
+        events = [first_run, pull.opened_at if pull else None]
+        if not scheduler.round.pushed_earlier:
+            events.append(scheduler.round.started_at)
+        elif first_run is None:
+            events = [self._guess_time_of_push()]
+        return scheduler.pipelines_listed_at < max(filter(None, events)) + scheduler.policy.trigger_wait
+
+    def _guess_time_of_push(self) -> datetime:
         """A fresh clone must not restart the wait. A push shows in the pull request's time of change."""
-        scheduler, project, pull = self.scheduler, self.integration.project, self.state.pull_request
-        since = scheduler.round.started_at
-        if scheduler.round.pushed_earlier and project.config.follows_workflows:
-            seconds = project.repository.run(
-                "log", "-1", "--no-show-signature", "--format=%ct", self.facts.commit
-            )
-            committed = datetime.fromtimestamp(int(seconds), UTC)
-            since = min(since, max(committed, (pull and pull.updated_at) or committed))
-        return scheduler.now() < since + scheduler.policy.trigger_wait
+        repository, pull = self.integration.project.repository, self.state.pull_request
+        seconds = repository.run("log", "-1", "--no-show-signature", "--format=%ct", self.facts.commit)
+        pushed = datetime.fromtimestamp(int(seconds), UTC)
+        if pull and pull.updated_at:
+            pushed = max(pushed, pull.updated_at)
+        return min(pushed, self.scheduler.round.started_at)
 
     def report(self) -> Report:
         scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
         failures, pull = self.integration.failures, self.state.pull_request
-        current = failures.of_round(scheduler.round, scheduler.pipeline_set)
+        rows = [row for status in self.statuses() if (row := status.row())]
+        pipelines = [scheduler.pipeline_set.named(row.name) for row in rows]
+        current = failures.of_round(scheduler.round, pipelines)
         earlier = self.state.ledger.before(facts.commit)
         report = Report(
             release=self.integration.branch.release,
@@ -159,9 +194,9 @@ class Poll:
             merge=self.merge,
             unreadable=facts.unreadable,
             base=self.base,
-            pipelines=tuple(status.row() for status in self.statuses()),
+            pipelines=tuple(rows),
             groups=tuple(group_failures(current)),
-            changes=compare(failures.of_round(earlier, scheduler.pipeline_set), current) if earlier else None,
+            changes=compare(failures.of_round(earlier, pipelines), current) if earlier else None,
             commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),
             old=facts.old,
             new=facts.new,
@@ -226,7 +261,7 @@ def scheduler_for(
         approval_wait=timedelta(seconds=config.approval_check),
     )
     return Scheduler(
-        PipelineSet(integration.connections.runners, revision if is_pushed else None),
+        PipelineSet(integration.connections.runners, revision if is_pushed else None, state.ledger.workflows),
         revision,
         state.ledger,
         policy,

@@ -1,24 +1,18 @@
-"""Given these runs, where does the integration stand? Green takes a pass from every pipeline that ran."""
+"""Where does a round stand? It starts from what is expected of the commit, and each needs its evidence.
 
-from collections.abc import Sequence
+Pure: no clock, no service.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 
-from pydantic import ValidationError
-
-from orchestrator.conformance.provenance import Provenance
-from orchestrator.pipelines.decisions import Launch, Wait, is_under_way
-from orchestrator.pipelines.ledger import PipelineRecord
-from orchestrator.pipelines.model import Pipeline, RunState
-from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
-from orchestrator.report.model import EarlierAttempt, PipelineRow, State
-from orchestrator.tracing.model import Findings
-from orchestrator.values import Value
-from orchestrator.words import counted, series
+from orchestrator.report.model import State
+from orchestrator.words import series
 
 
 class Obstacle(Enum):
-    """Why a round is blocked, or will be. The values are the words for it."""
+    """Why a round is not green. The values are the words for it."""
 
     BRANCH_IS_GONE = "The branch is not on the remote. It may have been merged or deleted."
     MERGED = "The branch is merged, so nothing more is queued. `integrate queue` overrides that."
@@ -30,8 +24,10 @@ class Obstacle(Enum):
     NOT_QUEUED = "Nothing is queued yet. `integrate queue` starts the pipelines."
     APPROVAL = "{} {} for someone's approval."
     PIPELINE_WAITS = "{} waits: {}."
+    WORKFLOW_NOT_RUN = "{} has not run for this commit: {}."
+    MORE_WORKFLOWS_MAY_START = "More workflows may still start."
     NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
-    CONFLICT_STOPS_WORKFLOWS = "{0}"
+    CONFLICT_STOPS_WORKFLOWS = "GitHub starts no pull_request workflow while the branch conflicts with {}."
     ALL_SKIPPED = "Every workflow was skipped, so nothing was tested."
 
 
@@ -41,96 +37,43 @@ class Reason:
     details: tuple[str, ...] = ()
 
 
-class _NodeTestResult(Value):
-    """The result of a conformance pipeline's run."""
-
-    tested: Provenance
-    findings: Findings | None = None
+class Standing(Enum):
+    MET = auto()
+    """By a result for this commit."""
+    WAIVED = auto()
+    """Its own conditions say that it does not apply to this commit, and no failure of it stands."""
+    UNDER_WAY = auto()
+    """It will get a result with nobody's help."""
+    TOO_EARLY = auto()
+    """Only time can settle it. That holds back a green round, and no other verdict."""
+    FAILED = auto()
+    AWAITS_APPROVAL = auto()
+    STUCK = auto()
+    """Nothing will settle it until a person acts."""
 
 
 @dataclass(frozen=True)
-class PipelineStatus:
-    """One pipeline, with what the scheduler would do about it."""
+class Expectation:
+    """One thing that must hold before the round is green."""
 
-    pipeline: Pipeline
-    record: PipelineRecord
-    step: Launch | Wait | None
-
-    @property
-    def is_under_way(self) -> bool:
-        return is_under_way(self.record, self.step)
-
-    def row(self) -> PipelineRow:
-        record, current, duplicates = self.record, self.record.current, self.record.duplicates
-        earlier = [attempt for attempt in record.history[:-1] if attempt.run.id not in duplicates]
-        notes = self._notes_on_the_state()
-        for run_id in sorted(record.not_cancelled):
-            notes += noted(NoteKind.NOT_CANCELLED, run_id)
-        is_advice = False
-        if result := self._node_test_result():
-            is_advice = result.tested.is_advice
-            notes += noted(NoteKind.TEXT, result.tested.note)
-        elif self.pipeline.config and self.pipeline.config.conformance and record.state is RunState.PASSED:
-            is_advice = True  # the first release did not record what a run had tested
-            notes += noted(NoteKind.RUNTIME_NOT_RECORDED)
-        return PipelineRow(
-            name=self.pipeline.name,
-            key=self.pipeline.key,
-            state=record.state,
-            notes=notes + self._notes_on_ignored_runs(),
-            tested=result.tested if result else None,
-            is_advice=is_advice,
-            node_tests=self.pipeline.config is not None and self.pipeline.config.node_tests,
-            is_local=self.pipeline.is_local,
-            findings=result.findings if result else None,
-            may_recover=self.is_under_way or record.has_unread_failure,
-            url=current.run.url if current else "",
-            attempts=record.attempt_count,
-            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in earlier),
-        )
-
-    def _node_test_result(self) -> _NodeTestResult | None:
-        record, current = self.record, self.record.current
-        if not (current and current.run.result and record.state.has_result) or record.refusal:
-            return None
-        try:
-            return _NodeTestResult.model_validate(current.run.result)
-        except ValidationError:
-            return None
-
-    def _notes_on_the_state(self) -> Notes:
-        current = self.record.current
-        if self.record.refusal:
-            return noted(NoteKind.NOT_QUEUED)
-        if self.record.awaits_approval:
-            return noted(NoteKind.AWAITING_APPROVAL)
-        if isinstance(self.step, Wait):
-            return self.step.reason
-        if current is None:
-            return ()
-        if isinstance(self.step, Launch):
-            return noted(NoteKind.TO_BE_REQUEUED)
-        return current.run.notes
-
-    def _notes_on_ignored_runs(self) -> Notes:
-        if not self.record.ignored:
-            return ()
-        *older, newest = self.record.ignored
-        if older:
-            others = counted(len(older), "earlier run")
-            return noted(NoteKind.RUNS_IGNORED, newest.run.id, others, newest.reason)
-        return noted(NoteKind.RUN_IGNORED, newest.run.id, newest.reason)
+    subject: str
+    standing: Standing
+    evidence: str = ""
+    """The address of the run that the standing rests on."""
+    reason: Reason | None = None
 
 
 @dataclass(frozen=True)
 class Situation:
-    started: bool
-    branch_is_gone: bool
-    unbuildable: str | None
-    overridden: bool
-    workflows_missing: bool
-    """GitHub Actions is followed, and has no run for the commit."""
-    workflows_may_come: bool
+    """What can keep the expectations from being tested at all."""
+
+    started: bool = True
+    branch_is_gone: bool = False
+    unbuildable: str | None = None
+    """Why the commit is known not to build."""
+    overridden: bool = False
+    conflicts_with: str | None = None
+    """The base branch, if the branch conflicts with it."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +81,7 @@ class Verdict:
     state: State
     reasons: tuple[Reason, ...] = ()
     needs_a_person: bool = False
+    expectations: tuple[Expectation, ...] = ()
 
     @property
     def reason(self) -> str:
@@ -151,36 +95,75 @@ def blocked(obstacle: Obstacle, *details: str, needs_a_person: bool = False) -> 
     return Verdict("blocked", (Reason(obstacle, details),), needs_a_person)
 
 
-def verdict_of(statuses: Sequence[PipelineStatus], situation: Situation) -> Verdict:
+def of_the_workflows(*, any_has_started: bool, more_may_start: bool) -> list[Expectation]:
+    """What is expected of GitHub Actions as a whole. No list says which workflows a commit will start."""
+    subject = "GitHub Actions"
+    if any_has_started and more_may_start:
+        return [Expectation(subject, Standing.TOO_EARLY, reason=Reason(Obstacle.MORE_WORKFLOWS_MAY_START))]
+    if any_has_started:
+        return []
+    if more_may_start:
+        return [Expectation(subject, Standing.UNDER_WAY)]
+    return [Expectation(subject, Standing.STUCK, reason=Reason(Obstacle.NO_WORKFLOWS))]
+
+
+def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Verdict:
+    """Green takes at least one expectation that is met, and none that is open."""
+    if verdict := _before_any_run(expectations, situation):
+        return verdict
+    standings = {expectation.standing for expectation in expectations}
+    reasons = _reasons(expectations, situation)
+    is_red = bool(standings & {Standing.FAILED, Standing.AWAITS_APPROVAL})
+    state: State
+    if Standing.UNDER_WAY in standings:
+        state = "running"
+    elif Standing.FAILED in standings:
+        state = "failed"
+    elif situation.unbuildable:
+        state, reasons = "blocked", [Reason(Obstacle.UNBUILDABLE, (situation.unbuildable,))]
+    elif standings & {Standing.AWAITS_APPROVAL, Standing.STUCK}:
+        state = "blocked"
+    elif Standing.TOO_EARLY in standings:
+        state, reasons = "running", _reasons_of(expectations, Standing.TOO_EARLY)
+    elif Standing.MET in standings:
+        state = "green"
+    else:
+        state, reasons = "blocked", [Reason(Obstacle.ALL_SKIPPED)]
+    if state == "blocked" and not reasons:
+        reasons = _reasons_of(expectations, Standing.STUCK)[:1]
+    return Verdict(state, tuple(reasons), is_red or state == "blocked", tuple(expectations))
+
+
+def _before_any_run(expectations: Sequence[Expectation], situation: Situation) -> Verdict | None:
     if situation.branch_is_gone:
         return blocked(Obstacle.BRANCH_IS_GONE)
     if situation.unbuildable and not situation.overridden:
         return blocked(Obstacle.HELD_BACK, situation.unbuildable, needs_a_person=True)
-    if not statuses and not situation.workflows_missing:
+    if not expectations:
         return blocked(Obstacle.NO_PIPELINES)
     if not situation.started:
         return blocked(Obstacle.NOT_QUEUED)
-    reasons: list[Reason] = []
-    if held := [status.pipeline.name for status in statuses if status.record.awaits_approval]:
-        reasons.append(Reason(Obstacle.APPROVAL, (series(held, 3), "wait" if held[1:] else "waits")))
-    awaits_workflows = situation.workflows_missing and situation.workflows_may_come
-    if situation.workflows_missing and not awaits_workflows:
-        reasons.append(Reason(Obstacle.NO_WORKFLOWS))
-    failed = any(status.record.went_wrong and not status.is_under_way for status in statuses)
-    if awaits_workflows or any(status.is_under_way for status in statuses):
-        return Verdict("running", tuple(reasons), failed or bool(held))
-    if failed:
-        return Verdict("failed", tuple(reasons), True)
-    if situation.unbuildable:
-        return blocked(Obstacle.UNBUILDABLE, situation.unbuildable, needs_a_person=True)
-    stuck = [
-        Reason(Obstacle.PIPELINE_WAITS, (status.pipeline.name, words(status.step.reason)))
-        for status in statuses
-        if isinstance(status.step, Wait) and not held
+    return None
+
+
+def _reasons(expectations: Sequence[Expectation], situation: Situation) -> list[Reason]:
+    """The first reason of each kind. That one pipeline waits for another is in its own row already."""
+    reasons: dict[Obstacle, Reason] = {}
+    held = [expected.subject for expected in expectations if expected.standing is Standing.AWAITS_APPROVAL]
+    if held:
+        verb = "waits" if len(held) == 1 else "wait"
+        reasons[Obstacle.APPROVAL] = Reason(Obstacle.APPROVAL, (series(held, 3), verb))
+    for reason in _reasons_of(expectations, Standing.STUCK):
+        if reason.obstacle is not Obstacle.PIPELINE_WAITS:
+            reasons.setdefault(reason.obstacle, reason)
+    if situation.conflicts_with and reasons.keys() & {Obstacle.NO_WORKFLOWS, Obstacle.WORKFLOW_NOT_RUN}:
+        return [*reasons.values(), Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (situation.conflicts_with,))]
+    return list(reasons.values())
+
+
+def _reasons_of(expectations: Iterable[Expectation], standing: Standing) -> list[Reason]:
+    return [
+        expectation.reason
+        for expectation in expectations
+        if expectation.standing is standing and expectation.reason
     ]
-    reasons = stuck[:1] + reasons
-    if reasons:
-        return Verdict("blocked", tuple(reasons), True)
-    if not any(status.record.state is RunState.PASSED for status in statuses):
-        return blocked(Obstacle.ALL_SKIPPED, needs_a_person=True)
-    return Verdict("green")

@@ -3,15 +3,16 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
 from orchestrator.config import name_key
 from orchestrator.errors import CredentialError
-from orchestrator.pipelines.actions_evidence import collect_evidence
+from orchestrator.pipelines.actions_evidence import collect_evidence, job_states
 from orchestrator.pipelines.evidence import Evidence
-from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.jobs import failed_jobs, is_skipped
+from orchestrator.pipelines.model import Jobs, JobState, Pipeline, Progress, Revision, Run, RunState, Workflow
 from orchestrator.pipelines.notes import NoteKind, Notes, noted
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
@@ -20,6 +21,7 @@ from orchestrator.services.retry import DeniedError, RefusedError, write_once
 log = logging.getLogger(__name__)
 
 BASE_PAGES = 5
+_KEY_PREFIX = "actions:"
 
 _BY_CONCLUSION: dict[str, tuple[RunState, Notes]] = {
     "success": (RunState.PASSED, ()),
@@ -36,47 +38,86 @@ _BY_CONCLUSION: dict[str, tuple[RunState, Notes]] = {
 class ActionsRunner:
     """A pipeline is a workflow and an event: a green `push` run must not hide a red `pull_request` run."""
 
-    def __init__(self, client: GitHubClient) -> None:
+    def __init__(
+        self, client: GitHubClient, is_earlier: Callable[[str, str], bool] = lambda _a, _b: False
+    ) -> None:
+        """`is_earlier(a, b)` says whether commit b was built on commit a."""
         self._workflows = client.workflows
+        self._is_earlier = is_earlier
         self._has_warned = False
+        self._history: list[WorkflowRun] | None = None
+        """All runs of the branch. They are read once, and later polls read only the newest."""
+        self._has_listed_history = False
+        self._keys_at_commit: set[str] = set()
         self._cancelling: set[tuple[str, int | None]] = set()
-        """GitHub has no status for that."""
+        """The runs that we told to stop. GitHub has no status for that."""
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
+        """Each workflow that has run on the branch, for this commit or another."""
         if revision is None:
             return []
-        listed = chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
-        newest = {_key(run): run for run in _of_branch(listed, revision) if run.head_sha == revision.commit}
-        if not newest and os.environ.get("GITHUB_ACTIONS") == "true" and not self._has_warned:
+        if self._history is None:
+            self._history = self._all(branch=revision.branch)
+        runs = self._of_branch([*self._history, *self._all(head_sha=revision.commit)], revision)
+        self._keys_at_commit = _keys_at(revision.commit, runs)
+        if not self._keys_at_commit and os.environ.get("GITHUB_ACTIONS") == "true" and not self._has_warned:
             self._has_warned = True
             log.warning(
                 "No workflow has run for this commit yet. A push with Actions' own token starts none: "
                 "push with a person's or an app's token."
             )
-        pipelines = [Pipeline(name, key, starts_itself=True) for key, name in _names(newest).items()]
+        newest = {_key(run): run for run in runs}
+        pipelines = []
+        for key, name in _names(newest).items():
+            workflow = Workflow(name=name, file=_file(newest[key]), event=newest[key].event)
+            pipelines.append(Pipeline(name, key, starts_itself=True, workflow=workflow))
         return sorted(pipelines, key=lambda pipeline: name_key(pipeline.name))
+
+    def follows(self, key: str) -> bool:
+        return key.startswith(_KEY_PREFIX)
 
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         keys = {pipeline.key for pipeline in pipelines}
         if not keys:
             return []
+        listed = self._newest_runs(revision)
+        if not self._has_listed_history:
+            listed = [*(self._history or ()), *listed]
+            self._has_listed_history = True
+        ours = [run for run in self._of_branch(listed, revision) if _key(run) in keys]
+        runs = [self._with_cancellation(run, revision) for run in ours]
+        # A label or a comment can start a run that skips itself. Beside a real run it is no attempt.
+        skipped = {run.id for run in runs if run.has_note(NoteKind.SKIPPED)}
+        real = {(run.pipeline_key, run.commit) for run in runs if run.id not in skipped}
+        return [run for run in runs if run.id not in skipped or (run.pipeline_key, run.commit) not in real]
+
+    def _newest_runs(self, revision: Revision) -> list[WorkflowRun]:
+        """Reads pages until they hold the commit's runs and end in a finished run of an older commit."""
         listed: list[WorkflowRun] = []
         for page in self._workflows.runs(branch=revision.branch):
             listed += page
-            if _reaches_history(listed, revision, keys):
+            is_past = page and page[-1].head_sha != revision.commit and page[-1].status == "completed"
+            if is_past and self._keys_at_commit <= _keys_at(revision.commit, listed):
                 break
-        # The branch's list can lag behind the commit's, which is where the pipelines came from.
-        if not keys <= {_key(run) for run in listed if run.head_sha == revision.commit}:
-            listed += chain.from_iterable(self._workflows.runs(head_sha=revision.commit))
-        ours = (run for run in _of_branch(listed, revision) if _key(run) in keys)
-        runs = [self._with_cancellation(run, revision) for run in ours]
-        # A label or a comment can start a run that skips itself. That must not hide a real result.
-        real = {(run.pipeline_key, run.commit) for run in runs if not run.has_note(NoteKind.SKIPPED)}
-        return [
-            run
-            for run in runs
-            if not run.has_note(NoteKind.SKIPPED) or (run.pipeline_key, run.commit) not in real
-        ]
+        # The branch's list can lag behind the commit's.
+        if not self._keys_at_commit <= _keys_at(revision.commit, listed):
+            listed += self._all(head_sha=revision.commit)
+        return listed
+
+    def _all(self, **filters: str) -> list[WorkflowRun]:
+        return list(chain.from_iterable(self._workflows.runs(**filters)))
+
+    def _of_branch(self, listed: Iterable[WorkflowRun], revision: Revision) -> list[WorkflowRun]:
+        """Oldest first, without this tool's own workflow. Of two readings of a run, the later is kept."""
+        by_id = {run.id: run for run in listed if run.head_branch in ("", revision.branch)}
+        own = {_workflow_key(run) for run in by_id.values() if _is_this_tool(run)}
+        runs = [run for _, run in sorted(by_id.items()) if _workflow_key(run) not in own]
+        # Any fork can have a branch of this name. A run of one of our commits shows which is ours.
+        at_commit = (run for run in runs if run.head_sha == revision.commit)
+        earlier = (run for run in reversed(runs) if self._is_earlier(run.head_sha, revision.commit))
+        if (ours := next(chain(at_commit, earlier), None)) is None:
+            return []
+        return [run for run in runs if run.head_repository.full_name == ours.head_repository.full_name]
 
     def find_run(self, run: Run) -> Run | None:
         found = self._workflows.run(int(run.id))
@@ -94,6 +135,18 @@ class ActionsRunner:
     def difference(self, pipeline: Pipeline, run: Run) -> str:
         return ""  # the config asks nothing of a workflow
 
+    def stages_left_out(self, run: Run) -> list[str]:
+        return []  # nobody can deselect a job
+
+    def jobs(self, run: Run) -> Jobs:
+        jobs = job_states(self._workflows.jobs(int(run.id)))
+        if (run.attempt or 1) > 1 and JobState.SKIPPED in jobs.values():
+            ever = job_states(self._workflows.jobs(int(run.id), all_attempts=True))
+            for job in failed_jobs(ever):
+                if is_skipped(job, jobs):
+                    jobs[job] = JobState.SKIPPED_AFTER_FAILING
+        return jobs
+
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         return None
 
@@ -101,7 +154,7 @@ class ActionsRunner:
         if (before := self._workflows.run(int(run.id))) is None:
             return None
         if before.status != "completed" or before.run_attempt > (run.attempt or before.run_attempt):
-            return before.run_attempt  # somebody else has re-run it
+            return before.run_attempt  # someone else has re-run it
 
         def send() -> int:
             has_failed_jobs = before.conclusion in ("failure", "timed_out", "cancelled")
@@ -145,8 +198,9 @@ class ActionsRunner:
             # A pull request from a fork's `main` is listed under that name too.
             is_base = listed.head_branch == branch and not listed.event.startswith("pull_request")
             if is_base and run.state.has_result:
-                for key in (it.key for it in pipelines if it.key.startswith(_workflow_key(listed))):
-                    found.setdefault(key, run.model_copy(update={"pipeline_key": key}))
+                for pipeline in pipelines:
+                    if pipeline.key.startswith(_workflow_key(listed)):  # whatever its event
+                        found.setdefault(pipeline.key, run.model_copy(update={"pipeline_key": pipeline.key}))
             if len(found) == len(pipelines):
                 break
         return list(found.values())
@@ -162,7 +216,7 @@ class ActionsRunner:
 
 
 def _workflow_key(run: WorkflowRun) -> str:
-    return f"actions:{run.workflow_id or run.path or run.name}:"
+    return f"{_KEY_PREFIX}{run.workflow_id or run.path or run.name}:"
 
 
 def _key(run: WorkflowRun) -> str:
@@ -196,13 +250,8 @@ def _as_run(run: WorkflowRun) -> Run:
     )
 
 
-def _of_branch(listed: Iterable[WorkflowRun], revision: Revision) -> list[WorkflowRun]:
-    """Oldest first. Any fork can have a branch of this name; the commit's first run tells which is ours."""
-    by_id = {run.id: run for run in listed if run.head_branch in ("", revision.branch)}
-    own = {_workflow_key(run) for run in by_id.values() if _is_this_tool(run)}
-    runs = [by_id[key] for key in sorted(by_id) if _workflow_key(by_id[key]) not in own]
-    home = next((run.head_repository for run in runs if run.head_sha == revision.commit), None)
-    return [run for run in runs if home and run.head_repository.full_name == home.full_name]
+def _keys_at(commit: str, runs: Iterable[WorkflowRun]) -> set[str]:
+    return {_key(run) for run in runs if run.head_sha == commit}
 
 
 def _is_this_tool(run: WorkflowRun) -> bool:
@@ -213,12 +262,6 @@ def _is_this_tool(run: WorkflowRun) -> bool:
 
 def _file(run: WorkflowRun) -> str:
     return run.path.partition("@")[0]
-
-
-def _reaches_history(listed: list[WorkflowRun], revision: Revision, keys: set[str]) -> bool:
-    """Whether the pages so far hold the commit's runs, and end in a finished run of an older commit."""
-    seen = {_key(run) for run in listed if run.head_sha == revision.commit}
-    return keys <= seen and listed[-1].head_sha != revision.commit and listed[-1].status == "completed"
 
 
 def _names(runs: dict[str, WorkflowRun]) -> dict[str, str]:

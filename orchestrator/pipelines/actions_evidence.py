@@ -1,14 +1,14 @@
 """What a failed workflow run leaves behind: its jobs' errors, and the failed steps' part of their logs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from orchestrator.files import MEGABYTE
 from orchestrator.pipelines.evidence import CANCELLED_BY_SOMEONE, TIME_LIMIT, Evidence, FailedStep
-from orchestrator.pipelines.model import Run, RunState
+from orchestrator.pipelines.model import Jobs, JobState, Run, RunState
 from orchestrator.services.github.model import Job, Step
 from orchestrator.services.github.workflows import Workflows
 
@@ -18,22 +18,41 @@ _FAIL_FAST = re.compile(r"was cancell?ed because .* failed", re.I)
 _TIMESTAMP = re.compile(rb"(?:\xef\xbb\xbf)?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)[.\d]*Z ")
 
 
+def job_states(jobs: Iterable[Job]) -> Jobs:
+    """Of jobs with one name, a failed one counts most and a skipped one least."""
+    found: Jobs = {}
+    for job in sorted(jobs, key=lambda job: job.conclusion != "success"):
+        if job.conclusion == "success":
+            found[job.name] = JobState.PASSED
+        elif job.conclusion == "skipped":
+            found.setdefault(job.name, JobState.SKIPPED)
+        elif job.conclusion in _FAILED or (job.conclusion == "cancelled" and job.steps):
+            found[job.name] = JobState.FAILED
+    return found
+
+
 def collect_evidence(workflows: Workflows, run: Run, folder: Path) -> Evidence:
-    steps, called_off, is_cancelled = [], False, run.state is RunState.CANCELLED
-    for job in workflows.jobs(int(run.id)):
+    is_cancelled = run.state is RunState.CANCELLED
+    jobs = workflows.jobs(int(run.id))
+    steps = []
+    called_off = False
+    for job in jobs:
         if job.conclusion not in (*_FAILED, "cancelled"):
             continue
-        errors = workflows.errors(job)
-        notices = list(filter(CANCELLED_BY_SOMEONE.search, errors))
-        # A job that ran out of time or lost its runner can read as cancelled.
+        messages = workflows.errors(job)
+        errors = [message for message in messages if not CANCELLED_BY_SOMEONE.search(message)]
+        names_a_person = len(errors) < len(messages)
+        # GitHub can list a job that ran out of time or lost its runner as cancelled.
         is_explained = job.conclusion in _FAILED or any(
-            TIME_LIMIT.search(error) or _RUNNER_LOST.search(error) for error in errors
+            TIME_LIMIT.search(message) or _RUNNER_LOST.search(message) for message in messages
         )
         if is_explained or any(step.conclusion in _FAILED for step in job.steps):
-            steps.append(_failed_step(workflows, job, [it for it in errors if it not in notices], folder))
-        if notices or (is_cancelled and not is_explained and not any(map(_FAIL_FAST.search, errors))):
+            steps.append(_failed_step(workflows, job, errors, folder))
+        stopped_by_a_sibling = any(map(_FAIL_FAST.search, messages))
+        if names_a_person or (is_cancelled and not is_explained and not stopped_by_a_sibling):
             called_off = True
-    return Evidence(tuple(steps), attempt=run.attempt, called_off=called_off or (is_cancelled and not steps))
+    called_off = called_off or (is_cancelled and not steps)
+    return Evidence(tuple(steps), jobs=job_states(jobs), attempt=run.attempt, called_off=called_off)
 
 
 def _failed_step(workflows: Workflows, job: Job, errors: list[str], folder: Path) -> FailedStep:
@@ -54,7 +73,9 @@ def _part_of_steps(whole: Path, steps: Sequence[Step]) -> Path:
     The whole log is used if no error falls within the steps' times.
     """
     spans = [
-        (_stamp(it.started_at), _stamp(it.completed_at)) for it in steps if it.started_at and it.completed_at
+        (_stamp(step.started_at), _stamp(step.completed_at))
+        for step in steps
+        if step.started_at and step.completed_at
     ]
     if not spans or len(spans) < len(steps):
         return whole

@@ -25,18 +25,20 @@ def check_approvals(round_: Round, pipeline_set: PipelineSet, first_wait: timede
         except (RefusedError, UnavailableError) as error:
             log.warning("Cannot tell whether %s waits for approval: %s", run.url, error.cause)
 
-    current = (round_.record_of(pipeline.key).current for pipeline in pipeline_set)
-    active = [it for it in current if it and it.state.is_active and not it.was_told_to_stop]
-    for attempt in active:
-        attempt.active_since = attempt.active_since or min(attempt.run.queued_at or now, now)
-    for_each(check, [attempt for attempt in active if is_due(attempt, first_wait, now)])
+    due = []
+    for pipeline in pipeline_set:
+        attempt = round_.record_of(pipeline.key).current
+        if attempt and attempt.run.state.is_active and not attempt.was_told_to_stop:
+            attempt.active_since = attempt.active_since or min(attempt.run.queued_at or now, now)
+            if is_due(attempt, first_wait, now):
+                due.append(attempt)
+    for_each(check, due)
 
 
 def is_due(attempt: Attempt, first_wait: timedelta, now: datetime) -> bool:
-    """After the first wait, whenever the run's age has doubled. One that does wait is always asked."""
+    """After the first wait, and whenever the run's age has doubled. A run that does wait is always due."""
     age = now - (attempt.active_since or now)
     if attempt.approval_checked_at is None:
         return age >= first_wait
-    return attempt.at_checkpoint or now - attempt.approval_checked_at >= min(
-        age / 2, _LONGEST_GAP * first_wait
-    )
+    gap = min(age / 2, _LONGEST_GAP * first_wait)
+    return attempt.at_checkpoint or now - attempt.approval_checked_at >= gap

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.pipelines.model import Jobs
+
 CANCELLED_BY_SOMEONE = re.compile(r"\b(?:run|build|stage|job) was cancell?ed by\b", re.I)
 TIME_LIMIT = re.compile(r"ran longer than the maximum time|exceeded the maximum execution time", re.I)
 
@@ -34,11 +36,12 @@ class Evidence:
     junit_files: tuple[Path, ...] = ()
     conformance_file: Path | None = None
     """The JSON output of `integrate conformance`."""
+    jobs: Jobs | None = None
     attempt: int | None = None
-    """The attempt that this is from, where reading it told."""
+    """The number of the attempt that was read, if the service showed it."""
     partial: bool = False
-    """A log was out of reach, by a transient fault."""
+    """A log could not be downloaded, because of a transient fault."""
     called_off: bool = False
-    """Someone cancelled the run, or may have. It is never re-queued unasked, and need not hold a failure."""
+    """Someone cancelled the run, or may have. It is never re-queued unasked, and may hold no failure."""
     outdated: bool = False
-    """Someone has retried the run since it was listed, so the failed attempt is out of reach."""
+    """Someone has retried the run since it was listed, so the failed attempt cannot be read."""

@@ -36,6 +36,27 @@ class RunState(StrEnum):
         return self.has_result or self is RunState.CANCELLED
 
 
+class JobState(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    """Also a job that was cut short after it had started."""
+    SKIPPED = "skipped"
+    SKIPPED_AFTER_FAILING = "skipped-after-failing"
+    """It failed in an earlier attempt of the same run."""
+
+
+Jobs = dict[str, JobState]
+"""By a name that is the same in every run. Empty if the service does not list them."""
+
+
+class Workflow(Value):
+    """A GitHub workflow, for one of the events that start it."""
+
+    name: str
+    file: str
+    event: str
+
+
 @dataclass(frozen=True)
 class Revision:
     branch: str
@@ -56,6 +77,7 @@ class Pipeline:
     """A workflow that a push starts. The tool follows it and can re-run it, but never starts it."""
     has_trigger: bool = False
     """Its producer may start it, so a run is queued only when none appears."""
+    workflow: Workflow | None = None
 
     @property
     def is_gate(self) -> bool:
@@ -89,6 +111,10 @@ class Run(Value):
     result: Result | None = None
 
     _upgrade = model_validator(mode="before")(format_1.upgraded)
+
+    @property
+    def can_be_cancelled(self) -> bool:
+        return self.state.is_active and not self.has_note(NoteKind.CANCELLING)
 
     def has_note(self, kind: NoteKind) -> bool:
         return has_note(self.notes, kind)

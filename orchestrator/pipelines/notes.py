@@ -25,6 +25,11 @@ class NoteKind(StrEnum):
     DELETED = auto()
     RETRIED_UNSEEN = auto()
     RETRY_NEVER_STARTED = auto()
+    # A pass, checked against its jobs
+    JOBS_UNREAD = auto()
+    JOBS_SKIPPED = auto()
+    JOBS_LEFT_OUT = auto()
+    NOTHING_RAN = auto()
     # A run on this machine
     COMMAND_CHANGED = auto()
     CHECKOUT_DIFFERS = auto()
@@ -45,6 +50,12 @@ class NoteKind(StrEnum):
     FOR_CANCELLED_PIPELINE = auto()
     FOR_PACKAGE_SOURCE = auto()
     UNKNOWN_PACKAGE_SOURCE = auto()
+    ALL_RUNS_LACK_STAGES = auto()
+    # A workflow that this commit has not started
+    FOR_EARLIER_RUN = auto()
+    FAILED_EARLIER = auto()
+    NO_RESULT_EARLIER = auto()
+    SHOULD_HAVE_STARTED = auto()
     # A pipeline as a whole
     TO_BE_REQUEUED = auto()
     NOT_QUEUED = auto()
@@ -72,6 +83,10 @@ _WORDS = {
     NoteKind.DELETED: "deleted before it finished",
     NoteKind.RETRIED_UNSEEN: "retried before its result was seen",
     NoteKind.RETRY_NEVER_STARTED: "its retry never started",
+    NoteKind.JOBS_UNREAD: "has ended, but its jobs could not be read yet",
+    NoteKind.JOBS_SKIPPED: "skipped by their own conditions: {}",
+    NoteKind.JOBS_LEFT_OUT: "left out {}, which did not pass in run {}",
+    NoteKind.NOTHING_RAN: "skipped all its jobs",
     NoteKind.COMMAND_CHANGED: "never started: its command has changed",
     NoteKind.CHECKOUT_DIFFERS: "never started: {}",
     NoteKind.CHECKOUT_CHANGED: "{}",
@@ -92,6 +107,11 @@ _WORDS = {
     NoteKind.UNKNOWN_PACKAGE_SOURCE: (
         "run {} does not say whose packages it tested; `requeue` queues a pinned one"
     ),
+    NoteKind.ALL_RUNS_LACK_STAGES: "each run so far has skipped stages; `requeue` queues a whole one",
+    NoteKind.FOR_EARLIER_RUN: "for its run at {}, since this commit has not started it",
+    NoteKind.FAILED_EARLIER: "it failed at {}, and has not passed since",
+    NoteKind.NO_RESULT_EARLIER: "it ended without a result at {}, and has not passed since",
+    NoteKind.SHOULD_HAVE_STARTED: "its file says that every commit starts it",
     NoteKind.TO_BE_REQUEUED: "to be re-queued",
     NoteKind.NOT_QUEUED: "could not be queued",
     NoteKind.NOT_CANCELLED: "run {} could not be cancelled",

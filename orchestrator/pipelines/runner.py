@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from orchestrator.errors import CredentialError, IntegrateError
 from orchestrator.pipelines.evidence import Evidence
-from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run
+from orchestrator.pipelines.model import Jobs, Pipeline, Progress, Revision, Run
 
 Item = TypeVar("Item")
 
@@ -23,6 +23,9 @@ class Runner(Protocol):
         Called at every poll, so what does not change is read once. `revision` is None before the push.
         """
 
+    def follows(self, key: str) -> bool:
+        """Whether this runner follows a workflow that was seen earlier, although it no longer lists it."""
+
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         """The runs of these pipelines on the branch, at any commit and whoever started them, oldest first.
 
@@ -35,13 +38,19 @@ class Runner(Protocol):
     def start(
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
-        """Queues one run, pinned to `producer` if given, and exactly one also when the reply is lost.
+        """Queues exactly one run, even if the reply is lost. It is pinned to `producer`, if that is given.
 
-        `known` holds the ids of this pipeline's earlier runs, which a look-up must not take for the new one.
+        `known` holds the ids of its earlier runs, so that a look-up does not mistake one for the new run.
         """
 
     def difference(self, pipeline: Pipeline, run: Run) -> str:
-        """What `run` had in place of the settings that the config asks for, or nothing. Sends no request."""
+        """How the run's settings differ from the config's, in words. Empty if they do not. No request."""
+
+    def stages_left_out(self, run: Run) -> list[str]:
+        """The skipped stages of a passed run, if a person queued it and so may have deselected them."""
+
+    def jobs(self, run: Run) -> Jobs:
+        """Of a finished run's latest attempt."""
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         """Whether the service says that `run` takes its input from `producer`. None if it does not say."""
@@ -54,7 +63,7 @@ class Runner(Protocol):
         """
 
     def progress(self, run: Run) -> Progress:
-        """Asked when a run still reads as finished after a retry."""
+        """Asked when the service still lists a run as finished after a retry."""
 
     def awaits_approval(self, run: Run) -> bool:
         """Whether an active run waits for a person although its note does not say so. May send a request."""
@@ -66,11 +75,11 @@ class Runner(Protocol):
         """Of a failed or cancelled run's latest attempt. Logs go in `folder`, which the caller removes."""
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
-        """Each pipeline's newest run on another branch that passed or failed, where it has one."""
+        """Each pipeline's newest passed or failed run on that branch, if it has one."""
 
 
 def for_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    """Does all the work, then raises one error. A credential error wins, and stops what has not begun."""
+    """Does all the work, then raises one error. A credential error comes first, and stops further work."""
     errors: list[IntegrateError] = []
 
     def guarded(item: Item) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from orchestrator.errors import CredentialError, ServiceError
 from orchestrator.pipelines.approvals import check_approvals
-from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, is_stopping, next_steps
+from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, next_steps
 from orchestrator.pipelines.failure_reader import FailureReader
 from orchestrator.pipelines.ledger import Attempt, Ledger, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
@@ -32,9 +32,9 @@ class Refusals:
     """What the services have refused this command. It outlives a poll, so that each is asked only once."""
 
     writes: dict[str, ServiceError] = field(default_factory=dict)
-    """By the pipeline's key, or whatever else was to be written. They end the command with exit code 3."""
+    """By the pipeline's key, or another name for what was written. They end the command with exit code 3."""
     unneeded_runs: set[str] = field(default_factory=set)
-    """The addresses of those that could not be cancelled."""
+    """The addresses of superseded or duplicate runs that could not be cancelled."""
 
     def add(self, subject: str, error: ServiceError) -> None:
         log.warning("%s The rest goes on.", error.cause)
@@ -60,6 +60,7 @@ class Scheduler:
     save: Callable[[], None]
     refused: Refusals
     now: Callable[[], datetime] = _utc_now
+    pipelines_listed_at: datetime = field(default_factory=_utc_now)
     _listed: list[Run] = field(default_factory=list)
     _polled_at: datetime | None = None
     _has_read: bool = False
@@ -80,7 +81,7 @@ class Scheduler:
             record.not_cancelled = [id_ for id_ in record.not_cancelled if (key, id_) in active]
 
     def read_failures(self) -> None:
-        """Reads what the list does not tell: why runs ended badly, and which ones wait for a person."""
+        """Reads what a list of runs does not show: why runs failed, and which ones wait for a person."""
         reader, pipeline_set, is_first = self.failure_reader, self.pipeline_set, not self._has_read
         for round_ in filter(None, (self.round, self.ledger.before(self.revision.commit))):
             reader.read_failures(round_, pipeline_set, again=is_first)
@@ -91,7 +92,7 @@ class Scheduler:
         self._has_read = True
 
     def stop_superseded(self) -> list[Run]:
-        """Runs of earlier commits, and this clone's own that the config no longer asks for."""
+        """Cancels the runs of earlier commits, and our own that the config no longer asks for."""
         known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
         superseded = {key: run for key, run in known.items() if run.commit != self.revision.commit}
         for ignored in self.ledger.ignored():
@@ -99,7 +100,11 @@ class Scheduler:
             if ignored.started_here:
                 superseded[key] = ignored.run
             else:
-                superseded.pop(key, None)  # somebody's own experiment
+                superseded.pop(key, None)  # someone else's experiment
+        for pipeline in self.pipeline_set:
+            # A path filter may keep this commit from starting a workflow. Its last run is then needed.
+            if pipeline.starts_itself and (last := self.ledger.last_run_of(pipeline.key)):
+                superseded.pop((pipeline.key, last.run.id), None)
         stopped = self._stoppable(superseded.values())
         self._cancel_unneeded(stopped, "superseded")
         return stopped
@@ -110,7 +115,8 @@ class Scheduler:
             if record.denied and key not in self.refused.writes:  # the permission may have been granted since
                 record.refusal, record.denied = None, False
         self._wait_for_unconfirmed_runs()
-        if self._due() and not (self._polled_at and self.now() - self._polled_at < _POLL_IS_FRESH_FOR):
+        is_fresh = self._polled_at is not None and self.now() - self._polled_at < _POLL_IS_FRESH_FOR
+        if self._due() and not is_fresh:
             self.poll()  # reading logs can take minutes, in which a trigger or a colleague may have acted
         if launches := self._due():
             for launch in launches:
@@ -121,31 +127,34 @@ class Scheduler:
             finally:
                 self.save()
             self.poll()  # a colleague may have queued at the same moment
-        records = [(pipeline, self.round.record_of(pipeline.key)) for pipeline in self.pipeline_set]
-        extra = [run for pipeline, record in records for run in duplicates(pipeline, record, self._listed)]
+        extra: list[Run] = []
+        for pipeline in self.pipeline_set:
+            extra += duplicates(pipeline, self.round.record_of(pipeline.key), self._listed)
         self._cancel_unneeded(extra, "a duplicate")
 
     def request(self, pipelines: Iterable[Pipeline]) -> list[Pipeline]:
-        """Asks for another attempt of those that have not passed and are not under way. Returns these."""
+        """Asks for another attempt of the pipelines that need one, and returns them."""
         requested = []
         for pipeline in pipelines:
             record = self.round.record_of(pipeline.key)
-            if record.went_wrong or ((record.unverified or record.ignored) and not record.attempts):
+            no_run_counts = not record.attempts and bool(record.unverified or record.ignored)
+            if record.went_wrong or no_run_counts:
                 record.requested, record.held, record.refusal = True, False, None
                 requested.append(pipeline)
         self._release_those_waiting_for(requested)
         return requested
 
     def forget_refusals(self) -> None:
-        """A refusal queued nothing, so asking again repeats nothing."""
+        """A refused request queued nothing, so it is safe to send again."""
         for record in self.round.tracks.values():
             record.refusal = None
 
     def override(self) -> None:
-        """A person asks for every pipeline that has no run, also when blocked, gated or cancelled."""
+        """Releases every pipeline that has no run, even if it is blocked, gated or cancelled."""
         self.round.overridden = True
         for record in self.round.tracks.values():
-            record.held = record.held and bool(record.attempts)
+            if not record.attempts:
+                record.held = False
 
     def cancel(self) -> list[Run]:
         """Stops this integration's runs, and holds back what is not queued yet. Call `poll` first."""
@@ -166,8 +175,9 @@ class Scheduler:
         return stopped
 
     def _due(self) -> list[Launch]:
-        steps = self.steps()
-        return [step for pipeline in self.pipeline_set if isinstance(step := steps[pipeline.key], Launch)]
+        by_key = self.steps()
+        steps = [by_key[pipeline.key] for pipeline in self.pipeline_set]
+        return [step for step in steps if isinstance(step, Launch)]
 
     def _release_those_waiting_for(self, requested: Iterable[Pipeline]) -> None:
         pipeline_set, awaited = self.pipeline_set, {pipeline.key for pipeline in requested}
@@ -178,15 +188,19 @@ class Scheduler:
         if any(gate.key in awaited for gate in pipeline_set.gates):
             for pipeline in filter(pipeline_set.waits_for_gates, pipeline_set):
                 record = self.round.record_of(pipeline.key)
-                record.held = record.held and bool(record.attempts)
+                if not record.attempts:
+                    record.held = False
 
     def _wait_for_unconfirmed_runs(self) -> None:
         """After a crash or a lost reply, gives the list time to show what was sent."""
         sent = [record.sending_since for record in self.round.tracks.values() if record.sending_since]
-        wait = self.policy.confirmation_wait
-        if sent and (seconds := min(max(sent) + wait - self.now(), wait).total_seconds()) > 0:
+        if not sent:
+            return
+        whole_wait = self.policy.confirmation_wait
+        remaining = max(sent) + whole_wait - self.now()
+        if remaining > timedelta():
             log.info("Checking what an interrupted run had queued")
-            time.sleep(seconds)
+            time.sleep(min(remaining, whole_wait).total_seconds())  # the clock may have been set back
             self.poll()
 
     def _launch(self, launch: Launch) -> None:
@@ -215,7 +229,7 @@ class Scheduler:
         return Attempt(run=run, number=number, seen_at=now, seen_active_at=now, active_since=now)
 
     def _cancel_unneeded(self, runs: Iterable[Run], why: str) -> None:
-        """A refusal only warns: a run that nobody needs takes nothing from the round."""
+        """A refusal is only a warning, since a run that nobody needs does not affect the round."""
         asked = self.refused.unneeded_runs
 
         def stop(run: Run) -> None:
@@ -226,8 +240,7 @@ class Scheduler:
         for_each(stop, [run for run in self._stoppable(runs) if run.url not in asked])
 
     def _stoppable(self, runs: Iterable[Run]) -> list[Run]:
-        active = (run for run in runs if run.state.is_active and not is_stopping(run))
-        return [run for run in active if self.pipeline_set.reaches(run.pipeline_key)]
+        return [run for run in runs if run.can_be_cancelled and self.pipeline_set.reaches(run.pipeline_key)]
 
     def _stop(self, run: Run, why: str) -> ServiceError | None:
         """Returns the service's refusal, if any."""

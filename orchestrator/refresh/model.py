@@ -30,11 +30,6 @@ class BaseStatus(Value):
         at_least = next((number for number in _ROUND_NUMBERS if self.behind >= number), None)
         return f"{at_least:,} or more commits behind" if at_least else "within 10 commits of"
 
-    @property
-    def why_no_workflows(self) -> str:
-        reason = f"GitHub starts no pull_request workflow while the branch conflicts with {self.branch}."
-        return reason if self.conflicts else ""
-
     def tasks(self) -> Iterator[Task]:
         base = self.branch or "the base branch"
         if self.unknown:

@@ -12,7 +12,7 @@ from orchestrator.triage.explaining import REACH, Output
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
 from orchestrator.triage.printed import printed_by_a_test
-from orchestrator.triage.recovery import OF_A_DOWNLOAD, recovered
+from orchestrator.triage.recovery import OF_A_DOWNLOAD, OF_A_FULL_DISK, recovered
 from orchestrator.triage.steps import Step, steps_of
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
@@ -82,15 +82,14 @@ def _explained(log: Log, step: Step, hits: list[Hit], reach: int) -> list[Hit]:
 
 def _failures_before(log: Log, step: Step, output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:
     """A step that fails and then cannot upload its results has still failed."""
-    if fault.symptom.rule == symptoms.DISK_FULL.rule:  # it makes anything fail
-        return []
+    same_fault = OF_A_FULL_DISK if fault.symptom.rule == symptoms.DISK_FULL.rule else OF_A_DOWNLOAD
     own = [
         found
         for found in hits
         if found.start < fault.start
         and found.weight is Weight.KNOCK_ON
         and not (found.symptom.transient or symptoms.is_vague(found.symptom))
-        and not OF_A_DOWNLOAD.search(found.symptom.message or found.text)
+        and not same_fault.search(found.symptom.message or found.text)
     ]
     if count := output.failed_tests():
         return own[-1:] or [at(count, Weight.KNOCK_ON)]

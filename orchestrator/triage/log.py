@@ -40,6 +40,11 @@ class Line:
     flagged: bool
     """The service marked it as an error."""
 
+    @property
+    def is_debug(self) -> bool:
+        """The service's own debug logging. A log must read the same with it and without it."""
+        return self.text.startswith("##[debug]")
+
     def after(self, limit: int = REACH) -> Iterator["Line"]:
         return self._in_stream(self.log.lines_from(self.end), limit)
 
@@ -93,7 +98,8 @@ class Log:
         while start < self.size:
             line = self._line_at(start)
             start = line.end
-            yield line
+            if not line.is_debug:
+                yield line
 
     def lines_before(self, end: int) -> Iterator[Line]:
         while end > 0:
@@ -101,7 +107,9 @@ class Log:
             body = raw[:-1].rstrip(b"\r") if raw.endswith(b"\n") else raw.removesuffix(b"\r")
             cut = max(body.rfind(b"\n"), body.rfind(b"\r")) + 1
             start = end - len(raw) + cut
-            yield self._line(start, end, body[cut:])
+            line = self._line(start, end, body[cut:])
+            if not line.is_debug:
+                yield line
             end = start
 
     def line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:

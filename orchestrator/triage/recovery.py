@@ -9,7 +9,7 @@ from orchestrator.triage.hit import Hit
 from orchestrator.triage.line_kinds import Kind, kind_of
 from orchestrator.triage.log import Line, Log
 from orchestrator.triage.steps import ENDING
-from orchestrator.triage.symptoms import DISK_FULL
+from orchestrator.triage.symptoms import DISK_FULL, DISK_FULL_WORDS
 
 _LOOK_AHEAD = 400
 _STRAY_LINES = 3
@@ -62,16 +62,23 @@ OF_A_DOWNLOAD = re.compile(
     r"|index-pack|EOF|still expected|no such file|remote|^FAILED: .*[/\\]|build failed|error: building "
     r"|failed to (?:build|solve)|x-block-origin|wrote one or more lines|\(Connect\)|\block\b|Get \"http"
 )
+# How tools go on to report a write that a full disk has stopped.
+OF_A_FULL_DISK = re.compile(
+    rf"{DISK_FULL_WORDS}|(?i:\bwrit|\bcop(?:y|ie)|\bcreat|extract|unpack|\bsav(?:e|ing)|\bdisk|\bspace\b"
+    r"|\blink|\bld\b|terminated|cannot (?:open|close)|truncated|corrupt|no such file"
+    r"|I/?O ?(?:error|exception)"
+    r"|install|download|fetch|clon(?:e|ing)|\bexit|recoverable|failed to (?:build|solve)|^FAILED: )"
+)
+_PRINTS_A_FULL_DISK = re.compile(rf"\b(?:echo|printf?|Write-\w+)\b.*(?:{DISK_FULL_WORDS})")
 
 
 def recovered(log: Log, hit: Hit) -> bool:
     symptom = hit.symptom
     stops_a_process = symptom.category in (Category.CRASH, Category.TIMEOUT, Category.STALE_DOCS) or hit.test
-    is_a_full_disk = symptom.rule == DISK_FULL.rule
-    # A re-queue costs hours, so a fault of the network counts only if it is the last thing that happened.
-    must_be_last = (symptom.transient and not is_a_full_disk) or (
-        hit.reader == "python" and not stops_a_process
-    )
+    if symptom.rule == DISK_FULL.rule:
+        return _outlived_a_full_disk(log, hit)
+    # A re-queue costs hours, so a transient fault counts only if it is the last thing that happened.
+    must_be_last = symptom.transient or (hit.reader == "python" and not stops_a_process)
     # These tools print nothing after their error. A script that goes on has done without them.
     allowed = 0 if hit.reader in ("downloads", "npm") else _STRAY_LINES
     in_its_test, gave_up, went_on, stray = True, False, False, 0
@@ -82,8 +89,7 @@ def recovered(log: Log, hit: Hit) -> bool:
             return True
         ends = _STEP_FAILED.search(line.text) or (must_be_last and begins_clean_up(log, line))
         if ends or (stops_a_process and not in_its_test):
-            # Parallel jobs finish after one has filled the disk, but then the build says that it stopped.
-            return is_a_full_disk and went_on and not gave_up
+            return False
         gave_up = gave_up or bool(_GAVE_UP.search(line.text))
         went_on = went_on or bool(_NEW_WORK.search(line.text))
         if not stops_a_process and _SUCCESS.search(line.text) and (must_be_last or not gave_up):
@@ -93,6 +99,31 @@ def recovered(log: Log, hit: Hit) -> bool:
             if stray > allowed or went_on or (symptom.transient and _is_another_error(line)):
                 return True
     return False
+
+
+def _outlived_a_full_disk(log: Log, hit: Hit) -> bool:
+    """Parallel jobs finish after one has filled the disk, but then the build says that it stopped."""
+    first = next(log.lines_before(hit.end), None)
+    if first is None:
+        return False
+    if any(_PRINTS_A_FULL_DISK.search(line.text) for line in first.before(_LOOK_AHEAD)):
+        return True
+    in_its_test, gave_up, went_on = True, False, False
+    for line in first.after(_LOOK_AHEAD):
+        in_its_test = in_its_test and not _ANOTHER_TEST.search(line.text)
+        if in_its_test and _ITS_TEST_PASSED.search(line.text):
+            return True
+        if _STEP_FAILED.search(line.text) or begins_clean_up(log, line):
+            break
+        gave_up = gave_up or bool(_GAVE_UP.search(line.text))
+        if gave_up or (OF_A_FULL_DISK.search(line.text) and kind_of(line) >= Kind.COMPLAINT):
+            continue
+        if _SUCCESS.search(line.text) or kind_of(line) >= Kind.COMPLAINT:
+            return True
+        is_output = kind_of(line) is Kind.PLAIN and not _CLEAN_UP.search(line.text)
+        if _NEW_WORK.search(line.text) or (is_output and not OF_A_FULL_DISK.search(line.text)):
+            went_on = True
+    return went_on and not gave_up
 
 
 def _is_another_error(line: Line) -> bool:

@@ -66,7 +66,7 @@ def _read(log: Log, chunks: Chunks) -> Iterator[Hit]:
         while position < end and (line := log.search(_ANY_TRIGGER, position, min(end + MAX_LINE, log.size))):
             chunks.error_lines += 1
             position = line.end
-            for found in _read_line(line):
+            for found in () if line.is_debug else _read_line(line):
                 position = max(position, found.end)
                 yield found
     yield from _at_the_end(log, position)

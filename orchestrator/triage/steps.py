@@ -24,7 +24,7 @@ _OTHER_BOUNDARY = (
     r"Post job cleanup\.|Cleaning up orphan processes|Current runner version|' marked build as failure"
 )
 _SETTINGS = re.compile(r"(?:with:$|env:$|shell: )")
-_SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner)"
+_SHELL_FAILED = r"##\[error\][^\n]*(?:exit code|exited|[Cc]ancel|timed out|runner|trying to start process)"
 _AT_A_LINE_OF_SOURCE = re.compile(r"\s*(?:\S+\.\w+[:(]\d|\d+:\d+ )")
 _JOB_PASSED = re.compile(r"Finished: SUCCESS$|Job succeeded$|Done\. Your build exited with 0")
 _JOB_ENDED = re.compile(r"Cleaning up orphan processes|##\[section\]Finishing: Finalize Job")

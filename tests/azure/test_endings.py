@@ -93,15 +93,13 @@ def test_a_step_that_asks_a_person_is_an_approval(task, needs_a_person):
     assert Timeline([step]).awaits_approval == needs_a_person
 
 
-@pytest.mark.parametrize(("skipped", "counts"), [("Test", False), ("Publish", True)])
-def test_a_pass_that_skipped_the_failing_stage_does_not_count(azure, skipped, counts):
-    runner, pipeline, failed = finished(
-        azure, fails(stages=["Test"]), passes(), stages=("Build", "Test", "Publish")
-    )
-    runner.start(pipeline, REVISION, [failed.id], None)
-    run_to_the_end(runner, pipeline)
-    azure.builds_of("Wheels")[-1].stages[skipped][-1].skipped = True
+@pytest.mark.parametrize(("reason", "left_out"), [("manual", ["Test"]), ("individualCI", [])])
+def test_only_a_person_can_leave_a_stage_out(azure, reason, left_out):
+    runner, pipeline, own = finished(azure, passes(), stages=("Build", "Test"), skips=("Test",))
+    azure.ran("Wheels", REVISION.branch, REVISION.commit, reason=reason)
     colleague = runner_for(azure, "Wheels")
-    _, passed = colleague.list_runs([pipeline], REVISION)
-    expected = "" if counts else f"the stage Test skipped, which failed in run {failed.id}"
-    assert colleague.difference(pipeline, passed) == expected
+
+    runs = colleague.list_runs([pipeline], REVISION)
+
+    assert [colleague.stages_left_out(run) for run in runs] == [[], left_out]
+    assert runner.jobs(own) == {"Build.Linux": "passed", "Build.Job2": "passed", "Test.Linux": "skipped"}

@@ -23,7 +23,7 @@ from tests.fakes.azure import fails, keeps_running
 from tests.fakes.server import Fault, Reply
 
 
-def test_one_request_queues_the_exact_commit(azure):
+def test_one_request_queues_the_exact_commit_and_one_marks_the_build_as_ours(azure):
     runner, pipeline = one_pipeline(azure)
     mark = len(azure.requests)
     run = runner.start(pipeline, REVISION, (), None)
@@ -31,7 +31,7 @@ def test_one_request_queues_the_exact_commit(azure):
     assert (build.branch, build.commit, build.parameters) == (BRANCH, COMMIT, {})
     assert (run.id, run.state, run.commit, run.name) == ("5001", RunState.QUEUED, COMMIT, build.number)
     assert run.url == f"{azure.organization}/Lotus/_build/results?buildId=5001"
-    assert kinds_since(azure, mark) == ["queue_build"]
+    assert kinds_since(azure, mark) == ["queue_build", "add_tags"]
 
 
 def test_parameters_are_sent_in_yaml_spelling(azure):

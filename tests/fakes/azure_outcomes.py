@@ -63,6 +63,11 @@ def fails(log="", *, tests=None, stages=(), errors=(EXIT_CODE,)):
     return Outcome("failed", log, step_errors=tuple(errors), tests=tests or {}, stages=tuple(stages))
 
 
+def is_skipped():
+    """For a job, by its own condition: `passes().beside(is_skipped())`."""
+    return Outcome("skipped")
+
+
 def partly_succeeds(log=""):
     return Outcome("partiallySucceeded", log, "succeededWithIssues", (EXIT_CODE,), later_steps="succeeded")
 

@@ -156,6 +156,8 @@ def _stage_records(build, attempt):
     if outcome is None and (kind := build.outcome.checkpoint):
         checkpoint = record("Checkpoint", "Checkpoint", top, None, state="inProgress")
         return [top, checkpoint, record(kind, kind, checkpoint, None, state="inProgress")]
+    if attempt.skipped:  # it has its phases, and no job
+        return [top, record("Phase", "Linux", top, "skipped", identifier=f"{stage}.Linux")]
     if outcome is None:
         return [top]
     parent = top if build.definition.yaml else None
@@ -164,6 +166,9 @@ def _stage_records(build, attempt):
         name, ending = tried.name, tried.outcome
         result = ending.result.replace("partiallySucceeded", "succeededWithIssues")
         phase = record("Phase", name, parent, result, identifier=f"{stage}.{name}")
+        if result == "skipped":
+            records.append(phase)
+            continue
         said = {"errors": ending.job_errors, "warnings": ending.job_warnings}
         identifier = f"{stage}.{name}.__default"
         job = record("Job", name, phase, result, identifier=identifier, attempt=tried.number, **said)

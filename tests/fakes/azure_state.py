@@ -26,6 +26,8 @@ class Definition:
     stages: tuple = ("Build",)
     needs: dict = field(default_factory=dict)
     """For a stage, the stage that must pass first."""
+    skips: tuple = ()
+    """The stages whose own condition is false, such as one that only publishes from main."""
     script: list = field(default_factory=list)
     denied: tuple = ()
     """The permissions that the token's owner lacks on this pipeline."""
@@ -81,6 +83,8 @@ class Build:
     reason: str = "manual"
     parameters: dict = field(default_factory=dict)
     consumed: "Build | None" = None
+    deselected: tuple = ()
+    """The stages that a person left out. As on the service, only the timeline shows them, as skipped."""
     status: str = "notStarted"
     result: str | None = None
     started: int | None = None
@@ -253,10 +257,12 @@ class AzureState:
 
     def _run_stages(self, build, outcome):
         open_attempts = [attempts[-1] for attempts in build.stages.values() if not attempts[-1].finished]
-        affected = outcome.stages or [attempt.stage for attempt in open_attempts[:1]]
+        left_out = (*build.definition.skips, *build.deselected)
+        affected = outcome.stages or [it.stage for it in open_attempts if it.stage not in left_out][:1]
         for attempt in open_attempts:
             needed = build.definition.needs.get(attempt.stage)
             attempt.skipped = bool(needed) and build.stages[needed][-1].result != "succeeded"
+            attempt.skipped |= attempt.stage in left_out
             if not attempt.skipped:
                 attempt.started = attempt.started or self._now()
                 attempt.outcome = outcome if attempt.stage in affected else passes()

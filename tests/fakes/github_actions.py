@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error
 from tests.fakes.server import Reply, route
@@ -33,7 +34,9 @@ class WorkflowRun:
     conclusion: str | None = None
     attempt: int = 1
     jobs: list = field(default_factory=list)
+    earlier_jobs: list = field(default_factory=list)
     too_old: bool = False
+    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class ActionsRoutes:
@@ -48,7 +51,7 @@ class ActionsRoutes:
 
     # Set-up for tests
 
-    def add_workflow_run(self, name, commit, branch, conclusion=None, *, log=None, **fields):
+    def add_workflow_run(self, name, commit, branch, conclusion=None, *, log=None, jobs=None, **fields):
         """Still in progress unless it has a conclusion."""
         path = f".github/workflows/{name.lower().replace(' ', '-')}.yml"
         fields = {"path": path, "repository": self.repository, **fields}
@@ -57,14 +60,25 @@ class ActionsRoutes:
             self._workflow_ids.setdefault(run.path, 101 + len(self._workflow_ids))
             self.workflow_runs[run.id] = run
             if conclusion:
-                self.finish_workflow_run(run, conclusion, log=log)
+                self.finish_workflow_run(run, conclusion, log=log, jobs=jobs)
             return run
 
-    def finish_workflow_run(self, run, conclusion="success", *, log=None):
+    def finish_workflow_run(self, run, conclusion="success", *, log=None, jobs=None):
+        """`jobs` maps names to conclusions, and the failed ones get the log. By default there is one job."""
         with self.lock:
             run.status, run.conclusion = "completed", conclusion
-            if log is not None:
-                self.add_job(run, log=log)
+            if jobs is None and log is not None:
+                jobs = {"build": "failure"}
+            elif jobs is None and conclusion == "success":
+                jobs = {job.name: "success" for job in run.earlier_jobs} or {"build": "success"}
+            for name, result in (jobs or {}).items():
+                steps = [] if result == "skipped" else [{"name": "Run tests", "conclusion": result}]
+                self.add_job(
+                    run, name, conclusion=result, steps=steps, log=log if result == "failure" else None
+                )
+
+    def delete_workflow_run(self, run):
+        del self.workflow_runs[run.id]
 
     def add_job(self, run, name="build", **fields):
         run.jobs.append(Job(next(self._ids), name, **fields))
@@ -102,6 +116,7 @@ class ActionsRoutes:
             "run_number": run.id - 7000,
             "run_attempt": run.attempt,
             "html_url": f"{self.web_url}/actions/runs/{run.id}",
+            "created_at": run.created_at.strftime("%Y-%m-%dT%XZ"),
             "updated_at": f"2026-01-01T00:{run.attempt:02}:00Z",
         }
 
@@ -131,6 +146,7 @@ class ActionsRoutes:
             return error(403, "Unable to retry this workflow run because it was created over a month ago")
         if run.conclusion not in conclusions:
             return error(403, "This workflow run cannot be retried")
+        run.earlier_jobs += run.jobs
         run.status, run.conclusion, run.attempt, run.jobs = "queued", None, run.attempt + 1, []
         self.on_rerun(run)
         return Reply({}, 201)
@@ -172,11 +188,12 @@ class ActionsRoutes:
         return Reply({}, 202)
 
     @route("GET", RUN + "/jobs")
-    @accepts(*PAGING)
+    @accepts("filter", *PAGING)
     def list_jobs(self, request, run_id):
         if (run := self.workflow_runs.get(int(run_id))) is None:
             return error(404, "Not Found")
-        return self.page(request, run.jobs, lambda job: self._show_job(run, job), "jobs")
+        jobs = run.earlier_jobs + run.jobs if request.query.get("filter") == "all" else run.jobs
+        return self.page(request, jobs, lambda job: self._show_job(run, job), "jobs")
 
     @route("GET", REPO + r"/check-runs/(?P<job_id>\d+)/annotations")
     @accepts(*PAGING)

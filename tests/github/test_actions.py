@@ -29,7 +29,7 @@ def names(runner):
     return [pipeline.name for pipeline in runner.pipelines(REVISION)]
 
 
-def test_the_pipelines_are_the_workflows_that_ran_for_the_commit(github, runner):
+def test_the_pipelines_are_the_workflows_that_ran_on_the_branch(github, client, runner):
     assert runner.pipelines(None) == []
     assert runs(runner) == []
     add(github, "Docs", commit=OLDER)
@@ -37,6 +37,7 @@ def test_the_pipelines_are_the_workflows_that_ran_for_the_commit(github, runner)
     add(github, "Linux CI")
     add(github, "Nightly", branch="main")
     assert names(runner) == ["Linux CI", "Windows CI"]
+    assert names(ActionsRunner(client)) == ["Docs", "Linux CI", "Windows CI"]
     assert all(pipeline.starts_itself for pipeline in runner.pipelines(REVISION))
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator.config import OwnersConfig
-from orchestrator.integration.verdict import PipelineStatus
+from orchestrator.integration.pipeline_status import PipelineStatus
 from orchestrator.pipelines.decisions import Policy, next_steps
 from orchestrator.pipelines.ledger import Attempt, Diagnosis, IgnoredRun, Round
 from orchestrator.pipelines.model import Pipeline, Run

@@ -1,10 +1,23 @@
 """A fault of the network next to a real failure must not get a pipeline re-queued."""
 
+from functools import partial
+
 import pytest
 
 from orchestrator.playbook import load_playbook
 from orchestrator.triage.reading import is_transient
-from tests.triage.samples import NO_KERNEL, RETRY, azure_step, found, gtest, pytest_section, read
+from tests.triage.samples import (
+    JOB_END,
+    NO_KERNEL,
+    RETRY,
+    STAMP,
+    azure_step,
+    found,
+    github_step,
+    gtest,
+    pytest_section,
+    read,
+)
 
 CURL = "curl: (28) Failed to connect to files.example port 443: Connection timed out\n"
 NPM = "npm error code ECONNRESET\nnpm error network aborted\n"
@@ -155,3 +168,57 @@ def test_what_python_flushes_after_passed_tests_is_no_build_error():
 )
 def test_a_real_error_beside_a_unittest_run_still_counts(log, category):
     assert category in [failure.category for failure in read(log)]
+
+
+FULL = "No space left on device"
+
+
+@pytest.mark.parametrize("step", [azure_step, github_step])
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"{FULL}\nERROR: the package lacks libonnxruntime.so",
+        f"Known causes of failure: {FULL}\nSize check failed: 2 MB",
+        f"{FULL}\nopset 21 != 22",
+        f"{FULL}\n{TRACEBACK}KeyError: 'opset'",
+        f"{FULL}\nERROR: the op list is stale\nmake: *** [Makefile:3: check] Error 1",
+        f"+ echo '{FULL}'\n{FULL}\n+ exit 1",
+        f"2 failed, 7 passed\ncp: error writing 'results.xml': {FULL}",
+        "Seen last week: We stopped hearing from agent pool-7\nERROR: the package lacks libonnxruntime.so",
+    ],
+)
+def test_transient_words_that_are_not_the_cause_requeue_nothing(step, log):
+    failures = read(step(log))
+    assert failures and not is_transient(failures)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"cp: error writing 'a.so': {FULL}",
+        f"tar: a.so: Cannot write: {FULL}\ntar: Exiting with failure status due to previous errors",
+        f"/usr/bin/ld: final link failed: {FULL}\ncollect2: error: ld returned 1 exit status\n"
+        "make: *** [Makefile:3: a.so] Error 1",
+        f"{TRACEBACK}OSError: [Errno 28] {FULL}",
+        f"ERROR: Could not install packages due to an OSError: [Errno 28] {FULL}\n\n[notice] Update pip",
+        f"fatal: write error: {FULL}\nfatal: fetch-pack: invalid index-pack output",
+    ],
+)
+def test_a_full_disk_that_ended_the_step_is_transient(log):
+    assert is_transient(read(azure_step(log)))
+
+
+@pytest.mark.parametrize("step", [azure_step, partial(github_step, code=0)])
+@pytest.mark.parametrize("log", [CURL, "##[error]The wheel has no metadata\n", gtest("A.B", NO_KERNEL)])
+def test_a_log_reads_the_same_with_debug_logging(step, log):
+    debug = "".join(
+        f"{STAMP}##[debug]{text}\n" for text in ("success:false", "a.cc:1:1: error: x", "Result: false") * 2
+    )
+    plain = step(log) + JOB_END
+    verbose = plain.replace("\n", f"\n{debug}")
+
+    def summary(text):
+        return [(failure.category, failure.message, failure.excerpt) for failure in read(text)]
+
+    assert summary(verbose) == summary(plain)
+    assert summary(verbose) or "##[error]" not in plain

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -15,12 +16,12 @@ from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
 from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults, read_document
 from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
-from orchestrator.pipelines.azure.skipped_stages import SkippedStages
 from orchestrator.pipelines.azure.states import run_of
 from orchestrator.pipelines.azure.steps import was_called_off
+from orchestrator.pipelines.azure.timeline import Timeline
 from orchestrator.pipelines.azure.triggers import Event, is_started_by
 from orchestrator.pipelines.evidence import Evidence, FailedStep
-from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import Jobs, Pipeline, Progress, Revision, Run, RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
 from orchestrator.pipelines.runner import for_each
 from orchestrator.services.azure.build_request import BuildRequest
@@ -52,8 +53,7 @@ class AzureRunner:
         self._credential = find_credential()
         self._client = AzureClient(config.azure, self._credential)
         self._attempts = Attempts(self._client)
-        self._skipped_stages = SkippedStages(self._attempts.timeline)
-        self._left_out: dict[str, str] = {}
+        self._final_timelines: dict[tuple[str, datetime | None], Timeline] = {}
         self._definitions: list[Definition] | None = None
         self._listed: dict[str, Build] = {}
         self._document_in = cache(lambda path: read_document(snapshot, path) if snapshot and path else None)
@@ -114,18 +114,13 @@ class AzureRunner:
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         return [target.pipeline for target in self._targets.values()]
 
+    def follows(self, key: str) -> bool:
+        return False
+
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         builds = self._client.builds(_definition_ids(pipelines), revision.branch)
         self._listed = {str(build.id): build for build in builds}
-        runs = {build.id: run_of(build, self._client, revision.commit) for build in builds}
-
-        def is_as_asked(build: Build) -> bool:
-            run = runs[build.id]
-            return not self._other_parameters(self._targets[run.pipeline_key].pipeline, run)
-
-        of_the_commit = [build for build in builds if runs[build.id].commit == revision.commit]
-        self._left_out = self._skipped_stages.among(of_the_commit, is_as_asked)
-        return list(runs.values())
+        return [run_of(build, self._client, revision.commit) for build in builds]
 
     def find_run(self, run: Run) -> Run | None:
         build = self._client.build(int(run.id))
@@ -154,17 +149,35 @@ class AzureRunner:
         else:
             build = queueing.queue(self._client, request, known, may_be_ours)
         digest = settings.digest(parameters.as_text(request.parameters))
-        if differs(build):
-            provenance.record(self._client, build.id, parameters.TAG_PREFIX + digest)
+        # The tag tells other clones that the build has the config's parameters and all its stages.
+        provenance.record(self._client, build.id, parameters.TAG_PREFIX + digest)
         return run_of(build, self._client, revision.commit).model_copy(update={"settings_digest": digest})
 
     def difference(self, pipeline: Pipeline, run: Run) -> str:
-        return self._other_parameters(pipeline, run) or self._left_out.get(run.id, "")
-
-    def _other_parameters(self, pipeline: Pipeline, run: Run) -> str:
         asked = parameters.as_text(pipeline.config.parameters if pipeline.config else {})
         file = self._targets[pipeline.key].definition.yaml
         return parameters.difference(run, asked, lambda: self._defaults_in(file))
+
+    def stages_left_out(self, run: Run) -> list[str]:
+        """No reply tells a stage that a person deselected from one that its own condition skipped."""
+        if run.state is not RunState.PASSED or run.triggered or run.settings_digest:
+            return []
+        try:
+            stages = self._final_timeline(run).stages
+        except RefusedError:
+            return []
+        return [stage.identifier or stage.name for stage in stages if stage.result == "skipped"]
+
+    def jobs(self, run: Run) -> Jobs:
+        return self._final_timeline(run).jobs
+
+    def _final_timeline(self, run: Run) -> Timeline:
+        key = run.id, run.finished_at  # a retry in place changes the timeline
+        if run.state is not RunState.PASSED:
+            return self._attempts.timeline(int(run.id))
+        if key not in self._final_timelines:
+            self._final_timelines[key] = self._attempts.timeline(int(run.id))
+        return self._final_timelines[key]
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         build = self._listed.get(run.id) or self._client.build(int(run.id))
@@ -204,7 +217,9 @@ class AzureRunner:
             return _error_evidence(
                 f"The build's result is '{build.result}', and its timeline shows no failed step.", run
             )
-        return Evidence(steps, tests, attempt=progress.attempt, partial=partial, called_off=called_off)
+        return Evidence(
+            steps, tests, jobs=timeline.jobs, attempt=progress.attempt, partial=partial, called_off=called_off
+        )
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         builds = self._client.recently_finished(_definition_ids(pipelines), branch)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
+from orchestrator.pipelines.model import Jobs, JobState
 from orchestrator.services.azure.model import Record
 
 BROKEN = ("failed", "canceled", "abandoned")
+_WORK = ("Stage", "Phase", "Job")
 _NEEDS_A_PERSON = ("Checkpoint.Approval", "Checkpoint.Authorization")
 """Other checks, such as a lock or business hours, end by themselves."""
 _ASKS_A_PERSON = ("ManualValidation", "ManualIntervention")
@@ -40,10 +42,27 @@ class Timeline:
     def job(self, stage: str, phase: str, job: str) -> Record | None:
         """By the names in the YAML. An implicit stage is no part of a job's identifier."""
         identifiers = (f"{stage}.{phase}.{job}", f"{stage}.{phase}.{job}".removeprefix("__default."))
-        return next((it for it in self.records if it.type == "Job" and it.identifier in identifiers), None)
+        jobs = (record for record in self.records if record.type == "Job")
+        return next((record for record in jobs if record.identifier in identifiers), None)
 
     def stage(self, identifier: str) -> Record | None:
         return next((stage for stage in self.stages if stage.identifier == identifier), None)
+
+    @property
+    def jobs(self) -> Jobs:
+        """A stage or phase that was skipped has no job below it, and is listed in their place."""
+        found: Jobs = {}
+        for record in self.records:
+            if record.type not in _WORK or any(child.type in _WORK for child in self.children(record)):
+                continue
+            name = (record.identifier or record.name).removesuffix(".__default")
+            if record.result == "succeeded":
+                found[name] = JobState.PASSED
+            elif record.result == "skipped":
+                found[name] = JobState.SKIPPED
+            elif record.start_time and record.type == "Job":
+                found[name] = JobState.FAILED
+        return found
 
     @property
     def is_finished(self) -> bool:
@@ -63,21 +82,31 @@ class Timeline:
     def attempt(self, first_attempt_of: Callable[[Record], Record | None]) -> int:
         """Counts the build's retries from 1. The service counts only each stage's own.
 
-        A stage that first ran after another's retry has that retry behind it, on top of its own.
+        A stage that first ran after another stage's retry adds that retry to its own.
         """
-        retried = [stage for stage in self.stages if stage.attempt > 1]
-        counted: list[tuple[datetime, int]] = []
         highest = max(map(self.attempt_of, self.roots), default=1)
-        firsts = [(first_attempt_of(stage), stage) for stage in retried] if len(retried) > 1 else []
-        ran = [(f.start_time, stage) for f, stage in firsts if f and f.start_time and f.result != "skipped"]
-        for first_start, stage in sorted(ran, key=lambda pair: pair[0]):
-            before = max((number for start, number in counted if start < first_start), default=1)
-            highest = max(highest, before + stage.attempt - 1)
+        retried = [stage for stage in self.stages if stage.attempt > 1]
+        if len(retried) < 2:
+            return highest
+        first_starts = []
+        for stage in retried:
+            first = first_attempt_of(stage)
+            if first and first.start_time and first.result != "skipped":
+                first_starts.append((first.start_time, stage))
+        retries: list[tuple[datetime, int]] = []  # when each began, and the build's attempt then
+        for first_start, stage in sorted(first_starts, key=lambda pair: pair[0]):
+            before = max((number for start, number in retries if start < first_start), default=1)
+            reached = before + stage.attempt - 1
+            highest = max(highest, reached)
             if stage.start_time and stage.start_time > first_start:
-                counted.append((stage.start_time, before + stage.attempt - 1))
+                retries.append((stage.start_time, reached))
         return highest
 
 
 def _latest(siblings: list[Record]) -> list[Record]:
-    newest = {record.identifier: record.attempt for record in sorted(siblings, key=lambda r: r.attempt)}
-    return [r for r in siblings if not r.identifier or r.attempt == newest[r.identifier]]
+    newest: dict[str, int] = {}
+    for record in siblings:
+        newest[record.identifier] = max(record.attempt, newest.get(record.identifier, 1))
+    return [
+        record for record in siblings if not record.identifier or record.attempt == newest[record.identifier]
+    ]

@@ -16,7 +16,7 @@ from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
-from orchestrator.pipelines.model import Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import Jobs, Pipeline, Progress, Revision, Run, RunState
 from orchestrator.pipelines.notes import NoteKind, has_note, noted, words
 from orchestrator.redaction import redact
 from orchestrator.services.retry import RefusedError
@@ -61,6 +61,9 @@ class LocalRunner:
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         return [Pipeline(config.name, key, config, config.after) for key, config in self._configs.items()]
+
+    def follows(self, key: str) -> bool:
+        return False
 
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         keys = {pipeline.key for pipeline in pipelines}
@@ -118,6 +121,12 @@ class LocalRunner:
         if run.settings_digest == settings.digest(asked):
             return ""
         return settings.difference(run.settings, asked, "settings")
+
+    def stages_left_out(self, run: Run) -> list[str]:
+        return []
+
+    def jobs(self, run: Run) -> Jobs:
+        return {}
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool:
         return int(run.id) > int(producer.id)  # runs are numbered as they start

@@ -41,9 +41,10 @@ class Workflows:
             return False
         return True
 
-    def jobs(self, run_id: int) -> list[Job]:
-        """Of the latest attempt. None are left of a run that was deleted."""
-        return retry.unless_gone(lambda: self._api.all(Job, f"/runs/{run_id}/jobs", "jobs")) or []
+    def jobs(self, run_id: int, *, all_attempts: bool = False) -> list[Job]:
+        """By default, of the latest attempt. A deleted run has none."""
+        query = {"filter": "all"} if all_attempts else {}
+        return retry.unless_gone(lambda: self._api.all(Job, f"/runs/{run_id}/jobs", "jobs", **query)) or []
 
     def errors(self, job: Job) -> list[str]:
         """The service's own messages, such as that the runner was lost, if the token may read them."""

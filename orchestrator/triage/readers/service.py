@@ -53,12 +53,14 @@ _CANCELLED = re.compile(r"(?i)(?:operation|task) (?:was|will be) cancell?ed|(?:j
 
 def read(line: Line) -> Iterator[Hit]:
     text = line.text
-    if text.startswith(("##[warning]", "##[debug]", "+ ")):
+    if text.startswith(("##[warning]", "+ ")):
         return
     # A test's title or a commit message may quote the service.
     if (line.flagged or _SENTENCE.search(text)) and (symptom := first_match(text, _OF_THE_JOB)):
         found = stopped(line, symptom, line.before()) if symptom.rule == TIMEOUT.rule else None
-        yield replace(found or at(line, Weight.RESULT, symptom), weight=Weight.RESULT)
+        # Without the service's mark, a script may only be printing these words.
+        weight = Weight.CAUSE if symptom.transient and not line.flagged else Weight.RESULT
+        yield replace(found or at(line, weight, symptom), weight=weight)
     elif re.search(DISK_FULL_WORDS, text):
         if not re.search(r"(?i)\bwarn|\b(?:echo|grep) |PASSED|\.\.\. ok|\u2714|\u2713", text):
             yield at(line, Weight.CAUSE, DISK_FULL.saying(text))

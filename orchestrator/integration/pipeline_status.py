@@ -1,0 +1,178 @@
+"""One pipeline at one commit: what is expected of it, and its row in the report. Pure."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from orchestrator.conformance.provenance import Provenance
+from orchestrator.integration.verdict import Expectation, Obstacle, Reason, Standing
+from orchestrator.pipelines.decisions import Launch, Step, Wait, is_under_way
+from orchestrator.pipelines.jobs import job_names, skipped_jobs
+from orchestrator.pipelines.ledger import Attempt, PipelineRecord
+from orchestrator.pipelines.model import Pipeline, RunState
+from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
+from orchestrator.pipelines.workflow_file import Starts
+from orchestrator.report.model import EarlierAttempt, PipelineRow
+from orchestrator.tracing.model import Findings
+from orchestrator.values import Value
+from orchestrator.words import counted
+
+
+class _NodeTestResult(Value):
+    """The result of a conformance pipeline's run."""
+
+    tested: Provenance
+    findings: Findings | None = None
+
+
+@dataclass(frozen=True)
+class PipelineStatus:
+    """A configured pipeline, or a workflow that has run for this commit."""
+
+    pipeline: Pipeline
+    record: PipelineRecord
+    step: Step
+    """What the scheduler would do about it."""
+
+    def expectation(self) -> Expectation:
+        name, record = self.pipeline.name, self.record
+        url = record.current.run.url if record.current else ""
+        if is_under_way(record, self.step):
+            return Expectation(name, Standing.UNDER_WAY, url)
+        if record.awaits_approval:
+            return Expectation(name, Standing.AWAITS_APPROVAL, url)
+        if record.state is RunState.PASSED:
+            return Expectation(name, Standing.MET, url)
+        if isinstance(self.step, Wait) and not record.went_wrong:
+            reason = Reason(Obstacle.PIPELINE_WAITS, (name, words(self.step.reason)))
+            return Expectation(name, Standing.STUCK, url, reason)
+        return Expectation(name, Standing.FAILED, url)
+
+    def row(self) -> PipelineRow:
+        record, current, duplicates = self.record, self.record.current, self.record.duplicates
+        earlier = [attempt for attempt in record.history[:-1] if attempt.run.id not in duplicates]
+        notes = self._notes_on_the_state()
+        for run_id in sorted(record.not_cancelled):
+            notes += noted(NoteKind.NOT_CANCELLED, run_id)
+        is_advice = False
+        if result := self._node_test_result():
+            is_advice = result.tested.is_advice
+            notes += noted(NoteKind.TEXT, result.tested.note)
+        elif self.pipeline.config and self.pipeline.config.conformance and record.state is RunState.PASSED:
+            is_advice = True  # the first release did not record what a run had tested
+            notes += noted(NoteKind.RUNTIME_NOT_RECORDED)
+        return PipelineRow(
+            name=self.pipeline.name,
+            key=self.pipeline.key,
+            state=record.state,
+            notes=notes + self._notes_on_other_runs(),
+            tested=result.tested if result else None,
+            is_advice=is_advice,
+            node_tests=self.pipeline.config is not None and self.pipeline.config.node_tests,
+            is_local=self.pipeline.is_local,
+            findings=result.findings if result else None,
+            may_recover=is_under_way(record, self.step) or record.has_unread_failure,
+            url=current.run.url if current else "",
+            attempts=record.attempt_count,
+            earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in earlier),
+        )
+
+    def _node_test_result(self) -> _NodeTestResult | None:
+        record, current = self.record, self.record.current
+        if not (current and current.run.result and record.state.has_result) or record.refusal:
+            return None
+        try:
+            return _NodeTestResult.model_validate(current.run.result)
+        except ValidationError:
+            return None
+
+    def _notes_on_the_state(self) -> Notes:
+        current = self.record.current
+        if self.record.refusal:
+            return noted(NoteKind.NOT_QUEUED)
+        if self.record.awaits_approval:
+            return noted(NoteKind.AWAITING_APPROVAL)
+        if isinstance(self.step, Wait):
+            return self.step.reason
+        if current is None:
+            return ()
+        if isinstance(self.step, Launch):
+            return noted(NoteKind.TO_BE_REQUEUED)
+        if current.state is RunState.PASSED and (skipped := skipped_jobs(current.jobs or {})):
+            return current.notes + noted(NoteKind.JOBS_SKIPPED, job_names(skipped))
+        return current.notes
+
+    def _notes_on_other_runs(self) -> Notes:
+        """Why a run that people can see on the service does not count."""
+        record = self.record
+        if record.state is not RunState.PASSED:
+            for attempt in reversed(record.latest.values()):
+                if attempt.doubt and attempt is not record.current:
+                    return noted(NoteKind.RUN_IGNORED, attempt.run.id, words(attempt.doubt))
+        if not record.ignored:
+            return ()
+        *older, newest = record.ignored
+        if older:
+            others = counted(len(older), "earlier run")
+            return noted(NoteKind.RUNS_IGNORED, newest.run.id, others, newest.reason)
+        return noted(NoteKind.RUN_IGNORED, newest.run.id, newest.reason)
+
+
+@dataclass(frozen=True)
+class IdleWorkflow:
+    """A workflow that was seen on the branch, and that this commit has not started or has skipped."""
+
+    pipeline: Pipeline
+    skipped: Attempt | None
+    """Its skipped run for this commit."""
+    last: Attempt | None
+    """Its last real run, for an earlier commit."""
+    starts: Starts
+    may_still_start: bool
+
+    def expectation(self) -> Expectation:
+        name, standing = self.pipeline.name, self._standing()
+        shown = self.last or self.skipped
+        reason = None
+        if standing is Standing.STUCK:
+            reason = Reason(Obstacle.WORKFLOW_NOT_RUN, (name, words(self._notes())))
+        return Expectation(name, standing, shown.run.url if shown else "", reason)
+
+    def row(self) -> PipelineRow | None:
+        """None if it has no part in this round."""
+        name, key = self.pipeline.name, self.pipeline.key
+        if self.last and self._standing() is not Standing.WAIVED:
+            return PipelineRow(
+                name=name, key=key, state=RunState.WAITING, notes=self._notes(), url=self.last.run.url
+            )
+        if self.skipped:
+            notes, url = self.skipped.notes, self.skipped.run.url
+            return PipelineRow(name=name, key=key, state=RunState.CANCELLED, notes=notes, url=url, attempts=1)
+        return None
+
+    def _standing(self) -> Standing:
+        if self.last is None or self.starts is Starts.NO_LONGER:
+            return Standing.WAIVED
+        if self.last.awaits_approval:
+            return Standing.AWAITS_APPROVAL
+        if self.last.state.is_active or (self.may_still_start and not self.skipped):
+            return Standing.UNDER_WAY
+        if self.last.state is not RunState.PASSED:
+            return Standing.STUCK
+        if self.starts is Starts.FOR_EVERY_COMMIT and not self.skipped:
+            return Standing.STUCK
+        return Standing.WAIVED
+
+    def _notes(self) -> Notes:
+        if self.last is None:
+            return ()
+        commit = self.last.run.commit[:10]
+        if self.last.awaits_approval:
+            return noted(NoteKind.AWAITING_APPROVAL)
+        if self.last.state.is_active:
+            return noted(NoteKind.FOR_EARLIER_RUN, commit)
+        if self.last.state is RunState.FAILED:
+            return noted(NoteKind.FAILED_EARLIER, commit)
+        if self.last.state is RunState.CANCELLED:
+            return noted(NoteKind.NO_RESULT_EARLIER, commit)
+        return noted(NoteKind.FOR_PUSH if self.may_still_start else NoteKind.SHOULD_HAVE_STARTED)
