@@ -191,9 +191,11 @@ class ActionsRunner:
         return collect_evidence(self._workflows, run, folder)
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
+        if not pipelines:
+            return []
         found: dict[str, Run] = {}
         pages = self._workflows.runs(branch=branch, status="completed")
-        for listed in chain.from_iterable(islice(pages, BASE_PAGES if pipelines else 0)):
+        for listed in chain.from_iterable(islice(pages, BASE_PAGES)):
             run = _as_run(listed)
             # A pull request from a fork's `main` is listed under that name too.
             is_base = listed.head_branch == branch and not listed.event.startswith("pull_request")
@@ -265,7 +267,7 @@ def _file(run: WorkflowRun) -> str:
 
 
 def _names(runs: dict[str, WorkflowRun]) -> dict[str, str]:
-    """By key. Where two share a name, the event or else the file tells them apart."""
+    """By key. If two share a name, the event is added, and the file too if that is not enough."""
     names = {key: " ".join(run.name.split()) or _file(run) or key for key, run in runs.items()}
     uses = Counter(map(name_key, names.values()))
     with_event = Counter((name_key(names[key]), run.event) for key, run in runs.items())

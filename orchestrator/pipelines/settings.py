@@ -17,4 +17,7 @@ def digest(settings: Settings) -> str:
 def difference(given: Settings, asked: Settings, kind: str) -> str:
     """`other parameters (gpu, jobs)`, or nothing. Values are left out, since the report may be public."""
     names = sorted(name for name in {*given, *asked} if given.get(name) != asked.get(name))
-    return f"other {kind} ({listing([clip(printable(name), 60) for name in names], 3)})" if names else ""
+    if not names:
+        return ""
+    shown = listing([clip(printable(name), 60) for name in names], 3)
+    return f"other {kind} ({shown})"

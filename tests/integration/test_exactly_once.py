@@ -207,6 +207,11 @@ def test_a_poll_is_one_request_and_a_passing_build_is_read_once(world):
     world.start(expect=0)
 
     kinds = [request.kind for request in world.azure.requests]
-    assert set(kinds[kinds.index("queue_build") :]) == {"queue_build", "add_tags", "list_builds", "get_timeline"}
+    assert set(kinds[kinds.index("queue_build") :]) == {
+        "queue_build",
+        "add_tags",
+        "list_builds",
+        "get_timeline",
+    }
     assert kinds.count("get_timeline") == kinds.count("queue_build")
     assert kinds.count("list_builds") <= 3 + world.azure.polls_to_finish

@@ -28,11 +28,11 @@ class Attempts:
         """The new attempt's number, or None if nothing could be retried."""
         timeline = self.timeline(build.id)
         now = self.progress(build.id, timeline)
-        # A colleague, or a run of ours that was killed, got there first. Either reply may show it first.
+        # Someone has retried it already. The timeline or the build may be the first to show that.
         if now.attempt > 1 and (not now.finished or build.result == "succeeded"):
             return now.attempt
         if build.status != "completed":
-            return now.attempt + now.finished
+            return now.attempt + 1 if now.finished else now.attempt
         started = [self._retry_stage(build.id, stage, timeline) for stage in timeline.retryable_stages]
         return now.attempt + 1 if any(started) else None
 
@@ -52,7 +52,7 @@ class Attempts:
             return retry.write_once(send, look_up)
         except RefusedError as error:
             log.debug("%s", error.cause)
-            return bool(look_up())  # it is refused also when it is already under way
+            return bool(look_up())  # the service also refuses a retry that is already under way
 
     def _first_attempt(self, build_id: int, stage: Record) -> Record | None:
         first = next((earlier for earlier in stage.previous_attempts if earlier.attempt == 1), None)
@@ -64,7 +64,7 @@ class Attempts:
                 self._earlier[key] = self._client.timeline(*key)
             except RefusedError:
                 self._earlier[key] = []
-        records = self._earlier[key]
-        return next(
-            (record for record in records if record.id == first.record_id and record.attempt == 1), None
-        )
+        for record in self._earlier[key]:
+            if record.id == first.record_id and record.attempt == 1:
+                return record
+        return None

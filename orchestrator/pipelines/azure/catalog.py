@@ -21,7 +21,7 @@ class Catalog:
     repository: str | None
 
     def is_ours(self, definition: Definition) -> bool:
-        """True also where either side does not name its repository."""
+        """Also true if the config or the definition does not name its repository."""
         names = {definition.repository_id.casefold(), definition.repository_name.casefold()} - {""}
         if not self.repository or not names:
             return True
@@ -29,7 +29,7 @@ class Catalog:
         return bool(names & {self.repository.casefold(), self.repository.casefold().rpartition("/")[2]})
 
     def named(self, name: str) -> list[Definition]:
-        """`Folder\\Name` tells apart two of one name, as it does in a pipeline's `source`."""
+        """`Folder\\Name` tells apart two pipelines with one name, as it does in a pipeline's `source`."""
         key = name_key(name)
         path = key.replace("/", "\\").lstrip("\\")
         return self._best(self._by_name.get(("name", key)) or self._by_name.get(("path", path), []))
@@ -87,13 +87,13 @@ class Catalog:
     def _of_file(self, file: str) -> list[Definition]:
         path = repository_path(file).casefold()
         ours = list(filter(self.is_ours, self.definitions))
-        whole = [found for found in ours if "/" in path and found.yaml.casefold() == path]
-        return self._best(
-            whole or [found for found in ours if f"/{found.yaml.casefold()}".endswith(f"/{path}")]
-        )
+        matches = [found for found in ours if "/" in path and found.yaml.casefold() == path]
+        if not matches:  # the config may give only the end of the path
+            matches = [found for found in ours if f"/{found.yaml.casefold()}".endswith(f"/{path}")]
+        return self._best(matches)
 
     def _best(self, matches: list[Definition]) -> list[Definition]:
-        """A draft or a namesake in another repository makes nothing ambiguous."""
+        """Prefers our repository's definitions, and then those that are not drafts."""
         matches = list(filter(self.is_ours, matches)) or matches
         return [found for found in matches if found.quality != "draft"] or matches
 

@@ -22,7 +22,7 @@ _RETRIED = ("Stage", "Phase")
 def failed_steps(
     client: AzureClient, build: Build, timeline: Timeline, folder: Path, url: str
 ) -> tuple[tuple[FailedStep, ...], bool]:
-    """Also says whether a log was out of reach. The timeline's own errors are kept all the same."""
+    """Also returns whether a log could not be downloaded. The timeline's own errors are kept anyway."""
     outages: list[UnavailableError] = []
 
     def download(log_id: int) -> Path | None:
@@ -38,17 +38,17 @@ def failed_steps(
 
     found = failed_records(timeline, is_cancelled=build.result == "canceled")
     logs = {log_id: download(log_id) for log_id in dict.fromkeys(step.log_id for step in found) if log_id}
-    steps = [
-        FailedStep(step.name, step.errors, logs.get(step.log_id or 0), url + step.anchor * ("?" in url))
-        for step in found
-    ]
+    steps = []
+    for step in found:
+        step_url = url + step.anchor if "?" in url else url
+        steps.append(FailedStep(step.name, step.errors, logs.get(step.log_id or 0), step_url))
     if build.validation_errors:
         steps.insert(0, FailedStep("Validation", build.validation_errors, url=url))
     return tuple(steps), bool(outages)
 
 
 def failed_tests(client: AzureClient, build: Build, timeline: Timeline) -> tuple[FailedTest, ...]:
-    """The logs name most failing tests too, so a token without the scope for these is no reason to stop."""
+    """A token that may not read test results is no error, since the logs name most failing tests too."""
     runs = (run for run in client.published_runs(build) if _has_failures(run) and counts(run, timeline))
     results = (result for run in runs for result in client.bad_results(run))
     tests = []
@@ -67,7 +67,7 @@ def _has_failures(run: PublishedRun) -> bool:
 
 
 def counts(run: PublishedRun, timeline: Timeline) -> bool:
-    """False for results of an earlier attempt, which stay listed, and for those of what has passed."""
+    """False for the results of an earlier attempt, which stay listed, or of a stage or job that passed."""
     stage = timeline.stage(run.stage)
     if stage and stage.result == "succeeded":
         return False

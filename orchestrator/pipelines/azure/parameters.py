@@ -20,7 +20,7 @@ def as_text(parameters: Mapping[str, object]) -> dict[str, str]:
 
 
 def shown_by(build: Build) -> dict[str, str]:
-    """Its template parameters, and the variables that were set in queueing it."""
+    """Its template parameters, and the variables that were set when it was queued."""
     variables = {}
     with suppress(ValueError, AttributeError):
         variables = {
@@ -36,13 +36,13 @@ def tagged_digest(build: Build) -> str:
 
 
 def difference(run: Run, asked: Settings, read_defaults: Callable[[], Settings]) -> str:
-    """A default is the same whether it is listed or left out."""
+    """Empty if the run has what is asked. A parameter that is left out has its default value."""
     shown = run.settings or {}
     if run.settings_digest == settings.digest(asked):
         return ""
     if run.settings_digest and not shown:
         return "other parameters"
-    if run.triggered:  # nobody chose its parameters, so what it lists are defaults
+    if run.triggered:  # nobody chose its parameters, so those that it lists are defaults
         shown = {name: value for name, value in shown.items() if name in asked}
     if shown == asked:
         return ""

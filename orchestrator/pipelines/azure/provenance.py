@@ -30,21 +30,25 @@ def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bo
         return trigger["version"] in (producer.name, producer.id)
     if build.triggered_by is not None or build.reason in (*BY_PUSH, "schedule"):
         return False
-    # A trigger hands its own commit on, so whichever run it was, it built the same sources.
-    return True if build.reason in BY_PRODUCER and build.source_version == producer.commit else None
+    # A trigger passes its commit on. So whichever run triggered it, that run built the same sources.
+    if build.reason in BY_PRODUCER and build.source_version == producer.commit:
+        return True
+    return None
 
 
 def reported_by(client: AzureClient, run: PipelineRun, alias: str, producer: Run) -> bool | None:
     resources = [run.consumed[alias]] if alias in run.consumed else list(run.consumed.values())
     resolved = [resource for resource in resources if resource.version]
-    return any(_is_run(client, resource, producer) for resource in resolved) if resolved else None
+    if not resolved:
+        return None
+    return any(_is_run(client, resource, producer) for resource in resolved)
 
 
 def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> bool:
     definition_id = definition_id_in(producer.pipeline_key)
     if resource.version not in (producer.name, producer.id):
         # A build can rename itself after a consumer has taken it.
-        return resource.id == int(producer.id) != definition_id
+        return resource.id == int(producer.id) and resource.id != definition_id
     if resource.id is None or resource.id in (int(producer.id), definition_id):
         return True
     namesake = client.build(resource.id)  # build numbers need not be unique
@@ -52,7 +56,7 @@ def _is_run(client: AzureClient, resource: PipelineResource, producer: Run) -> b
 
 
 def record(client: AzureClient, build_id: int, tag: str) -> None:
-    """For a service that does not repeat what it was asked, so that another clone can verify the run."""
+    """Tags a build with what the service does not show, so that another clone can verify the run."""
     try:
         client.tag(build_id, tag)
     except ServiceError as error:

@@ -14,7 +14,7 @@ from orchestrator.services.retry import DeniedError, RefusedError
 _CONFLICT = 409
 
 MayBeOurs = Callable[[Build], bool]
-"""After a lost reply, keeps a build that a colleague queued with other parameters from being taken."""
+"""Used after a lost reply, so that a colleague's build with other parameters is not taken for ours."""
 
 
 def queue(
@@ -26,9 +26,10 @@ def queue(
         except RefusedError as refusal:
             raise explained(refusal, request) from None
 
-    build = retry.write_once(
-        send, lambda: next(filter(may_be_ours, _new_builds(client, request, known)), None)
-    )
+    def look_up() -> Build | None:
+        return next(filter(may_be_ours, _new_builds(client, request, known)), None)
+
+    build = retry.write_once(send, look_up)
     return _checked(client, request, build)
 
 
@@ -51,14 +52,17 @@ def queue_pinned(
         raise explained(refusals[0], request)
 
     def look_up() -> Build | None:
-        builds = filter(may_be_ours, _new_builds(client, request, known))
-        return next((b for b in builds if provenance.consumes(client, b, alias, producer) is not False), None)
+        for build in filter(may_be_ours, _new_builds(client, request, known)):
+            if provenance.consumes(client, build, alias, producer) is not False:
+                return build
+        return None
 
     reply = retry.write_once(send, look_up)
-    build = _checked(
-        client, request, reply if isinstance(reply, Build) else _build_of(client, request, known, reply)
-    )
-    pinned = None if isinstance(reply, Build) else provenance.reported_by(client, reply, alias, producer)
+    if isinstance(reply, Build):
+        build, pinned = _checked(client, request, reply), None
+    else:
+        build = _checked(client, request, _build_of(client, request, known, reply))
+        pinned = provenance.reported_by(client, reply, alias, producer)
     if pinned is None:
         pinned = provenance.consumes(client, build, alias, producer)
     if pinned is False:
@@ -100,7 +104,7 @@ def _new_builds(client: AzureClient, request: BuildRequest, known: Collection[st
 
 
 def _build_of(client: AzureClient, request: BuildRequest, known: Collection[str], run: PipelineRun) -> Build:
-    """That a run's id is its build's id is not documented, so the list of builds decides."""
+    """Looks in the list of builds, since it is not documented that a run has its build's id."""
     builds = [
         build
         for build in client.builds([request.definition_id], request.branch)
@@ -108,11 +112,9 @@ def _build_of(client: AzureClient, request: BuildRequest, known: Collection[str]
     ]
     same = [build for build in builds if build.id == run.id]
     same = same or [build for build in builds if run.name and build.build_number == run.name]
-    return (
-        same[-1]
-        if same
-        else Build.model_validate({"id": run.id, "buildNumber": run.name, "sourceVersion": run.commit})
-    )
+    if same:
+        return same[-1]
+    return Build.model_validate({"id": run.id, "buildNumber": run.name, "sourceVersion": run.commit})
 
 
 def _checked(client: AzureClient, request: BuildRequest, build: Build) -> Build:

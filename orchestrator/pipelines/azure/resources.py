@@ -16,7 +16,7 @@ _DECLARATION = re.compile(r"\bpipelines[\"']?\s*:")
 
 
 class UnreadableError(Exception):
-    """The file may declare a producer, and which one cannot be told."""
+    """The file may declare a producer, but it is not possible to tell which."""
 
 
 @dataclass(frozen=True)
@@ -34,20 +34,16 @@ class Resource:
 
 
 def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
-    """Those of the file and of the templates that it extends. None, for a file that is not there."""
+    """The resources of the file and of the templates that it extends. Empty if the file is missing."""
     found: dict[str, Resource] = {}
     for _ in range(_MAX_EXTENDS):
         document = _load(snapshot, path)
-        for resources in _values(document, "resources"):
-            for entry in (
-                entry for entries in _values(resources, "pipelines") for entry in _entries(entries)
-            ):
-                resource = _resource(entry)
-                if found.setdefault(resource.alias, resource).source != resource.source:
-                    raise UnreadableError(f"{path} chooses the source of '{resource.alias}' by a condition")
-        template = next(
-            (name for table in _values(document, "extends") for name in _values(table, "template")), ""
-        )
+        for entry in _pipeline_entries(document):
+            resource = _resource(entry)
+            if found.setdefault(resource.alias, resource).source != resource.source:
+                raise UnreadableError(f"{path} chooses the source of '{resource.alias}' by a condition")
+        templates = (name for table in _values(document, "extends") for name in _values(table, "template"))
+        template = next(templates, "")
         name, _, repository = str(template).partition("@")
         if not name or repository not in ("", "self"):
             break
@@ -56,10 +52,11 @@ def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
 
 
 def parameter_defaults(snapshot: Snapshot, path: str) -> dict[str, str]:
-    """Those that are plain values. None, for a file that is not there or cannot be read."""
+    """The defaults that are plain values. Empty if the file is missing or cannot be read."""
     declared = (read_document(snapshot, path) or {}).get("parameters")
     if isinstance(declared, list):
-        declared = {str(it.get("name")): it.get("default") for it in declared if isinstance(it, dict)}
+        entries = [entry for entry in declared if isinstance(entry, dict)]
+        declared = {str(entry.get("name")): entry.get("default") for entry in entries}
     if not isinstance(declared, dict):
         return {}
     return {name: default for name, default in declared.items() if isinstance(default, str)}
@@ -91,7 +88,7 @@ def _parse(text: str, path: str) -> object:
 
 
 def _branches(node: object) -> list[object]:
-    """The node, and what its `${{ if }}` keys insert. Each once, as anchors can repeat one endlessly."""
+    """The node, and what its `${{ if }}` keys insert. Each once, since anchors can form a loop."""
     nodes, level = {id(node): node}, [node]
     for _ in range(_MAX_CONDITIONS):
         inner = {
@@ -112,12 +109,17 @@ def _values(node: object, key: str) -> Iterator[object]:
     return (table[key] for table in _branches(node) if isinstance(table, dict) and key in table)
 
 
-def _entries(node: object) -> Iterator[object]:
-    return (table for table in _branches(node) if isinstance(table, dict) and "pipeline" in table)
+def _pipeline_entries(document: object) -> Iterator[object]:
+    for resources in _values(document, "resources"):
+        for entries in _values(resources, "pipelines"):
+            for entry in _branches(entries):
+                if isinstance(entry, dict) and "pipeline" in entry:
+                    yield entry
 
 
 def _resource(entry: object) -> Resource:
     def text(key: str) -> str:
+        """A `$` stands for a value that the service computes."""
         values = {value.strip() if isinstance(value, str) else "$" for value in _values(entry, key)}
         return "$" if len(values) > 1 else "".join(values)
 

@@ -56,10 +56,8 @@ class AzureRunner:
         self._final_timelines: dict[tuple[str, datetime | None], Timeline] = {}
         self._definitions: list[Definition] | None = None
         self._listed: dict[str, Build] = {}
-        self._document_in = cache(lambda path: read_document(snapshot, path) if snapshot and path else None)
-        self._defaults_in = cache(
-            lambda path: parameters.as_text(parameter_defaults(snapshot, path) if snapshot and path else {})
-        )
+        self._document_in = cache(self._read_document)
+        self._defaults_in = cache(self._read_defaults)
 
     def check_access(self) -> str:
         """Proves the token with a real request, and says where it came from."""
@@ -137,11 +135,10 @@ class AzureRunner:
     ) -> Run:
         request = _request(pipeline, revision.branch, revision.commit)
 
-        def differs(build: Build) -> bool:
-            return bool(self.difference(pipeline, run_of(build, self._client, revision.commit)))
-
         def may_be_ours(build: Build) -> bool:
-            return not (parameters.shown_by(build) and differs(build))
+            if not parameters.shown_by(build):
+                return True
+            return not self.difference(pipeline, run_of(build, self._client, revision.commit))
 
         if producer and producer.pipeline_key in self._targets:
             alias = self._targets[pipeline.key].alias
@@ -172,9 +169,10 @@ class AzureRunner:
         return self._final_timeline(run).jobs
 
     def _final_timeline(self, run: Run) -> Timeline:
-        key = run.id, run.finished_at  # a retry in place changes the timeline
+        """That of a pass is kept, since both its stages and its jobs are asked for."""
         if run.state is not RunState.PASSED:
             return self._attempts.timeline(int(run.id))
+        key = run.id, run.finished_at  # a retry in place changes the timeline
         if key not in self._final_timelines:
             self._final_timelines[key] = self._attempts.timeline(int(run.id))
         return self._final_timelines[key]
@@ -226,6 +224,16 @@ class AzureRunner:
         runs = (run_of(build, self._client, "") for build in builds)
         return list({run.pipeline_key: run for run in runs if run.state.has_result}.values())
 
+    def _read_document(self, path: str) -> dict[str, object] | None:
+        if not (self._snapshot and path):
+            return None
+        return read_document(self._snapshot, path)
+
+    def _read_defaults(self, path: str) -> dict[str, str]:
+        if not (self._snapshot and path):
+            return {}
+        return parameters.as_text(parameter_defaults(self._snapshot, path))
+
     @cached_property
     def _catalog(self) -> Catalog:
         definitions = self._list_definitions() if self._definitions is None else self._definitions
@@ -250,7 +258,7 @@ class AzureRunner:
             ) from None
 
     def _with_files(self, definitions: list[Definition]) -> list[Definition]:
-        """Where the list does not name the YAML files, each definition that may matter is read."""
+        """If the list does not name the YAML files, reads each definition that may be needed."""
         by_id = {definition.id: definition for definition in definitions}
         wanted = [entry for entry in self._config.pipelines if not entry.is_local]
         if self._azure.discover or any(entry.yaml and not entry.id for entry in wanted):
@@ -277,7 +285,7 @@ def _request(pipeline: Pipeline, branch: str, commit: str | None) -> BuildReques
 
 
 def _other_commit(build: Build, run: Run) -> Notes:
-    """A queue reply may lack the commit, so a wrong one can come to light later."""
+    """A queue reply may lack the commit, so a wrong commit may only show up later."""
     if build.source_version in (run.commit, ""):
         return ()
     return noted(NoteKind.OTHER_COMMIT, build.source_version[:10], run.commit[:10])

@@ -1,4 +1,4 @@
-"""Turns the config into pipelines, each consumer tied to its producer, or says all that is wrong."""
+"""Turns the config into pipelines, with each consumer tied to its producer. Reports all problems."""
 
 import logging
 from collections.abc import Callable
@@ -31,7 +31,7 @@ class Target:
     pipeline: Pipeline
     definition: Definition
     alias: str = DEFAULT_ALIAS
-    """Under which its YAML declares the producer."""
+    """The name under which its YAML declares the producer."""
     unknown_source: str = ""
     """A producer that its YAML names and the project does not list."""
 
@@ -145,13 +145,13 @@ class _Selection:
         after = target.pipeline.after
         if after and name_key(after) in self._not_found:
             return target
-        stated = by_name.get(name_key(after)) if after else None
+        configured = by_name.get(name_key(after)) if after else None
         try:
             resources = self._own_resources(target.definition)
-            if stated is None and any(resource.is_computed for resource in resources):
+            if configured is None and any(resource.is_computed for resource in resources):
                 raise UnreadableError(f"{target.definition.yaml} computes its producer's name")
         except UnreadableError as error:
-            if stated is None:
+            if configured is None:
                 raise Problem(f"{error}, so it may take another branch's packages. Set `after`.") from None
             resources = []
         known = [(found, source) for found in resources if (source := self._source_of(found))]
@@ -160,15 +160,15 @@ class _Selection:
             raise Problem(f"it consumes {sources}, and only one producer can be pinned.")
         if known:
             resource, source = known[0]
-            return _consuming(target, self._producer(source, target, stated), resource)
-        if stated is None:
+            return _consuming(target, self._producer(source, target, configured), resource)
+        if configured is None:
             return replace(target, unknown_source=resources[0].source if resources else "")
         by_alias = [resource for resource in resources if resource.alias == target.alias]
-        return _consuming(target, stated, next(iter(by_alias or resources[:1]), None))
+        return _consuming(target, configured, next(iter(by_alias or resources[:1]), None))
 
-    def _producer(self, source: Definition, consumer: Target, stated: Target | None) -> Target:
+    def _producer(self, source: Definition, consumer: Target, configured: Target | None) -> Target:
         producer = self.targets.get(source.id)
-        if consumer.pipeline.after and (producer is None or producer is not stated):
+        if consumer.pipeline.after and (producer is None or producer is not configured):
             raise Problem(
                 f"its YAML consumes {describe(source)}, but `after` names another. Correct `after`."
             )
@@ -179,16 +179,18 @@ class _Selection:
         return producer
 
     def _own_resources(self, definition: Definition) -> list[Resource]:
-        """Without those that build something else, such as tools, and its own earlier runs."""
+        """Leaves out producers of other projects and repositories, and the pipeline's own earlier runs."""
         if not definition.yaml or not self._catalog.is_ours(definition):
             return []
-        return [
-            resource
-            for resource in self._resources_of(definition.yaml)
-            if resource.project.casefold() in ("", self._azure.project.casefold()) or "$" in resource.project
-            if (source := self._source_of(resource)) is None
-            or (self._catalog.is_ours(source) and source.id != definition.id)
-        ]
+        found = []
+        for resource in self._resources_of(definition.yaml):
+            project = resource.project.casefold()
+            if project not in ("", self._azure.project.casefold()) and "$" not in project:
+                continue
+            source = self._source_of(resource)
+            if source is None or (self._catalog.is_ours(source) and source.id != definition.id):
+                found.append(resource)
+        return found
 
     def _source_of(self, resource: Resource) -> Definition | None:
         """None for a name that the project lacks."""
@@ -198,7 +200,7 @@ class _Selection:
 
 
 def _consuming(consumer: Target, producer: Target, resource: Resource | None) -> Target:
-    """Where the YAML does not tell, a trigger is assumed: waiting is cheaper than a second run."""
+    """If the YAML does not say, a trigger is assumed: waiting is cheaper than a second run."""
     has_trigger = resource is None or resource.has_trigger
     pipeline = replace(consumer.pipeline, after=producer.pipeline.name, has_trigger=has_trigger)
     return replace(consumer, pipeline=pipeline, alias=resource.alias if resource else consumer.alias)

@@ -1,4 +1,4 @@
-"""A build's true state."""
+"""Turns a build into a run."""
 
 from orchestrator.pipelines.azure import parameters
 from orchestrator.pipelines.azure.selection import key_of
@@ -12,7 +12,7 @@ BY_PUSH = ("individualCI", "batchedCI")
 
 
 def run_of(build: Build, client: AzureClient, head: str) -> Run:
-    """A build that has yet to resolve its commit will take the branch's `head`."""
+    """`head` is the branch's commit, which a build will take if it has not resolved its own yet."""
     state, notes = state_of(build)
     has_link = build.web_url.startswith(("https://", "http://"))
     return Run(

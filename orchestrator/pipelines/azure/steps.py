@@ -26,22 +26,26 @@ class FailedRecord:
     @property
     def name(self) -> str:
         # A phase is how the service holds a job, and "__default" is its name for an implicit stage.
-        names = [r.name for r in self.path if r.type != "Phase" or r is self.path[-1]]
+        names = [record.name for record in self.path if record.type != "Phase" or record is self.path[-1]]
         return " / ".join(dict.fromkeys(name for name in names if name and name != "__default")) or "Build"
 
     @property
     def anchor(self) -> str:
         """What makes the build's page open at this step."""
         letters = {"Job": "j", "Task": "t"}
-        return "&view=logs" + "".join(f"&{letters[r.type]}={r.id}" for r in self.path if r.type in letters)
+        parts = [f"&{letters[record.type]}={record.id}" for record in self.path if record.type in letters]
+        return "&view=logs" + "".join(parts)
 
 
 def failed_records(timeline: Timeline, *, is_cancelled: bool = False) -> list[FailedRecord]:
     """Steps that failed, else those that were allowed to fail, else those that were cut short.
 
-    A cancelled build needs neither of the last two to explain it.
+    For a cancelled build only the steps that failed are returned.
     """
-    for results in (_FAILED,) if is_cancelled else (_FAILED, ("succeededWithIssues",), BROKEN):
+    choices: list[tuple[str, ...]] = [_FAILED]
+    if not is_cancelled:
+        choices += [("succeededWithIssues",), BROKEN]
+    for results in choices:
         if found := [failed for root in timeline.roots for failed in _below(timeline, (root,), results)]:
             return found
     return []
@@ -53,14 +57,16 @@ def was_called_off(timeline: Timeline, *, is_cancelled: bool) -> bool:
     if any(CANCELLED_BY_SOMEONE.search(issue.message) for record in above_steps for issue in record.issues):
         return True
     explained = [record for record in above_steps if record.result in BROKEN and _reasons(timeline, record)]
+    if is_cancelled and not explained:
+        return True
+    # A person can also stop a single stage, and the build is then listed as failed.
     covered = {inner.id for record in explained for inner in timeline.subtree(record)}
-    # A person can also stop one stage, in a build that then reads as failed.
-    return (is_cancelled and not explained) or any(
-        record.result == "canceled"
-        and record.id not in covered
-        and not any(inner.type != "Task" and inner.result in BROKEN for inner in timeline.children(record))
-        for record in above_steps
-    )
+    for record in above_steps:
+        if record.result == "canceled" and record.id not in covered:
+            children = timeline.children(record)
+            if not any(child.type != "Task" and child.result in BROKEN for child in children):
+                return True
+    return False
 
 
 def _below(timeline: Timeline, path: tuple[Record, ...], results: tuple[str, ...]) -> list[FailedRecord]:
@@ -72,9 +78,9 @@ def _below(timeline: Timeline, path: tuple[Record, ...], results: tuple[str, ...
     has_ended_badly = record.result in results or record.result in BROKEN
     reasons = _reasons(timeline, record) if has_ended_badly and record.type != "Task" else ()
     if not reasons:
-        return found or (
-            [FailedRecord(path, record.errors, record.log_id)] if record.result in results else []
-        )
+        if not found and record.result in results:
+            return [FailedRecord(path, record.errors, record.log_id)]
+        return found
     # A time-out or a lost agent is reported by the job, and the step that was running holds the log.
     known = {error for failed in found for error in failed.errors}
     if not (new_errors := tuple(error for error in reasons if error not in known)):
@@ -96,20 +102,25 @@ def _is_a_consequence(step: Record, *, after_a_failure: bool) -> bool:
 
 def _reasons(timeline: Timeline, record: Record) -> tuple[str, ...]:
     """Why the service ended a job or a stage."""
-    errors = tuple(
-        error
-        for error in record.errors
-        if not (_ONLY_CANCELLED.search(error) or CANCELLED_BY_SOMEONE.search(error))
-        or TIME_LIMIT.search(error)
-    )
-    fell_silent = any(
+    errors = tuple(error for error in record.errors if _says_why(error))
+    lost_its_agent = any(
         step.type == "Task" and step.result == "abandoned" for step in timeline.children(record)
     )
-    # A machine is also taken back after a time-out or a cancellation.
-    if any(map(TIME_LIMIT.search, errors)) or (record.result == "canceled" and not (fell_silent or errors)):
+    # A machine is also deprovisioned after a time-out or a cancellation, and that is then not the reason.
+    if any(map(TIME_LIMIT.search, errors)) or (
+        record.result == "canceled" and not (lost_its_agent or errors)
+    ):
         return errors
     reasons = (*errors, *filter(_DEPROVISIONED.search, record.warnings))
-    return reasons or ((_NO_REASON,) if fell_silent and record.result != "canceled" else ())
+    if not reasons and lost_its_agent and record.result != "canceled":
+        return (_NO_REASON,)
+    return reasons
+
+
+def _says_why(error: str) -> bool:
+    if TIME_LIMIT.search(error):
+        return True
+    return not (_ONLY_CANCELLED.search(error) or CANCELLED_BY_SOMEONE.search(error))
 
 
 def _cut_short(timeline: Timeline, path: tuple[Record, ...]) -> Iterator[FailedRecord]:

@@ -1,4 +1,4 @@
-"""Would a push or a draft pull request start a pipeline? Path filters are not weighed. Pure."""
+"""Would a push or a draft pull request start a pipeline? Path filters are ignored. Pure."""
 
 from collections.abc import Iterable, Mapping
 from enum import Enum
@@ -22,17 +22,18 @@ def is_started_by(
     """For a pull request, `branch` is its base. A definition that lists no triggers is judged by its YAML."""
     kind, key = event.value
     if definition.triggers is not None:
-        trigger = next((it for it in definition.triggers if it.trigger_type == kind), None)
+        trigger = next((trigger for trigger in definition.triggers if trigger.trigger_type == kind), None)
         if trigger is None:
             return False
         if trigger.settings_source_type != _FROM_THE_YAML:
-            included = [it.removeprefix("+") for it in trigger.branch_filters if not it.startswith("-")]
-            excluded = [it[1:] for it in trigger.branch_filters if it.startswith("-")]
+            filters = trigger.branch_filters
+            included = [entry.removeprefix("+") for entry in filters if not entry.startswith("-")]
+            excluded = [entry.removeprefix("-") for entry in filters if entry.startswith("-")]
             return _matches(branch, included) and not _matches(branch, excluded)
-    return document is not None and _yaml_takes(branch, document.get(key, "*"))
+    return document is not None and _yaml_starts_for(branch, document.get(key, "*"))
 
 
-def _yaml_takes(branch: str, trigger: object) -> bool:
+def _yaml_starts_for(branch: str, trigger: object) -> bool:
     if not isinstance(trigger, dict):
         return trigger != "none" and _matches(branch, _names(trigger))
     if str(trigger.get("drafts")).lower() == "false":
@@ -45,7 +46,8 @@ def _yaml_takes(branch: str, trigger: object) -> bool:
 
 
 def _names(node: object) -> list[str]:
-    return [name for name in (node if isinstance(node, list) else [node]) if isinstance(name, str)]
+    items = node if isinstance(node, list) else [node]
+    return [name for name in items if isinstance(name, str)]
 
 
 def _matches(branch: str, patterns: Iterable[str]) -> bool:

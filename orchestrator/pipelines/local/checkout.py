@@ -30,7 +30,7 @@ def stamp(path: Path) -> Stamp | None:
 
 
 def was_written(path: Path, before: Stamp | None) -> bool:
-    """Also true if its content and date were restored."""
+    """True even if its content and date were then restored."""
     now = stamp(path)
     if now and before and now.links != before.links:  # a new hard link moves the change time too
         return now.content != before.content
@@ -49,13 +49,14 @@ def mismatch(repository: Repository, commit: str) -> str | None:
 
 
 def untracked(repository: Repository, commit: str, except_globs: Sequence[str]) -> list[str]:
-    """Those that git does not ignore. Where they are many, a folder stands for its files."""
+    """The untracked files that git does not ignore. If they are many, a folder stands for its files."""
+    trees = list(_work_trees(repository, commit))
 
     def listed(*options: str) -> list[str]:
         paths = (tree.prefix + path for tree in trees for path in tree.list_files(*options))
         return [path for path in paths if not glob_matches(path, except_globs)]
 
-    trees, others = list(_work_trees(repository, commit)), ("--others", "--exclude-standard")
+    others = ("--others", "--exclude-standard")
     files = listed(*others)
     return files if len(files) <= MOST_NAMES else listed(*others, "--directory", "--no-empty-directory")
 
@@ -75,7 +76,7 @@ class Baseline:
         }
 
     def disturbance(self) -> str | None:
-        """Why the run may have seen something else than the commit."""
+        """Why the run may have seen other files than the commit's. None if it cannot have."""
         visited = {*self._moves()[self._earlier_moves :], self._repository.commit_of("HEAD")}
         if visited != {self._commit}:
             return _MOVED
@@ -94,7 +95,10 @@ class _WorkTree:
     """The checkout, or an initialised submodule."""
 
     def __init__(self, repository: Repository, prefix: str, pin: str, head: str) -> None:
-        self.repository, self.prefix, self.pin, self.head = repository, prefix, pin, head
+        self.repository = repository
+        self.prefix = prefix
+        self.pin = pin
+        self.head = head
         rows = (line.partition("\t") for line in self.list_files("-v", "--stage"))
         self.entries = [(*fields.split()[:3], path) for fields, _, path in rows]
         """Each is a flag, a mode, an object id and a path."""
@@ -103,7 +107,7 @@ class _WorkTree:
         return self.repository.run("ls-files", "-z", *options).split("\0")[:-1]
 
     def edited(self) -> list[str]:
-        """`git status` passes over files marked assume-unchanged or skip-worktree, so those are hashed."""
+        """`git status` ignores files marked assume-unchanged or skip-worktree, so those are hashed."""
         unchecked = {
             path: id_
             for flag, mode, id_, path in self.entries

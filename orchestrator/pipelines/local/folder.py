@@ -15,7 +15,7 @@ from orchestrator.values import Value
 V = TypeVar("V", bound=Value)
 
 JOB_VARIABLE = "INTEGRATE_JOB"
-"""Hands a run's process the job whose stored command is masked."""
+"""Gives a run's process the real job, when the stored command has a secret masked."""
 
 
 class Job(Value):
@@ -31,10 +31,10 @@ class Job(Value):
     prints_results: bool = False
     junit: tuple[str, ...] = ()
     rewrites: tuple[str, ...] = ()
-    """Globs of tracked files that it, or a run beside it, writes. Only their content counts."""
+    """Globs of tracked files that this or a parallel run writes. Only their content is compared."""
     timeout_minutes: float | None = None
     config_file: str | None = None
-    """From the checkout's root, if it is there. No pass depends on it, tracked or not."""
+    """From the checkout's root, if it is there. It is never reported as an untracked file."""
     runs_foreign_code: bool = False
     """The commit pins a pull request or fork of onnx, so the command gets no secret."""
 

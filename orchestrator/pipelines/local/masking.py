@@ -18,7 +18,7 @@ _XML_TEXT = re.compile(
 
 
 def masked_output(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes but for the secrets, wherever the chunks were cut."""
+    """The same bytes with the secrets masked, even a secret that is split between two chunks."""
     waiting = ""
     for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"):
         waiting += text
@@ -37,13 +37,16 @@ def _safe_cut(text: str) -> int:
         cut = text.rfind("\n", 0, cut - 1) + 1
     if cut or len(text) < _LONGEST_LINE:
         return cut
+    # The line is too long to hold back. Cut it at a place that splits no secret.
     whole = redact(text)
-    places = range(len(text) - _LONGEST_SECRET, 0, -_LONGEST_SECRET)
-    return next((at for at in places[:8] if redact(text[:at]) + redact(text[at:]) == whole), len(text))
+    for place in range(len(text) - _LONGEST_SECRET, 0, -_LONGEST_SECRET)[:8]:
+        if redact(text[:place]) + redact(text[place:]) == whole:
+            return place
+    return len(text)
 
 
 def masked_xml(data: bytes) -> bytes:
-    """Text by text, so that no mask takes the place of markup. The file may be truncated."""
+    """Masks each text separately, so that no mask replaces markup. The file may be truncated."""
     secrets = known_secrets()
 
     def masked(found: re.Match[str]) -> str:

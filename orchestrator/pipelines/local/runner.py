@@ -50,8 +50,9 @@ class LocalRunner:
         self._folder = folder
         self._options = options
         root = repository.path.resolve()
-        is_inside = config_file and config_file.is_relative_to(root)
-        self._config_file = config_file.relative_to(root).as_posix() if config_file and is_inside else None
+        self._config_file: str | None = None
+        if config_file and config_file.is_relative_to(root):
+            self._config_file = config_file.relative_to(root).as_posix()
         self._holds_failure = holds_failure
         self._may_run = may_run
         self._is_foreign = is_foreign
@@ -164,8 +165,12 @@ class LocalRunner:
     def _command(self, config: PipelineConfig) -> str | tuple[str, ...]:
         if config.command:
             return config.command
-        given = {"python": config.python, "onnx-python": config.onnx_python, "match": config.match}
-        given["provider"] = config.provider
+        given = {
+            "python": config.python,
+            "onnx-python": config.onnx_python,
+            "match": config.match,
+            "provider": config.provider,
+        }
         chosen = [f"--{name}={value}" for name, value in given.items() if value]
         changed = ["--changed"] if config.changed else []
         command = ("orchestrator", "conformance", "--json", "--trace")
@@ -179,7 +184,7 @@ class LocalRunner:
             return self._updated(_queued(job, folder), folder)
         if folder.path not in self._damaged:
             self._damaged.add(folder.path)
-            log.warning("%s is damaged, so it is passed over. Its folder can be deleted.", folder.job_file)
+            log.warning("%s is damaged, so it is ignored. Its folder can be deleted.", folder.job_file)
         return None
 
     def _updated(self, run: Run, folder: RunFolder) -> Run:
@@ -221,7 +226,7 @@ class LocalRunner:
         return outcome
 
     def _has_supervisor(self, folder: RunFolder) -> bool:
-        """Starts one for a run that has not begun, also after a command that was killed before it could."""
+        """Starts one if needed: the command that queued the run may have been killed before it could."""
         if supervisor := self._supervisors.get(folder.path.name):
             return supervisor.poll() is None or folder.log.exists()
         self._supervisors[folder.path.name] = subprocess.Popen(
@@ -237,7 +242,7 @@ class LocalRunner:
         return True
 
     def _unmasked(self, job: Job | None) -> str:
-        """A masked job as JSON, with the config's command if that is still the same. Else nothing."""
+        """A masked job as JSON, with its real command. Empty if it is not masked, or the command changed."""
         if job and (config := self._configs.get(job.key)):
             command = self._command(config)
             if job.masked_settings == settings.digest(_settings(command, job.junit)):
@@ -246,7 +251,7 @@ class LocalRunner:
 
 
 def _masked(job: Job) -> Job:
-    """As it is stored."""
+    """The job as it is stored, with no secret in its command."""
     command = redact(job.command) if isinstance(job.command, str) else tuple(map(redact, job.command))
     if command == job.command:
         return job
@@ -268,8 +273,15 @@ def _queued(job: Job, folder: RunFolder) -> Run:
 
 
 def _settings(command: str | tuple[str, ...], junit: Sequence[str]) -> dict[str, str]:
-    """What the config decides of a result. Where this tool is installed, or a time limit, is no part."""
+    """The parts of the config that affect a result. The tool's own path and the time limit do not."""
+    found = {}
     if isinstance(command, str):
-        return {"command": command, **({"junit": ", ".join(sorted(junit))} if junit else {})}
-    options = (word.partition("=") for word in command)
-    return {name[2:]: value or "true" for name, _, value in options if name in _CONFORMANCE_OPTIONS}
+        found["command"] = command
+        if junit:
+            found["junit"] = ", ".join(sorted(junit))
+        return found
+    for word in command:
+        option, _, value = word.partition("=")
+        if option in _CONFORMANCE_OPTIONS:
+            found[option.removeprefix("--")] = value or "true"
+    return found

@@ -1,6 +1,6 @@
 """Makes a `command` of several lines fail at the first one that fails.
 
-Left alone, sh goes by the last line, and cmd runs only the first.
+By default sh takes the exit code of the last line, and cmd runs only the first.
 """
 
 import os

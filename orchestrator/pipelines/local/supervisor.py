@@ -63,7 +63,7 @@ def supervise(folder: RunFolder, job: Job) -> None:
 
 
 def _run(job: Job, folder: RunFolder, log: IO[bytes]) -> Ending:
-    """A result, good or bad, stands only if the checkout held the commit all along."""
+    """A result, good or bad, counts only if the checkout held the commit the whole time."""
     if folder.cancel_request.exists():
         return Ending(RunState.CANCELLED, noted(NoteKind.NEVER_STARTED))
     if job.masked_settings:
@@ -150,7 +150,7 @@ def _environment(job: Job) -> dict[str, str]:
 
 
 def _copy_masked(source: IO[bytes], log: IO[bytes], write_errors: list[OSError]) -> None:
-    """Reads on when the log cannot be written, since the command would block on a full pipe."""
+    """Keeps reading when the log cannot be written, since the command would block on a full pipe."""
     chunks = iter(lambda: os.read(source.fileno(), _CHUNK_BYTES), b"")
     with contextlib.suppress(ValueError):  # the log is closed once the run has ended
         for masked in masked_output(chunks):
@@ -162,7 +162,7 @@ def _copy_masked(source: IO[bytes], log: IO[bytes], write_errors: list[OSError])
 
 
 def _keep_junit_files(job: Job, folder: RunFolder, stale: Mapping[Path, checkout.Stamp | None]) -> list[str]:
-    """Copies those that the command wrote. Returns the patterns that match none of them."""
+    """Copies the JUnit files that the command wrote. Returns the patterns that match none of them."""
     written = {
         pattern: [
             path for path in _matches(job.checkout, pattern) if checkout.was_written(path, stale.get(path))
@@ -186,5 +186,6 @@ def _matches(root: Path, pattern: str) -> list[Path]:
 if __name__ == "__main__":
     given = RunFolder(Path(sys.argv[1]))
     unmasked = os.environ.pop(JOB_VARIABLE, None)
-    if given_job := Job.model_validate_json(unmasked) if unmasked else given.job():
+    given_job = Job.model_validate_json(unmasked) if unmasked else given.job()
+    if given_job:
         supervise(given, given_job)
