@@ -1,10 +1,10 @@
-"""The entries of a kernel table, and the class names that they hold."""
+"""The entries of a kernel table, the class names in them, and the factory calls that stand in for them."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Macros, Token, spelling
+from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Macros, Token, spelling, tokenise
 from orchestrator.cpp.source import CppFile
 
 BUILD = "BuildKernelCreateInfo"
@@ -14,6 +14,13 @@ VERSION = re.compile(r"[0-9]{1,9}")
 # A match with a body after it would be the template's definition, and no entry.
 _ENTRY = rf"(?P<before>{BUILD}\s*+<\s*+(?:class\s++)?)(?P<named>[^<>;]*+)>(?!\s*+\(\s*+\)\s*+\{{)"
 _CALL = re.compile(r"(?:\w*+::)*+((\w++)\s*+\(([^()]*+)\))\s*+")
+
+# A kernel that a function template builds outside the table, as in `CreateCastKernelInfo<19, 20>(...)`.
+FACTORY_CALL = re.compile(
+    r"(?P<function>Create(?!Info<)(?P<op>\w+?)(?:Versioned)?KernelInfo)"
+    r"<\s*(?P<start>\d{1,9})(?:\s*,\s*(?P<end>\d{1,9}))?\s*>"
+)
+_BUILDER = re.compile(r"KernelDefBuilder\b[^;]*?\.Build\(\)")
 
 
 class ClassName(NamedTuple):
@@ -121,3 +128,12 @@ def _resolve(call: re.Match[str] | None, macros: Macros) -> ClassName | None:
         entry = re.fullmatch(rf"{_ENTRY},?", expansion)
         call = _CALL.fullmatch(entry["named"] if entry else expansion)
     return None
+
+
+def builders_of(file: CppFile, function: str) -> Iterator[str]:
+    """The builders in a template's body, which ends at the first brace that starts a line."""
+    body = re.search(rf"\b{function}\s*\([^()]*\)\s*\{{(?s:.*?)\n\}}", file.statements)
+    if body is None:
+        return
+    for builder in _BUILDER.finditer(file.statements, *body.span()):
+        yield spelling(tuple(tokenise(file.statements, *builder.span())))

@@ -9,15 +9,16 @@ from typing import Literal, NamedTuple
 from orchestrator.cpp.constraints import BuilderConstraints, read_constraints
 from orchestrator.cpp.entries import (
     CLASS_NAME,
+    FACTORY_CALL,
     VERSION,
     ClassName,
     EntryAlias,
+    builders_of,
     entry_aliases,
     opening,
     read_class_name,
     table_entries,
 )
-from orchestrator.cpp.factories import FACTORY_CALL, builders_of
 from orchestrator.cpp.macros import (
     MAX_MACRO_DEPTH,
     Call,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from orchestrator.cpp.factories import FACTORY_CALL, builders_of
+from orchestrator.cpp.entries import FACTORY_CALL, builders_of
 from orchestrator.cpp.registrations import Definition, KernelFile, Listing
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import comment

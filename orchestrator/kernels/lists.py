@@ -1,9 +1,9 @@
-"""Adds an op's new version to the optimizer and layout lists that hold its previous one."""
+"""Adds an op's new version to the lists that hold its previous one: in optimizers, layout code and docs."""
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from orchestrator.cpp.macros import tokenise
 from orchestrator.cpp.registrations import KernelFile
@@ -11,6 +11,7 @@ from orchestrator.cpp.source import CppFile, Edit
 from orchestrator.cpp.workspace import Files, Workspace
 from orchestrator.kernels.layout import wrapped
 from orchestrator.kernels.opset_checks import optimizer_check
+from orchestrator.kernels.provider import Done
 from orchestrator.kernels.updates import OpUpdate
 from orchestrator.runtime.version_lists import VersionList
 from orchestrator.words import listing
@@ -144,3 +145,25 @@ def _more_rows(file: CppFile, brace: int, extension: Extension) -> Edit:
     if starts_its_line and code[end:line_end].strip() == ",":
         return Edit(line_end, line_end, "".join(f"{row}," for row in rows))
     return Edit(end, end, "".join(f",{row}" for row in rows))
+
+
+def with_new_ranges(
+    workspace: Workspace, path: str | None, done: Mapping[OpUpdate, Done]
+) -> tuple[Files, Mapping[OpUpdate, Done]]:
+    """Edits a generated Markdown table of a provider's ranges, as its generator would.
+
+    A row reads `| Abs | ai.onnx(6-12,13+) |`. An op whose row lacks its open range gets a note.
+    """
+    if not path or not (doc := workspace.read([path]).get(path)):
+        return {}, done
+    noted = {}
+    for update, result in done.items():
+        row = rf"^\| {re.escape(update.name)} \| (?:[^|\n]*; )?{re.escape(update.domain)}\((?:[\d,+-]*,)?"
+        if found := re.search(rf"{row}({update.previous}\+)\)", doc.text, re.MULTILINE):
+            closed = "-".join(map(str, sorted({update.previous, update.version - 1})))
+            doc = doc.edited([Edit(*found.span(1), f"{closed},{update.version}+")])
+            noted[update] = replace(result, paths=result.paths | {path})
+        else:
+            note = f"{path} does not list {update.name} as {update.previous}+. Run its generator."
+            noted[update] = replace(result, notes=(*result.notes, note))
+    return {path: doc}, noted

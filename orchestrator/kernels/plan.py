@@ -11,13 +11,12 @@ from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import Earlier, commit_message, registered_before
-from orchestrator.kernels.lists import ListEdits, extended, plan_lists
+from orchestrator.kernels.lists import ListEdits, extended, plan_lists, with_new_ranges
 from orchestrator.kernels.model import KernelsSummary, LeftAlone, Manual, ProviderOp, Registered
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit, leading_up_to, op_updates
-from orchestrator.kernels.version_doc import with_new_ranges
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.ops import OpsRules, choose_providers

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from orchestrator.cpp.entries import BUILD, table_entries
-from orchestrator.cpp.factories import FACTORY_CALL
+from orchestrator.cpp.entries import BUILD, FACTORY_CALL, table_entries
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
