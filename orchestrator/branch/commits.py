@@ -20,6 +20,7 @@ RESOLVED_TRAILER = "Onnx-Resolved"
 """Names a file in which a commit of the tool holds a person's edit."""
 
 BUMP = "bump"
+KERNELS = "kernels"
 DEFER = "defer"
 REFRESH = "refresh"
 """The step in the trailer of a commit that merges the base in."""

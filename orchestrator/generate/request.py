@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from orchestrator.errors import UsageError
 from orchestrator.generate.plan import GeneratePlan, plan_generate
-from orchestrator.kernels.scope import Scope, choose_scope
 from orchestrator.project import Project
 from orchestrator.shell import command_line
+from orchestrator.steps.scope import Scope, choose_scope
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,12 @@ import textwrap
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from orchestrator.branch import REFRESH, Commit, IntegrationBranch, trailers
+from orchestrator.branch.commits import KERNELS
 from orchestrator.kernels.model import KernelsSummary, Registered
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.words import counted
 
-STEP = "kernels"
+STEP = KERNELS
 
 _WIDTH = 72
 _OP_LINE = re.compile(r"^ *- (\S+-\d+) on ([\w-]+)", re.MULTILINE)

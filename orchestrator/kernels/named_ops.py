@@ -7,10 +7,10 @@ from orchestrator.errors import UsageError
 from orchestrator.kernels.history import Earlier, registered_before
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
-from orchestrator.kernels.scope import Scope
 from orchestrator.project import Project
 from orchestrator.runtime.kernel_types import TypeReader, read_types
 from orchestrator.runtime.tables import Kernel
+from orchestrator.steps.scope import Scope
 from orchestrator.upstream.definitions import REGENERATE_DOCS, StaleDocs, find_stale_docs
 from orchestrator.upstream.op_names import names_op, split_op_names, versions_named
 from orchestrator.upstream.schemas import Schema, Schemas, read_schemas

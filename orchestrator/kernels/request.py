@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from orchestrator.kernels.named_ops import plan_named
 from orchestrator.kernels.plan import KernelsPlan, chosen_providers, configured_providers
-from orchestrator.kernels.scope import Scope, choose_scope
 from orchestrator.project import Project
+from orchestrator.steps.scope import Scope, choose_scope
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""What `integrate kernels` works on, in whatever state the checkout is."""
+"""The branch and the two onnx commits that a step works on when it runs alone."""
 
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.commits import KERNELS
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
-from orchestrator.kernels.history import STEP
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit, describe, is_downgrade, resolve
 
@@ -50,7 +50,7 @@ def _onnx_of(project: Project, branch: IntegrationBranch) -> str:
     tip = branch.start().commit
     pinned = project.pinned_commit(tip)
     commits = branch.tool_commits(tip)
-    only_kernels = commits and all(commit.is_by(STEP, branch.release) for commit in commits)
+    only_kernels = commits and all(commit.is_by(KERNELS, branch.release) for commit in commits)
     if only_kernels and pinned == project.pinned_commit(branch.fork_point(tip)):
         return commits[-1].onnx_commit or pinned
     return pinned
