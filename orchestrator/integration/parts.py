@@ -66,9 +66,7 @@ class Integration:
         commits = self.branch.commits(tip) if tip else []
         if not commits:
             return None
-        return datetime.fromisoformat(
-            self.project.repository.run("log", "-1", "--format=%aI", commits[0].id, "--")
-        )
+        return commits[0].written_at
 
     def _find_pull(self) -> Pull | None:
         return self.publisher.find_pull()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from orchestrator.branch.merged import MergeState
 from orchestrator.errors import OutageError
@@ -167,8 +167,7 @@ class Poll:
     def _guess_time_of_push(self) -> datetime:
         """A fresh clone must not restart the wait. A push shows in the pull request's time of change."""
         repository, pull = self.integration.project.repository, self.state.pull_request
-        seconds = repository.run("log", "-1", "--no-show-signature", "--format=%ct", self.facts.commit)
-        pushed = datetime.fromtimestamp(int(seconds), UTC)
+        pushed = repository.commit_time(self.facts.commit)
         if pull and pull.updated_at:
             pushed = max(pushed, pull.updated_at)
         return min(pushed, self.scheduler.round.started_at)
