@@ -185,13 +185,14 @@ class BumpSummary(Summary):
         if self.other_wheels:
             step = f"Pin a wheel of this commit in {listing(self.other_wheels, 3)}, once there is one."
             yield Doubt("the Python pins name a wheel that need not have this commit's tests", step)
+        data_todos = self.data_todos | {item.todo().id: False for item in self.removed if item.is_test_data}
         for todo in self.todo:
-            if todo.id in self.data_todos:
+            if todo.id in data_todos:
                 yield Doubt(
                     "the test data that the pipelines read need not be this commit's",
                     f"{todo.title}. Then run the pipelines, and tick that item.",
                     todo=todo.id,
-                    only_on_build_machines=self.data_todos[todo.id],
+                    only_on_build_machines=data_todos[todo.id],
                 )
 
     def _conflict_task(self) -> Task:

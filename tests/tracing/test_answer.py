@@ -5,6 +5,7 @@ import re
 import pytest
 
 from orchestrator.bump.model import PatchOutcome
+from orchestrator.bump.removed.model import Removal
 from orchestrator.conformance.model import Coverage
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.predict.model import MissingKernel, Prediction
@@ -41,6 +42,7 @@ TOO_NEW = node_run(found={"too_new": 1})
 
 LINUX = row("Linux", "passed", node_tests=True)
 HERE = row("Here", "passed", node_tests=True, is_local=True)
+GONE = Removal(kind="path", name="data/node", uses=[{"path": "ci.yml", "line": 3}], is_test_data=True)
 NO_DFT = MissingKernel(
     domain="ai.onnx", name="DFT", version=17, provider="cpu", reason="", tests=["test_dft"], advice="",
     defer_command="",
@@ -114,6 +116,7 @@ def test_only_a_confirmed_fix_is_to_be_picked():
         (passed(bump=bump(data_todos={DEPLOY.id: True})), "not known yet"),
         (passed(bump=bump(data_todos={DEPLOY.id: True}), pipelines=(HERE,)), "go"),
         (passed(bump=bump(data_todos={DEPLOY.id: False}), pipelines=(HERE,)), "not known yet"),
+        (passed(bump=bump(removed=[GONE], todo=[GONE.todo()]), pipelines=(HERE,)), "not known yet"),
         (passed(predict=Prediction(tests=["test_dft"], kernels=[NO_DFT])), "not known yet"),
         (passed(pull_checks=PullChecks(checks=[Check(name="Jenkins", state="failed")])), "not known yet"),
         (passed(pull_checks=PullChecks(checks=[Check(name="cla", state="running")])), "go"),

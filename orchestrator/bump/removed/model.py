@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from orchestrator.cache import digest_of
 from orchestrator.redaction import printable
 from orchestrator.steps.work import Todo
 from orchestrator.upstream.commits import UpstreamCommit
@@ -80,6 +81,7 @@ class Removal(Value):
             detail = f"Jobs that read it may pass with no test run. {detail}"
         return Todo(
             id=f"removed-{self.kind}-{self.name}",
+            holds_for=digest_of(sorted(first_lines))[:10],
             title=f"Stop using {self.label}, which onnx no longer has",
             detail=detail,
             command="integrate check" if len(self.uses) > min(len(first_lines), 8) else None,
