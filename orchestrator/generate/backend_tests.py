@@ -8,19 +8,15 @@ from dataclasses import replace
 from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import Draft
 from orchestrator.generate.rules import FileRule
-from orchestrator.generate.running import Script, draft_by_running
+from orchestrator.generate.running import NotRun, NoWheel, draft_by_running
+from orchestrator.upstream.cases.builds import saved_build
+from orchestrator.upstream.cases.loading import find_tests
+from orchestrator.upstream.cases.tree import NODE, MissingTests
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.words import counted, listing
 
 _DEVICE = "_cpu"
 _VERSION_COMMENT = re.compile(r"^(#.*\bonnx )\d[\w.]*$", re.MULTILINE)
-_LIST_NODE_TESTS = """\
-from onnx.backend.test.loader import load_model_tests
-print("\\n".join(case.name for case in load_model_tests(kind="node")))
-"""
-_FROM_THE_WHEEL = Script(
-    "onnx's own list of node tests", {"list_node_tests.py": _LIST_NODE_TESTS}, (), "test_", "onnx"
-)
 
 
 def draft(history: History, path: str, rule: FileRule) -> Draft:
@@ -63,9 +59,19 @@ def _folders(revision: Revision, kind: str) -> list[str]:
 
 
 def _onnx_tests(revision: Revision) -> tuple[set[str], set[str]]:
-    """The real models' and the node tests. Since onnx 1.23 only its wheel can name the latter."""
-    node = _folders(revision, "node") or _FROM_THE_WHEEL.output(revision).split()
+    """The names of the real models' tests, and of the node tests."""
+    node = _folders(revision, "node") or _built_tests(revision)
     return {name + _DEVICE for name in _folders(revision, "real")}, {name + _DEVICE for name in node}
+
+
+def _built_tests(revision: Revision) -> list[str]:
+    upstream, onnx = revision.history.upstream, revision.onnx
+    if not revision.history.may_run and saved_build(upstream, onnx) is None:
+        raise NotRun(f"the scripts of onnx {onnx.version} that build its node tests", None)
+    tests, build = find_tests(upstream, onnx), saved_build(upstream, onnx)
+    if isinstance(tests, MissingTests) or build is None or build.differing:
+        raise NoWheel(f"the exact node tests of onnx {onnx.label} could not be built")
+    return [name.removeprefix(NODE) for name in tests.cases if name.startswith(NODE)]
 
 
 def _defined(revision: Revision, rule: FileRule) -> Iterator[str]:

@@ -50,12 +50,10 @@ class Script:
     arguments: Sequence[str] = ()
     first_line: str | None = None
     """What a good output begins with: a generator may complain on stdout and exit with 0."""
-    onnx_folder: str = "onnx/defs"
-    """The part of onnx that the output depends on."""
 
     def output(self, revision: Revision) -> str:
         """From the cache if it is there. Else raises `NotRun`, unless the history allows running."""
-        version = _wheel_version(revision, self.onnx_folder)
+        version = _wheel_version(revision)
         inputs = (version, dict(self.sources), self.arguments, self.first_line)
         if output := _OUTPUTS.get(inputs):
             return output.decode()
@@ -108,11 +106,11 @@ def remembered_runs() -> list[str]:
     return [*_OUTPUTS.digests(), "failed:", *_FAILURES.digests()]
 
 
-def _wheel_version(revision: Revision, folder: str) -> str:
-    """A release's wheel also serves an untagged commit that does not differ from it there."""
+def _wheel_version(revision: Revision) -> str:
+    """A release's wheel also serves an untagged commit that has the same op definitions."""
     onnx, repository = revision.onnx, revision.history.upstream.repository
-    ours = repository.object_at(onnx.commit, folder)
-    released = repository.object_at(f"refs/tags/v{onnx.version}", folder)
+    ours = repository.object_at(onnx.commit, "onnx/defs")
+    released = repository.object_at(f"refs/tags/v{onnx.version}", "onnx/defs")
     if onnx.tag or (ours and ours == released):
         return onnx.version
     raise NoWheel(f"onnx {onnx.label} is no release, so no wheel matches it")

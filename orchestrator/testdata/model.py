@@ -92,12 +92,18 @@ class DataSummary(Summary):
     def work(self) -> Iterator[WorkItem]:
         for tests in self.missing:
             cause, remedy = _OBSTACLES[tests.obstacle]
-            title = f"No node tests of onnx {tests.onnx.version}"
-            problem = phrase("**{}:** {}, so no test was compared or checked for a kernel", title, cause)
+            title = f"missing node tests of onnx {tests.onnx.version}"
+            problem = phrase(
+                "**No node tests of onnx {}:** {}, so none was compared or checked for a kernel",
+                tests.onnx.version,
+                cause,
+            )
             yield Task(Kind.MISSING_NODE_TESTS, title, problem, f"{remedy}. Or {_OWN_BUILD}.")
         if self.caveats and not self.missing:
-            title = "The node tests are not exact"
-            problem = phrase("**{}:** what is predicted and compared can miss some", title)
+            title = "inexact node tests"
+            problem = phrase(
+                "**The node tests are not exact:** the prediction and the comparison can miss some"
+            )
             step = f"For the exact ones, {_OWN_BUILD}."
             yield Task("inexact-node-tests", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 

@@ -69,6 +69,18 @@ def test_an_onnx_that_the_user_built_serves_later_commands_too(sample, tmp_path,
     assert not lacks_tests(sample.run("status", "--json").json)
 
 
+def test_a_substitute_is_named_and_does_not_hold_the_merge(sample, tmp_path, monkeypatch):
+    publish_onnx(open_index(tmp_path, monkeypatch), "1.2.0", GENERATORS)
+    commit(sample.onnx, {"onnx/defs/math/defs.cc": "// another function body"})
+
+    plan = sample.run("main", "--dry-run", "--json")
+
+    assert not lacks_tests(plan.json)
+    assert plan.json["predict"]["tests"] == ["test_det"]
+    assert "defs/math/defs.cc" in plan.json["testdata"]["caveats"][0]
+    assert "--onnx-python" in plan.stderr
+
+
 def test_the_data_is_to_be_deployed_only_if_a_build_shows_a_change(sample, tmp_path, monkeypatch):
     publish_onnx(open_index(tmp_path, monkeypatch), "1.2.0", GENERATORS)
     [(path, text)] = GENERATORS.items()

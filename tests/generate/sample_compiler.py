@@ -5,7 +5,7 @@ from functools import partial
 from orchestrator.upstream.cases.installing import cached_packages
 from tests.generate.checkout import Checkout
 from tests.kernels.runtime import docs
-from tests.support import repos
+from tests.support import repos, wheels
 
 SCRIPT = "utils/gen_onnx_mlir.py"
 OPS = "src/Dialect/ONNX/ONNXOps.td.inc"
@@ -14,6 +14,7 @@ NAMES = "test/backend/all_test_names.txt"
 BACKEND = "test/backend/inference_backend.py"
 BANNER = "//**** Do not modify this file directly.\n"
 DATA = "onnx/backend/test/data"
+GENERATORS = {f"{wheels.SCRIPTS}abs.py": wheels.script("Abs", "test_built", "abs(x)")}
 
 
 def script(version, more=""):
@@ -47,25 +48,22 @@ def make_onnx(path):
     repos.git(path, "branch", "same-ops")
     repos.onnx_release(path, "1.18.0", {"onnx/defs/math.cc": "18"}, tag=False)
     repos.onnx_release(path, "1.19.0", {"onnx/defs/math.cc": "19"})
-    repos.onnx_release(path, "1.23.0", folders("add", "add_bcast", "xor", content=None))
+    repos.onnx_release(
+        path, "1.23.0rc1", folders("add", "add_bcast", "xor", content=None) | GENERATORS, tag=False
+    )
     return path
 
 
 def cache_wheels():
     """There is none of 1.19.0."""
-    for version in ("1.16.0", "1.17.0", "1.23.0"):
+    for version in ("1.16.0", "1.17.0"):
         cached_packages(version, partial(write_wheel, version))
 
 
 def write_wheel(version, packages):
     package = packages / "onnx"
-    (package / "backend/test").mkdir(parents=True)
+    package.mkdir()
     (package / "__init__.py").write_text(f"__version__ = {version!r}", encoding="utf-8")
-    (package / "backend/test/loader.py").write_text(
-        "from types import SimpleNamespace as Case\n"
-        "def load_model_tests(kind): return [Case(name='test_xor'), Case(name='test_built')]",
-        encoding="utf-8",
-    )
 
 
 class Compiler(Checkout):

@@ -6,7 +6,18 @@ import pytest
 
 from orchestrator.generate import running
 from tests.generate.checkout import statuses
-from tests.generate.sample_compiler import BACKEND, BANNER, BUILD_TABLE, NAMES, OPS, SCRIPT, names, script
+from tests.generate.sample_compiler import (
+    BACKEND,
+    BANNER,
+    BUILD_TABLE,
+    GENERATORS,
+    NAMES,
+    OPS,
+    SCRIPT,
+    names,
+    script,
+)
+from tests.support.wheels import open_index, publish_onnx
 
 NEW_OPS = f"{BANNER}ops of 1.17.0\n"
 
@@ -112,11 +123,12 @@ def test_enabled_test_that_onnx_removed_is_a_todo(compiler):
     ]
 
 
-def test_names_come_from_the_wheel_once_onnx_no_longer_stores_the_tests(compiler):
+def test_names_come_from_a_build_once_onnx_no_longer_stores_the_tests(compiler, tmp_path, monkeypatch):
+    publish_onnx(open_index(tmp_path, monkeypatch), "1.23.0rc1", GENERATORS)
     project = compiler()
-    project.bump_by_hand("1.23.0")
-    assert project.draft(NAMES).to_run == "onnx's own list of node tests with onnx 1.23.0"
-    assert project.draft(NAMES, may_run=True).text == names("1.23.0", "built", "onnxmlir_own", "xor")
+    project.bump_by_hand("1.23.0rc1", "main")
+    assert "1.23.0rc1" in project.draft(NAMES).to_run
+    assert project.draft(NAMES, may_run=True).text == names("1.23.0rc1", "built", "onnxmlir_own")
 
 
 def test_list_with_a_name_from_nowhere_is_kept(compiler):
