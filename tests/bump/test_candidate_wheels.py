@@ -50,6 +50,7 @@ def test_nothing_asks_the_index_once_the_bump_has_found_the_wheel(project, publi
     publish("onnx", "1.16.0rc1", {})
     project.release("1.16.0rc1", tag=False)
     project.bump()
+    assert "Onnx-Wheel: 1.16.0rc1" in git(project.repo, "log", "-1", "--format=%B").splitlines()
     monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "other-machine"))
     attempts, branch, gained = (
         fail_to_reach_the_index(monkeypatch),

@@ -10,6 +10,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from orchestrator.config import load_config
+from orchestrator.defer.history import read_deferrals
 from orchestrator.integration.state import Store
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.local.folder import RunFolder
@@ -165,6 +166,12 @@ def test_the_lines_marker_says_where_a_report_without_its_end_marker_ends():
     body = Body.parse(f"{report}Our notes.", "1.12.0")
 
     assert (body.before, body.notes, body.after.strip()) == ("", "", "Our notes.")
+
+
+def test_a_deferral_that_takes_a_regression_along():
+    message = (Path(__file__).parent / "v2" / "defer-message.txt").read_text(encoding="utf-8")
+    [deferral] = read_deferrals(message)
+    assert (deferral.regression, deferral.also_stops) == (True, ("Bernoulli-22",))
 
 
 def test_the_config():
