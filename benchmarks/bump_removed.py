@@ -1,6 +1,6 @@
 """Replays the search for what onnx removed on real bumps, and scores it by file.
 
-    python benchmarks/bump_removed.py --onnxruntime DIR --onnx-mlir DIR --onnx DIR [--only COMMIT...]
+    python -m benchmarks.bump_removed --onnxruntime DIR --onnx-mlir DIR --onnx DIR [--only COMMIT...]
 
 The clones are only read. Each bump is searched at its parent, with an empty cache, and again at the
 maintainers' commit, where what they put right must be gone. A file that is not expected is a false alarm.

@@ -46,10 +46,10 @@ _SUFFIXES = {
     Language.SCRIPT: "sh bash ps1 psm1 yml yaml toml cfg ini mk bzl bazel rb pl",
     Language.BATCH: "bat cmd",
     Language.XML: "xml csproj vcxproj proj props targets nuspec",
-    Language.OTHER: "cs java kt kts gradle groovy js mjs cjs ts tsx rs go swift td proto json jsonc",
+    Language.OTHER: "cs java kt kts gradle groovy js mjs cjs ts tsx rs go swift td proto",
 }
 _BY_SUFFIX = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_SCRIPT_NAMES = ("dockerfile", "makefile", "jenkinsfile")
+_SCRIPT_NAMES = ("dockerfile", "makefile", "jenkinsfile", "package.json", "cmakepresets.json")
 
 
 def language_of(path: str) -> Language | None:

@@ -38,7 +38,7 @@ OLD = {
     "onnx/common/old.h": in_onnx("void Relocated(int a);\nstruct Moved {};"),
     "onnx/common/common.h": "#define ONNX_UNUSED\n#define ONNX_MOVED 1\n#define CHECK(x)\n"
     "#define ONNX_INLINED(x)\n"
-    "#ifdef __ONNX_QUIET\n#endif\n",
+    "#define ONNX_API\n#ifdef __ONNX_QUIET\n#endif\n",
     "onnx/defs/schema.h": in_onnx(
         "class OpSchema final {\n public:\n  OpSchema& SetOld(int a);\n  OpSchema& Raised();\n"
         "  virtual bool hasThing() const = 0;\n};\nclass Node { void detach(); };\n"
@@ -191,6 +191,7 @@ CASES = {
         '#ifdef ONNX_UNUSED\nONNX_UNUSED int a;\n#endif\n#if 0\nONNX_UNUSED\n#endif\nf("ONNX_UNUSED");\n',
         [],
     ),
+    "macro_of_the_build.cc": ("ONNX_API void f();\n", []),
     "macro_own.cc": ("#define ONNX_UNUSED\nONNX_UNUSED int a;\n", []),
     "macro_of_another.cc": ("CHECK(a);\nONNX_OPERATOR_KERNEL(b);\n", []),
     "kept.cc": (
@@ -253,7 +254,7 @@ CASES = {
         [],
     ),
     "ignored.yml": (f"ignoreDirectories:\n  - a\n  - {SUBMODULE}/third_party/benchmark\n", []),
-    "ignored_too.yml": (f"ignoreDirectories: 'a,{SUBMODULE}/third_party/benchmark'\n", []),
+    "ignored_too.yml": (f"ignoreDirectories: 'a,{SUBMODULE}/third_party/benchmark/tests'\n", []),
     "copied.yml": (f"copy:\n  - {SUBMODULE}/third_party/benchmark\n", [("third_party", 2)]),
     "README.md": (f"{SUBMODULE}/{NODE} onnx.mapping ONNX_UNUSED\n", []),
 }

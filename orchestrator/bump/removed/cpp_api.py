@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from orchestrator.bump.removed.cpp_declarations import (
     NAMESPACE,
@@ -20,6 +20,8 @@ from orchestrator.bump.removed.protos import proto_names
 from orchestrator.bump.removed.tree import OnnxTree, decoded
 from orchestrator.bump.sources import Language, as_words, language_of
 
+_RECENT_VERSIONS = 3
+"""Of older ones only the macros are read. Declarations are slow to read, and a build soon misses them."""
 _OUTER_LINE = re.compile(rb"\n((?!static |ONNX_\w+\()[#\w].*\(|#[ \t]*(?:el)?if.*)")
 _CONDITION = re.compile(r"#[ \t]*(?:el)?if(?:n?def)?\b(.*)")
 
@@ -67,6 +69,7 @@ def _generated_from(proto: str) -> Iterator[Declaration]:
         yield Declaration((NAMESPACE, "_".join(name)), What.VALUE)
 
 
+@lru_cache(maxsize=16)
 def offer_of(file: str, content: bytes) -> Offer:
     return Offer(file, code_of(decoded(content)))
 
@@ -100,8 +103,10 @@ class LostCpp:
         self.symbols: dict[str, list[LostSymbol]] = defaultdict(list)
         """By the last part of the name."""
         seen = {new.files.entries[file] for file in self._new_files}
-        for old in olds:
-            changed = [file for file in _cpp_files(old) if old.files.entries[file] not in seen]
+        for age, old in enumerate(olds):
+            is_recent = age < _RECENT_VERSIONS
+            files = _cpp_files(old) if is_recent else old.files.glob("onnx/**/*.h")
+            changed = [file for file in files if old.files.entries[file] not in seen]
             seen |= {old.files.entries[file] for file in changed}
             offers = [
                 offer_of(file, content)
@@ -109,7 +114,9 @@ class LostCpp:
                 if not _keeps_its_functions(file, content, self._new_files.get(file, b""))
             ]
             for offer in sorted(offers, key=lambda offer: not offer.is_header):
-                self._compare(old.commit, offer)
+                self._compare_macros(old.commit, offer)
+                if is_recent:
+                    self._compare_symbols(old.commit, offer)
         self.words = as_words([*self.macros, *self.switches, *self.symbols])
         self.onnx_macros = as_words(name for name in (*self.macros, *self.switches) if "ONNX" in name)
 
@@ -125,16 +132,23 @@ class LostCpp:
         )
         return [offer for offer in offers if re.search(rf"{word}\b(?<!\w{word})", offer.code)]
 
-    def _compare(self, commit: str, old: Offer) -> None:
-        same_file = self._new_offer(old.file) if old.file in self._new_files else Offer(old.file, "")
-        for name in old.macros - same_file.macros - self.macros.keys():
-            if not self._is_declared_or_defined(name):
+    def _successor(self, old: Offer) -> Offer:
+        return self._new_offer(old.file) if old.file in self._new_files else Offer(old.file, "")
+
+    def _compare_macros(self, commit: str, old: Offer) -> None:
+        for name in old.macros - self._successor(old).macros - self.macros.keys():
+            # If a header still has the word, it has become a function, or the build now defines it.
+            headers = [offer.code for offer in self.offers_with(name) if offer.is_header]
+            if all(re.search(rf"#[ \t]*undef[ \t]+{name}\b", code) for code in headers):
                 self.macros[name] = Lost(Kind.MACRO, name, commit, old.file)
-        for name in old.switches - same_file.switches - self.switches.keys():
+        for name in old.switches - self._successor(old).switches - self.switches.keys():
             if not self.offers_with(name):
                 self.switches[name] = Lost(Kind.MACRO, name, commit, old.file)
+
+    def _compare_symbols(self, commit: str, old: Offer) -> None:
+        kept = self._successor(old).symbols
         for declaration in old.symbols.values():
-            if declaration.name not in same_file.symbols:
+            if declaration.name not in kept:
                 self._look_for(declaration, commit, old)
 
     def _look_for(self, declaration: Declaration, commit: str, old: Offer) -> None:
@@ -153,13 +167,6 @@ class LostCpp:
 
     def _is_listed(self, name: Scoped) -> bool:
         return any(symbol.declaration.name == name for symbol in self.symbols.get(name[-1], ()))
-
-    def _is_declared_or_defined(self, word: str) -> bool:
-        return any(
-            word in offer.macros or any(name[-1] == word for name in offer.symbols)
-            for offer in self.offers_with(word)
-            if offer.is_header
-        )
 
     def new_header_of(self, old: Offer) -> str | None:
         """The header that now has most of what a lost one had."""

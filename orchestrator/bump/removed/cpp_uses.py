@@ -151,8 +151,17 @@ class _Reader:
                     yield Use(lost, line, (lost.name,))
 
     def may_see(self, symbol: LostSymbol) -> bool:
-        """A quick look. A member needs its class."""
-        return not symbol.declaration.is_member or symbol.declaration.name[-2] in self._text
+        """A quick look, before comments are taken out: the file must name what the symbol is in."""
+        name = symbol.declaration.name
+        if symbol.declaration.is_member:
+            return _names_class(name[-2], self._text)
+        if len(name) > 2:
+            return name[-2] in self._text
+        return f"::{name[-1]}" in self._text or _is_distinctive(name[-1], 3) or self._opens_onnx
+
+    @cached_property
+    def _opens_onnx(self) -> bool:
+        return _OPENED.search(self._text) is not None
 
     def symbol_uses(self, symbol: LostSymbol) -> Iterator[Use]:
         name, word = symbol.declaration.name, symbol.declaration.name[-1]
@@ -170,7 +179,7 @@ class _Reader:
                 if self._may_mean(qualifier, name[:-1]):
                     uses.append(Use(symbol.lost, line, restored))
             elif symbol.declaration.is_member:
-                if self._names_class(name[:-1]):
+                if _names_class(name[-2], self._code):
                     if _OVERRIDE.match(after) and not is_on_an_object:
                         uses.append(Use(symbol.lost, line))
                     elif is_on_an_object and after.lstrip().startswith("(") and not is_own:
@@ -200,7 +209,9 @@ class _Reader:
         """Without a `using` in this file, one in a header or the arguments' namespace can still find it."""
         return name[:-1] in self._open_namespaces or (len(name) == 2 and _is_distinctive(name[-1], 3))
 
-    def _names_class(self, name: Scoped) -> bool:
-        """Projects have a `Node` and a `Graph` of their own."""
-        qualifier = "" if _is_distinctive(name[-1], 2) else rf"{_ROOT}::(?:\w+::)*"
-        return re.search(rf"\b{qualifier}{name[-1]}\b", self._code) is not None
+
+def _names_class(name: str, code: str) -> bool:
+    """Projects have a `Node` and a `Graph` of their own, so a short name needs its namespace."""
+    if _is_distinctive(name, 2):
+        return name in code and re.search(rf"{name}\b(?<!\w{name})", code) is not None
+    return f"::{name}" in code and re.search(rf"\b{_ROOT}::(?:\w+::)*{name}\b", code) is not None

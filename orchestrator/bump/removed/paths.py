@@ -12,7 +12,7 @@ from orchestrator.bump.sources import Language, SourceFile, line_at
 # A slash, or the gap between two strings that are joined: `"a", "b"` and `Path(a) / "b"`.
 _SEPARATOR = r"""(?:["']?\)?(?:\.parent)?(?:\s*[,+]\s*|[ \t]*/[ \t]*)r?["'][/\\]*|["']?[/\\]+)"""
 _SEGMENT = r"(?:\$?\{\{?[^{}\n]{0,60}\}\}?|\$\([\w.]+\)|\$env:|\[0\]|[\w.$%@*-])++"
-_PATH = re.compile(rf"(?<![\w.]){_SEGMENT}(?:{_SEPARATOR}{_SEGMENT})++")
+_PATH = re.compile(rf"(?<![\w.$%@*-]){_SEGMENT}(?:{_SEPARATOR}{_SEGMENT})++")
 _PART = re.compile(rf"{_SEPARATOR}|({_SEGMENT})")
 _WRAPPED_ARGUMENT = re.compile(r"""\n(?:(?<=\(\n)|(?<=,\n)[ \t]*["'])""")
 _ONNX_OR_BACKEND = re.compile(r"onnx(?!runtime)|ONNX|Onnx|backend")
@@ -30,6 +30,7 @@ _DOES_NOT_NEED_IT = re.compile(
 """The line asks whether the path is there, deletes it, or keeps a tool away from it."""
 _NO_PATH_OF_A_CHECKOUT = re.compile(r"(?:https?:[^\s\"']*|#\s*include\s*[<\"]|__has_include.*)$")
 _NAME_IN_A_PATH = re.compile(rb"""[/\\"']([\w.-]++)""")
+_LOOK_BACK = 5000
 _MIN_DEPTH = 3
 """How many parts of a path must be onnx's, if nothing before them says that it leads into onnx."""
 
@@ -123,7 +124,11 @@ def _paths_in(text: str, variables: Iterable[str]) -> Iterator[tuple[int, str, s
     for line in _WRAPPED_ARGUMENT.sub(lambda gap: gap[0].replace("\n", " "), text).split("\n"):
         if _ONNX_OR_BACKEND.search(line) or any(variable in line for variable in variables):
             for found in _PATH.finditer(line):
-                yield offset + found.start(), line[: found.start()], found[0]
+                yield (
+                    offset + found.start(),
+                    line[max(found.start() - _LOOK_BACK, 0) : found.start()],
+                    found[0],
+                )
         offset += len(line) + 1
 
 
@@ -132,9 +137,9 @@ def _introduction(text: str, offset: int, before: str) -> str:
     if re.search(r"\w:?\s", before):
         return before
     indent = len(before) - len(before.lstrip(" -"))
-    above = text[max(offset - 5000, 0) : offset - len(before)].splitlines()
+    above = text[max(offset - _LOOK_BACK, 0) : offset - len(before)].splitlines()
     return next((line for line in reversed(above) if line[:indent].strip(" -")), "") + before
 
 
 def is_test_data(path: str) -> bool:
-    return re.search(r"(?:^|/)tests?(?:/|$)", path) is not None
+    return re.search(r"(?:^|/)(?:backend/test|tests?[/_]?data)(?:/|$)", path) is not None

@@ -60,8 +60,13 @@ def skipped_by(test: ast.expr, probe: Callable[[ast.expr], Skipped | None]) -> S
 
 
 def _is_onnx_version(node: ast.expr, probe: Callable[[ast.expr], Skipped | None]) -> bool:
-    names = (child for child in ast.walk(node) if isinstance(child, ast.Name))
-    return bool(_ONNX_VERSION.search(ast.unparse(node))) or any(probe(name) == EITHER for name in names)
+    mentions_a_version = False
+    for child in ast.walk(node):
+        if isinstance(child, ast.Name) and probe(child) == EITHER:
+            return True
+        word = getattr(child, "id", "") or getattr(child, "attr", "")
+        mentions_a_version |= "version" in word.lower()
+    return mentions_a_version and _ONNX_VERSION.search(ast.unparse(node)) is not None
 
 
 def errors_in(types: Sequence[ast.expr | None], body: Sequence[ast.stmt]) -> frozenset[str]:
