@@ -47,7 +47,7 @@ def as_advised(context, kernels):
     offered = [*kernels.summary.left_alone, *(it for it in predict(tests).kernels if it.command)]
     named = plan_kernels(
         PLAYBOOK, tree, upstream, context.old, context.new,
-        branch=context.branch, named=[op.label for op in offered],
+        release=context.branch.release, named=[op.label for op in offered],
     ).changeset  # fmt: skip
     tests = replace(tests, tree=named.result)
     missing = [kernel.label for kernel in predict(tests).kernels]
@@ -67,7 +67,7 @@ def written_by(clone, onnx, parent, real):
             resolve(upstream, real.gitlink(PLAYBOOK.submodule)),
         )
         bump = plan_bump(project, new).changeset
-        kernels = plan_kernels(PLAYBOOK, bump.result, upstream, old, new, branch=project.branch(new.release))
+        kernels = plan_kernels(PLAYBOOK, bump.result, upstream, old, new, release=new.release)
         advised = as_advised(Context(project, project.branch(new.release), old, new), kernels)
         history = History(PLAYBOOK, upstream, parent.commit, kernels.changeset.result)
         generated = [

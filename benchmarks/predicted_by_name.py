@@ -39,7 +39,9 @@ def plan(project, known):
     branch, schemas = project.branch(new.release), read_schemas(upstream, new.commit)
     tree = plan_bump(project, new).changeset.result
     reused = [versions_named(name, schemas)[-1].label for name in known["reused"]]
-    tree = plan_kernels(PLAYBOOK, tree, upstream, old, new, branch=branch, named=reused).changeset.result
+    tree = plan_kernels(
+        PLAYBOOK, tree, upstream, old, new, release=branch.release, named=reused
+    ).changeset.result
     history = History(PLAYBOOK, upstream, project.repository.head(), tree)
     drafts = draft_files(history, PLAYBOOK.table(GenerateRules))
     tree = tree.with_changes({file.path: file.content for file in drafts if file.content})

@@ -99,6 +99,7 @@ class Remote:
     def learn_default_branch(self) -> None:
         """Records the remote's default branch, which the clones of CI jobs do not know."""
         if name := self.default_branch():
+            self.fetch(name)  # git does not list a symbolic ref whose target is missing
             self.repository.run("symbolic-ref", self._tracking("HEAD"), self._tracking(name))
 
     def fetch(self, *branches: str) -> None:

@@ -27,7 +27,8 @@ def plan_named(
     named = find_ops(typed, new)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
-        branch=branch, providers=providers, backlog=backlog, named=[schema.label for schema in named],
+        release=branch.release, providers=providers, backlog=backlog,
+        named=[schema.label for schema in named], earlier=registered_before(branch, scope.start.commit),
     )  # fmt: skip
     if not named or not plan.scanned:
         return plan

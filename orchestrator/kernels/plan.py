@@ -52,7 +52,7 @@ def plan_kernels(
     old: OnnxCommit,
     new: OnnxCommit,
     *,
-    branch: IntegrationBranch,
+    release: str,
     providers: Iterable[str] = (),
     backlog: bool = False,
     named: Iterable[str] = (),
@@ -67,7 +67,8 @@ def plan_kernels(
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
     known = {commit: read_schemas(upstream, commit) for commit in dict.fromkeys((new.commit, old.commit))}
     schemas = known[new.commit]
-    earlier = earlier or registered_before(branch, snapshot.commit)
+    if earlier is None:
+        earlier = registered_before(IntegrationBranch(snapshot.repository, release), snapshot.commit)
     named = leading_up_to(named, schemas)
     updates = op_updates(known[old.commit], schemas, backlog=backlog, also=named)
     steps = sorted(updates, key=lambda step: step.version)
@@ -118,7 +119,7 @@ def plan_kernels(
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
     )
-    message = commit_message(summary, branch.release, new, named) if contents else ""
+    message = commit_message(summary, release, new, named) if contents else ""
     return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned, tuple(sorted(named)))
 
 

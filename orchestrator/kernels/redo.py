@@ -24,7 +24,7 @@ def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
         kept = labels.keys() & _labels(table)
         plan = plan_kernels(
             project.playbook, tree.with_changes(files), project.upstream, context.old, context.new,
-            branch=branch, providers=[provider], named=kept, earlier=earlier,
+            release=branch.release, providers=[provider], named=kept, earlier=earlier,
         )  # fmt: skip
         files |= plan.changeset.files
         gained += [op for op in plan.summary.registered if op.label not in labels]

@@ -67,7 +67,8 @@ def _plan(
     project = context.project
     return plan_kernels(
         project.playbook, tree, project.upstream, context.old, context.new,
-        branch=context.branch, providers=providers, backlog=backlog, named=named,
+        release=context.branch.release, providers=providers, backlog=backlog, named=named,
+        earlier=history.registered_before(context.branch, tree.commit),
     )  # fmt: skip
 
 
