@@ -123,7 +123,7 @@ def replay(repository, upstream, commit, theirs, arguments):
     old = describe(upstream, parent.gitlink(PLAYBOOK.submodule))
     new = resolve(upstream, ref) if ref else describe(upstream, merged.gitlink(PLAYBOOK.submodule))
     branch = IntegrationBranch(parent.repository, new.final_version)
-    choices = {"branch": branch, "providers": [arguments.provider], "backlog": arguments.backlog}
+    choices = {"release": branch.release, "providers": [arguments.provider], "backlog": arguments.backlog}
     choices["named"] = [op.label for op in find_ops(arguments.op, read_schemas(upstream, new.commit))]
     started = time.perf_counter()
     plan = plan_kernels(PLAYBOOK, parent, upstream, old, new, **choices)

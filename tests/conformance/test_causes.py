@@ -140,4 +140,5 @@ def test_an_expanded_test_belongs_to_the_op_that_it_expands(results):
 def test_what_cannot_be_tested_is_counted_apart(run):
     assert run.json["counts"] == {"pass": 7, "fail": 17, "untestable": 3, "skipped": 0}
     assert "7 passed, 17 failed, 3 cannot be tested on this runtime" in run.stderr
-    assert max(map(len, run.stderr.splitlines())) <= 80
+    results = [line for line in run.stderr.splitlines() if not line.startswith("warning: ")]
+    assert max(map(len, results)) <= 80

@@ -12,7 +12,7 @@ from orchestrator.predict.node_tests import NodeTests
 from orchestrator.predict.step import predict
 from orchestrator.project import open_checkout
 from orchestrator.steps.protocol import Context
-from orchestrator.steps.work import Urgency
+from orchestrator.steps.work import Urgency, Work
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.source import Upstream
 from tests.defer.sample import BRANCH, FILTERS, UNIFORM_TESTS
@@ -55,7 +55,7 @@ def test_changed_ops_are_named_if_the_filters_let_none_of_their_tests_run(sample
 
 
 def test_a_prediction_blocks_nothing(prediction):
-    assert [task.urgency for task in prediction.work()] == [Urgency.CAN_FOLLOW]
+    assert [task.urgency for task in Work.of([prediction.work()]).tasks] == [Urgency.CAN_FOLLOW]
 
 
 def test_an_op_that_the_kernels_step_refused_is_not_sent_back_to_it(prediction):

@@ -46,7 +46,7 @@ def test_whole_job_writes_the_files_and_the_checklist_keeps_only_what_needs_a_pe
 def test_whole_job_predicts_once_for_the_plan_and_the_report(runtime, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "orchestrator.predict.step.predict", lambda tests: calls.append(tests) or Prediction()
+        "orchestrator.predict.step.predict", lambda tests, *_: calls.append(tests) or Prediction()
     )
     runtime().run("v1.18.0", "--no-wait")
     assert len(calls) == 1
