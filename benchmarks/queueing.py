@@ -12,8 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.config import load_config
-from orchestrator.pipelines.azure.runner import AzureRunner
-from orchestrator.pipelines.model import Revision
+from orchestrator.services.azure.build_request import BuildRequest
+from orchestrator.services.azure.client import AzureClient
+from orchestrator.services.azure.credentials import find_credential
 from tests.fakes.azure import FakeAzure
 from tests.fakes.github import FakeGitHub
 from tests.integration.world import REF, World, make_checkout, make_onnx
@@ -33,11 +34,10 @@ def sample_world():
 
 def one_by_one(world):
     """One request after another, without checking for existing builds."""
-    revision = Revision("baseline", "a" * 40)
     started = time.perf_counter()
-    runner = AzureRunner(load_config(world.config), repository=None)
-    for pipeline in runner.pipelines(revision):
-        runner.start(pipeline, revision, (), None)
+    client = AzureClient(load_config(world.config).azure, find_credential())
+    for definition in client.definitions():
+        client.queue_build(BuildRequest(definition.id, definition.name, "baseline", "a" * 40, {}))
     return time.perf_counter() - started
 
 

@@ -47,6 +47,9 @@ def _check_pass(
     jobs_of: JobsOf,
     pipeline: Pipeline,
 ) -> None:
+    if passed.run.did_work and all(other.run.state is RunState.PASSED for other in (*beside, *earlier)):
+        passed.doubt = ()  # no job has to run again, so the request is saved
+        return
     try:
         jobs = jobs_of(passed)
         if jobs and len(skipped_jobs(jobs)) == len(jobs):

@@ -104,6 +104,8 @@ class Run(Value):
     finished_at: datetime | None = None
     triggered: bool = False
     """The service started it, for a push or for its producer."""
+    did_work: bool = False
+    """The list of runs already shows that a job of it ran."""
     settings: dict[str, str] | None = None
     """Its parameters or command, as its runner shows them. The first release did not store them."""
     settings_digest: str = ""

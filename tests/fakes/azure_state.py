@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tests.fakes.azure_outcomes import Outcome, is_cancelled, passes
 
 QUEUE, STOP, CONFIGURE = 128, 512, 65536
+STAGE_SECONDS = 600
 
 
 @dataclass(eq=False)
@@ -265,5 +266,6 @@ class AzureState:
             attempt.skipped |= attempt.stage in left_out
             if not attempt.skipped:
                 attempt.started = attempt.started or self._now()
+                self._clock += STAGE_SECONDS
                 attempt.outcome = outcome if attempt.stage in affected else passes()
             attempt.finished = attempt.log_id = self._now()

@@ -199,7 +199,7 @@ def test_ctrl_c_exits_130_and_the_next_run_resumes(world, monkeypatch):
     world.assert_one_of_everything(["Linux"])
 
 
-def test_a_poll_is_one_request_and_a_passing_build_is_read_once(world):
+def test_a_poll_is_one_request_and_a_passing_build_is_never_read(world):
     names = [f"Packaging {number}" for number in range(30)]
     world.configure(*names, top="approval_check_seconds = 900")  # the default at real polls
     world.azure.polls_to_finish = 5
@@ -207,11 +207,5 @@ def test_a_poll_is_one_request_and_a_passing_build_is_read_once(world):
     world.start(expect=0)
 
     kinds = [request.kind for request in world.azure.requests]
-    assert set(kinds[kinds.index("queue_build") :]) == {
-        "queue_build",
-        "add_tags",
-        "list_builds",
-        "get_timeline",
-    }
-    assert kinds.count("get_timeline") == kinds.count("queue_build")
+    assert set(kinds[kinds.index("queue_build") :]) == {"queue_build", "add_tags", "list_builds"}
     assert kinds.count("list_builds") <= 3 + world.azure.polls_to_finish

@@ -1,5 +1,7 @@
 """Turns a build into a run."""
 
+from datetime import timedelta
+
 from orchestrator.pipelines.azure import parameters
 from orchestrator.pipelines.azure.selection import key_of
 from orchestrator.pipelines.model import Run, RunState
@@ -9,6 +11,8 @@ from orchestrator.services.azure.model import Build
 
 BY_PRODUCER = ("resourceTrigger", "buildCompletion")
 BY_PUSH = ("individualCI", "batchedCI")
+_LONGEST_EMPTY_BUILD = timedelta(minutes=5)
+"""A build that skips all its jobs ends within seconds."""
 
 
 def run_of(build: Build, client: AzureClient, head: str) -> Run:
@@ -24,11 +28,18 @@ def run_of(build: Build, client: AzureClient, head: str) -> Run:
         name=build.build_number,
         notes=notes,
         triggered=build.reason in (*BY_PUSH, *BY_PRODUCER),
+        did_work=_duration(build) > _LONGEST_EMPTY_BUILD,
         queued_at=build.queue_time,
         finished_at=build.finish_time if state.is_finished else None,
         settings=parameters.shown_by(build),
         settings_digest=parameters.tagged_digest(build),
     )
+
+
+def _duration(build: Build) -> timedelta:
+    if build.start_time and build.finish_time:
+        return build.finish_time - build.start_time
+    return timedelta()
 
 
 def state_of(build: Build) -> tuple[RunState, Notes]:
