@@ -10,7 +10,7 @@ from orchestrator.conformance.gaps import KernelGap
 from orchestrator.conformance.process import Registration
 from orchestrator.upstream.cases.content import all_nodes, element_type, type_name
 
-_NO_KERNEL = re.compile(
+NO_KERNEL = re.compile(
     r"(?:Could not find an implementation for (?:the node [^\n]*?:)?|Failed to find kernel for (?:\S+[.:])?)"
     r"(\w+)\((\d+)\)"
 )
@@ -24,11 +24,11 @@ def find_gap(
     """`models` are the test's own, and then its `_expanded` forms, which show what a function body uses."""
     if unknown := _NO_SCHEMA.search(message):
         return KernelGap(op=unknown[1] or unknown[2], lack="schema")
-    if not (found := _NO_KERNEL.search(message)):
+    if not (found := NO_KERNEL.search(message)):
         return None
     op, version = found[1], int(found[2])
     of_the_op = [each for each in registered if each.op == op]
-    kernels = [each for each in of_the_op if _serves(each, version)]
+    kernels = [each for each in of_the_op if serves(each, version)]
     if registered and not kernels:
         return KernelGap(op=op, version=version, lack="version" if of_the_op else "op")
     used = _types_used(op, models)
@@ -41,7 +41,7 @@ def find_gap(
     )
 
 
-def _serves(kernel: Registration, version: int) -> bool:
+def serves(kernel: Registration, version: int) -> bool:
     """An open range matches only the version that it starts at."""
     return kernel.first == version or kernel.first < version <= kernel.last < _OPEN_ENDED
 

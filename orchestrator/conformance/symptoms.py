@@ -76,7 +76,7 @@ def round_tolerance(needed: float) -> float:
 def from_run_failure(
     test: NodeTest, failure: RunFailure, unsupported_version: Callable[[], str | None]
 ) -> Diagnosis:
-    stage, message = failure.stage, _tidy(failure.message)
+    stage, message = failure.stage, tidy(failure.message)
     if stage == "crash":
         return Diagnosis(Cause.CRASH, Category.CRASH, f"The runtime's process died with {message}.")
     if stage == "timeout":
@@ -139,7 +139,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
     return Diagnosis(Cause.TOLERANCE, category, f"The runtime's {difference}, {reason}.", needed_atol=needed)
 
 
-def _tidy(message: str) -> str:
+def tidy(message: str) -> str:
     """One line, without the runtime's source locations and C++ signatures."""
     text = _SOURCE_PLACE.sub("", _PREAMBLE.sub("", " ".join(message[:4000].split())))
     return clip(text, 246, " [cut]").rstrip(". ") or "no reason given"

@@ -44,6 +44,17 @@ class MissingKernel(Value):
         return self.model_copy(update={"advice": advice, "command": None})
 
 
+class FailingTest(Value):
+    """One that has its kernels, and fails on them in a released runtime."""
+
+    test: str
+    label: str
+    """Of the op that it is about."""
+    reason: str
+    is_wrong_value: bool
+    """The kernel answers, and wrongly. Otherwise it refuses the test."""
+
+
 class StaleFile(Value):
     path: str
     reason: str
@@ -62,6 +73,8 @@ class Prediction(Summary):
     tests: tuple[str, ...] = ()
     kernels: tuple[MissingKernel, ...] = ()
     """Those with the most tests first."""
+    failing: tuple[FailingTest, ...] = ()
+    """The rest of `tests`."""
     uncovered: tuple[str, ...] = ()
     """Labels of the changed ops that have no node test which the project's filters let run."""
     files: tuple[StaleFile, ...] = ()

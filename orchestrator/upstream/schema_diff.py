@@ -149,6 +149,12 @@ def compare(previous: Schema | None, schema: Schema, hidden: HiddenEdits = _NO_E
     return change.model_copy(update={"summary": _summary(change, previous, schema)})
 
 
+def means_the_same(previous: Schema, schema: Schema) -> bool:
+    """Whether the version adds types, and not a word else."""
+    change = compare(previous, schema)
+    return change.types_only and not change.description_changed
+
+
 def _kind(previous: Schema | None, schema: Schema) -> Change:
     if previous and previous.version == schema.version:
         return "edited"
