@@ -1,27 +1,36 @@
 """Function bodies, which onnx's docs do not hold, from the installed onnx where it has the same version."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
 
 from orchestrator.upstream.functions import Bodies
+from orchestrator.upstream.ir import Ir
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 _TYPE_NUMBERS = {
     f"tensor({name.lower()})": number for name, number in onnx.TensorProto.DataType.items() if number
 }
-TYPE_NAMES = {number: name for name, number in _TYPE_NUMBERS.items()}
 _WRAPPERS = {"seq": "sequence_type", "optional": "optional_type"}
 
+TypeNames = Mapping[int, str]
+"""Such as `tensor(float)`, by the number of the element type."""
 
-def type_text(declared: onnx.TypeProto) -> str | None:
+
+def type_names_with(ir: Ir) -> TypeNames:
+    """The next release can have element types that the installed onnx does not know."""
+    of_the_commit = {number: f"tensor({name})" for number, name in ir.type_names.items()}
+    return of_the_commit | {number: name for name, number in _TYPE_NUMBERS.items()}
+
+
+def type_text(declared: onnx.TypeProto, names: TypeNames) -> str | None:
     """As schemas spell it. `None` for a map, or where the element type is not given."""
     for wrapper, field in _WRAPPERS.items():
         if declared.HasField(field):
-            inner = type_text(getattr(declared, field).elem_type)
+            inner = type_text(getattr(declared, field).elem_type, names)
             return inner and f"{wrapper}({inner})"
-    return TYPE_NAMES.get(declared.tensor_type.elem_type)
+    return names.get(declared.tensor_type.elem_type)
 
 
 def function_flags(schemas: Schemas) -> dict[SchemaKey, bool]:
@@ -57,11 +66,11 @@ def standard_body(
     fixed = [version for version in installed.function_opset_versions if version <= opset]
     built = [version for version in installed.context_dependent_function_opset_versions if version <= opset]
     if built and _is_complete(installed, node, input_types):
-        types = [_type_proto(type_).SerializeToString() for type_ in input_types]
         build = installed.get_context_dependent_function_with_opset_version
         try:
+            types = [_type_proto(type_).SerializeToString() for type_ in input_types]
             body.ParseFromString(build(max(built), node.SerializeToString(), types))
-        except (RuntimeError, ValueError, IndexError, onnx.shape_inference.InferenceError):
+        except (RuntimeError, ValueError, LookupError, onnx.shape_inference.InferenceError):
             return None
     elif fixed:
         body.ParseFromString(installed.get_function_with_opset_version(max(fixed)))

@@ -10,7 +10,7 @@ from orchestrator.cpp.source import read_sources
 from orchestrator.errors import UsageError
 from orchestrator.ops.analysis import Survey
 from orchestrator.ops.folding import non_scalar_ranges
-from orchestrator.ops.installed import function_flags
+from orchestrator.ops.installed import TypeNames, function_flags, type_names_with
 from orchestrator.ops.model_report import INVALID, UNKNOWN, ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
@@ -50,15 +50,16 @@ class ModelChecker:
         self._primary = providers.primary
         self._stale_docs = survey.stale_docs
         self._onnx_label = f"onnx {survey.new.label}"
-        self._ir_version = read_irs(survey.upstream, survey.new.commit)[0].version
+        [ir] = read_irs(survey.upstream, survey.new.commit)
+        self._ir_version, self._type_names = ir.version, type_names_with(ir)
         self._schemas = survey.schemas_in_full.knowing_functions(function_flags(survey.schemas_in_full))
         self._checkers = {
-            name: _Checker(self._schemas, registry, survey.new.label, _limits(survey, name))
+            name: _Checker(self._schemas, self._type_names, registry, survey.new.label, _limits(survey, name))
             for name, registry in providers.registries.items()
         }
 
     def check(self, model: onnx.ModelProto, path: Path) -> ModelReport:
-        visits = list(Walk(self._schemas, model.functions).model(model))
+        visits = list(Walk(self._schemas, self._type_names, model.functions).model(model))
         places: dict[NodeFinding, dict[str, None]] = {}
         doubts = self._undocumented(visits)
         for name in self._primary:
@@ -142,12 +143,21 @@ def _finding(
         reason=verdict.reason,
         nodes=(),
         needs=verdict.needs,
+        is_body_unchecked=verdict.uncertain,
         runs_on=tuple(name for name, checker in checkers.items() if checker.can_stand_in(visit, verdict)),
     )
 
 
 class _Checker:
-    def __init__(self, schemas: Schemas, registry: Registry, onnx_label: str, limits: list[Limit]) -> None:
+    def __init__(
+        self,
+        schemas: Schemas,
+        type_names: TypeNames,
+        registry: Registry,
+        onnx_label: str,
+        limits: list[Limit],
+    ) -> None:
+        self._type_names = type_names
         self._limits = limits
         self._schemas = schemas
         self._registry = registry
@@ -252,7 +262,7 @@ class _Checker:
 
     def _by_function(self, visit: Visit, schema: Schema, opset: int, reason: str) -> _Verdict:
         """The runtime inlines the body, whose nodes must then find kernels at the model's opset."""
-        body = [*Walk(self._schemas).function_body(visit, {visit.domain: opset})]
+        body = [*Walk(self._schemas, self._type_names).function_body(visit, {visit.domain: opset})]
         needs: list[str] = []
         first_gap = ""
         is_uncertain = not body

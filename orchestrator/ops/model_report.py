@@ -31,6 +31,8 @@ class NodeFinding(Value):
     """The other scanned providers that have a kernel for them."""
     needs: tuple[str, ...] = ()
     """Labels of the kernels that are missing at the bottom of the op's function body."""
+    is_body_unchecked: bool = False
+    """The installed onnx cannot expand these nodes, as when it is older than the op."""
 
     @property
     def title(self) -> str:

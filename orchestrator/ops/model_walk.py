@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import onnx
 
 from orchestrator.errors import UsageError
-from orchestrator.ops.installed import TYPE_NAMES, standard_body, type_text
+from orchestrator.ops.installed import TypeNames, standard_body, type_text
 from orchestrator.upstream.changelog import Parameter
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 
@@ -55,8 +55,11 @@ def opsets_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 
 class Walk:
-    def __init__(self, schemas: Schemas, functions: Iterable[onnx.FunctionProto] = ()) -> None:
+    def __init__(
+        self, schemas: Schemas, type_names: TypeNames, functions: Iterable[onnx.FunctionProto] = ()
+    ) -> None:
         self._schemas = schemas
+        self._type_names = type_names
         self._functions = {
             (function.domain, function.name, function.overload): function for function in functions
         }
@@ -77,8 +80,8 @@ class Walk:
     def _graph(self, graph: onnx.GraphProto, outer: _Scope) -> Generator[Visit, None, list[str | None]]:
         """Returns the types of its outputs."""
         values = (*graph.input, *graph.value_info, *graph.output)
-        stated = {value.name: type_text(value.type) for value in values}
-        stated |= {tensor.name: TYPE_NAMES.get(tensor.data_type) for tensor in graph.initializer}
+        stated = {value.name: type_text(value.type, self._type_names) for value in values}
+        stated |= {tensor.name: self._type_names.get(tensor.data_type) for tensor in graph.initializer}
         declared = {name: type_ for name, type_ in stated.items() if type_}
         types = ChainMap(declared, outer.types)
         yield from self._nodes(graph.node, replace(outer, types=types))
@@ -125,7 +128,7 @@ class Walk:
         domain = _text(node.domain) or DEFAULT_DOMAIN
         opset = scope.opsets.get(domain)
         schema = None if opset is None else self._schemas.newest(domain, _text(node.op_type), opset)
-        bindings = _bind(node, schema, scope.types) if schema else {}
+        bindings = _bind(node, schema, scope.types, self._type_names) if schema else {}
         return Visit(node, place, domain, opset, schema, input_types, bindings)
 
 
@@ -144,10 +147,10 @@ def _argument_types(function: onnx.FunctionProto, types: Iterable[str | None]) -
     return {name: type_ for name, type_ in zip(function.input, types, strict=False) if type_}
 
 
-def _bind(node: onnx.NodeProto, schema: Schema, types: Types) -> dict[str, str]:
+def _bind(node: onnx.NodeProto, schema: Schema, types: Types, type_names: TypeNames) -> dict[str, str]:
     """Also adds to `types` those of the node's outputs that follow from its schema."""
     outputs = _with_parameters(node.output, schema.outputs)
-    if outputs and (stated := _stated_type(node)):
+    if outputs and (stated := _stated_type(node, type_names)):
         types.setdefault(outputs[0][0], stated)
     values = (*outputs, *_with_parameters(node.input, schema.inputs))
     bindings = {parameter.type: types[name] for name, parameter in values if name in types}
@@ -172,12 +175,12 @@ def _with_parameters(names: Iterable[str], parameters: tuple[Parameter, ...]) ->
     return pairs
 
 
-def _stated_type(node: onnx.NodeProto) -> str | None:
+def _stated_type(node: onnx.NodeProto, type_names: TypeNames) -> str | None:
     for attribute in node.attribute:
         if attribute.name in ("to", "dtype") and node.op_type != "SequenceEmpty":
-            return TYPE_NAMES.get(attribute.i)
+            return type_names.get(attribute.i)
         if attribute.name == "value" and attribute.HasField("t"):
-            return TYPE_NAMES.get(attribute.t.data_type)
+            return type_names.get(attribute.t.data_type)
         if node.op_type == "Constant":
             return _CONSTANT_TYPES.get(_text(attribute.name).removesuffix("s"))
     return "tensor(float)" if node.op_type == "ConstantOfShape" else None

@@ -155,4 +155,14 @@ class NodeTests:
                 for op in map(schemas.get, finding.needs or [own]):
                     if op and not any(names_op(typed, op.label) for typed in folded):
                         found.setdefault(paths[path], []).append(Gap(op, finding.reason, through))
+            for finding in report.findings:
+                if finding.is_body_unchecked:
+                    own = op_label(finding.domain, finding.name, finding.version or 0)
+                    for gap in self._gaps_in_expanded_form(paths[path]):
+                        found.setdefault(paths[path], []).append(gap._replace(through=own))
         return found
+
+    def _gaps_in_expanded_form(self, test: str) -> list[Gap]:
+        """That test holds the op's function body, also one that is newer than the installed onnx."""
+        expanded = f"{test}_expanded"
+        return self._gaps_in_models({expanded} & {*self.names}).get(expanded, [])

@@ -1,7 +1,8 @@
 """The IR version and the tensor data types at a commit of onnx."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import chain
 
 from orchestrator.files import Document
@@ -13,8 +14,12 @@ _PROTO_FILES = ("onnx/onnx.proto", "onnx/onnx.in.proto")
 @dataclass(frozen=True)
 class Ir:
     version: int | None = None
-    data_types: tuple[str, ...] = ()
-    """In lower case, as schemas spell them."""
+    type_names: Mapping[int, str] = field(default_factory=dict)
+    """By number. In lower case, as schemas spell them."""
+
+    @property
+    def data_types(self) -> tuple[str, ...]:
+        return tuple(self.type_names.values())
 
 
 def read_irs(upstream: Upstream, *commits: str) -> list[Ir]:
@@ -29,8 +34,8 @@ def _parse(proto: str) -> Ir:
     proto = re.sub(r"//.*", "", proto)
     version = re.search(r"\bIR_VERSION\s*=\s*(?:0[xX]([0-9a-fA-F]{1,16})|(\d{1,9}))\s*;", proto)
     enum = re.search(r"\benum\s+DataType\s*\{([^}]*)", proto)
-    names = re.findall(r"\b(\w+)\s*=", enum[1]) if enum else []
+    members = re.findall(r"\b(\w+)\s*=\s*(\d{1,9})\b", enum[1]) if enum else []
     return Ir(
         (int(version[1], 16) if version[1] else int(version[2])) if version else None,
-        tuple(name.lower() for name in names if name != "UNDEFINED"),
+        {int(number): name.lower() for name, number in members if name != "UNDEFINED"},
     )

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.defer.history import Deferral, read_deferrals
 from orchestrator.upstream.source import TEST_DATA
 from tests.defer.sample import ENTRIES, FILTER_TEXT, FILTERS, NEW_OPS, OLD_OPS, UNIFORM, Sample, node_test
-from tests.ops.samples import CPU, docs, entry, proto, table
+from tests.ops.samples import CPU, FLOATS, Op, docs, entry, proto, table
 from tests.support.repos import checkout, commit, git, init, onnx_release
 
 TESTS = {
@@ -60,3 +60,31 @@ def test_a_deferral_that_was_no_regression_takes_none_along_until_it_is_made_aga
 
     sample.defer("RandomUniformLike")
     assert not is_open()
+
+
+def test_what_is_newer_than_the_installed_onnx_is_predicted_too(tmp_path):
+    """The tool's own onnx knows neither the function Twist nor the element type 99."""
+    types = {"onnx/onnx.proto": "enum DataType { FLOAT = 1; INT1 = 99; }"}
+    ops = [
+        Op("Abs", 13, types={"T": f"{FLOATS}, tensor(int1)"}),
+        Op("Det", 22),
+        Op("Twist", 22, function=True),
+    ]
+    tests = {
+        "test_abs": node_test("Abs"),
+        "test_abs_int1": node_test("Abs", element=99),
+        "test_twist": node_test("Twist"),
+        "test_twist_expanded": node_test("Det"),
+        "test_twist_simple": node_test("Twist"),
+        "test_twist_simple_expanded": node_test("Abs"),
+    }
+    onnx = init(tmp_path / "onnx")
+    old = onnx_release(onnx, "1.1.0", docs([Op("Abs", 13)]) | proto(10))
+    models = {f"{TEST_DATA}/node/{name}/model.onnx": model for name, model in tests.items()}
+    onnx_release(onnx, "1.2.0", docs(ops) | types | models)
+    files = {CPU: table(entry("Abs", 13, type_="float")), FILTERS: FILTER_TEXT}
+
+    prediction = Sample(onnx, checkout(tmp_path / "runtime", old, files)).plan()["predict"]
+
+    assert prediction["tests"] == ["test_abs_int1", "test_twist", "test_twist_expanded"]
+    assert prediction["kernels"][0]["through"] == ["Twist-22"]
