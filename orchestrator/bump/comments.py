@@ -8,8 +8,10 @@ from orchestrator.cpp.comments import blank, blank_comments
 _QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _DOCSTRING = r"""^[ \t]*[rRuU]?(?:\"\"\".*?\"\"\"|'''.*?''')"""
 _LONG_STRING = r"""\"\"\".*?\"\"\"|'''.*?'''"""
+_WRAPPED_VALUE = rf"[(\[,\\]\n[ \t]*[rRuU]?(?:{_LONG_STRING})"
+"""It starts its line as a docstring does."""
 _COMMENTS = {
-    Language.PYTHON: rf"(?P<comment>{_DOCSTRING}|#[^\n]*)|{_LONG_STRING}|{_QUOTED}",
+    Language.PYTHON: rf"(?P<comment>{_DOCSTRING}|#[^\n]*)|{_WRAPPED_VALUE}|{_LONG_STRING}|{_QUOTED}",
     Language.CMAKE: r'(?P<comment>#\[(=*)\[.*?\]\2\]|#[^\n]*)|"(?:[^"\\]|\\.)*"|\\.',
     Language.SCRIPT: rf"(?P<comment><#.*?#>|(?<!\S)#[^\n]*|^[ \t]*(?i:@?rem |::|//)[^\n]*)|{_QUOTED}",
     Language.BATCH: r"(?P<comment>^[ \t]*(?i:@?rem\b|::)[^\n]*)",

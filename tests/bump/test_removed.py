@@ -222,6 +222,18 @@ CASES = {
         "void f(onnx::OpSchema* s) { s->SetOld(1); }",
         [("onnx::OpSchema::SetOld", 4), ("onnx::OpSchema::hasThing", 2)],
     ),
+    "override.h": (
+        "struct B : onnx::OpSchema { bool hasThing() const override; };",
+        [("onnx::OpSchema::hasThing", 1)],
+    ),
+    "virtual_call.cc": (
+        "bool f(onnx::OpSchema& s) { return s.hasThing(); }",
+        [("onnx::OpSchema::hasThing", 1)],
+    ),
+    "triplet.py": (
+        '"""-DBUILD_ONNX_PYTHON"""\nwrite(\n    r"""\n-DBUILD_ONNX_PYTHON=ON"""\n)\n',
+        [("BUILD_ONNX_PYTHON", 4)],
+    ),
     "own_class.cc": (USING + "void f(Node n) { n.detach(); }", []),
     "options.cmake": (
         '# set(BUILD_ONNX_PYTHON ON)\nset(BUILD_ONNX_PYTHON ON CACHE BOOL "")\nset(ONNX_KEPT ON)\n'
@@ -340,7 +352,9 @@ def test_what_the_project_supplies_itself_is_not_missed(files, onnx, removed, na
 
 
 def test_excluded_files_are_not_searched(files, onnx):
-    assert {removal.kind for removal in removed_from(files, onnx, ["*.py", "*.cc"]).values()} == {
+    assert {
+        removal.kind for removal in removed_from(files, onnx, ["*.py", "*.cc", "override.h"]).values()
+    } == {
         "path",
         "macro",
         "cmake",

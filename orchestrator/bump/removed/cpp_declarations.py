@@ -49,6 +49,7 @@ class Declaration:
     is_member: bool = False
     is_local: bool = False
     """It is static, or in an unnamed namespace."""
+    is_override: bool = False
 
 
 def code_of(text: str) -> str:
@@ -119,7 +120,8 @@ def _declared_by(head: str, outer: Declaration, as_function: What) -> Iterator[D
     elif (named := _NAMED.match(head)) and not _NO_DECLARATION.match(head):
         is_static = not outer.is_member and "static" in head[: named.start(1)].split()
         what = as_function if named[2] == "(" else What.VALUE
-        yield Declaration((*outer.name, named[1]), what, outer.is_member, outer.is_local or is_static)
+        is_local, is_override = outer.is_local or is_static, "override" in head[named.end() :].split()
+        yield Declaration((*outer.name, named[1]), what, outer.is_member, is_local, is_override)
 
 
 def _after_block(code: str, position: int) -> int:

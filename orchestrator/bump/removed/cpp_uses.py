@@ -70,7 +70,7 @@ def cpp_definitions(file: SourceFile) -> Iterator[str]:
     for found in declarations_of(code):
         name = "::".join(found.name)
         if found.name[0] != NAMESPACE:
-            if is_header:
+            if is_header and not found.is_override:  # the name of an override is its base class's
                 yield f".{found.name[-1]}" if found.is_member else found.name[-1]
         elif found.what is What.PROTOTYPE:
             if is_header:
