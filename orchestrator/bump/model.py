@@ -234,5 +234,5 @@ class BumpSummary(Summary):
             (code(f"{it.path}:{it.line}"), code(it.text, 120), prose(it.reason, 200))
             for it in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
         ]
-        table = Table(("Where", Column("Line", "below"), Column("Why", "below")), misses)
+        table = Table(("Where", Column("Line", "grouped"), Column("Why", "grouped")), misses)
         yield Section("Lines that look like a pin, and stay", [table], len(self.near_misses), background=True)
