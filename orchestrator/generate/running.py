@@ -20,6 +20,7 @@ from orchestrator.processes import end_process
 from orchestrator.redaction import printable
 from orchestrator.upstream.cases.installing import install_onnx
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
+from orchestrator.upstream.cases.versions import wheel_commit
 
 log = logging.getLogger(__name__)
 
@@ -107,13 +108,17 @@ def remembered_runs() -> list[str]:
 
 
 def _wheel_version(revision: Revision) -> str:
-    """A release's wheel also serves an untagged commit that has the same op definitions."""
-    onnx, repository = revision.onnx, revision.history.upstream.repository
-    ours = repository.object_at(onnx.commit, "onnx/defs")
-    released = repository.object_at(f"refs/tags/v{onnx.version}", "onnx/defs")
-    if onnx.tag or (ours and ours == released):
+    """The wheel of a release or candidate also serves another commit that has the same op definitions."""
+    onnx, upstream = revision.onnx, revision.history.upstream
+    if onnx.tag:
         return onnx.version
-    raise NoWheel(f"onnx {onnx.label} is no release, so no wheel matches it")
+    origin = wheel_commit(upstream, onnx, onnx.version)
+    if origin is None:
+        raise NoWheel(f"onnx {onnx.label} is no release, so no wheel matches it")
+    ours, in_wheel = (upstream.repository.object_at(commit, "onnx/defs") for commit in (onnx.commit, origin))
+    if not ours or ours != in_wheel:
+        raise NoWheel(f"onnx {onnx.label} has other op definitions than the wheel of {onnx.version}")
+    return onnx.version
 
 
 def _interpreter(version: str) -> Interpreter:

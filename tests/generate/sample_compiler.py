@@ -51,12 +51,16 @@ def make_onnx(path):
     repos.onnx_release(
         path, "1.23.0rc1", folders("add", "add_bcast", "xor", content=None) | GENERATORS, tag=False
     )
+    repos.git(path, "branch", "candidate")
+    repos.commit(path, {"onnx/defs/math.cc": "a fix"})
+    repos.git(path, "branch", "after-the-candidate")
+    repos.git(path, "reset", "-q", "--hard", "candidate")
     return path
 
 
-def cache_wheels():
+def cache_wheels(*more):
     """There is none of 1.19.0."""
-    for version in ("1.16.0", "1.17.0"):
+    for version in ("1.16.0", "1.17.0", *more):
         cached_packages(version, partial(write_wheel, version))
 
 

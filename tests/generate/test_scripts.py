@@ -14,6 +14,7 @@ from tests.generate.sample_compiler import (
     NAMES,
     OPS,
     SCRIPT,
+    cache_wheels,
     names,
     script,
 )
@@ -38,6 +39,13 @@ def test_script_runs_only_when_it_is_to_be_committed_and_only_once(compiler, tmp
     assert (again["commit"], set(statuses(again).values()), runs.read_bytes()) == (None, {"current"}, b"xx")
 
 
+def test_script_runs_with_the_wheel_of_a_candidate(compiler):
+    project = compiler()
+    cache_wheels("1.23.0rc1")
+    project.bump_by_hand("1.23.0rc1", "candidate")
+    assert project.draft(OPS, may_run=True).text == f"{BANNER}ops of 1.23.0rc1\n"
+
+
 def test_script_gets_no_secret_and_runs_outside_the_checkout(compiler, monkeypatch):
     for name in ("GITHUB_TOKEN", "AZURE_CLIENT_SECRET"):
         monkeypatch.setenv(name, "a secret value")
@@ -53,6 +61,7 @@ def test_script_gets_no_secret_and_runs_outside_the_checkout(compiler, monkeypat
         ("1.16.0", "v1.17.0", "", "failed with onnx 1.17.0: version of expected onnx is 1.16.0"),
         ("1.17.0", None, "raise KeyError('Swish')", "failed with onnx 1.17.0: KeyError: 'Swish'"),
         ("1.18.0", "rel-1.18.0", "", "is no release, so no wheel matches it"),
+        ("1.23.0rc1", "after-the-candidate", "", "has other op definitions than the wheel"),
         ("1.19.0", None, "", "the wheel of onnx 1.19.0 cannot be installed"),
     ],
 )

@@ -23,6 +23,7 @@ from orchestrator.upstream.cases.versions import (
     SOURCES,
     generates_node_tests,
     source_ids,
+    wheel_commit,
 )
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
@@ -122,11 +123,7 @@ class BuilderSearch:
 
     def _compiled_since(self, version: str) -> tuple[str, ...]:
         """For a wheel without C++ sources: those that differ from the commit that it was built from."""
-        repository, commit = self.upstream.repository, self.commit.commit
-        origin = repository.commit_of(f"refs/tags/v{version}")
-        if origin is None and version == self.commit.version and Version(version).is_prerelease:
-            # A candidate has no tag. It is built from the commit that sets its number.
-            origin = repository.run("rev-list", "-1", commit, "--", "VERSION_NUMBER")
+        origin, commit = wheel_commit(self.upstream, self.commit, version), self.commit.commit
         in_wheel = source_ids(self.upstream, origin) if origin else {}
         changed = {path for path, _ in in_wheel.items() ^ source_ids(self.upstream, commit).items()}
         return tuple(sorted(path for path in changed if glob_matches(path, COMPILED_SOURCES)))

@@ -1,7 +1,10 @@
 """What git alone says about a commit's test data: whether it is stored, and when it is the same."""
 
+from packaging.version import Version
+
 from orchestrator.cache import digest_of
 from orchestrator.git import glob_matches
+from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA, Upstream
 
 PYTHON_SOURCES = (
@@ -38,8 +41,27 @@ def stores_node_tests(upstream: Upstream, commit: str) -> bool:
 
 
 def generates_node_tests(upstream: Upstream, commit: str) -> bool:
-    """The commit has only the code that makes them, as every one from 1.23 on."""
-    return _SCRIPTS in _object_ids(upstream, commit) and not stores_node_tests(upstream, commit)
+    """The commit has only the code that makes them, as every one from 1.23 on.
+
+    So has one that moved this code elsewhere. Its tests then count as not built, and never as none.
+    """
+    if stores_node_tests(upstream, commit):
+        return False
+    return _SCRIPTS in _object_ids(upstream, commit) or _last_edit(upstream, commit, _SCRIPTS) is not None
+
+
+def wheel_commit(upstream: Upstream, onnx: OnnxCommit, version: str) -> str | None:
+    """The commit that the wheel of a version in `onnx`'s series is built from, if that is known."""
+    if tagged := upstream.repository.commit_of(f"refs/tags/v{version}"):
+        return tagged
+    if version == onnx.version and Version(version).is_prerelease:
+        # A candidate has no tag. It is built from the commit that sets its number.
+        return _last_edit(upstream, onnx.commit, "VERSION_NUMBER")
+    return None
+
+
+def _last_edit(upstream: Upstream, commit: str, path: str) -> str | None:
+    return upstream.repository.read("rev-list", "-1", commit, "--", path, about=[commit]) or None
 
 
 def sources_version(upstream: Upstream, commit: str) -> str:
