@@ -65,6 +65,11 @@ class Planner:
         ]
         if self.tests.filter_file and (reason := self.tests.why_unknown()):
             notes.append(f"No skips could be written: {reason}.")
+        elif self.tests.filter_file and self.tests.data.is_substitute:
+            notes.append(
+                "Skips may be missing, since the node tests are not exactly this commit's. "
+                "Defer again once `integrate REF` has the exact ones."
+            )
         summary = DeferSummary(deferred=tuple(op for op in after.deferred if op.label in chosen))
         return DeferPlan(self._changeset(message, filters), [*chosen], summary, skipped, notes=notes)
 

@@ -153,7 +153,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
             name for name in new_ir.data_types if old_ir.data_types and name not in old_ir.data_types
         ),
         reworded=only_reworded,
-        reworded_unchecked=bool(only_reworded) and not tests.are_compared,
+        reworded_unchecked=bool(only_reworded) and not tests.are_exact,
         unknown_ops=tuple(providers.unknown_ops),
         warnings=(*_warnings(survey, before), *providers.warnings),
     )

@@ -26,6 +26,13 @@ class ChangedTests:
         """False if the tests of either commit cannot be had. Then none counts as changed."""
         return self._are_the_same or self._sides is not None
 
+    @property
+    def are_exact(self) -> bool:
+        """False also if the tests of another commit stand in for either. Then a change may not show."""
+        if self._are_the_same:
+            return True
+        return self._sides is not None and not any(side.is_substitute for side in self._sides)
+
     @cached_property
     def changed(self) -> dict[str, dict[str, FileChange]]:
         """By case and file."""

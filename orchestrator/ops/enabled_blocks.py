@@ -20,7 +20,9 @@ def enabled_test_blocks(report: OpsReport, tests: EnabledTests, view: View) -> I
             command,
         )
         return
-    if not tests.changed:
+    if not tests.is_exact:
+        yield "A change to an enabled test may not show: only the tests of another commit could be built."
+    elif not tests.changed:
         yield f"None of the {tests.total:,} enabled tests changed."
     for change, title in (("removed", "that onnx removed"), ("changed", "that changed")):
         found = [test for test in tests.changed if test.change == change]

@@ -40,7 +40,9 @@ def enabled_tests(
         for name, change, detail in _changes(tests, places.keys() & tests.changed.keys())
     ]
     changed.sort(key=lambda test: test.name)
-    return EnabledTests(total=len(places), compared=tests.are_compared, changed=tuple(changed))
+    return EnabledTests(
+        total=len(places), compared=tests.are_compared, is_exact=tests.are_exact, changed=tuple(changed)
+    )
 
 
 def _changes(tests: ChangedTests, names: set[str]) -> Iterator[tuple[str, TestChange, str]]:

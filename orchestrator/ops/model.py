@@ -128,6 +128,8 @@ class EnabledTests(Value):
     total: int
     compared: bool
     """False if onnx's tests at either commit cannot be had."""
+    is_exact: bool
+    """False also if the tests of another commit stand in for either."""
     changed: tuple[EnabledTest, ...]
 
 
@@ -168,7 +170,7 @@ class OpsReport(Summary):
     reworded: tuple[str, ...] = ()
     """Labels of the schemas in which only the description was edited."""
     reworded_unchecked: bool = False
-    """onnx's tests cannot be had, which could have shown a new meaning among them."""
+    """onnx's exact tests cannot be had, which could have shown a new meaning among them."""
     unknown_ops: tuple[UnknownOp, ...] = ()
 
     def needing(self, action: Action) -> list[OpEntry]:

@@ -77,6 +77,10 @@ class Prediction(Summary):
     """The rest of `tests`."""
     uncovered: tuple[str, ...] = ()
     """Labels of the changed ops that have no node test which the project's filters let run."""
+    is_substitute: bool = False
+    """The tests that were checked are not exactly those of the commit."""
+    unseen: tuple[str, ...] = ()
+    """Labels of the changed ops of which such a substitute has no test. They are not in `uncovered`."""
     files: tuple[StaleFile, ...] = ()
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
@@ -86,7 +90,7 @@ class Prediction(Summary):
 
     def work(self) -> Iterator[WorkItem]:
         if not self.not_predicted:
-            yield Untested(self.uncovered)
+            yield Untested((*self.uncovered, *self.unseen))
         if self.kernels:
             title, first = f"{counted(len(self.tests), 'node test')} expected to fail", self.kernels[0]
             problem = phrase(
@@ -105,6 +109,15 @@ class Prediction(Summary):
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:
             yield phrase("Node tests were not predicted: {}.", self.not_predicted)
+        elif self.is_substitute:
+            unseen = phrase(" They have no test of {}.", names(self.unseen, 20)) if self.unseen else ""
+            yield phrase(
+                "**Incomplete:** only the node tests of another commit of onnx could be built.{} "
+                "Of those that the project runs, {} of {} will lack a kernel, and more of this commit's may.",
+                unseen,
+                f"{len(self.tests):,}",
+                f"{self.checked:,}",
+            )
         elif not self.not_predicted:
             yield (
                 f"Of the {counted(self.checked, 'node test')} that the project runs, "

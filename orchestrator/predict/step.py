@@ -70,11 +70,15 @@ def predict(tests: NodeTests, before: OnnxCommit | None = None) -> Prediction:
             by_kernel.setdefault(gap.op.key, {}).setdefault(test, []).append(gap)
     kernels = [_missing_kernel(tests.survey, by_test) for by_test in by_kernel.values()]
     kernels.sort(key=lambda kernel: (-len(kernel.tests), kernel.label))
+    uncovered = tests.uncovered(run, before) if before else []
+    unseen = tests.uncovered(tests.names, before) if before and tests.data.is_substitute else []
     return Prediction(
         checked=len(run),
         tests=tuple(sorted(gaps)),
         kernels=tuple(kernels),
-        uncovered=tuple(tests.uncovered(run, before)) if before else (),
+        uncovered=tuple(label for label in uncovered if label not in unseen),
+        is_substitute=tests.data.is_substitute,
+        unseen=tuple(unseen),
     )
 
 

@@ -79,6 +79,16 @@ def test_a_substitute_is_named_and_does_not_hold_the_merge(sample, tmp_path, mon
     assert plan.json["predict"]["tests"] == ["test_det"]
     assert "defs/math/defs.cc" in plan.json["testdata"]["caveats"][0]
     assert "--onnx-python" in plan.stderr
+    prediction = plan.json["predict"]
+    assert (prediction["is_substitute"], prediction["uncovered"]) == (True, [])
+    assert ("Sin-22" in prediction["unseen"], "Det-22" in prediction["unseen"]) == (True, False)
+    assert "Incomplete" in plan.stderr
+
+
+def test_tests_that_onnx_moved_to_an_unknown_place_are_open_work(sample):
+    [(path, text)] = GENERATORS.items()
+    commit(sample.onnx, {path: None, "tests/node_cases/det.py": text})
+    assert lacks_tests(sample.run("main", "--dry-run", "--json").json)
 
 
 def test_the_data_is_to_be_deployed_only_if_a_build_shows_a_change(sample, tmp_path, monkeypatch):

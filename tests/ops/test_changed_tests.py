@@ -165,7 +165,17 @@ def test_built_tests_are_compared_with_stored_ones(tmp_path, monkeypatch):
     ]
 
 
+def test_a_substitute_does_not_show_that_no_enabled_test_changed(tmp_path, monkeypatch):
+    monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "cache"))
+    before = case("test_not_enabled", "Abs")
+    scripts = {SCRIPTS + "abs.py": script("Abs", "test_not_enabled", "abs(x)")}
+    publish_onnx(open_index(tmp_path, monkeypatch), "1.2.0", scripts)
+    bump = compiler(tmp_path, before, dict.fromkeys(before) | scripts | {SCRIPTS + "new.py": "import novel"})
+
+    assert bump.report()["enabled_tests"] == {"total": 5, "compared": True, "is_exact": False, "changed": []}
+
+
 def test_tests_that_cannot_be_had_are_not_called_removed(tmp_path):
     before = case("test_same", "Abs")
     bump = compiler(tmp_path, before | GENERATORS, dict.fromkeys(before))
-    assert bump.report()["enabled_tests"] == {"total": 5, "compared": False, "changed": []}
+    assert bump.report()["enabled_tests"] == {"total": 5, "compared": False, "is_exact": False, "changed": []}

@@ -219,7 +219,7 @@ class CaseLoader:
                 caveat = build.caveat(commit)
                 origin = Origin(source="built", label=label, built_with=build.onnx_version, caveat=caveat)
                 files = {**tree.files, **self._files[build.fingerprint]}
-                tree = DataTree(origin, files, tree.snapshot, build.fingerprint)
+                tree = DataTree(origin, files, tree.snapshot, build.fingerprint, bool(build.differing))
             self._trees[commit.commit, build] = tree
         return self._trees[commit.commit, build]
 

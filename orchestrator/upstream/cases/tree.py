@@ -56,6 +56,8 @@ class DataTree:
     snapshot: Snapshot | None = None
     build: str | None = None
     """Equal in two trees whose node cases come from one build."""
+    is_substitute: bool = False
+    """Its node cases were built from other sources than the commit's, so some may be missing."""
 
     @classmethod
     def in_git(cls, snapshot: Snapshot, label: str) -> "DataTree":
