@@ -23,7 +23,9 @@ from tests.fakes.azure import fails, keeps_running
 from tests.fakes.server import Fault, Reply
 
 
-def test_one_request_queues_the_exact_commit_and_one_marks_the_build_as_ours(azure):
+@pytest.mark.parametrize(("keeps_tags", "later"), [(True, []), (False, ["add_tags"])])
+def test_one_request_queues_the_exact_commit_and_marks_the_build_as_ours(azure, keeps_tags, later):
+    azure.keeps_tags_of_a_request = keeps_tags
     runner, pipeline = one_pipeline(azure)
     mark = len(azure.requests)
     run = runner.start(pipeline, REVISION, (), None)
@@ -31,7 +33,8 @@ def test_one_request_queues_the_exact_commit_and_one_marks_the_build_as_ours(azu
     assert (build.branch, build.commit, build.parameters) == (BRANCH, COMMIT, {})
     assert (run.id, run.state, run.commit, run.name) == ("5001", RunState.QUEUED, COMMIT, build.number)
     assert run.url == f"{azure.organization}/Lotus/_build/results?buildId=5001"
-    assert kinds_since(azure, mark) == ["queue_build", "add_tags"]
+    assert kinds_since(azure, mark) == ["queue_build", *later]
+    assert build.tags == [f"integrate-parameters-{run.settings_digest}"]
 
 
 def test_parameters_are_sent_in_yaml_spelling(azure):

@@ -73,6 +73,7 @@ class FakeAzure(AzureState, FakeService):
     """Between a run's id in the Pipelines API and its build's id."""
     tells_resources = True
     tells_trigger = True
+    keeps_tags_of_a_request = True
     lists_yaml_files = True
     applies_filters = True
     returns_deleted_builds = False
@@ -151,6 +152,8 @@ class FakeAzure(AzureState, FakeService):
                 customProperties={"ValidationResults": [{"result": "error", "message": reason}]},
             )
         build = self._queue_for(definition, body["sourceBranch"], body["sourceVersion"], parameters)
+        if self.keeps_tags_of_a_request:
+            build.tags = body.get("tags", [])
         return Reply(self._build_json(build))
 
     @api("POST", r"pipelines/(?P<id>\d+)/runs", EXECUTE, body=RUN_FIELDS)

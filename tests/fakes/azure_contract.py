@@ -18,6 +18,7 @@ BUILD_FIELDS = {
     "sourceBranch": str,
     "sourceVersion": str,
     "templateParameters": {"*": str},
+    "tags": list,
 }
 
 

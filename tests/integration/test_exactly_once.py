@@ -207,5 +207,5 @@ def test_a_poll_is_one_request_and_a_passing_build_is_never_read(world):
     world.start(expect=0)
 
     kinds = [request.kind for request in world.azure.requests]
-    assert set(kinds[kinds.index("queue_build") :]) == {"queue_build", "add_tags", "list_builds"}
+    assert set(kinds[kinds.index("queue_build") :]) == {"queue_build", "list_builds"}
     assert kinds.count("list_builds") <= 3 + world.azure.polls_to_finish

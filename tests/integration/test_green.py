@@ -1,5 +1,6 @@
 """A round is green only when each thing that is expected of the commit has its evidence."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -189,6 +190,20 @@ def test_a_colleagues_build_with_stages_left_out_is_no_pass_and_ours_is_in_every
 
     assert (linux["state"], linux["attempts"], len(pushed.azure.builds)) == ("passed", 1, 2)
     assert "not counting run 5001" in linux["note"] and row(again, "Linux") == linux
+
+
+def test_an_untagged_build_of_an_earlier_release_is_not_queued_again_where_it_is_known(pushed):
+    pushed.start(expect=0)
+    [build] = pushed.azure.builds
+    build.tags = []
+    state = pushed.repo / ".git/integrate/releases/1.12.0/state.json"
+    text, edits = re.subn(r'("settings_digest": ?)"\w+"', r'\1""', state.read_text(encoding="utf-8"))
+    state.write_text(text, encoding="utf-8")
+    assert edits and pushed.start(expect=0).json["state"] == "green"
+
+    build.tags = ["integrate-pinned-to-5000"]
+    pushed.start(repo=pushed.fresh_clone(), expect=0)
+    assert pushed.azure.builds == [build]
 
 
 def test_builds_that_cannot_be_told_from_a_colleagues_are_not_queued_without_end(pushed):

@@ -12,6 +12,8 @@ from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
 
+_PIN_TAG_PREFIX = "integrate-pinned-to-"
+
 
 def consumes(client: AzureClient, build: Build, alias: str, producer: Run) -> bool | None:
     """None if the service does not say. A triggered build needs no further request."""
@@ -64,4 +66,8 @@ def record(client: AzureClient, build_id: int, tag: str) -> None:
 
 
 def pin_tag(producer: Run) -> str:
-    return f"integrate-pinned-to-{producer.id}"
+    return _PIN_TAG_PREFIX + producer.id
+
+
+def was_pinned_by_the_tool(build: Build) -> bool:
+    return any(tag.startswith(_PIN_TAG_PREFIX) for tag in build.tags)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache, cached_property
 from pathlib import Path
@@ -134,6 +135,10 @@ class AzureRunner:
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
         request = _request(pipeline, revision.branch, revision.commit)
+        digest = settings.digest(parameters.as_text(request.parameters))
+        # The tag tells other clones that the build has the config's parameters and all its stages.
+        tag = parameters.TAG_PREFIX + digest
+        request = replace(request, tags=(tag,))
 
         def may_be_ours(build: Build) -> bool:
             if not parameters.shown_by(build):
@@ -145,9 +150,8 @@ class AzureRunner:
             build = queueing.queue_pinned(self._client, request, known, may_be_ours, alias, producer)
         else:
             build = queueing.queue(self._client, request, known, may_be_ours)
-        digest = settings.digest(parameters.as_text(request.parameters))
-        # The tag tells other clones that the build has the config's parameters and all its stages.
-        provenance.record(self._client, build.id, parameters.TAG_PREFIX + digest)
+        if tag not in build.tags:
+            provenance.record(self._client, build.id, tag)
         return run_of(build, self._client, revision.commit).model_copy(update={"settings_digest": digest})
 
     def difference(self, pipeline: Pipeline, run: Run) -> str:
@@ -159,6 +163,8 @@ class AzureRunner:
         """No reply tells a stage that a person deselected from one that its own condition skipped."""
         if run.state is not RunState.PASSED or run.triggered or run.settings_digest:
             return []
+        if (build := self._listed.get(run.id)) and provenance.was_pinned_by_the_tool(build):
+            return []  # earlier releases gave it no other tag
         try:
             stages = self._final_timeline(run).stages
         except RefusedError:

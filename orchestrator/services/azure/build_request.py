@@ -16,6 +16,8 @@ class BuildRequest:
     branch: str
     commit: str | None
     parameters: Mapping[str, bool | int | float | str]
+    tags: tuple[str, ...] = ()
+    """Only the Build API takes them."""
 
     @property
     def template_parameters(self) -> dict[str, str] | None:

@@ -185,6 +185,7 @@ class AzureClient:
             source_branch=branch_ref(request.branch),
             source_version=request.commit,
             template_parameters=request.template_parameters,
+            tags=list(request.tags) or None,
         )
         return self._write(
             "build",
