@@ -73,6 +73,7 @@ class Publisher:
 
     def read_pull_request(self, state: State) -> Pull | None:
         known = state.pull_request.number if state.pull_request else None
+        self._pull = None  # after an outage, an earlier poll's reading must not pass for this one's
         pull = find_pull(self._github, self._head, known) if self._github else None
         if pull:
             self._keep(state, pull)

@@ -36,7 +36,9 @@ class _Reader:
 
         # Some services report on the merge that GitHub has made for testing.
         merge = self._pull.merge_commit_sha
-        if merge and self._pull.head.sha == commit and any(it.state is RunState.WAITING for it in checks):
+        # While GitHub works out a new one, it still names that of the commit before.
+        is_current = self._pull.head.sha == commit and self._pull.mergeable_state != "unknown"
+        if merge and is_current and any(it.state is RunState.WAITING for it in checks):
             statuses += self._try(lambda: unless_gone(lambda: api.statuses(merge)) or [])
             checks = checks_of(Reported(statuses, check_runs, workflow_runs), protection, rules)
         return PullChecks(

@@ -115,7 +115,8 @@ def test_a_required_status_may_be_on_the_merge_for_testing(github, read):
     github.set_status(MERGE, "Jenkins", "success")
 
     assert open_checks(read(merge_commit=MERGE)) == []
-    assert open_checks(read(head_commit=OLDER)) == [("Jenkins", "waiting", True)]
+    assert open_checks(read(mergeable_state="unknown")) == [("Jenkins", "waiting", True)]
+    assert open_checks(read(mergeable_state=None, head_commit=OLDER)) == [("Jenkins", "waiting", True)]
 
 
 def test_a_workflow_that_a_ruleset_requires(github, read):

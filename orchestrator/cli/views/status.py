@@ -106,7 +106,7 @@ def _checks(report: Report) -> Iterator[Block]:
     unpassed = [
         f"{check.name}: {check.outcome} {check.url or ''}" for check in report.checks if check.is_open
     ]
-    yield from (Line(f"Check {text}".rstrip()) for text in shortened(unpassed, _MOST_CHECKS))
+    yield from (Line(" ".join(f"Check {text}".split())) for text in shortened(unpassed, _MOST_CHECKS))
     if report.pull_state == "open" and (unknown := report.pull_checks.unknown):
         yield f"Could not check what others report on the commit. {unknown}"
 
