@@ -157,6 +157,8 @@ class PipelineConfig(Section):
     id: Number | None = None
     yaml: Text | None = None
     parameters: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    node_test_jobs: Annotated[tuple[Text, ...], BeforeValidator(_one_or_many)] = ("*test*",)
+    """Patterns for the jobs that run the node tests. They matter only in a run that left some job out."""
     resource: Text = "build"
     """The alias under which the pipeline's YAML declares the producer that `after` names."""
 
@@ -184,7 +186,7 @@ class PipelineConfig(Section):
         elif self.command:
             kind, keys = "a pipeline with a command", {"command", "junit", "rewrites", "timeout_minutes"}
         else:
-            kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource"}
+            kind, keys = "an Azure pipeline", {"id", "yaml", "parameters", "resource", "node_test_jobs"}
         if stray := sorted(self.model_fields_set - keys - _KEYS_OF_EVERY_KIND):
             raise ValueError(f"'{self.name}' is {kind}, so '{stray[0]}' does not apply to it")
         return self

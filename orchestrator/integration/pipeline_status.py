@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.integration.verdict import Expectation, Obstacle, Reason, Standing
 from orchestrator.pipelines.decisions import Launch, Step, Wait, is_under_way
-from orchestrator.pipelines.jobs import job_names, skipped_jobs
+from orchestrator.pipelines.jobs import job_names, skipped_jobs, unproven_jobs
 from orchestrator.pipelines.ledger import Attempt, PipelineRecord
 from orchestrator.pipelines.model import Pipeline, RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
@@ -68,7 +68,8 @@ class PipelineStatus:
             notes=notes + self._notes_on_other_runs(),
             tested=result.tested if result else None,
             is_advice=is_advice,
-            node_tests=self.pipeline.config is not None and self.pipeline.config.node_tests,
+            node_tests=self.pipeline.runs_node_tests,
+            unproven_test_jobs=self._unproven_test_jobs(),
             is_local=self.pipeline.is_local,
             findings=result.findings if result else None,
             may_recover=is_under_way(record, self.step) or record.has_unread_failure,
@@ -76,6 +77,12 @@ class PipelineStatus:
             attempts=record.attempt_count,
             earlier=tuple(EarlierAttempt(state=old.state, url=old.run.url) for old in earlier),
         )
+
+    def _unproven_test_jobs(self) -> tuple[str, ...]:
+        config, current = self.pipeline.config, self.record.current
+        if not (config and config.node_tests and current and current.state is RunState.PASSED):
+            return ()
+        return tuple(unproven_jobs(current.jobs or {}, config.node_test_jobs))
 
     def _node_test_result(self) -> _NodeTestResult | None:
         record, current = self.record, self.record.current

@@ -7,6 +7,7 @@ or was cut short must run again, and something must have run.
 import logging
 import re
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 
 from orchestrator.pipelines.ledger import Attempt, Ledger, PipelineRecord
 from orchestrator.pipelines.model import Jobs, JobState, Pipeline, RunState
@@ -47,7 +48,8 @@ def _check_pass(
     jobs_of: JobsOf,
     pipeline: Pipeline,
 ) -> None:
-    if passed.run.did_work and all(other.run.state is RunState.PASSED for other in (*beside, *earlier)):
+    has_always_passed = all(other.run.state is RunState.PASSED for other in (*beside, *earlier))
+    if passed.run.did_work and has_always_passed and not pipeline.runs_node_tests:
         passed.doubt = ()  # no job has to run again, so the request is saved
         return
     try:
@@ -89,6 +91,15 @@ def left_out_of(
         if missing:
             return noted(NoteKind.JOBS_LEFT_OUT, job_names(missing), attempt.run.id)
     return ()
+
+
+def unproven_jobs(jobs: Jobs, patterns: Sequence[str]) -> list[str]:
+    """The jobs that did not pass, and may be those that `patterns` stand for.
+
+    If no job matches, any that did not pass may be the one.
+    """
+    meant = [job for job in jobs if any(fnmatchcase(job.lower(), pattern.lower()) for pattern in patterns)]
+    return [job for job in meant or jobs if jobs[job] is not JobState.PASSED]
 
 
 def skipped_jobs(jobs: Jobs) -> list[str]:

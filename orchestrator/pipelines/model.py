@@ -84,6 +84,10 @@ class Pipeline:
         return self.config is not None and self.config.gate
 
     @property
+    def runs_node_tests(self) -> bool:
+        return self.config is not None and self.config.node_tests
+
+    @property
     def is_local(self) -> bool:
         return self.config is not None and self.config.is_local
 

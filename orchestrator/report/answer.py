@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence, Set
 
 from orchestrator.failure_kinds import Owner
+from orchestrator.pipelines.jobs import job_names
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import PipelineRow, Report
@@ -25,10 +26,10 @@ def answer_of(report: Report, ticks: Set[str] = frozenset()) -> Answer:
         (bugs if is_bug else unsettled).append(Problem(title=group.title, tests=group.tests))
 
     marked = [row for row in others if row.node_tests]
-    passed = [row for row in marked if row.state is RunState.PASSED and not _doubts_about(row, doubts)]
+    passed = [row for row in marked if row.state is RunState.PASSED and not _lacks_of(row, doubts)]
     builds = Builds(
         passed=_in_words(report, passed),
-        waiting=[*map(_as_lack, of_the_build), *_unfinished(report, others)],
+        waiting=[*map(_as_lack, of_the_build), *_unfinished(report, others), *_open_checks(report)],
         no_evidence=[] if passed else _why_no_evidence(marked, doubts),
         bugs=bugs,
         unsettled=unsettled,
@@ -60,7 +61,19 @@ def _why_no_evidence(marked: Sequence[PipelineRow], doubts: Sequence[Doubt]) -> 
     if not marked:
         step = "Set `node_tests = true` on each pipeline that runs them, or add a conformance pipeline."
         return [Lack("no pipeline is known to run onnx's node tests", step), *map(_as_lack, doubts)]
-    return [_as_lack(doubt) for row in marked for doubt in _doubts_about(row, doubts)]
+    return [lack for row in marked for lack in _lacks_of(row, doubts)]
+
+
+def _lacks_of(row: PipelineRow, doubts: Sequence[Doubt]) -> list[Lack]:
+    """Why the pass of a pipeline that runs node tests is no evidence."""
+    lacks = [*map(_as_lack, _doubts_about(row, doubts))]
+    if row.unproven_test_jobs:
+        step = (
+            f"Get a pass from {job_names(row.unproven_test_jobs)} in {row.name}. "
+            "If other jobs run the node tests, name those in its `node_test_jobs`."
+        )
+        lacks.append(Lack("a job that may run the node tests did not pass", step))
+    return lacks
 
 
 def _unfinished(report: Report, rows: Sequence[PipelineRow]) -> Iterator[Lack]:
@@ -70,6 +83,15 @@ def _unfinished(report: Report, rows: Sequence[PipelineRow]) -> Iterator[Lack]:
         yield Lack(why, f"Get a pass from {listing(unpassed, 3)}.")
     elif rows and report.state != "green" and all(row.state is RunState.PASSED for row in report.pipelines):
         yield Lack("the round is not green yet", report.reason or "Wait for the round to end.")
+
+
+def _open_checks(report: Report) -> Iterator[Lack]:
+    """A check that is pending or unread may be red, and its log is never read."""
+    if report.pull_state == "open" and (unknown := report.pull_checks.unknown):
+        yield Lack("the pull request's checks could not be read", unknown)
+    if pending := [check.name for check in report.checks if check.is_open and not check.state.has_result]:
+        why = f"{counted(len(pending), 'check has', 'checks have')} no result"
+        yield Lack(why, f"Get a pass from {listing(pending, 3)}.")
     if failed := [check.name for check in report.checks if check.state is RunState.FAILED]:
         why = f"{counted(len(failed), 'check has', 'checks have')} failed, for a cause that was not read"
         yield Lack(why, f"Get a pass from {listing(failed, 3)}.")

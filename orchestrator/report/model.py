@@ -52,6 +52,8 @@ class PipelineRow(Value):
     findings: Findings | None = None
     node_tests: bool = False
     """The config says that it runs onnx's node tests."""
+    unproven_test_jobs: tuple[str, ...] = Field(default=(), exclude=True)
+    """In a run that passed: the jobs that did not, and may be those that run the node tests."""
     is_local: bool = Field(default=False, exclude=True)
     may_recover: bool = Field(default=False, exclude=True)
     """It gets another attempt with nobody's help, or its logs may yet show that it should."""

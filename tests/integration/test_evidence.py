@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.integration import actions
 from tests.fakes.github_shapes import error
 from tests.fakes.server import Fault
 from tests.integration.test_readiness import assert_all_agree, kinds, ready
@@ -63,6 +64,34 @@ def test_an_outage_of_the_checks_takes_the_ready_out_of_the_issue(ready):
     assert "## ✅" not in ready.github.issue.body
 
 
+def test_a_check_that_turns_red_is_announced_and_its_name_stays_text(ready):
+    ready.run("report", expect=0)
+    ready.github.set_status(ready.pushed, "a | @tom <!-- -->\x1b[2J\nReady to merge.", "failure")
+
+    outcome = ready.run("report", expect=0)
+
+    assert_all_agree(ready, outcome, ready=False)
+    assert "1 check failed" in ready.github.issue.comments[-1].body and "\x1b" not in outcome.stderr
+    assert "<!-- -->" not in ready.github.issue.body
+
+
+def test_an_earlier_polls_pull_request_does_not_stand_in_during_an_outage(ready, monkeypatch):
+    published = []
+
+    def close_during_an_outage():
+        ready.github.close(ready.github.pulls[0].number)
+        ready.github.fail("get_pull", Fault(error(502, "Bad Gateway")), times=1000)
+
+    def poll_twice(integration, status, _progress):
+        close_during_an_outage()
+        published.append(actions.carry_on(integration))
+        return status
+
+    monkeypatch.setattr("orchestrator.integration.job.watch", poll_twice)
+    assert ready.start(expect=0).json["ready"]
+    assert [item.kind for item in published[0].open_items] == ["checks-unknown"]
+
+
 def test_a_pull_request_that_github_would_not_merge_as_this_commit_is_not_ready(ready):
     [pull] = ready.github.pulls
     pull.mergeable_state = "behind"
@@ -119,6 +148,28 @@ def test_a_go_takes_a_pipeline_that_runs_node_tests_on_this_commits_data(world):
     answer = world.run("status", expect=0).json["answer"]
     assert answer["verdict"] == "not known yet"
     assert "Deploy" in answer["next_steps"][0]
+
+
+def test_a_go_takes_the_job_that_runs_the_node_tests_and_checks_that_were_seen(world):
+    def answer():
+        return world.run("status", expect=0).json["answer"]
+
+    world.azure.add("Linux", stages=("Build", "Test"), skips=("Test",))
+    world.configure("Linux", tail=NODE_TESTS)
+    world.start(expect=0)
+    tick_everything(world)
+    skipped = answer()
+    assert skipped["verdict"] == "not known yet" and "node_test_jobs" in skipped["next_steps"][0]
+
+    world.configure("Linux", tail=NODE_TESTS + 'node_test_jobs = "build.*"\n')
+    assert answer()["verdict"] == "go"
+
+    world.github.set_status(world.pushed, "Jenkins", "pending")
+    assert "Jenkins" in answer()["next_steps"][0]
+
+    world.github.set_status(world.pushed, "Jenkins", "failure")
+    world.github.accounts["maria"].denied = ("get_combined_status",)
+    assert answer()["verdict"] == "not known yet"
 
 
 def test_a_go_takes_a_wheel_with_this_commits_tests(world, moving_onnx):

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from orchestrator.integration.verdict import Expectation, Situation, Standing, verdict_of
-from orchestrator.pipelines.jobs import left_out_of
+from orchestrator.pipelines.jobs import left_out_of, unproven_jobs
 from orchestrator.pipelines.ledger import Attempt
-from orchestrator.pipelines.model import Run
+from orchestrator.pipelines.model import JobState, Run
 from orchestrator.pipelines.workflow_file import Starts, starts_by
 
 
@@ -56,6 +56,19 @@ def test_a_job_that_failed_must_run_again(failed, then, counts_at_the_same_commi
 
     assert (not left_out_of(passed, [failure], [], lambda it: it.jobs)) == counts_at_the_same_commit
     assert (not left_out_of(passed, [], [failure], lambda it: it.jobs)) == counts_at_a_later_one
+
+
+@pytest.mark.parametrize(
+    ("jobs", "unproven"),
+    [
+        ({"Build": "passed"}, []),
+        ({"Tests.Linux": "passed", "Publish": "skipped"}, []),
+        ({"Tests.Linux": "passed", "Tests.Windows": "failed"}, ["Tests.Windows"]),  # allowed to fail
+        ({"Prepare": "passed", "Build": "skipped"}, ["Build"]),
+    ],
+)
+def test_the_jobs_that_may_run_the_node_tests_must_pass(jobs, unproven):
+    assert unproven_jobs({job: JobState(state) for job, state in jobs.items()}, ["*test*"]) == unproven
 
 
 def test_a_job_that_has_passed_since_it_failed_may_be_skipped_again():

@@ -119,7 +119,7 @@ def test_only_a_confirmed_fix_is_to_be_picked():
         (passed(bump=bump(removed=[GONE], todo=[GONE.todo()]), pipelines=(HERE,)), "not known yet"),
         (passed(predict=Prediction(tests=["test_dft"], kernels=[NO_DFT])), "not known yet"),
         (passed(pull_checks=PullChecks(checks=[Check(name="Jenkins", state="failed")])), "not known yet"),
-        (passed(pull_checks=PullChecks(checks=[Check(name="cla", state="running")])), "go"),
+        (passed(pull_checks=PullChecks(checks=[Check(name="Jenkins", state="running")])), "not known yet"),
         (passed(bump=bump(other_wheels=["a.txt"]), pipelines=(conformance(node_run(), "passed"),)), "go"),
         (report("green", pipelines=(conformance(node_run(), "passed"),)), "go"),
         (report("green", pipelines=(conformance(node_run(substitute="1.12.1"), "passed"),)), "not known yet"),
