@@ -1,5 +1,6 @@
 """Text as people save it, atomic writes, and where the tool's own files are."""
 
+import codecs
 import errno
 import os
 import shutil
@@ -26,16 +27,24 @@ UTF_8 = "utf-8"
 ANSI = "cp1252"
 """What Windows editors save when they do not save Unicode."""
 
-_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_WIDE_WITHOUT_A_MARK = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_WIDE = ("utf-16", "utf-32", *_WIDE_WITHOUT_A_MARK)
 # Latin-1 fits any bytes. Without it, UTF-16 would be the only candidate left for broken UTF-8.
 _CANDIDATES = ("ascii", UTF_8, *_WIDE, ANSI, "iso8859-1")
+_BIG_ENDIAN_MARKS = {"utf-16": codecs.BOM_UTF16_BE, "utf-32": codecs.BOM_UTF32_BE}
 
 
-def encoding_of(data: bytes, default: str = UTF_8) -> str:
-    """The Unicode encoding of these bytes, or else `default`. What chardet cannot name counts as UTF-8."""
+def encoding_of(data: bytes, default: str = UTF_8, *, is_log: bool = False) -> str:
+    """The Unicode encoding of these bytes, or else `default`. What chardet cannot name counts as UTF-8.
+
+    A log counts as UTF-16 only with a mark: programs print zero bytes, and a few make any text look like it.
+    """
     import chardet  # only now, since it is slow to import
 
-    found = chardet.detect(data, include_encodings=_CANDIDATES, compat_names=False)["encoding"]
+    excluded = _WIDE_WITHOUT_A_MARK if is_log else None
+    found = chardet.detect(
+        data, include_encodings=_CANDIDATES, exclude_encodings=excluded, compat_names=False
+    )["encoding"]
     if found in ("ascii", UTF_8, None):
         return UTF_8
     return found if found in _WIDE else default
@@ -61,6 +70,8 @@ class Document:
     @classmethod
     def decode(cls, data: bytes, encoding: str = UTF_8) -> "Document":
         """Makes no guess, and never fails. `encode` restores the bytes that are not valid UTF-8."""
+        if encoding in _BIG_ENDIAN_MARKS:  # these codecs read both byte orders, but write only one
+            encoding += "-be" if data.startswith(_BIG_ENDIAN_MARKS[encoding]) else "-le"
         text = data.decode(encoding, "replace" if encoding in _WIDE else "surrogateescape")
         mark = "\ufeff" if text.startswith("\ufeff") else ""
         return cls(text.removeprefix(mark), encoding, mark)

@@ -26,6 +26,12 @@ REACH = 3000
 _BLOCK = MEGABYTE
 _WORDS_NEAR_A_CUT = 6  # masking whole parts would be slow
 _LINE_END = re.compile(rb"\r*\n|\r")
+# The bullet, crosses, ticks and arrow by which test runners show an outcome: from UTF-16 to UTF-8.
+_SYMBOLS = {
+    f"{symbol} ".encode(encoding): f"{symbol} ".encode()
+    for symbol in "\u25cf\u2716\u2717\u2713\u2714\u203a"
+    for encoding in ("utf-16-le", "utf-16-be")
+}
 
 
 @dataclass(slots=True)
@@ -182,16 +188,26 @@ def open_utf8(source: Path | IO[bytes]) -> Iterator[IO[bytes]]:
             yield readable
         return
     head = source.read(_BLOCK)
-    encoding = encoding_of(head[:MAX_LINE])
+    encoding = encoding_of(head[:MAX_LINE], is_log=True)
     if encoding == UTF_8 and source.seekable() and b"\0" not in head:
         yield source
         return
-    blocks = chain([head], iter(lambda: source.read(_BLOCK), b""))
+    blocks: Iterator[bytes] = chain([head], iter(lambda: source.read(_BLOCK), b""))
+    if encoding == UTF_8:
+        blocks = map(_with_utf8_symbols, blocks)
     with TemporaryFile() as copy:
         for text in codecs.iterdecode(blocks, encoding, "replace"):
             # PowerShell's `>>` appends UTF-16 to a file of any encoding. Without its zeros that is ASCII.
             copy.write(text.encode().replace(b"\0", b""))
         yield copy
+
+
+def _with_utf8_symbols(block: bytes) -> bytes:
+    """UTF-16 that has no mark is read by dropping its zeros, which would garble these."""
+    if b"\0" in block:
+        for wide, narrow in _SYMBOLS.items():
+            block = block.replace(wide, narrow)
+    return block
 
 
 @lru_cache(maxsize=32)

@@ -99,7 +99,7 @@ def _opened(name: str, file: IO[bytes], allowance: _Allowance, depth: int) -> It
 def _why_no_log(head: bytes) -> str:
     if archive := _OTHER_ARCHIVE.match(head):
         return f"only gzip and zip are unpacked, and this is {str(archive.lastgroup).lstrip('_')}"
-    text = head.decode(encoding_of(head), "replace").replace("\0", "")
+    text = head.decode(encoding_of(head, is_log=True), "replace").replace("\0", "")
     if not text.strip("\ufeff \t\r\n") and len(head) < _HEAD:
         return "it is empty"
     # A tenth of random bytes are such characters.

@@ -37,6 +37,13 @@ def test_an_edit_keeps_the_encoding_and_the_mark(text, encoding):
     assert document.encode(f"{text}\u2713") == f"{text}\u2713".encode(encoding)
 
 
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_an_edit_keeps_the_byte_order_of_a_file_with_a_mark(encoding):
+    document = Document.detect("\ufeffonnx==1.21.0\n".encode(encoding))
+
+    assert document.encode(document.text.replace("21", "22")) == "\ufeffonnx==1.22.0\n".encode(encoding)
+
+
 @pytest.mark.parametrize(
     "text",
     [

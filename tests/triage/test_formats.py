@@ -28,11 +28,12 @@ SAVED_AS = {
     "Azure, BOM, CRLF": lambda log, code: azure_step(log, code).replace("\n", "\r\n").encode("utf-8-sig"),
     "PowerShell": lambda log, code: each_line(log, "{}\r\n").encode("utf-16"),
     "UTF-16 without a mark": lambda log, code: each_line(log, "{}\r\n").encode("utf-16-be"),
+    "appended by PowerShell": lambda log, code: b"Start\r\n" + each_line(log, "{}\r\n").encode("utf-16-le"),
     "gh run view": lambda log, code: each_line(log, f"build\tTest\t{STAMP}{{}}\n"),
     "colours": lambda log, code: each_line(log, "\x1b[0m{}\x1b[K\n"),
     "pasted from a page": lambda log, code: log.replace("Could not find an", "Could\u00a0not find an"),
-    "broken bytes": lambda log, code: b"caf\xe9 \xff\xc3\n" + log.encode(),
-    "a zero byte": lambda log, code: b"caf\xe9 \xff\x00\xc3\n" + b"Working\n" * 9 + log.encode(),
+    "broken bytes": lambda log, code: b"caf\xe9 \xff\x00\xc3\n" + log.encode(),
+    "zeros and colours": lambda log, code: "\x1b[0mfound\0" * 40 + "\0" * 99 + "\n" + log,
 }
 saved_in_every_way = pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
 
