@@ -39,6 +39,8 @@ class Section(BaseModel):
 
 
 SectionT = TypeVar("SectionT", bound=Section)
+Location = tuple[int | str, ...]
+"""The keys and list positions that lead to a value."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -59,14 +61,43 @@ def read_toml(path: Path) -> dict[str, Any]:
     return table
 
 
-def validate(model: type[SectionT], table: Mapping[str, Any], source: Path | str) -> SectionT:
+def validate(
+    model: type[SectionT],
+    table: Mapping[str, Any],
+    source: Path | str,
+    *,
+    merged_from: Mapping[Path, Mapping[str, Any]] | None = None,
+) -> SectionT:
+    """With `merged_from`, an error in a list names the entry's own file, and its number there."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the news.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        cause, next_step = _explain(model, problem["type"], problem["loc"], problem["msg"])
-        raise UsageError(f"{source}: {cause}", next_step) from None
+        file, location = _origin(problem["loc"], table, merged_from or {}) or (source, problem["loc"])
+        cause, next_step = _explain(model, problem["type"], location, problem["msg"])
+        raise UsageError(f"{file}: {cause}", next_step) from None
+
+
+def _origin(
+    location: Location, merged: Mapping[str, Any], files: Mapping[Path, Mapping[str, Any]]
+) -> tuple[Path, Location] | None:
+    """Where the list entry at `location` was typed. None if the location is in no list."""
+    depth = next((depth for depth, part in enumerate(location) if isinstance(part, int)), 0)
+    keys, entries = location[:depth], _list_at(merged, location[:depth])
+    if not entries:
+        return None
+    entry = entries[int(location[depth])]
+    for file, table in files.items():
+        if entry in (own := _list_at(table, keys)):
+            return file, (*keys, own.index(entry), *location[depth + 1 :])
+    return None
+
+
+def _list_at(table: object, keys: Location) -> list[object]:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, list) else []
 
 
 def _depth(value: object) -> int:
@@ -88,9 +119,7 @@ def _syntax_advice(text: str, error: str) -> str:
     return "Correct it and run the command again."
 
 
-def _explain(
-    model: type[Section], kind: str, location: tuple[int | str, ...], message: str
-) -> tuple[str, str]:
+def _explain(model: type[Section], kind: str, location: Location, message: str) -> tuple[str, str]:
     where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if kind == "extra_forbidden":
         key, known = str(location[-1]), _keys_at(model, location[:-1])
@@ -112,7 +141,7 @@ def _explain(
     return f"{where}: {message}." if where else f"{message}.", "Correct it and run the command again."
 
 
-def _keys_at(model: type[Section], location: tuple[int | str, ...]) -> list[str]:
+def _keys_at(model: type[Section], location: Location) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for index, part in enumerate(location):
         if part in fields:

@@ -23,12 +23,14 @@ def built_in_playbooks() -> dict[str, Path]:
 
 def load_playbook(name_or_file: str) -> Playbook:
     path = _locate(name_or_file, Path())
-    return validate(Playbook, {"name": path.stem, **_read(path, ())}, path)
+    files: dict[Path, dict[str, Any]] = {}
+    table = {"name": path.stem, **_read(path, (), files)}
+    return validate(Playbook, table, path, merged_from=files)
 
 
 def defined_names(name_or_file: str, dotted_key: str) -> set[str]:
     """The keys of one table, with those that a `replace` has dropped."""
-    table: Any = _read(_locate(name_or_file, Path()), (), replacing=False)
+    table: Any = _read(_locate(name_or_file, Path()), (), {}, replacing=False)
     for key in dotted_key.split("."):
         table = table.get(key) if isinstance(table, dict) else None
     return set(table) if isinstance(table, dict) else set()
@@ -71,12 +73,15 @@ def _locate(name_or_file: str, folder: Path) -> Path:
     )
 
 
-def _read(path: Path, extended_by: tuple[Path, ...], *, replacing: bool = True) -> dict[str, Any]:
+def _read(
+    path: Path, extended_by: tuple[Path, ...], files: dict[Path, dict[str, Any]], *, replacing: bool = True
+) -> dict[str, Any]:
+    """Adds to `files` the own table of each file that it reads."""
     if path.resolve() in extended_by or len(extended_by) > MAX_EXTENDS:
         raise UsageError(
             f"{path} extends itself, or more than {MAX_EXTENDS} levels of playbooks.", "Correct 'extends'."
         )
-    table = _read_table(path)
+    table = files[path] = _read_table(path)
     _refuse_mistyped_loading_keys(table, path)
     if (version := str(table.pop("format", FORMAT)).strip()) != str(FORMAT):
         raise UsageError(
@@ -84,7 +89,9 @@ def _read(path: Path, extended_by: tuple[Path, ...], *, replacing: bool = True) 
         )
     inherited: dict[str, Any] = {}
     for parent in _pop_names(table, "extends", path):
-        above = _read(_locate(parent, path.parent), (*extended_by, path.resolve()), replacing=replacing)
+        above = _read(
+            _locate(parent, path.parent), (*extended_by, path.resolve()), files, replacing=replacing
+        )
         inherited = _merge(inherited, above)
     for key in _pop_names(table, "replace", path) if replacing else ():
         _forget(inherited, key, path)

@@ -20,6 +20,18 @@ def test_extending_adds_to_lists_and_tables_and_keeps_the_rest():
     assert (mine.display_name, mine.ops) == ("Our fork", built_in.ops)
 
 
+@pytest.mark.parametrize("loaded", ["ours.toml", "mine.toml"])
+def test_an_error_in_a_list_names_the_entry_as_its_own_file_counts_it(loaded):
+    Path("ours.toml").write_text('extends = "onnxruntime"\n[[known_failure]]\ntitel = "x"', encoding="utf-8")
+    Path("mine.toml").write_text('extends = "ours.toml"', encoding="utf-8")
+
+    with pytest.raises(UsageError) as raised:
+        load_playbook(loaded)
+
+    assert raised.value.cause.startswith("ours.toml:")
+    assert "known_failure[1].titel" in raised.value.cause
+
+
 def test_replace_drops_what_was_inherited():
     mine = load('extends = "onnxruntime"\nreplace = ["bump.exclude"]\n[bump]\nexclude = ["legacy/**"]')
 
