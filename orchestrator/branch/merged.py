@@ -7,9 +7,12 @@ from typing import Literal
 
 from orchestrator.branch.commits import PinMove, read_pin_moves
 from orchestrator.branch.state import BranchState
-from orchestrator.git.merging import adds_nothing
+from orchestrator.git.merging import adds_nothing, changed_paths
 from orchestrator.upstream.refs import describe, is_downgrade
 from orchestrator.values import Value
+
+_MOVES_TO_LOOK_BACK = 4
+"""How many of the base's last moves of the submodule are searched for a revert."""
 
 
 class Stage(StrEnum):
@@ -55,9 +58,8 @@ def merge_state(state: BranchState, base: str | None, pull: PullRequest | None) 
     moves = read_pin_moves(state.repository, state.submodule, base, [tip], "--first-parent")
     if not moves and not is_pull_merged and state.pin_at(tip) != state.pin_at(base):
         return MergeState()
-    last_move = moves[-1] if moves else state.last_move(base)
-    if last_move and _is_a_revert(state, last_move):
-        return MergeState(stage=Stage.REVERTED, reverted_by=last_move.commit)
+    if revert := _standing_revert(state, base):
+        return MergeState(stage=Stage.REVERTED, reverted_by=revert.commit)
     if head := _merged_head(state, pull):
         return _merged_up_to(state, head, base)
     found = _from_the_trees(state, moves, base, is_pull_merged=is_pull_merged)
@@ -67,14 +69,17 @@ def merge_state(state: BranchState, base: str | None, pull: PullRequest | None) 
 def _from_the_trees(
     state: BranchState, moves: Sequence[PinMove], base: str, *, is_pull_merged: bool
 ) -> MergeState | None:
-    """A base that has moved its submodule alone has merged nothing, unless that was all of the branch."""
+    """A base that has moved its submodule by itself has merged nothing, unless that was all of the branch."""
     tip = state.tip.commit
     landed = _newest_landed_commit(state, moves, base)
-    complete = [move for move in moves if is_pull_merged or not state.moves_only_the_submodule(move)]
-    if landed and (complete or landed == tip):
+    complete = [move for move in moves if is_pull_merged or _brings_more_of_the_branch(state, move)]
+    if landed and (complete or (moves and landed == tip) or _own_files(state, landed, beyond=base)):
         return _merged_up_to(state, landed, base)
-    if any(move.new == state.pin_at(tip) for move in complete):  # as by a squash that somebody edited
-        return MergeState(stage=Stage.MERGED_WITH_LATER_COMMITS, later_commits=_own_commits(state, base))
+    is_edited_squash = any(move.new == state.pin_at(tip) for move in complete)
+    if is_edited_squash:
+        later = _own_commits(state, base)
+        stage = Stage.MERGED_WITH_LATER_COMMITS if later else Stage.MERGED
+        return MergeState(stage=stage, later_commits=later)
     fork = state.branch.fork_point(tip)
     if not state.is_of_this_release(state.pin_at(fork)):
         return None
@@ -89,17 +94,45 @@ def merge_state_without_branch(
     """For a branch that is deleted everywhere. `state` is that of the base."""
     if (pull and pull.state == "open") or not (pull or was_started):
         return MergeState()
-    move = state.last_move(state.tip.commit)
-    if move and _is_a_revert(state, move):
-        return MergeState(stage=Stage.REVERTED, reverted_by=move.commit)
+    if revert := _standing_revert(state, state.tip.commit):
+        return MergeState(stage=Stage.REVERTED, reverted_by=revert.commit)
     if pull and pull.state == "merged":
         return MergeState(stage=Stage.MERGED)
+    move = state.last_move(state.tip.commit)
     if move is None or not state.is_of_this_release(move.new):
         return MergeState()
     # The base may have had an earlier candidate all along, while this pull request was given up.
     moved_at = state.repository.commit_time(move.commit)
     is_earlier = pull is not None and (pull.opened_at is None or moved_at <= pull.opened_at)
     return MergeState(stage=Stage.OPEN if is_earlier else Stage.MERGED)
+
+
+def _brings_more_of_the_branch(state: BranchState, move: PinMove) -> bool:
+    """The move's commit also changes another file that the branch changes."""
+    of_the_branch = _own_files(state, state.tip.commit, beyond=f"{move.commit}^")
+    return not of_the_branch.isdisjoint(state.other_files_of(move))
+
+
+def _own_files(state: BranchState, commit: str, *, beyond: str) -> set[str]:
+    """The files, apart from the submodule, that `commit` has changed since it parted from `beyond`."""
+    ancestor = state.repository.merge_base(commit, beyond)
+    return state.other_files_between(ancestor, commit) if ancestor else set()
+
+
+def _standing_revert(state: BranchState, base: str) -> PinMove | None:
+    """The move that took this release out of the base, unless the base has since got the release back.
+
+    Moving the submodule again is not enough for that, if the revert took back other files too.
+    """
+    options = ("--first-parent", f"--max-count={_MOVES_TO_LOOK_BACK}")
+    is_pinned_again = False
+    for move in reversed(read_pin_moves(state.repository, state.submodule, base, [], *options)):
+        if _is_a_revert(state, move):
+            taken_back = state.other_files_of(move)
+            is_restored = not taken_back or taken_back & changed_paths(state.repository, move.commit, base)
+            return None if is_pinned_again and is_restored else move
+        is_pinned_again |= state.is_of_this_release(move.new)
+    return None
 
 
 def _is_a_revert(state: BranchState, move: PinMove) -> bool:
@@ -119,7 +152,7 @@ def _merged_head(state: BranchState, pull: PullRequest | None) -> str | None:
 
 def _newest_landed_commit(state: BranchState, moves: Sequence[PinMove], base: str) -> str | None:
     """The newest commit of the branch whose changes a squash or a rebase has brought into the base."""
-    pins = {move.new for move in moves}
+    pins = {state.pin_at(base), *(move.new for move in moves)}
     # The base may have changed the same lines since, so the commits that moved its pin count too.
     places = dict.fromkeys([*(move.commit for move in moves), base])
     for commit in reversed(_own_commits(state, base)):

@@ -71,11 +71,12 @@ class BranchState:
         moves = read_pin_moves(self.repository, self.submodule, commit, [], "--first-parent", "--max-count=1")
         return moves[0] if moves else None
 
-    def moves_only_the_submodule(self, move: PinMove) -> bool:
-        return changed_paths(self.repository, f"{move.commit}^", move.commit) <= {
-            self.submodule,
-            ".gitmodules",
-        }
+    def other_files_between(self, old: str, new: str) -> set[str]:
+        """The paths that differ between two commits, apart from the submodule's own."""
+        return changed_paths(self.repository, old, new) - {self.submodule, ".gitmodules"}
+
+    def other_files_of(self, move: PinMove) -> set[str]:
+        return self.other_files_between(f"{move.commit}^", move.commit)
 
     @cached_property
     def fork(self) -> Snapshot:
@@ -95,7 +96,7 @@ class BranchState:
             return None
         pushed_base = self.branch.pushed_base_tip()
         is_unpushed = pushed_base and not self.repository.is_ancestor(move.commit, pushed_base)
-        return move if is_unpushed or self.moves_only_the_submodule(move) else None
+        return move if is_unpushed or not self.other_files_of(move) else None
 
     @cached_property
     def old(self) -> OnnxCommit:

@@ -50,7 +50,9 @@ def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin
         if onnx.commit != pinned.state.pinned.commit:
             yield f"The submodule had been set to {pinned.state.pinned.label} by hand, and moves from there."
         return
-    if moves and pinned.state.bumps and (old := pinned.state.as_seen_by(pinned.state.bumps[-1])):
+    # After a move by hand the pins lag, and nobody has set them back. So only the tool's bump counts.
+    bumps = pinned.state.bumps
+    if moves and bumps and bumps[-1].is_recorded and (old := pinned.state.as_seen_by(bumps[-1])):
         overdue = decide(moves, pinned.pin_target(old)).moves
         if paths := dict.fromkeys(pin.path for pin in overdue if pin.is_cap or disagreeing(pin, old)):
             yield (

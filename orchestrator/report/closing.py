@@ -44,21 +44,26 @@ def reverted_headline(commit: str) -> str:
     return f"↩️ The merge was reverted by {code(commit[:10])}: `integrate REF` brings it in again"
 
 
-def as_reverted(body: Body, commit: str) -> Body:
-    """A report that was closed out keeps all but its headline."""
-    return body.with_block(_HEADLINE.sub(f"## {reverted_headline(commit)}", body.block, count=1))
+def merged_headline(release: str, project: str) -> str:
+    return f"🎉 Merged: ONNX {prose(release)} is in {prose(project)}"
+
+
+def with_headline(body: Body, headline: str) -> Body:
+    """A report that was closed out keeps all but its headline, which follows a revert and its undoing."""
+    return body.with_block(_HEADLINE.sub(lambda _: f"## {headline}", body.block, count=1))
 
 
 def closed_out(body: Body, closing: Closing) -> Body:
     """Where git no longer tells what was deferred, the last report does."""
+    headline = merged_headline(closing.release, closing.project)
     if is_closed_out(body.block, closing.release):
-        return body
+        return with_headline(body, headline)
     last = _DEFERRED.search(body.block)
     deferred = markdown.render([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
     unticked = "\n".join(_OPEN_ITEM.findall(body.without_line_notes))
     pull = f"See {link('the pull request', closing.pull_url)}." if closing.pull_url else ""
     parts = [
-        f"## 🎉 Merged: ONNX {prose(closing.release)} is in {prose(closing.project)}",
+        f"## {headline}",
         f"It took {closing.duration}. {pull}".strip(),
         deferred or (last[0].strip() if last else "Nothing was deferred."),
         unticked and f"## Still open on the checklist\n\n{unticked}",

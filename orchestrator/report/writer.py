@@ -5,7 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from orchestrator.report.body import Body
-from orchestrator.report.closing import Closing, as_reverted, closed_out, is_closed_out
+from orchestrator.report.closing import (
+    Closing,
+    closed_out,
+    is_closed_out,
+    merged_headline,
+    reverted_headline,
+    with_headline,
+)
 from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
@@ -74,7 +81,11 @@ class Writer:
     def rewrite(self, home: Home, report: Report, more_ticks: frozenset[str]) -> Home:
         def change(body: Body) -> Body | None:
             if is_closed_out(body.block, self._release):
-                noted = as_reverted(body, report.merge.reverted_by) if report.merge.reverted_by else body
+                noted = body
+                if report.merge.reverted_by:
+                    noted = with_headline(body, reverted_headline(report.merge.reverted_by))
+                elif report.merge.is_done:
+                    noted = with_headline(body, merged_headline(report.release, report.project))
                 return None if noted.says_the_same_as(body) else noted
             filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
             if filled is None:
@@ -88,7 +99,8 @@ class Writer:
         """Closes only the tool's own issue, and only once: it stays open if somebody opens it again."""
 
         def change(body: Body) -> Body | None:
-            return None if is_closed_out(body.block, self._release) else closed_out(body, closing)
+            closed = closed_out(body, closing)
+            return None if closed.says_the_same_as(body) else closed
 
         return self._edit(home, change, close=None if home.adopted else "completed")
 

@@ -37,7 +37,9 @@ def test_a_submodule_that_was_moved_by_hand_first_gives_the_same_work(world, too
     if "pushed" in where:
         git(world.repo, "push", "-q", "origin", "main")
 
-    assert world.run("bump", REF, "--dry-run", expect=0).json["from"] == tools_work[0]
+    bump = world.run("bump", REF, "--dry-run", expect=0).json
+    assert bump["from"] == tools_work[0]
+    assert not any("Out of step" in note for note in bump["notes"])
     assert work(world.run(REF, expect=0)) == tools_work
 
 
@@ -116,6 +118,38 @@ def test_a_reverted_merge_is_not_merged_and_is_brought_in_again(world, merged_wo
     assert world.github.issues[-1].state == "open"
 
 
+def test_a_revert_stands_until_the_base_has_the_work_again(world, merged_world):
+    clone = merged_world("--squash")
+    world.run("finish", expect=0)
+    git(clone, "revert", "--no-edit", "HEAD")
+    revert = git(clone, "rev-parse", "HEAD")
+    git(world.onnx, "switch", "-q", "--detach", "v1.11.0")
+    patch_release = commit(world.onnx, {"VERSION_NUMBER": "1.11.1\n"})
+
+    for pin in (patch_release, git(world.onnx, "rev-parse", REF)):
+        commit(clone, {}, "Move the submodule", {SUBMODULE: pin})
+        git(clone, "push", "-q")
+        assert world.run("report").json["merge"]["reverted_by"] == revert
+    assert "Merged:" not in world.github.issues[0].body
+
+    git(clone, "revert", "--no-edit", revert)
+    git(clone, "push", "-q")
+    world.run("finish", expect=0)
+    assert "Merged:" in world.github.issues[0].body
+
+
+def test_a_fresh_clone_brings_a_reverted_merge_in_again_after_the_base_has_moved_on(world, merged_world):
+    clone = merged_world("--squash", deletes=True)
+    git(clone, "revert", "--no-edit", "HEAD")
+    git(world.onnx, "switch", "-q", "--detach", "v1.11.0")
+    patch_release = commit(world.onnx, {"VERSION_NUMBER": "1.11.1\n"})
+    commit(clone, {}, "Take a patch release", {SUBMODULE: patch_release})
+    git(clone, "push", "-q")
+
+    world.run("finish", "--release", REF, repo=clone, expect=1)
+    assert_second_pull_request_is_tested(world, world.start(repo=world.fresh_clone(), expect=0))
+
+
 @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
 def test_a_commit_after_the_merge_is_named_and_opens_nothing(world, merged_world, how):
     merged_world(how)
@@ -149,12 +183,26 @@ def test_a_base_that_moves_only_the_submodule_has_merged_nothing(world):
 def test_without_github_a_squash_is_told_from_a_moved_submodule(world):
     world.run(REF, expect=0)
     git(world.repo, "switch", "-q", "main")
-    move_submodule(world, world.repo)
+    commit(world.repo, {"unrelated.txt": "x"}, "Step 1", {SUBMODULE: git(world.onnx, "rev-parse", REF)})
     world.run("finish", expect=1)
 
     commit(world.repo, {REQUIREMENTS: git(world.repo, "show", f"{BRANCH}:{REQUIREMENTS}") + "\n"})
 
     world.run("finish", expect=0)
+
+
+@pytest.mark.parametrize("how", ["--squash", "--no-ff"])
+@pytest.mark.parametrize("is_begun_on_the_base", [True, False])
+def test_without_github_a_whole_merge_is_merged(world, how, is_begun_on_the_base):
+    if is_begun_on_the_base:
+        move_submodule(world, world.repo)
+    world.run(REF, expect=0)
+    world.run("finish", expect=1)
+    git(world.repo, "switch", "-q", "main")
+    git(world.repo, "merge", "-q", how, "--no-commit", BRANCH)
+    git(world.repo, "commit", "-qm", "Integrate ONNX")
+
+    assert world.run("status", "--release", REF).json["merge"]["stage"] == "merged"
 
 
 def test_a_patch_that_a_person_resolved_is_not_credited_to_the_tool(world):
