@@ -210,6 +210,8 @@ class Config(Section):
     base: GitName | None = None
     refresh_on_conflict: bool = False
     kernels: Annotated[bool | tuple[str, ...], WrapValidator(_switch_or_names)] = True
+    preflight: bool = True
+    preflight_timeout_minutes: Annotated[float, BeforeValidator(_no_boolean), Field(gt=0, le=1440)] = 20
     azure: AzureConfig | None = None
     github: GitHubConfig | None = None
     owners: OwnersConfig = Field(default_factory=OwnersConfig)

@@ -18,6 +18,8 @@ from orchestrator.git import Repository, Snapshot
 from orchestrator.git.remote import Remote
 from orchestrator.locks import holding
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook, recognise
+from orchestrator.playbook.model import Rules
+from orchestrator.settings import read_toml
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.source import ONNX_URL, Upstream
 
@@ -57,6 +59,14 @@ class Project:
             return own.name
         remotes = (Remote(self.repository, name) for name in self.repository.remotes())
         return next((it.name for it in remotes if it.fetches_from(github.repository)), None)
+
+    def table_or_built_in(self, name: str, rules: type[Rules]) -> Rules:
+        """A whole copy of a built-in playbook from before it had this table gets the built-in one's."""
+        playbook, location = self.playbook, self.playbook_location
+        is_a_copy = location and Path(location).is_file() and playbook.name in built_in_playbooks()
+        if is_a_copy and not {name, "extends"} & read_toml(Path(str(location))).keys():
+            playbook = load_playbook(playbook.name)
+        return playbook.table(rules)
 
     def with_config(self, given: Path | None) -> "Project":
         path = find_config(self.repository.path, given)

@@ -12,6 +12,8 @@ _KEPT_VARIABLES = {
     *("PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
     *("COMSPEC", "OS", "PATHEXT", "PROCESSOR_ARCHITECTURE", "SYSTEMDRIVE", "SYSTEMROOT", "WINDIR"),
     *("PROGRAMDATA", "PROGRAMFILES", "USERNAME"),
+    # And a compiler.
+    *("CXX", "INCLUDE", "LIB", "LIBPATH", "PROGRAMFILES(X86)", "SDKROOT"),
 }
 _TEST_TOOL_PREFIXES = ("PYTEST_", "COVERAGE_", "WINE")
 
@@ -99,6 +101,15 @@ def _own_environment(request):
         # typer's runner would build the parser of every command anew for each call.
         patch.setattr("typer.testing._get_command", cache(get_command))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _without_preflight():
+    """The samples of onnx cannot be built, and finding that out is slow. tests/preflight turns it on."""
+    from orchestrator.config import Config
+
+    Config.model_fields["preflight"].default = False
+    Config.model_rebuild(force=True)
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ on:
 permissions:
   contents: read
 
+# The tests of preflight use the image's C++ compiler, with CMake and Ninja from the `dev` extra.
 jobs:
   test:
     strategy:

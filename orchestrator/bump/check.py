@@ -81,6 +81,8 @@ def check_checkout(project: Project, *, hashes: bool = True) -> CheckResult:
     removed, removal_warnings = _check_removed(project, files, onnx)
     warnings += removal_warnings
     for step in all_steps().values():
+        for place, text in step.problems(project, files):
+            problems.append(Discrepancy(path=place.path, line=place.line, message=printable(text)))
         warnings += [Discrepancy(path=path, message=text) for path, text in step.check(project, files, onnx)]
     return CheckResult(
         onnx=onnx,

@@ -23,6 +23,7 @@ from orchestrator.cli.commands import (
     kernels,
     ops,
     pipelines,
+    preflight,
     refresh,
     run,
     testdata,
@@ -111,7 +112,7 @@ def _integrate(
 
 
 # In the order of `--help`.
-_STEPS = (bump, kernels, generate, ops, defer, testdata)
+_STEPS = (bump, kernels, generate, ops, defer, testdata, preflight)
 for _module in (run, demo, configure, *_STEPS, refresh, check, pipelines, finish, triage, conformance):
     _module.register(app)
 

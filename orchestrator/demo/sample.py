@@ -27,6 +27,7 @@ SIGNAL_TESTS = "dft|stft|hannwindow"
 _CONFIG = f"""\
 # With no [azure] or [github] table, nothing leaves this machine.
 poll_seconds = 0.2
+preflight = false  # the sample's onnx has no sources to build
 
 [[pipeline]]
 name = "Core ops"

@@ -4,7 +4,6 @@ import hashlib
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from orchestrator.branch import trailers
 from orchestrator.generate.drafts import FileDraft, draft_files
@@ -14,9 +13,7 @@ from orchestrator.generate.running import RECEIPT_TRAILER
 from orchestrator.generate.summary import COMMAND, UP_TO_DATE, GeneratedFile, GenerateSummary
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.playbook import built_in_playbooks, load_playbook
 from orchestrator.project import Project
-from orchestrator.settings import read_toml
 from orchestrator.steps.protocol import Planned
 from orchestrator.steps.work import Todo
 from orchestrator.upstream.refs import OnnxCommit, describe
@@ -42,17 +39,8 @@ class GeneratePlan(Planned):
         ]
 
 
-def rules_of(project: Project) -> GenerateRules:
-    """A whole copy of a built-in playbook from before it had this table gets the built-in one's."""
-    playbook, location = project.playbook, project.playbook_location
-    is_a_copy = location and Path(location).is_file() and playbook.name in built_in_playbooks()
-    if is_a_copy and not {STEP, "extends"} & read_toml(Path(str(location))).keys():
-        playbook = load_playbook(playbook.name)
-    return playbook.table(GenerateRules)
-
-
 def drafts_of(project: Project, tree: Snapshot, *, may_run: bool = False) -> list[FileDraft]:
-    rules = rules_of(project)
+    rules = project.table_or_built_in(STEP, GenerateRules)
     if not rules.files:
         return []
     onnx = describe(project.upstream, tree.gitlink(project.playbook.submodule) or project.pinned_commit())

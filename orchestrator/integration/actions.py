@@ -8,7 +8,7 @@ from time import sleep
 
 from orchestrator.errors import OutageError
 from orchestrator.integration.parts import Integration
-from orchestrator.integration.poll import Poll, Status, polling
+from orchestrator.integration.poll import Poll, Status, polling, polling_after_preflight
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def publish(integration: Integration) -> Status:
 
 def carry_on(integration: Integration) -> Status:
     """One poll of a watch. It moves on what was started, and starts nothing else."""
-    with polling(integration) as poll:
+    with polling_after_preflight(integration) as poll:
         if not poll.is_started:
             integration.publisher.look_up(poll.state, integration.branch.release)
         if not poll.is_started:
@@ -45,7 +45,8 @@ def carry_on(integration: Integration) -> Status:
 
 
 def queue(integration: Integration, *, override: bool) -> Status:
-    with polling(integration, push=True) as poll:
+    start_polling = polling if override else polling_after_preflight
+    with start_polling(integration, push=True) as poll:
         poll.state.started = True
         if override:
             poll.scheduler.override()
@@ -58,7 +59,7 @@ def requeue(integration: Integration, names: Sequence[str]) -> Status:
         with polling(integration) as poll:  # a wrong name is found before the push
             for name in names:
                 poll.scheduler.pipeline_set.named(name)
-    with polling(integration, push=True) as poll:
+    with polling_after_preflight(integration, push=True) as poll:
         scheduler = poll.scheduler
         chosen = [scheduler.pipeline_set.named(name) for name in names]
         scheduler.read_failures()  # a retry in place hides the failed attempt's logs

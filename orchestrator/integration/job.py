@@ -15,6 +15,9 @@ from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
 from orchestrator.integration.state import remember_options
 from orchestrator.integration.watch import Progress, watch
+from orchestrator.preflight.step import subject_of
+from orchestrator.preflight.summary import STEP as PREFLIGHT
+from orchestrator.preflight.summary import preflight_in
 from orchestrator.project import Project
 from orchestrator.refresh.plan import plan_refresh
 from orchestrator.upstream.refs import Target, resolve
@@ -54,6 +57,7 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
     if project.config.pushes or plan.runs_foreign_code:
         user.confirm()
 
+    _run_preflight(integration, plan)
     status = _start(integration, plan)
     user.show_advice(plan)
     if request.wait:
@@ -81,6 +85,10 @@ def _plan(integration: Integration, target: Target, request: Request) -> Plan:
             log.warning("The plan may miss a colleague's commits. %s", error.cause)
         integration.sync.refuse_removed_commits()
         plan = make_plan(integration, target, request)
+        if summary := preflight_in(plan.summaries):
+            plan = replace(
+                plan, preflight=integration.preflight.known_here(summary, integration.store.load())
+            )
     shows_checklist = (
         plan.resumes and not plan.is_already_integrated and (request.dry_run or plan.has_changes)
     )
@@ -102,6 +110,18 @@ def _check_push(integration: Integration, plan: Plan) -> None:
         with suppress(RemoteMovedError):
             integration.connections.remote.check_push(plan.start, branch.name)
         rights.check_before_push(integration.connections, is_first_push=branch.pushed_tip() is None)
+
+
+def _run_preflight(integration: Integration, plan: Plan) -> None:
+    """On the planned files, so that it needs no lock, and its result is there before anything is pushed."""
+    if plan.builds:  # the plan said so, and for a pull request or fork the user has agreed
+        integration.preflight.agreed_to = plan.context.new.commit
+    if plan.preflight is None or not plan.preflight.undecided:
+        return
+    with integration.state() as state:
+        summary = integration.preflight.known_anywhere(plan.preflight, state)
+    subject = subject_of(plan.context, plan.steps[PREFLIGHT].changeset.result)
+    integration.preflight.run(subject, summary, summary.undecided)
 
 
 def _start(integration: Integration, plan: Plan) -> Status:

@@ -12,6 +12,7 @@ from orchestrator.errors import UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
 from orchestrator.integration.failures import Failures
+from orchestrator.integration.preflight import Preflight
 from orchestrator.integration.publisher import Publisher, as_pull_request
 from orchestrator.integration.state import State, Store
 from orchestrator.integration.sync import BranchSync
@@ -60,6 +61,10 @@ class Integration:
         return Publisher(
             self.store.report_file, self.connections.github, head, config.base, adopt, self._begun_at
         )
+
+    @cached_property
+    def preflight(self) -> Preflight:
+        return Preflight(self.project, self.branch, self.store, lambda: self.publisher)
 
     def _begun_at(self) -> datetime | None:
         tip = self.branch.pushed_tip()

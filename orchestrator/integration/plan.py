@@ -10,6 +10,9 @@ from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.integration.parts import Integration
+from orchestrator.preflight.building import has_cmake
+from orchestrator.preflight.summary import STEP as PREFLIGHT
+from orchestrator.preflight.summary import PreflightSummary
 from orchestrator.project import Project
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
@@ -54,6 +57,8 @@ class Plan:
     """After an earlier merge, or if the config asks. It comes first, and the steps are planned again."""
     ticks: frozenset[str] = frozenset()
     """The report's, where the plan shows a checklist."""
+    preflight: PreflightSummary | None = None
+    """With the results that this clone knows."""
 
     @property
     def merged(self) -> bool:
@@ -66,7 +71,15 @@ class Plan:
 
     @property
     def summaries(self) -> dict[str, Summary]:
-        return reconciled({name: planned.summary for name, planned in self.steps.items()})
+        summaries = {name: planned.summary for name, planned in self.steps.items()}
+        if self.preflight:
+            summaries[PREFLIGHT] = self.preflight
+        return reconciled(summaries)
+
+    @property
+    def builds(self) -> list[str]:
+        """The names of the configurations in which it is going to build onnx."""
+        return [build.name for build in self.preflight.undecided] if self.preflight and has_cmake() else []
 
     @property
     def has_changes(self) -> bool:
@@ -91,9 +104,10 @@ class Plan:
 
     @property
     def runs_foreign_code(self) -> bool:
-        """Pipelines on this machine would run code of a pull request or fork, so the user must agree."""
+        """This machine would run code of a pull request or fork, so the user must agree."""
         project, commit = self.context.project, self.context.new.commit
-        return project.config.runs_locally and not may_run(project.upstream, commit, asked=False)
+        runs_code = project.config.runs_locally or bool(self.builds)
+        return runs_code and not may_run(project.upstream, commit, asked=False)
 
     def apply(self) -> None:
         for name, planned in self.steps.items():

@@ -232,7 +232,7 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
         if push:
             sync.push()
         pushed = integration.branch.pushed_tip() if config.pushes else None
-        facts = integration.facts(pushed or sync.existing_tip())
+        facts = integration.preflight.with_results(integration.facts(pushed or sync.existing_tip()), state)
         if push:  # only the commands that start pipelines push
             integration.connections.allow_onnx_of(facts.commit)
         is_pushed = pushed is not None or not config.pushes
@@ -246,6 +246,17 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
             integration.project, integration.branch, facts.commit, integration.store.folder
         )
         yield Poll(integration, state, facts, base, scheduler, is_pushed)
+
+
+@contextmanager
+def polling_after_preflight(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
+    """For an action that may queue. What preflight has not seen is built first, between two polls."""
+    while True:
+        with polling(integration, push=push) as poll:
+            if not integration.preflight.is_due(poll.facts) or poll.merge.is_done:
+                yield poll
+                return
+        integration.preflight.run_what_is_due(poll.facts)
 
 
 def scheduler_for(

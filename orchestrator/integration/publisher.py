@@ -10,6 +10,7 @@ from orchestrator.branch.merged import PullRequest
 from orchestrator.files import FileAccessError
 from orchestrator.integration.pull_checks import read_checks
 from orchestrator.integration.state import State
+from orchestrator.preflight.results import Check
 from orchestrator.report import file
 from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.checks import PullChecks
@@ -125,10 +126,18 @@ class Publisher:
         """For a plan. It remembers nothing, since the run may go on to open another pull request."""
         if self._github is None:
             return file.read_ticks(release, self._path)
-        issue = self._new_issue(self._github, state, release)
+        return self._read_issue(self._github, state, release).ticks
+
+    def read_preflight(self, state: State, release: str, *, afresh: bool) -> list[Check]:
+        """The results in the issue. Without `afresh` they are those last read, and nothing is asked."""
+        issue = self._read_issue(self._github, state, release) if self._github and afresh else self._issue
+        return issue.preflight if issue else []
+
+    def _read_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
+        issue = self._new_issue(github, state, release)
         if state.issue or self._begun_at() or self.find_pull():
             issue.find()
-        return issue.ticks
+        return issue
 
     def check_adopted(self, release: str) -> None:
         """A wrong issue number is found before anything is pushed."""

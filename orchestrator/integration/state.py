@@ -20,6 +20,7 @@ from orchestrator.integration.remembered import (
     release_folder,
 )
 from orchestrator.pipelines.ledger import Ledger
+from orchestrator.preflight.results import Check
 from orchestrator.project import Project
 from orchestrator.report.issue import Location
 from orchestrator.triage.model import Failure, dump_failures, load_failures
@@ -39,6 +40,8 @@ class State(BaseModel):
     issue: Location | None = None
     ticks: tuple[str, ...] = ()
     """The issue's, as they were last read, for the commands that use no service."""
+    preflight: tuple[Check, ...] = ()
+    """The results that this clone has found, or has read in the issue."""
     github_repository: str | None = None
     """Where `pull_request` and `issue` are. Their numbers mean nothing elsewhere."""
     azure_project: str | None = None

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from orchestrator.cpp.registrations import Definition, Listing, Mention, Symbol
 from orchestrator.cpp.source import exclusive
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.runtime.build import OpCode
+from orchestrator.values import Location
 
 AnyMention = TypeVar("AnyMention", Listing, Definition)
 
@@ -21,21 +22,47 @@ def expected_after(code: OpCode, update: OpUpdate, dropped: Container[Symbol]) -
     return OpCode(list(listings), list(definitions))
 
 
-def require_links(code: OpCode) -> None:
-    """Every entry is listed, declared and defined exactly once, and no two ranges overlap."""
+class LinkProblem(NamedTuple):
+    symbol: Symbol
+    what: str
+    """Without any place, so that it is the same after lines have moved."""
+    location: Location
+    also_at: Location | None = None
+    lacks_definition: bool = False
+
+    @property
+    def reason(self) -> str:
+        return f"{self.what}, also at {self.also_at}" if self.also_at else self.what
+
+
+def link_problems(code: OpCode) -> Iterator[LinkProblem]:
+    """Every entry must be listed, declared and defined exactly once, and no two ranges may overlap."""
     for entry in code.entries:
         same = [listing for listing in code.listings if listing.symbol == entry.symbol]
-        _require_once(entry, [listing for listing in same if listing.kind == "entry"], "in a table")
+        yield from _unless_once(entry, [listing for listing in same if listing.kind == "entry"], "in a table")
         if "class" not in entry.before and not entry.factory:  # `class` in an entry declares it there
             above = [
                 listing for listing in same if listing.file is entry.file and listing.start < entry.start
             ]
-            _require_once(entry, [listing for listing in above if listing.kind == "declaration"], "declared")
+            declarations = [listing for listing in above if listing.kind == "declaration"]
+            yield from _unless_once(entry, declarations, "declared")
         definitions = [definition for definition in code.definitions if definition.symbol == entry.symbol]
-        _require_once(entry, definitions, "defined")
+        yield from _unless_once(entry, definitions, "defined")
     for one, other in combinations(code.entries, 2):
-        if _overlap(one.symbol, other.symbol) and not _never_together(one, other):
-            raise UnsafeEdit(f"the ranges of {one.symbol} and {other.symbol} would overlap", other.location)
+        if (
+            one.symbol != other.symbol
+            and _overlap(one.symbol, other.symbol)
+            and not _never_together(one, other)
+        ):
+            first, second = sorted(map(str, (one.symbol, other.symbol)))
+            yield LinkProblem(
+                other.symbol, f"the ranges of {first} and {second} would overlap", other.location
+            )
+
+
+def require_links(code: OpCode) -> None:
+    if problem := next(link_problems(code), None):
+        raise UnsafeEdit(problem.reason, problem.location)
 
 
 def matches_expected(expected: OpCode, edited: OpCode) -> bool:
@@ -64,13 +91,16 @@ def _split(
             yield mention
 
 
-def _require_once(entry: Listing, mentions: Sequence[Mention], what: str) -> None:
-    if not mentions:
-        where = " in a form that the tool can read" if what == "defined" else ""
-        raise UnsafeEdit(f"the table entry {entry.symbol} is not {what}{where}", entry.location)
+def _unless_once(entry: Listing, mentions: Sequence[Mention], what: str) -> Iterator[LinkProblem]:
+    symbol = entry.symbol
+    if not mentions and what == "defined":
+        problem = f"the table entry {symbol} is not defined in a form that the tool can read"
+        yield LinkProblem(symbol, problem, entry.location, lacks_definition=True)
+    elif not mentions:
+        yield LinkProblem(symbol, f"the table entry {symbol} is not {what}", entry.location)
     for one, other in combinations(mentions, 2):
         if not _never_together(one, other):
-            raise UnsafeEdit(f"{entry.symbol} would be {what} twice, also at {one.location}", other.location)
+            yield LinkProblem(symbol, f"{symbol} would be {what} twice", other.location, one.location)
 
 
 def _never_together(one: Mention, other: Mention) -> bool:

@@ -7,7 +7,7 @@ from orchestrator.pipelines.jobs import job_names
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.steps.work import Doubt, Untested
+from orchestrator.steps.work import Doubt, OnnxBug, Untested
 from orchestrator.tracing.answer import Answer, Builds, Lack, NodeRun, Pick, Problem, answer
 from orchestrator.triage.model import Group, Verdict
 from orchestrator.words import counted, listing, series
@@ -18,7 +18,10 @@ def answer_of(report: Report, ticks: Set[str] = frozenset()) -> Answer:
     others = [row for row in report.pipelines if not (row.tested and row.findings)]
     doubts = _doubts(report, ticks)
     of_the_build = [doubt for doubt in doubts if doubt.is_about_the_build]
-    bugs: list[Problem] = []
+    bugs = [
+        Problem(title=bug.title, evidence=bug.error, changed_by=bug.brought_by)
+        for bug in report.work.every(OnnxBug)
+    ]
     unsettled: list[Problem] = []
     for group in logged_groups(report):
         # What the base branch shows too is no sign against this onnx.

@@ -32,6 +32,8 @@ class Body:
     """What the block held when it was read, but for those."""
     has_record: bool = True
     """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
+    preflight: str = ""
+    """The record of preflight's results, which every clone passes on."""
 
     @classmethod
     def parse(cls, text: str, release: str) -> "Body":
@@ -73,6 +75,7 @@ class Body:
             ticks=frozenset(box_id for box_id, ticked in boxes.items() if ticked),
             notes=notes_in(inside, record),
             has_record=bool(record),
+            preflight=closing.fields.get("preflight", "") if closing else "",
         )
 
     @property
@@ -85,7 +88,7 @@ class Body:
         record = record_of(inside)
         inside, orphans = put_line_notes(inside, self.line_notes)
         hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
-        closing = marker("end", self.release, ticked=hidden, lines=record)
+        closing = marker("end", self.release, ticked=hidden, lines=record, preflight=self.preflight)
         copy = marker("lines", self.release, hashes=record)  # in case the closing marker is deleted
         block = f"{marker('report', self.release)}\n{copy}\n{inside}\n\n{closing}"
         # Where the old record is damaged, the tool's own lines have passed for notes.

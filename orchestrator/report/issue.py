@@ -7,6 +7,7 @@ from datetime import datetime
 
 from orchestrator.branch import PREFIX
 from orchestrator.errors import OutageError
+from orchestrator.preflight.results import Check, from_record
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.closing import Closing, belongs_to_another_pull, is_closed_out
@@ -94,6 +95,12 @@ class TrackingIssue:
     def ticks(self) -> frozenset[str]:
         """As they were last read."""
         return self._ticks()
+
+    @property
+    def preflight(self) -> list[Check]:
+        """The results in the report as it was last read. Only a trusted author's report is ever found."""
+        records = (Body.parse(home.text, self._release).preflight for home in self._homes)
+        return [check for record in records for check in from_record(record)]
 
     def requested_requeues(self, report: Report) -> list[str]:
         """The names of the pipelines whose box is ticked for the attempt that is failing now."""

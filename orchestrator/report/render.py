@@ -1,11 +1,15 @@
 """The report as Markdown, whole or with as much detail as fits. Rendered text is never cut."""
 
 from collections.abc import Iterator, Set
+from dataclasses import replace
 
 from orchestrator.blocks import markdown
 from orchestrator.blocks.model import Block, Section
 from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import Limits, View, most_that_fits
+from orchestrator.preflight.results import from_record, merged, to_record
+from orchestrator.preflight.summary import STEP as PREFLIGHT
+from orchestrator.preflight.summary import preflight_in
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
@@ -48,7 +52,11 @@ def _parts(page: Page) -> Iterator[Block]:
 
 
 def fill(body: Body, report: Report, limits: Limits | None = None) -> Body:
-    """Puts the report in the place of the body's block, with the ticks that it has."""
+    """Puts the report in the place of the body's block, with the ticks and preflight results that it has."""
+    if preflight := preflight_in(report.summaries):
+        preflight = preflight.knowing(from_record(body.preflight))
+        report = report.model_copy(update={"summaries": {**report.summaries, PREFLIGHT: preflight}})
+        body = replace(body, preflight=to_record(merged(preflight.results, from_record(body.preflight))))
     ticks = lasting_ticks(report, body.ticks)
     return body.with_report(render(report, ticks, limits), ticks)
 

@@ -15,6 +15,7 @@ from orchestrator.project import Project
 from orchestrator.registry import modules
 from orchestrator.steps.summary import Summary
 from orchestrator.upstream.refs import OnnxCommit, Target
+from orchestrator.values import Location
 
 log = logging.getLogger(__name__)
 
@@ -117,6 +118,10 @@ class Step:
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
         """Warnings for `integrate check`, each a path and a message."""
+        yield from ()
+
+    def problems(self, project: Project, files: Snapshot) -> Iterator[tuple[Location, str]]:
+        """What fails `integrate check`."""
         yield from ()
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, TypeVar
 
+from orchestrator.blocks.model import Block
+from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 
 MANAGER = "Release manager"
@@ -16,6 +18,7 @@ class Kind(StrEnum):
     NO_BUMP = "no-bump"
     PATCH_CONFLICT = "patch-conflict"
     MISSING_NODE_TESTS = "node-tests"
+    PREFLIGHT = "preflight"
 
 
 class Urgency(IntEnum):
@@ -95,7 +98,17 @@ class Untested(NamedTuple):
     labels: Sequence[str]
 
 
-WorkItem = Task | Todo | OpWork | Replaces | Doubt | Untested
+class OnnxBug(NamedTuple):
+    """A fault that a step has shown in onnx itself. It makes the answer no-go."""
+
+    title: str
+    error: str
+    brought_by: TracedCommit | None
+    evidence: Sequence[Block]
+    """For the message to ONNX: the whole error, and how to reproduce it."""
+
+
+WorkItem = OnnxBug | Task | Todo | OpWork | Replaces | Doubt | Untested
 
 
 _Item = TypeVar("_Item")

@@ -90,6 +90,12 @@ _BY_RULE = {
         "Two copies of onnx are in one process. Link it once, hide its symbols, or give one copy its own "
         "ONNX_NAMESPACE. For schemas, check that ONNX_DISABLE_STATIC_REGISTRATION still takes effect.",
     ),
+    symptoms.ONNX_LINK_ERROR.rule: Advice(
+        "onnx does not link[: {}]",
+        Owner.ONNX,
+        "onnx's own objects use a name that it does not define. `integrate preflight` rules out the "
+        "project's patches, and gives the commands that reproduce it for ONNX.",
+    ),
     symptoms.NOT_CACHED.rule: Advice(
         "Not in vcpkg's asset cache[: {}]",
         Owner.RUNTIME,

@@ -17,6 +17,7 @@ from orchestrator.triage.steps import Step, steps_of
 
 _CUT_SHORT = (symptoms.UNFINISHED.rule, symptoms.CANCELLED.rule)
 _STOPS = (symptoms.LOST_AGENT.rule, symptoms.TIMEOUT.rule, symptoms.CRASH.rule)
+_LINK_ERRORS = (symptoms.LINK_ERROR.rule, symptoms.ONNX_LINK_ERROR.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
 _SAYS_ONLY_HOW_IT_ENDED = (symptoms.CRASH.rule, symptoms.NO_MEMORY.rule)
 _OF_A_BUILD = (Category.BUILD_ERROR, Category.CRASH)
@@ -233,7 +234,7 @@ def _deduplicate(hits: list[Hit]) -> list[Hit]:
 
 
 def _identity(symptom: symptoms.Symptom) -> tuple[str, str]:
-    if symptom.category in _ONE_FOR_A_STEP or symptom.rule == symptoms.LINK_ERROR.rule:
+    if symptom.category in _ONE_FOR_A_STEP or symptom.rule in _LINK_ERRORS:
         return symptom.rule, ""
     if symptom.rule == symptoms.COMPILE_ERROR.rule:  # a file's later errors mostly follow from its first
         return symptom.rule, symptom.message.partition(": ")[0]

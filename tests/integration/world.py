@@ -92,6 +92,8 @@ class World:
     def configure(self, *pipelines, top="", tail="", azure=True, github=True, actions=False):
         """Each pipeline is a name, or a name and its producer's. They are added to the fake as well."""
         text = f"poll_seconds = 0.01\n{'' if 'trigger_wait' in top else 'trigger_wait_seconds = 0'}\n{top}\n"
+        if "preflight =" not in top:
+            text += "preflight = false\n"  # also for a command in a process of its own
         if azure:
             text += f'[azure]\norganization = "{self.azure.organization}"\nproject = "{self.azure.project}"\n'
         if github:

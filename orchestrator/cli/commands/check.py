@@ -22,7 +22,7 @@ def register(app: typer.Typer) -> None:
 
 
 def check(session: Session, no_hashes: NoHashes = False) -> Result:
-    """Check that every onnx pin agrees with the submodule, and that every patch applies."""
+    """Check that every onnx pin agrees with the submodule, that patches apply, and that kernel edits link."""
     from orchestrator.bump.check import check_checkout
 
     found = check_checkout(session.project(), hashes=not no_hashes)

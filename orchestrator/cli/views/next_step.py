@@ -39,6 +39,8 @@ def next_step(session: Session, status: Status) -> str:
         return f"{step('finish')} closes out the report, unless that is done. {left}"
     if report.merge.stage is not Stage.OPEN:
         return f"{whole_job} brings the branch in again, with a pull request of its own."
+    if report.work.has(Kind.PREFLIGHT) and report.state == "blocked":
+        return f"{step('preflight')} shows the error. Commit a fix, and run {whole_job} again."
     if status.unpushed:
         return f"the branch has newer commits here. {step('queue')} pushes and tests them."
     if status.verdict.has(Obstacle.BRANCH_IS_GONE):

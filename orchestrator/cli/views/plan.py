@@ -20,6 +20,7 @@ from orchestrator.git.remote import Remote
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
+from orchestrator.preflight.checking import NO_CMAKE
 from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
 from orchestrator.steps.work import Task, Todo
@@ -142,6 +143,7 @@ def _left_to_people(tasks: Sequence[Task], todos: Sequence[Todo]) -> Iterator[st
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:
     project, branch, config = plan.context.project, plan.context.branch, plan.context.project.config
+    yield from _preflight_actions(plan)
     yield _start_action(plan)
     yield from _refresh_actions(plan)
     commits = [action for planned in plan.steps.values() for action in planned.actions()]
@@ -161,6 +163,16 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield "Write the report as a Markdown file."
     else:
         yield "Write the report as a Markdown file. Nothing is pushed."
+
+
+def _preflight_actions(plan: Plan) -> Iterator[str]:
+    if plan.builds:
+        yield (
+            f"Preflight: build and link onnx on this machine ({', '.join(plan.builds)}). "
+            "A failure holds the pull request and the queue."
+        )
+    elif plan.preflight and plan.preflight.undecided:
+        yield f"Skip preflight's builds. {NO_CMAKE}"
 
 
 def _start_action(plan: Plan) -> str:
@@ -188,7 +200,8 @@ def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) ->
         yield from _gate_actions(config)
     if plan.runs_foreign_code:
         onnx = plan.context.new.label
-        local = series([pipeline.name for pipeline in config.pipelines if pipeline.is_local])
+        places = [pipeline.name for pipeline in config.pipelines if pipeline.is_local]
+        local = series(["preflight", *places] if plan.builds else places)
         yield f"Run code of a pull request or fork, onnx {onnx}, as you on this machine, in {local}."
     if config.azure and config.azure.discover:
         yield f"Include every pipeline whose file matches {' or '.join(config.azure.discover)}."

@@ -12,6 +12,7 @@ from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
+from orchestrator.preflight.summary import preflight_in
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
@@ -22,6 +23,7 @@ from orchestrator.report.readiness import OpenItem, expectations, in_short
 from orchestrator.report.sections.failures import facts_in_report
 from orchestrator.steps.protocol import all_steps
 from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import OnnxBug
 from orchestrator.triage.description import Fact, describe
 from orchestrator.words import counted, listing, shortened
 
@@ -55,7 +57,10 @@ def status_blocks(status: Status, *, everything: bool = False) -> Iterator["outp
     if report.pipelines:
         yield from (GAP, progress.table(report.pipelines))
     yield from _failures(Page(report, status.ticks, view))
-    if report.pipelines:
+    preflight = preflight_in(report.summaries)
+    if preflight and (preflight.failed or preflight.undecided):
+        yield Section(preflight.title, preflight.describe(view))
+    if report.pipelines or report.work.every(OnnxBug):
         yield from answer_of(report, status.ticks).in_full(view)
     if view.left_out:
         yield f"Not shown: {view.omissions}, which the report lists."

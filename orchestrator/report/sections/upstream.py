@@ -4,6 +4,7 @@ from orchestrator.blocks.model import Block, Copyable, Section
 from orchestrator.blocks.view import Priority, View
 from orchestrator.report.answer import answer_of, logged_groups
 from orchestrator.report.page import Page
+from orchestrator.steps.work import OnnxBug
 from orchestrator.tracing.answer import Answer
 from orchestrator.triage.description import sample_of, title_of
 
@@ -22,4 +23,5 @@ def _message(page: Page, answer: Answer) -> list[Block]:
     view = View(page.view.limits)  # a view of its own, so that what is left out is not counted twice
     groups = logged_groups(page.report)[: view.limits.get(Priority.CAUSES_IN_FULL)]
     samples = [Section(title_of(group), sample_of(group, view)) for group in groups]
-    return [*answer.in_full(view), *samples]
+    bugs = [Section(bug.title, bug.evidence) for bug in page.report.work.every(OnnxBug)]
+    return [*answer.in_full(view), *bugs, *samples]

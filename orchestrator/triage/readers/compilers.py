@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from orchestrator.triage.context import last_output, until
 from orchestrator.triage.hit import Hit, Weight, at
@@ -12,6 +13,8 @@ from orchestrator.triage.symptoms import (
     EXIT_CODE,
     LINK_ERROR,
     MACHINE,
+    ONNX_LINK_ERROR,
+    Symptom,
     first_match,
 )
 
@@ -52,6 +55,16 @@ _NAMED = re.compile(
     r"(?:member|type|template) named [\u2018'](\w+)"
     r"|[\u2018'`\"]([^\u2019'\"]+)[\u2019'\"]|symbol:? (?![\"'])(\S+)"
 )
+_ONNX_OBJECT = re.compile(
+    r"(?<![\w.-])(?:lib)?onnx(?:_proto)?\.(?:a|lib)[(\[]|\bin archive (?:\S*/)?libonnx(?:_proto)?\.a\b"
+    r"|CMakeFiles[/\\]onnx(?:_proto|_object)?\.dir[/\\]"
+)
+_UNDEFINED_OF_ONNX = re.compile(
+    r"""(?:undefined reference to [`']|undefined (?:hidden )?symbol: |unresolved external symbol "|^\s*")"""
+    r"""[^(<'"]*\bonnx::"""
+)
+_OBJECT_FILE = re.compile(r"\.o(?:bj)?\)?:")
+_NEXT_SYMBOL = re.compile(r'^\s*"|^ld: |error: ')
 _NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generated|detected)|^##\[")
 _NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: warning|^$")
 
@@ -74,10 +87,27 @@ def read(line: Line) -> Iterator[Hit]:
         yield at(line, Weight.NOISE)
     elif error:
         file = diagnostic["file"] if diagnostic else ""
-        symptom = LINK_ERROR if error.re is _LINKING else COMPILE_ERROR
+        symptom = _link_error(line) if error.re is _LINKING else COMPILE_ERROR
         message = f"{file}: {error['what']}" if file else error["what"]
         shown = [line, *until(line.after(6), _NEXT_DIAGNOSTIC)]
         yield at(line, Weight.CAUSE, symptom.saying(message, _symbol(error["what"]) or file), shown)
+
+
+def _link_error(line: Line) -> Symptom:
+    """ONNX's if one of its own objects uses one of its own names. A missing protobuf is the project's."""
+    after = list(line.after(6))
+    if "Undefined symbols for arch" in line.text and after:  # Apple's linker lists them below
+        line, after = after[0], after[1:]
+    if "undefined reference to" in line.text:
+        # GNU ld names the object once, above all references of one function.
+        places = (above for above in chain([line], line.before(12)) if _OBJECT_FILE.search(above.text))
+        users = list(islice(places, 1))
+    elif "LNK" in line.text:
+        users = [line]
+    else:
+        users = until(after, _NEXT_SYMBOL)
+    is_own = _UNDEFINED_OF_ONNX.search(line.text) and any(_ONNX_OBJECT.search(user.text) for user in users)
+    return ONNX_LINK_ERROR if is_own else LINK_ERROR
 
 
 def _is_a_probe(line: Line, names_its_file: bool) -> bool:

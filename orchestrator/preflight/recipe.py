@@ -1,0 +1,78 @@
+"""The small CMake project around onnx. The tool builds it, and gives it to ONNX to reproduce a bug."""
+
+from orchestrator.preflight.rules import BuildRule
+from orchestrator.shell import command_line
+from orchestrator.values import Value
+
+TARGET = "whole"
+
+# A program, unlike a library, may have no undefined symbol on any system. Release without its
+# optimisation compiles fastest, and with MSVC fits the runtime of a packaged protobuf.
+_PROJECT = """\
+cmake_minimum_required(VERSION 3.24)
+project(preflight CXX)
+set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
+if(MSVC)
+  add_compile_options(/bigobj)
+elseif(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  add_link_options(LINKER:--no-undefined,--no-gc-sections,--allow-shlib-undefined)
+endif()
+file(STRINGS onnx/CMakeLists.txt uses_protobuf REGEX "protobuf::|Protobuf")
+if(uses_protobuf)
+  find_package(Protobuf CONFIG QUIET)
+  if(NOT Protobuf_FOUND)
+    find_package(Protobuf QUIET)
+  endif()
+endif()
+add_subdirectory(onnx EXCLUDE_FROM_ALL)
+{definitions}file(WRITE "${{CMAKE_BINARY_DIR}}/main.cc" "int main() {{}}")
+add_executable(whole "${{CMAKE_BINARY_DIR}}/main.cc")
+target_link_libraries(whole "$<LINK_LIBRARY:WHOLE_ARCHIVE,onnx>")
+if(TARGET onnx_proto)
+  add_executable(whole_proto "${{CMAKE_BINARY_DIR}}/main.cc")
+  target_link_libraries(whole_proto "$<LINK_LIBRARY:WHOLE_ARCHIVE,onnx_proto>")
+  target_link_libraries(whole onnx_proto)
+  add_dependencies(whole whole_proto)
+endif()
+"""
+
+
+class Recipe(Value):
+    options: tuple[str, ...] = ()
+    """Each as `NAME=VALUE`."""
+    definitions: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, rule: BuildRule) -> "Recipe":
+        options = (f"{name}={_as_cmake(value)}" for name, value in sorted(rule.options.items()))
+        return cls(options=tuple(options), definitions=rule.definitions)
+
+    @property
+    def project(self) -> str:
+        """The text of its CMakeLists.txt. onnx is in the folder `onnx` beside it."""
+        definitions = f"target_compile_definitions(onnx PUBLIC {' '.join(self.definitions)})\n"
+        return _PROJECT.format(definitions=definitions if self.definitions else "")
+
+    @property
+    def configure_arguments(self) -> list[str]:
+        return ["-S", ".", "-B", "b", "-DCMAKE_BUILD_TYPE=Release", *(f"-D{it}" for it in self.options)]
+
+    @property
+    def build_arguments(self) -> list[str]:
+        return ["--build", "b", "--config", "Release", "--target", TARGET]
+
+    def commands(self, url: str, commit: str) -> list[str]:
+        """For a folder that holds only `project`."""
+        return [
+            command_line("git", "init", "onnx"),
+            command_line("git", "-C", "onnx", "fetch", "--depth=1", url, commit),
+            command_line("git", "-C", "onnx", "checkout", commit),
+            command_line("cmake", *self.configure_arguments),
+            command_line("cmake", *self.build_arguments),
+        ]
+
+
+def _as_cmake(value: bool | int | str) -> str:
+    if isinstance(value, bool):
+        return "ON" if value else "OFF"
+    return str(value)

@@ -1,0 +1,159 @@
+"""Preflight in the plan and the report. git says what is to be built, and `knowing` adds the results."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from pydantic import Field
+
+from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
+from orchestrator.blocks.text import code, lines, phrase, prose
+from orchestrator.blocks.view import Priority, View
+from orchestrator.failure_kinds import Owner
+from orchestrator.preflight.recipe import Recipe
+from orchestrator.preflight.results import Check, Status, merged
+from orchestrator.steps.summary import Summary
+from orchestrator.steps.work import Kind, OnnxBug, Task, Urgency, WorkItem
+from orchestrator.values import Value
+from orchestrator.words import series
+
+STEP = "preflight"
+
+_NOT_RUN = "Not built yet. `integrate preflight` builds it."
+_LONGEST_MESSAGE = 700
+
+
+class Build(Value):
+    name: str
+    recipe: Recipe
+    inputs: str
+
+
+class PreflightSummary(Summary):
+    title = "Preflight"
+
+    onnx_commit: str
+    onnx_url: str
+    builds: tuple[Build, ...] = ()
+    from_git: tuple[Check, ...] = ()
+    """The checks that git alone decides."""
+    results: tuple[Check, ...] = Field(default=(), exclude=True)
+    """Those of `builds`, and then ONNX's bugs in this commit that were found with other patches."""
+
+    def knowing(self, results: Iterable[Check]) -> Self:
+        known = {check.inputs: check for check in merged(self.results, results)}
+        current = [known.pop(build.inputs) for build in self.builds if build.inputs in known]
+        bugs = [it for it in known.values() if it.is_onnx_bug and it.onnx_commit == self.onnx_commit]
+        return self.model_copy(update={"results": (*current, *sorted(bugs, key=lambda bug: bug.inputs))})
+
+    def result_of(self, build: Build) -> Check | None:
+        return next((check for check in self.results if check.inputs == build.inputs), None)
+
+    @property
+    def unseen(self) -> list[Build]:
+        """No machine is known to have tried them."""
+        return [build for build in self.builds if self.result_of(build) is None]
+
+    @property
+    def undecided(self) -> list[Build]:
+        """Unseen or skipped."""
+        decided = {check.inputs for check in self.results if check.is_final}
+        return [build for build in self.builds if build.inputs not in decided]
+
+    @property
+    def checks(self) -> list[Check]:
+        built = (
+            self.result_of(build) or Check(name=build.name, status=Status.SKIPPED, message=_NOT_RUN)
+            for build in self.builds
+        )
+        return [*built, *self.from_git]
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.status is Status.FAILED]
+
+    @property
+    def onnx_bugs(self) -> list[Check]:
+        """Each error once. A patch that works around one does not mend onnx."""
+        bugs: dict[tuple[str, ...], Check] = {}
+        for check in self.results:
+            if check.is_onnx_bug:
+                bugs.setdefault(check.details[:1], check)
+        return list(bugs.values())
+
+    def work(self) -> Iterator[WorkItem]:
+        for owner in (Owner.ONNX, Owner.RUNTIME):
+            if failed := [check for check in self.failed if check.owner is owner]:
+                yield _task(failed, owner)
+        for bug in self.onnx_bugs:
+            title = f"It does not build as in the configuration `{bug.name}`"
+            evidence = [Excerpt("\n".join(bug.details)), *self._reproduction(bug)]
+            yield OnnxBug(title, "".join(bug.details[:1]), bug.brought_by, evidence)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        alike: dict[tuple[Status, str], list[str]] = {}
+        for check in self.checks:
+            alike.setdefault((check.status, check.message), []).append(check.name)
+        yield Bullets(
+            [
+                phrase(f"{{}}: **{status}**. {{}}", series([*names]), prose(message, _LONGEST_MESSAGE))
+                for (status, message), names in alike.items()
+            ]
+        )
+        if any(status is Status.SKIPPED and message != _NOT_RUN for status, message in alike):
+            yield "A skipped check is no pass. It holds nothing up."
+        bugs = self.onnx_bugs
+        others = [check for check in self.checks if check.details and not check.is_onnx_bug]
+        for check in view.take([*bugs, *others], Priority.CAUSES_IN_FULL, "preflight error"):
+            whose = ", in onnx without the patches" if check.is_onnx_bug else ""
+            yield phrase(f"The error of {{}}{whose}:", code(check.name))
+            yield Excerpt("\n".join(check.details))
+            yield Section("To reproduce it with onnx alone", self._reproduction(check), folded=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"checks": [self._json_of(check) for check in self.checks], "warnings": list(self.warnings)}
+
+    def _json_of(self, check: Check) -> dict[str, Any]:
+        fields = check.model_dump(mode="json", exclude={"inputs", "revision", "onnx_commit"})
+        fields["reproduce"] = None
+        if recipe := self._recipe_of_bug(check):
+            commands = recipe.commands(self.onnx_url, self.onnx_commit)
+            fields["reproduce"] = {"cmake_lists": recipe.project, "commands": commands}
+        return fields
+
+    def _reproduction(self, check: Check) -> list[Block]:
+        recipe = self._recipe_of_bug(check)
+        if recipe is None:
+            return []
+        return [
+            "Save this as `CMakeLists.txt` in an empty folder:",
+            Excerpt(recipe.project.rstrip()),
+            "Then run there:",
+            Excerpt("\n".join(recipe.commands(self.onnx_url, self.onnx_commit))),
+        ]
+
+    def _recipe_of_bug(self, check: Check) -> Recipe | None:
+        recipes = {build.name: build.recipe for build in self.builds}
+        return recipes.get(check.name) if check.is_onnx_bug else None
+
+
+def _task(failed: list[Check], owner: Owner) -> Task:
+    names = series([check.name for check in failed])
+    if owner is Owner.ONNX:
+        step = "Send ONNX the answer below. To go on before their fix, mend it in the project's patches."
+    else:
+        step = "Commit a fix, check it with `integrate preflight`, then run `integrate REF`."
+    return Task(
+        Kind.PREFLIGHT,
+        "a failed preflight",
+        lines([phrase("**Preflight failed:** {}", names), prose(failed[0].message, 300)]),
+        step,
+        "ONNX" if owner is Owner.ONNX else None,
+        [f"Preflight failed: {check.name}" for check in failed],
+        Urgency.HOLDS_THE_QUEUE,
+        f"Preflight failed: {names}.",
+    )
+
+
+def preflight_in(summaries: Mapping[str, Summary]) -> PreflightSummary | None:
+    summary = summaries.get(STEP)
+    return summary if isinstance(summary, PreflightSummary) else None

@@ -1,0 +1,63 @@
+import os
+import shutil
+import sysconfig
+
+import pytest
+
+from orchestrator.preflight import building
+from tests.fakes.azure import FakeAzure
+from tests.fakes.github import FakeGitHub
+from tests.integration.world import PATCH, World, make_checkout
+from tests.preflight.sample import HARMLESS_PATCH, ONE_BUILD, make_onnx
+
+
+@pytest.fixture(autouse=True)
+def _own_tools_and_cache(monkeypatch, tmp_path_factory):
+    """The `dev` extra puts CMake and Ninja beside this Python."""
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
+    monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    """Grows by one for each build that really runs."""
+    seen, build = [], building._Run.build
+    monkeypatch.setattr(building._Run, "build", lambda run: seen.append(run.recipe) or build(run))
+    return seen
+
+
+@pytest.fixture
+def lose_the_toolchain(monkeypatch, tmp_path_factory):
+    """From its call on, this is another machine, which has no CMake."""
+
+    def lose():
+        which = shutil.which
+        monkeypatch.setattr(
+            shutil, "which", lambda name, **more: None if name == "cmake" else which(name, **more)
+        )
+        monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+    return lose
+
+
+class OneBuildWorld(World):
+    def arguments(self, *words, repo=None):
+        return [*super().arguments(*words, repo=repo), "--playbook", str(self.repo.parent / "playbook.toml")]
+
+
+@pytest.fixture
+def make_world(tmp_path, monkeypatch):
+    """Takes the arguments of `make_onnx`."""
+    with FakeAzure() as azure, FakeGitHub() as github:
+        monkeypatch.setenv("AZURE_DEVOPS_EXT_PAT", azure.token)
+        monkeypatch.setenv("GITHUB_TOKEN", github.token())
+
+        def make(*commits, old=None, top=""):
+            onnx = make_onnx(tmp_path / "onnx", *commits, old=old)
+            (tmp_path / "playbook.toml").write_text(ONE_BUILD, encoding="utf-8")
+            repo = make_checkout(tmp_path / "runtime é", onnx, {PATCH: HARMLESS_PATCH})
+            world = OneBuildWorld(onnx, repo, azure, github)
+            world.configure("Linux", top=f"preflight = true\n{top}")
+            return world
+
+        yield make

@@ -1,0 +1,35 @@
+"""An undefined name of onnx is ONNX's only if onnx's own objects use it."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import integrate
+
+LINKERS = {
+    "GNU": "/usr/bin/ld: _deps/onnx-build/lib{library}.a(defs.cc.o): in function `f()':\n"
+    "defs.cc:(.text+0x7): undefined reference to `{name}'\ncollect2: error: ld returned 1 exit status\n",
+    "GNU, data": "/usr/bin/ld: lib{library}.a(defs.cc.o):(.data.rel+0x0): undefined reference to `{name}'\n",
+    "lld": "ld.lld: error: undefined symbol: {name}\n>>> referenced by defs.cc\n"
+    ">>>               defs.cc.o:(f()) in archive _deps/onnx-build/lib{library}.a\n",
+    "Apple": 'Undefined symbols for architecture arm64:\n  "{name}", referenced from:\n'
+    "      f() in lib{library}.a[12](defs.cc.o)\nld: symbol(s) not found for architecture arm64\n",
+    "MSVC": '{library}.lib(defs.obj) : error LNK2001: unresolved external symbol "char const * {name}"\n',
+}
+
+
+@pytest.mark.parametrize("log", LINKERS.values(), ids=LINKERS)
+@pytest.mark.parametrize(
+    ("library", "name", "owner"),
+    [
+        ("onnx", "onnx::kDoc_DFT", "onnx"),
+        ("onnxruntime_graph", "onnx::kDoc_DFT", "runtime"),
+        ("onnx", "google::protobuf::Parse(onnx::ModelProto*)", "runtime"),
+    ],
+)
+def test_the_owner_is_whoever_uses_the_name(log, library, name, owner):
+    Path("build.log").write_text(log.format(library=library, name=name), encoding="utf-8")
+
+    (group,) = integrate("triage", "build.log", "--json").json["groups"]
+
+    assert (group["category"], group["owner"]) == ("build-error", owner)
