@@ -13,6 +13,7 @@ from orchestrator.branch.commits import (
     WHEEL_TRAILER,
 )
 from orchestrator.bump.model import BumpSummary
+from orchestrator.bump.patches.model import settled_listing
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import Target
@@ -65,6 +66,8 @@ def commit_message(
         _listing("Opset caps", list(dict.fromkeys(pin.path for pin in moved if pin.is_cap))),
         _listing("Patches rebased", rebased),
         _listing("Patches whose conflicts a person resolved", resolved),
+        settled_listing(summary.patches),
+        *summary.warnings,
         _listing("Patches in conflict, left as they were", conflicts),
         _listing("Picked up from onnx", shortened(commits, _LISTED_COMMITS)),
         trailers(BUMP, target.release, target.commit) + own_trailers,

@@ -1,13 +1,14 @@
 """What a bump did and what it leaves to people. Nothing here names a path of one machine."""
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
-from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
+from orchestrator.blocks.text import code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
+from orchestrator.bump.patches.model import PatchConflict, PatchOutcome, conflicts_to_decide
 from orchestrator.bump.removed.model import Removal
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import MANAGER, Doubt, Kind, Task, Todo, Urgency, WorkItem
@@ -17,33 +18,7 @@ from orchestrator.values import Location, Value
 from orchestrator.words import counted, listing, series
 
 TRIAL = "trial-commit"
-PatchStatus = Literal["applies", "rebased", "conflict"]
 _LABELS = {"cmake": "CMake", "python": "Python", "c++": "C++", "macos": "macOS"}
-
-
-class PatchOutcome(Value):
-    path: str
-    status: PatchStatus
-    conflicts: tuple[str, ...] = ()
-    """The files of onnx that the patch does not fit."""
-    dropped: tuple[str, ...] = ()
-    """The files of onnx that the patch used to change, and no longer does."""
-    carry_on: str | None = None
-    """For a conflict: the command that opens a work tree for it, and that carries on once it is resolved."""
-    caused_by: tuple[UpstreamCommit, ...] = ()
-    """The commits of onnx that brought the conflicts."""
-    by_hand: bool = False
-    """It is `rebased`, and not as the tool would have done it alone."""
-
-    def sentence(self) -> str:
-        outcomes = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
-        outcome = (
-            "**was resolved by a person**, and needs a review" if self.by_hand else outcomes[self.status]
-        )
-        where = phrase(" with {}", names(self.conflicts, 8)) if self.conflicts else ""
-        dropped = phrase(" It no longer changes {}.", names(self.dropped, 8)) if self.dropped else ""
-        said = phrase(f"{{}} {outcome}{{}}.{{}}", code(self.path), where, dropped)
-        return lines([said, *(phrase("Caused by {}", it.text) for it in self.caused_by[:5])])
 
 
 class NearMiss(Value):
@@ -123,6 +98,11 @@ class BumpSummary(Summary):
     def conflicts(self) -> list[PatchOutcome]:
         return [patch for patch in self.patches if patch.status == "conflict"]
 
+    @property
+    def patch_conflicts(self) -> list[PatchConflict]:
+        """Those that a choice can resolve."""
+        return conflicts_to_decide(self.patches)
+
     def for_reviewers(self) -> Iterator[Block]:
         patches = [it.sentence() for it in self.patches if it.status != "applies"]
         moved = phrase(
@@ -131,7 +111,7 @@ class BumpSummary(Summary):
             code(self.new.label),
             counted(len(self.changed), "file"),
         )
-        yield Bullets([moved, *patches])
+        yield Bullets([moved, *patches, *self.warnings])
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
         done = {item.id for item in work_of(others).replaced.values() if item.is_done}

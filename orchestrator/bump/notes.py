@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from orchestrator.bump.model import PatchOutcome
+from orchestrator.bump.patches.model import PatchOutcome
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import Decisions, decide, raised

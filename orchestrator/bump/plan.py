@@ -14,12 +14,13 @@ from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
 from orchestrator.bump.patches.advice import conflict_advice
+from orchestrator.bump.patches.model import lost_name_warnings
 from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide, move_pins, wait_for_a_wheel
-from orchestrator.bump.summary import carry_on_command, changed_so_far, hashes_source
+from orchestrator.bump.summary import carry_on_command, changed_so_far, hashes_source, with_lost_names
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
@@ -107,12 +108,14 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     ]
     last_bump = state.current_bump
     is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
+    outcomes = with_lost_names(pinned, patches.outcomes, changeset.result, upstream.snapshot(onnx.commit))
     summary = BumpSummary(
+        warnings=lost_name_warnings(outcomes),
         old=state.old if is_begun_by_hand else old,
         new=target.bare,
         branch=branch.name,
         changed=tuple(changeset.paths),
-        patches=tuple(patches.outcomes),
+        patches=outcomes,
         todo=follow_ups.todo,
         near_misses=follow_ups.near_misses,
         reminders=follow_ups.reminders,

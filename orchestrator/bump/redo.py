@@ -1,5 +1,6 @@
 """Makes the branch's bump again on other files, for a refresh."""
 
+from orchestrator.bump.patches.model import settled_listing
 from orchestrator.bump.patches.planning import PatchPlanner
 from orchestrator.bump.patches.series import effects, find_series
 from orchestrator.bump.pinned import Pinned
@@ -29,9 +30,10 @@ def redo_bump(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
     decisions = decide(here.pins, here.pin_target(onnx))
     is_moving = onnx.commit != here.state.pinned.commit
     pins = move_pins(tree, decisions, onnx, upstream, is_new_commit=is_moving, known=_hashes_on(done)).files
-    patches, obstacles = _patches(done, here, tree.with_changes(pins))
-    changeset = Changeset(tree, "", {**pins, **patches}, {submodule: onnx.commit} if is_moving else {})
-    return Redone(changeset, obstacles=obstacles if redo.place is Place.MERGE else {})
+    patches = _patches(done, here, tree.with_changes(pins))
+    files = {**pins, **patches.changeset.files}
+    changeset = Changeset(tree, "", files, {submodule: onnx.commit} if is_moving else {})
+    return Redone(changeset, patches.record, patches.obstacles if redo.place is Place.MERGE else {})
 
 
 def _hashes_on(done: Pinned) -> dict[Archive, str]:
@@ -41,16 +43,14 @@ def _hashes_on(done: Pinned) -> dict[Archive, str]:
     return {archive_of(pin, slot, onnx): slot.text.lower() for pin in in_step for slot in pin.hashes}
 
 
-def _patches(
-    done: Pinned, here: Pinned, files: Snapshot
-) -> tuple[dict[str, bytes | None], dict[str, Obstacle]]:
+def _patches(done: Pinned, here: Pinned, files: Snapshot) -> Redone:
     playbook, onnx = done.project.playbook, done.project.upstream.snapshot(done.state.pinned.commit)
     series, carry_on = find_series(files, playbook), carry_on_command(done.state.target.ref)
     if not any(series):
-        return {}, {}
+        return Redone(Changeset(files))
     plan = PatchPlanner(files, here.patch_bases(), here.original_patches, onnx, carry_on).plan(series)
     if not plan.files and not plan.conflicts:
-        return {}, {}
+        return Redone(Changeset(files))
     before, after = (
         effects(tree, playbook, onnx) for tree in (done.state.tip, files.with_changes(plan.files))
     )
@@ -61,4 +61,8 @@ def _patches(
     broken = [
         it.path for it in plan.outcomes if it.status == "conflict" and before.get(it.path, {}) is not None
     ]
-    return {**plan.files, **done.state.tip.read_many(same)}, {path: Obstacle(path, reason) for path in broken}
+    return Redone(
+        Changeset(files, files={**plan.files, **done.state.tip.read_many(same)}),
+        settled_listing(outcome for outcome in plan.outcomes if outcome.path not in same),
+        {path: Obstacle(path, reason) for path in broken},
+    )

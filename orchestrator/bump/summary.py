@@ -1,12 +1,14 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.branch import BranchState
 from orchestrator.bump.follow_ups import find_follow_ups
 from orchestrator.bump.message import HASHES_TRAILER
-from orchestrator.bump.model import BumpSummary, PatchOutcome
+from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import hash_notes
+from orchestrator.bump.patches.model import PatchOutcome, lost_name_warnings
+from orchestrator.bump.patches.moves import lost_names
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import effects, find_series, try_series
 from orchestrator.bump.pinned import Pinned
@@ -24,7 +26,8 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
     """From the branch's fork point to its tip. Downloads no archive, and reads no work tree."""
     pinned = Pinned(project, state)
     onnx, target = state.pinned, state.target
-    patches = tuple(_patches(pinned, carry_on_command(target.ref)))
+    outcomes = _patches(pinned, carry_on_command(target.ref))
+    patches = with_lost_names(pinned, outcomes, state.tip, project.upstream.snapshot(onnx.commit))
     changed = sorted(changed_so_far(pinned))
     follow_ups = find_follow_ups(pinned, onnx, state.tip, changed)
     is_undone = onnx.commit == state.old.commit and (
@@ -33,6 +36,7 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
     decisions = decide(() if is_undone else pinned.pins, pinned.pin_target(onnx))
     other = pins_of_another_onnx(decisions, onnx, pinned.facts(onnx))
     return BumpSummary(
+        warnings=lost_name_warnings(patches),
         is_undone=is_undone,
         outdated_pins=tuple(dict.fromkeys(pin.path for pin in decisions.moves if not pin.is_cap)),
         other_sources=other.sources,
@@ -76,6 +80,29 @@ def changed_so_far(pinned: Pinned) -> set[str]:
     return changed_paths(state.repository, state.fork.commit, state.tip.commit) & files
 
 
+def patch_planner(pinned: Pinned, files: Snapshot, carry_on: str) -> PatchPlanner:
+    """For the onnx that the branch pins, and without the work trees of this machine."""
+    onnx = pinned.project.upstream.snapshot(pinned.state.pinned.commit)
+    return PatchPlanner(files, pinned.patch_bases(), pinned.original_patches, onnx, carry_on)
+
+
+def with_lost_names(
+    pinned: Pinned, outcomes: Iterable[PatchOutcome], files: Snapshot, onnx: Snapshot
+) -> tuple[PatchOutcome, ...]:
+    """Looks at the patches that the integration has changed. `files` holds them."""
+    patches = {
+        patch.path: patch for series in find_series(files, pinned.project.playbook) for patch in series
+    }
+    checked = []
+    for outcome in outcomes:
+        patch = patches.get(outcome.path)
+        lost: tuple[str, ...] = ()
+        if patch and outcome.status != "conflict" and patch != pinned.original_patches.get(patch.path):
+            lost = lost_names(patch, pinned.project.upstream.snapshot(pinned.state.old.commit), onnx)
+        checked.append(outcome.model_copy(update={"lost_names": lost}))
+    return tuple(checked)
+
+
 def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
     playbook, upstream = pinned.project.playbook, pinned.project.upstream
     onnx = upstream.snapshot(pinned.state.pinned.commit)
@@ -83,14 +110,19 @@ def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
     trials = [pair for patches in series for pair in try_series(patches, onnx)]
     conflicts: dict[str, PatchOutcome] = {}
     if any(trial.failed for _, trial in trials):
-        planner = PatchPlanner(
-            pinned.state.tip, pinned.patch_bases(), pinned.original_patches, onnx, carry_on
-        )
-        planned = planner.plan(series)
+        planned = patch_planner(pinned, pinned.state.tip, carry_on).plan(series)
         conflicts = {outcome.path: outcome for outcome in planned.outcomes if outcome.conflicts}
     originals = dict(pinned.original_patches)
-    is_any_changed = {patch.path: patch for patch, _ in trials} != originals
-    by_hand = _changed_by_hand(pinned, onnx, carry_on) if is_any_changed else set()
+    replayed: dict[str, PatchOutcome] = {}
+    if {patch.path: patch for patch, _ in trials} != originals:
+        fitting = {patch.path: patch.content for patch, trial in trials if not trial.failed}
+        removed = originals.keys() - {patch.path for patch, _ in trials}
+        replayed = _replay(pinned, fitting | dict.fromkeys(removed, b""), carry_on)
+
+    def rebased(path: str, dropped: tuple[str, ...]) -> PatchOutcome:
+        by_hand, settled = replayed[path].by_hand, replayed[path].settled
+        return PatchOutcome(path=path, status="rebased", dropped=dropped, by_hand=by_hand, settled=settled)
+
     for patch, trial in trials:
         path, original = patch.path, originals.pop(patch.path, patch)
         if trial.failed or patch.flaw:
@@ -99,18 +131,22 @@ def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
         elif original == patch:
             yield PatchOutcome(path=path, status="applies")
         else:
-            dropped = dropped_files(original, patch.content)
-            yield PatchOutcome(path=path, status="rebased", dropped=dropped, by_hand=path in by_hand)
+            yield rebased(path, dropped_files(original, patch.content))
     for path, gone in originals.items():
-        yield PatchOutcome(
-            path=path, status="rebased", dropped=dropped_files(gone, b""), by_hand=path in by_hand
-        )
+        yield rebased(path, dropped_files(gone, b""))
 
 
-def _changed_by_hand(pinned: Pinned, onnx: Snapshot, carry_on: str) -> set[str]:
-    """The patches that do something else to onnx than they would if the tool had rebased them alone."""
+def _replay(pinned: Pinned, resolutions: Mapping[str, bytes], carry_on: str) -> dict[str, PatchOutcome]:
+    """What the tool alone makes of the original patches. One that does something else now is `by_hand`."""
     playbook, fork = pinned.project.playbook, pinned.state.fork
-    planner = PatchPlanner(fork, pinned.patch_bases(), pinned.original_patches, onnx, carry_on)
-    alone = effects(fork.with_changes(planner.plan(find_series(fork, playbook)).files), playbook, onnx)
-    found = effects(pinned.state.tip, playbook, onnx)
-    return {path for path in pinned.original_patches if alone.get(path, {}) != found.get(path, {})}
+    planner = patch_planner(pinned, fork, carry_on)
+    planner.resolutions = resolutions
+    plan = planner.plan(find_series(fork, playbook))
+    needs_a_person = {outcome.path for outcome in plan.outcomes if outcome.status == "conflict"}
+    files = plan.files | {path: resolutions[path] for path in needs_a_person & resolutions.keys()}
+    alone = effects(fork.with_changes(files), playbook, planner.onnx)
+    found = effects(pinned.state.tip, playbook, planner.onnx)
+    by_hand = needs_a_person | {
+        path for path in pinned.original_patches if alone.get(path, {}) != found.get(path, {})
+    }
+    return {it.path: it.model_copy(update={"by_hand": it.path in by_hand}) for it in plan.outcomes}

@@ -1,10 +1,14 @@
 """What to do about a patch conflict, with the folders of this machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt
+from orchestrator.blocks.text import code, names, phrase
+from orchestrator.bump.patches.model import OpenFile
 from orchestrator.bump.patches.planning import Conflict
 from orchestrator.bump.patches.work_trees import DROP_SETTING, Unfinished
+
+_SHOWN_REGIONS = 5
 
 
 def conflict_advice(conflict: Conflict) -> Iterator[Block]:
@@ -16,11 +20,26 @@ def conflict_advice(conflict: Conflict) -> Iterator[Block]:
         yield "The new onnx, with the patch merged in, is in this work tree:"
         yield Excerpt(str(conflict.folder))
         yield from _what_is_left(conflict.unfinished)
-        if conflict.caused_by:
-            yield "Read these with `git show COMMIT` there. The right edit may lie outside the markers."
-            yield Bullets([commit.text for commit in conflict.caused_by])
+        yield from _evidence(conflict.undecided)
         if conflict.paths[1:]:
             yield from ("These copies will follow:", Excerpt("\n".join(conflict.paths[1:])))
+
+
+def _evidence(files: Sequence[OpenFile]) -> Iterator[Block]:
+    for file in files:
+        for region in file.regions[:_SHOWN_REGIONS]:
+            yield phrase("At {}:", code(f"{file.file}:{region.line}"))
+            yield Excerpt("\n".join(["onnx:", *region.onnx_diff, "the patch:", *region.patch_diff]), "diff")
+            if region.moved_to:
+                places = names([*map(str, region.moved_to)])
+                yield phrase(
+                    "Those lines moved to {}, so the right edit may lie outside the markers.", places
+                )
+        yield Bullets([phrase("Caused by {}", commit.text) for commit in file.caused_by])
+    if any(file.caused_by for file in files):
+        yield "Read those commits with `git show COMMIT` in the work tree."
+    if files:
+        yield "To take onnx's side in a file, the patch's or both, with no editing, run `integrate decide`."
 
 
 def _what_is_left(left: Unfinished) -> Iterator[Block]:

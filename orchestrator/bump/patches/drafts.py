@@ -87,7 +87,8 @@ class Draft:
         git("update-index", "--add", "--remove", "--", *self.merge.files)
         # Unmerged entries, so that `git status` and merge tools see the conflicts.
         entries = []
-        for path, sides in self.merge.conflicts.items():
+        for path, conflict in self.merge.conflicts.items():
+            sides = conflict.sides
             entries.append(f"0 {'0' * 40}\t{path}")
             for stage, content in enumerate((sides.base, sides.onnx, sides.patched), 1):
                 if content is not None:

@@ -4,17 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.bump.model import PatchOutcome, PatchStatus
 from orchestrator.bump.patches.applying import try_on
 from orchestrator.bump.patches.causes import conflict_causes
 from orchestrator.bump.patches.drafts import Draft
-from orchestrator.bump.patches.rebasing import merge, write_patch
+from orchestrator.bump.patches.model import Choice, OpenFile, PatchOutcome, PatchStatus, Settled
+from orchestrator.bump.patches.rebasing import Merge, merge, write_decided_parts, write_patch
 from orchestrator.bump.patches.series import PatchFile, Series, without_mention
 from orchestrator.bump.patches.unified import parse
 from orchestrator.bump.patches.work_trees import Unfinished, WorkTree, digest
 from orchestrator.errors import IntegrateError
 from orchestrator.git import Snapshot
-from orchestrator.upstream.commits import UpstreamCommit
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Conflict:
     flaw: str | None = None
     waits_for: str | None = None
     draft: Draft | None = None
-    caused_by: tuple[UpstreamCommit, ...] = ()
+    undecided: tuple[OpenFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,11 @@ class _Verdict:
     content: bytes | None = None
     conflict: Conflict | None = None
     resolved_in: Mapping[str, str] = field(default_factory=dict)
+    settled: tuple[Settled, ...] = ()
+    decided: tuple[str, ...] = ()
+    """The keys of the conflicts that a choice resolved."""
+    partly_decided: bytes | None = None
+    """The new content of a patch that is still in conflict."""
 
 
 @dataclass
@@ -47,6 +51,8 @@ class PatchPlan:
     conflicts: list[Conflict] = field(default_factory=list)
     resolved_in: dict[str, str] = field(default_factory=dict)
     """The work trees whose edits the new patches hold, by name, with their fingerprints."""
+    decided: dict[str, list[str]] = field(default_factory=dict)
+    """The patches in which a choice resolved a conflict, by the conflict's key."""
 
 
 def dropped_files(before: PatchFile, after: bytes) -> tuple[str, ...]:
@@ -64,6 +70,10 @@ class PatchPlanner:
     carry_on: str
     home: Path = Path()
     work_trees: Sequence[WorkTree] = ()
+    choices: Mapping[str, Choice] = field(default_factory=dict)
+    """By the key of the conflict."""
+    resolutions: Mapping[str, bytes] = field(default_factory=dict)
+    """For a replay: what people made of the patches. Those that build on one in conflict need not wait."""
 
     def plan(self, all_series: Sequence[Series]) -> PatchPlan:
         plan = PatchPlan()
@@ -84,10 +94,11 @@ class PatchPlanner:
                 self._record(plan, patch, verdict)
                 if patch is not series[-1]:
                     bases = [self._patched(base, patch) for base in bases]
-                if verdict.conflict:
+                content = self.resolutions.get(patch.path) if verdict.conflict else verdict.content
+                if content is None:
                     in_conflict.append(patch)
-                elif verdict.content:
-                    source = source.with_changes(replace(patch, content=verdict.content).try_on(source).files)
+                elif content and patch is not series[-1]:
+                    source = source.with_changes(replace(patch, content=content).try_on(source).files)
         return plan
 
     def _patched(self, base: Snapshot, patch: PatchFile) -> Snapshot:
@@ -124,39 +135,57 @@ class PatchPlanner:
             if (tree.record.patch_path, tree.record.patch_digest) == (patch.path, digest(patch.content))
             and tree.is_edited
         ]
-        taken = {}
+        merged = merge(parsed, bases, source, with_git=with_git)
+        settled, taken = tuple(merged.settled), {}
         if edited:
             tree = edited[-1]
             if left := tree.unfinished:
                 files = (*left.marked, *left.undone, *left.missing) or tree.record.conflicts
-                causes = conflict_causes(merge(parsed, bases, source, with_git=with_git), source)
-                return _Verdict(conflict=Conflict(paths, files, tree.folder, left, caused_by=causes))
-            parsed, bases = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git)), [tree.base]
+                conflict = Conflict(paths, files, tree.folder, left, undecided=_described(merged, source))
+                return _Verdict(conflict=conflict, settled=settled)
+            parsed = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git))
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
-        merged = merge(parsed, bases, source, with_git=with_git)
+            merged = merge(parsed, [tree.base], source, with_git=with_git)
+            settled = tuple(dict.fromkeys([*settled, *merged.settled]))
+        chosen = {path: it for path, it in merged.conflicts.items() if it.key in self.choices}
+        for path, chosen_in in chosen.items():
+            merged.files[path] = merged.conflicts.pop(path).resolved(self.choices[chosen_in.key])
+        verdict = _Verdict(settled=settled, decided=tuple(it.key for it in chosen.values()))
         if merged.conflicts:
             draft = Draft(patch.path, patch.content, source, merged, taken)
             files, folder = tuple(merged.conflicts), draft.folder_in(self.home)
-            left, causes = Unfinished(marked=files), conflict_causes(merged, source)
-            return _Verdict(conflict=Conflict(paths, files, folder, left, draft=draft, caused_by=causes))
+            undecided = _described(merged, source)
+            conflict = Conflict(
+                paths, files, folder, Unfinished(marked=files), draft=draft, undecided=undecided
+            )
+            partly = (
+                write_decided_parts(parsed, source, merged, chosen, with_git=with_git) if chosen else None
+            )
+            return replace(verdict, conflict=conflict, partly_decided=partly)
         content = write_patch(parsed, source, merged.files, with_git=with_git)
         if failed := try_on(source, parse(content).diffs, with_git=patch.with_git).failed:
             raise IntegrateError(
                 f"The rebased {patch.path} would not apply to {', '.join(failed)}, so nothing was changed.",
                 "Rebase that patch by hand and commit it, then run again.",
             )
-        return _Verdict(content, resolved_in=taken)
+        return replace(verdict, content=content, resolved_in=taken)
 
     def _record(self, plan: PatchPlan, patch: PatchFile, verdict: _Verdict) -> None:
+        for key in verdict.decided:
+            plan.decided.setdefault(key, []).append(patch.path)
+        if verdict.partly_decided:
+            plan.files[patch.path] = verdict.partly_decided
         if verdict.conflict:
-            files, causes = verdict.conflict.files, verdict.conflict.caused_by
+            files, undecided = verdict.conflict.files, verdict.conflict.undecided
             plan.outcomes.append(
                 PatchOutcome(
                     path=patch.path,
                     status="conflict",
                     conflicts=files,
                     carry_on=self.carry_on,
-                    caused_by=causes,
+                    caused_by=tuple(dict.fromkeys(commit for file in undecided for commit in file.caused_by)),
+                    settled=verdict.settled,
+                    undecided=undecided,
                 )
             )
             return
@@ -167,7 +196,8 @@ class PatchPlanner:
                 path=patch.path,
                 status=status,
                 dropped=dropped_files(patch, content),
-                by_hand=bool(verdict.resolved_in),
+                by_hand=bool(verdict.resolved_in or verdict.decided),
+                settled=verdict.settled,
             )
         )
         if status == "rebased":
@@ -175,6 +205,10 @@ class PatchPlanner:
         if status == "rebased" and not content and patch.listed_in:
             listing = self.project.with_changes(plan.files).read(patch.listed_in) or b""
             plan.files |= {patch.path: None, patch.listed_in: without_mention(listing, patch.path)}
+
+
+def _described(merged: Merge, onnx: Snapshot) -> tuple[OpenFile, ...]:
+    return tuple(it.described(conflict_causes(it, onnx)) for it in merged.conflicts.values())
 
 
 def _fits_copy(verdict: _Verdict, copy: PatchFile, source: Snapshot) -> bool:

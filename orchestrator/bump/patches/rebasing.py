@@ -1,54 +1,65 @@
 """Carries a patch from the onnx that it was written for to another, by a three-way merge of each file."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
 from orchestrator.bump.patches.applying import Files, Text, apply_hunks, expected_place, try_on
+from orchestrator.bump.patches.conflicts import FileConflict
+from orchestrator.bump.patches.model import Choice, Settled
+from orchestrator.bump.patches.regions import (
+    Parts,
+    Region,
+    Sides,
+    joined,
+    regions_in,
+    split_at_markers,
+    with_line_numbers,
+    with_true_ending,
+)
 from orchestrator.bump.patches.unified import FileDiff, Hunk, Patch, file_diff, parse, split_lines
 from orchestrator.git import Snapshot
 from orchestrator.git.snapshot import FILE_MODE
 from orchestrator.upstream.scratch import scratch
 
-LABELS = ("new onnx", "old onnx", "the patch")
-_CONFLICT = re.compile(rb"(?ms)^<{7} [^\n]*\n(.*?)^\|{7} .*?^={7}\r?\n(.*?)^>{7} [^\n]*\n")
-
-
-@dataclass(frozen=True)
-class Sides:
-    """A file in conflict. A side is None where there is no such file."""
-
-    base: bytes | None
-    onnx: bytes | None
-    patched: bytes | None
-    base_commit: str | None = None
+_LONG_MARKER = 47
+"""So that no line of the file itself, such as the rule below a heading, is taken for a marker."""
 
 
 @dataclass
 class Merge:
     files: dict[str, bytes | None] = field(default_factory=dict)
     """The new onnx with the patch merged in. Files in conflict hold markers."""
-    conflicts: dict[str, Sides] = field(default_factory=dict)
+    conflicts: dict[str, FileConflict] = field(default_factory=dict)
+    settled: list[Settled] = field(default_factory=list)
+    paths_by_part: dict[str, list[str]] = field(default_factory=dict)
+    """For each file that the patch names, what it is called in `files`. onnx may have renamed it."""
 
 
 def merge(patch: Patch, bases: Iterable[Snapshot], new: Snapshot, *, with_git: bool) -> Merge:
     """Each file is merged from the first of `bases` that its part of the patch fits."""
     result, bases = Merge(), list(bases)
-    for diffs in _by_file(patch).values():
+    for part, diffs in _by_file(patch).items():
         unchanged = try_on(new, diffs, with_git=with_git)
         merged = _three_way_merge(diffs, bases, new)
         if not unchanged.failed and (merged is None or merged.conflicts):
             merged = Merge(dict(unchanged.files))
         merged = merged or _hunk_by_hunk(diffs, new)
         result.files |= merged.files
-        result.conflicts |= merged.conflicts
+        result.paths_by_part[part] = [*merged.files]
+        for path, conflict in merged.conflicts.items():
+            left, settled = conflict.settle()
+            result.files[path] = left.marked
+            result.settled += settled
+            if left.regions:
+                result.conflicts[path] = left
     return result
 
 
 def write_patch(original: Patch, source: Snapshot, files: Files, *, with_git: bool) -> bytes:
     """The patch that turns `source` into `files`. Parts of the original that still do so keep their bytes."""
-    parts, left = [], dict(files)
+    parts: list[bytes] = []
+    left = dict(files)
     before = source.read_many(files)
 
     def new_diff(path: str) -> bytes:
@@ -58,7 +69,7 @@ def write_patch(original: Patch, source: Snapshot, files: Files, *, with_git: bo
     for diffs in _by_file(original).values():
         applied = try_on(source, diffs, with_git=with_git)
         if not applied.failed and applied.files.items() <= left.items():
-            parts += [diff.raw if diff.raw.endswith(b"\n") else diff.raw + b"\n" for diff in diffs]
+            parts += map(_raw, diffs)
             for path in applied.files:
                 del left[path]
         else:
@@ -67,6 +78,25 @@ def write_patch(original: Patch, source: Snapshot, files: Files, *, with_git: bo
     body = b"".join([*parts, *map(new_diff, sorted(left))])
     # `patch` takes an empty file, but not one that holds only a preamble.
     return original.preamble + body if body else b""
+
+
+def write_decided_parts(
+    original: Patch, source: Snapshot, merged: Merge, decided: Collection[str], *, with_git: bool
+) -> bytes:
+    """New hunks for the `decided` files alone. The next merge finds the right onnx for each file again."""
+    parts: list[bytes] = []
+    for part, diffs in _by_file(original).items():
+        paths = merged.paths_by_part[part]
+        if {*paths}.isdisjoint(decided) or {*paths} & merged.conflicts.keys():
+            parts += map(_raw, diffs)
+        else:
+            files = {path: merged.files[path] for path in paths}
+            parts.append(write_patch(Patch(b"", tuple(diffs)), source, files, with_git=with_git))
+    return original.preamble + b"".join(parts)
+
+
+def _raw(diff: FileDiff) -> bytes:
+    return diff.raw if diff.raw.endswith(b"\n") else diff.raw + b"\n"
 
 
 def _by_file(patch: Patch) -> Mapping[str, list[FileDiff]]:
@@ -87,10 +117,13 @@ def _three_way_merge(diffs: Sequence[FileDiff], bases: Sequence[Snapshot], new: 
         result = Merge()
         for old_path, patched in applied.files.items():
             path = _renamed_path(old_path, base, new)
-            sides = Sides(base.read(old_path), new.read(path), patched, base.commit)
-            result.files[path], clean = _merge_file(sides)
-            if not clean:
-                result.conflicts[path] = sides
+            sides = Sides(base.read(old_path), new.read(path), patched)
+            parts = merge_file(sides)
+            result.files[path] = joined(parts, Region.marked) if parts else None
+            if regions_in(parts):
+                choices = tuple(Choice) if _has_lines_to_merge(sides) else (Choice.ONNX, Choice.PATCH)
+                parts = with_line_numbers(parts, sides.onnx or b"")
+                result.conflicts[path] = FileConflict(path, sides, parts, choices, base, new)
         return result
     return None
 
@@ -105,28 +138,30 @@ def _renamed_path(path: str, base: Snapshot, new: Snapshot) -> str:
     return dict(zip(listing[1::3], listing[2::3], strict=True)).get(path, path)
 
 
-def count_conflicts(sides: Sides) -> int:
-    merged, clean = _merge_file(sides)
-    return 0 if clean else len(_CONFLICT.findall(merged or b""))
-
-
-def _merge_file(sides: Sides) -> tuple[bytes | None, bool]:
+def merge_file(sides: Sides) -> Parts:
+    """No parts at all stand for a file that is deleted."""
     if sides.onnx in (sides.base, sides.patched):
-        return sides.patched, True
+        return () if sides.patched is None else (sides.patched,)
     if sides.patched == sides.base:
-        return sides.onnx, True
+        return () if sides.onnx is None else (sides.onnx,)
+    whole = (Region.of(sides.base, sides.onnx, sides.patched),)
+    if not _has_lines_to_merge(sides):
+        return whole
     contents = {"onnx": sides.onnx or b"", "base": sides.base or b"", "patched": sides.patched or b""}
-    if sides.onnx is None or sides.patched is None:
-        return _conflict_block(*contents.values()), False
     with scratch(contents) as place:
         # Showing the base makes git look less hard for changes that both sides made, so try without first.
         plain = place.git("merge-file", "--stdout", *contents)
         if plain.status == 0:
-            return plain.output, True
-        labels = [word for label in LABELS for word in ("-L", label)]
-        shown = place.git("merge-file", "--stdout", "--diff3", *labels, *contents).output
-    shown = _CONFLICT.sub(lambda found: found[1] if found[1] == found[2] else found[0], shown)
-    return (shown if _CONFLICT.search(shown) else _conflict_block(*contents.values())), False
+            return (plain.output,)
+        shown = place.git("merge-file", "--stdout", "--diff3", f"--marker-size={_LONG_MARKER}", *contents)
+    parts = split_at_markers(shown.output, _LONG_MARKER)
+    return with_true_ending(parts, sides) if regions_in(parts) else whole
+
+
+def _has_lines_to_merge(sides: Sides) -> bool:
+    if sides.onnx is None or sides.patched is None:
+        return False
+    return not any(b"\0" in side for side in (sides.base or b"", sides.onnx, sides.patched))
 
 
 def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
@@ -141,25 +176,13 @@ def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
             content, clean = _with_rejected(content, hunk), False
     if clean and original is not None and all(diff.hunks for diff in diffs):
         return Merge({path: content})
-    if clean:
-        content = _conflict_block(content, b"", b"")
-    return Merge({path: content}, {path: Sides(None, original, content)})
+    parts = (Region.of(None, content, None),) if clean else split_at_markers(content, 7)
+    sides = Sides(None, original, joined(parts, Region.marked))
+    conflict = FileConflict(path, sides, with_line_numbers(parts, original or b""), (Choice.ONNX,))
+    return Merge({path: conflict.marked}, {path: conflict})
 
 
 def _with_rejected(content: bytes, hunk: Hunk) -> bytes:
     lines, place = split_lines(content), expected_place(hunk)
-    return (
-        _with_newline(b"".join(lines[:place]))
-        + _conflict_block(b"", b"".join(hunk.old), b"".join(hunk.new))
-        + b"".join(lines[place:])
-    )
-
-
-def _conflict_block(onnx: bytes, base: bytes, patched: bytes) -> bytes:
-    ours, common, theirs = (label.encode() for label in LABELS)
-    layout = b"<<<<<<< %b\n%b||||||| %b\n%b=======\n%b>>>>>>> %b\n"
-    return layout % (ours, _with_newline(onnx), common, _with_newline(base), _with_newline(patched), theirs)
-
-
-def _with_newline(content: bytes) -> bytes:
-    return content + b"\n" if content and not content.endswith(b"\n") else content
+    rejected = Region(tuple(hunk.old), (), tuple(hunk.new))
+    return joined((*lines[:place], rejected, *lines[place:]), Region.marked)

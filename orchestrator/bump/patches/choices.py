@@ -1,0 +1,149 @@
+"""Resolves a patch's conflicts by one word for each file, with no work tree."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from orchestrator.branch import IntegrationBranch, trailers
+from orchestrator.branch.commits import RESOLVED_TRAILER
+from orchestrator.bump.patches import work_trees
+from orchestrator.bump.patches.model import (
+    Choice,
+    PatchConflict,
+    PatchOutcome,
+    conflicts_to_decide,
+    lost_name_warnings,
+    settled_listing,
+)
+from orchestrator.bump.patches.planning import PatchPlan
+from orchestrator.bump.patches.series import find_series
+from orchestrator.bump.patches.work_trees import WorkTree
+from orchestrator.bump.pinned import Pinned
+from orchestrator.bump.plan import conflicts_folder
+from orchestrator.bump.summary import carry_on_command, patch_planner, with_lost_names
+from orchestrator.errors import UsageError
+from orchestrator.git.changeset import Changeset
+from orchestrator.project import Project
+from orchestrator.redaction import printable
+from orchestrator.words import series
+
+__all__ = ["Choice", "ChoicePlan", "PatchConflict", "open_conflicts", "plan_choices"]
+
+log = logging.getLogger(__name__)
+
+STEP = "patches"
+"""Not `bump`, whose commits say which onnx was asked for."""
+
+_TAKEN = {Choice.ONNX: "onnx's side", Choice.PATCH: "the patch's side", Choice.BOTH: "both sides"}
+
+
+@dataclass(frozen=True)
+class ChoicePlan:
+    project: Project
+    branch: IntegrationBranch
+    changeset: Changeset
+    warnings: tuple[str, ...] = ()
+    """They are logged already."""
+
+    def apply(self) -> str:
+        """Commits, and returns the new tip."""
+        with self.project.locked():
+            outdated = _untouched_work_trees(self.project, self.branch, self.changeset)
+            commit = self.branch.append(self.changeset, generated=False)
+            for tree in outdated:
+                if not tree.other_work():
+                    work_trees.remove(tree.folder)
+        return commit
+
+
+def open_conflicts(project: Project, branch: IntegrationBranch) -> list[PatchConflict]:
+    """From git alone. The bump's summary has the same list, as `patch_conflicts`."""
+    with project.repository.steady():
+        return conflicts_to_decide(_plan(Pinned(project, project.state_of(branch)), {}).outcomes)
+
+
+def plan_choices(
+    project: Project, branch: IntegrationBranch, choices: Mapping[PatchConflict, Choice], why: str | None
+) -> ChoicePlan:
+    """Changes nothing. A patch's files that are not decided keep their old hunks, and stay in conflict."""
+    for conflict, choice in choices.items():
+        if choice not in conflict.choices:
+            raise UsageError(
+                f"`{choice}` is not possible for {conflict.file} in {conflict.patches[0]}.",
+                f"Choose {' or '.join(conflict.choices)}, or resolve it by hand.",
+            )
+    with project.repository.steady():
+        pinned = Pinned(project, project.state_of(branch))
+        state = pinned.state
+        plan = _plan(pinned, {conflict.key: Choice(choice) for conflict, choice in choices.items()})
+        for conflict in choices:
+            if conflict.key not in plan.decided:
+                raise UsageError(
+                    f"{conflict.patches[0]} no longer has that conflict with {conflict.file}.",
+                    "Run `integrate decide` to see what is open now.",
+                )
+        onnx = project.upstream.snapshot(state.pinned.commit)
+        outcomes = with_lost_names(pinned, plan.outcomes, state.tip.with_changes(plan.files), onnx)
+        changed = [outcome for outcome in outcomes if outcome.path in plan.files]
+        message = _message(choices, why, plan, changed) + trailers(STEP, branch.release, state.pinned.commit)
+        resolved = dict.fromkeys(path for paths in plan.decided.values() for path in paths)
+        message += "".join(f"{RESOLVED_TRAILER}: {path}\n" for path in resolved)
+        changeset = Changeset(state.tip, message, plan.files)
+        _untouched_work_trees(project, branch, changeset)
+    warnings = lost_name_warnings(changed)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return ChoicePlan(project, branch, changeset, warnings)
+
+
+def _plan(pinned: Pinned, choices: Mapping[str, Choice]) -> PatchPlan:
+    project, state = pinned.project, pinned.state
+    all_series = find_series(state.tip, project.playbook)
+    if not any(all_series):
+        return PatchPlan()
+    planner = patch_planner(pinned, state.tip, carry_on_command(state.target.ref))
+    planner.choices = choices
+    return planner.plan(all_series)
+
+
+def _untouched_work_trees(
+    project: Project, branch: IntegrationBranch, changeset: Changeset
+) -> list[WorkTree]:
+    """Those of the patches that change. Edits in one would no longer reach its patch, so they are refused."""
+    patches = {
+        (path, work_trees.digest(content))
+        for path, content in changeset.parent.read_many(changeset.files).items()
+    }
+    trees = [
+        tree
+        for tree in work_trees.list_work_trees(conflicts_folder(project, branch.release))
+        if (tree.record.patch_path, tree.record.patch_digest) in patches
+    ]
+    for tree in trees:
+        if tree.is_edited:
+            raise UsageError(
+                f"{tree.folder} holds your edits for that patch, and a choice would leave them out.",
+                "Finish there and run `integrate bump --continue`, or delete that folder and decide again.",
+            )
+    return trees
+
+
+def _message(
+    choices: Mapping[PatchConflict, Choice], why: str | None, plan: PatchPlan, changed: Sequence[PatchOutcome]
+) -> str:
+    """Up to the trailers."""
+    chosen = [
+        f"- {conflict.file}: take {_TAKEN[choice]}, in {series(plan.decided[conflict.key])}"
+        for conflict, choice in choices.items()
+    ]
+    files = dict.fromkeys(conflict.file for conflict in choices)
+    # On one line that starts with the tool's words, a reason cannot pass for a trailer.
+    reason = " ".join(printable(why or "").split())
+    paragraphs = [
+        f"Resolve the patch conflict in {series([*files], 2)}",
+        "\n".join(chosen),
+        f"Why: {reason}" if reason else "",
+        settled_listing(changed),
+        *lost_name_warnings(changed),
+    ]
+    return "".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph)
