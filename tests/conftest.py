@@ -1,7 +1,9 @@
 import gc
 import os
 import site
+import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +18,7 @@ _KEPT_VARIABLES = {
     *("CXX", "INCLUDE", "LIB", "LIBPATH", "PROGRAMFILES(X86)", "SDKROOT"),
 }
 _TEST_TOOL_PREFIXES = ("PYTEST_", "COVERAGE_", "WINE")
+_QUICK_PIP = [sys.executable, "-P", str(Path(__file__).parent / "support" / "quick_pip.py")]
 
 # Packages from `pip install --user` must still be found once the home folder is another.
 os.environ["PYTHONUSERBASE"] = site.getuserbase()
@@ -95,6 +98,7 @@ def _own_environment(request):
         patch.setenv("NO_PROXY", "127.0.0.1,localhost")
         patch.setenv("PIP_NO_INDEX", "1")
         patch.setenv("UV_OFFLINE", "1")
+        patch.setattr("orchestrator.upstream.cases.installing._installer", lambda _: _QUICK_PIP)
         patch.setenv("COLUMNS", "80")
         # With its output piped on Windows, rich takes a column off the width.
         patch.setattr("rich.console.detect_legacy_windows", lambda: False)

@@ -17,6 +17,7 @@ from tests.testdata.cases import abs_case, in_onnx, read_folder
 
 CASE = script("Neg", "test_neg_of_nine", "-x")
 CASE_PATH = f"{SCRIPTS}nine.py"
+REAL_INSTALLER = installing._installer  # conftest.py replaces it once the tests are collected
 
 
 @pytest.fixture
@@ -37,7 +38,19 @@ def publish(tmp_path, monkeypatch):
     return open_index(tmp_path, monkeypatch)
 
 
-@pytest.mark.usefixtures("upstream")
+@pytest.fixture
+def real_pip(monkeypatch):
+    monkeypatch.setattr(installing, "_installer", REAL_INSTALLER)
+
+
+@pytest.mark.usefixtures("upstream", "real_pip")
+def test_pip_tells_the_newest_candidate_of_a_series(publish):
+    for version in ("9.1.0rc1", "9.1.0rc2", "9.2.0"):
+        publish("onnx", version, {})
+    assert installing.newest_published(">=9.1.0.dev0,<=9.1.0") == "9.1.0rc2"
+
+
+@pytest.mark.usefixtures("upstream", "real_pip")
 @pytest.mark.parametrize(("needs", "chosen"), [("ml_dtypes", "0.6.0"), ("ml_dtypes>=0.7", "0.7.0")])
 def test_onnx_gets_an_ml_dtypes_that_wraps_unless_it_needs_a_later_one(publish, needs, chosen):
     publish("onnx", "9.1.0", {}, needs)
