@@ -30,14 +30,19 @@ def checks(label: dict, failures: tuple[Failure, ...]) -> Iterator[tuple[str, bo
         for index in range(expected.total()):
             yield "right test and category", index < (expected & found).total()
         yield "nothing beyond the labels", not found - expected
+    attempt = AttemptFindings(state=RunState.FAILED, failures=failures)
+    groups = group_failures([PipelineFindings(name="log", attempts=(attempt,))])
+    title, excerpt = (groups[0].title, groups[0].excerpt) if groups else ("", "")
     if causes := label.get("cause", [label["must_show"]] if "must_show" in label else None):
         yield "cause shown", any(cause in shown for cause in causes)
+        yield "cause in the first title", any(cause in title for cause in causes)
+        yield "cause in the first excerpt", any(cause in excerpt for cause in causes)
+    if words := label.get("must_title"):
+        yield "cause in the first title", words in title
     if category := label.get("category"):
         accepted = {category, *label.get("also_accepted", ())}
         yield "category found", any(failure.category in accepted for failure in failures)
     if word := label.get("must_advise"):
-        attempt = AttemptFindings(state=RunState.FAILED, failures=failures)
-        groups = group_failures([PipelineFindings(name="log", attempts=(attempt,))])
         yield "advice given", any(word in group.next_step.lower() for group in groups)
     if label.get("transient"):
         kind = "transient by judgement" if label.get("transient_is_a_judgement") else "transient"

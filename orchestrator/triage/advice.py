@@ -8,12 +8,12 @@ from orchestrator.conformance.model import OWNERS, Cause
 from orchestrator.failure_kinds import Category, Owner
 from orchestrator.triage import symptoms
 from orchestrator.triage.model import Failure
-from orchestrator.words import clip
+from orchestrator.triage.titles import title_for
 
 
 class Advice(NamedTuple):
     title: str
-    """`{}` stands for the op, test, package or symbol. What stands in brackets needs it."""
+    """In the tables below it is a label, which `title_for` completes."""
     owner: Owner
     next_step: str
 
@@ -48,12 +48,12 @@ _BY_CATEGORY = {
         "Replace a stale copy with `integrate testdata sync`; if a fresh one fails too, report it to ONNX.",
     ),
     Category.BUILD_ERROR: Advice(
-        "Build error[: {}]",
+        "Build error",
         Owner.RUNTIME,
         "Fix the first error on the integration branch. The onnx API may have changed.",
     ),
     Category.DEPENDENCY: Advice(
-        "Not available[: {}]", Owner.RUNTIME, "Check that this version is published, or pin one that is."
+        "Not available", Owner.RUNTIME, "Check that this version is published, or pin one that is."
     ),
     Category.STALE_DOCS: Advice(
         "Generated documents are out of date",
@@ -69,7 +69,7 @@ _BY_CATEGORY = {
     Category.INFRASTRUCTURE: Advice(
         "A build machine is missing or broken", Owner.INFRASTRUCTURE, "Tell the owners of the build machines."
     ),
-    Category.UNKNOWN: Advice("Unexplained[: {}]", Owner.RUNTIME, _READ),
+    Category.UNKNOWN: Advice("", Owner.RUNTIME, _READ),
 }
 _BY_RULE = {
     symptoms.WRONG_TYPE.rule: Advice("Wrong output type[ from {}]", Owner.BOTH, _DIAGNOSE),
@@ -79,13 +79,13 @@ _BY_RULE = {
         "Write or extend the op's lowering, or decompose it. Until then, leave out the models that use it.",
     ),
     symptoms.INVALID_MODEL.rule: Advice(
-        "A model is refused[: {}]",
+        "A model is refused",
         Owner.BOTH,
         "Run onnx.checker.check_model with full_check on it, under the old and the new onnx. "
         "If only the new one refuses it, correct the model or report it to ONNX.",
     ),
     symptoms.REGISTERED_TWICE.rule: Advice(
-        "Registered twice[: {}]",
+        "Registered twice",
         Owner.RUNTIME,
         "Two copies of onnx are in one process. Link it once, hide its symbols, or give one copy its own "
         "ONNX_NAMESPACE. For schemas, check that ONNX_DISABLE_STATIC_REGISTRATION still takes effect.",
@@ -97,13 +97,13 @@ _BY_RULE = {
         "project's patches, and gives the commands that reproduce it for ONNX.",
     ),
     symptoms.NOT_CACHED.rule: Advice(
-        "Not in vcpkg's asset cache[: {}]",
+        "A file[ of {}] is not in vcpkg's asset cache",
         Owner.RUNTIME,
         "Someone with access must upload the tarball to the asset cache. Then run `integrate requeue`.",
     ),
     symptoms.LOCKED.rule: Advice("Another process held the package manager", Owner.INFRASTRUCTURE, _REQUEUE),
     symptoms.HASH_MISMATCH.rule: Advice(
-        "A download does not match its hash[: {}]",
+        "Wrong hash[ of {}]",
         Owner.RUNTIME,
         "Correct the pinned hash. For onnx, `integrate check` finds the pin and `integrate bump` moves it.",
     ),
@@ -111,10 +111,10 @@ _BY_RULE = {
         "A patch does not apply[ to {}]", Owner.RUNTIME, "Rebase the patch on the new source, and commit it."
     ),
     symptoms.CONFLICT.rule: Advice(
-        "Package versions conflict[: {}]", Owner.RUNTIME, "Move the pins that conflict together."
+        "Package versions conflict", Owner.RUNTIME, "Move the pins that conflict together."
     ),
     symptoms.NOT_INSTALLED.rule: Advice(
-        "Cannot be found or loaded[: {}]", Owner.RUNTIME, "Install it, or follow its new name."
+        "Cannot be found or loaded", Owner.RUNTIME, "Install it, or follow its new name."
     ),
     symptoms.LOST_AGENT.rule: Advice("An agent was lost", Owner.INFRASTRUCTURE, _REQUEUE),
     symptoms.NETWORK.rule: Advice("The network or a server failed", Owner.INFRASTRUCTURE, _REQUEUE),
@@ -147,7 +147,7 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
     advice = _BY_RULE.get(lead.rule) or _BY_CATEGORY[lead.category]
     if lead.known:
         return Advice(lead.known, lead.owner or advice.owner, lead.advice)
-    advice = advice._replace(title=_title(advice.title, lead))
+    advice = advice._replace(title=title_for(advice.title, lead, failures))
     if gaps := by_kernel(failure.kernel for failure in failures if failure.kernel):
         titles, steps = dict.fromkeys(gap.title for gap in gaps), list(dict.fromkeys(g.advice for g in gaps))
         advice = Advice("; ".join(titles), advice.owner, " ".join(steps))
@@ -160,14 +160,3 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
         owners.add(advice.owner)
         steps.append(f"{len(rest)} of these tests {'has' if len(rest) == 1 else 'have'} no diagnosis.")
     return Advice(advice.title, owners.pop() if len(owners) == 1 else Owner.BOTH, " ".join(steps))
-
-
-def _title(template: str, lead: Failure) -> str:
-    subject = lead.signature or lead.op or lead.test or ""
-    if lead.rule == symptoms.EXIT_CODE.rule and lead.step:
-        subject = lead.step.rpartition(" / ")[2]
-    elif "#" in subject or (" " in subject and subject != lead.test and not subject.startswith("IR ")):
-        subject = subject if subject.startswith("opset ") else lead.message
-    subject = clip(subject, 70)
-    start, _, optional = template.partition("[")
-    return start + (optional.removesuffix("]").replace("{}", subject) if subject else "")

@@ -11,7 +11,7 @@ from orchestrator.triage.clean_up import clean_up_start
 from orchestrator.triage.context import is_of_localhost, symptom_of
 from orchestrator.triage.failures import generalised
 from orchestrator.triage.hit import Hit, Weight, joined
-from orchestrator.triage.line_kinds import TESTS_FAILED, TRACED, Kind, kind_of
+from orchestrator.triage.line_kinds import ENDING, TESTS_FAILED, TRACED, Kind, kind_of
 from orchestrator.triage.log import Line, Log
 from orchestrator.triage.recovery import is_of_a_download
 from orchestrator.triage.steps import Step
@@ -21,6 +21,7 @@ REACH = 1500
 
 _LAST_LINES = 7
 _ERRORS = 6
+_LINES_OF_WORK = 3
 _AROUND_A_HIT = 30
 # A line loses one point each time that its distance from the end doubles.
 _POINTS = {
@@ -32,6 +33,7 @@ _POINTS = {
     Kind.ROUTINE: -12,
 }
 _IN_THE_CLEAN_UP = -12
+_AT_A_COLUMN = re.compile(r"\w\.\w+(?::\d+:\d+|\(\d+,\d+\))")
 _FRAME_OR_HINT = re.compile(r"\s+(?:at |File |\.\.\. )|\W*(?i:note|hint|help)")
 # Maven, Gradle and MSBuild say that they failed before they say why, so theirs are not here.
 _LAST_WORD = re.compile(
@@ -69,6 +71,11 @@ class Output:
         if not self._entries:
             return hit
         best, *others = self._ranked()
+        if (
+            hit.symptom.rule == symptoms.BUILD_STOPPED.rule
+            and (first := self._first_in_the_source()) is not None
+        ):
+            best, others = first, [best, *others]
         shown = {*self._last, *self._with_context(best, 4)}
         for index in others:
             shown.update(self._with_context(index, 1))
@@ -98,6 +105,17 @@ class Output:
         best = max(self._entries, key=lambda entry: entry.points, default=None)
         read_up_to = max(hit.end for hit in hits if hit.weight >= Weight.CAUSE)
         return best is not None and best.kind >= Kind.COMPLAINT and best.line.start >= read_up_to
+
+    def got_past(self, hits: Sequence[Hit]) -> bool:
+        """Whether work went on after these errors, no tool said that it had failed, and another error came."""
+        read_up_to = max(hit.end for hit in hits)
+        later = [entry for entry in self._entries[: self._end] if entry.line.start >= read_up_to]
+        if any(entry.kind is Kind.ECHO and not re.search(ENDING, entry.line.text) for entry in later):
+            return False
+        last_words = [entry for entry in later if entry.kind > Kind.ECHO][-1:]
+        between = takewhile(lambda entry: entry.kind < Kind.COMPLAINT, later)
+        work = [entry for entry in between if entry.kind is Kind.PLAIN and not entry.line.text[0].isspace()]
+        return len(work) >= _LINES_OF_WORK and any(entry.kind is Kind.ERROR for entry in last_words)
 
     def is_clean_up(self, hit: Hit) -> bool:
         return any(entry.line.start <= hit.start for entry in self._entries[self._end :][:1])
@@ -148,6 +166,11 @@ class Output:
         # With no error at all, a warning may have been treated as one.
         warnings = [] if first else [at for at in rest if entries[at].kind is Kind.WARNING][:3]
         return [*distinct.values(), *first, *warnings]
+
+    def _first_in_the_source(self) -> int | None:
+        """A compiler's later errors, and the build tool's, follow from its first."""
+        errors = (at for at in range(self._end) if self._entries[at].kind is Kind.ERROR)
+        return next((at for at in errors if _AT_A_COLUMN.search(self._entries[at].line.text[:500])), None)
 
     def _with_context(self, index: int, following: int) -> Iterator[int]:
         """With the heading that it stands under, and the lines that go on with it."""

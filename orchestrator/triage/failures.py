@@ -13,6 +13,8 @@ from orchestrator.triage.names import Names
 from orchestrator.triage.numbers import numbers_in
 from orchestrator.words import clip, clip_middle
 
+NO_REASON = "Failed, and nothing says why."
+
 _EXCERPT_LINES = 14
 _CHOSEN_LINES = 50
 _LINE_WIDTH = 240
@@ -96,7 +98,7 @@ def _message(found: Hit, text: str) -> str:
     message = " ".join(_BOILERPLATE.sub("", (message or next(iter(lines), "")).strip()).split())
     if len(message) > _LINE_WIDTH and (full_stop := message.rfind(". ", _LINE_WIDTH // 3, _LINE_WIDTH)) > 0:
         return message[: full_stop + 1]
-    return _clipped(message) or "Failed, and nothing says why."
+    return _clipped(message) or NO_REASON
 
 
 def _excerpt(text: str, message: str, most: int) -> str:

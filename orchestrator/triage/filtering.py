@@ -21,6 +21,8 @@ _LINK_ERRORS = (symptoms.LINK_ERROR.rule, symptoms.ONNX_LINK_ERROR.rule)
 _ONE_FOR_A_STEP = (Category.INFRASTRUCTURE, Category.STALE_DOCS, Category.CRASH, Category.TIMEOUT)
 _SAYS_ONLY_HOW_IT_ENDED = (symptoms.CRASH.rule, symptoms.NO_MEMORY.rule)
 _OF_A_BUILD = (Category.BUILD_ERROR, Category.CRASH)
+_OF_A_TRY = (Category.BUILD_ERROR, Category.DEPENDENCY)
+_NAMES_A_FILE = re.compile(r"\S+\.\w+: ")
 _MAX_CHECKS = 200
 _STEPS_READ_IN_FULL = 30
 _NOTHING_TO_PUBLISH = re.compile(
@@ -75,10 +77,22 @@ def _explained(log: Log, step: Step, hits: list[Hit], reach: int) -> list[Hit]:
         return [output.explain(ending), *(found for found in causes if found.symptom.category in _OF_A_BUILD)]
     if all(found.symptom.transient for found in causes):
         return causes + _failures_before(log, step, output, hits, causes[0])
+    if last.weight is Weight.CAUSE and _were_tolerated(output, hits):
+        later = [found for found in hits if found.weight < Weight.CAUSE and found.start > last.start]
+        ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
+        return [output.explain(max(later, key=_rank, default=ending))]
     is_enough = last.weight >= Weight.CAUSE and last.text and last.symptom.rule not in _SAYS_ONLY_HOW_IT_ENDED
     if is_enough and not output.ends_on_more_than(hits):
         return causes
     return [*first, output.explain(last)]
+
+
+def _were_tolerated(output: Output, hits: list[Hit]) -> bool:
+    """Scripts try a package or a compiler's option, and do without it. An error in the source is no try."""
+    strong = [found for found in hits if found.weight >= Weight.CAUSE]
+    may_be_tries = all(found.symptom.category in _OF_A_TRY for found in strong)
+    is_in_the_source = any(_NAMES_A_FILE.match(found.symptom.message) for found in strong)
+    return may_be_tries and not is_in_the_source and output.got_past(strong)
 
 
 def _failures_before(log: Log, step: Step, output: Output, hits: list[Hit], fault: Hit) -> list[Hit]:

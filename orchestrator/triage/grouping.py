@@ -16,7 +16,7 @@ _STEPS = {
 
 
 def group_failures(findings: Sequence[PipelineFindings]) -> list[Group]:
-    """The most urgent first: what still fails, what is new, and what fails most widely."""
+    """The most urgent first: what still fails, what is new, what fails most widely, and what failed first."""
     return in_order(group_of(cause, seen) for cause, seen in occurrences_by_cause(findings).items())
 
 
@@ -28,8 +28,7 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
             _URGENCY.index(group.verdict),
             -len(group.pipelines),
             -len(group.tests),
-            group.title,
-            group.id,
+            group.pipelines,
         ),
     )
 

@@ -4,7 +4,6 @@ import re
 from enum import IntEnum
 
 from orchestrator.triage.log import Line
-from orchestrator.triage.steps import ENDING
 from orchestrator.words import clip_middle
 
 
@@ -22,6 +21,13 @@ class Kind(IntEnum):
     ERROR = 6
 
 
+ENDING = (
+    r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
+    r"|Process completed with exit code|' marked build as failure|Finished: (?:FAILURE|UNSTABLE|ABORTED)"
+    r"|ERROR: (?:Job failed|script returned exit code)|Exited with code (?:exit status )?[1-9]"
+    r"|(?:Your build|failed and) exited with [1-9]|The command exited with status [1-9]"
+)
+"""How Azure, GitHub, Jenkins, GitLab, CircleCI, Travis and Buildkite say that a step has failed."""
 TRACED = re.compile(r"\++ (?=\S)")
 """A command, as `set -x` prints it."""
 TESTS_FAILED = re.compile(
@@ -51,6 +57,8 @@ _ROUTINE = re.compile(
     r"|`RUST)|re-run maven|full stack trace|get more help|\[Help \d\] http|resume the build|<goals> -rf)"
     r"|\.{5}(?:\(.*\))?(?:Passed|Skipped)$|^\S+ [.sx]+ +\[ *\d+%\]$"
     r"|^goroutine \d+ \[|^\s+\S+\.go:\d+(?: \+0x\w+)?$|^created by \S|^[\w./*()-]+\((?:0x|\{0x|\.\.\.).*\)$"
+    # A field of an object that was printed whole.
+    r"|^\s+\"?[a-z]\w*\"?: (?:\[[\w/ ]*\]?|\{|null|undefined|true|false|-?\d+|['\"]\w*['\"]),?$"
 )
 _ECHO = re.compile(
     rf"{ENDING}|^\s*(?:g?make(?:\[\d+\])?: \*\*\* (?:\[|Wait)|ninja: build stopped"
@@ -69,7 +77,7 @@ _WARNING = re.compile(
 _ERROR = re.compile(
     r"(?:^\W*|: |\] |\d\s+)(?i:(?:fatal )?error|fatal|panic|critical)(?:\[\w+\]| [A-Z]+\d+"
     r"| \(\w+\))? ?(?:[:!\]]|  )|\w(?:Error|Exception)(?: \[\w+\])?(?::|$)|\b(?:ERROR|FATAL|FAIL|FAILED"
-    r"|FAILURE|ERR_\w+)\b|^E(?::|   ) ?\S|^\s*(?:[\u2716\u2717\u2718\u274c\u00d7] ?\w|not ok |Caused by\b"
+    r"|FAILURE|ERR_\w+)\b|^(?:[Ee]:|E   ) ?\S|^\s*(?:[\u2716\u2717\u2718\u274c\u00d7] ?\w|not ok |Caused by\b"
     r"|Error\b|\[E:)|panicked at|\.{5,} ?Failed$|^\S+\.\w+:\d+(?::\d+)?: (?!note|In |required)\S"
     r"|: (?:command )?not found$|No such file or directory|Permission denied|is not recognized as"
     r"|(?i:assertion .*failed|check failed)|\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b|^\s*Failure/Error: "
@@ -84,6 +92,10 @@ _COMPLAINT = re.compile(
     r"|problems?|vulnerabilit\w+|i/o timeout|no such host|must|broken|(?:over|than) the (?:\S+ )?(?:limit"
     r"|maximum))(?![\w/=-]|\.\w)|^diff (?:--git|in) \S"
 )
+_POINTS_ELSEWHERE = re.compile(
+    r"(?i)\b(?:errors?|failures?|logs?|output|messages?)\b[\w ]*\b(?:above|below)\b(?! (?:the )?(?:\d|limit|thr))"
+    r"|\b(?:see|check|read) (?:the )?(?:\w+ ){0,2}(?:above|below|logs?|output)\b|^\W*(?:if (?:you|this|the)|please report)\b"
+)
 _OF_A_DIFF = re.compile(r"[-+](?:   |\t)")
 _NOTHING = re.compile(
     r"(?i)\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|problems?)|\b(?:errors?|fail\w+)\s*[:=] *0\b"
@@ -91,10 +103,14 @@ _NOTHING = re.compile(
 
 
 def kind_of(line: Line) -> Kind:
-    text = clip_middle(line.text, 500)
+    return kind_of_text(line.text, line.flagged)
+
+
+def kind_of_text(text: str, flagged: bool = False) -> Kind:
+    text = clip_middle(text, 500)
     if _FILLER.match(text):
         return Kind.FILLER
-    if line.flagged:
+    if flagged:
         return Kind.ECHO if _ECHO.search(text) else Kind.ERROR
     if TRACED.match(text) or _OF_A_DIFF.match(text):
         return Kind.PLAIN
@@ -104,6 +120,7 @@ def kind_of(line: Line) -> Kind:
         (_ECHO, Kind.ECHO),
         (_WARNING, Kind.WARNING),
         (_ERROR, Kind.ERROR),
+        (_POINTS_ELSEWHERE, Kind.ROUTINE),
         (_COMPLAINT, Kind.COMPLAINT),
     )
     return next((kind for pattern, kind in rules if pattern.search(text)), Kind.PLAIN)

@@ -9,8 +9,8 @@ import re
 from orchestrator.failure_kinds import Category
 from orchestrator.triage.context import texts, until
 from orchestrator.triage.hit import Hit, Weight
+from orchestrator.triage.line_kinds import ENDING
 from orchestrator.triage.log import Log
-from orchestrator.triage.steps import ENDING
 
 _NEAR_BYTES = 128 * 1024
 _NEAR_LINES = 1000

@@ -6,9 +6,8 @@ from orchestrator.failure_kinds import Category
 from orchestrator.triage.clean_up import begins_clean_up
 from orchestrator.triage.context import symptom_of
 from orchestrator.triage.hit import Hit
-from orchestrator.triage.line_kinds import Kind, kind_of
+from orchestrator.triage.line_kinds import ENDING, Kind, kind_of
 from orchestrator.triage.log import Line, Log
-from orchestrator.triage.steps import ENDING
 from orchestrator.triage.symptoms import DISK_FULL, DISK_FULL_WORDS
 
 _LOOK_AHEAD = 400

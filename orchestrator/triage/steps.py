@@ -6,16 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from orchestrator.files import MEGABYTE
+from orchestrator.triage.line_kinds import Kind, kind_of_text
 from orchestrator.triage.log import Line, Log
 
-ENDING = (
-    r"(?:Bash|Cmd\.exe|PowerShell|Script|Command) (?:exited|failed) with (?:exit )?code"
-    r"|Process completed with exit code|' marked build as failure|Finished: (?:FAILURE|UNSTABLE|ABORTED)"
-    r"|ERROR: (?:Job failed|script returned exit code)|Exited with code (?:exit status )?[1-9]"
-    r"|(?:Your build|failed and) exited with [1-9]|The command exited with status [1-9]"
-)
-"""How Azure, GitHub, Jenkins, GitLab, CircleCI, Travis and Buildkite say that a step has failed."""
-
+_MOST_MARKS = 20
 _MARK = r"##\[error\]|::error[ :]|Process completed with exit code [1-9]"
 # A service runs a step again in the same log.
 _RETRIED = r"warning\](?:RetryHelper encountered task failure, will retry|Attempt \d+ failed\. Reason)"
@@ -43,13 +37,17 @@ class Step:
     """Counts up in a log of several jobs."""
 
     def is_marked_failed(self, log: Log) -> bool:
-        if not _has_an_error(log, self.start, self.end):
-            return False
-        if self.is_a_script and self.is_over and not log.search(_SHELL_FAILED, self.start, self.end):
+        marks = list(islice(_marks(log, self.start, self.end), _MOST_MARKS))
+        if not marks or not self.is_over or log.search(_SHELL_FAILED, self.start, self.end):
+            return bool(marks)
+        last = [line for line in islice(log.lines_before(self.end), 3) if line.flagged]
+        if self.is_a_script:
             # GitHub also marks a tool's line that looks like an error, and the script goes on.
-            last = islice(log.lines_before(self.end), 3)
-            return any(line.flagged and not _AT_A_LINE_OF_SOURCE.match(line.text) for line in last)
-        return True
+            return any(not _AT_A_LINE_OF_SOURCE.match(line.text) for line in last)
+        # An action can mark all that a tool writes to standard error, warnings and hints too.
+        kinds = {kind_of_text(line.text) for line in marks} - {Kind.PLAIN, Kind.FILLER}
+        are_harmless = bool(kinds) and kinds <= {Kind.WARNING, Kind.ROUTINE} and len(marks) < _MOST_MARKS
+        return bool(last) or not are_harmless
 
 
 def steps_of(log: Log, first_error: int) -> Iterator[Step]:
@@ -81,7 +79,7 @@ def job_passed(log: Log) -> bool:
         return not log.search(r"Finished: (?:FAILURE|UNSTABLE|ABORTED)|ERROR: Job failed|##\[error\]")
     # A copy from the web page has lost its marks, those of errors too.
     return (
-        any(map(_JOB_ENDED.match, last)) and bool(log.search(r"##\[")) and not _has_an_error(log, 0, log.size)
+        any(map(_JOB_ENDED.match, last)) and bool(log.search(r"##\[")) and not any(_marks(log, 0, log.size))
     )
 
 
@@ -100,13 +98,12 @@ def _boundaries(log: Log) -> Iterator[Line]:
             yield mark
 
 
-def _has_an_error(log: Log, start: int, end: int) -> bool:
+def _marks(log: Log, start: int, end: int) -> Iterator[Line]:
     """A script that would print a mark is no mark."""
     while line := log.search(_MARK, start, end):
         if line.flagged or re.match(r"(?:Error: )?Process completed", line.text):
-            return True
+            yield line
         start = line.end
-    return False
 
 
 def _header(line: Line) -> list[Line]:

@@ -260,16 +260,16 @@ CACHE = (
         ("Error: This is an invalid model. Type Error: T is unbound", "A model is refused", "check_model"),
         (
             "File already exists in database: onnx/onnx.proto\nAborted (core dumped)",
-            "twice: onnx/onnx.proto",
+            "database: onnx/onnx.proto",
             "copies",
         ),
         (
             "Schema error: Trying to register schema with name Abs, but it is already registered\n"
             "Aborted (core dumped)",
-            "twice: schemas",
+            "schema with name Abs",
             "copies",
         ),
-        (CACHE.format("re2", 404), "asset cache: re2", "upload the tarball"),
+        (CACHE.format("re2", 404), "re2 is not in", "upload the tarball"),
         (CACHE.format("onnx", 503), "The network", "requeue"),
     ],
 )

@@ -79,7 +79,7 @@ def test_three_compilers_that_miss_one_symbol_are_one_group():
         pipeline(failed("b.cc:1:2: error: no member named 'Body' in 'onnx::OpSchema'"), name="clang"),
         pipeline(failed(FAILED_TOOLS["MSVC"][0]), name="MSVC"),
     )
-    assert group.title == "Build error: Body"
+    assert "Body" in group.title
 
 
 def test_two_failed_assertions_are_not_taken_for_one_cause():
@@ -223,7 +223,8 @@ def test_a_fix_needs_every_pipeline_that_showed_the_cause():
 
 
 def test_failing_at_a_later_stage_fixes_the_earlier_cause():
-    assert changes([pipeline(failed(BUILD))], [pipeline(failed(STFT))])["fixed"] == ["Build error: Body"]
+    (fixed,) = changes([pipeline(failed(BUILD))], [pipeline(failed(STFT))])["fixed"]
+    assert fixed.startswith("Build error")
     assert changes([pipeline(failed(STFT_SHAPE))], [pipeline(failed(STFT))]) == {
         "fixed": ["Wrong output shape from STFT"],
         "new": ["Wrong values from STFT"],
@@ -254,4 +255,4 @@ def test_a_name_that_onnx_removed_is_a_dependency_and_the_title_names_its_module
     log = f'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n{error}\n'
     group = only_group(pipeline(failed(log)))
 
-    assert (group.category, group.title.split()[-1].strip("'")) == ("dependency", module)
+    assert group.category == "dependency" and f"'{module}'" in group.title

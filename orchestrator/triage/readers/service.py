@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from orchestrator.triage.context import last_output, symptom_of, unfinished_test
 from orchestrator.triage.hit import Hit, Weight, at
+from orchestrator.triage.line_kinds import ENDING
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in, stopped
-from orchestrator.triage.steps import ENDING
 from orchestrator.triage.symptoms import (
     BROKEN_MACHINE,
     CANCELLED,
