@@ -107,7 +107,7 @@ class Output:
         return best is not None and best.kind >= Kind.COMPLAINT and best.line.start >= read_up_to
 
     def got_past(self, hits: Sequence[Hit]) -> bool:
-        """Whether work went on after these errors, no tool said that it had failed, and another error came."""
+        """Whether work went on after these errors, no tool gave up, and the step ended on another error."""
         read_up_to = max(hit.end for hit in hits)
         later = [entry for entry in self._entries[: self._end] if entry.line.start >= read_up_to]
         if any(entry.kind is Kind.ECHO and not re.search(ENDING, entry.line.text) for entry in later):

@@ -93,8 +93,9 @@ _COMPLAINT = re.compile(
     r"|maximum))(?![\w/=-]|\.\w)|^diff (?:--git|in) \S"
 )
 _POINTS_ELSEWHERE = re.compile(
-    r"(?i)\b(?:errors?|failures?|logs?|output|messages?)\b[\w ]*\b(?:above|below)\b(?! (?:the )?(?:\d|limit|thr))"
-    r"|\b(?:see|check|read) (?:the )?(?:\w+ ){0,2}(?:above|below|logs?|output)\b|^\W*(?:if (?:you|this|the)|please report)\b"
+    r"(?i)\b(?:errors?|failures?|logs?|output|messages?)\b[\w ]*\b(?:above|below)\b(?! (?:the )?(?:\d|limit))"
+    r"|^\W*(?:\S+ ){0,3}(?:see|check|read) (?:\w+ ){0,3}(?:above|below|logs?|output)\b"
+    r"|^\W*(?:if (?:you|this|the)|please report)\b"
 )
 _OF_A_DIFF = re.compile(r"[-+](?:   |\t)")
 _NOTHING = re.compile(

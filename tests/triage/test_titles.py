@@ -62,7 +62,8 @@ def test_paths_and_prefixes_are_left_out(message, words):
         ),
         (
             "e: file:///w/A.kt:4:9 Unresolved reference: Kind\ne: file:///w/A.kt:9:9 Cannot infer a type\n"
-            "* What went wrong:\nExecution failed for task ':a'.\n> Compilation error. See log for more details\n",
+            "* What went wrong:\nExecution failed for task ':a'.\n"
+            "> Compilation error. See log for more details\n",
             "A.kt:4:9 Unresolved reference",
         ),
     ],
