@@ -3,7 +3,13 @@
 #   variable INTEGRATE_SOURCE   what pip installs the tool from, such as git+https://HOST/OWNER/REPO@COMMIT
 #   variable INTEGRATE_APP_ID   of a GitHub App that is installed on the repository, with the permissions below
 #   secret   INTEGRATE_APP_KEY  its private key
-#   secret   AZURE_DEVOPS_PAT   with Build (read & execute) and Test management (read), if there is an [azure] table
+#
+# With an [azure] table, also set these for a login through Entra, which ONNX Runtime requires:
+#   variable AZURE_CLIENT_ID    of an Entra app or managed identity with a federated credential for this repository's default branch.
+#                               Add it to the Azure DevOps organization, and let it view, queue and stop builds.
+#   variable AZURE_TENANT_ID    of its tenant
+# Or, where personal access tokens are allowed:
+#   secret   AZURE_DEVOPS_PAT   with Build (read & execute) and Test management (read). If it is set, it is used.
 #
 # The app pushes and opens the pull request, because Actions' own token would leave its workflows unstarted.
 name: Integrate ONNX
@@ -23,6 +29,8 @@ jobs:
     if: vars.ONNX_REF != ''
     runs-on: ubuntu-latest
     timeout-minutes: 25
+    permissions:
+      id-token: write # for the login through Entra
     steps:
       - id: app
         uses: actions/create-github-app-token@v2
@@ -45,6 +53,16 @@ jobs:
         env:
           INTEGRATE_SOURCE: ${{ vars.INTEGRATE_SOURCE }}
         run: pipx install "$INTEGRATE_SOURCE"
+      - if: vars.AZURE_CLIENT_ID != ''
+        uses: azure/login@v2
+        with:
+          client-id: ${{ vars.AZURE_CLIENT_ID }}
+          tenant-id: ${{ vars.AZURE_TENANT_ID }}
+          allow-no-subscriptions: true
+      # GitHub's proof of identity ends after minutes. The token that `az` keeps from this call lasts an hour.
+      - name: Get the token for Azure DevOps
+        if: vars.AZURE_CLIENT_ID != ''
+        run: az account get-access-token --resource 499b84ac-1321-427f-aa17-267ca6975798 --output none
       - name: Move the integration on
         env:
           ONNX_REF: ${{ vars.ONNX_REF }}

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from orchestrator.branch import PREFIX, require_clean
 from orchestrator.conformance.projectfiles import read_project_file
 from orchestrator.doctor import references
+from orchestrator.doctor.packaging import packaging_pipelines
 from orchestrator.errors import ExitCode, IntegrateError, UsageError
 from orchestrator.integration import rights
 from orchestrator.integration.checks import Check, warning
@@ -124,6 +125,7 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
     base = project.base_branch or "main"
     if pipelines and connections.azure:
         yield from rights.on_azure(connections.azure)
+        yield from _packaging(project, connections.azure)
         yield from _triggers(connections.azure, base if project.config.github else None)
         if project.playbook.azure_warning:
             yield warning("Before you queue", project.playbook.azure_warning)
@@ -134,6 +136,25 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
 
     for_each(check, pipelines)
     yield from (checks[pipeline.key] for pipeline in pipelines)
+
+
+def _packaging(project: Project, azure: AzureRunner) -> Iterator[Check]:
+    """Compares the config with what `init` would write today."""
+    try:
+        found, configured = packaging_pipelines(project), azure.yaml_files()
+    except IntegrateError as error:
+        yield warning("Packaging pipelines", error.cause, error.next_step)
+        return
+    if lacking := [each.file for each in found if not each.left_out and each.path not in configured]:
+        yield warning(
+            "Packaging pipelines",
+            f"The config lacks {len(lacking)} of this checkout's: {series(lacking, _MOST_NAMES)}.",
+            "`integrate init --dry-run` prints their entries.",
+        )
+    for pipeline in found:
+        if pipeline.publishes and pipeline.path in configured:
+            message = f"{pipeline.file} would be queued, and {pipeline.left_out}."
+            yield warning("Publishing", message, "Remove it from the config, or narrow `discover`.")
 
 
 def _triggers(azure: AzureRunner, pull_request_base: str | None) -> Iterator[Check]:

@@ -7,6 +7,7 @@ from orchestrator.playbook.conformance import ConformanceRules
 from orchestrator.playbook.failures import KnownFailure
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.ops import OpsRules
+from orchestrator.playbook.packaging import PackagingRules
 from orchestrator.repo_paths import RepoPath
 from orchestrator.settings import Section
 
@@ -38,6 +39,7 @@ class Playbook(_StepTables):
     ops: OpsRules = Field(default_factory=OpsRules)
     kernels: KernelRules = Field(default_factory=KernelRules)
     conformance: ConformanceRules = Field(default_factory=ConformanceRules)
+    packaging: PackagingRules = Field(default_factory=PackagingRules)
     known_failures: tuple[KnownFailure, ...] = Field(default=(), alias="known_failure")
 
     @property

@@ -148,6 +148,7 @@ def test_discovered_consumers_without_their_producer_are_left_out(azure, tmp_pat
     for name in ("Wheels", "Test", "Test more", "Test alone"):
         azure.add(name)
     files = {"ci/test.yml": consumer_yaml("Wheels"), "ci/test-more.yml": consumer_yaml("Test")}
+    files["ci/test-alone.yml"] = ""
     runner = runner_for(azure, snapshot=snapshot_of(tmp_path, files), discover="test*")
     assert [pipeline.name for pipeline in runner.pipelines(None)] == ["Test alone"]
     assert caplog.text.count("Leaving out") == 2

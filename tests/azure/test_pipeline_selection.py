@@ -7,7 +7,7 @@ from orchestrator.errors import UsageError
 from orchestrator.files import shipped_file
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.services.retry import RefusedError
-from tests.azure.helpers import REVISION, kinds_since, one_pipeline, runner_for
+from tests.azure.helpers import REVISION, kinds_since, one_pipeline, runner_for, snapshot_of
 
 
 def found(runner):
@@ -140,6 +140,13 @@ def test_discovery_that_leaves_nothing_to_run_is_an_error(azure, caplog):
     assert "like *.yaml" in complaint(runner_for(azure, discover="*.yaml"))
     assert list(found(runner_for(azure, "Wheels", discover="*.yaml"))) == ["Wheels"]
     assert "like *.yaml" in caplog.text
+
+
+def test_discovery_takes_only_files_that_exist(azure, tmp_path):
+    azure.add("Kept", "ci/kept.yml")
+    azure.add("Deleted", "ci/deleted.yml")
+    snapshot = snapshot_of(tmp_path, {"ci/kept.yml": ""})
+    assert list(found(runner_for(azure, snapshot=snapshot, discover="*.yml"))) == ["Kept"]
 
 
 def test_discovery_does_not_guess_among_repositories(azure):

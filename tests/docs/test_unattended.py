@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from orchestrator.services.azure.credentials import ENTRA_SCOPE
 from tests.fakes.azure import fails, loses_agent, passes
 from tests.integration.conftest import shared_onnx, world
 from tests.integration.world import REF, STFT_LOG
@@ -84,6 +85,14 @@ def test_the_workflow_pushes_and_opens_the_pull_request_with_a_token_that_starts
     assert {
         app["with"][f"permission-{name}"] for name in ("contents", "issues", "pull-requests", "actions")
     } == {"write"}
+
+
+def test_the_workflow_can_log_in_through_entra():
+    job = example("github-workflow.yml")["jobs"]["integrate"]
+    *_, login, token, _ = job["steps"]
+    assert job["permissions"] == {"id-token": "write"}
+    assert login["uses"].startswith("azure/login@") and "creds" not in login["with"]
+    assert login["if"] == token["if"] and ENTRA_SCOPE.removesuffix("/.default") in token["run"]
 
 
 def test_neither_schedule_lets_two_runs_overlap():

@@ -1,36 +1,63 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from orchestrator.config import load_config
-from orchestrator.files import shipped_file
+from tests.azure.helpers import consumer_yaml
 from tests.fakes.server import Fault, Reply
 from tests.support import repos
 from tests.support.cli import integrate
 
-SHIPPED = load_config(shipped_file("pipelines.toml"))
+FOLDER = "tools/ci_build/github/azure-pipelines"
+PIPELINES = {
+    f"{FOLDER}/py-packaging-pipeline.yml": "jobs:\n- job: Wheels\n  steps:\n"
+    "  - script: python onnx_backend_test_series.py",
+    f"{FOLDER}/py-package-test-pipeline.yml": consumer_yaml("Python packaging pipeline", alias="wheels"),
+    f"{FOLDER}/plugin-npu-pipeline.yml": "steps: []",
+    f"{FOLDER}/main-release-pipeline.yml": "extends:\n  template: v1/1ES.Official.PipelineTemplate.yml@other",
+}
 
 
-def init_with(repo, files):
-    repos.commit(repo, dict.fromkeys(files, ""))
-    integrate("init", "--repo", repo, expect=0)
+def init_with(repo, files, *options):
+    repos.commit(repo, files if isinstance(files, dict) else dict.fromkeys(files, ""))
+    integrate("init", "--repo", repo, *options, expect=0)
     return load_config(repo / "pipelines.toml")
 
 
-def test_init_writes_todays_pipelines_and_never_overwrites(world):
-    assert init_with(world.repo, [f"ci/{pipeline.yaml}" for pipeline in SHIPPED.pipelines]) == SHIPPED
+def test_init_writes_the_checkouts_pipelines_and_never_overwrites(world):
+    repos.git(world.repo, "remote", "set-url", "origin", "git@github.com:contoso/runtime.git")
 
+    config = init_with(world.repo, PIPELINES)
+
+    plugin, packaging, tests = config.pipelines
+    assert (plugin.yaml, plugin.gate, plugin.node_tests) == ("plugin-npu-pipeline.yml", False, False)
+    assert (packaging.gate, packaging.node_tests, packaging.node_test_jobs) == (True, True, ("*Wheels*",))
+    assert (tests.after, tests.resource) == (packaging.name, "wheels")
+    assert (config.github.repository, config.azure.discover) == ("contoso/runtime", ())
     (world.repo / "pipelines.toml").write_text("mine", encoding="utf-8")
     assert "exists already" in integrate("init", "--repo", world.repo, expect=2).stderr
     assert (world.repo / "pipelines.toml").read_text(encoding="utf-8") == "mine"
 
 
-def test_init_in_an_older_checkout_keeps_what_exists_and_discovers_the_rest(world):
-    repos.git(world.repo, "remote", "set-url", "origin", "git@github.com:contoso/runtime.git")
+def test_init_with_a_copy_of_an_older_playbook_has_the_rules(world):
+    playbook = Path(__file__).parents[1] / "formats" / "v1" / "onnxruntime.toml"
+    assert len(init_with(world.repo, PIPELINES, "--playbook", playbook).pipelines) == 3
 
-    config = init_with(world.repo, ["ci/py-packaging-pipeline.yml", "ci/npm-packaging-pipeline.yml"])
 
-    assert [pipeline.yaml for pipeline in config.pipelines] == ["py-packaging-pipeline.yml"]
-    assert config.azure.discover
-    assert config.github.repository == "contoso/runtime"
+def test_doctor_names_what_the_config_lacks_and_what_publishes(world):
+    repos.commit(world.repo, PIPELINES)
+    world.azure.add("Python", f"{FOLDER}/py-packaging-pipeline.yml")
+    world.azure.add("Release", f"{FOLDER}/main-release-pipeline.yml")
+    world.configure("Python", "Release")
+
+    said = {check["name"]: check["message"] for check in world.run("doctor", expect=0).json["checks"]}
+
+    assert re.findall(r"[\w-]+\.yml", said["Packaging pipelines"]) == [
+        "plugin-npu-pipeline.yml",
+        "py-package-test-pipeline.yml",
+    ]
+    assert "main-release-pipeline.yml" in said["Publishing"]
 
 
 def test_init_for_onnx_mlir_follows_its_workflows(tmp_path):

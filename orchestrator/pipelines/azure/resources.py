@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import yaml
@@ -53,7 +53,11 @@ def consumed_by(snapshot: Snapshot, path: str) -> list[Resource]:
 
 def parameter_defaults(snapshot: Snapshot, path: str) -> dict[str, str]:
     """The defaults that are plain values. Empty if the file is missing or cannot be read."""
-    declared = (read_document(snapshot, path) or {}).get("parameters")
+    return parameter_defaults_of(read_document(snapshot, path) or {})
+
+
+def parameter_defaults_of(document: Mapping[str, object]) -> dict[str, str]:
+    declared = document.get("parameters")
     if isinstance(declared, list):
         entries = [entry for entry in declared if isinstance(entry, dict)]
         declared = {str(entry.get("name")): entry.get("default") for entry in entries}

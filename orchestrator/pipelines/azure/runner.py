@@ -15,7 +15,7 @@ from orchestrator.pipelines.azure import parameters, provenance, queueing
 from orchestrator.pipelines.azure.attempts import Attempts
 from orchestrator.pipelines.azure.catalog import Catalog
 from orchestrator.pipelines.azure.evidence import failed_steps, failed_tests
-from orchestrator.pipelines.azure.resources import consumed_by, parameter_defaults, read_document
+from orchestrator.pipelines.azure.resources import parameter_defaults, read_document
 from orchestrator.pipelines.azure.selection import Target, definition_id_in, select
 from orchestrator.pipelines.azure.states import run_of
 from orchestrator.pipelines.azure.steps import was_called_off
@@ -64,6 +64,10 @@ class AzureRunner:
         """Proves the token with a real request, and says where it came from."""
         self._definitions = self._list_definitions()
         return self._credential.source
+
+    def yaml_files(self) -> set[str]:
+        """Of the pipelines that would be queued."""
+        return {target.definition.yaml for target in self._targets.values()}
 
     def check_pipeline(self, pipeline: Pipeline, branch: str) -> bool:
         """Has the service expand the pipeline's YAML with its parameters, which starts nothing.
@@ -247,8 +251,7 @@ class AzureRunner:
 
     @cached_property
     def _targets(self) -> dict[str, Target]:
-        resources_of = cache(lambda path: consumed_by(self._snapshot, path) if self._snapshot else [])
-        targets = select(self._config, self._azure, self._catalog, resources_of)
+        targets = select(self._config, self._azure, self._catalog, self._snapshot)
         return {target.pipeline.key: target for target in targets}
 
     def _list_definitions(self) -> list[Definition]:

@@ -1,13 +1,14 @@
 """Turns the config into pipelines, with each consumer tied to its producer. Reports all problems."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from orchestrator.config import AzureConfig, Config, PipelineConfig, name_key
 from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
 from orchestrator.pipelines.azure.catalog import Catalog, Problem, describe
-from orchestrator.pipelines.azure.resources import Resource, UnreadableError
+from orchestrator.pipelines.azure.resources import Resource, UnreadableError, consumed_by
 from orchestrator.pipelines.model import Pipeline
 from orchestrator.redaction import printable
 from orchestrator.services.azure.model import Definition
@@ -36,10 +37,8 @@ class Target:
     """A producer that its YAML names and the project does not list."""
 
 
-def select(
-    config: Config, azure: AzureConfig, catalog: Catalog, resources_of: Callable[[str], list[Resource]]
-) -> list[Target]:
-    selection = _Selection(config, azure, catalog, resources_of)
+def select(config: Config, azure: AzureConfig, catalog: Catalog, snapshot: Snapshot | None) -> list[Target]:
+    selection = _Selection(config, azure, catalog, snapshot)
     selection.add_configured()
     selection.add_discovered()
     selection.link_consumers()
@@ -61,16 +60,13 @@ def select(
 
 class _Selection:
     def __init__(
-        self,
-        config: Config,
-        azure: AzureConfig,
-        catalog: Catalog,
-        resources_of: Callable[[str], list[Resource]],
+        self, config: Config, azure: AzureConfig, catalog: Catalog, snapshot: Snapshot | None
     ) -> None:
         self._config = config
         self._azure = azure
         self._catalog = catalog
-        self._resources_of = resources_of
+        self._snapshot = snapshot
+        self._resources_of = cache(lambda path: consumed_by(snapshot, path) if snapshot else [])
         self.targets: dict[int, Target] = {}
         self.problems: list[str] = []
         self._not_found: set[str] = set()
@@ -95,7 +91,7 @@ class _Selection:
     def add_discovered(self) -> None:
         found: dict[int, Definition] = {}
         for pattern in self._azure.discover:
-            matches = self._catalog.discover(pattern)
+            matches = self._discover(pattern)
             found |= {definition.id: definition for definition in matches}
             if not matches:
                 self._note_empty(pattern)
@@ -113,10 +109,17 @@ class _Selection:
                 name = f"{name} ({definition.id})".strip()
             self.targets[definition.id] = Target(Pipeline(name, key_of(definition.id)), definition)
 
+    def _discover(self, pattern: str) -> list[Definition]:
+        """The service keeps a definition whose file was deleted, and refuses to run it."""
+        matches = self._catalog.discover(pattern)
+        return [found for found in matches if not self._snapshot or self._snapshot.exists(found.yaml)]
+
     def _note_empty(self, pattern: str) -> None:
         repository = self._catalog.repository or "the project"
-        message = f"`discover`: no enabled pipeline of {repository} has a YAML file like {pattern}."
-        if self._config.pipelines or any(map(self._catalog.discover, self._azure.discover)):
+        message = (
+            f"`discover`: no enabled pipeline of {repository} has a file like {pattern} in this checkout."
+        )
+        if self._config.pipelines or any(map(self._discover, self._azure.discover)):
             log.warning("%s", message)
         else:
             self.problems.append(message)
