@@ -17,7 +17,7 @@ from orchestrator.defer.plan import Planner
 from orchestrator.generate.drafts import draft_files
 from orchestrator.generate.history import History
 from orchestrator.generate.rules import GenerateRules
-from orchestrator.git import Repository
+from orchestrator.git import Repository, Snapshot
 from orchestrator.kernels.plan import plan_kernels
 from orchestrator.playbook import load_playbook
 from orchestrator.predict.node_tests import NodeTests
@@ -32,7 +32,7 @@ from orchestrator.upstream.scratch import create_borrowing
 PLAYBOOK = load_playbook("onnxruntime")
 
 
-def plan(project, known):
+def plan(project, known, python):
     """The prediction, and the tests that the deferrals skip."""
     upstream = project.upstream
     old, new = project.onnx_at(None), resolve(upstream, known["onnx"])
@@ -45,10 +45,11 @@ def plan(project, known):
     history = History(PLAYBOOK, upstream, project.repository.head(), tree)
     drafts = draft_files(history, PLAYBOOK.table(GenerateRules))
     tree = tree.with_changes({file.path: file.content for file in drafts if file.content})
-    tests = NodeTests(PLAYBOOK, tree, upstream, new)
+    tests = NodeTests(PLAYBOOK, tree, upstream, new, python)
     deferral = Planner(Context(project, branch, old, new), tests).defer(known["deferred"], "Later")
+    fork = Snapshot(project.repository, project.repository.head())
     started = time.process_time()
-    prediction = predict(replace(tests, tree=deferral.changeset.result), old)
+    prediction = predict(replace(tests, tree=deferral.changeset.result), old, fork)
     print(f"one prediction: {time.process_time() - started:.1f} s of processor time")
     return prediction, set(deferral.skipped)
 
@@ -60,13 +61,15 @@ def main():
     parser.add_argument(
         "answers", type=Path, help="JSON: {commit, onnx, reused, deferred, no_kernel, other, not_judged}"
     )
+    parser.add_argument("--python", help="the interpreter whose onnxruntime runs the new and changed tests")
     arguments = parser.parse_args()
     known = json.loads(arguments.answers.read_text(encoding="utf-8"))
     with tempfile.TemporaryDirectory() as folder:
         clone = Repository(arguments.onnxruntime, read_only=True)
         repository = create_borrowing(Path(folder), clone, bare=True)
         repository.run("update-ref", "--no-deref", "HEAD", known["commit"])
-        prediction, skipped = plan(Project(repository, PLAYBOOK, Config(), None, arguments.onnx), known)
+        project = Project(repository, PLAYBOOK, Config(), None, arguments.onnx)
+        prediction, skipped = plan(project, known, arguments.python)
     if prediction.not_predicted:
         sys.exit(f"Nothing was predicted: {prediction.not_predicted}")
     no_kernel, failed = set(known["no_kernel"]), {*known["no_kernel"], *known["other"]}
@@ -78,6 +81,8 @@ def main():
         f"and {len(no_kernel & skipped)} skipped by a deferral"
     )
     print(f"failed otherwise: {len(known['other'])}, of which {len(predicted & {*known['other']})} predicted")
+    print(f"run on onnxruntime {prediction.tried_on}")
+    print("failed otherwise, and not predicted:", *sorted({*known["other"]} - predicted) or ["none"])
     print("predicted wrongly:", *sorted(wrong) or ["none"])
     print("missed:", *sorted(missed) or ["none"])
     return int(bool(wrong or missed))

@@ -13,6 +13,7 @@ from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
 from orchestrator.branch.commits import BUMP
 from orchestrator.cache import Cache
+from orchestrator.conformance.installed import runtime_files
 from orchestrator.errors import UsageError
 from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
@@ -22,6 +23,7 @@ from orchestrator.steps.protocol import Context, all_steps
 from orchestrator.steps.summary import Summary, reconciled, work_of
 from orchestrator.steps.work import Kind
 from orchestrator.upstream.cases.builds import builds_version, retry_period
+from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.values import Value
@@ -57,7 +59,8 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
 
     def inputs(*, lacks_tests: bool) -> object:
         """Facts that were read without onnx's node tests hold only until pip is worth another try."""
-        on_this_machine = (remembered_runs(), builds_version(), retry_period() if lacks_tests else None)
+        retry = retry_period() if lacks_tests else None
+        on_this_machine = (remembered_runs(), builds_version(), runtime_files(Interpreter()), retry)
         return __version__, commit, settings, on_this_machine
 
     if saved := saved_facts.get(inputs(lacks_tests=False)) or saved_facts.get(inputs(lacks_tests=True)):

@@ -14,6 +14,8 @@ class Experiment(Value):
     """Why nothing ran, as a clause."""
     newer_than: str | None = None
     """The checkout's version, if the runtime's is later."""
+    is_substitute: bool = False
+    """The tests are those of another commit of onnx, since this one's could not be built."""
     same: tuple[str, ...] = ()
     wrong_values: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
@@ -24,8 +26,8 @@ class Experiment(Value):
     """They also fail as the old version's own, or Python cannot feed them."""
     old_faults: tuple[str, ...] = ()
     """Those among them that fail as the old version's own."""
-    first_failure: str = ""
-    """The first test that speaks against the kernel, and how it fails."""
+    first_failure: str = "fails"
+    """How the first test that speaks against the kernel fails, as a clause that follows its name."""
 
     @property
     def against(self) -> tuple[str, ...]:
@@ -63,11 +65,13 @@ class Experiment(Value):
         counts = ", ".join(f"{len(tests)} {words}" for words, tests in outcomes.items() if tests)
         sentences = [f"{total} on the old CPU kernel of onnxruntime {self.runtime_version}: {counts}."]
         if self.against:
-            sentences.append(f"{self.first_failure}.")
+            sentences.append(f"{self.against[0]} {self.first_failure}.")
         elif not self.same:
             sentences.append(f"{[*self.no_evidence, *self.new_type][0]} and the like show nothing.")
         elif self.old_faults:
             sentences.append(f"{self.old_faults[0]} fails, but as the old version's own.")
+        if self.is_substitute:
+            sentences.append("The tests are not exactly those of this commit of onnx.")
         if self.newer_than:
             sentences.append(
                 f"That runtime is newer than the checkout ({self.newer_than}), "

@@ -1,16 +1,17 @@
 """What re-registration did, and what it left to a person."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
-from orchestrator.blocks.text import code, command_line, names, phrase, prose
+from orchestrator.blocks.text import Text, code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
+from orchestrator.kernels.evidence import Experiment
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import Task, Todo, Urgency, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 
 class ProviderOp(Value):
@@ -25,11 +26,13 @@ class ProviderOp(Value):
 
 
 class Registered(ProviderOp):
-    """An op whose kernels now also serve `version`, with no type added."""
+    """An op whose kernels now also serve `version`, with their lists of types as they were."""
 
     previous_version: int
     types_to_add: tuple[str, ...] = ()
     """What the new version allows and the previous one did not, such as `float8e8m0`."""
+    types_claimed: tuple[str, ...] = ()
+    """For an op that a person named: the new types that its kernel gains through a shared list."""
     types_dropped: tuple[str, ...] = ()
     """Those of its kernels that were not copied, because the new version no longer allows them."""
     review: bool = False
@@ -41,6 +44,16 @@ class Registered(ProviderOp):
     notes: tuple[str, ...] = ()
     """Anything else that a reviewer should look at."""
     files: tuple[str, ...] = ()
+    objection: str = ""
+    """The node test that spoke against it when a person named it, as a clause."""
+
+    def despite(self, objection: str) -> Self:
+        return self.model_copy(update={"objection": objection})
+
+
+def objection_warnings(ops: Iterable[Registered]) -> list[str]:
+    objections = {op.label: op.objection for op in ops if op.objection}
+    return [f"{label} is registered although {objection}." for label, objection in objections.items()]
 
 
 class Manual(ProviderOp):
@@ -56,10 +69,37 @@ class Manual(ProviderOp):
 
 
 class LeftAlone(ProviderOp):
-    """An op with an open kernel whose new version changed more than its types, and that nobody named."""
+    """An op with an open kernel that needs a person's word, and that nobody named.
+
+    It changed more than its types, its kernel would gain a type, or a test speaks against it.
+    """
 
     change: str
-    command: str
+    command: str | None
+    """Registers it. None with an `obstacle` or an `objection`."""
+    types_claimed: tuple[str, ...] = ()
+    obstacle: str = ""
+    """Why and where the edit would be refused even if the op were named."""
+    objection: str = ""
+    """The node test that speaks against the old kernel, as a clause."""
+    evidence: str = ""
+    """Of the experiment, if one ran. It names the runtime, which is this machine's."""
+
+    @property
+    def defer_command(self) -> str:
+        return f'integrate defer {self.label} --why "..."'
+
+    @property
+    def advice(self) -> str:
+        """For one without a `command`. It leads up to `defer_command`."""
+        if self.objection:
+            return f"It needs work, since {self.objection}. To merge without it:"
+        return f"It takes an edit by hand, since {self.obstacle}. To merge without it:"
+
+    def knowing(self, experiment: Experiment | None, objection: str) -> Self:
+        evidence = experiment.evidence if experiment and experiment.runtime_version else ""
+        command = None if objection else self.command
+        return self.model_copy(update={"evidence": evidence, "objection": objection, "command": command})
 
 
 class KernelsSummary(Summary):
@@ -80,7 +120,10 @@ class KernelsSummary(Summary):
 
     def for_reviewers(self) -> Iterator[Block]:
         for template, ops in (
-            ("Registered again with the same implementation and no type added: {}.", self.registered),
+            (
+                "Registered again with the same implementation and no type added: {}.",
+                [it for it in self.registered if not it.types_claimed],
+            ),
             (
                 "**Look closer** at {}, where more than the types changed.",
                 [it for it in self.registered if it.review],
@@ -88,6 +131,14 @@ class KernelsSummary(Summary):
         ):
             if labels := [*dict.fromkeys(op.label for op in ops)]:
                 yield phrase(template, names(labels, 60))
+        for label, types in {
+            op.label: op.types_claimed for op in self.registered if op.types_claimed
+        }.items():
+            yield phrase(
+                "Registered again, and now claims {} through a shared list: {}.", series(types), code(label)
+            )
+        for warning in objection_warnings(self.registered):
+            yield phrase("**Warning:** {}", prose(warning, 400))
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
         return self.without_ops(work_of(others).replaced.keys())
@@ -108,9 +159,10 @@ class KernelsSummary(Summary):
             )
         if labels := [*dict.fromkeys(op.label for op in self.left_alone)]:
             title = f"{counted(len(labels), 'kernel')} to judge"
-            step = phrase(
-                "If the old kernel can serve the new version: {}", command_line(self.left_alone[0].command)
-            )
+            if command := next((op.command for op in self.left_alone if op.command), None):
+                step = phrase("If the old kernel can serve the new version: {}", command_line(command))
+            else:
+                step = phrase("Write the kernel, or {}", command_line(self.left_alone[0].defer_command))
             problem = phrase("**{}:** {}", title, names(labels, 4))
             yield Task("left-alone", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
@@ -122,18 +174,24 @@ class KernelsSummary(Summary):
         table = Table(("Op", "Provider", Column("Why", "below"), Column("Where", "below")), manual)
         yield Section("Left to a person, since no edit was safe", [table], len(self.manual))
         waiting = [
-            (code(op.label), op.provider, prose(op.change, 300), code(op.command))
+            (code(op.label), op.provider, prose(op.change, 300), prose(op.evidence, 500), _what_next(op))
             for op in view.take(self.left_alone, Priority.WORK, "changed op")
         ]
-        how = Column("If the kernel can serve it", "below", "if the kernel can serve it: ")
-        table = Table(("Op", "Provider", Column("What changed", "below"), how), waiting)
-        yield Section("Left alone, since more than their types changed", [table], len(self.left_alone))
+        columns = (Column(title, "below") for title in ("What changed", "Its node tests", "What to do"))
+        table = Table(("Op", "Provider", *columns), waiting)
+        yield Section("Left alone, since each needs a decision", [table], len(self.left_alone))
         # An op's changed sentences are the same for every provider, so they are shown once.
         shown: set[str] = set()
         for provider in dict.fromkeys(op.provider for op in self.registered):
             ops = [op for op in self.registered if op.provider == provider]
             yield _registered(provider, ops, frozenset(shown), view)
             shown.update(op.label for op in ops)
+
+
+def _what_next(op: LeftAlone) -> Text:
+    if op.command:
+        return phrase("if the kernel can serve it: {}", code(op.command))
+    return phrase("{} {}", prose(op.advice, 500), code(op.defer_command))
 
 
 def _registered(provider: str, ops: Sequence[Registered], shown: Set[str], view: View) -> Section:
@@ -155,7 +213,9 @@ def _registered(provider: str, ops: Sequence[Registered], shown: Set[str], view:
         if op.label not in shown:
             blocks.append(Excerpt(op.description_change, "diff", view.limits.get(Priority.LOG_LINES)))
         blocks.append(Bullets([prose(note, 300) for note in op.notes]))
-    title = f"{counted(len(ops), 'op')} re-registered on {provider}, with no type added"
+    title = f"{counted(len(ops), 'op')} re-registered on {provider}"
+    if not any(op.types_claimed for op in ops):
+        title += ", with no type added"
     if to_review:
         title += f", {len(to_review):,} of them to review"
     return Section(title, blocks, folded=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from orchestrator.errors import UsageError
 from orchestrator.kernels.history import Earlier, registered_before
+from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
 from orchestrator.project import Project
@@ -17,7 +18,13 @@ from orchestrator.upstream.schemas import Schema, Schemas, read_schemas
 
 
 def plan_named(
-    project: Project, scope: Scope, providers: Sequence[str], typed: Sequence[str], *, backlog: bool
+    project: Project,
+    scope: Scope,
+    providers: Sequence[str],
+    typed: Sequence[str],
+    judge: Judge,
+    *,
+    backlog: bool,
 ) -> KernelsPlan:
     """The plan for a command line. Its warnings say why a named op needed nothing."""
     playbook, upstream, branch = project.playbook, project.upstream, scope.branch
@@ -29,6 +36,7 @@ def plan_named(
         playbook, scope.start, upstream, scope.old, scope.new,
         release=branch.release, providers=providers, backlog=backlog,
         named=[schema.label for schema in named], earlier=registered_before(branch, scope.start.commit),
+        judge=judge,
     )  # fmt: skip
     if not named or not plan.scanned:
         return plan

@@ -52,7 +52,8 @@ class OldKernels:
         experiments = {}
         for setup in setups:
             old_faults = failed[setup.label] if setup.means_the_same else failed[setup.label] & failed_before
-            experiments[setup.label] = self._experiment(setup.label, trials[setup.label], old_faults)
+            experiment = self._experiment(setup.label, trials[setup.label], old_faults)
+            experiments[setup.label] = experiment.model_copy(update={"is_substitute": data.is_substitute})
         return experiments
 
     @cached_property
@@ -126,5 +127,5 @@ class OldKernels:
             new_type=tuple(by_outcome[Outcome.NEW_TYPE]),
             no_evidence=tuple(by_outcome[Outcome.NO_EVIDENCE]),
             old_faults=tuple(sorted(old_faults)),
-            first_failure=f"{against[0]} {clip(trials[against[0]].reason, 160)}" if against else "",
+            first_failure=clip(trials[against[0]].reason, 160) if against else "",
         )

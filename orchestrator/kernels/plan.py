@@ -11,8 +11,16 @@ from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
 from orchestrator.kernels.history import Earlier, commit_message, registered_before
+from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.lists import ListEdits, extended, plan_lists, with_new_ranges
-from orchestrator.kernels.model import KernelsSummary, LeftAlone, Manual, ProviderOp, Registered
+from orchestrator.kernels.model import (
+    KernelsSummary,
+    LeftAlone,
+    Manual,
+    ProviderOp,
+    Registered,
+    objection_warnings,
+)
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
 from orchestrator.kernels.rounds import reregister_all
@@ -27,6 +35,7 @@ from orchestrator.steps.protocol import Planned
 from orchestrator.steps.work import Todo
 from orchestrator.upstream.definitions import REGENERATE_DOCS, find_stale_docs
 from orchestrator.upstream.refs import OnnxCommit, describe
+from orchestrator.upstream.schema_diff import compare
 from orchestrator.upstream.schemas import Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
 from orchestrator.words import listing, series
@@ -57,11 +66,12 @@ def plan_kernels(
     backlog: bool = False,
     named: Iterable[str] = (),
     earlier: Earlier | None = None,
+    judge: Judge | None = None,
 ) -> KernelsPlan:
     """`providers` defaults to the playbook's first. The `named` labels are done whatever changed in them."""
     rules, ops = playbook.table(KernelRules), playbook.table(OpsRules)
     asked = dict.fromkeys(providers) or chosen_providers(playbook, ())
-    named = set(named)
+    named, judge = set(named), judge or Judge()
     scanned = tuple(name for name in asked if _has_table(playbook, snapshot, name))
     if not scanned or (old.commit == new.commit and not backlog and not named):
         return KernelsPlan(Changeset(snapshot), KernelsSummary(), scanned)
@@ -87,7 +97,7 @@ def plan_kernels(
     left_alone: list[LeftAlone] = []
     for name in scanned:
         table, before = kernel_table(playbook, snapshot, name), earlier.get(name, {})
-        outcome = reregister_all(workspace, files, playbook, name, table, steps, before, named)
+        outcome = reregister_all(workspace, files, playbook, name, table, steps, before, named, judge)
         lists = ListEdits()
         # Optimizers run for every provider, and rely on the one that runs whatever the others cannot.
         if outcome.done and name == ops.fallback_provider:
@@ -96,7 +106,8 @@ def plan_kernels(
         files |= {**outcome.files, **extended(workspace, lists.extensions, rules.line_width), **docs}
         registered += [_registered(step, name, result, lists) for step, result in done.items()]
         manual += [_manual(step, name, unsafe) for step, unsafe in outcome.refused.items()]
-        left_alone += [_left_alone(step, name, schemas, playbook) for step in outcome.left_alone]
+        for step, if_named in outcome.left_alone.items():
+            left_alone.append(_left_alone(step, name, if_named, schemas, playbook))
         if before:
             candidates = op_updates(known[old.commit], schemas, backlog=False, also=before)
             commits = {step: before[step.label] for step in candidates if step.label in before}
@@ -104,7 +115,12 @@ def plan_kernels(
                 manual.append(_manual(step, name, unsafe))
 
     contents = workspace.encoded(files)
-    warnings = []
+    decided = [op.label for op in registered if op.label in named]
+    tried = judge.experiments([*decided, *(op.label for op in left_alone)])
+    objections = {**judge.recorded, **{label: it.objection for label, it in tried.items() if it.against}}
+    registered = [op.despite(objections.get(op.label, "")) for op in registered]
+    left_alone = [op.knowing(tried.get(op.label), objections.get(op.label, "")) for op in left_alone]
+    warnings = objection_warnings(registered)
     if stale := find_stale_docs(upstream, new.commit, schemas):
         warnings.append(f"More kernels may be due, because {stale.describe()}. {REGENERATE_DOCS}")
     summary = KernelsSummary(
@@ -119,7 +135,8 @@ def plan_kernels(
             and (not follow_up.if_exists or snapshot.glob(*follow_up.if_exists))
         ),
     )
-    message = commit_message(summary, release, new, named) if contents else ""
+    reworded = {step.label for step in steps if step.description_change and not step.change}
+    message = commit_message(summary, release, new, named, reworded) if contents else ""
     return KernelsPlan(Changeset(snapshot, message, contents), summary, scanned, tuple(sorted(named)))
 
 
@@ -160,6 +177,10 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
 
 def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
     notes = list(done.notes)
+    if done.types.claimed:
+        notes.insert(
+            0, f"The kernel now claims {series(done.types.claimed)}, through a shared list of types."
+        )
     if done.types_dropped:
         dropped = series(done.types_dropped)
         notes.insert(
@@ -168,7 +189,8 @@ def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> 
     return Registered(
         **step.on(provider),
         previous_version=step.previous,
-        types_to_add=done.types_to_add,
+        types_to_add=done.types.to_add,
+        types_claimed=done.types.claimed,
         types_dropped=done.types_dropped,
         review=bool(step.change or step.description_change),
         change=step.change,
@@ -183,10 +205,18 @@ def _manual(step: OpUpdate, provider: str, unsafe: UnsafeEdit) -> Manual:
     return Manual(**step.on(provider), reason=unsafe.reason, file=place.path, line=place.line)
 
 
-def _left_alone(step: OpUpdate, provider: str, schemas: Schemas, playbook: Playbook) -> LeftAlone:
+def _left_alone(
+    step: OpUpdate, provider: str, if_named: Done | UnsafeEdit, schemas: Schemas, playbook: Playbook
+) -> LeftAlone:
+    if isinstance(if_named, UnsafeEdit):
+        obstacle = f"{if_named.reason.rstrip('.')}, at {if_named.location}"
+        return LeftAlone(**step.on(provider), change=step.change, obstacle=obstacle, command=None)
+    changes = [step.change or compare(step.before, step.after).summary]
+    if claimed := if_named.types.claimed:
+        changes.append(f"the kernel uses a shared list of types, so it would also claim {series(claimed)}")
     # The bare name would also approve later versions, whose changes the person has not been shown.
     is_newest = schemas.history(step.domain, step.name)[-1].version == step.version
     command = f"integrate kernels --op {step.name if is_newest else step.label}"
     if (provider,) != chosen_providers(playbook, ()):
         command += f" --provider {provider}"
-    return LeftAlone(**step.on(provider), change=step.change, command=command)
+    return LeftAlone(**step.on(provider), change="; ".join(changes), types_claimed=claimed, command=command)

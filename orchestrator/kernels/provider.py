@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.cpp.registrations import Definition, Listing, Symbol, is_defining_macro, versioned
 from orchestrator.cpp.type_lists import TypeLists
@@ -12,7 +12,7 @@ from orchestrator.kernels.factories import closing_factory, split_calls
 from orchestrator.kernels.fit import review_fit
 from orchestrator.kernels.linking import expected_after, matches_expected, require_links
 from orchestrator.kernels.opset_checks import review_kernel
-from orchestrator.kernels.supported_types import types_to_add, unconstrained, variants_to_drop
+from orchestrator.kernels.supported_types import NewTypes, new_types, unconstrained, variants_to_drop
 from orchestrator.kernels.tables import relist
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
@@ -25,7 +25,7 @@ from orchestrator.words import series
 
 @dataclass(frozen=True)
 class Done:
-    types_to_add: tuple[str, ...]
+    types: NewTypes
     notes: tuple[str, ...]
     paths: frozenset[str]
     dropped: Mapping[Symbol, frozenset[str]]
@@ -41,7 +41,8 @@ class Outcome:
     files: Files
     done: Mapping[OpUpdate, Done]
     refused: Mapping[OpUpdate, UnsafeEdit]
-    left_alone: Sequence[OpUpdate] = ()
+    left_alone: Mapping[OpUpdate, Done | UnsafeEdit] = field(default_factory=dict)
+    """Those that wait for a person's word, each with what would come of naming it."""
 
 
 class ProviderEditor:
@@ -122,13 +123,13 @@ class ProviderEditor:
             served |= {definition: lists for definition in definitions if definition.symbol in listed}
         notes += review_fit(update, list(served), own.definitions)
         dropped = variants_to_drop(update, served, self._shared_types, self._own_types)
-        to_add = types_to_add(update, served, self._shared_types)
+        types = new_types(update, served, self._shared_types)
         for variable in unconstrained(update, served):
             notes.append(
                 f"The kernel puts no limit on {variable}, so it is also given that variable's new types."
             )
 
-        remark = _remark(update, to_add)
+        remark = _remark(update, types)
         edited = {}
         for path, definitions in by_file.items():
             if definitions[0].factory:
@@ -139,7 +140,7 @@ class ProviderEditor:
                 newly_used = edited[path].registering_macros - files[path].registering_macros
                 self._require_macros(filter(is_defining_macro, newly_used), definitions[0])
         paths = frozenset({*edited, *(listing.file.path for listing in listings)})
-        return {**files, **edited}, Done(to_add, tuple(dict.fromkeys(notes)), paths, dropped)
+        return {**files, **edited}, Done(types, tuple(dict.fromkeys(notes)), paths, dropped)
 
     def _require_editable(self, listings: Iterable[Listing]) -> None:
         for listing in listings:
@@ -195,13 +196,15 @@ class ProviderEditor:
         return None
 
 
-def _remark(update: OpUpdate, to_add: Sequence[str]) -> str:
+def _remark(update: OpUpdate, types: NewTypes) -> str:
     """The comment above the new definition."""
     to_do = []
     if update.change:
         to_do.append(f"Review this kernel for opset {update.version}: {update.change}.")
-    if to_add:
-        to_do.append(f"Add support for {series(to_add)}, new in opset {update.version}.")
+    if types.claimed:
+        to_do.append(f"Test {series(types.claimed)}, new in opset {update.version} and in the shared list.")
+    if types.to_add:
+        to_do.append(f"Add support for {series(types.to_add)}, new in opset {update.version}.")
     if to_do:
         return f"TODO: {' '.join(to_do)}"
     return f"Opset {update.version} added only types that this kernel already has."

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.named_ops import plan_named
 from orchestrator.kernels.plan import KernelsPlan, chosen_providers, configured_providers
 from orchestrator.project import Project
 from orchestrator.steps.scope import Scope, choose_scope
+from orchestrator.upstream.cases.interpreter import Interpreter
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,10 @@ class KernelsRequest:
     ops: Sequence[str] = ()
     """As they were typed. They are registered although more than their types changed."""
     backlog: bool = False
+    python: str | None = None
+    """The interpreter whose onnxruntime runs the experiments. Default: the tool's own."""
+    asked: bool = False
+    """Even the tests of a pull request or fork may run, as `may_run` means it."""
 
     @property
     def is_a_decision(self) -> bool:
@@ -45,5 +51,9 @@ def plan_request(project: Project, request: KernelsRequest) -> KernelsChange:
     else:
         providers = configured_providers(project)
     scope = choose_scope(project, request.ref, request.from_ref)
-    plan = plan_named(project, scope, providers, request.ops, backlog=request.backlog)
+    Interpreter.named(request.python, "--python")  # a mistake shows even if nothing is to be tried
+    judge = Judge.on_this_machine(
+        project, scope.branch, scope.start, scope.old, scope.new, request.python, asked=request.asked
+    )
+    plan = plan_named(project, scope, providers, request.ops, judge, backlog=request.backlog)
     return KernelsChange(request, scope, providers, plan)

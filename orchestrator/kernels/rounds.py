@@ -1,14 +1,19 @@
 """Chooses the updates that one provider still lacks, and applies them opset by opset."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from orchestrator.branch import Commit
 from orchestrator.cpp.workspace import Files, Workspace
+from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
 from orchestrator.runtime.tables import Kernel, parse_table
+
+_Apply = Callable[[Files, Sequence[OpUpdate]], Outcome]
 
 
 def reregister_all(
@@ -20,10 +25,11 @@ def reregister_all(
     updates: Sequence[OpUpdate],
     earlier: Mapping[str, Commit],
     named: Container[str],
+    judge: Judge,
 ) -> Outcome:
     """`updates` are in the order of their versions. `earlier` is what the tool has done on this branch.
 
-    An op stops at the first version that changed more than its types, unless that one is `named`.
+    An op stops at the first version that needs a person's word, unless that one is `named`.
     """
     rules, domains = playbook.kernels.providers[provider], playbook.ops.domains
     # The open entries of each version that has no kernel. There are none yet where an update follows another.
@@ -32,10 +38,8 @@ def reregister_all(
         kernels = [kernel for kernel in table if (kernel.domain, kernel.name) == (update.domain, update.name)]
         if not any(kernel.serves(update.version) for kernel in kernels):
             gaps[update] = _open_at(kernels, update.previous)
-    needs_naming = {update for update in gaps if update.change and update.label not in named}
-    can_start = [update for update, opened in gaps.items() if opened]
-    if needs_naming.issuperset(can_start):
-        return Outcome({}, {}, {}, can_start)
+    if not any(gaps.values()):
+        return Outcome({}, {}, {})
     layout_table: list[Kernel] = []
     for file in workspace.read(rules.layout_tables).values():
         layout_table += parse_table(file, domains).kernels
@@ -45,7 +49,7 @@ def reregister_all(
         code = editor.build.code_of(files, update.domain, update.name).open_at(update.previous)
         if len(code.entries) < len(gaps[update]):
             return _unreadable_entry(gaps[update], files, domains)
-        if update.label in earlier and update.label not in named:
+        if update.label in earlier and update.label not in named and not update.change:
             reason = (
                 f"it was re-registered in {earlier[update.label].id[:10]} and a person has taken that back"
             )
@@ -57,23 +61,63 @@ def reregister_all(
         outcome = editor.reregister(files, [update for update in due if update not in skipped])
         return Outcome(outcome.files, outcome.done, {**skipped, **outcome.refused})
 
-    files: Files = {**editor.files, **edited}
+    outcome = _in_rounds({**editor.files, **edited}, gaps, apply, partial(_needing_a_word, named, judge))
+    return _with_current_lines(outcome, apply) if outcome.done else outcome
+
+
+def _in_rounds(
+    files: Files,
+    gaps: Mapping[OpUpdate, Sequence[Kernel]],
+    apply: _Apply,
+    needing_a_word: Callable[[Outcome], Mapping[OpUpdate, Done | UnsafeEdit]],
+) -> Outcome:
     done: dict[OpUpdate, Done] = {}
     refused: dict[OpUpdate, UnsafeEdit] = {}
-    left_alone: list[OpUpdate] = []
+    left_alone: dict[OpUpdate, Done | UnsafeEdit] = {}
     for _, same_version in groupby(gaps, lambda update: update.version):
         reached = {update.after.key for update in done}
         due = [update for update in same_version if gaps[update] or update.before.key in reached]
-        left_alone += [update for update in due if update in needs_naming]
-        outcome = apply(files, [update for update in due if update not in needs_naming])
+        # All are tried, so that nobody is told to name an op that would then be refused.
+        outcome = apply(files, due)
+        left_alone.update(needing_a_word(outcome))
+        if not left_alone.keys().isdisjoint([*outcome.done, *outcome.refused]):
+            outcome = apply(files, [update for update in due if update not in left_alone])
         files = outcome.files
         done.update(outcome.done)
         refused.update(outcome.refused)
-    if done:
-        # The edits have moved lines. Ask again, so that each refusal names its line in the new files.
-        for update in refused:
-            refused[update] = apply(files, [update]).refused.get(update, refused[update])
     return Outcome(files, done, refused, left_alone)
+
+
+def _needing_a_word(named: Container[str], judge: Judge, tried: Outcome) -> dict[OpUpdate, Done | UnsafeEdit]:
+    results: dict[OpUpdate, Done | UnsafeEdit] = {**tried.done, **tried.refused}
+    waiting = {update for update in results if _needs_naming(update, named)}
+    may_claim = named if judge.may_claim is None else judge.may_claim
+    reworded = {}
+    for update, done in tried.done.items():
+        if done.types.claimed and update.label not in may_claim:
+            waiting.add(update)
+        elif update.description_change and update not in waiting and update.label not in named:
+            reworded[update.label] = update
+    waiting.update(reworded[label] for label in judge.holds_back([*reworded]))
+    return {update: result for update, result in results.items() if update in waiting}
+
+
+def _needs_naming(update: OpUpdate, named: Container[str]) -> bool:
+    return bool(update.change) and update.label not in named
+
+
+def _with_current_lines(outcome: Outcome, apply: _Apply) -> Outcome:
+    """The edits have moved lines. Asks again, so that each refusal names its line in the new files."""
+
+    def again(update: OpUpdate, unsafe: UnsafeEdit) -> UnsafeEdit:
+        return apply(outcome.files, [update]).refused.get(update, unsafe)
+
+    refused = {update: again(update, unsafe) for update, unsafe in outcome.refused.items()}
+    left_alone = {
+        update: again(update, result) if isinstance(result, UnsafeEdit) else result
+        for update, result in outcome.left_alone.items()
+    }
+    return replace(outcome, refused=refused, left_alone=left_alone)
 
 
 def _open_at(kernels: Sequence[Kernel], version: int) -> list[Kernel]:

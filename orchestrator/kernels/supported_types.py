@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from orchestrator.cpp.registrations import Definition, Symbol
 from orchestrator.cpp.type_lists import TypeLists, takes_type, types_named
@@ -11,10 +12,15 @@ from orchestrator.upstream.type_names import element_of, type_names
 _MOST_NAMED = 4
 
 
-def types_to_add(
-    update: OpUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists
-) -> tuple[str, ...]:
-    """The new types that the kernels lack. Refuses one that would gain a type through a shared list."""
+class NewTypes(NamedTuple):
+    to_add: tuple[str, ...]
+    """Those that the kernels lack."""
+    claimed: tuple[str, ...]
+    """Those that a copy gains through a shared list, although nobody chose them for this kernel."""
+
+
+def new_types(update: OpUpdate, opened: Mapping[Definition, TypeLists], shared: TypeLists) -> NewTypes:
+    claimed: set[tuple[str, str]] = set()
     supported: set[tuple[str, str]] = set()
     for definition, local in opened.items():
         inherited = []
@@ -30,20 +36,11 @@ def types_to_add(
             inherited += [(variable, type_) for type_ in with_shared - own]
             tensors_excluded |= set(added) - with_shared
         # No sequence of a type can exist while the kernel's tensors exclude that type.
-        claimed = sorted(
-            (variable, type_) for variable, type_ in inherited if not _contains_any(type_, tensors_excluded)
-        )
-        if claimed:
-            variables, types = zip(*claimed, strict=True)
-            reason = (
-                f"the constraint {variables[0]} uses a shared list of types, "
-                f"so a new registration would also claim {type_names(types)}"
-            )
-            raise UnsafeEdit(reason, definition.location)
+        claimed |= {pair for pair in inherited if not _contains_any(pair[1], tensors_excluded)}
     to_add = set()
     for variable, added in update.types_added.items():
-        to_add |= {type_ for type_ in added if (variable, type_) not in supported}
-    return _short_names(to_add)
+        to_add |= {type_ for type_ in added if (variable, type_) not in supported | claimed}
+    return NewTypes(_short_names(to_add), _short_names({type_ for _, type_ in claimed}))
 
 
 def variants_to_drop(

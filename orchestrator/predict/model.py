@@ -1,10 +1,11 @@
 """What is expected to fail. A prediction is no evidence, so it holds nothing up."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
-from orchestrator.blocks.text import code, command_line, lines, names, phrase, prose
+from orchestrator.blocks.text import Text, code, command_line, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
@@ -18,6 +19,7 @@ from orchestrator.words import counted
 NO_FILTERS = "the playbook names no file of test filters"
 """Then no prediction is expected, and only the JSON says so."""
 _NAMED = 3
+_MEND_OR_SKIP = "Mend the kernel, or skip the tests."
 
 
 class MissingKernel(Value):
@@ -75,6 +77,8 @@ class Prediction(Summary):
     """Those with the most tests first."""
     failing: tuple[FailingTest, ...] = ()
     """The rest of `tests`."""
+    tried_on: str | None = None
+    """The version of this machine's onnxruntime, if the new and changed tests were run on it."""
     uncovered: tuple[str, ...] = ()
     """Labels of the changed ops that have no node test which the project's filters let run."""
     is_substitute: bool = False
@@ -82,6 +86,10 @@ class Prediction(Summary):
     unseen: tuple[str, ...] = ()
     """Labels of the changed ops of which such a substitute has no test. They are not in `uncovered`."""
     files: tuple[StaleFile, ...] = ()
+
+    @property
+    def without_a_kernel(self) -> int:
+        return len(self.tests) - len(self.failing)
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
         kernels = tuple(_with_advice(kernel, others) for kernel in self.kernels)
@@ -91,20 +99,27 @@ class Prediction(Summary):
     def work(self) -> Iterator[WorkItem]:
         if not self.not_predicted:
             yield Untested((*self.uncovered, *self.unseen))
+        title = f"{counted(len(self.tests), 'node test')} expected to fail"
         if self.kernels:
-            title, first = f"{counted(len(self.tests), 'node test')} expected to fail", self.kernels[0]
+            first = self.kernels[0]
+            lead = f"{self.without_a_kernel:,} of them with" if self.failing else "with"
             problem = phrase(
-                "**{}**, with no kernel for {}", title, names([it.label for it in self.kernels], 4)
+                "**{}**, {} no kernel for {}", title, lead, names([it.label for it in self.kernels], 4)
             )
             step = phrase(
                 "Start with {}" if first.command else "Write the kernel, or {}",
                 command_line(first.command or first.defer_command),
             )
             yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+            # A failure on a released runtime is no such proof: the branch's build may pass.
             yield Doubt(
-                f"{counted(len(self.tests), 'node test')} cannot have passed, with no kernel",
+                f"{counted(self.without_a_kernel, 'node test')} cannot have passed, with no kernel",
                 "Give those tests a kernel, or skip them with `integrate defer`.",
             )
+        elif self.failing:
+            labels = list(dict.fromkeys(it.label for it in self.failing))
+            problem = phrase("**{}**, on the kernels of {}", title, names(labels, 4))
+            yield Task("expected-failure", title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:
@@ -115,17 +130,26 @@ class Prediction(Summary):
                 "**Incomplete:** only the node tests of another commit of onnx could be built.{} "
                 "Of those that the project runs, {} of {} will lack a kernel, and more of this commit's may.",
                 unseen,
-                f"{len(self.tests):,}",
+                f"{self.without_a_kernel:,}",
                 f"{self.checked:,}",
             )
         elif not self.not_predicted:
+            lacking = f"{self.without_a_kernel:,}" if self.without_a_kernel else "none"
             yield (
                 f"Of the {counted(self.checked, 'node test')} that the project runs, "
-                f"{f'{len(self.tests):,}' if self.tests else 'none'} will lack a kernel. "
-                "This is read from the source, so it says nothing of results."
+                f"{lacking} will lack a kernel. This is read from the source, so it says nothing of results."
             )
         for kernel in view.take(self.kernels, Priority.CAUSES, "missing kernel"):
             yield from _kernel_blocks(kernel)
+        if self.failing:
+            yield phrase(
+                "Of the new and changed tests that have a kernel, {} failed on onnxruntime {}. {}",
+                f"{len(self.failing):,}",
+                self.tried_on or "",
+                _MEND_OR_SKIP,
+            )
+            groups = [list(tests) for _, tests in groupby(self.failing, lambda it: it.label)]
+            yield Bullets([_failing_op(tests) for tests in view.take(groups, Priority.CAUSES, "failing op")])
         if self.uncovered:
             yield phrase("The project runs no node test of these changed ops: {}.", names(self.uncovered, 20))
         files = view.take(self.files, Priority.WORK, "generated file")
@@ -145,6 +169,9 @@ def _with_advice(kernel: MissingKernel, others: Mapping[str, Summary]) -> Missin
         for op in edits.manual:
             if (op.label, op.provider) == (kernel.label, kernel.provider):
                 return kernel.advising(f"Register it by hand at {op.location}, or merge without it:")
+        for waiting in edits.left_alone:
+            if (waiting.label, waiting.provider) == (kernel.label, kernel.provider) and not waiting.command:
+                return kernel.advising(waiting.advice)
     return kernel
 
 
@@ -155,9 +182,19 @@ def _stale_files(generated: Summary | None) -> Iterator[StaleFile]:
                 yield StaleFile(path=file.path, reason=file.reason, command=GENERATE if file.stale else None)
 
 
+def _failing_op(tests: Sequence[FailingTest]) -> Text:
+    first = next((it for it in tests if it.is_wrong_value), tests[0])
+    count = counted(len(tests), "test")
+    if wrong := sum(it.is_wrong_value for it in tests):
+        count += f", {wrong:,} with wrong values"
+    head = phrase("{}, **{}**: {}.", code(first.label), count, names([it.test for it in tests], _NAMED))
+    return lines([head, phrase("{}: {}.", code(first.test), prose(first.reason, 300))])
+
+
 def _kernel_blocks(kernel: MissingKernel) -> Iterator[Block]:
     count = counted(len(kernel.tests), "test")
     through = phrase("Needed by the function body of {}.", names(kernel.through, 6)) if kernel.through else ""
     head = phrase("{}, **{}**: {}.", code(kernel.label), count, prose(kernel.reason, 400))
-    yield Bullets([lines([head, through, phrase("Fails {}.", names(kernel.tests, _NAMED)), kernel.advice])])
+    advice = prose(kernel.advice, 600)
+    yield Bullets([lines([head, through, phrase("Fails {}.", names(kernel.tests, _NAMED)), advice])])
     yield Excerpt("\n".join(filter(None, (kernel.command, kernel.defer_command))))

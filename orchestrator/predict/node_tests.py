@@ -49,6 +49,8 @@ class NodeTests:
     tree: Snapshot
     upstream: Upstream
     onnx: OnnxCommit
+    python: str | None = None
+    """The interpreter whose onnxruntime tries the new and changed tests. Default: the tool's own."""
 
     @cached_property
     def filter_file(self) -> Document | None:

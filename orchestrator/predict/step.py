@@ -1,4 +1,4 @@
-"""The step that says which node tests no kernel can run. It commits nothing."""
+"""The step that says which node tests will fail. It commits nothing."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.ops.analysis import Survey
 from orchestrator.ops.registry import Registry
-from orchestrator.predict.model import MissingKernel, Prediction
+from orchestrator.predict.model import FailingTest, MissingKernel, Prediction
 from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context, Planned, Step
 from orchestrator.upstream.refs import OnnxCommit
@@ -55,11 +55,12 @@ class PredictStep(Step):
 
 def _predict_at(context: Context, tree: Snapshot) -> Prediction:
     project = context.project
-    return predict(NodeTests(project.playbook, tree, project.upstream, context.new), context.old)
+    tests = NodeTests(project.playbook, tree, project.upstream, context.new)
+    return predict(tests, context.old, project.state_of(context.branch, tree.commit).fork)
 
 
-def predict(tests: NodeTests, before: OnnxCommit | None = None) -> Prediction:
-    """`before` is the onnx from before the bump, which tells the changed ops."""
+def predict(tests: NodeTests, before: OnnxCommit | None = None, fork: Snapshot | None = None) -> Prediction:
+    """`before` is the onnx from before the bump, and `fork` the project. With both, tests are also run."""
     if reason := tests.why_unknown():
         return Prediction(not_predicted=reason)
     run = tests.run_under(tests.filters)
@@ -72,9 +73,17 @@ def predict(tests: NodeTests, before: OnnxCommit | None = None) -> Prediction:
     kernels.sort(key=lambda kernel: (-len(kernel.tests), kernel.label))
     uncovered = tests.uncovered(run, before) if before else []
     unseen = tests.uncovered(tests.names, before) if before and tests.data.is_substitute else []
+    tried_on: str | None = None
+    failing: Sequence[FailingTest] = ()
+    if before and fork and before.commit != tests.onnx.commit:
+        from orchestrator.predict.failing import find_failing  # it imports onnx
+
+        tried_on, failing = find_failing(tests, {*run} - gaps.keys(), before, fork)
     return Prediction(
         checked=len(run),
-        tests=tuple(sorted(gaps)),
+        tests=tuple(sorted([*gaps, *(it.test for it in failing)])),
+        tried_on=tried_on,
+        failing=tuple(sorted(failing, key=lambda it: (it.label, it.test))),
         kernels=tuple(kernels),
         uncovered=tuple(label for label in uncovered if label not in unseen),
         is_substitute=tests.data.is_substitute,

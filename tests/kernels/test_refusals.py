@@ -3,6 +3,7 @@
 import pytest
 
 from tests.kernels.runtime import CPU, FLOAT, OPTIMIZER, TABLE, class_name, cpu_kernels, kernel, labels, table
+from tests.refresh.helpers import on_main, refresh
 
 PAD = f"{CPU}/pad.cc"
 OPEN, FLATTEN = class_name("Pad", 19), class_name("Flatten", 13)
@@ -102,23 +103,6 @@ CASES = {
         PAD,
         "switch",
     ),
-    "a shared list that holds a new type": (
-        {PAD: kernel("Pad", 19, constrained(T="DataTypeImpl::AllNewer()")), **SHARED_LISTS},
-        "would also claim int4",
-        PAD,
-        "ONNX",
-    ),
-    "the same, through type control": (
-        {
-            PAD: "ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0, lists::Newer);\n"
-            "using Enabled = ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0);\n"
-            + kernel("Pad", 19, constrained(T="FromTypeList<Enabled>()")),
-            **SHARED_LISTS,
-        },
-        "would also claim int4",
-        PAD,
-        "ONNX",
-    ),
     "a use outside the table": (
         {f"{CPU}/other.cc": f"auto info = BuildKernelCreateInfo<{OPEN}>();\n"},
         "also used outside a table",
@@ -164,6 +148,53 @@ def test_the_op_is_left_whole_and_the_others_are_done(runtime, files, reason, pa
     assert on_the_line in checkout.read(path).splitlines()[left["line"] - 1]
     changed = [line for line in checkout.git("show", "--format=").splitlines() if line[0] in "+-"]
     assert not [line for line in changed if "Pad" in line]
+
+
+SHARING = kernel("Pad", 19, constrained(T="DataTypeImpl::AllNewer()"))
+THROUGH_TYPE_CONTROL = (
+    "ORT_SPECIFY_OP_KERNEL_ARG_DEFAULT_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0, lists::Newer);\n"
+    "using Enabled = ORT_OP_KERNEL_ARG_ENABLED_TYPE_LIST(kCpu, kD, Pad, 19, Input, 0);\n"
+    + kernel("Pad", 19, constrained(T="FromTypeList<Enabled>()"))
+)
+
+
+@pytest.mark.parametrize("source", [SHARING, THROUGH_TYPE_CONTROL], ids=["directly", "through type control"])
+def test_a_shared_list_that_holds_a_new_type_is_a_decision(runtime, source):
+    checkout = runtime({**cpu_kernels(Flatten=13, Pad=19), PAD: source, **SHARED_LISTS})
+
+    plain = checkout.kernels("1.16.0")
+    untouched = checkout.read(PAD)
+    [named] = checkout.kernels("1.16.0", "--op", "Pad-21")["registered"]
+
+    [left] = plain["left_alone"]
+    assert (labels(plain["registered"]), plain["manual"], untouched) == (["Flatten-21"], [], source)
+    assert left["types_claimed"] == named["types_claimed"] == ["int4"]
+    assert "int4" not in named["types_to_add"]
+    assert "now claims: int4" in checkout.git("log", "-1", "--format=%b")
+
+
+def test_a_refresh_does_not_let_a_kernel_claim_a_type_that_nobody_chose(runtime):
+    checkout = runtime({**cpu_kernels(Pad=19), **SHARED_LISTS})
+    checkout.run("bump", "1.16.0")
+    checkout.kernels()
+    on_main(checkout, {PAD: SHARING})
+
+    assert "now claim int4" in str(refresh(checkout, expect=1)["reasons"])
+
+
+def test_no_command_is_offered_that_would_be_refused(runtime):
+    checkout = runtime(
+        {**cpu_kernels(Cast=23), f"{CPU}/cast.cc": kernel("Cast", 23) + "bool a = opset_ == 23;\n"}, "1.18.0"
+    )
+    checkout.run("bump", "1.19.0")
+
+    [left] = checkout.kernels()["left_alone"]
+    named = checkout.run("kernels", "--op", "Cast").stdout
+
+    assert left["command"] is None
+    assert f"{CPU}/cast.cc" in left["obstacle"]
+    assert "--op" not in named
+    assert "integrate defer Cast-24" in named
 
 
 def test_a_test_of_the_opset_that_may_be_for_another_op_is_shown_to_the_reviewer(runtime):

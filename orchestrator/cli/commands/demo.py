@@ -77,7 +77,7 @@ def _decisions(report: "Report") -> Iterator[str]:
     from orchestrator.predict.model import Prediction
 
     if isinstance(edits := report.summaries.get("kernels"), KernelsSummary):
-        yield from (op.command for op in edits.left_alone[:1])
+        yield from [op.command for op in edits.left_alone if op.command][:1]
     if isinstance(prediction := report.summaries.get("predict"), Prediction):
         new = [kernel.label for kernel in prediction.kernels if not kernel.command]
         yield from (f'integrate defer {label} --why "No kernel yet"' for label in new[:1])

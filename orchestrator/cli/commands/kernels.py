@@ -1,6 +1,6 @@
 """`integrate kernels [REF]`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,6 +25,10 @@ Ops = Annotated[
         "--op", metavar="NAME", help="Also this op, though more than its types changed. May be repeated."
     ),
 ]
+Python = Annotated[
+    str | None,
+    typer.Option("--python", metavar="PATH", help="The interpreter whose onnxruntime tries the old kernels."),
+]
 Backlog = Annotated[
     bool, typer.Option("--backlog", help="Also take in the types-only gaps that older bumps left.")
 ]
@@ -42,12 +46,15 @@ def kernels(
     providers: Providers = None,
     backlog: Backlog = False,
     ops: Ops = None,
+    python: Python = None,
 ) -> Result:
     """Re-register kernels for ops that only gained types, or that you name, as a commit."""
     from orchestrator.kernels.request import KernelsRequest, plan_request
 
+    asked = bool(ops) and not dry_run
+    request = KernelsRequest(ref, from_ref, providers or (), ops or (), backlog, python, asked)
     with session.changing(ref) as project:
-        change = plan_request(project, KernelsRequest(ref, from_ref, providers or (), ops or (), backlog))
+        change = plan_request(project, request)
         commit = None if dry_run else change.apply()
 
     plan, scope = change.plan, change.scope
@@ -84,12 +91,18 @@ def _with_own_commands(
     session: Session, change: "KernelsChange", summary: "KernelsSummary"
 ) -> "KernelsSummary":
     """The summary's commands are for the integration branch, and this run may be from another."""
-    compared = options.words_for(change.request.ref, change.request.from_ref)
     left_alone = []
     for op in summary.left_alone:
-        _integrate, _kernels, *flags = op.command.split()
-        left_alone.append(op.model_copy(update={"command": session.command("kernels", *compared, *flags)}))
+        flags = op.command.split()[2:] if op.command else None  # after `integrate kernels`
+        command = _command(session, change, flags) if flags else None
+        left_alone.append(op.model_copy(update={"command": command}))
     return summary.model_copy(update={"left_alone": tuple(left_alone)})
+
+
+def _command(session: Session, change: "KernelsChange", flags: Sequence[str]) -> str:
+    request = change.request
+    python = ["--python", request.python] if request.python else []
+    return session.command("kernels", *options.words_for(request.ref, request.from_ref), *flags, *python)
 
 
 def _blocks(
@@ -112,13 +125,29 @@ def _blocks(
     yield from summary_blocks(session, project, scope.branch, summary)
 
 
+def _next_decision(session: Session, change: "KernelsChange", summary: "KernelsSummary") -> str | None:
+    """It offers only ops whose edit would be made, and that no test speaks against."""
+    request = change.request
+    refused = [op for op in summary.manual if op.label in change.plan.named]
+    offered = [op for op in summary.left_alone if op.command]
+    if offered and not refused:
+        flags = [word for name in request.providers for word in ("--provider", name)]
+        if request.backlog:
+            flags.append("--backlog")
+        for label in dict.fromkeys(op.label for op in offered):
+            flags += ["--op", label]
+        return f"if the kernels can serve these versions: {_command(session, change, flags)}"
+    labels = list(dict.fromkeys(op.label for op in refused or summary.left_alone))
+    if not labels or change.scope.bump_pending:
+        return None
+    defer = session.command("defer", *labels, "--why", "...")
+    return f"do that by hand, or merge without it: {defer}"
+
+
 def _next_step(session: Session, change: "KernelsChange", summary: "KernelsSummary") -> str:
     request, plan, scope = change.request, change.plan, change.scope
-    if summary.left_alone and not plan.changeset.paths:
-        words = list(session.words)
-        for label in dict.fromkeys(op.label for op in summary.left_alone):
-            words += ["--op", label]
-        return f"if the kernels can serve these versions: {session.command(*words)}"
+    if not plan.changeset.paths and (decision := _next_decision(session, change, summary)):
+        return decision
     ops = session.command("ops", *options.words_for(request.ref))
     if not plan.scanned:
         return f"see what the ops need with: {ops}"
