@@ -24,7 +24,10 @@ MAX_SUMMARY_CASES = 50
 _OWN_BUILD = "install that onnx commit in an environment of its own, and pass its Python as --onnx-python"
 _OBSTACLES: dict[Obstacle, tuple[str, str]] = {
     "no-index": ("the package index cannot be reached", "Check the network and run the integration again"),
-    "no-wheel": ("pip finds no wheel of that version", "Run the integration again once it is published"),
+    "no-wheel": (
+        "pip finds no wheel of that version",
+        "Run the integration again once your package index has it",
+    ),
     "build-failed": ("building them failed", "Run the integration again with --verbose to see why"),
 }
 

@@ -57,7 +57,9 @@ def test_missing_tests_are_open_work_until_they_can_be_had(sample, tmp_path, mon
 
 
 def test_an_onnx_that_the_user_built_serves_later_commands_too(sample, tmp_path, monkeypatch):
-    assert lacks_tests(sample.run("1.2.0", "--json").json)
+    without_an_index = sample.run("1.2.0", "--json")
+    assert lacks_tests(without_an_index.json)
+    assert "package index" in " ".join(without_an_index.stderr.split())
     files = onnx_files("1.2.0", GENERATORS)
     write_files(tmp_path / "built", {path: text.encode() for path, text in files.items()})
 
