@@ -123,6 +123,8 @@ class GitHubConfig(Section):
     repository: RepositoryName
     api_url: Annotated[Text, AfterValidator(_service_url)] = "https://api.github.com"
     actions: bool = False
+    may_skip: Annotated[tuple[Name, ...], BeforeValidator(_one_or_many)] = ()
+    """The workflows that are no obstacle when they skip themselves."""
     issue: Number | None = None
 
 

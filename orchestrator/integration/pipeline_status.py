@@ -12,10 +12,16 @@ from orchestrator.pipelines.ledger import Attempt, PipelineRecord
 from orchestrator.pipelines.model import Pipeline, RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
 from orchestrator.pipelines.workflow_file import Starts
-from orchestrator.report.model import EarlierAttempt, PipelineRow
+from orchestrator.report.model import EarlierAttempt, PipelineRow, Waiver
 from orchestrator.tracing.model import Findings
 from orchestrator.values import Value
 from orchestrator.words import counted
+
+_WHY_NOT_STARTED = {
+    Starts.FOR_SOME_COMMITS: "This commit has not started it, and not every commit does.",
+    Starts.NO_LONGER: "Its file or its event has been removed.",
+    Starts.DISABLED: "It is disabled on GitHub.",
+}
 
 
 class _NodeTestResult(Value):
@@ -36,17 +42,16 @@ class PipelineStatus:
 
     def expectation(self) -> Expectation:
         name, record = self.pipeline.name, self.record
-        url = record.current.run.url if record.current else ""
         if is_under_way(record, self.step):
-            return Expectation(name, Standing.UNDER_WAY, url)
+            return Expectation(name, Standing.UNDER_WAY)
         if record.awaits_approval:
-            return Expectation(name, Standing.AWAITS_APPROVAL, url)
+            return Expectation(name, Standing.AWAITS_APPROVAL)
         if record.state is RunState.PASSED:
-            return Expectation(name, Standing.MET, url)
+            return Expectation(name, Standing.MET)
         if isinstance(self.step, Wait) and not record.went_wrong:
             reason = Reason(Obstacle.PIPELINE_WAITS, (name, words(self.step.reason)))
-            return Expectation(name, Standing.STUCK, url, reason)
-        return Expectation(name, Standing.FAILED, url)
+            return Expectation(name, Standing.STUCK, reason)
+        return Expectation(name, Standing.FAILED)
 
     def row(self) -> PipelineRow:
         record, current, duplicates = self.record, self.record.current, self.record.duplicates
@@ -136,14 +141,27 @@ class IdleWorkflow:
     """Its last real run, for an earlier commit."""
     starts: Starts
     may_still_start: bool
+    may_skip: bool = False
 
     def expectation(self) -> Expectation:
         name, standing = self.pipeline.name, self._standing()
-        shown = self.last or self.skipped
         reason = None
         if standing is Standing.STUCK:
             reason = Reason(Obstacle.WORKFLOW_NOT_RUN, (name, words(self._notes())))
-        return Expectation(name, standing, shown.run.url if shown else "", reason)
+        return Expectation(name, standing, reason)
+
+    def waiver(self) -> Waiver | None:
+        """Why the round does without it, unless its row says so."""
+        if self._standing() is not Standing.WAIVED or self.row():
+            return None
+        if self.skipped:
+            why = "It skipped itself, which `may_skip` allows."
+        elif self.last:
+            last = f"Its last run, at {self.last.run.commit[:10]}: {self.last.state.value}."
+            why = f"{_WHY_NOT_STARTED[self.starts]} {last}"
+        else:
+            return None
+        return Waiver(name=self.pipeline.name, why=why)
 
     def row(self) -> PipelineRow | None:
         """None if it has no part in this round."""
@@ -152,13 +170,13 @@ class IdleWorkflow:
             return PipelineRow(
                 name=name, key=key, state=RunState.WAITING, notes=self._notes(), url=self.last.run.url
             )
-        if self.skipped:
+        if self.skipped and not self.may_skip:
             notes, url = self.skipped.notes, self.skipped.run.url
             return PipelineRow(name=name, key=key, state=RunState.CANCELLED, notes=notes, url=url, attempts=1)
         return None
 
     def _standing(self) -> Standing:
-        if self.last is None or self.starts is Starts.NO_LONGER:
+        if self.last is None or self.starts in (Starts.NO_LONGER, Starts.DISABLED):
             return Standing.WAIVED
         if self.last.awaits_approval:
             return Standing.AWAITS_APPROVAL

@@ -1,12 +1,14 @@
 """One look at the integration: the scheduler for its commit, and the report that follows from it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from orchestrator.branch.merged import MergeState
-from orchestrator.errors import OutageError
+from orchestrator.config import name_key
+from orchestrator.errors import OutageError, ServiceError
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.pipeline_status import IdleWorkflow, PipelineStatus
@@ -14,6 +16,7 @@ from orchestrator.integration.state import State
 from orchestrator.integration.verdict import (
     Obstacle,
     Situation,
+    Standing,
     Verdict,
     blocked,
     of_the_workflows,
@@ -115,26 +118,47 @@ class Poll:
         return found
 
     def _idle_workflow(self, pipeline: Pipeline, may_still_start: bool) -> IdleWorkflow:
+        project, workflow = self.integration.project, pipeline.workflow
         last, starts = self.state.ledger.last_run_of(pipeline.key), Starts.FOR_SOME_COMMITS
-        if last and pipeline.workflow:
-            repository = self.integration.project.repository
-            starts = when_it_starts(pipeline.workflow, repository, self.facts.commit, last.run.commit)
+        if last and workflow:
+            base = self.integration.branch.pushed_base_tip()
+            starts = when_it_starts(workflow, project.repository, self.facts.commit, last.run.commit, base)
         skipped = self.scheduler.round.record_of(pipeline.key).current
-        return IdleWorkflow(pipeline, skipped, last, starts, may_still_start)
+        allowed = project.config.github.may_skip if project.config.github else ()
+        may_skip = name_key(pipeline.name) in map(name_key, allowed)
+        idle = IdleWorkflow(pipeline, skipped, last, starts, may_still_start, may_skip)
+        is_stuck = idle.expectation().standing is Standing.STUCK
+        if is_stuck and workflow and workflow.file in self._disabled_workflows:
+            return replace(idle, starts=Starts.DISABLED)
+        return idle
+
+    @cached_property
+    def _disabled_workflows(self) -> set[str]:
+        """Their files. If GitHub does not say, each workflow stays expected."""
+        with suppress(ServiceError):
+            if github := self.integration.connections.github:
+                return github.workflows.disabled_files()
+        return set()
 
     def verdict(self) -> Verdict:
         scheduler = self.scheduler
         expectations = [status.expectation() for status in self.statuses()]
+        conflicts_with = self.base.branch if self.base.conflicts else None
         if self.integration.project.config.follows_workflows:
+            events = {
+                pipeline.workflow.event
+                for pipeline in scheduler.pipeline_set
+                if pipeline.workflow and scheduler.round.record_of(pipeline.key).attempts
+            }
             expectations += of_the_workflows(
-                any_has_started=bool(self._workflow_runs()), more_may_start=self._workflows_may_start()
+                events, more_may_start=self._workflows_may_start(), conflicts_with=conflicts_with
             )
         situation = Situation(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.blocked_reason,
             overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
-            conflicts_with=self.base.branch if self.base.conflicts else None,
+            conflicts_with=conflicts_with,
         )
         verdict = verdict_of(expectations, situation)
         records = [scheduler.round.record_of(pipeline.key) for pipeline in scheduler.pipeline_set]
@@ -161,7 +185,7 @@ class Poll:
         if not scheduler.round.pushed_earlier:
             events.append(scheduler.round.started_at)
         elif first_run is None:
-            events = [self._guess_time_of_push()]
+            events.append(self._guess_time_of_push())
         return scheduler.pipelines_listed_at < max(filter(None, events)) + scheduler.policy.trigger_wait
 
     def _guess_time_of_push(self) -> datetime:
@@ -175,7 +199,9 @@ class Poll:
     def report(self) -> Report:
         scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
         failures, pull = self.integration.failures, self.state.pull_request
-        rows = [row for status in self.statuses() if (row := status.row())]
+        statuses = self.statuses()
+        idle = [status for status in statuses if isinstance(status, IdleWorkflow)]
+        rows = [row for status in statuses if (row := status.row())]
         pipelines = [scheduler.pipeline_set.named(row.name) for row in rows]
         current = failures.of_round(scheduler.round, pipelines)
         earlier = self.state.ledger.before(facts.commit)
@@ -194,6 +220,7 @@ class Poll:
             unreadable=facts.unreadable,
             base=self.base,
             pipelines=tuple(rows),
+            waivers=tuple(waiver for workflow in idle if (waiver := workflow.waiver())),
             groups=tuple(group_failures(current)),
             changes=compare(failures.of_round(earlier, pipelines), current) if earlier else None,
             commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),

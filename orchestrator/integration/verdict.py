@@ -3,7 +3,7 @@
 Pure: no clock, no service.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -41,7 +41,7 @@ class Standing(Enum):
     MET = auto()
     """By a result for this commit."""
     WAIVED = auto()
-    """Its own conditions say that it does not apply to this commit, and no failure of it stands."""
+    """Its own conditions say that it does not apply to this commit, or it can no longer run."""
     UNDER_WAY = auto()
     """It will get a result with nobody's help."""
     TOO_EARLY = auto()
@@ -58,8 +58,6 @@ class Expectation:
 
     subject: str
     standing: Standing
-    evidence: str = ""
-    """The address of the run that the standing rests on."""
     reason: Reason | None = None
 
 
@@ -81,7 +79,6 @@ class Verdict:
     state: State
     reasons: tuple[Reason, ...] = ()
     needs_a_person: bool = False
-    expectations: tuple[Expectation, ...] = ()
 
     @property
     def reason(self) -> str:
@@ -95,16 +92,24 @@ def blocked(obstacle: Obstacle, *details: str, needs_a_person: bool = False) -> 
     return Verdict("blocked", (Reason(obstacle, details),), needs_a_person)
 
 
-def of_the_workflows(*, any_has_started: bool, more_may_start: bool) -> list[Expectation]:
-    """What is expected of GitHub Actions as a whole. No list says which workflows a commit will start."""
+def of_the_workflows(
+    events: Set[str], *, more_may_start: bool, conflicts_with: str | None
+) -> list[Expectation]:
+    """What is expected of GitHub Actions as a whole. No list says which workflows a commit will start.
+
+    `events` are those that have started one.
+    """
     subject = "GitHub Actions"
-    if any_has_started and more_may_start:
-        return [Expectation(subject, Standing.TOO_EARLY, reason=Reason(Obstacle.MORE_WORKFLOWS_MAY_START))]
-    if any_has_started:
-        return []
+    if more_may_start and events:
+        return [Expectation(subject, Standing.TOO_EARLY, Reason(Obstacle.MORE_WORKFLOWS_MAY_START))]
     if more_may_start:
         return [Expectation(subject, Standing.UNDER_WAY)]
-    return [Expectation(subject, Standing.STUCK, reason=Reason(Obstacle.NO_WORKFLOWS))]
+    if not events:
+        return [Expectation(subject, Standing.STUCK, Reason(Obstacle.NO_WORKFLOWS))]
+    if conflicts_with and events == {"pull_request_target"}:  # such as a labeler, which a conflict lets run
+        reason = Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (conflicts_with,))
+        return [Expectation(subject, Standing.STUCK, reason)]
+    return []
 
 
 def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Verdict:
@@ -131,7 +136,7 @@ def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Ver
         state, reasons = "blocked", [Reason(Obstacle.ALL_SKIPPED)]
     if state == "blocked" and not reasons:
         reasons = _reasons_of(expectations, Standing.STUCK)[:1]
-    return Verdict(state, tuple(reasons), is_red or state == "blocked", tuple(expectations))
+    return Verdict(state, tuple(reasons), is_red or state == "blocked")
 
 
 def _before_any_run(expectations: Sequence[Expectation], situation: Situation) -> Verdict | None:
@@ -157,7 +162,8 @@ def _reasons(expectations: Sequence[Expectation], situation: Situation) -> list[
         if reason.obstacle is not Obstacle.PIPELINE_WAITS:
             reasons.setdefault(reason.obstacle, reason)
     if situation.conflicts_with and reasons.keys() & {Obstacle.NO_WORKFLOWS, Obstacle.WORKFLOW_NOT_RUN}:
-        return [*reasons.values(), Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (situation.conflicts_with,))]
+        conflict = Obstacle.CONFLICT_STOPS_WORKFLOWS
+        reasons[conflict] = Reason(conflict, (situation.conflicts_with,))
     return list(reasons.values())
 
 

@@ -96,6 +96,13 @@ class PipelineRow(Value):
         return self.state in (RunState.FAILED, RunState.CANCELLED)
 
 
+class Waiver(Value):
+    """A workflow that has run on the branch, and that this commit's round does without."""
+
+    name: str
+    why: str
+
+
 class Assignment(Value):
     """Work that the config gives to someone."""
 
@@ -136,6 +143,7 @@ class Report(Value):
     """Says so if a step's summary is that of an earlier commit."""
     base: BaseStatus = BaseStatus(branch=None)
     pipelines: tuple[PipelineRow, ...] = ()
+    waivers: tuple[Waiver, ...] = Field(default=(), exclude=True)
     old: OnnxCommit = Field(exclude=True)
     new: OnnxCommit = Field(exclude=True)
     summaries: dict[str, Summary] = Field(exclude=True)

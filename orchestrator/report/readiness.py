@@ -42,6 +42,7 @@ def _item(kind: str, problem: str) -> OpenItem:
 def expectations(report: Report, ticks: Set[str]) -> list[Expectation]:
     return [
         _pipelines(report),
+        *(_met(f"{waiver.name} passes, if it applies", waiver.why) for waiver in report.waivers),
         *_pull_request(report),
         _base(report),
         _steps(report),

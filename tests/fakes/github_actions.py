@@ -45,6 +45,8 @@ class ActionsRoutes:
         self.workflow_runs = {}
         self.on_rerun = lambda run: None
         """Called when a new attempt has been queued."""
+        self.disabled_workflows = set()
+        """Their files."""
         self._workflow_ids = {}
         self._ids = itertools.count(7001)
         self._signatures = set()
@@ -164,6 +166,15 @@ class ActionsRoutes:
             and request.query.get("status", run.status) in (run.status, run.conclusion)
         ]
         return self.page(request, runs[:1000], self._show_run, "workflow_runs")
+
+    @route("GET", REPO + "/actions/workflows")
+    @accepts(*PAGING)
+    def list_workflows(self, request):
+        def show(path):
+            state = "disabled_manually" if path in self.disabled_workflows else "active"
+            return {"id": self._workflow_ids[path], "path": path, "state": state}
+
+        return self.page(request, [*self._workflow_ids], show, "workflows")
 
     @route("GET", RUN)
     def get_workflow_run(self, request, run_id):

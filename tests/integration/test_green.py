@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.azure_outcomes import fails, is_skipped, passes
 from tests.fakes.server import Fault, Reply
-from tests.integration.world import BRANCH, REF, STFT_LOG, row, states
+from tests.integration.world import BRANCH, REF, REQUIREMENTS, STFT_LOG, row, states
 from tests.support.repos import commit, git
 
 STAGES = ("Prepare", "Build", "Test", "Publish")
@@ -108,6 +108,72 @@ def test_a_workflow_without_a_filter_is_expected_until_its_file_is_removed(actio
     push(actions, {"README.md": "newer"})
     ran(actions, "Labeler", "success", event="pull_request_target")
     assert status(actions)["state"] == "green"
+
+
+def push_to_the_base(world, files=None, *, remove=()):
+    clone = world.fresh_clone()
+    git(clone, "switch", "-q", "main")
+    if remove:
+        git(clone, "rm", "-q", *remove)
+    commit(clone, {"news.txt": str(len(world.clones)), **(files or {})})
+    git(clone, "push", "-q")
+
+
+def test_a_workflow_that_is_disabled_or_gone_from_the_merge_is_waived_and_shown(world):
+    files = {name: f".github/workflows/{name.lower()}.yml" for name in ("Disabled", "Gone", "Filter", "Base")}
+    commit(world.repo, {files[name]: "on: [pull_request]\n" for name in ("Disabled", "Gone", "Filter")})
+    git(world.repo, "push", "-q")
+    world.configure(azure=False, actions=True)
+    world.start(expect=1)
+    push_to_the_base(world, {files["Base"]: "on: [pull_request]\n"})
+    for name in files:
+        ran(world, name, "success" if name == "Filter" else "failure", log=STFT_LOG)
+    push(world, {"README.md": "new"})
+    ran(world, "Docs", "success")
+    assert [*states(world.run("status", expect=1)).values()].count("waiting") == 4
+
+    world.github.disabled_workflows.add(files["Disabled"])
+    filtered = {files["Filter"]: "on: {pull_request: {paths: [a]}}\n"}
+    push_to_the_base(world, filtered, remove=(files["Gone"], files["Base"]))
+    found = world.run("report", expect=0).json
+
+    evidence = {row["expected"].split()[0]: row["evidence"] for row in found["expected"]}
+    assert found["state"] == "green" and "disabled" in evidence["Disabled"] and "passed" in evidence["Filter"]
+    assert all("removed" in evidence[name] and "failed" in evidence[name] for name in ("Gone", "Base"))
+    assert evidence["Disabled"] in world.github.issue.body
+
+
+def test_a_workflow_that_skips_itself_is_open_unless_the_config_allows_that(actions):
+    ran(actions, "CI", "success")
+    ran(actions, "Dependabot", "skipped")
+    assert "pipeline" in [item["kind"] for item in status(actions)["open"]]
+
+    actions.configure(azure=False, actions=True, tail='may_skip = "dependabot"\n')
+    found = status(actions)
+    assert {item["kind"] for item in found["open"]} == {"checklist"}
+    assert any("Dependabot" in row["expected"] for row in found["expected"])
+
+
+def test_a_labeler_alone_is_not_green_while_a_conflict_stops_the_other_workflows(actions):
+    push_to_the_base(actions, {REQUIREMENTS: "numpy\nonnx>=1.11.0\n"})
+    ran(actions, "Labeler", "success", event="pull_request_target")
+
+    found = status(actions)
+
+    assert found["state"] == "blocked" and "conflicts" in found["reason"]
+
+
+def test_workflows_get_their_time_after_a_pull_request_that_is_opened_late(world, monkeypatch):
+    world.configure(azure=False, actions=True, top="trigger_wait_seconds = 600")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    world.run("bump", REF, expect=0)
+    git(world.repo, "push", "-q", "origin", BRANCH)
+    status(world)
+    state = world.repo / ".git/integrate/releases/1.12.0/state.json"
+    text, edits = re.subn(r'("started_at": ?")\d+', r"\g<1>2020", state.read_text(encoding="utf-8"))
+    state.write_text(text, encoding="utf-8")
+
+    assert edits and world.start("--no-wait", expect=0).json["state"] == "running"
 
 
 def test_a_failed_run_that_leaves_the_list_still_counts(actions):

@@ -86,7 +86,10 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
         where = "" if commands.is_on_the_branch else f" to {report.branch}"
         return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
     if status.verdict.has(Obstacle.WORKFLOW_NOT_RUN):
-        return "push a commit that starts that workflow, or re-run its last run on GitHub if that failed."
+        return (
+            "push a commit that starts that workflow, or re-run its last run on GitHub if that failed. "
+            "One that is disabled or removed no longer counts."
+        )
     if status.verdict.has(Obstacle.NO_WORKFLOWS):
         return f"see that the pull request starts its workflows, then run {step('status', '--watch')}."
     if status.needs_a_person:

@@ -190,7 +190,7 @@ def _rows_of_pipelines(report: Report) -> Iterator[Row]:
     for word, problem, step in (
         ("failed", "Failed, with no cause read", "See why under Pipelines, or open the run."),
         ("cancelled", "Ended without a result", "Re-queue, with the boxes under Pipelines."),
-        (SKIPPED, "Skipped, so untested", "Check that the merge does not depend on what was skipped."),
+        (SKIPPED, "Skipped, so untested", "Have it run, or name it in `may_skip` under `[github]`."),
     ):
         if pipelines := [row.name for row in unexplained if row.state_word == word]:
             yield Row(MANAGER, phrase("**{}:** {}", problem, names(pipelines, 3)), step)

@@ -98,6 +98,11 @@ class Pull(Post):
         return "open" if self.state == "open" else "closed"
 
 
+class WorkflowFile(Payload):
+    path: str = ""
+    state: str = ""
+
+
 class WorkflowRun(Payload):
     id: int
     workflow_id: int = 0

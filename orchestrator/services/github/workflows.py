@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.services import retry
 from orchestrator.services.github.endpoint import Endpoint
-from orchestrator.services.github.model import Annotation, Job, WorkflowRun
+from orchestrator.services.github.model import Annotation, Job, WorkflowFile, WorkflowRun
 from orchestrator.services.github.transport import Transport, download
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,10 @@ class Workflows:
     def runs(self, **filters: str) -> Iterator[list[WorkflowRun]]:
         """Pages, newest first. GitHub ends a filtered list after 1,000 runs."""
         return self._api.pages(WorkflowRun, "/runs", "workflow_runs", **filters)
+
+    def disabled_files(self) -> set[str]:
+        files = self._api.all(WorkflowFile, "/workflows", "workflows")
+        return {file.path for file in files if file.state.startswith("disabled")}
 
     def run(self, run_id: int) -> WorkflowRun | None:
         return self._api.find(WorkflowRun, f"/runs/{run_id}")
