@@ -76,6 +76,9 @@ def on_github(github: GitHubClient, pushed_to: str | None) -> Iterator[Check]:
             yield _failed(_GITHUB, message, next_step)
         elif follows_workflows:
             yield warning(_GITHUB, message, "Its workflows can be followed, but not re-run or cancelled.")
+    if not github.tells_scopes and (lacking := github.checks.unreadable(github.default_branch)):
+        message = f"The token lacks {series(lacking)}, so it cannot read the pull request's checks."
+        yield warning(_GITHUB, message, "Grant that, or the branch is never called ready.")
     if may_write is None or not github.tells_scopes:
         needed = ["issues: write", "pull-requests: write", *(["actions: write"] if follows_workflows else [])]
         yield warning(

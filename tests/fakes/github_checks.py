@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error
 from tests.fakes.server import Reply, route
 
-COMMIT = REPO + "/commits/(?P<commit>[0-9a-f]{40})"
+COMMIT = REPO + "/commits/(?P<commit>[0-9a-f]{40}|main)"
 ACTIONS_APP, AZURE_APP = 15368, 9426
 
 

@@ -145,3 +145,12 @@ def test_github_tells_a_persons_role_and_a_classic_tokens_scopes(
 
     assert check.status == status
     assert words in check.message
+
+
+def test_a_token_that_cannot_read_the_checks_is_told_before_the_push(github, monkeypatch):
+    github.accounts["tom"].scopes, github.accounts["tom"].denied = None, ("list_check_runs",)
+    monkeypatch.setenv("GITHUB_TOKEN", github.token("tom"))
+
+    check, _ = rights.on_github(GitHubClient(github.config()), None)
+
+    assert check.status == "warning" and "lacks checks: read," in check.message

@@ -1,5 +1,6 @@
 """What others report on a commit, and what a branch requires of it. It only reads."""
 
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -19,6 +20,21 @@ class Checks:
         self._runs = Endpoint(transport, f"{root}/commits", "checks")
         self._branches = Endpoint(transport, f"{root}/branches", "contents")
         self._rules = Endpoint(transport, f"{root}/rules/branches", "metadata")
+
+    def unreadable(self, branch: str) -> list[str]:
+        """The permissions that the token turns out to lack."""
+        ref, lacking = quote(branch), []
+        for endpoint, path, query in (
+            (self._statuses, f"/{ref}/status", {"per_page": 1}),
+            (self._runs, f"/{ref}/check-runs", {"per_page": 1}),
+            (self._branches, f"/{ref}", {}),
+        ):
+            try:
+                retry.read(partial(endpoint.get, path, **query))
+            except retry.RefusedError as error:
+                if error.status == HTTPStatus.FORBIDDEN:
+                    lacking.append(f"{endpoint.permission}: read")
+        return lacking
 
     def statuses(self, commit: str) -> list[CommitStatus]:
         """The latest of each name."""
