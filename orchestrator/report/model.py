@@ -92,6 +92,16 @@ class PipelineRow(Value):
         return has_note(self.notes, NoteKind.AWAITING_APPROVAL)
 
     @property
+    def left_jobs_out(self) -> bool:
+        return has_note(self.notes, NoteKind.JOBS_LEFT_OUT)
+
+    @property
+    def was_not_started(self) -> bool:
+        """A workflow that the round needs, and that nothing is going to start."""
+        kinds = (NoteKind.FAILED_EARLIER, NoteKind.NO_RESULT_EARLIER, NoteKind.SHOULD_HAVE_STARTED)
+        return any(note.kind in kinds for note in self.notes)
+
+    @property
     def can_be_requeued(self) -> bool:
         return self.state in (RunState.FAILED, RunState.CANCELLED)
 

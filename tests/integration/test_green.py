@@ -130,7 +130,8 @@ def test_a_workflow_that_is_disabled_or_gone_from_the_merge_is_waived_and_shown(
         ran(world, name, "success" if name == "Filter" else "failure", log=STFT_LOG)
     push(world, {"README.md": "new"})
     ran(world, "Docs", "success")
-    assert [*states(world.run("status", expect=1)).values()].count("waiting") == 4
+    assert [*states(world.run("report", expect=1)).values()].count("waiting") == 4
+    assert "disable" in world.github.issue.body
 
     world.github.disabled_workflows.add(files["Disabled"])
     filtered = {files["Filter"]: "on: {pull_request: {paths: [a]}}\n"}
@@ -214,6 +215,7 @@ def test_a_job_that_failed_must_run_on_a_later_commit_and_others_may_be_skipped(
         ran(actions, "CI", "success", jobs={"lint": "success", "test": "skipped", "deploy": "skipped"})
     found = in_every_clone(actions)
     assert (found["state"], len(found["changes"]["not_known_yet"])) == ("failed", 1)
+    assert "rename" in actions.run("report").stderr and "rename" in actions.github.issue.body
 
     ran(actions, "CI", "success", jobs={"lint": "success", "test": "success", "deploy": "skipped"})
     found = status(actions)

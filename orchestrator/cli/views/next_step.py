@@ -80,6 +80,11 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
         return "have the branch reviewed."
     if report.state == "green":
         return f"work through what the report lists as open, then run {step('report')}."
+    if report.state == "failed" and any(row.left_jobs_out for row in report.pipelines):
+        return (
+            f"have the job that was left out run again, with {step('requeue')} or a new commit. "
+            "If it never can, rename or remove it."
+        )
     if report.state == "failed" and not (report.pipelines_in(RunState.FAILED) or report.failing_groups):
         return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":

@@ -186,7 +186,7 @@ def _rows_of_the_pull_request(report: Report) -> Iterator[Row]:
 
 def _rows_of_pipelines(report: Report) -> Iterator[Row]:
     explained = {name for group in report.failing_groups for name in group.pipelines}
-    unexplained = [row for row in report.pipelines if row.name not in explained]
+    unexplained = [row for row in report.pipelines if row.name not in explained and not row.left_jobs_out]
     for word, problem, step in (
         ("failed", "Failed, with no cause read", "See why under Pipelines, or open the run."),
         ("cancelled", "Ended without a result", "Re-queue, with the boxes under Pipelines."),
@@ -194,6 +194,12 @@ def _rows_of_pipelines(report: Report) -> Iterator[Row]:
     ):
         if pipelines := [row.name for row in unexplained if row.state_word == word]:
             yield Row(MANAGER, phrase("**{}:** {}", problem, names(pipelines, 3)), step)
+    if left_out := [row.name for row in report.pipelines if row.left_jobs_out]:
+        step = "Have that job run again. If it never can, rename or remove it in a new commit."
+        yield Row(MANAGER, phrase("**Skipped a job that has yet to pass:** {}", names(left_out, 3)), step)
+    if idle := [row.name for row in report.pipelines if row.was_not_started]:
+        step = "Push a commit that starts it, or re-run its last run if that failed. Or disable or remove it."
+        yield Row(MANAGER, phrase("**Not started by this commit:** {}", names(idle, 3)), step)
     if report.has_only_advice:
         step = "Add a pipeline that builds the branch, or give the conformance pipeline's `python` its build."
         yield Row(MANAGER, phrase("**Each pass is advice only**"), step)
