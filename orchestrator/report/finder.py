@@ -112,15 +112,26 @@ class Finder:
     def newest(self) -> list[Home]:
         return self._among(next(self._issues.pages()))
 
+    def adopted_since(self, begun_at: datetime) -> list[Home]:
+        """Until a pull request links to it, only the repository's list of comments leads to such a report."""
+        try:
+            comments = [*chain.from_iterable(islice(self._issues.comments_since(begun_at), PAGES))]
+        except RefusedError as error:
+            log.debug("Going on without the repository's comments: %s", error.cause)
+            return []
+        numbers = {it.issue_number for it in comments if self._has_report(it) and self._trust.covers(it)}
+        issues = filter(None, map(self._issues.get, filter(None, numbers)))
+        return [home for issue in issues if not issue.is_pull for home in self.comments_in(issue)]
+
     def search(self, pull: Pull | None, begun_at: datetime | None, *, to_the_end: bool) -> list[Home]:
-        """Reads the list back to the pull request, or else to the branch's first commit, and further.
+        """Reads the list back to the pull request and to the branch's first commit, and further.
 
         With neither, `to_the_end` reads all of it before giving up.
         """
 
         def is_older(issue: Issue) -> bool:
-            if pull:
-                return issue.number < pull.number
+            if pull and issue.number >= pull.number:
+                return False
             return begun_at is None or issue.created_at is None or issue.created_at < begun_at
 
         pages = self._issues.pages()

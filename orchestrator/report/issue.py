@@ -165,9 +165,9 @@ class TrackingIssue:
             named = finder.named(self._adopt)
             return named + [home for home in in_order(found) if home.issue.number != self._adopt]
         if not found:
-            return in_order(
-                finder.search(pull, None if pull else self._begun_at(), to_the_end=about_to_create)
-            )
+            begun_at = self._begun_at()
+            found = finder.search(pull, begun_at, to_the_end=about_to_create)
+            return in_order(found or (finder.adopted_since(begun_at) if begun_at else ()))
         # A run that was killed just after it opened a second issue remembers nothing.
         return in_order(found if self._known else found + finder.newest())
 

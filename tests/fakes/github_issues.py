@@ -174,7 +174,8 @@ class IssueRoutes:
 
     def _show_comment(self, comment):
         url = f"issues/{comment.issue}#issuecomment-{comment.id}"
-        return {**self._show_post(comment, url), "id": comment.id}
+        issue_url = f"{self.api_url}/repos/{self.repository}/issues/{comment.issue}"
+        return {**self._show_post(comment, url), "id": comment.id, "issue_url": issue_url}
 
     def _too_long(self, request):
         """Counts bytes, the strictest reading of the limits."""
@@ -248,6 +249,13 @@ class IssueRoutes:
     def list_comments(self, request, number):
         item = self.items.get(int(number))
         return self.page(request, item.comments, self._show_comment) if item else error(404, "Not Found")
+
+    @route("GET", REPO + "/issues/comments")
+    @accepts("since", "sort", "direction", *PAGING)
+    def list_all_comments(self, request):
+        """All of them are recent."""
+        comments = sorted((it for item in self.items.values() for it in item.comments), key=lambda it: it.id)
+        return self.page(request, comments, self._show_comment)
 
     @route("POST", ISSUE + "/comments")
     @accepts("body")

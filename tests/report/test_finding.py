@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -154,6 +155,21 @@ def test_with_no_pull_request_everything_is_read_before_a_second_issue_is_opened
     made = team.tracker("priya").publish(report())
     github.add_noise(10_200)
     assert team.tracker("tom").publish(report()) == made
+
+
+@pytest.mark.parametrize("opened_since", [False, True])
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_report_from_before_the_pull_request_is_found_among_thousands(github, team, adopted, opened_since):
+    begun = datetime.now(UTC) - timedelta(hours=1)
+    old = github.add_issue(body="Plans")
+    github.add_comment(github.add_issue().number, "<!-- onnx-integrate v1 report 1.12.0 -->")  # an outsider's
+    made = team.tracker("priya", adopt=old.number if adopted else None).publish(report())
+    github.add_noise(1_500)
+    github.search_finds = False
+    if opened_since:
+        github.add_issue(head=HEAD, base="main", author="tom")
+
+    assert team.tracker("tom", begun_at=lambda: begun).publish(report()) == made
 
 
 def test_a_remembered_number_from_another_repository_is_not_written_to(github, team):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import chain
 
 from orchestrator.services import retry
@@ -68,6 +69,11 @@ class Issues:
     def comments(self, number: int) -> list[Comment]:
         """Oldest first."""
         return sorted(self._api.all(Comment, f"/{number}/comments"), key=lambda comment: comment.id)
+
+    def comments_since(self, moment: datetime) -> Iterator[list[Comment]]:
+        """Pages of the comments on any issue that were written or edited since then, oldest first."""
+        since = moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return self._api.pages(Comment, "/comments", None, since=since, sort="created", direction="asc")
 
     def get_comment(self, number: int, comment_id: int) -> Comment | None:
         """A comment is taken for deleted only when the issue's list lacks it too."""

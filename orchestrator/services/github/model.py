@@ -53,6 +53,12 @@ class Post(Payload):
 
 class Comment(Post):
     id: int
+    issue_url: str = ""
+
+    @property
+    def issue_number(self) -> int | None:
+        number = self.issue_url.rpartition("/")[2]
+        return int(number) if number.isdecimal() else None
 
 
 class Issue(Post):
