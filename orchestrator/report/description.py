@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.blocks import markdown
 from orchestrator.blocks.model import Block, Bullets, Section
-from orchestrator.blocks.text import code, link, phrase, prose
+from orchestrator.blocks.text import code, link, names, phrase, prose
+from orchestrator.pipelines.model import RunState
 from orchestrator.report.body import Body
 from orchestrator.report.model import BranchCommit, Report
 from orchestrator.words import shortened
@@ -58,4 +59,6 @@ def _tested(report: Report) -> Iterator[Block]:
         rows = [
             phrase("{}: {}", link(code(it.name, 100), it.url), prose(it.outcome)) for it in report.pipelines
         ]
+        if failed := [check.name for check in report.checks if check.state is RunState.FAILED]:
+            yield phrase("Checks that failed: {}.", names(failed, 5))
         yield Section("Pipelines", [Bullets(shortened(rows, _MOST_LINES))], len(rows), folded=True)

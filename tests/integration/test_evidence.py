@@ -73,6 +73,7 @@ def test_a_check_that_turns_red_is_announced_and_its_name_stays_text(ready):
     assert_all_agree(ready, outcome, ready=False)
     assert "1 check failed" in ready.github.issue.comments[-1].body and "\x1b" not in outcome.stderr
     assert "<!-- -->" not in ready.github.issue.body
+    assert "Checks that failed: `a | @tom" in ready.github.pulls[0].body
 
 
 def test_an_earlier_polls_pull_request_does_not_stand_in_during_an_outage(ready, monkeypatch):
