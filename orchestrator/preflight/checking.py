@@ -52,6 +52,18 @@ def run_builds(
         if check.is_final:
             _RESULTS.put(_key(build), check.model_dump_json().encode())
         yield check
+    if afresh and not obstacle:
+        yield from _withdrawn(subject, summary, builder)
+
+
+def _withdrawn(subject: Subject, summary: PreflightSummary, builder: Builder) -> Iterator[Check]:
+    """Passes that replace bugs which a patch hides by now, and which onnx turns out not to have."""
+    recipes = {build.name: build.recipe for build in summary.builds}
+    for bug in summary.worked_around:
+        what = f"onnx {subject.new.onnx.version}, without patches, as in {bug.name}"
+        if bug.name in recipes and builder.build(subject.new.unpatched, recipes[bug.name], what).passed:
+            passed = {"status": Status.PASSED, "owner": None, "message": "It builds.", "details": ()}
+            yield bug.model_copy(update=passed).replacing(bug)
 
 
 class _Skip(Exception):

@@ -12,7 +12,7 @@ _MOST_LINES = 6
 _LONGEST_LINE = 240
 
 _UNDEFINED = re.compile(
-    r"undefined reference to [`'](?P<gnu>[^']+)"
+    r"undefined reference to '(?P<gnu>[^']+)"
     r"|undefined (?:hidden )?symbol: (?P<lld>.+)"
     r'|^\s*"(?P<apple>.+)", referenced from'
     r'|unresolved external symbol (?:"(?P<msvc>[^"]+)"|(?P<plain>\w+))'
@@ -40,7 +40,7 @@ _MACHINE_FAILED = re.compile(
 
 def error_lines(output: str, folder: Path) -> tuple[str, ...]:
     """The lines that say what went wrong, without any path of this machine."""
-    output = printable(output.replace("\r\n", "\n"))
+    output = printable(output.replace("\r\n", "\n").replace("`", "'"))  # a lone backtick upsets Markdown
     if block := _CMAKE_ERROR.search(output):
         found = [block[0]]
     else:

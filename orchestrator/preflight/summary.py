@@ -18,7 +18,7 @@ from orchestrator.words import series
 
 STEP = "preflight"
 
-_NOT_RUN = "Not built yet. `integrate preflight` builds it."
+_NOT_RUN = "`integrate REF` or `integrate preflight` builds it."
 _LONGEST_MESSAGE = 700
 
 
@@ -37,13 +37,17 @@ class PreflightSummary(Summary):
     from_git: tuple[Check, ...] = ()
     """The checks that git alone decides."""
     results: tuple[Check, ...] = Field(default=(), exclude=True)
-    """Those of `builds`, and then ONNX's bugs in this commit that were found with other patches."""
+    """Those of `builds`, then ONNX's bugs that were found with other patches, or what replaced them."""
 
     def knowing(self, results: Iterable[Check]) -> Self:
         known = {check.inputs: check for check in merged(self.results, results)}
         current = [known.pop(build.inputs) for build in self.builds if build.inputs in known]
-        bugs = [it for it in known.values() if it.is_onnx_bug and it.onnx_commit == self.onnx_commit]
-        return self.model_copy(update={"results": (*current, *sorted(bugs, key=lambda bug: bug.inputs))})
+        earlier = [
+            check
+            for _, check in sorted(known.items())
+            if check.onnx_commit == self.onnx_commit and (check.is_onnx_bug or check.revision)
+        ]
+        return self.model_copy(update={"results": (*current, *earlier)})
 
     def result_of(self, build: Build) -> Check | None:
         return next((check for check in self.results if check.inputs == build.inputs), None)
@@ -72,6 +76,12 @@ class PreflightSummary(Summary):
         return [check for check in self.checks if check.status is Status.FAILED]
 
     @property
+    def worked_around(self) -> list[Check]:
+        """ONNX's bugs in this commit that were found before the patches changed."""
+        current = {build.inputs for build in self.builds}
+        return [check for check in self.results if check.is_onnx_bug and check.inputs not in current]
+
+    @property
     def onnx_bugs(self) -> list[Check]:
         """Each error once. A patch that works around one does not mend onnx."""
         bugs: dict[tuple[str, ...], Check] = {}
@@ -89,18 +99,24 @@ class PreflightSummary(Summary):
             evidence = [Excerpt("\n".join(bug.details)), *self._reproduction(bug)]
             yield OnnxBug(title, "".join(bug.details[:1]), bug.brought_by, evidence)
 
-    def blocks(self, view: View) -> Iterator[Block]:
-        alike: dict[tuple[Status, str], list[str]] = {}
+    def overview(self) -> Iterator[Block]:
+        """A line for each result. Checks with the same one share it."""
+        unseen = [build.name for build in self.unseen]
+        alike: dict[tuple[str, str], list[str]] = {}
         for check in self.checks:
-            alike.setdefault((check.status, check.message), []).append(check.name)
+            status = "not run" if check.name in unseen else check.status
+            alike.setdefault((status, check.message), []).append(check.name)
         yield Bullets(
             [
-                phrase(f"{{}}: **{status}**. {{}}", series([*names]), prose(message, _LONGEST_MESSAGE))
+                phrase(f"{{}}: **{status}**. {{}}", series(names), prose(message, _LONGEST_MESSAGE))
                 for (status, message), names in alike.items()
             ]
         )
-        if any(status is Status.SKIPPED and message != _NOT_RUN for status, message in alike):
+        if any(status == Status.SKIPPED for status, _ in alike):
             yield "A skipped check is no pass. It holds nothing up."
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        yield from self.overview()
         bugs = self.onnx_bugs
         others = [check for check in self.checks if check.details and not check.is_onnx_bug]
         for check in view.take([*bugs, *others], Priority.CAUSES_IN_FULL, "preflight error"):

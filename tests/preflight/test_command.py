@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.integration.world import PATCH, REF, World
-from tests.preflight.sample import CMAKE, DEFS, LACKS_A_DOC_STRING, on_configure
+from tests.preflight.sample import CMAKE, DEFS, HARMLESS_PATCH, LACKS_A_DOC_STRING, on_configure
 from tests.support.cli import integrate
 from tests.support.repos import commit, git
 
@@ -105,17 +105,23 @@ def test_it_downloads_nothing(make_world):
     assert not world.github.requests
 
 
-def test_again_replaces_a_failure_that_was_the_machines(make_world, tmp_path):
+@pytest.mark.parametrize("patch_changes", [False, True])
+def test_again_replaces_a_failure_that_was_the_machines(make_world, tmp_path, patch_changes):
     broken = tmp_path / "broken"
     broken.touch()
     world = make_world(on_configure(f'if(EXISTS "{broken.as_posix()}")\nmessage(FATAL_ERROR "No")\nendif()'))
     preflight(world, expect=1)
     broken.unlink()
 
-    world.run("preflight", expect=1)
+    if patch_changes:
+        commit(world.repo, {PATCH: HARMLESS_PATCH.replace("return 9", "return 10")})
+    assert world.run("report").json["answer"]["verdict"] == "no-go"
+
     world.run("preflight", "--again", expect=0)
 
-    assert world.run("status").json["preflight"]["checks"][0]["status"] == "passed"
+    status = world.run("status").json
+    assert status["preflight"]["checks"][0]["status"] == "passed"
+    assert status["answer"]["verdict"] == "not known yet"
 
 
 def hanging(pid_file):

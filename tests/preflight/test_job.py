@@ -1,7 +1,11 @@
 """Preflight in the whole job, with the real CMake and compiler."""
 
+from dataclasses import replace
+
 import pytest
 
+from orchestrator.preflight.results import Status, from_record, to_record
+from orchestrator.report.body import Body
 from tests.fakes.azure import keeps_running
 from tests.integration.world import BRANCH, PATCH, REF
 from tests.preflight.sample import BREAKING_PATCH, DOC_STRINGS, LACKS_A_DOC_STRING, on_configure, patch
@@ -84,6 +88,21 @@ def test_without_a_toolchain_the_job_goes_on_and_says_so(make_world, lose_the_to
 
     assert (checks(outcome), outcome.json["state"]) == ({"default": ("skipped", "infrastructure")}, "green")
     assert "conda install" in issue_text(world) and "no pass" in issue_text(world)
+
+
+def test_an_outsiders_copy_of_the_report_decides_nothing(make_world, lose_the_toolchain):
+    world = make_world()
+    lose_the_toolchain()
+    world.start(expect=0)
+    body = Body.parse(issue_text(world), "1.12.0")
+    (skipped,) = from_record(body.preflight)
+    forged = replace(body, preflight=to_record([skipped.model_copy(update={"status": Status.PASSED})]))
+    world.github.add_comment(world.github.issue.number, forged.with_report("Passed").text)
+    world.github.add_issue("Integrate ONNX 1.12.0", forged.with_report("Passed").text)
+
+    outcome = world.run("status", "--release", REF, repo=world.fresh_clone())
+
+    assert checks(outcome) == {"default": ("skipped", "infrastructure")}
 
 
 @pytest.mark.parametrize("why", ["turned off", "patch conflict"])

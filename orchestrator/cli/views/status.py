@@ -59,7 +59,7 @@ def status_blocks(status: Status, *, everything: bool = False) -> Iterator["outp
     yield from _failures(Page(report, status.ticks, view))
     preflight = preflight_in(report.summaries)
     if preflight and (preflight.failed or preflight.undecided):
-        yield Section(preflight.title, preflight.describe(view))
+        yield Section(preflight.title, [*preflight.overview()])
     if report.pipelines or report.work.every(OnnxBug):
         yield from answer_of(report, status.ticks).in_full(view)
     if view.left_out:
