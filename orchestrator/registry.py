@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
 
-STEPS = ("bump", "kernels", "generate", "ops", "defer", "predict", "testdata", "preflight")
+STEPS = ("bump", "kernels", "generate", "ops", "defer", "predict", "decide", "testdata", "preflight")
 
 
 def modules(part: str) -> dict[str, ModuleType]:

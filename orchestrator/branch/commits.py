@@ -18,10 +18,13 @@ WHEEL_TRAILER = "Onnx-Wheel"
 """Names a candidate whose wheel the bump found on the package index."""
 RESOLVED_TRAILER = "Onnx-Resolved"
 """Names a file in which a commit of the tool holds a person's edit."""
+DECIDED_TRAILER = "Onnx-Decided"
+"""Says who made one of the choices that a commit carries out, and why."""
 
 BUMP = "bump"
 KERNELS = "kernels"
 DEFER = "defer"
+DECIDE = "decide"
 REFRESH = "refresh"
 """The step in the trailer of a commit that merges the base in."""
 
@@ -61,7 +64,9 @@ class Commit:
     @property
     def is_mechanical(self) -> bool:
         """The tool wrote it, and it holds no decision or edit of a person, as a squashed commit may."""
-        return len(self.steps) == 1 and self.steps[0][0] != DEFER and not self.values(RESOLVED_TRAILER)
+        if self.values(RESOLVED_TRAILER) or self.values(DECIDED_TRAILER):
+            return False
+        return len(self.steps) == 1 and self.steps[0][0] not in (DEFER, DECIDE)
 
 
 @dataclass(frozen=True)

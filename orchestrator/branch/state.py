@@ -7,6 +7,8 @@ from functools import cached_property
 from orchestrator.branch.commits import (
     BUMP,
     COMMIT_TRAILER,
+    DECIDE,
+    DEFER,
     REF_TRAILER,
     STEP_TRAILER,
     TAG_TRAILER,
@@ -111,6 +113,18 @@ class BranchState:
     def commits(self) -> list[Commit]:
         """The branch's own, oldest first."""
         return self.branch.commits(self.tip.commit)
+
+    def with_the_same_files(self) -> list[str]:
+        """The commits that the tip only adds decisions to, and no change of a file. Newest first."""
+        by_id = {commit.id: commit for commit in self.commits}
+        found, commit = [], by_id.get(self.tip.commit)
+        while commit and len(commit.parents) == 1:
+            is_decision = any(commit.is_by(step, self.branch.release) for step in (DECIDE, DEFER))
+            if not is_decision or changed_paths(self.repository, commit.parents[0], commit.id):
+                break
+            found.append(commit.parents[0])
+            commit = by_id.get(commit.parents[0])
+        return found
 
     @cached_property
     def bumps(self) -> list[Bump]:

@@ -180,6 +180,8 @@ class BumpSummary(Summary):
         step = "Rebase the patch, and commit it."
         if command := next((patch.carry_on for patch in self.conflicts if patch.carry_on), None):
             step = phrase("Run {} and resolve it.", command_line(command))
+        if self.patch_conflicts:
+            step = phrase("`integrate decide` takes a side. Or edit it: {}", step)
         verb = "does" if len(paths) == 1 else "do"
         return Task(
             Kind.PATCH_CONFLICT,

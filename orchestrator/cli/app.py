@@ -16,6 +16,7 @@ from orchestrator.cli.commands import (
     check,
     configure,
     conformance,
+    decide,
     defer,
     demo,
     finish,
@@ -113,7 +114,19 @@ def _integrate(
 
 # In the order of `--help`.
 _STEPS = (bump, kernels, generate, ops, defer, testdata, preflight)
-for _module in (run, demo, configure, *_STEPS, refresh, check, pipelines, finish, triage, conformance):
+for _module in (
+    run,
+    decide,
+    demo,
+    configure,
+    *_STEPS,
+    refresh,
+    check,
+    pipelines,
+    finish,
+    triage,
+    conformance,
+):
     _module.register(app)
 
 

@@ -40,7 +40,7 @@ def merged_deferrals(
     """From the commits' trailers, and from the skips' comments, since a squash may have dropped those."""
     skipped = {
         label: MergedDeferral(label=label, release=found["release"], why=found["why"].strip())
-        for found in COMMENT.finditer(_filter_text(playbook, tree))
+        for found in COMMENT.finditer(filter_text(playbook, tree))
         for label in found["labels"].split(", ")
     }
     by_release: dict[str, str] = {}
@@ -74,7 +74,7 @@ def deferred_by(project: Project, release: str, tips: Sequence[str]) -> list[Mer
     return [deferral for deferral in deferrals if deferral.release == release]
 
 
-def _filter_text(playbook: Playbook, tree: Snapshot) -> str:
+def filter_text(playbook: Playbook, tree: Snapshot) -> str:
     try:
         filters = read_committed(tree, playbook.conformance.filters)
     except UsageError as error:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from orchestrator.branch import IntegrationBranch, trailers
 from orchestrator.branch.commits import commits_mentioning
+from orchestrator.branch.records import REVERTS, as_trailer, reverted_among, subject_of
 from orchestrator.git import Repository
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, op_label
@@ -17,16 +18,8 @@ STEP = "defer"
 DEFERRED_TRAILER = "Onnx-Deferred"
 UNDONE_TRAILER = "Onnx-Undeferred"
 
-_REVERTS = "This reverts commit "
 _SQUASHED_BY_GIT = re.compile(r"^commit [0-9a-f]{40,}\n(?:\S.*\n)+\n", re.MULTILINE)
 _SQUASHED_BY_GITHUB = re.compile(r"\n\n\* ")
-# Words that make a service skip CI or close an issue, wherever in a message they stand.
-_ACTS_ON_A_SERVICE = re.compile(
-    r"\[(?=[^\]]{0,20}\b(?:skip|no)\b)|\*(?=\*\*NO_CI)|:(?=\s*true)"
-    r"|(?:(?<=close)|(?<=close[sd])|(?<=fix)|(?<=fixe[sd])|(?<=resolve)|(?<=resolve[sd]))"
-    r"[: ](?= *(?:\S*#\d|gh-\d|http))",
-    re.IGNORECASE,
-)
 
 
 class Deferral(Value):
@@ -70,15 +63,15 @@ def deferrals_on(branch: IntegrationBranch, tip: str) -> list[Deferral]:
     commits = [commit for commit in branch.tool_commits(tip) if _trailers_in(commit.message)]
     if not commits:
         return []
-    reverted = _reverted([(commit.id, commit.message) for commit in reversed(branch.commits(tip))])
+    reverted = reverted_among([(commit.id, commit.message) for commit in reversed(branch.commits(tip))])
     return read_deferrals("\n".join(commit.message for commit in commits if commit.id not in reverted))
 
 
 def standing_messages(repository: Repository, tips: Sequence[str]) -> list[str]:
     """All in the history that defer or undo and were not reverted, oldest first."""
-    found = commits_mentioning(repository, [_REVERTS, f"{DEFERRED_TRAILER}: ", f"{UNDONE_TRAILER}: "], tips)
+    found = commits_mentioning(repository, [REVERTS, f"{DEFERRED_TRAILER}: ", f"{UNDONE_TRAILER}: "], tips)
     commits = [(commit.id, _without_reverted_parts(commit.message)) for commit in reversed(found)]
-    reverted = _reverted(commits)
+    reverted = reverted_among(commits)
     return [message for id_, message in reversed(commits) if id_ not in reverted and _trailers_in(message)]
 
 
@@ -88,32 +81,9 @@ def _without_reverted_parts(message: str) -> str:
     if texts == [message] or not _trailers_in(message):
         return message
     parts = [(f"part {number}", textwrap.dedent(text)) for number, text in enumerate(texts)]
-    reverted = _reverted(parts)
+    reverted = reverted_among(parts)
     kept = [text for id_, text in reversed(parts) if id_ not in reverted and _trailers_in(text)]
-    return "\n\n".join([_subject(message), *kept])
-
-
-def _reverted(commits: Sequence[tuple[str, str]]) -> set[str]:
-    """`commits` are ids and messages, newest first. A revert that was itself reverted does not count."""
-    reverted: set[str] = set()
-    for position, (id_, message) in enumerate(commits):
-        older = [it for it in commits[position + 1 :] if it[0] not in reverted]
-        named = [] if id_ in reverted else re.findall(rf"^{_REVERTS}([0-9a-f]{{7,}})", message, re.MULTILINE)
-        for prefix in named:
-            # After a rebase the id is of a commit that is gone, and only the subject is left to go by.
-            targets = [other for other, _ in older if other.startswith(prefix)]
-            targets += [other for other, text in older if _subject(message) in _revert_subjects(text)]
-            reverted.update(targets[:1])
-    return reverted
-
-
-def _subject(message: str) -> str:
-    return message.partition("\n")[0].strip()
-
-
-def _revert_subjects(message: str) -> tuple[str, str]:
-    subject = _subject(message)
-    return f'Revert "{subject}"', f"Reapply {subject.removeprefix('Revert ')}"
+    return "\n\n".join([subject_of(message), *kept])
 
 
 def deferring_message(
@@ -125,9 +95,7 @@ def deferring_message(
     if skips:
         body.append(f"Skip {counted(skips, 'node test')} that cannot run without it.")
     subject = f"Defer {series([it.label for it in deferrals], 3)} for ONNX {release}"
-    return _message(
-        subject, body, (f"{DEFERRED_TRAILER}: {_one_line(it)}" for it in deferrals), release, onnx
-    )
+    return _message(subject, body, (as_trailer(DEFERRED_TRAILER, it) for it in deferrals), release, onnx)
 
 
 def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxCommit) -> str:
@@ -141,9 +109,3 @@ def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxC
 def _message(subject: str, body: Iterable[str], own: Iterable[str], release: str, onnx: OnnxCommit) -> str:
     text = textwrap.fill(" ".join(body), 72, break_on_hyphens=False)
     return f"{subject}\n\n{text}\n\n{trailers(STEP, release, onnx.commit)}" + "".join(f"{it}\n" for it in own)
-
-
-def _one_line(deferral: Deferral) -> str:
-    """As JSON, whose escapes keep the reason whole and yet unable to pass for a trailer or a command."""
-    head, key, why = deferral.model_dump_json(exclude_defaults=True).partition('"why":')
-    return head + key + _ACTS_ON_A_SERVICE.sub(lambda found: f"\\u{ord(found[0]):04x}", why)

@@ -39,12 +39,15 @@ class Planner:
     context: Context
     tests: NodeTests
 
-    def defer(self, names: Sequence[str], why: str) -> DeferPlan:
-        named = [versions_named(name, self._schemas) for name in names]  # before the slow part
+    def defer(self, reasons: Mapping[str, str]) -> DeferPlan:
+        """`reasons` are by the op's name, as it was typed."""
+        named = [
+            (versions_named(name, self._schemas), why) for name, why in reasons.items()
+        ]  # before the slow part
         gaps = self._gaps(self.tests.filters)
         current = {op.label: op for op in self._current}
         chosen: dict[str, Deferral] = {}
-        for versions in named:
+        for versions, why in named:
             for schema in self._needing_work(versions, gaps):
                 chosen[schema.label] = current.get(schema.label) or self._deferral(schema, why, gaps)
         deferred = {*current, *chosen}
@@ -61,7 +64,7 @@ class Planner:
         notes = [
             f"{label} keeps the reason that it has. To change that, undo it first."
             for label, it in chosen.items()
-            if it.why != why
+            if it.why not in reasons.values()
         ]
         if self.tests.filter_file and (reason := self.tests.why_unknown()):
             notes.append(f"No skips could be written: {reason}.")

@@ -38,15 +38,20 @@ class DeferRequest:
             raise UsageError(
                 "A deferral needs a reason.", "Give --why TEXT, in words that a reviewer can judge."
             )
-        if len(self.reason) > LONGEST_REASON:
-            raise UsageError(
-                f"The reason is longer than the limit of {LONGEST_REASON:,} characters.",
-                "Shorten it, and link to the rest.",
-            )
 
     @property
     def reason(self) -> str:
-        return printable(self.why).strip()
+        return checked_reason(self.why)
+
+
+def checked_reason(typed: str) -> str:
+    reason = printable(typed).strip()
+    if len(reason) > LONGEST_REASON:
+        raise UsageError(
+            f"The reason is longer than the limit of {LONGEST_REASON:,} characters.",
+            "Shorten it, and link to the rest.",
+        )
+    return reason
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class DeferChange:
 
 def plan_request(project: Project, request: DeferRequest) -> DeferChange:
     planner, names = _planner(project, request), split_op_names(request.ops)
-    plan = planner.undo(names) if request.undo else planner.defer(names, request.reason)
+    plan = planner.undo(names) if request.undo else planner.defer(dict.fromkeys(names, request.reason))
     return DeferChange(planner.context, plan)
 
 
@@ -74,10 +79,16 @@ def _planner(project: Project, request: DeferRequest) -> Planner:
         raise UsageError(f"{state.branch.name} has not moved onnx yet.", "Run `integrate bump REF` first.")
     given = Interpreter.all_named(request.onnx_python)
     tests = NodeTests(project.playbook, state.tip, upstream, onnx)
-    if tests.filter_file and generates_node_tests(upstream, onnx.commit):
-        # This fails if the tests cannot be had, so that no deferral is committed without its skips.
-        CaseLoader(upstream, given, asked=bool(given) and not request.dry_run).load_all([onnx])
+    require_node_tests(tests, given, asked=bool(given) and not request.dry_run)
     return Planner(Context.at(project, state), tests)
+
+
+def require_node_tests(
+    tests: NodeTests, builders: tuple[Interpreter, ...] = (), *, asked: bool = False
+) -> None:
+    """Fails if the tests cannot be had, so that no deferral is committed without its skips."""
+    if tests.filter_file and generates_node_tests(tests.upstream, tests.onnx.commit):
+        CaseLoader(tests.upstream, builders, asked=asked).load_all([tests.onnx])
 
 
 def _branch(project: Project, release: str | None) -> IntegrationBranch:

@@ -18,6 +18,10 @@ class GenerateChange:
     scope: Scope
     plan: GeneratePlan
 
+    @classmethod
+    def of(cls, project: Project, scope: Scope) -> "GenerateChange":
+        return cls(project, scope, plan_generate(project, scope.start, scope.branch.release, scope.new))
+
     def with_generators_run(self) -> "GenerateChange":
         """Runs code of the checkout, for the files that need it."""
         if not self.plan.to_run:
@@ -41,6 +45,4 @@ def plan_request(project: Project) -> GenerateChange:
             f"{scope.branch.name} does not pin onnx {scope.new.label} yet, which the files depend on.",
             f"Run `{command_line('integrate', 'bump', scope.branch.release)}` first.",
         )
-    return GenerateChange(
-        project, scope, plan_generate(project, scope.start, scope.branch.release, scope.new)
-    )
+    return GenerateChange.of(project, scope)

@@ -65,6 +65,12 @@ def start(
     )
 
 
+def run_on_the_terminal(folder: Path, arguments: Sequence[str]) -> int:
+    """With the user's own streams and locale, for a program that they work in. Returns the exit status."""
+    log.debug("git %s (in %s)", " ".join(arguments), folder)
+    return subprocess.call([_find_git(tuple(os.get_exec_path())), *arguments], cwd=folder)
+
+
 @cache
 def _find_git(search_path: tuple[str, ...]) -> str:
     """Windows would look in the current folder first, where a checkout could have put its own git."""

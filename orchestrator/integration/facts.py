@@ -14,6 +14,7 @@ from orchestrator.branch import IntegrationBranch
 from orchestrator.branch.commits import BUMP
 from orchestrator.cache import Cache
 from orchestrator.conformance.installed import runtime_files
+from orchestrator.decide.history import Acceptance, acceptances_in
 from orchestrator.errors import UsageError
 from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
@@ -41,6 +42,9 @@ class Facts(Value):
     summaries: dict[str, SerializeAsAny[Summary]]
     """By step."""
     unreadable: str = ""
+    accepted: tuple[Acceptance, ...]
+    same_files: tuple[str, ...]
+    """The earlier commits whose runs count for this one."""
 
     @field_validator("summaries", mode="before")
     @classmethod
@@ -97,8 +101,11 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
             warnings = (f"{warning} `integrate status` says why.", *(summary.warnings if summary else ()))
             summaries[name] = summary and summary.model_copy(update={"warnings": warnings})
     context, tree = at(read_at[BUMP])
+    branch_state = project.state_of(branch, commit)
     return Facts(
         commit=commit,
+        accepted=tuple(acceptances_in(branch_state.commits, branch.release)),
+        same_files=tuple(branch_state.with_the_same_files()),
         ref=context.new.ref,
         old=context.old,
         new=context.new.bare,

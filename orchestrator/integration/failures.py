@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from orchestrator.decide.history import Acceptance
+from orchestrator.integration.accepted import Judged, judge
 from orchestrator.integration.state import Store
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.ledger import Attempt, Diagnosis, Ledger, PipelineRecord, Round
@@ -38,6 +40,18 @@ class Failures:
 
     def of_round(self, round_: Round, pipelines: Iterable[Pipeline]) -> list[PipelineFindings]:
         return [self._of_record(pipeline.name, round_.record_of(pipeline.key)) for pipeline in pipelines]
+
+    def judge(self, pipeline: Pipeline, record: PipelineRecord, acceptances: Sequence[Acceptance]) -> Judged:
+        if record.state is not RunState.FAILED:
+            return Judged()
+        return judge(pipeline, record, self._of_record(pipeline.name, record), acceptances)
+
+    def is_accepted(
+        self, acceptances: Sequence[Acceptance], pipeline: Pipeline, record: PipelineRecord
+    ) -> bool:
+        """Asked many times in a poll, so it groups no failures of a pipeline without an acceptance."""
+        own = [acceptance for acceptance in acceptances if acceptance.key == pipeline.key]
+        return bool(own) and self.judge(pipeline, record, own).is_accepted
 
     def _of_record(self, name: str, record: PipelineRecord) -> PipelineFindings:
         attempts = [self._of_attempt(attempt) for attempt in record.history]

@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 
 from orchestrator.branch.commits import STEP_TRAILER, commits_mentioning
 from orchestrator.branch.merged import MergeState
+from orchestrator.decide.left_over import left_over
 from orchestrator.defer.earlier import deferred_by
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.poll import scheduler_for
 from orchestrator.pipelines.model import Run
 from orchestrator.pipelines.poller import Poller
 from orchestrator.report.closing import Closing
+from orchestrator.report.follow_up import FollowUp
 from orchestrator.services.github.model import Pull
 
 
@@ -36,7 +38,9 @@ def finish(integration: Integration) -> Finished | None:
         base = branch.base_tip(is_shared=project.config.pushes)
         # This clone's branch may lag behind what was merged, or hold a deferral that was never pushed.
         merged = project.repository.commit_of(pull.head.sha) if pull and pull.head.sha else tip
-        closing = _closing(integration, [*filter(None, (merged, base))] or [project.repository.head()], pull)
+        tips = [*filter(None, (merged, base))] or [project.repository.head()]
+        closing = _closing(integration, tips, pull)
+        left = left_over(project, branch.release, tips, closing.deferred)
         last_commit = (pull.head.sha if pull else "") or tip or next(reversed(state.ledger.rounds), "0" * 40)
         scheduler = scheduler_for(integration, state, last_commit, is_pushed=True, blocked=True)
         # Every commit of a merged branch is superseded, also one that this clone never saw.
@@ -45,6 +49,7 @@ def finish(integration: Integration) -> Finished | None:
         try:
             cancelled = [*scheduler.cancel(), *scheduler.stop_superseded()]
         finally:  # a run that cannot be cancelled does not keep the issue open
+            closing = integration.publisher.hand_on(state, FollowUp(closing, left, project.config.owners))
             integration.publisher.close_out(state, closing)
         if refusal := integration.refused.error:
             raise refusal

@@ -39,6 +39,9 @@ class PipelineStatus:
     record: PipelineRecord
     step: Step
     """What the scheduler would do about it."""
+    is_accepted: bool = False
+    """It failed, and people have accepted each failure."""
+    same_files: tuple[str, ...] = ()
 
     def expectation(self) -> Expectation:
         name, record = self.pipeline.name, self.record
@@ -51,7 +54,7 @@ class PipelineStatus:
         if isinstance(self.step, Wait) and not record.went_wrong:
             reason = Reason(Obstacle.PIPELINE_WAITS, (name, words(self.step.reason)))
             return Expectation(name, Standing.STUCK, reason)
-        return Expectation(name, Standing.FAILED)
+        return Expectation(name, Standing.ACCEPTED if self.is_accepted else Standing.FAILED)
 
     def row(self) -> PipelineRow:
         record, current, duplicates = self.record, self.record.current, self.record.duplicates
@@ -59,6 +62,8 @@ class PipelineStatus:
         notes = self._notes_on_the_state()
         for run_id in sorted(record.not_cancelled):
             notes += noted(NoteKind.NOT_CANCELLED, run_id)
+        if current and current.run.commit in self.same_files:
+            notes += noted(NoteKind.SAME_FILES, current.run.commit[:10])
         is_advice = False
         if result := self._node_test_result():
             is_advice = result.tested.is_advice
@@ -73,6 +78,7 @@ class PipelineStatus:
             notes=notes + self._notes_on_other_runs(),
             tested=result.tested if result else None,
             is_advice=is_advice,
+            is_accepted=self.is_accepted and not is_under_way(record, self.step),
             node_tests=self.pipeline.runs_node_tests,
             unproven_test_jobs=self._unproven_test_jobs(),
             is_local=self.pipeline.is_local,

@@ -1,14 +1,17 @@
 """One look at the integration: the scheduler for its commit, and the report that follows from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from orchestrator.branch.merged import MergeState
 from orchestrator.config import name_key
+from orchestrator.decide.history import Acceptance
+from orchestrator.decide.sheet import with_failures
 from orchestrator.errors import OutageError, ServiceError
+from orchestrator.integration.accepted import Judged
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.pipeline_status import IdleWorkflow, PipelineStatus
@@ -114,8 +117,18 @@ class Poll:
             if pipeline.starts_itself and not record.has_run:
                 found.append(self._idle_workflow(pipeline, workflows_may_start))
             else:
-                found.append(PipelineStatus(pipeline, record, steps[pipeline.key]))
+                is_accepted, same_files = scheduler.is_accepted(pipeline, record), self.facts.same_files
+                found.append(PipelineStatus(pipeline, record, steps[pipeline.key], is_accepted, same_files))
         return found
+
+    def judged(self, acceptances: Sequence[Acceptance]) -> list[Judged]:
+        """The pipelines that get no further attempt by themselves."""
+        scheduler, steps = self.scheduler, self.scheduler.steps()
+        return [
+            self.integration.failures.judge(pipeline, scheduler.round.record_of(pipeline.key), acceptances)
+            for pipeline in scheduler.pipeline_set
+            if steps[pipeline.key] is None
+        ]
 
     def _idle_workflow(self, pipeline: Pipeline, may_still_start: bool) -> IdleWorkflow:
         project, workflow = self.integration.project, pipeline.workflow
@@ -205,6 +218,7 @@ class Poll:
         pipelines = [scheduler.pipeline_set.named(row.name) for row in rows]
         current = failures.of_round(scheduler.round, pipelines)
         earlier = self.state.ledger.before(facts.commit)
+        judged = self.judged(facts.accepted)
         report = Report(
             release=self.integration.branch.release,
             project=self.integration.project.playbook.display_name,
@@ -222,11 +236,12 @@ class Poll:
             pipelines=tuple(rows),
             waivers=tuple(waiver for workflow in idle if (waiver := workflow.waiver())),
             groups=tuple(group_failures(current)),
+            accepted=tuple(acceptance for pipeline in judged for acceptance in pipeline.in_force),
             changes=compare(failures.of_round(earlier, pipelines), current) if earlier else None,
             commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),
             old=facts.old,
             new=facts.new,
-            summaries=facts.summaries,
+            summaries=with_failures(facts.summaries, [it for pipeline in judged for it in pipeline.open]),
         )
         owners = assign(self.integration.project.config.owners, report)
         return with_fixes(report).model_copy(update={"owners": owners})
@@ -267,6 +282,8 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
         scheduler = scheduler_for(
             integration, state, facts.commit, is_pushed=is_pushed, blocked=bool(facts.blocked_reason)
         )
+        scheduler.revision = replace(scheduler.revision, same_files=facts.same_files)
+        scheduler.is_accepted = partial(integration.failures.is_accepted, facts.accepted)
         scheduler.round.pushed_earlier |= found_pushed == facts.commit
         scheduler.poll()
         base = compare_with_base(

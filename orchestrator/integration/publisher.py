@@ -15,6 +15,7 @@ from orchestrator.report import file
 from orchestrator.report.boxes import requeue_id, ticked_rows
 from orchestrator.report.checks import PullChecks
 from orchestrator.report.closing import Closing
+from orchestrator.report.follow_up import FollowUp
 from orchestrator.report.issue import TrackingIssue
 from orchestrator.report.model import Report
 from orchestrator.report.pull import find_pull, open_pull
@@ -191,6 +192,16 @@ class Publisher:
                 log.info("Tracking issue: %s", issue.location.url)
                 state.issue = issue.location
         self._published = report
+
+    def hand_on(self, state: State, follow_up: FollowUp) -> Closing:
+        """Puts the work that is left into an issue or a file. Returns the closing that says where."""
+        closing = follow_up.closing
+        if self._github is None:
+            path = file.hand_on(follow_up, self._path)
+            return closing.model_copy(update={"follow_up": str(path)}) if path else closing
+        if issue := self._tracking_issue(self._github, state, closing.release).hand_on(follow_up):
+            return closing.model_copy(update={"follow_up": issue.html_url, "follow_up_number": issue.number})
+        return closing
 
     def close_out(self, state: State, closing: Closing) -> None:
         try:

@@ -28,6 +28,7 @@ class Obstacle(Enum):
     MORE_WORKFLOWS_MAY_START = "More workflows may still start."
     NO_WORKFLOWS = "No workflow has run for this commit, so GitHub Actions has tested nothing."
     CONFLICT_STOPS_WORKFLOWS = "GitHub starts no pull_request workflow while the branch conflicts with {}."
+    ACCEPTED = "All that failed was accepted, in {}."
     ALL_SKIPPED = "Every workflow was skipped, so nothing was tested."
 
 
@@ -47,6 +48,8 @@ class Standing(Enum):
     TOO_EARLY = auto()
     """Only time can settle it. That holds back a green round, and no other verdict."""
     FAILED = auto()
+    ACCEPTED = auto()
+    """It failed, and people have accepted each failure. That needs nobody, and is never green."""
     AWAITS_APPROVAL = auto()
     STUCK = auto()
     """Nothing will settle it until a person acts."""
@@ -130,6 +133,8 @@ def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Ver
         state = "blocked"
     elif Standing.TOO_EARLY in standings:
         state, reasons = "running", _reasons_of(expectations, Standing.TOO_EARLY)
+    elif accepted := [it.subject for it in expectations if it.standing is Standing.ACCEPTED]:
+        state, reasons = "failed", [Reason(Obstacle.ACCEPTED, (series(accepted, 3),))]
     elif Standing.MET in standings:
         state = "green"
     else:

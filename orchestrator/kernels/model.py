@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, Self
 
 from orchestrator.blocks.model import Block, Bullets, Column, Excerpt, Section, Table
-from orchestrator.blocks.text import Text, code, command_line, names, phrase, prose
+from orchestrator.blocks.text import Text, code, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
+from orchestrator.branch.commits import DECIDE
 from orchestrator.kernels.evidence import Experiment
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Task, Todo, Urgency, WorkItem
+from orchestrator.steps.work import Task, Todo, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted, series
@@ -108,6 +109,10 @@ class KernelsSummary(Summary):
     registered: tuple[Registered, ...] = ()
     manual: tuple[Manual, ...] = ()
     left_alone: tuple[LeftAlone, ...] = ()
+    is_beside_the_sheet: bool = False
+    """Then the sheet of decisions shows what was left alone."""
+    due: tuple[str, ...] = ()
+    """Labels of the ops that need nobody, and that the next `integrate REF` registers."""
     todo: tuple[Todo, ...] = ()
     """What these edits oblige a person to do, such as regenerating a file from a build."""
 
@@ -116,7 +121,9 @@ class KernelsSummary(Summary):
         return [todo.title for todo in self.todo]
 
     def as_json(self) -> dict[str, Any]:
-        return {**super().as_json(), "follow_ups": self.follow_ups}
+        fields = super().as_json()
+        del fields["is_beside_the_sheet"], fields["due"]
+        return {**fields, "follow_ups": self.follow_ups}
 
     def for_reviewers(self) -> Iterator[Block]:
         for template, ops in (
@@ -141,7 +148,8 @@ class KernelsSummary(Summary):
             yield phrase("**Warning:** {}", prose(warning, 400))
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
-        return self.without_ops(work_of(others).replaced.keys())
+        still_open = self.without_ops(work_of(others).replaced.keys())
+        return still_open.model_copy(update={"is_beside_the_sheet": DECIDE in others})
 
     def without_ops(self, deferred: Set[str]) -> Self:
         manual = tuple(op for op in self.manual if op.label not in deferred)
@@ -157,14 +165,6 @@ class KernelsSummary(Summary):
             yield Task(
                 "kernel-edit", title, problem, "Register them at the lines given under Kernels.", items=items
             )
-        if labels := [*dict.fromkeys(op.label for op in self.left_alone)]:
-            title = f"{counted(len(labels), 'kernel')} to judge"
-            if command := next((op.command for op in self.left_alone if op.command), None):
-                step = phrase("If the old kernel can serve the new version: {}", command_line(command))
-            else:
-                step = phrase("Write the kernel, or {}", command_line(self.left_alone[0].defer_command))
-            problem = phrase("**{}:** {}", title, names(labels, 4))
-            yield Task("left-alone", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:
         manual = [
@@ -173,9 +173,10 @@ class KernelsSummary(Summary):
         ]
         table = Table(("Op", "Provider", Column("Why", "below"), Column("Where", "below")), manual)
         yield Section("Left to a person, since no edit was safe", [table], len(self.manual))
+        left_alone = () if self.is_beside_the_sheet else self.left_alone
         waiting = [
             (code(op.label), op.provider, prose(op.change, 300), prose(op.evidence, 500), _what_next(op))
-            for op in view.take(self.left_alone, Priority.WORK, "changed op")
+            for op in view.take(left_alone, Priority.WORK, "changed op")
         ]
         columns = (Column(title, "below") for title in ("What changed", "Its node tests", "What to do"))
         table = Table(("Op", "Provider", *columns), waiting)

@@ -46,11 +46,14 @@ class KernelsChange:
 
 
 def plan_request(project: Project, request: KernelsRequest) -> KernelsChange:
+    return plan_in(project, choose_scope(project, request.ref, request.from_ref), request)
+
+
+def plan_in(project: Project, scope: Scope, request: KernelsRequest) -> KernelsChange:
     if request.providers:
         providers = chosen_providers(project.playbook, request.providers)
     else:
         providers = configured_providers(project)
-    scope = choose_scope(project, request.ref, request.from_ref)
     Interpreter.named(request.python, "--python")  # a mistake shows even if nothing is to be tried
     judge = Judge.on_this_machine(
         project, scope.branch, scope.start, scope.old, scope.new, request.python, asked=request.asked

@@ -63,6 +63,7 @@ class KernelsStep(Step):
         return now.model_copy(
             update={
                 "registered": tuple(registered.values()),
+                "due": tuple(dict.fromkeys(op.label for op in now.registered)),
                 "todo": tuple(dict.fromkeys(todos)),
                 "warnings": (*objection_warnings(registered.values()), *now.warnings),
             }

@@ -199,7 +199,7 @@ class OpsReport(Summary):
             yield Task("stale-docs", title, problem, REGENERATE_DOCS, MANAGER, items)
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
             title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
-            step = "Serve the new versions, or models at the new opset will not load."
+            step = "Serve the new versions, or models at the new opset will not load. See `integrate decide`."
             yield Task(
                 "op-regression", title, phrase("**{}:** {}", title, names(labels, 4)), step, items=items
             )

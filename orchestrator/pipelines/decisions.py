@@ -1,6 +1,6 @@
 """Given these runs, what is queued next? Pure: no clock, no service."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -44,15 +44,20 @@ Step = Launch | Wait | None
 """None for a pipeline that is under way or has its result."""
 
 
-def next_steps(pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime) -> dict[str, Step]:
-    """By pipeline key."""
-    return _Planner(pipeline_set, round_, policy, now).plan()
+def next_steps(
+    pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime, accepted: Set[str] = frozenset()
+) -> dict[str, Step]:
+    """By pipeline key. `accepted` are the keys of those whose every failure people have accepted."""
+    return _Planner(pipeline_set, round_, policy, now, accepted).plan()
 
 
 class _Planner:
     """Decides each pipeline once, after the pipelines that it waits for."""
 
-    def __init__(self, pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime) -> None:
+    def __init__(
+        self, pipeline_set: PipelineSet, round_: Round, policy: Policy, now: datetime, accepted: Set[str]
+    ) -> None:
+        self._accepted = accepted
         self._pipelines = pipeline_set
         self._round = round_
         self._policy = policy
@@ -86,13 +91,17 @@ class _Planner:
         if producer is None:
             return Launch(pipeline, retry)
         produced = self._record(producer).current
-        if produced is None or produced.state is not RunState.PASSED:
+        if produced is None or not (produced.state is RunState.PASSED or self._is_accepted(producer)):
             return self._wait_for(producer, producer.name)
         if current is None and pipeline.has_trigger and self._trigger_may_still_fire(produced):
             return Wait(noted(NoteKind.FOR_TRIGGER, producer.name), ends_by_itself=True)
         if self._pipelines.takes_packages(pipeline):
             return Launch(pipeline, retry, produced.run)
         return Launch(pipeline, retry)
+
+    def _is_accepted(self, pipeline: Pipeline) -> bool:
+        """Then those that wait for it go ahead, since nothing else would ever test them."""
+        return pipeline.key in self._accepted and self._steps[pipeline.key] is None
 
     def _trigger_may_still_fire(self, produced: Attempt) -> bool:
         if not (produced.run.finished_at or produced.seen_active_at):
@@ -121,7 +130,7 @@ class _Planner:
         waits = [
             self._wait_for(gate, f"the gate {gate.name}")
             for gate in self._pipelines.gates
-            if self._record(gate).state is not RunState.PASSED
+            if self._record(gate).state is not RunState.PASSED and not self._is_accepted(gate)
         ]
         return min(waits, key=lambda wait: wait.ends_by_itself, default=None)
 
@@ -198,4 +207,10 @@ def duplicates(pipeline: Pipeline, record: PipelineRecord, listed: Sequence[Run]
     latest = record.latest
     attempts = [latest[run.id] for run in listed if run.pipeline_key == pipeline.key and run.id in latest]
     active = [attempt for attempt in attempts if attempt.run.can_be_cancelled]
-    return [attempt.run for attempt in active[1:] if attempt.started_here or attempt.run.triggered]
+    return [
+        attempt.run
+        for index, attempt in enumerate(active)
+        if attempt.started_here or attempt.run.triggered
+        # A run for a newer commit with the same files may be a check that the merge requires.
+        if any(earlier.run.commit == attempt.run.commit for earlier in active[:index])
+    ]

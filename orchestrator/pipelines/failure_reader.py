@@ -19,7 +19,7 @@ from orchestrator.services.retry import RefusedError, UnavailableError
 log = logging.getLogger(__name__)
 
 POLLS_FOR_A_LOG = 4
-_UNREADABLE = FailedStep("Logs", ("The run failed, and its logs could not be read.",))
+UNREADABLE = FailedStep("Logs", ("The run failed, and its logs could not be read.",))
 
 
 class FailureReader:
@@ -72,7 +72,7 @@ class FailureReader:
                 evidence = pipeline_set.runner_of(run.pipeline_key).evidence(run, Path(folder))
             except (RefusedError, UnavailableError) as error:
                 log.warning("Cannot read the logs of %s: %s", run.url, error.cause)
-                steps = (_UNREADABLE,) if run.state is RunState.FAILED else ()
+                steps = (UNREADABLE,) if run.state is RunState.FAILED else ()
                 evidence = Evidence(steps, partial=isinstance(error, UnavailableError), called_off=not steps)
             # A partial reading never replaces an earlier one.
             if not evidence.outdated and (attempt.finding is None or not evidence.partial):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
-from orchestrator.pipelines.model import Jobs, Pipeline, Run, RunState, Workflow
+from orchestrator.pipelines.model import Jobs, Pipeline, Revision, Run, RunState, Workflow
 from orchestrator.pipelines.notes import NoteKind, Notes, has_note
 from orchestrator.values import Value
 
@@ -277,6 +277,24 @@ class Ledger(BaseModel):
         for pipeline in pipelines:
             if pipeline.workflow:
                 self.workflows[pipeline.key] = pipeline.workflow
+
+    def carry_over(self, revision: Revision) -> None:
+        """Moves what is known of the commits with the same files into the round of the newest."""
+        round_ = self.rounds[revision.commit]
+        for earlier in filter(None, map(self.rounds.get, revision.same_files)):
+            round_.overridden |= earlier.overridden
+            for key in earlier.tracks.keys() - self.workflows.keys():
+                round_.tracks.setdefault(key, earlier.tracks.pop(key))
+
+    def carried_over(self) -> dict[tuple[str, str, str], str]:
+        """The round of each run that is not in its own commit's, by its pipeline's key, id and commit."""
+        return {
+            (run.pipeline_key, run.id, run.commit): commit
+            for commit, round_ in self.rounds.items()
+            for record in round_.tracks.values()
+            for run in record.runs.values()
+            if run.commit != commit
+        }
 
     def forget(self, key_prefix: str) -> None:
         def kept(table: dict[str, Item]) -> dict[str, Item]:

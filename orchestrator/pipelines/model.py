@@ -1,5 +1,6 @@
 """Pipelines and their runs, the same for every runner."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -62,6 +63,14 @@ class Revision:
     branch: str
     """Without `refs/heads/`."""
     commit: str
+    same_files: tuple[str, ...] = ()
+    """Earlier commits, newest first, that this one only adds decisions to. Their runs count for it."""
+
+    def counts(self, run: "Run", workflows: Container[str]) -> bool:
+        """GitHub starts its `workflows`, given by key, again for each commit. So theirs do not carry over."""
+        return run.commit == self.commit or (
+            run.commit in self.same_files and run.pipeline_key not in workflows
+        )
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ class NoteKind(StrEnum):
     RUN_IGNORED = auto()
     RUNS_IGNORED = auto()
     RUNTIME_NOT_RECORDED = auto()
+    SAME_FILES = auto()
     TEXT = auto()
     """Words from elsewhere, on which nothing is decided."""
 
@@ -118,6 +119,7 @@ _WORDS = {
     NoteKind.RUN_IGNORED: "not counting run {}: it {}",
     NoteKind.RUNS_IGNORED: "not counting run {} (nor {}): it {}",
     NoteKind.RUNTIME_NOT_RECORDED: "advice only: the run does not say which runtime it tested",
+    NoteKind.SAME_FILES: "ran at {}, which has the same files",
     NoteKind.TEXT: "{}",
 }
 

@@ -33,10 +33,14 @@ class Poller:
             ledger.round(commit, now)
         # This commit's round always comes last.
         ledger.rounds[revision.commit] = ledger.rounds.pop(revision.commit, Round(started_at=now))
+        ledger.carry_over(revision)
 
         by_commit_and_key: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        carried = ledger.carried_over()
         for run in listed:
-            by_commit_and_key[run.commit, run.pipeline_key].append(run)
+            home = carried.get((run.pipeline_key, run.id, run.commit), run.commit)
+            home = revision.commit if revision.counts(run, ledger.workflows) else home
+            by_commit_and_key[home, run.pipeline_key].append(run)
         keys_in_use = {pipeline.key for pipeline in pipeline_set}
         for commit, round_ in ledger.rounds.items():
             for pipeline in pipeline_set.producers_first:

@@ -10,7 +10,7 @@ from orchestrator.errors import CredentialError, ServiceError
 from orchestrator.pipelines.approvals import check_approvals
 from orchestrator.pipelines.decisions import Launch, Policy, Step, duplicates, next_steps
 from orchestrator.pipelines.failure_reader import FailureReader
-from orchestrator.pipelines.ledger import Attempt, Ledger, Round
+from orchestrator.pipelines.ledger import Attempt, Ledger, PipelineRecord, Round
 from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
@@ -60,6 +60,8 @@ class Scheduler:
     save: Callable[[], None]
     refused: Refusals
     now: Callable[[], datetime] = _utc_now
+    is_accepted: Callable[[Pipeline, PipelineRecord], bool] = lambda *_: False
+    """Whether people have accepted all that failed in it."""
     pipelines_listed_at: datetime = field(default_factory=_utc_now)
     _listed: list[Run] = field(default_factory=list)
     _polled_at: datetime | None = None
@@ -70,7 +72,9 @@ class Scheduler:
         return self.ledger.round(self.revision.commit, self.now())
 
     def steps(self) -> dict[str, Step]:
-        return next_steps(self.pipeline_set, self.round, self.policy, self.now())
+        round_ = self.round
+        accepted = {it.key for it in self.pipeline_set if self.is_accepted(it, round_.record_of(it.key))}
+        return next_steps(self.pipeline_set, round_, self.policy, self.now(), accepted)
 
     def poll(self) -> None:
         """One poll of each runner."""
@@ -94,7 +98,8 @@ class Scheduler:
     def stop_superseded(self) -> list[Run]:
         """Cancels the runs of earlier commits, and our own that the config no longer asks for."""
         known = {(run.pipeline_key, run.id): run for run in (*self.ledger.runs(), *self._listed)}
-        superseded = {key: run for key, run in known.items() if run.commit != self.revision.commit}
+        workflows = self.ledger.workflows
+        superseded = {key: run for key, run in known.items() if not self.revision.counts(run, workflows)}
         for ignored in self.ledger.ignored():
             key = ignored.run.pipeline_key, ignored.run.id
             if ignored.started_here:
@@ -252,7 +257,7 @@ class Scheduler:
             if run.id not in record.not_cancelled:
                 record.not_cancelled.append(run.id)
             return refusal
-        round_ = self.ledger.rounds.get(run.commit)
-        if round_ and (attempt := round_.record_of(run.pipeline_key).latest.get(run.id)):
-            attempt.cancelled_here = True
+        for record in self.ledger.records_of(run.pipeline_key):
+            if attempt := record.latest.get(run.id):
+                attempt.cancelled_here = True
         return None

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Self
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
-from orchestrator.blocks.text import Text, code, command_line, lines, names, phrase, prose
+from orchestrator.blocks.text import Text, code, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
@@ -19,7 +19,7 @@ from orchestrator.words import counted
 NO_FILTERS = "the playbook names no file of test filters"
 """Then no prediction is expected, and only the JSON says so."""
 _NAMED = 3
-_MEND_OR_SKIP = "Mend the kernel, or skip the tests."
+_MEND_OR_SKIP = "Mend the kernel, or skip the tests with `integrate decide`."
 
 
 class MissingKernel(Value):
@@ -101,20 +101,16 @@ class Prediction(Summary):
             yield Untested((*self.uncovered, *self.unseen))
         title = f"{counted(len(self.tests), 'node test')} expected to fail"
         if self.kernels:
-            first = self.kernels[0]
             lead = f"{self.without_a_kernel:,} of them with" if self.failing else "with"
             problem = phrase(
                 "**{}**, {} no kernel for {}", title, lead, names([it.label for it in self.kernels], 4)
             )
-            step = phrase(
-                "Start with {}" if first.command else "Write the kernel, or {}",
-                command_line(first.command or first.defer_command),
-            )
+            step = "Write the kernels, or run `integrate decide`, which reuses or defers them."
             yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW)
             # A failure on a released runtime is no such proof: the branch's build may pass.
             yield Doubt(
                 f"{counted(self.without_a_kernel, 'node test')} cannot have passed, with no kernel",
-                "Give those tests a kernel, or skip them with `integrate defer`.",
+                "Give those tests a kernel, or skip them with `integrate decide`.",
             )
         elif self.failing:
             labels = list(dict.fromkeys(it.label for it in self.failing))
@@ -195,6 +191,4 @@ def _kernel_blocks(kernel: MissingKernel) -> Iterator[Block]:
     count = counted(len(kernel.tests), "test")
     through = phrase("Needed by the function body of {}.", names(kernel.through, 6)) if kernel.through else ""
     head = phrase("{}, **{}**: {}.", code(kernel.label), count, prose(kernel.reason, 400))
-    advice = prose(kernel.advice, 600)
-    yield Bullets([lines([head, through, phrase("Fails {}.", names(kernel.tests, _NAMED)), advice])])
-    yield Excerpt("\n".join(filter(None, (kernel.command, kernel.defer_command))))
+    yield Bullets([lines([head, through, phrase("Fails {}.", names(kernel.tests, _NAMED))])])

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class PredictionPlan(Planned):
     summary: Prediction
     bump_first: str | None
-    """The REF, while the branch lacks the bump that the listed commands build on."""
+    """The REF, while the branch lacks the bump that the decisions build on."""
 
     def actions(self) -> Sequence[str]:
         if not self.summary.tests:
@@ -31,7 +31,7 @@ class PredictionPlan(Planned):
         first = f"`integrate bump {self.bump_first}` and then " if self.bump_first else ""
         return [
             f"Go ahead with {counted(len(self.summary.tests), 'node test')} expected to fail. "
-            f"To spare that round, first run {first}the commands listed above."
+            f"To spare that round, first run {first}`integrate decide`."
         ]
 
 

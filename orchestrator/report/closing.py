@@ -14,7 +14,7 @@ from orchestrator.words import counted
 
 _OPEN_ITEM = re.compile(r"^- \[ \] .*?<!-- todo:\w+ -->", re.MULTILINE)
 _HEADLINE = re.compile(r"^## [^\r\n]*", re.MULTILINE)
-_DEFERRED = re.compile(rf"^## {DeferSummary.title}\n\n((?:- .*\n)+)", re.MULTILINE)
+FOLLOW_UP_FILE = "follow-up.md"
 
 
 class Closing(Value):
@@ -24,6 +24,9 @@ class Closing(Value):
     pull_url: str = ""
     days: int
     deferred: tuple[MergedDeferral, ...] = ()
+    follow_up: str | None = None
+    """The address of the issue with the work that is left, or the path of the file."""
+    follow_up_number: int | None = None
 
     @property
     def duration(self) -> str:
@@ -38,6 +41,21 @@ def belongs_to_another_pull(text: str, release: str, number: int) -> bool:
     """As the issue of a merged candidate does, when the same release is integrated again."""
     found = find_marker(text, "merged", release)
     return found is not None and found.fields.get("pull", str(number)) != str(number)
+
+
+def follow_up_number(text: str, release: str) -> int | None:
+    found = find_marker(text, "merged", release)
+    number = found.fields.get("follow_up", "") if found else ""
+    return int(number) if number.isdecimal() and len(number) < 12 else None
+
+
+def bullets_under(title: str, body: Body) -> list[str]:
+    found = re.search(rf"^## {title}\n\n((?:- .*\n)+)", body.block, re.MULTILINE)
+    return found[1].splitlines() if found else []
+
+
+def unticked_in(body: Body) -> list[str]:
+    return _OPEN_ITEM.findall(body.without_line_notes)
 
 
 def reverted_headline(commit: str) -> str:
@@ -58,15 +76,25 @@ def closed_out(body: Body, closing: Closing) -> Body:
     headline = merged_headline(closing.release, closing.project)
     if is_closed_out(body.block, closing.release):
         return with_headline(body, headline)
-    last = _DEFERRED.search(body.block)
+    last = "\n".join(bullets_under(DeferSummary.title, body))
     deferred = markdown.render([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
-    unticked = "\n".join(_OPEN_ITEM.findall(body.without_line_notes))
+    unticked = "\n".join(unticked_in(body))
     pull = f"See {link('the pull request', closing.pull_url)}." if closing.pull_url else ""
     parts = [
         f"## {headline}",
         f"It took {closing.duration}. {pull}".strip(),
-        deferred or (last[0].strip() if last else "Nothing was deferred."),
+        _where_the_rest_is(closing),
+        deferred or (f"## {DeferSummary.title}\n\n{last}" if last else "Nothing was deferred."),
         unticked and f"## Still open on the checklist\n\n{unticked}",
-        marker("merged", closing.release, pull=closing.pull_number),
+        marker("merged", closing.release, pull=closing.pull_number, follow_up=closing.follow_up_number),
     ]
     return body.with_report(markdown.join(parts))
+
+
+def _where_the_rest_is(closing: Closing) -> str:
+    if closing.follow_up is None:
+        return ""
+    place = (
+        link("an issue of its own", closing.follow_up) if closing.follow_up_number else code(FOLLOW_UP_FILE)
+    )
+    return f"The work that is left is in {place}."

@@ -12,6 +12,8 @@ from orchestrator.report.body import Body
 from orchestrator.report.boxes import ticked_rows
 from orchestrator.report.closing import Closing, belongs_to_another_pull, is_closed_out
 from orchestrator.report.finder import Finder, Home, in_order
+from orchestrator.report.follow_up import FollowUp
+from orchestrator.report.follow_up_issue import open_follow_up
 from orchestrator.report.model import Assignment, Report
 from orchestrator.report.page import Page
 from orchestrator.report.pull import find_pull, update_description
@@ -19,7 +21,7 @@ from orchestrator.report.status import announce, notify_owners, result_of
 from orchestrator.report.trust import Trust
 from orchestrator.report.writer import Writer
 from orchestrator.services.github.client import GitHubClient
-from orchestrator.services.github.model import Pull
+from orchestrator.services.github.model import Issue, Pull
 from orchestrator.services.retry import RefusedError
 from orchestrator.values import Value
 
@@ -130,6 +132,12 @@ class TrackingIssue:
             self._notify_owners(home, report)
         self._describe(report)
         return _location_of(home)
+
+    def hand_on(self, follow_up: FollowUp) -> Issue | None:
+        """The issue with the work that outlives the merge. None if nothing is left."""
+        self._refresh()
+        last_report = Body.parse(self._homes[0].text if self._homes else "", self._release)
+        return open_follow_up(self._client.issues, self._trust, follow_up, last_report)
 
     def close_out(self, closing: Closing) -> Location | None:
         """None if there is no report to close."""

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from orchestrator.errors import UsageError
 
 FORMAT = 1
-Kind = Literal["report", "lines", "end", "link", "status", "owners", "merged"]
+Kind = Literal["report", "lines", "end", "link", "status", "owners", "merged", "follow_up"]
 
 # Lenient after the release, so that a marker whose fields an editor has wrapped or damaged is still found.
 _MARKER = re.compile(r"(?<!`)<!-- onnx-integrate v(\d{1,4}) (\w+) ([^\s<>]++)([^<>]*)-->")

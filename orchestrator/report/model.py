@@ -6,8 +6,12 @@ from typing import Literal
 from pydantic import Field, computed_field
 
 from orchestrator.branch import Commit
+from orchestrator.branch.commits import DECIDE
 from orchestrator.branch.merged import MergeState
 from orchestrator.conformance.provenance import Provenance
+from orchestrator.decide.history import Acceptance
+from orchestrator.decide.model import Decision
+from orchestrator.decide.sheet import Sheet
 from orchestrator.pipelines.model import RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, has_note, words
 from orchestrator.refresh.model import BaseStatus
@@ -49,6 +53,8 @@ class PipelineRow(Value):
     """For a conformance pipeline that has passed or failed."""
     is_advice: bool = False
     """Its result is not known to be that of the branch's build and tests."""
+    is_accepted: bool = False
+    """It failed, and people have accepted each failure. That is no pass."""
     findings: Findings | None = None
     node_tests: bool = False
     """The config says that it runs onnx's node tests."""
@@ -69,7 +75,7 @@ class PipelineRow(Value):
 
     @property
     def has_failed_for_good(self) -> bool:
-        return self.state is RunState.FAILED and not self.may_recover
+        return self.state is RunState.FAILED and not (self.may_recover or self.is_accepted)
 
     @property
     def state_word(self) -> str:
@@ -80,6 +86,8 @@ class PipelineRow(Value):
     @property
     def outcome(self) -> str:
         """For a place that has no room for the note."""
+        if self.is_accepted:
+            return f"{self.state_word} (accepted)"
         return f"{self.state_word} (advice only)" if self.is_advice else self.state_word
 
     @property
@@ -159,6 +167,8 @@ class Report(Value):
     summaries: dict[str, Summary] = Field(exclude=True)
     """By step, in their order."""
     groups: tuple[Group, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
+    """Those that cover a failure of this round."""
     changes: Changes | None = None
     owners: tuple[Assignment, ...] = ()
     commits: tuple[BranchCommit, ...] = ()
@@ -195,6 +205,26 @@ class Report(Value):
         return in_order(group for group in self.groups if group.still_failing)
 
     @property
+    def unaccepted_groups(self) -> list[Group]:
+        """The failing ones that still stand in the way."""
+        accepted = {row.name for row in self.pipelines if row.is_accepted}
+        return [it for it in self.failing_groups if not (it.pipelines and accepted.issuperset(it.pipelines))]
+
+    @property
+    def is_settled(self) -> bool:
+        """The round is green, or would be but for failures that were accepted."""
+        if self.state != "failed":
+            return self.state == "green"
+        others = [row for row in self.pipelines if not row.is_accepted]
+        is_rest_fine = all(row.state_word in (RunState.PASSED, SKIPPED) for row in others)
+        return len(others) < len(self.pipelines) and is_rest_fine
+
+    @property
+    def decisions(self) -> list[Decision]:
+        sheet = self.summaries.get(DECIDE)
+        return list(sheet.decisions) if isinstance(sheet, Sheet) else []
+
+    @property
     def tally(self) -> str:
         counts = Counter(row.state_word for row in self.pipelines)
         advice = Counter(row.state_word for row in self.pipelines if row.is_advice)
@@ -202,6 +232,8 @@ class Report(Value):
             state: " as advice only" if number == counts[state] else f" ({number:,} as advice only)"
             for state, number in advice.items()
         }
+        if accepted := sum(row.is_accepted for row in self.pipelines):
+            notes["failed"] = f"{notes.get('failed', '')} ({accepted:,} accepted)"
         return ", ".join(f"{counts[it]:,} {it}{notes.get(it, '')}" for it in STATE_ORDER if counts[it])
 
     @property

@@ -25,17 +25,25 @@ def assign(rules: OwnersConfig, report: Report) -> tuple[Assignment, ...]:
     ops = report.work.ops
     for op in ops:
         if op.providers:
-            give([*_op_owners(rules.ops, op.label), *_owners(rules.providers, op.providers)], "op", op.label)
+            give(owners_of_op(rules, op.label, op.providers), "op", op.label)
     labels = {op.name: op.label for op in ops}
-    for group in report.failing_groups:
+    for group in report.unaccepted_groups:
         if not group.transient:
             for name in group.ops:
                 label = labels.get(name, name)
                 give(_op_owners(rules.ops, label), "op", label)
     for row in report.pipelines:
         if row.has_failed_for_good:
-            give(_owners(rules.pipelines, [row.name]), "pipeline", row.name)
+            give(owners_of_pipeline(rules, row.name), "pipeline", row.name)
     return tuple(dict.fromkeys(found))
+
+
+def owners_of_op(rules: OwnersConfig, label: str, providers: Sequence[str]) -> list[str]:
+    return [*_op_owners(rules.ops, label), *_owners(rules.providers, providers)]
+
+
+def owners_of_pipeline(rules: OwnersConfig, name: str) -> list[str]:
+    return _owners(rules.pipelines, [name])
 
 
 def unknown_names(

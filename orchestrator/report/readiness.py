@@ -72,10 +72,12 @@ def in_short(items: Sequence[OpenItem]) -> str:
 
 def _pipelines(report: Report) -> Expectation:
     expected = "Every pipeline passes"
-    unpassed = [row for row in report.pipelines if row.state is not RunState.PASSED]
+    unpassed = [row for row in report.pipelines if row.state is not RunState.PASSED and not row.is_accepted]
     if report.state == "green" and report.passed_on_the_branch and not unpassed:
         passed = listing(sorted(row.name for row in report.passed_on_the_branch))
         return _met(expected, f"{passed} passed on {report.commit[:10]}.")
+    if report.is_settled and report.accepted and not unpassed:
+        return _met(expected, _with_acceptances(report))
     items = []
     if report.has_only_advice:
         title = "No pipeline has tested the branch's build: each pass is advice only"
@@ -91,6 +93,12 @@ def _pipelines(report: Report) -> Expectation:
         OpenItem(kind="pipeline", title=f"{row.name}: {row.state_word}", group=group) for row in unpassed
     )
     return _open(expected, *items)
+
+
+def _with_acceptances(report: Report) -> str:
+    accepted = listing([f"{it.id} in {it.pipeline}, by {it.by}" for it in report.accepted], 4)
+    passed = listing(sorted(row.name for row in report.passed_on_the_branch)) or "No pipeline"
+    return f"Failed, and accepted: {accepted}. {passed} passed on {report.commit[:10]}."
 
 
 def _pull_request(report: Report) -> Iterator[Expectation]:

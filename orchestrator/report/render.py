@@ -14,7 +14,15 @@ from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
-from orchestrator.report.sections import checklist, evidence, failures, pipelines, summary, upstream
+from orchestrator.report.sections import (
+    accepted,
+    checklist,
+    evidence,
+    failures,
+    pipelines,
+    summary,
+    upstream,
+)
 
 HEADROOM = 2500
 """For people to write in."""
@@ -33,6 +41,7 @@ def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None 
 def _parts(page: Page) -> Iterator[Block]:
     steps = list(page.report.summaries.values())
     yield from (summary.section(page), failures.section(page), upstream.section(page))
+    yield accepted.section(page)
     yield from (
         Section(step.title, step.describe(page.view)) for step in reversed(steps) if not step.is_background
     )

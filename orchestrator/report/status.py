@@ -26,8 +26,9 @@ _MOST_NOTICES = 2000
 def result_of(page: Page) -> str:
     """The same failures on a new commit or attempt are no news."""
     report = page.report
+    accepted = sorted(acceptance.id for acceptance in report.accepted)
     if not page.open_items:
-        return digest("ready")
+        return digest("ready", *accepted)
     if report.state == "blocked":
         held = sorted(row.key for row in report.pipelines if row.awaits_approval)
         return digest(report.state, report.work.blocked_reason, *held)
@@ -35,7 +36,7 @@ def result_of(page: Page) -> str:
     causes = sorted(group.id for group in report.failing_groups)
     # Left out when there are none, so that the digests in earlier releases' comments still match.
     failed_checks = sorted(check.name for check in report.checks if check.state is RunState.FAILED)
-    return digest(report.state, unpassed, causes, *failed_checks)
+    return digest(report.state, unpassed, causes, *failed_checks, *accepted)
 
 
 def status_text(page: Page, url: str) -> str:

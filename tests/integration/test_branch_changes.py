@@ -59,8 +59,8 @@ def test_a_merged_branch_is_closed_out_once_and_not_pushed_again(world, how):
     assert "merged or deleted" in world.run("status", "--watch", expect=0).json["reason"]
     assert "origin/main pins onnx 1.12.0" in world.start(expect=0).stderr
     assert not world.pushed
-    assert [write.kind for write in world.github.writes[writes:]] == ["update_issue"]
-    assert "Merged: ONNX 1.12.0" in world.github.issue.body
+    assert [write.kind for write in world.github.writes[writes:]] == ["create_issue", "update_issue"]
+    assert "Merged: ONNX 1.12.0" in world.github.issues[0].body
 
 
 def test_a_colleague_who_pushes_first_also_queues_first(world, monkeypatch):

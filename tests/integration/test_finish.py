@@ -45,7 +45,7 @@ def test_finish_changes_nothing_before_the_merge_and_closes_out_after_it(world, 
     )
     body = issue.body
     world.run("report", expect=0)
-    assert (issue.body, len(world.github.issues)) == (body, 1)
+    assert (issue.body, len(world.github.issues)) == (body, 2)  # with the follow-up
 
     git(world.onnx, "switch", "-q", "rel-1.12.0")
     git(world.onnx, "switch", "-q", "--detach")
@@ -53,7 +53,7 @@ def test_finish_changes_nothing_before_the_merge_and_closes_out_after_it(world, 
     patch = world.run("v1.12.1", "--yes", "--no-wait", repo=world.fresh_clone(), expect=0).json
     assert [it["label"] for it in patch["defer"]["earlier"]] == ["DFT-17"]
     assert "No one has time." in world.github.issues[-1].body
-    assert (len(world.github.issues), len(world.github.pulls), issue.body) == (2, 2, body)
+    assert (len(world.github.issues), len(world.github.pulls), issue.body) == (3, 2, body)
 
 
 def test_an_unattended_run_closes_out_a_squashed_merge_and_leaves_an_adopted_issue_open(world):
@@ -81,7 +81,7 @@ def test_the_release_after_a_merged_candidate_gets_a_pull_request_and_an_issue_o
     world.start(repo=world.fresh_clone(), expect=0)
 
     assert [pull.state for pull in world.github.pulls] == ["closed", "open"]
-    assert [issue.state for issue in world.github.issues] == ["closed", "open"]
+    assert [issue.state for issue in world.github.issues] == ["closed", "open", "open"]
 
 
 def test_without_github_the_merge_is_read_from_git(world):
@@ -90,9 +90,10 @@ def test_without_github_the_merge_is_read_from_git(world):
     git(world.repo, "switch", "-q", "main")
     git(world.repo, "merge", "-q", BRANCH)
 
-    world.run("finish", expect=0)
+    follow_up = Path(world.run("finish", expect=0).json["follow_up"])
 
     assert "Merged: ONNX 1.12.0" in report.read_text(encoding="utf-8")
+    assert all(it in follow_up.read_text(encoding="utf-8") for it in ("DFT-17", "Deploy"))
 
 
 def test_a_watch_that_sees_the_merge_queues_nothing_more_and_closes_out(world):
@@ -109,8 +110,9 @@ def test_a_watch_that_sees_the_merge_queues_nothing_more_and_closes_out(world):
     status = world.run("status", "--watch", expect=0).json
 
     assert (status["state"], len(world.azure.builds)) == ("blocked", 1)
-    assert "Merged: ONNX 1.12.0" in world.github.issue.body
-    assert (world.github.issue.state, len(world.github.issue.comments)) == ("closed", comments)
+    issue = world.github.issues[0]
+    assert "Merged: ONNX 1.12.0" in issue.body
+    assert (issue.state, len(issue.comments)) == ("closed", comments)
 
 
 def test_a_pull_request_that_was_given_up_is_not_merged_because_a_candidate_was(world, moving_onnx):

@@ -98,7 +98,7 @@ def test_a_fix_after_the_merge_gets_a_pull_request_though_the_branch_is_still_th
     outcome = world.start(expect=0)
 
     assert_second_pull_request_is_tested(world, outcome)
-    assert [issue.state for issue in world.github.issues] == ["closed", "open"]
+    assert [issue.state for issue in world.github.issues] == ["closed", "open", "open"]
     assert outcome.json["ops"]["ops"] == []
 
 

@@ -22,6 +22,7 @@ from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.plan import conflicts_folder
 from orchestrator.bump.summary import carry_on_command, patch_planner, with_lost_names
 from orchestrator.errors import UsageError
+from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.redaction import printable
@@ -56,10 +57,12 @@ class ChoicePlan:
         return commit
 
 
-def open_conflicts(project: Project, branch: IntegrationBranch) -> list[PatchConflict]:
+def open_conflicts(
+    project: Project, branch: IntegrationBranch, tip: Snapshot | None = None
+) -> list[PatchConflict]:
     """From git alone. The bump's summary has the same list, as `patch_conflicts`."""
     with project.repository.steady():
-        return conflicts_to_decide(_plan(Pinned(project, project.state_of(branch)), {}).outcomes)
+        return conflicts_to_decide(_plan(Pinned(project, project.state_of(branch, tip)), {}).outcomes)
 
 
 def plan_choices(

@@ -54,7 +54,9 @@ def demo(session: Session, folder: Folder = None) -> Result:
 def _things_to_try(sample: "Sample", report: "Report") -> Iterator[Block]:
     from orchestrator.demo.sample import SIGNAL_TESTS
 
-    commands = [change_folder(sample.checkout), "git log --stat -3", *_decisions(report)]
+    commands = [change_folder(sample.checkout), "git log --stat -3"]
+    if report.decisions:
+        commands.append("integrate decide")
     if any("tolerance" in group.causes for group in report.failing_groups):
         commands.append(command_line("integrate", "conformance", "--match", SIGNAL_TESTS, "--write"))
         commands.append('git commit -am "Set tolerances"')
@@ -69,15 +71,3 @@ def _things_to_try(sample: "Sample", report: "Report") -> Iterator[Block]:
     )
     if not shutil.which("integrate"):
         yield Line(f"`integrate` is not on your PATH. It is in {Path(sys.executable).parent}")
-
-
-def _decisions(report: "Report") -> Iterator[str]:
-    """A `kernels --op` and a `defer` command, if the installed onnx's newest ops need them."""
-    from orchestrator.kernels.model import KernelsSummary
-    from orchestrator.predict.model import Prediction
-
-    if isinstance(edits := report.summaries.get("kernels"), KernelsSummary):
-        yield from [op.command for op in edits.left_alone if op.command][:1]
-    if isinstance(prediction := report.summaries.get("predict"), Prediction):
-        new = [kernel.label for kernel in prediction.kernels if not kernel.command]
-        yield from (f'integrate defer {label} --why "No kernel yet"' for label in new[:1])

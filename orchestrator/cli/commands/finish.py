@@ -13,7 +13,7 @@ def register(app: typer.Typer) -> None:
 
 
 def finish(session: Session, release: options.Release = None, issue: options.Issue = None) -> Result:
-    """After the merge: say so in the issue, cancel what still runs, and close the tool's own issue."""
+    """After the merge: cancel what still runs, hand on the work that is left, and close the issue."""
     from orchestrator.cli.views.next_step import what_is_left
     from orchestrator.cli.views.status import finished_blocks
     from orchestrator.integration.finish import finish as close_out
@@ -38,7 +38,7 @@ def finish(session: Session, release: options.Release = None, issue: options.Iss
         json=lambda: {
             "release": branch.release,
             "merged": True,
-            **finished.closing.model_dump(mode="json", include={"days", "deferred"}),
+            **finished.closing.model_dump(mode="json", include={"days", "deferred", "follow_up"}),
             "cancelled": [run.url for run in finished.cancelled],
             "report": finished.location,
         },

@@ -3,11 +3,12 @@
 from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.cli.session import Session
 from orchestrator.config import CONFIG_NAME
+from orchestrator.decide.model import Choice
 from orchestrator.integration.poll import Status
 from orchestrator.integration.verdict import Obstacle
 from orchestrator.pipelines.model import RunState
 from orchestrator.steps.work import Kind
-from orchestrator.words import listing, series
+from orchestrator.words import counted, listing, series
 
 
 class _Commands:
@@ -49,9 +50,11 @@ def next_step(session: Session, status: Status) -> str:
         again = session.command(report.release, "--allow-downgrade")
         return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."
     if report.work.has(Kind.PATCH_CONFLICT) and report.state == "blocked":
-        return f"resolve the patch conflict in the work tree that {whole_job} names, then run that again."
+        return _for_the_conflict(status, commands)
     if report.base.conflicts or report.base.old_pins or report.pull_checks.must_catch_up:
         return f"{step('refresh')} merges {report.base.branch} in. Then run {whole_job}."
+    if pressing := [it for it in report.decisions if it.kind == "kernel" or it.suggested is Choice.SKIP]:
+        return f"{step('decide')} has {counted(len(pressing), 'decision')} for you. Then run {whole_job}."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if config := status.integration.project.config_path:
             return f"read the report. To run pipelines too, add them to {config}."
@@ -68,6 +71,13 @@ def what_is_left(branch: str, merge: MergeState) -> str:
     return f"Keep {branch}: the base lacks {commits}, which needs a pull request of its own."
 
 
+def _for_the_conflict(status: Status, commands: _Commands) -> str:
+    by_hand = f"resolve the patch conflict in the work tree that {commands.whole_job} names"
+    if any(decision.kind == "patch" for decision in status.report.decisions):
+        return f"take a side with {commands.step('decide')}, or {by_hand}. Then run that again."
+    return f"{by_hand}, then run that again."
+
+
 def _for_the_round(status: Status, commands: _Commands) -> str:
     report, step = status.report, commands.step
     if held := [row.url for row in report.pipelines if row.awaits_approval]:
@@ -78,7 +88,7 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
         return "mark the pull request ready, and have it reviewed."
     if not status.open_items:
         return "have the branch reviewed."
-    if report.state == "green":
+    if report.is_settled:
         return f"work through what the report lists as open, then run {step('report')}."
     if report.state == "failed" and any(row.left_jobs_out for row in report.pipelines):
         return (
@@ -89,7 +99,10 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
         return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":
         where = "" if commands.is_on_the_branch else f" to {report.branch}"
-        return f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
+        fix = f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
+        if any(decision.kind == "failure" for decision in report.decisions):
+            return f"{fix} {step('decide')} can accept a failure that is not this integration's doing."
+        return fix
     if status.verdict.has(Obstacle.WORKFLOW_NOT_RUN):
         return (
             "push a commit that starts that workflow, or re-run its last run on GitHub if that failed. "

@@ -20,6 +20,7 @@ from orchestrator.report.model import Report
 from orchestrator.report.owners import unknown_names
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import OpenItem, expectations, in_short
+from orchestrator.report.sections import accepted
 from orchestrator.report.sections.failures import facts_in_report
 from orchestrator.steps.protocol import all_steps
 from orchestrator.steps.summary import Summary, work_of
@@ -82,13 +83,14 @@ def _verdict(status: Status) -> str:
 
 
 def _failures(page: Page) -> Iterator[Block]:
-    groups = page.report.failing_groups
+    groups = page.report.unaccepted_groups
     entries = []
     for number, group in enumerate(page.view.take(groups, Priority.CAUSES_IN_FULL, "cause"), 1):
         message_adds_something = not group.tests and group.message not in group.title
         shown = (*_FACTS, Fact.MESSAGE) if message_adds_something else _FACTS
         entries.append(describe(number, group, facts_in_report(page, group), shown))
     yield Section(f"{counted(len(groups), 'cause')}:", entries)
+    yield accepted.section(page)
     if tally := page.report.changes_tally:
         yield from (GAP, f"Since the previous commit: {tally}.")
 
@@ -136,6 +138,8 @@ def finished_blocks(finished: Finished) -> Iterator[Block]:
         yield f"Cancelled {counted(len(finished.cancelled), 'run')}."
     yield Section("Deferred", [Bullets([deferral.sentence() for deferral in closing.deferred])])
     yield Line(f"The report says so: {finished.location}")
+    if closing.follow_up:
+        yield Line(f"The work that is left: {closing.follow_up}")
 
 
 def base_blocks(base: BaseStatus) -> Iterator[Block]:

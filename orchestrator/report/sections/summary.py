@@ -38,6 +38,11 @@ def section(page: Page) -> Section:
 
 
 def headline(page: Page) -> str:
+    accepted = page.report.accepted
+    return f"{_verdict(page)} ({counted(len(accepted), 'failure')} accepted)" if accepted else _verdict(page)
+
+
+def _verdict(page: Page) -> str:
     report = page.report
     if report.merge.is_done:
         return "🎉 The branch is merged: `integrate finish` closes this out"
@@ -50,12 +55,14 @@ def headline(page: Page) -> str:
     if report.state == "running":
         return f"⏳ Not ready to merge yet: {_what_finished(report)}"
     total, passed = counted(len(report.pipelines), "pipeline"), len(report.pipelines_in(RunState.PASSED))
-    if report.state == "failed":
+    if report.state == "failed" and not report.is_settled:
         if failed := len(report.pipelines_in(RunState.FAILED)):
             return f"❌ Not ready to merge: {failed:,} of {total} failed"
         return f"❌ Not ready to merge: {len(report.pipelines) - passed:,} of {total} did not pass"
     if failed := sum(check.state is RunState.FAILED for check in report.checks):
         return f"❌ Not ready to merge: {counted(failed, 'check')} failed"
+    if report.state == "failed":
+        return f"⚠️ Not done: {in_short(page.open_items)}"
     if work := [item for item in page.open_items if item.kind != "pipeline"]:
         return f"⚠️ Green, but not done: {in_short(work)}"
     return f"⚠️ Green, but only {passed:,} of {total} ran"
@@ -63,6 +70,8 @@ def headline(page: Page) -> str:
 
 def _what_passed(report: Report) -> str:
     passed, on_the_branch = len(report.pipelines_in(RunState.PASSED)), len(report.passed_on_the_branch)
+    if report.accepted:
+        return f"{on_the_branch:,} of {counted(len(report.pipelines), 'pipeline')} passed"
     if advice := passed - on_the_branch:
         return f"{counted(on_the_branch, 'pipeline')} passed, and {advice:,} more as advice only"
     total = counted(len(report.pipelines), "pipeline")
@@ -147,7 +156,7 @@ def _row_of_checklist(todos: Sequence[Todo]) -> Row:
 def _rows_of_failures(page: Page, room: int) -> Iterator[Row]:
     """Causes with the same owner and next step share a row."""
     alike: dict[tuple[Owner, str], list[Group]] = {}
-    for group in page.report.failing_groups:
+    for group in page.report.unaccepted_groups:
         alike.setdefault((group.owner, group.next_step), []).append(group)
     batches = list(alike.values())
     shown = batches if len(batches) <= room else batches[: room - 1]

@@ -1,0 +1,77 @@
+"""What `integrate decide` has committed, and what is still open."""
+
+from collections.abc import Iterator, Sequence
+
+from orchestrator.blocks.model import GAP, Block, Bullets, Entry, Line, Paragraph, Section
+from orchestrator.branch.records import subject_of
+from orchestrator.cli.runner import Change, Result
+from orchestrator.cli.session import Session
+from orchestrator.decide.answers import Answer
+from orchestrator.decide.desk import Desk
+from orchestrator.decide.model import Choice, Decision, table_of
+from orchestrator.words import counted
+
+_BLOCKING_KINDS = ("patch", "failure")
+
+
+def result(session: Session, desk: Desk, undone: Sequence[str], *, is_answer: bool) -> Result:
+    """`is_answer` if ids were typed. Then the exit code only says whether that worked."""
+    draft, decisions = desk.draft, desk.decisions()
+    return Result(
+        json=lambda: {
+            "decisions": [decision.model_dump(mode="json") for decision in decisions],
+            "applied": [{"id": answer.decision.id, "choice": answer.choice} for answer in desk.applied],
+            "undone": undone,
+            "commits": draft.commits,
+            "warnings": desk.notes,
+        },
+        blocks=_blocks(session, desk, decisions),
+        change=Change(draft.branch, draft.whole, draft.commits[-1] if draft.commits else None),
+        would_commit_on=draft.branch if draft.changesets else None,
+        next_step=_next_step(session, desk, decisions),
+        needs_a_person=not is_answer and any(decision.kind in _BLOCKING_KINDS for decision in decisions),
+    )
+
+
+def _blocks(session: Session, desk: Desk, decisions: Sequence[Decision]) -> Iterator[Block]:
+    draft = desk.draft
+    yield Section("Would decide" if session.dry_run else "Decided", [*map(_entry, desk.applied)])
+    subjects = [subject_of(changeset.message) for changeset in draft.changesets]
+    if not session.dry_run:
+        subjects = [f"{commit[:10]} {text}" for commit, text in zip(draft.commits, subjects, strict=True)]
+    verb = "Would commit" if session.dry_run else "Committed"
+    yield Section(f"{verb} on {draft.branch.name}", [Bullets(subjects)])
+    if draft.changesets and not draft.whole.paths:
+        yield from (GAP, _cost_of_no_change(desk))
+    yield from (Paragraph(note, "caution") for note in dict.fromkeys(desk.notes))
+    if decisions:
+        yield Section(counted(len(decisions), "open decision"), [table_of(decisions)])
+    else:
+        yield from (GAP, Line("No decision is open.", "strong"))
+
+
+def _entry(answer: Answer) -> Entry:
+    return Entry(f"{answer.choice} {answer.decision.id}", answer.decision.description)
+
+
+def _cost_of_no_change(desk: Desk) -> str:
+    kept = "No file changes, so the pipelines keep their results and are not queued again."
+    if desk.context.project.config.github:
+        return f"{kept} GitHub does start its workflows and checks again for every push."
+    return kept
+
+
+def _next_step(session: Session, desk: Desk, decisions: Sequence[Decision]) -> str:
+    release = desk.context.branch.release
+    which = () if session.release_at_the_end == release else ("--release", release)
+    whole_job = f"`{session.command(desk.context.new.ref)}`"
+    if not decisions:
+        return f"{whole_job} goes on from here."
+    steps = [f"choose with `{session.command('decide', 'ID=CHOICE', *which)}`"]
+    suggested = {decision.suggested for decision in decisions if decision.suggested}
+    if suggested:
+        why = ("--why", "TEXT") if Choice.ACCEPT in suggested else ()
+        steps.insert(
+            0, f"take the suggestions with `{session.command('decide', '--suggested', *why, *which)}`"
+        )
+    return f"{', or '.join(steps)}. Then run {whole_job}."

@@ -1,0 +1,222 @@
+"""Lists the open decisions of a branch, and plans the commits for a person's answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from orchestrator.branch import IntegrationBranch
+from orchestrator.bump.patches.choices import open_conflicts, plan_choices
+from orchestrator.bump.patches.model import Choice as Side
+from orchestrator.decide import history
+from orchestrator.decide.answers import Answer, suggestions
+from orchestrator.decide.draft import Applier, Draft
+from orchestrator.decide.history import Acceptance, Decided
+from orchestrator.decide.listing import patch_decision
+from orchestrator.decide.model import (
+    Choice,
+    Decision,
+    FailureDecision,
+    KernelDecision,
+    PatchDecision,
+    SkipDecision,
+    UnskipDecision,
+)
+from orchestrator.decide.skips import plan_skips, plan_unskips
+from orchestrator.decide.step import DecideStep
+from orchestrator.defer.plan import Planner
+from orchestrator.defer.request import require_node_tests
+from orchestrator.errors import UsageError
+from orchestrator.generate.request import GenerateChange
+from orchestrator.git import Snapshot
+from orchestrator.git.changeset import Changeset
+from orchestrator.kernels.request import KernelsRequest, plan_in
+from orchestrator.predict.node_tests import NodeTests
+from orchestrator.predict.step import predict
+from orchestrator.project import Project
+from orchestrator.steps.protocol import Context, all_steps
+from orchestrator.steps.scope import Scope
+from orchestrator.upstream.cases.interpreter import Interpreter
+
+
+class Desk:
+    """Nothing is changed until `draft.commit`, so a choice that cannot be carried out spoils no other."""
+
+    def __init__(
+        self,
+        project: Project,
+        branch: IntegrationBranch,
+        failures: Sequence[FailureDecision] = (),
+        python: str | None = None,
+        *,
+        may_run: bool,
+    ) -> None:
+        """`may_run` says whether the checkout's generators may."""
+        self._may_run = may_run
+        state = project.state_of(branch)
+        if state.target.commit == state.old.commit:
+            raise UsageError(f"{branch.name} has not moved onnx yet.", "Run `integrate bump REF` first.")
+        Interpreter.named(python, "--python")  # a wrong one is refused even if no test needs it
+        self.context = Context.at(project, state)
+        self.draft = Draft(branch, state.tip)
+        self.applied: list[Answer] = []
+        self.notes: list[str] = []
+        self._failures = failures
+        self._python = python
+        self._listed: dict[str, Sequence[Decision]] = {}
+
+    def decisions(self) -> list[Decision]:
+        """Those that are open after all that is planned so far."""
+        tip = self.draft.tip
+        if tip.commit not in self._listed:
+            self._listed[tip.commit] = self._list(tip)
+        answered = {answer.decision.id for answer in self.applied}
+        return [*self._listed[tip.commit], *(it for it in self._failures if it.id not in answered)]
+
+    def _list(self, tip: Snapshot) -> list[Decision]:
+        """As the issue's sheet, without the slow parts of the bump's summary that no decision needs."""
+        context, steps = self.context, all_steps()
+        summaries = {name: steps[name].summarise(context, tip) for name in ("kernels", "ops", "defer")}
+        if self._python:
+            fork = context.project.state_of(context.branch, tip).fork
+            summaries["predict"] = predict(self._node_tests, context.old, fork)
+        else:
+            summaries["predict"] = steps["predict"].summarise(context, tip)
+        others = {name: summary for name, summary in summaries.items() if summary}
+        sheet = DecideStep(self._python).summarise(context, tip).with_other_steps(others)
+        conflicts = open_conflicts(context.project, context.branch, tip)
+        return [*map(patch_decision, conflicts), *sheet.decisions]
+
+    def take(self, answers: Sequence[Answer]) -> None:
+        self._take(answers)
+        self._generate()
+
+    def take_suggestions(self, why: str) -> None:
+        """One decision can open another, so it goes on until no suggestion is left."""
+        if self.context.project.config.kernels:
+            self._register(())
+        while answers := self._not_yet_taken(suggestions(self.decisions(), why)):
+            self._take(answers)
+        self._generate()
+
+    def _not_yet_taken(self, answers: Iterable[Answer]) -> list[Answer]:
+        """A choice that left its decision just as it was is not made again."""
+        taken = [answer.decision for answer in self.applied]
+        return [answer for answer in answers if answer.decision not in taken]
+
+    def _take(self, answers: Sequence[Answer]) -> None:
+        def chosen(choice: Choice) -> list[Answer]:
+            return [answer for answer in answers if answer.choice is choice]
+
+        self._resolve([answer for answer in answers if answer.decision.kind == "patch"])
+        if chosen(Choice.REUSE) or (chosen(Choice.DEFER) and self.context.project.config.kernels):
+            self._register(chosen(Choice.REUSE))
+        self._defer(chosen(Choice.DEFER))
+        self._skip(chosen(Choice.SKIP))
+        self._unskip(chosen(Choice.UNSKIP))
+        self._accept(chosen(Choice.ACCEPT))
+
+    def _resolve(self, answers: Sequence[Answer]) -> None:
+        """It plans on the branch itself, so it comes before any other change of files."""
+        sides = {
+            answer.decision.conflict: Side(answer.choice)
+            for answer in answers
+            if isinstance(answer.decision, PatchDecision)
+        }
+        if sides:
+            plan = plan_choices(self.context.project, self.context.branch, sides, None)
+            self.notes += plan.warnings
+            self._record(plan.changeset, answers, lambda final: replace(plan, changeset=final).apply())
+
+    def _register(self, answers: Sequence[Answer]) -> None:
+        """Like `integrate kernels`, it also takes the ops that only gained types."""
+        labels = [answer.decision.subject for answer in answers]
+        request = KernelsRequest(ops=labels, python=self._python)
+        plan = plan_in(self.context.project, self._scope, request).plan
+        registered = {op.label for op in plan.summary.registered}
+        for label in labels:
+            if label not in registered:
+                obstacles = [f"{op.location}: {op.reason}" for op in plan.summary.manual if op.label == label]
+                raise UsageError(
+                    " ".join([f"The kernel of {label} cannot be registered again.", *obstacles]),
+                    "Nothing was changed. Make that edit by hand and commit it, or defer the op.",
+                )
+        if answers:
+            self.notes += plan.summary.warnings
+            self._record(plan.changeset, answers)
+        elif plan.changeset.paths:
+            self.draft.add(plan.changeset, self.context.branch.append)
+
+    def _defer(self, answers: Sequence[Answer]) -> None:
+        if not answers:
+            return
+        answers = [
+            replace(answer, why=answer.why or answer.decision.why_defer)
+            for answer in answers
+            if isinstance(answer.decision, KernelDecision)
+        ]
+        tests = self._node_tests
+        require_node_tests(tests)
+        plan = Planner(self.context, tests).defer({it.decision.subject: it.why for it in answers})
+        self.notes += plan.notes
+        if plan.changeset.message:
+            self._record(plan.changeset, answers)
+
+    def _skip(self, answers: Sequence[Answer]) -> None:
+        if chosen := [(it.decision, it.why) for it in answers if isinstance(it.decision, SkipDecision)]:
+            self._record(plan_skips(self._node_tests, self.context.branch.release, chosen), answers)
+
+    def _unskip(self, answers: Sequence[Answer]) -> None:
+        if patterns := [it.decision.pattern for it in answers if isinstance(it.decision, UnskipDecision)]:
+            self._record(plan_unskips(self._node_tests, self.context.branch.release, patterns), answers)
+
+    def _accept(self, answers: Sequence[Answer]) -> None:
+        at = self.draft.start.commit[:10]
+        acceptances = [
+            Acceptance(**dict(answer.decision.group), by=self._person, why=answer.why, at=at)
+            for answer in answers
+            if isinstance(answer.decision, FailureDecision)
+        ]
+        if acceptances:
+            message = history.accepting_message(
+                acceptances, self.context.branch.release, self.context.new.commit
+            )
+            self.draft.add(Changeset(self.draft.tip, message))
+            self.applied += answers
+
+    def _generate(self) -> None:
+        """Only after a change of files: a commit that changes none costs no round."""
+        if not self.draft.whole.paths:
+            return
+        change = GenerateChange.of(self.context.project, self._scope)
+        if change.plan.to_run and not self._may_run:
+            self.notes += [f"Would run {generator}." for generator in change.plan.to_run]
+        else:
+            change = change.with_generators_run()
+        if change.plan.changeset.paths:
+            self.draft.add(change.plan.changeset, self.context.branch.append)
+
+    def _record(self, changeset: Changeset, answers: Sequence[Answer], apply: Applier | None = None) -> None:
+        records = [
+            Decided(id=it.decision.id, choice=it.choice, by=self._person, why=it.why or _grounds(it.decision))
+            for it in answers
+        ]
+        self.draft.add(replace(changeset, message=history.with_decisions(changeset.message, records)), apply)
+        self.applied += answers
+
+    @property
+    def _scope(self) -> Scope:
+        context = self.context
+        return Scope(context.branch, self.draft.tip, context.old, context.new, bump_pending=False)
+
+    @property
+    def _node_tests(self) -> NodeTests:
+        project = self.context.project
+        return NodeTests(project.playbook, self.draft.tip, project.upstream, self.context.new, self._python)
+
+    @property
+    def _person(self) -> str:
+        """Empty if git does not know, and then it refuses to commit."""
+        return self.context.project.repository.recall("var", "GIT_AUTHOR_IDENT").text.partition(" <")[0]
+
+
+def _grounds(decision: Decision) -> str:
+    return decision.evidence.partition("\n")[0]

@@ -1,0 +1,68 @@
+"""The open decisions as a step's result, which the plan and the issue show."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Self
+
+from pydantic import Field
+
+from orchestrator.blocks.model import Block
+from orchestrator.blocks.text import names, phrase
+from orchestrator.blocks.view import Priority, View
+from orchestrator.branch.commits import DECIDE
+from orchestrator.bump.model import BumpSummary
+from orchestrator.decide.listing import Listing, patch_decision
+from orchestrator.decide.model import COMMAND, Decision, table_of
+from orchestrator.kernels.evidence import Experiment
+from orchestrator.kernels.model import KernelsSummary
+from orchestrator.ops.model import OpsReport
+from orchestrator.predict.model import Prediction
+from orchestrator.steps.summary import Summary, work_of
+from orchestrator.steps.work import MANAGER, Task, Urgency, WorkItem
+from orchestrator.words import counted
+
+
+class Sheet(Summary):
+    title = "Decisions"
+    is_in_every_plan = True
+
+    decisions: tuple[Decision, ...] = ()
+    """Until it has met the other steps' results, only those that follow from none of them."""
+    experiments: dict[str, Experiment] = Field(default_factory=dict, exclude=True)
+
+    def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
+        ops, kernels, prediction = others.get("ops"), others.get("kernels"), others.get("predict")
+        if not isinstance(ops, OpsReport):
+            return self
+        listing = Listing(
+            ops,
+            kernels if isinstance(kernels, KernelsSummary) else None,
+            prediction if isinstance(prediction, Prediction) else Prediction(),
+            self.experiments,
+            work_of(others).replaced.keys(),
+        )
+        bump = others.get("bump")
+        patches = map(patch_decision, bump.patch_conflicts if isinstance(bump, BumpSummary) else ())
+        decisions = (*patches, *listing.kernel_decisions, *listing.skip_decisions(), *self.decisions)
+        return self.model_copy(update={"decisions": decisions})
+
+    def work(self) -> Iterator[WorkItem]:
+        """What a decision is about holds the merge or not, by its own step."""
+        if self.decisions:
+            title = counted(len(self.decisions), "open decision")
+            problem = phrase("**{}:** {}", title, names([decision.id for decision in self.decisions], 4))
+            suggestions = counted(sum(bool(it.suggested) for it in self.decisions), "suggestion")
+            step = f"Run `{COMMAND}`, which has the evidence and {suggestions}."
+            yield Task("decision", title, problem, step, MANAGER, urgency=Urgency.CAN_FOLLOW)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        if shown := view.take(self.decisions, Priority.CAUSES, "decision"):
+            yield f"`{COMMAND}` opens these in your editor. With `--suggested` it takes the suggestions."
+            yield table_of(shown)
+
+
+def with_failures(summaries: Mapping[str, Summary], failures: Iterable[Decision]) -> dict[str, Summary]:
+    """Puts the pipelines' failures on the sheet, since no step sees them."""
+    sheet = summaries.get(DECIDE)
+    if not isinstance(sheet, Sheet):
+        return dict(summaries)
+    return {**summaries, DECIDE: sheet.model_copy(update={"decisions": (*sheet.decisions, *failures)})}

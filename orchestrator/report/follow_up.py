@@ -1,0 +1,114 @@
+"""The text that hands on the work which outlives the merge. It is written once, and then it is people's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.blocks import markdown
+from orchestrator.blocks.model import Block, Section
+from orchestrator.blocks.text import Text, code, joined, link, names, phrase, prose, series_of
+from orchestrator.blocks.view import Limits, Priority, View, most_that_fits
+from orchestrator.config import OwnersConfig
+from orchestrator.decide.history import Acceptance
+from orchestrator.decide.left_over import LeftOver, OpenOp, SkippedOp
+from orchestrator.defer.model import DeferSummary
+from orchestrator.report.body import Body
+from orchestrator.report.boxes import without_ids
+from orchestrator.report.closing import Closing, bullets_under, unticked_in
+from orchestrator.report.markers import find_markers, marker
+from orchestrator.report.owners import owners_of_op, owners_of_pipeline
+from orchestrator.report.sections import accepted
+from orchestrator.services.github.issues import BODY_LIMIT
+from orchestrator.steps.work import MANAGER
+from orchestrator.words import counted
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    closing: Closing
+    left: LeftOver
+    owners: OwnersConfig
+
+    @property
+    def title(self) -> str:
+        return f"Work left after the merge of ONNX {self.closing.release}"
+
+    def is_in(self, text: str) -> bool:
+        """A release that follows its merged candidate gets one of its own."""
+        markers = find_markers(text, "follow_up", self.closing.release)
+        return any(found.fields.get("onnx") == self.left.onnx_commit for found in markers)
+
+    def text(self, last_report: Body) -> str:
+        """Empty if nothing is left."""
+        if not markdown.render(self._sections(last_report, View())):
+            return ""
+
+        def rendered(limits: Limits) -> str:
+            view = View(limits)
+            blocks: list[Block] = [self._opening(), *self._sections(last_report, view)]
+            if view.left_out:
+                blocks.append(f"Left out for want of room: {view.omissions}. `integrate ops` lists the ops.")
+            hidden = marker("follow_up", self.closing.release, onnx=self.left.onnx_commit)
+            return markdown.join([markdown.render(blocks), hidden])
+
+        return rendered(most_that_fits(lambda limits: len(rendered(limits).encode()) <= BODY_LIMIT))
+
+    def _opening(self) -> Text:
+        closing = self.closing
+        merged = link("merged", closing.pull_url)
+        return phrase(
+            "ONNX {} is {} into {}. This is what it left.", closing.release, merged, closing.project
+        )
+
+    def _sections(self, last_report: Body, view: View) -> Iterator[Section]:
+        def section(title: str, boxes: Sequence[str], priority: Priority = Priority.WORK) -> Section:
+            return Section(title, [joined("\n", view.take(boxes, priority, "item"))])
+
+        ops = self.left.ops
+        others = [op for op in ops if not op.is_regression]
+        yield section("Regressions", [self._op(op) for op in ops if op.is_regression], Priority.BOXES)
+        yield section("Deferred ops", [self._op(op) for op in others if op.deferral])
+        # A squash may have dropped the commits that say these things.
+        if not self.closing.deferred:
+            deferred = bullets_under(DeferSummary.title, last_report)
+            yield section("Deferred, as the last report said", [_carried(line) for line in deferred])
+        yield section(
+            "Other ops and providers", [self._op(op) for op in others if not op.deferral], Priority.CAUSES
+        )
+        yield section("Skipped tests", [self._skipped(op) for op in self.left.skipped])
+        recorded = [self._accepted(acceptance) for acceptance in self.left.accepted]
+        carried = [_carried(line) for line in bullets_under(accepted.TITLE, last_report)]
+        yield section(accepted.TITLE, recorded or carried)
+        yield section("Never ticked", [_carried(line) for line in unticked_in(last_report)])
+
+    def _op(self, op: OpenOp) -> Text:
+        parts = [
+            phrase("{} on {}:", code(op.label), series_of(op.providers)) if op.providers else code(op.label)
+        ]
+        parts.append(prose(op.advice))
+        if op.deferral:
+            parts.append(phrase("Deferred: {}", op.deferral.why))
+            if stopped := op.deferral.also_stops:
+                parts.append(phrase("It also stops {}.", names(stopped, 8)))
+        return _box(
+            joined(" ", parts), owners_of_op(self.owners, op.label, op.providers), self.closing.project
+        )
+
+    def _skipped(self, op: SkippedOp) -> Text:
+        reasons = series_of([*dict.fromkeys(op.reasons)], 2)
+        text = phrase("{}, {}: {}", code(op.label), counted(len(op.reasons), "test"), reasons)
+        return _box(text, owners_of_op(self.owners, op.label, ()), self.closing.project)
+
+    def _accepted(self, acceptance: Acceptance) -> Text:
+        owners = owners_of_pipeline(self.owners, acceptance.pipeline)
+        return _box(accepted.sentence(acceptance), owners, acceptance.by)
+
+
+def _box(text: Text, owners: Sequence[str], otherwise: str) -> Text:
+    """Only the config's owners are mentioned."""
+    who = ", ".join(dict.fromkeys(owners)) or prose(otherwise)
+    return Text(f"- [ ] {text} · **Owner:** {who}", text.plain)
+
+
+def _carried(line: str) -> Text:
+    text = without_ids(line).removeprefix("- ").removeprefix("[ ] ")
+    return _box(Text(text, text), (), MANAGER)
