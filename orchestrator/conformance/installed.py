@@ -21,7 +21,7 @@ def runtime_files(interpreter: Interpreter) -> str | None:
     module = _own_module() if interpreter == Interpreter() else _module_of(interpreter)
     if module is None:
         return None
-    files = sorted([module, *module.parent.glob("capi/*.*")])
+    files = sorted(filter(Path.is_file, [module, *module.parent.glob("capi/*")]))
     return digest_of([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
 

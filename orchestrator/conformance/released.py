@@ -87,10 +87,12 @@ class ReleasedRuntime:
     @classmethod
     def beside(cls, tree: Snapshot, rules: ConformanceRules, python: str | None) -> "ReleasedRuntime":
         """With the tolerances and the version that the checkout has."""
-        overrides = read_committed(tree, rules.overrides)
         tolerances = Tolerances()
-        if overrides and rules.overrides:
-            tolerances = Tolerances.read(Jsonc(rules.overrides, overrides.text))
+        try:
+            if rules.overrides and (overrides := read_committed(tree, rules.overrides)):
+                tolerances = Tolerances.read(Jsonc(rules.overrides, overrides.text))
+        except UsageError as error:  # an experiment is advice, which must not stop a step
+            log.warning("Node tests are tried with the default tolerances. %s", error.cause)
         version = tree.text(rules.version_file) if rules.version_file else None
         return cls(Interpreter.named(python, "--python"), tolerances.of, version and version.strip())
 

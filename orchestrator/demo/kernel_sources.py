@@ -53,7 +53,8 @@ def installed_kernels() -> list[Kernel]:
     )
 
 
-def sources(kernels: list[Kernel]) -> dict[str, str]:
+def sources(kernels: list[Kernel], *, by_letter: bool = False) -> dict[str, str]:
+    """`by_letter` spreads the definitions over several files, since each edit reads its whole file again."""
     heading = (
         "// A sample, made from the kernel registry of the installed onnxruntime. It is never compiled.\n\n"
     )
@@ -68,8 +69,9 @@ def sources(kernels: list[Kernel]) -> dict[str, str]:
         table += "  static const BuildKernelCreateInfoFn function_table[] = {\n"
         table += "".join(f"      BuildKernelCreateInfo<{kernel.class_name}>,\n" for kernel in own)
         table += "  };\n  return Register(kernel_registry, function_table);\n}\n\n"
-    by_op = sorted(kernels, key=lambda kernel: (kernel.op, kernel.start))
-    return {
-        f"{_FOLDER}/cpu_execution_provider.cc": table,
-        f"{_FOLDER}/kernels.cc": heading + "\n".join(f"{kernel.definition}\n" for kernel in by_op),
-    }
+    definitions: dict[str, list[str]] = {} if by_letter else {"kernels": []}
+    for kernel in sorted(kernels, key=lambda kernel: (kernel.op, kernel.start)):
+        name = f"kernels_{kernel.op[0].lower()}" if by_letter else "kernels"
+        definitions.setdefault(name, []).append(f"{kernel.definition}\n")
+    files = {f"{_FOLDER}/{name}.cc": heading + "\n".join(texts) for name, texts in definitions.items()}
+    return {f"{_FOLDER}/cpu_execution_provider.cc": table, **files}

@@ -71,7 +71,7 @@ def make_sample(folder: Path | None) -> Sample:
     onnx = _repository(folder / "onnx")
     pinned = _publish(onnx, old, [*_CORE_OPS, *_SIGNAL_OPS])
     _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
-    sources = {**kernel_sources.sources(kernels), **_webgl_files(onnx, pinned)}
+    sources = {**kernel_sources.sources(kernels, by_letter=True), **_webgl_files(onnx, pinned)}
     _pin(_repository(folder / "runtime"), onnx, pinned, old, sources)
     made_from = f"onnx {version('onnx')} and the installed onnxruntime"
     return Sample(folder / "runtime", f"rel-{new.version}", made_from)

@@ -14,6 +14,7 @@ from orchestrator.conformance.suite import NodeTest
 from orchestrator.git import Snapshot
 from orchestrator.kernels.experiments import Experiment, try_old_kernels
 from orchestrator.kernels.model import KernelsSummary
+from orchestrator.playbook import load_playbook
 from orchestrator.project import open_project
 from orchestrator.upstream.schemas import SchemaKey
 from tests.kernels.runtime import CPU, cpu_kernels, labels
@@ -49,6 +50,13 @@ def test_each_test_gets_its_outcome_and_a_second_run_starts_no_worker(tried_runt
     assert (depth.same, depth.wrong_values) == (("test_depth_dcr",), ("test_depth_crd",))
     for words in ("test_depth_crd", f"onnxruntime {RUNTIME}", "newer than the checkout"):
         assert words in depth.evidence
+
+
+@pytest.mark.parametrize(("overrides", "suggested"), [('{"atol_default": 9}', "reuse"), ("{oops", "defer")])
+def test_the_projects_tolerances_count_if_they_can_be_read(tried_runtime, overrides, suggested):
+    checkout = tried_runtime({**KERNELS, load_playbook("onnxruntime").conformance.overrides: overrides})
+
+    assert experiments(checkout, "Neg-13")["Neg-13"].suggested == suggested
 
 
 def test_with_no_runtime_nothing_is_suggested(tried_runtime, monkeypatch):
