@@ -95,14 +95,8 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
             f"have the job that was left out run again, with {step('requeue')} or a new commit. "
             "If it never can, rename or remove it."
         )
-    if report.state == "failed" and not (report.pipelines_in(RunState.FAILED) or report.failing_groups):
-        return f"{step('requeue')} runs the cancelled pipelines again."
     if report.state == "failed":
-        where = "" if commands.is_on_the_branch else f" to {report.branch}"
-        fix = f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
-        if any(decision.kind == "failure" for decision in report.decisions):
-            return f"{fix} {step('decide')} can accept a failure that is not this integration's doing."
-        return fix
+        return _for_the_failures(status, commands)
     if status.verdict.has(Obstacle.WORKFLOW_NOT_RUN):
         return (
             "push a commit that starts that workflow, or re-run its last run on GitHub if that failed. "
@@ -113,3 +107,14 @@ def _for_the_round(status: Status, commands: _Commands) -> str:
     if status.needs_a_person:
         return f"{step('requeue')}, once that is fixed."
     return f"{step('queue')}."
+
+
+def _for_the_failures(status: Status, commands: _Commands) -> str:
+    report, step = status.report, commands.step
+    if not (report.pipelines_in(RunState.FAILED) or report.failing_groups):
+        return f"{step('requeue')} runs the cancelled pipelines again."
+    where = "" if commands.is_on_the_branch else f" to {report.branch}"
+    fix = f"commit fixes{where} and run {step('queue', '--watch')}, or retry with {step('requeue')}."
+    if any(decision.kind == "failure" for decision in report.decisions):
+        return f"{fix} {step('decide')} can accept a failure that is not this integration's doing."
+    return fix
