@@ -66,7 +66,7 @@ def commit_message(
         _listing("Opset caps", list(dict.fromkeys(pin.path for pin in moved if pin.is_cap))),
         _listing("Patches rebased", rebased),
         _listing("Patches whose conflicts a person resolved", resolved),
-        settled_listing(summary.patches),
+        settled_listing(patch for patch in summary.patches if patch.status == "rebased"),
         *summary.warnings,
         _listing("Patches in conflict, left as they were", conflicts),
         _listing("Picked up from onnx", shortened(commits, _LISTED_COMMITS)),

@@ -20,7 +20,13 @@ from orchestrator.bump.patches.series import find_series
 from orchestrator.bump.patches.work_trees import list_work_trees
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide, move_pins, wait_for_a_wheel
-from orchestrator.bump.summary import carry_on_command, changed_so_far, hashes_source, with_lost_names
+from orchestrator.bump.summary import (
+    carry_on_command,
+    changed_so_far,
+    hashes_source,
+    with_earlier_settled,
+    with_lost_names,
+)
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
@@ -108,7 +114,9 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     ]
     last_bump = state.current_bump
     is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
-    outcomes = with_lost_names(pinned, patches.outcomes, changeset.result, upstream.snapshot(onnx.commit))
+    sources = upstream.snapshot(onnx.commit)
+    outcomes = with_earlier_settled(pinned, patches.outcomes, changeset.result, sources)
+    outcomes = with_lost_names(pinned, outcomes, changeset.result, sources)
     summary = BumpSummary(
         warnings=lost_name_warnings(outcomes),
         old=state.old if is_begun_by_hand else old,

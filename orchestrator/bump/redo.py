@@ -63,6 +63,6 @@ def _patches(done: Pinned, here: Pinned, files: Snapshot) -> Redone:
     ]
     return Redone(
         Changeset(files, files={**plan.files, **done.state.tip.read_many(same)}),
-        settled_listing(outcome for outcome in plan.outcomes if outcome.path not in same),
+        settled_listing(outcome for outcome in plan.outcomes if outcome.path in plan.files.keys() - same),
         {path: Obstacle(path, reason) for path in broken},
     )

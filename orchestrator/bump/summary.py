@@ -10,7 +10,7 @@ from orchestrator.bump.notes import hash_notes
 from orchestrator.bump.patches.model import PatchOutcome, lost_name_warnings
 from orchestrator.bump.patches.moves import lost_names
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
-from orchestrator.bump.patches.series import effects, find_series, try_series
+from orchestrator.bump.patches.series import PatchFile, effects, find_series, try_series
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide
 from orchestrator.bump.rules import BumpRules
@@ -90,15 +90,14 @@ def with_lost_names(
     pinned: Pinned, outcomes: Iterable[PatchOutcome], files: Snapshot, onnx: Snapshot
 ) -> tuple[PatchOutcome, ...]:
     """Looks at the patches that the integration has changed. `files` holds them."""
-    patches = {
-        patch.path: patch for series in find_series(files, pinned.project.playbook) for patch in series
-    }
+    patches = _patches_in(pinned, files)
     checked = []
     for outcome in outcomes:
         patch = patches.get(outcome.path)
         lost: tuple[str, ...] = ()
-        if patch and outcome.status != "conflict" and patch != pinned.original_patches.get(patch.path):
-            lost = lost_names(patch, pinned.project.upstream.snapshot(pinned.state.old.commit), onnx)
+        if patch and patch != pinned.original_patches.get(patch.path):
+            old = pinned.project.upstream.snapshot(pinned.state.old.commit)
+            lost = lost_names(patch, old, onnx, skipped=outcome.conflicts)
         checked.append(outcome.model_copy(update={"lost_names": lost}))
     return tuple(checked)
 
@@ -113,11 +112,7 @@ def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
         planned = patch_planner(pinned, pinned.state.tip, carry_on).plan(series)
         conflicts = {outcome.path: outcome for outcome in planned.outcomes if outcome.conflicts}
     originals = dict(pinned.original_patches)
-    replayed: dict[str, PatchOutcome] = {}
-    if {patch.path: patch for patch, _ in trials} != originals:
-        fitting = {patch.path: patch.content for patch, trial in trials if not trial.failed}
-        removed = originals.keys() - {patch.path for patch, _ in trials}
-        replayed = _replay(pinned, fitting | dict.fromkeys(removed, b""), carry_on)
+    replayed = _replay(pinned, pinned.state.tip, onnx)
 
     def rebased(path: str, dropped: tuple[str, ...]) -> PatchOutcome:
         by_hand, settled = replayed[path].by_hand, replayed[path].settled
@@ -127,7 +122,7 @@ def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
         path, original = patch.path, originals.pop(patch.path, patch)
         if trial.failed or patch.flaw:
             tried = PatchOutcome(path=path, status="conflict", conflicts=trial.failed, carry_on=carry_on)
-            yield conflicts.get(path, tried)
+            yield _with_settled(conflicts.get(path, tried), replayed)
         elif original == patch:
             yield PatchOutcome(path=path, status="applies")
         else:
@@ -136,17 +131,39 @@ def _patches(pinned: Pinned, carry_on: str) -> Iterator[PatchOutcome]:
         yield rebased(path, dropped_files(gone, b""))
 
 
-def _replay(pinned: Pinned, resolutions: Mapping[str, bytes], carry_on: str) -> dict[str, PatchOutcome]:
-    """What the tool alone makes of the original patches. One that does something else now is `by_hand`."""
-    playbook, fork = pinned.project.playbook, pinned.state.fork
-    planner = patch_planner(pinned, fork, carry_on)
-    planner.resolutions = resolutions
+def with_earlier_settled(
+    pinned: Pinned, outcomes: Iterable[PatchOutcome], files: Snapshot, onnx: Snapshot
+) -> tuple[PatchOutcome, ...]:
+    """For the outcomes of one more commit, whose result is `files`: adds what the branch's had settled."""
+    replayed = _replay(pinned, files, onnx) if _has_other_patches(pinned, pinned.state.tip) else {}
+    return tuple(_with_settled(outcome, replayed) for outcome in outcomes)
+
+
+def _with_settled(outcome: PatchOutcome, replayed: Mapping[str, PatchOutcome]) -> PatchOutcome:
+    earlier = replayed[outcome.path].settled if outcome.path in replayed else ()
+    return outcome.model_copy(update={"settled": tuple(dict.fromkeys([*earlier, *outcome.settled]))})
+
+
+def _patches_in(pinned: Pinned, files: Snapshot) -> dict[str, PatchFile]:
+    return {patch.path: patch for series in find_series(files, pinned.project.playbook) for patch in series}
+
+
+def _has_other_patches(pinned: Pinned, files: Snapshot) -> bool:
+    return _patches_in(pinned, files) != pinned.original_patches
+
+
+def _replay(pinned: Pinned, files: Snapshot, onnx: Snapshot) -> dict[str, PatchOutcome]:
+    """What the tool alone makes of the original patches. `by_hand` is one that differs in `files`."""
+    if not _has_other_patches(pinned, files):
+        return {}
+    playbook, fork, originals = pinned.project.playbook, pinned.state.fork, pinned.original_patches
+    found = effects(files, playbook, onnx)
+    resolutions = dict.fromkeys(originals.keys() - found.keys(), b"")
+    resolutions |= files.read_many(path for path, effect in found.items() if effect is not None)
+    planner = PatchPlanner(fork, pinned.patch_bases(), originals, onnx, "", resolutions=resolutions)
     plan = planner.plan(find_series(fork, playbook))
-    needs_a_person = {outcome.path for outcome in plan.outcomes if outcome.status == "conflict"}
-    files = plan.files | {path: resolutions[path] for path in needs_a_person & resolutions.keys()}
-    alone = effects(fork.with_changes(files), playbook, planner.onnx)
-    found = effects(pinned.state.tip, playbook, planner.onnx)
-    by_hand = needs_a_person | {
-        path for path in pinned.original_patches if alone.get(path, {}) != found.get(path, {})
-    }
+    by_hand = {outcome.path for outcome in plan.outcomes if outcome.status == "conflict"}
+    resolved = {path: resolutions[path] for path in by_hand & resolutions.keys()}
+    alone = effects(fork.with_changes(plan.files | resolved), playbook, onnx)
+    by_hand |= {path for path in originals if alone.get(path, {}) != found.get(path, {})}
     return {it.path: it.model_copy(update={"by_hand": it.path in by_hand}) for it in plan.outcomes}

@@ -45,6 +45,8 @@ def test_a_settled_region_needs_nobody_and_is_listed_for_review_in_any_clone(pro
     assert project.patched(BUILD) == numbered("build", at2="a\nb\nc", at9="ours", at10="theirs")
     assert f"{BUILD}:9" in last_message(project) and "Onnx-Resolved" not in last_message(project)
 
+    assert project.bump()["patches"][0]["settled"] == settled
+
     git(project.repo, "push", "-q", "origin", "main", "HEAD")
     git(tmp_path, "clone", "-q", f"{project.repo}.origin.git", "colleague")
     summary = summary_of(project, tmp_path / "colleague")
@@ -70,7 +72,9 @@ def test_files_are_decided_one_by_one_and_every_copy_follows(project):
     trailers = git(project.repo, "log", "-1", "--format=%(trailers)")
     assert f"Onnx-Resolved: {PATCH}" in trailers and f"Onnx-Resolved: {COPY}" in trailers
     assert "Fixed upstream" in last_message(project) and "\nOnnx-Deferred" not in last_message(project)
-    assert summary_of(project).patch_conflicts == conflicts[1:] and not tree.exists()
+    halfway = summary_of(project)
+    assert halfway.patch_conflicts == conflicts[1:] and not tree.exists()
+    assert f"{BUILD}:20" in last_message(project) and halfway.patches[0].settled
     with pytest.raises(UsageError, match="no longer has"):
         plan_choices(*opened(project), {conflicts[0]: Choice.PATCH}, None)
 
@@ -97,7 +101,7 @@ def test_a_choice_never_passes_over_edits_in_the_work_tree(project):
     assert (file.read_bytes(), project.head) == (b"half done\n", bumped["commit"])
 
 
-def test_a_name_that_onnx_lost_is_warned_of(project, caplog):
+def test_a_name_that_onnx_lost_is_warned_of(project):
     old = numbered("build", at5="set(ONNX_SRCS a.cc)", at30="add_library(onnx ${ONNX_SRCS})")
     commit(project.repo, {}, "Start from here", {SUBMODULE: project.release("1.15.1", {BUILD: old})})
     project.add_patch({BUILD: old.replace("a.cc", "minimal.cc")})
@@ -140,6 +144,20 @@ def test_deleted_and_binary_files_offer_only_the_choices_that_exist(project):
     plan(project, {CHECKER: Choice.ONNX, "data": Choice.ONNX}).apply()
 
     assert project.read(PATCH) == "" and not (project.repo / COPY).exists()
+
+
+def test_hunks_that_fit_no_onnx_can_only_be_dropped(project):
+    hunks = (
+        "@@ -3,1 +2,0 @@\n-long gone\n@@ -5,1 +4,1 @@\n-gone too\n+ours\n@@ -9,1 +8,1 @@\n-build 9\n+fits\n"
+    )
+    commit(project.repo, {PATCH: f"--- a/{BUILD}\n+++ b/{BUILD}\n{hunks}"})
+    project.release()
+    undecided = project.bump(expect=1)["patches"][0]["undecided"][0]
+    assert (undecided["choices"], len(undecided["regions"])) == (["onnx"], 2)
+
+    plan(project, {BUILD: Choice.ONNX}).apply()
+
+    assert project.patched(BUILD) == numbered("build", at9="fits")
 
 
 def test_a_patch_that_waited_follows_and_is_not_credited_to_a_person(project):

@@ -168,6 +168,17 @@ def test_a_patch_that_a_person_resolved_is_theirs(patched):
     assert refresh(patched, expect=1)["conflicts"] == [PATCH, COPY]
 
 
+def test_a_new_hunk_beside_an_edit_of_onnx_is_settled_and_listed(patched):
+    patched.release(files={CHECKER: numbered("check", at31="onnx")})
+    patched.bump()
+    patch_on_main(patched, at10="ours", at30="more")
+
+    refresh(patched)
+
+    assert patched.patched(CHECKER) == numbered("check", at10="ours", at30="more", at31="onnx")
+    assert git(patched.repo, "log", "-1", "--format=%B").count(f"{CHECKER}:30") == 2  # the patch and its copy
+
+
 def test_a_new_hunk_that_does_not_fit_the_new_onnx_needs_a_person(patched):
     patched.release(files={CHECKER: numbered("check", at30="onnx")})
     patched.bump()

@@ -1,7 +1,6 @@
 """Resolves a patch's conflicts by one word for each file, with no work tree."""
 
-import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch, trailers
@@ -30,8 +29,6 @@ from orchestrator.words import series
 
 __all__ = ["Choice", "ChoicePlan", "PatchConflict", "open_conflicts", "plan_choices"]
 
-log = logging.getLogger(__name__)
-
 STEP = "patches"
 """Not `bump`, whose commits say which onnx was asked for."""
 
@@ -44,7 +41,6 @@ class ChoicePlan:
     branch: IntegrationBranch
     changeset: Changeset
     warnings: tuple[str, ...] = ()
-    """They are logged already."""
 
     def apply(self) -> str:
         """Commits, and returns the new tip."""
@@ -93,10 +89,7 @@ def plan_choices(
         message += "".join(f"{RESOLVED_TRAILER}: {path}\n" for path in resolved)
         changeset = Changeset(state.tip, message, plan.files)
         _untouched_work_trees(project, branch, changeset)
-    warnings = lost_name_warnings(changed)
-    for warning in warnings:
-        log.warning("%s", warning)
-    return ChoicePlan(project, branch, changeset, warnings)
+    return ChoicePlan(project, branch, changeset, lost_name_warnings(changed))
 
 
 def _plan(pinned: Pinned, choices: Mapping[str, Choice]) -> PatchPlan:
@@ -131,6 +124,13 @@ def _untouched_work_trees(
     return trees
 
 
+def _as_committed(outcome: PatchOutcome, decided: Collection[str]) -> PatchOutcome:
+    """Of a patch that stays in conflict, only the decided files are written."""
+    if outcome.status != "conflict":
+        return outcome
+    return outcome.model_copy(update={"settled": tuple(it for it in outcome.settled if it.path in decided)})
+
+
 def _message(
     choices: Mapping[PatchConflict, Choice], why: str | None, plan: PatchPlan, changed: Sequence[PatchOutcome]
 ) -> str:
@@ -146,7 +146,7 @@ def _message(
         f"Resolve the patch conflict in {series([*files], 2)}",
         "\n".join(chosen),
         f"Why: {reason}" if reason else "",
-        settled_listing(changed),
+        settled_listing(_as_committed(outcome, files) for outcome in changed),
         *lost_name_warnings(changed),
     ]
     return "".join(f"{paragraph}\n\n" for paragraph in paragraphs if paragraph)

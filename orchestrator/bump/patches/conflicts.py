@@ -60,13 +60,18 @@ class FileConflict:
         return replace(self, parts=tuple(parts)), settled
 
     def resolved(self, choice: Choice) -> bytes | None:
-        match choice:
-            case Choice.ONNX:
-                return None if self.sides.onnx is None else joined(self.parts, lambda it: it.onnx)
-            case Choice.PATCH:
-                return None if self.sides.patched is None else joined(self.parts, lambda it: it.patched)
-            case Choice.BOTH:
-                return joined(self.parts, self._rules.both_sides)
+        if choice is Choice.PATCH:
+            return None if self.sides.patched is None else joined(self.parts, lambda region: region.patched)
+        if self.sides.onnx is None:
+            return None
+        content = (
+            joined(self.parts, self._rules.both_sides) if choice is Choice.BOTH else self._with_onnx_sides
+        )
+        return self._rules.with_includes_for(self.regions, content)
+
+    @cached_property
+    def _with_onnx_sides(self) -> bytes:
+        return joined(self.parts, lambda region: region.onnx)
 
     def moved_to(self, region: Region) -> tuple[Location, ...]:
         """Where the new onnx has lines that the patch changes here. The file with most of them is first."""
@@ -90,7 +95,7 @@ class FileConflict:
             whole, part = (len(places_of(statement, text, language)) for text in (content, b"".join(inside)))
             return whole - part
 
-        merged, patched = self.resolved(Choice.ONNX) or b"", self.sides.patched or b""
+        merged, patched = self._with_onnx_sides, self.sides.patched or b""
         if count_outside(merged, region.onnx) <= count_outside(patched, region.patched):
             return []
         own_lines = range(region.line, region.line + len(region.onnx))

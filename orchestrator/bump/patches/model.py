@@ -149,6 +149,6 @@ def settled_listing(outcomes: Iterable[PatchOutcome]) -> str:
     """A paragraph for a commit message."""
     listed = []
     for outcome in outcomes:
-        if outcome.settled and outcome.status == "rebased":
+        if outcome.settled:
             listed += [f"- {outcome.path}", *(f"  {it}: {it.how}" for it in outcome.settled)]
     return "\n".join(["Conflicts that the tool settled, to be reviewed:", *listed]) if listed else ""

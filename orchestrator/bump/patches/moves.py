@@ -1,7 +1,7 @@
 """Finds where onnx has put lines that a patch changes, and names that it has put nowhere."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from orchestrator.bump.patches.languages import CMAKE, Language, language_of
 from orchestrator.bump.patches.regions import Region
@@ -58,10 +58,14 @@ def gained_places(statements: Iterable[bytes], files: Versions, language: Langua
                 yield Location(path=path, line=places[0])
 
 
-def lost_names(patch: PatchFile, old: Snapshot, new: Snapshot) -> tuple[str, ...]:
+def lost_names(
+    patch: PatchFile, old: Snapshot, new: Snapshot, skipped: Collection[str] = ()
+) -> tuple[str, ...]:
     """The names in the patch's added lines that the old onnx had, and that the new one has nowhere."""
     added: dict[Language, list[bytes]] = {}
     for diff in () if patch.flaw else patch.parsed.diffs:
+        if diff.path in skipped:
+            continue
         lines = [text for hunk in diff.hunks for sign, text in hunk.lines if sign == b"+"]
         added.setdefault(language_of(diff.path), []).extend(lines)
     lost: set[bytes] = set()

@@ -72,7 +72,7 @@ class PatchPlanner:
     work_trees: Sequence[WorkTree] = ()
     choices: Mapping[str, Choice] = field(default_factory=dict)
     """By the key of the conflict."""
-    resolutions: Mapping[str, bytes] = field(default_factory=dict)
+    resolutions: Mapping[str, bytes] | None = None
     """For a replay: what people made of the patches. Those that build on one in conflict need not wait."""
 
     def plan(self, all_series: Sequence[Series]) -> PatchPlan:
@@ -94,7 +94,7 @@ class PatchPlanner:
                 self._record(plan, patch, verdict)
                 if patch is not series[-1]:
                     bases = [self._patched(base, patch) for base in bases]
-                content = self.resolutions.get(patch.path) if verdict.conflict else verdict.content
+                content = (self.resolutions or {}).get(patch.path) if verdict.conflict else verdict.content
                 if content is None:
                     in_conflict.append(patch)
                 elif content and patch is not series[-1]:
@@ -141,7 +141,9 @@ class PatchPlanner:
             tree = edited[-1]
             if left := tree.unfinished:
                 files = (*left.marked, *left.undone, *left.missing) or tree.record.conflicts
-                conflict = Conflict(paths, files, tree.folder, left, undecided=_described(merged, source))
+                conflict = Conflict(
+                    paths, files, tree.folder, left, undecided=self._described(merged, source)
+                )
                 return _Verdict(conflict=conflict, settled=settled)
             parsed = parse(write_patch(parsed, tree.base, tree.files, with_git=with_git))
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
@@ -154,7 +156,7 @@ class PatchPlanner:
         if merged.conflicts:
             draft = Draft(patch.path, patch.content, source, merged, taken)
             files, folder = tuple(merged.conflicts), draft.folder_in(self.home)
-            undecided = _described(merged, source)
+            undecided = self._described(merged, source)
             conflict = Conflict(
                 paths, files, folder, Unfinished(marked=files), draft=draft, undecided=undecided
             )
@@ -169,6 +171,11 @@ class PatchPlanner:
                 "Rebase that patch by hand and commit it, then run again.",
             )
         return replace(verdict, content=content, resolved_in=taken)
+
+    def _described(self, merged: Merge, onnx: Snapshot) -> tuple[OpenFile, ...]:
+        if self.resolutions is not None:
+            return ()  # this is slow, and nobody reads it of a replay
+        return tuple(it.described(conflict_causes(it, onnx)) for it in merged.conflicts.values())
 
     def _record(self, plan: PatchPlan, patch: PatchFile, verdict: _Verdict) -> None:
         for key in verdict.decided:
@@ -205,10 +212,6 @@ class PatchPlanner:
         if status == "rebased" and not content and patch.listed_in:
             listing = self.project.with_changes(plan.files).read(patch.listed_in) or b""
             plan.files |= {patch.path: None, patch.listed_in: without_mention(listing, patch.path)}
-
-
-def _described(merged: Merge, onnx: Snapshot) -> tuple[OpenFile, ...]:
-    return tuple(it.described(conflict_causes(it, onnx)) for it in merged.conflicts.values())
 
 
 def _fits_copy(verdict: _Verdict, copy: PatchFile, source: Snapshot) -> bool:

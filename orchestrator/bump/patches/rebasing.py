@@ -168,21 +168,23 @@ def _hunk_by_hunk(diffs: Sequence[FileDiff], new: Snapshot) -> Merge:
     """For a patch that fits no known onnx, so that there is no third side to merge from."""
     path = diffs[0].path
     original = new.read(path)
-    content, clean = original or b"", True
+    content, rejected = original or b"", []
     for hunk in (hunk for diff in diffs for hunk in diff.hunks):
         if (patched := apply_hunks(content, [hunk])) is not None and hunk.old:
             content = patched
         elif not hunk.new or Text(split_lines(content)).locate(hunk.reversed()) is None:
-            content, clean = _with_rejected(content, hunk), False
-    if clean and original is not None and all(diff.hunks for diff in diffs):
+            rejected.append(hunk)
+    if not rejected and original is not None and all(diff.hunks for diff in diffs):
         return Merge({path: content})
-    parts = (Region.of(None, content, None),) if clean else split_at_markers(content, 7)
+    parts = _with_rejected(content, rejected) if rejected else (Region.of(None, content, None),)
     sides = Sides(None, original, joined(parts, Region.marked))
     conflict = FileConflict(path, sides, with_line_numbers(parts, original or b""), (Choice.ONNX,))
     return Merge({path: conflict.marked}, {path: conflict})
 
 
-def _with_rejected(content: bytes, hunk: Hunk) -> bytes:
-    lines, place = split_lines(content), expected_place(hunk)
-    rejected = Region(tuple(hunk.old), (), tuple(hunk.new))
-    return joined((*lines[:place], rejected, *lines[place:]), Region.marked)
+def _with_rejected(content: bytes, hunks: Sequence[Hunk]) -> Parts:
+    """Each stands at the line that it names."""
+    parts: list[bytes | Region] = [*split_lines(content)]
+    for hunk in sorted(hunks, key=expected_place, reverse=True):
+        parts.insert(max(expected_place(hunk), 0), Region(tuple(hunk.old), (), tuple(hunk.new)))
+    return tuple(parts)

@@ -22,6 +22,10 @@ from orchestrator.bump.patches.regions import (
 )
 from orchestrator.bump.patches.unified import split_lines
 
+_INCLUDE = re.compile(rb"\s*(?:#\s*include|import|from)\s")
+_LIST_LENGTH = 3
+"""A file with so many statements that open alike has a list of them, to which both sides may add."""
+
 
 class Settlement(NamedTuple):
     rule: Rule
@@ -54,6 +58,20 @@ class Rules:
         head = _shared_start(region.base, region.onnx, region.patched)
         tail = _shared_start(*(side[head:][::-1] for side in (region.base, region.onnx, region.patched)))
         return region.onnx[: len(region.onnx) - tail] + region.patched[head:]
+
+    def with_includes_for(self, regions: Iterable[Region], content: bytes) -> bytes:
+        """A patch that stops using a header also removes its `#include`. onnx's lines need that back."""
+        used = self.language.names(line for region in regions for line in region.onnx)
+        needed = (used & self._base_names) - self._patched_names
+        if not needed:
+            return content
+        lines, in_onnx = split_lines(content), split_lines(self.sides.onnx or b"")
+        for edit in reversed(Change.between(tuple(lines), tuple(in_onnx)).edits):
+            includes = [line for line in edit.lines if _INCLUDE.match(line) and line not in lines]
+            lines[edit.start : edit.start] = [
+                line for line in includes if self.language.names([line]) & needed
+            ]
+        return b"".join(lines)
 
     def _interleaved(self, region: Region) -> Lines | None:
         """The edits of both sides. None if they change the same line in different ways."""
@@ -127,15 +145,21 @@ class Rules:
         onnx, patch = region.by_onnx, region.by_patch
         ours = [line for edit in _edits_beyond(patch, onnx) for line in edit.lines]
         theirs = [line for edit in _edits_beyond(onnx, patch) for line in edit.lines]
-        new_in_both = (self.language.names(ours) & self.language.names(theirs)) - self._base_names
-        if new_in_both or self._openings(ours) & self._openings(theirs):
+        ours, theirs = self._statements(ours), self._statements(theirs)
+        if {*ours} & ({*theirs} | self._statements_new_in_onnx):
             return True
-        return any(line.strip() in self._lines_new_in_onnx for line in ours if self._openings([line]))
+        if any(
+            self._base_openings[opening] < _LIST_LENGTH
+            for opening in {*map(_opening, ours)} & {*map(_opening, theirs)}
+        ):
+            return True
+        our_names, their_names = (self.language.names(map(_operands, side)) for side in (ours, theirs))
+        return bool((our_names & their_names) - self._base_names)
 
-    def _openings(self, lines: Iterable[bytes]) -> set[tuple[bytes, ...]]:
-        """The first two words of each statement, such as `set` and the variable."""
-        statements = [self.language.code(line) for line in lines if self.language.nesting([line]) >= 0]
-        return {tuple(re.findall(rb"\w[\w./:-]*", statement)[:2]) for statement in statements} - {()}
+    def _statements(self, lines: Iterable[bytes]) -> list[bytes]:
+        """The code of each line, but for those that only close a block."""
+        codes = (self.language.code(line).strip() for line in lines)
+        return [code for code in codes if re.search(rb"\w", code) and self.language.nesting([code]) >= 0]
 
     def _onnx_removed_the_same_words(self, region: Region) -> bool:
         """The patch only removes words, onnx has none of them left here, and it has what the patch kept."""
@@ -169,9 +193,27 @@ class Rules:
         return self.language.names([self.sides.patched or b""])
 
     @cached_property
-    def _lines_new_in_onnx(self) -> set[bytes]:
+    def _base_statements(self) -> list[bytes]:
+        return self._statements(split_lines(self.sides.base or b""))
+
+    @cached_property
+    def _base_openings(self) -> Counter[tuple[bytes, ...]]:
+        return Counter(map(_opening, self._base_statements))
+
+    @cached_property
+    def _statements_new_in_onnx(self) -> set[bytes]:
         old, new = (split_lines(side or b"") for side in (self.sides.base, self.sides.onnx))
-        return {line.strip() for line in new} - {line.strip() for line in old}
+        return {*self._statements({*new} - {*old})} - {*self._base_statements}
+
+
+def _opening(statement: bytes) -> tuple[bytes, ...]:
+    """Its first two words, such as `set` and the variable."""
+    return tuple(re.findall(rb"\w[\w./:-]*", statement)[:2])
+
+
+def _operands(statement: bytes) -> bytes:
+    """Without the first word, which is a command, a directive or a type."""
+    return re.sub(rb"\w[\w:]*", b"", statement, count=1) + b"\n"
 
 
 def _edits_beyond(change: Change, other: Change) -> list[Edit]:
