@@ -64,7 +64,7 @@ def test_a_fresh_clone_does_not_restart_the_wait_for_workflows(world, monkeypatc
     world.start("--no-wait", expect=0)
     assert world.start("--no-wait", repo=world.fresh_clone(), expect=0).json["state"] == "running"
 
-    world.github.pulls[0].updated_at = yesterday
+    world.github.pulls[0].created_at = world.github.pulls[0].updated_at = yesterday
     world.start("--no-wait", repo=world.fresh_clone(), expect=1)
 
     assert "No workflow has run" in world.github.issue.body
