@@ -13,7 +13,7 @@ from orchestrator.playbook import Playbook, load_playbook
 from orchestrator.settings import sections_in
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))}
 PROGRAM = typer.main.get_command(app)
 
 
@@ -99,4 +99,6 @@ def test_every_command_and_flag_is_described():
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+\.md)", text_of("README.md"))) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"\(docs/(?:reference/)?([\w-]+\.md)", text_of("README.md"))) == PAGES.keys() - {
+        "README.md"
+    }
