@@ -196,9 +196,10 @@ class Session:
             for name, value in saved.items()
             if name in self._accepted and getattr(self.given, name) is None
         }
-        if recalled:
+        in_force = replace(self.given, **recalled)
+        if recalled and in_force != self._in_force:
             log.info("Using the options remembered for %s: %s", release, command_line(*_flags(recalled)))
-        self._in_force = replace(self.given, **recalled)
+        self._in_force = in_force
         return self._in_force
 
     def _remember(self, project: "Project", *, overwrite: bool) -> None:

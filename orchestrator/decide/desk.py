@@ -165,8 +165,8 @@ class Desk:
             self._record(plan_skips(self._node_tests, self.context.branch.release, chosen), answers)
 
     def _unskip(self, answers: Sequence[Answer]) -> None:
-        if patterns := [it.decision.pattern for it in answers if isinstance(it.decision, UnskipDecision)]:
-            self._record(plan_unskips(self._node_tests, self.context.branch.release, patterns), answers)
+        if decisions := [it.decision for it in answers if isinstance(it.decision, UnskipDecision)]:
+            self._record(plan_unskips(self._node_tests, self.context.branch.release, decisions), answers)
 
     def _accept(self, answers: Sequence[Answer]) -> None:
         at = self.draft.start.commit[:10]

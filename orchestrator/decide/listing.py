@@ -8,12 +8,19 @@ from pathlib import PurePosixPath
 
 from orchestrator.bump.patches.model import PatchConflict
 from orchestrator.cache import digest_of
-from orchestrator.decide.model import Choice, ExpectedFailure, KernelDecision, PatchDecision, SkipDecision
+from orchestrator.decide.model import (
+    Choice,
+    ExpectedFailure,
+    KernelDecision,
+    PatchDecision,
+    SkipDecision,
+    as_sentence,
+)
 from orchestrator.kernels.evidence import Experiment
 from orchestrator.kernels.model import KernelsSummary, LeftAlone
 from orchestrator.ops.model import Action, OpEntry, OpsReport
 from orchestrator.predict.model import MissingKernel, Prediction
-from orchestrator.words import clip, counted, series
+from orchestrator.words import counted, series
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,8 @@ class Listing:
         experiment = self.experiments.get(label) or Experiment(label=label, not_run="it was not tried")
         providers = [op.provider for op in left_alone]
         suggested = Choice(experiment.suggested) if experiment.suggested else None
+        if suggested is None and self._tests_needing(label):
+            suggested = Choice.DEFER  # nothing speaks for the kernel, and its tests would fail
         evidence = experiment.evidence
         if len(experiment.wrong_values) > 1:
             evidence += f" Wrong values in {series(experiment.wrong_values)}."
@@ -105,7 +114,7 @@ class Listing:
             if refused.provider in self.ops.primary:
                 suggested, why_defer = Choice.DEFER, experiment.objection or obstacle
         can_be_edited = not all(op.obstacle for op in left_alone)
-        change = f"Changed: {clip(left_alone[0].change, 200).rstrip('.')}."
+        change = f"Changed: {as_sentence(left_alone[0].change)}"
         return KernelDecision(
             id=label,
             kind="kernel",
@@ -143,7 +152,7 @@ class Listing:
     def _cost(self, label: str) -> str:
         costs = []
         if tests := self._tests_needing(label):
-            costs.append(f"skips {counted(len(tests), 'test')}")
+            costs.append(f"skips {counted(len(tests), 'test')}, such as {tests[0]}")
         stopped = [op.label for op in self._regressions.values() if label in (op.label, *op.body_needs)]
         if stopped:
             costs.append(f"is a regression: models with {series(stopped, 4)} will not load")
@@ -170,7 +179,7 @@ def _skip_decision(label: str, failures: Sequence[ExpectedFailure]) -> SkipDecis
     evidence = [f"WRONG VALUES in {series(wrong)}. A skip hides that."] if wrong else []
     if others:
         tests = series([failure.test for failure in others], 2)
-        evidence.append(f"Expected to fail: {tests}. Why: {clip(others[0].reason, 200).rstrip('.')}.")
+        evidence.append(f"Expected to fail: {tests}. Why: {as_sentence(others[0].reason)}")
     return SkipDecision(
         id=f"tests-{label}",
         kind="test",

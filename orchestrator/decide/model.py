@@ -11,6 +11,7 @@ from orchestrator.blocks.text import code, joined, lines, prose
 from orchestrator.bump.patches.model import PatchConflict
 from orchestrator.decide.history import FailureGroup
 from orchestrator.values import Value
+from orchestrator.words import clip
 
 COMMAND = "integrate decide"
 
@@ -40,8 +41,8 @@ class Decision(Value):
 
     @property
     def description(self) -> list[str]:
-        """The evidence, after the subject unless the id says that already."""
-        subject = [] if self.subject in self.id else [self.subject]
+        """The evidence, after the subject unless that is said already."""
+        subject = [] if self.subject in f"{self.id} {self.evidence}" else [self.subject]
         return [*subject, *self.evidence.splitlines()]
 
 
@@ -69,10 +70,18 @@ class SkipDecision(Decision):
 
 class UnskipDecision(Decision):
     pattern: str = Field(exclude=True)
+    heading: str = Field(exclude=True)
+    """The comment that counts this entry, and that goes with the last of those `under_heading`."""
+    under_heading: tuple[str, ...] = Field(exclude=True)
 
 
 class FailureDecision(Decision):
     group: FailureGroup = Field(exclude=True)
+
+
+def as_sentence(text: str) -> str:
+    """Short, and with a full stop."""
+    return clip(f"{text.rstrip('.')}.", 160)
 
 
 def table_of(decisions: Sequence[Decision]) -> Table:

@@ -23,7 +23,6 @@ from orchestrator.words import counted
 
 class Sheet(Summary):
     title = "Decisions"
-    is_in_every_plan = True
 
     decisions: tuple[Decision, ...] = ()
     """Until it has met the other steps' results, only those that follow from none of them."""

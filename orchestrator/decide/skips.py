@@ -1,13 +1,13 @@
 """Plans the commits that skip tests, and that take a skip out."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from orchestrator.conformance.cpp_skips import CppSkips
 from orchestrator.conformance.filter_edits import as_comment, with_exact_skips
 from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.decide.history import message_of
 from orchestrator.decide.left_over import skip_comment
-from orchestrator.decide.model import ExpectedFailure, SkipDecision
+from orchestrator.decide.model import ExpectedFailure, SkipDecision, UnskipDecision
 from orchestrator.files import UTF_8
 from orchestrator.git.changeset import Changeset
 from orchestrator.predict.node_tests import NodeTests
@@ -58,7 +58,8 @@ def _cpp_files(tests: NodeTests, reasons: Mapping[str, str]) -> dict[str, bytes]
     return {}
 
 
-def plan_unskips(tests: NodeTests, release: str, patterns: Collection[str]) -> Changeset:
+def plan_unskips(tests: NodeTests, release: str, decisions: Sequence[UnskipDecision]) -> Changeset:
+    patterns = {decision.pattern for decision in decisions}
     filters = tests.filters
     assert filters  # or no skip would have waited
     assert tests.filter_file
@@ -69,8 +70,10 @@ def plan_unskips(tests: NodeTests, release: str, patterns: Collection[str]) -> C
         for entry, node in zip(filters.value[name], container.children, strict=True)
         if (entry if isinstance(entry, str) else entry[-1]) in patterns
     ]
+    text = filters.without(going).text
+    for decision in decisions:
+        if text.count(decision.heading) == 1 and patterns.issuperset(decision.under_heading):
+            text = text.replace(decision.heading, "")
     subject = f"Remove {counted(len(going), 'skip')} that waited for ONNX {release}"
     message = message_of(subject, "Their tests run again.", release, tests.onnx.commit)
-    return Changeset(
-        tests.tree, message, {filters.path: tests.filter_file.encode(filters.without(going).text)}
-    )
+    return Changeset(tests.tree, message, {filters.path: tests.filter_file.encode(text)})

@@ -17,7 +17,14 @@ from tests.ops.samples import Op, docs, proto
 from tests.support.repos import checkout, git, init, onnx_release
 
 CPP_SKIPS = "onnxruntime/test/onnx/TestCase.cc"
-FILTER_TEXT = '{"current_failing_tests": [\r\n  "^test_sign" // Skip until onnx 1.2 is bundled\r\n]}\r\n'
+FILTER_TEXT = """{"current_failing_tests": [
+  // TODO: remove the 1 entries below once onnx 1.2 is bundled
+  "^test_sign",
+  // TODO: re-enable after onnx 1.2
+  "^test_gone",
+  "^test_exp"
+]}
+""".replace("\n", "\r\n")
 OLD_OPS = [Op("Abs", 13), Op("Neg", 13), Op("Sign", 13), Op("Exp", 13)]
 NEW_OPS = [
     *OLD_OPS,
@@ -81,19 +88,21 @@ def head(sample):
 def test_the_suggestions_and_one_word_for_the_patch_leave_nothing_open(sample):
     start, listed = head(sample), decide(sample, expect=1)
     assert offers(listed) == {
-        "Abs-22": "reuse", "Det-22": "defer", "Neg-22": "defer", "skipped-test_sign": "unskip",
+        "Abs-22": "reuse", "Det-22": "defer", "Neg-22": "defer", "skipped-sign": "unskip",
+        "skipped-gone": None,
     }  # fmt: skip
     patch = f"{listed['decisions'][0]['id']}=onnx"
     decide(sample, patch, "Abs-22=reuse", "Det-22=reuse", expect=2)
-    preview = decide(sample, patch, "--suggested", "--dry-run")
+    preview = decide(sample, patch, "skipped-gone=unskip", "--suggested", "--dry-run")
     assert head(sample) == start and "test_neg_mode" in preview["diff"]
 
-    done = decide(sample, patch, "--suggested")
+    done = decide(sample, patch, "skipped-gone=unskip", "--suggested")
 
     assert (done["decisions"], done["applied"], done["commit"]) == ([], preview["applied"], head(sample))
     assert git(sample.repo, "diff", "--name-only", start).splitlines() == preview["changed"]
     assert "test_sign" not in sample.filters and "\n" not in sample.filters.replace("\r\n", "")
-    assert git(sample.repo, "log", "--format=%B").count("Onnx-Decided: ") == 5
+    assert git(sample.repo, "log", "--format=%B").count("Onnx-Decided: ") == 6
+    assert "entries below" not in sample.filters and "^test_exp" in sample.filters
     plan = sample.plan()
     assert (plan["predict"]["tests"], plan["decide"]["decisions"]) == ([], [])
     reasons = {op["name"]: op["why"] for op in plan["defer"]["deferred"]}

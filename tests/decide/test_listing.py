@@ -62,6 +62,15 @@ def test_reuse_is_suggested_only_for_a_kernel_that_passed_and_can_be_edited(expe
     assert offers(sheet(regression("Mod"), kernels=kernels, experiments=experiments)) == {"Mod-17": offer}
 
 
+def test_with_no_runtime_an_op_whose_tests_would_fail_is_deferred():
+    kernels = KernelsSummary(left_alone=[left_alone("Mod")])
+    prediction = Prediction(kernels=[missing("Mod", "test_mod")])
+
+    assert offers(sheet(regression("Mod"), kernels=kernels, predict=prediction)) == {
+        "Mod-17": ("reuse defer", "defer")
+    }
+
+
 def test_an_op_without_a_kernel_is_a_decision_only_if_something_would_fail():
     prediction = Prediction(kernels=[missing("DFT", "test_dft")])
 
@@ -134,20 +143,24 @@ FILTERS = """{"failing": [
   // It has the fix.
   "^test_b_(x|y)",
   "^test_unrelated",
+  // They need a fix in onnx.
+  // TODO(onnx-v1.22): remove the 2 entries below
+  "^test_c", // old fixture
+  "^test_d",
+  "^test_e",
   "^test_later", // Skip until onnx 1.24
   "^test_next" // Skip until the next onnx release
 ]}"""
 
 
-def waiting(before=""):
-    return waiting_skips(
-        Jsonc("f", FILTERS), ConformanceRules(skip_lists=["failing"]), Version("1.23.0"), before
-    )
+def waiting():
+    return waiting_skips(Jsonc("f", FILTERS), ConformanceRules(skip_lists=["failing"]), Version("1.23.0"))
 
 
 def test_the_skips_that_waited_for_this_release():
-    assert [it.skip.pattern.text for it in waiting()] == ["^test_a", "^test_b_(x|y)"]
-    assert waiting(FILTERS)[-1].skip.pattern.text == "^test_next"
+    assert [(it.pattern.text, it.heading.count("//")) for it in waiting()] == [
+        ("^test_a", 0), ("^test_b_(x|y)", 0), ("^test_c", 2), ("^test_d", 2), ("^test_next", 0),
+    ]  # fmt: skip
 
 
 @pytest.mark.parametrize(
@@ -163,4 +176,4 @@ def test_unskip_is_suggested_only_when_each_test_was_seen_to_pass(tests, runs, s
     decision = decision_on(waiting()[1], tests, runs)
 
     assert decision.suggested == suggested
-    assert re.fullmatch(r"skipped-test_b-\w{4}", decision.id)
+    assert re.fullmatch(r"skipped-b-\w{6}", decision.id)

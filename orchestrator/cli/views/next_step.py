@@ -74,7 +74,7 @@ def what_is_left(branch: str, merge: MergeState) -> str:
 def _for_the_conflict(status: Status, commands: _Commands) -> str:
     by_hand = f"resolve the patch conflict in the work tree that {commands.whole_job} names"
     if any(decision.kind == "patch" for decision in status.report.decisions):
-        return f"take a side with {commands.step('decide')}, or {by_hand}. Then run that again."
+        return f"take a side with {commands.step('decide')}, or {by_hand}. Then run {commands.whole_job}."
     return f"{by_hand}, then run that again."
 
 
