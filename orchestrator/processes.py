@@ -1,12 +1,28 @@
 """Stopping a process together with all that it started."""
 
+import signal
 import subprocess
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
 DEADLINE_VARIABLE = "INTEGRATE_DEADLINE"
 """The Unix time at which the pipeline that runs this process times out."""
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """A CI service ends a job with SIGTERM, on which Python would leave its children and folders behind."""
+    if threading.current_thread() is not threading.main_thread():  # no other may handle signals
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def end_process(process: "subprocess.Popen[bytes]", grace_seconds: float = 0) -> None:

@@ -19,7 +19,7 @@ from orchestrator.cache import Cache, digest_of
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.preflight import output
 from orchestrator.preflight.recipe import Recipe
-from orchestrator.processes import end_process
+from orchestrator.processes import end_process, termination_as_interrupt
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.upstream.trust import allowed_environment
 
@@ -103,7 +103,10 @@ class Builder:
         if not self.afresh and (compiler := passes.get(inputs)):
             return Built(Ending.LINKED, compiler.decode())
         log.info("Preflight: building %s", what)
-        with tempfile.TemporaryDirectory(prefix="pf", ignore_cleanup_errors=True) as name:
+        with (
+            termination_as_interrupt(),
+            tempfile.TemporaryDirectory(prefix="pf", ignore_cleanup_errors=True) as name,
+        ):
             folder = Path(name).resolve()  # its name is short, for Windows' limit on paths
             _write(folder / "onnx", source.read_many(ids))
             _write(folder, {"CMakeLists.txt": recipe.project.encode()})

@@ -152,16 +152,20 @@ def test_the_time_limit_ends_the_build(make_world, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
-def test_ctrl_c_leaves_no_process_and_no_result(make_world, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_process_and_no_result(make_world, tmp_path, stop):
     pid_file = tmp_path / "pid"
     world = make_world(hanging(pid_file))
     world.run("bump", REF)
 
-    with world.spawn("preflight") as process:
+    # A test run in the background would pass on that it ignores Ctrl-C.
+    with subprocess.Popen(
+        [sys.executable, "-m", "orchestrator", *world.arguments("preflight")],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+    ) as process:
         while process.poll() is None and not (pid_file.exists() and pid_file.stat().st_size):
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        process.communicate()
+        process.send_signal(stop)
 
     assert process.returncode == 130 and has_ended(pid_file)
     assert world.run("status").json["preflight"]["checks"][0]["status"] == "skipped"
