@@ -1,6 +1,6 @@
 """Lists the open decisions of a branch, and plans the commits for a person's answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.branch import IntegrationBranch
@@ -93,14 +93,11 @@ class Desk:
         """One decision can open another, so it goes on until no suggestion is left."""
         if self.context.project.config.kernels:
             self._register(())
-        while answers := self._not_yet_taken(suggestions(self.decisions(), why)):
+        taken: list[Decision] = []  # a choice that left its decision just as it was is not made again
+        while answers := [it for it in suggestions(self.decisions(), why) if it.decision not in taken]:
+            taken += [answer.decision for answer in answers]
             self._take(answers)
         self._generate()
-
-    def _not_yet_taken(self, answers: Iterable[Answer]) -> list[Answer]:
-        """A choice that left its decision just as it was is not made again."""
-        taken = [answer.decision for answer in self.applied]
-        return [answer for answer in answers if answer.decision not in taken]
 
     def _take(self, answers: Sequence[Answer]) -> None:
         def chosen(choice: Choice) -> list[Answer]:

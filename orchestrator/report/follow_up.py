@@ -82,7 +82,9 @@ class FollowUp:
 
     def _op(self, op: OpenOp) -> Text:
         parts = [
-            phrase("{} on {}:", code(op.label), series_of(op.providers)) if op.providers else code(op.label)
+            phrase("{} on {}:", code(op.label), series_of(op.providers))
+            if op.providers
+            else phrase("{}:", code(op.label))
         ]
         parts.append(prose(op.advice))
         if op.deferral:

@@ -11,11 +11,11 @@ from orchestrator.config import PipelineConfig
 from orchestrator.decide.history import Acceptance, acceptances_in, accepting_message, unaccepting_message
 from orchestrator.integration.accepted import judge
 from orchestrator.integration.verdict import Expectation, Situation, Standing, verdict_of
-from orchestrator.pipelines.decisions import Launch, Policy, next_steps
+from orchestrator.pipelines.decisions import Launch, Policy, duplicates, next_steps
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.failure_reader import UNREADABLE
-from orchestrator.pipelines.ledger import Attempt, Diagnosis, PipelineRecord, Round
-from orchestrator.pipelines.model import Pipeline, Run
+from orchestrator.pipelines.ledger import Attempt, Diagnosis, Ledger, PipelineRecord, Round
+from orchestrator.pipelines.model import Pipeline, Revision, Run, Workflow
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.report.answer import answer_of
@@ -142,6 +142,29 @@ def test_what_waits_for_an_accepted_gate_or_producer_goes_ahead(accepted):
 
     launched = {step.pipeline.name for step in steps.values() if isinstance(step, Launch)}
     assert launched == ({"Linux", "Test"} if accepted else set())
+
+
+def test_the_runs_of_a_commit_with_the_same_files_count_but_for_workflows():
+    earlier = Round(started_at=NOW, tracks={key: record_of(key) for key in ("ci:npm", "actions:1")})
+    workflows = {"actions:1": Workflow(name="CI", file="ci.yml", event="pull_request")}
+    ledger = Ledger(rounds={"c": earlier, "d": Round(started_at=NOW)}, workflows=workflows)
+    revision = Revision("branch", "d", same_files=("c",))
+
+    ledger.carry_over(revision)
+
+    assert [list(round_.tracks) for round_ in ledger.rounds.values()] == [["actions:1"], ["ci:npm"]]
+    assert {run.pipeline_key for run in ledger.runs() if revision.counts(run, workflows)} == {"ci:npm"}
+
+
+@pytest.mark.parametrize(("commit", "is_duplicate"), [("c", True), ("d", False)])
+def test_a_run_that_the_new_commit_triggers_is_no_duplicate(commit, is_duplicate):
+    runs = [
+        Run(id=id_, pipeline_key=NPM.key, commit=at, state="running", url="", triggered=True)
+        for id_, at in (("1", "c"), ("2", commit))
+    ]
+    record = PipelineRecord(attempts=[Attempt(run=run, seen_at=NOW) for run in runs])
+
+    assert duplicates(NPM, record, runs) == (runs[1:] if is_duplicate else [])
 
 
 def with_npm_accepted(*others):
