@@ -51,7 +51,7 @@ def as_advised(context, kernels):
     ).changeset  # fmt: skip
     tests = replace(tests, tree=named.result)
     missing = [kernel.label for kernel in predict(tests).kernels]
-    skips = Planner(context, tests).defer(missing, "Later").changeset.paths if missing else []
+    skips = Planner(context, tests).defer(dict.fromkeys(missing, "Later")).changeset.paths if missing else []
     return named.paths, skips
 
 

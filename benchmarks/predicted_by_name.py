@@ -46,7 +46,9 @@ def plan(project, known, python):
     drafts = draft_files(history, PLAYBOOK.table(GenerateRules))
     tree = tree.with_changes({file.path: file.content for file in drafts if file.content})
     tests = NodeTests(PLAYBOOK, tree, upstream, new, python)
-    deferral = Planner(Context(project, branch, old, new), tests).defer(known["deferred"], "Later")
+    deferral = Planner(Context(project, branch, old, new), tests).defer(
+        dict.fromkeys(known["deferred"], "Later")
+    )
     fork = Snapshot(project.repository, project.repository.head())
     started = time.process_time()
     prediction = predict(replace(tests, tree=deferral.changeset.result), old, fork)
