@@ -1,5 +1,6 @@
 """Blocks as Markdown."""
 
+import re
 from collections.abc import Iterable
 
 from orchestrator.blocks.model import (
@@ -18,11 +19,28 @@ from orchestrator.blocks.text import clean, lines, longest_backtick_run, prose
 from orchestrator.words import clip, shortened
 
 LONGEST_LOG_LINE = 400
+_HIDDEN = re.compile(r"(<!--[^>]*-->)?")
+_NO_WORD = re.compile(r"<!--[^>]*-->|<a name=[^>]*>|<br>|\| ---|(?<!\\)\||^- (\[[ x]\])?", re.MULTILINE)
 
 
 def render(blocks: Iterable[Block], level: int = 2) -> str:
     """`level` is that of the outermost headings."""
     return join(_block(block, level) for block in blocks)
+
+
+def open_words(blocks: Iterable[Block]) -> int:
+    """How many words a reader meets before opening any fold."""
+    count = 0
+    for block in blocks:
+        if not isinstance(block, Section):
+            count += len(_NO_WORD.sub(" ", render([block])).split())
+        elif not _is_empty(block):
+            count += len(block.heading.split()) + (0 if block.folded else open_words(block.blocks))
+    return count
+
+
+def _is_empty(block: Block) -> bool:
+    return all(map(_is_empty, block.blocks)) if isinstance(block, Section) else not render([block])
 
 
 def bullets(items: Iterable[str]) -> str:
@@ -63,11 +81,10 @@ def _block(block: Block, level: int) -> str:
 
 
 def _section(section: Section, level: int) -> str:
-    is_folded = section.folded or section.background
-    body = render(section.blocks, level if is_folded else level + 1)  # a fold is no heading
+    body = render(section.blocks, level if section.folded else level + 1)  # a fold is no heading
     if not body:
         return ""
-    if is_folded:
+    if section.folded:
         return folded(prose(section.heading), body)
     return f"{'#' * level} {prose(section.heading)}\n\n{body}"
 
@@ -87,6 +104,9 @@ def _fenced(cleaned: str, language: str) -> str:
 
 def _table(table: Table) -> str:
     columns = [[prose(column.header), "---", *map(prose, cells)] for column, cells in table.used()]
+    if len(columns) > 1 and all(map(_HIDDEN.fullmatch, columns[-1][2:])):
+        hidden = columns.pop()  # it looks empty, so its comments move into the column before it
+        columns[-1][2:] = [f"{a} {b}".strip() for a, b in zip(columns[-1][2:], hidden[2:], strict=True)]
     rows = []
     for cells in zip(*columns, strict=True):
         escaped = [cell.replace("|", r"\|") for cell in cells]

@@ -92,8 +92,6 @@ class Section:
     blocks: Sequence["Block"]
     count: int | None = None
     folded: bool = False
-    background: bool = False
-    """Nobody has to act on it, so it is folded, and a brief view gives only its count."""
     tone: Tone = "strong"
 
     @property

@@ -3,7 +3,6 @@
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate
 
 from orchestrator.blocks.model import (
@@ -56,15 +55,8 @@ def render(blocks: Iterable[Block]) -> Iterator[Line]:
                 yield from render(block.blocks)
 
 
-def briefly(blocks: Iterable[Block]) -> Iterator[Block]:
-    """With each background section cut down to its count."""
-    for block in blocks:
-        if not isinstance(block, Section):
-            yield block
-        elif not block.background:
-            yield replace(block, blocks=[*briefly(block.blocks)])
-        elif block.count:
-            yield Line(f"{block.title}: {block.count:,}.", "aside")
+def height(blocks: Iterable[Block]) -> int:
+    return sum(line.text.count("\n") + 1 for line in render(blocks))
 
 
 def _wrapped(text: str, lead: str = "") -> str:

@@ -23,7 +23,10 @@ _ACTIVE = re.compile(
     re.IGNORECASE,
 )
 _OPENS_A_BLOCK = re.compile(r"[-+=#:|]+$|\d+[.)]$|>")
-_WORD = re.compile(r"(?P<open>\(?)(?:`(?P<span>[^`]+)`|(?P<word>\S+?))(?P<close>[.,;:)]{0,3})(?!\S)")
+_RANGE = r"[\w=]{0,40}\[[\w.+-]+(?:, [\w.+-]+)+\]"  # one word, despite its spaces
+_WORD = re.compile(
+    rf"(?P<open>\(?)(?:`(?P<span>[^`]+)`|(?P<word>{_RANGE}|\S+?))(?P<close>[.,;:)]{{0,3}})(?!\S)"
+)
 _PLAIN_URL = re.compile(r"https://[\w./#?=%-]+", re.ASCII)
 
 

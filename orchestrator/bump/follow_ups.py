@@ -56,10 +56,9 @@ def find_follow_ups(pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: 
     )
     # A release branch can still carry its predecessor's version.
     version = as_version(pinned.state.branch.release) or Version(onnx.final_version)
-    is_new_series = version.release[:2] > Version(pinned.state.old.version).release[:2]
-    reminders = find_reminders(
-        files, rules, version, pinned.state.fork if is_new_series else None, base=pinned.state.fork
-    )
+    old, fork = Version(pinned.state.old.version), pinned.state.fork
+    is_new_series = version.release[:2] > old.release[:2]
+    reminders = find_reminders(files, rules, version, fork if is_new_series else None, base=fork, old=old)
     removed, source_steps = _search_sources(pinned, onnx, files)
     todo = (
         *source_steps,

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
-from orchestrator.blocks.text import code, command_line, names, phrase, prose
+from orchestrator.blocks.text import Text, code, command_line, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.bump.patches.model import PatchConflict, PatchOutcome, conflicts_to_decide
 from orchestrator.bump.removed.model import Removal
@@ -37,6 +37,11 @@ class Reminder(Value):
     path: str
     line: int
     text: str
+    is_overdue: bool = False
+    """It was due before this integration, so it is follow-up work and holds no merge."""
+
+    def sentence(self) -> Text:
+        return phrase("{}: {}", code(f"{self.path}:{self.line}"), code(self.text, 160))
 
 
 class StatedVersion(Location):
@@ -67,7 +72,6 @@ class Requirement(Value):
 
 class BumpSummary(Summary):
     title = "The bump"
-    is_background = True
 
     old: OnnxCommit
     new: OnnxCommit
@@ -102,6 +106,14 @@ class BumpSummary(Summary):
     def patch_conflicts(self) -> list[PatchConflict]:
         """Those that a choice can resolve."""
         return conflicts_to_decide(self.patches)
+
+    def in_short(self) -> Iterator[str]:
+        if self.changed:
+            rebased = sum(patch.status == "rebased" for patch in self.patches)
+            patches = f", with {counted(rebased, 'patch', 'patches')} rebased" if rebased else ""
+            yield f"The bump changes {counted(len(self.changed), 'file')}{patches}."
+        if needs := [f"{it.label} {it.new or ''}".strip() for it in self.requirements]:
+            yield f"onnx now requires {series(needs, 5)}."
 
     def for_reviewers(self) -> Iterator[Block]:
         patches = [it.sentence() for it in self.patches if it.status != "applies"]
@@ -197,15 +209,19 @@ class BumpSummary(Summary):
     def blocks(self, view: View) -> Iterator[Block]:
         if self.old.commit != self.new.commit:
             yield f"onnx moves from {self.old.label} to {self.new.label}."
+        changed_patches = [it for it in self.patches if it.status != "conflict" and not it.is_untouched]
         patches = [
             *view.take(self.conflicts, Priority.WORK, "patch conflict"),
-            *view.take([it for it in self.patches if it.status != "conflict"], Priority.DONE, "patch file"),
+            *view.take(changed_patches, Priority.DONE, "patch file"),
         ]
         yield Bullets(
             [*(patch.sentence() for patch in patches), *view.take(self.notes, Priority.WORK, "note")]
         )
         needs = [it.sentence() for it in view.take(self.requirements, Priority.WORK, "requirement")]
         yield Section("What onnx now requires", [Bullets(needs)], len(self.requirements))
+        overdue = [it for it in self.reminders if it.is_overdue]
+        shown = [it.sentence() for it in view.take(overdue, Priority.BACKGROUND, "older reminder")]
+        yield Section("Reminders of older releases, for later", [Bullets(shown)], len(overdue), folded=True)
         changed = view.take(self.changed, Priority.BACKGROUND, "changed file")
         yield Section("Changed files", [Bullets([*map(code, changed)])], len(self.changed), folded=True)
         commits = [it.text for it in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")]
@@ -217,4 +233,4 @@ class BumpSummary(Summary):
             for it in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
         ]
         table = Table(("Where", Column("Line", "grouped"), Column("Why", "grouped")), misses)
-        yield Section("Lines that look like a pin, and stay", [table], len(self.near_misses), background=True)
+        yield Section("Lines that look like a pin, and stay", [table], len(self.near_misses), folded=True)

@@ -83,17 +83,19 @@ def find_reminders(
     written_earlier: Snapshot | None = None,
     *,
     base: Snapshot | None = None,
+    old: Version | None = None,
 ) -> tuple[Reminder, ...]:
     """Those that `version` settles. A wait for "the next release" counts if `written_earlier` has it too.
 
     `base` is a commit that differs little from `files`. One search of it serves the plan and the report.
+    Those that `old`, the onnx before the integration, had settled already are overdue.
     """
     if rules.reminders is None:
         return ()
     excluded = (*rules.exclude, *rules.reminders.exclude)
     candidates = _candidates(files, base or files, tuple(rules.reminders.files))
     paths = [path for path in candidates if not glob_matches(path, excluded)]
-    found: dict[tuple[str, int], str] = {}
+    found: dict[tuple[str, int], Reminder] = {}
     for path, content in files.read_up_to(MAX_FILE_BYTES, paths).items():
         for index, text, awaited in _waits_in_file(content):
             if awaited is None:
@@ -101,8 +103,11 @@ def find_reminders(
             else:
                 is_due = awaited <= version
             if is_due:
-                found[path, index + 1] = clip(printable(text), 300)
-    return tuple(Reminder(path=path, line=line, text=text) for (path, line), text in sorted(found.items()))
+                is_overdue = bool(awaited and old and awaited <= old and awaited < version)
+                found[path, index] = Reminder(
+                    path=path, line=index + 1, text=clip(printable(text), 300), is_overdue=is_overdue
+                )
+    return tuple(found[place] for place in sorted(found))
 
 
 @lru_cache(maxsize=2048)
@@ -183,13 +188,14 @@ def _entries_below(lines: Sequence[str], index: int, sentence: str) -> list[int]
 
 def reminder_steps(reminders: Sequence[Reminder], version: Version) -> Iterator[Todo]:
     """One for each file, so that they bury nothing, and a tick outlasts lines that move."""
-    for path, group in groupby(reminders, lambda reminder: reminder.path):
+    current = [reminder for reminder in reminders if not reminder.is_overdue]
+    for path, group in groupby(current, lambda reminder: reminder.path):
         first, *others = group
         count = counted(len(others) + 1, "reminder")
         lines = listing([str(it.line) for it in others], 40)
         also = f"Also at {'line' if len(others) == 1 else 'lines'} {lines}. The first: " if others else ""
         yield Todo(
             id=f"reminders-{path}",
-            title=f"Act on {count} for onnx {version} or older: {path}:{first.line}",
+            title=f"Act on {count} for onnx {version}: {path}:{first.line}",
             detail=f"{also}`{first.text.replace('`', '')}`",
         )

@@ -4,9 +4,14 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 
+from packaging.version import Version
+
 from orchestrator.branch import BranchState
 from orchestrator.branch.commits import DECIDE, STEP_TRAILER, commits_mentioning, read_pin_moves
 from orchestrator.branch.records import REVERTS
+from orchestrator.bump.model import Reminder
+from orchestrator.bump.reminders import find_reminders
+from orchestrator.bump.rules import BumpRules
 from orchestrator.decide.history import Acceptance, acceptances_in
 from orchestrator.defer.earlier import MergedDeferral, filter_text
 from orchestrator.ops.analysis import analyse_ops
@@ -41,6 +46,8 @@ class LeftOver(Value):
     ops: tuple[OpenOp, ...] = ()
     skipped: tuple[SkippedOp, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
+    reminders: tuple[Reminder, ...] = ()
+    """Those of older releases. This release's were on the checklist."""
 
 
 def skip_comment(release: str, label: str, why: str) -> str:
@@ -60,11 +67,14 @@ def left_over(
     for found in _SKIP_COMMENT.finditer(filter_text(project.playbook, state.tip)):
         if found["release"] == release:
             reasons.setdefault(found["label"], []).append(found["why"].strip())
+    rules = project.playbook.table(BumpRules)
+    reminders = find_reminders(state.tip, rules, Version(new.final_version), old=Version(old.version))
     return LeftOver(
         onnx_commit=new.commit,
         ops=tuple(_open_ops(ops, deferred)),
         skipped=tuple(SkippedOp(label=label, reasons=tuple(texts)) for label, texts in reasons.items()),
         accepted=tuple(acceptances_in(commits, release)),
+        reminders=tuple(reminder for reminder in reminders if reminder.is_overdue),
     )
 
 

@@ -1,12 +1,13 @@
 """The open decisions as a step's result, which the plan and the issue show."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Self
 
 from pydantic import Field
 
 from orchestrator.blocks.model import Block
-from orchestrator.blocks.text import names, phrase
+from orchestrator.blocks.text import phrase
 from orchestrator.blocks.view import Priority, View
 from orchestrator.branch.commits import DECIDE
 from orchestrator.bump.model import BumpSummary
@@ -18,7 +19,7 @@ from orchestrator.ops.model import OpsReport
 from orchestrator.predict.model import Prediction
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import MANAGER, Task, Urgency, WorkItem
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 
 class Sheet(Summary):
@@ -48,9 +49,12 @@ class Sheet(Summary):
         """What a decision is about holds the merge or not, by its own step."""
         if self.decisions:
             title = counted(len(self.decisions), "open decision")
-            problem = phrase("**{}:** {}", title, names([decision.id for decision in self.decisions], 4))
-            suggestions = counted(sum(bool(it.suggested) for it in self.decisions), "suggestion")
-            step = f"Run `{COMMAND}`, which has the evidence and {suggestions}."
+            counts = Counter(decision.suggested for decision in self.decisions if decision.suggested)
+            suggested = series([f"{choice} {number:,}" for choice, number in counts.most_common()])
+            problem = phrase("**{}**", title)
+            if counts:
+                problem = phrase("{} (suggested: {})", problem, suggested)
+            step = f"Run `{COMMAND}`, which has the evidence."
             yield Task("decision", title, problem, step, MANAGER, urgency=Urgency.CAN_FOLLOW)
 
     def blocks(self, view: View) -> Iterator[Block]:

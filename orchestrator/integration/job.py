@@ -85,10 +85,10 @@ def _plan(integration: Integration, target: Target, request: Request) -> Plan:
             log.warning("The plan may miss a colleague's commits. %s", error.cause)
         integration.sync.refuse_removed_commits()
         plan = make_plan(integration, target, request)
+        state = integration.store.load()
+        plan = replace(plan, has_queued=state.ledger.has_run_on_azure)
         if summary := preflight_in(plan.summaries):
-            plan = replace(
-                plan, preflight=integration.preflight.known_here(summary, integration.store.load())
-            )
+            plan = replace(plan, preflight=integration.preflight.known_here(summary, state))
     shows_checklist = (
         plan.resumes and not plan.is_already_integrated and (request.dry_run or plan.has_changes)
     )

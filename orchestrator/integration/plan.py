@@ -57,6 +57,8 @@ class Plan:
     """After an earlier merge, or if the config asks. It comes first, and the steps are planned again."""
     ticks: frozenset[str] = frozenset()
     """The report's, where the plan shows a checklist."""
+    has_queued: bool = False
+    """This clone has seen a run on Azure, so the user has been told what those pipelines do."""
     preflight: PreflightSummary | None = None
     """With the results that this clone knows."""
 

@@ -19,7 +19,7 @@ _SCOPE = "whether the token has the scope Build (read and execute), which only a
 
 
 def check_before_push(connections: Connections, *, is_first_push: bool) -> None:
-    """A missing right stops only the first push. Later, the rest of the integration must go on."""
+    """A missing right stops only the first push, and later it is a warning. Lesser things are said once."""
     github, azure = connections.github, connections.azure
     checks = [*(on_github(github, connections.remote.hosted_name) if github else ())]
     checks += on_azure(azure) if azure else ()
@@ -30,7 +30,8 @@ def check_before_push(connections: Connections, *, is_first_push: bool) -> None:
             "To go ahead without that: `integrate bump REF`, then `integrate queue`.",
         )
     for check in checks:
-        level = logging.INFO if check.status == "ok" else logging.WARNING
+        is_news = check.status == "failed" or (check.status == "warning" and is_first_push)
+        level = logging.WARNING if is_news else logging.DEBUG
         log.log(level, "%s: %s", check.name, f"{check.message} {check.next_step}".rstrip())
 
 

@@ -125,6 +125,13 @@ class KernelsSummary(Summary):
         del fields["is_beside_the_sheet"], fields["due"]
         return {**fields, "follow_ups": self.follow_ups}
 
+    def in_short(self) -> Iterator[str]:
+        if labels := {op.label for op in self.registered}:
+            providers = series([*dict.fromkeys(op.provider for op in self.registered)], 4)
+            to_review = len({op.label for op in self.registered if op.review or op.notes})
+            review = f", {to_review:,} of them to review" if to_review else ""
+            yield f"Kernels: {counted(len(labels), 'op')} re-registered on {providers}{review}."
+
     def for_reviewers(self) -> Iterator[Block]:
         for template, ops in (
             (

@@ -47,7 +47,7 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
             "onnx's test outputs could not be compared, so a new meaning would not show. Read the changes to"
         )
         listed = names(report.reworded, None if view.every_detail else _NAMED)
-        yield Section("Reworded", [phrase("{} {}.", why, listed)], background=not view.every_detail)
+        yield Section("Reworded", [phrase("{} {}.", why, listed)], folded=not view.every_detail)
     elif view.every_detail:
         yield Section("Only reworded", [", ".join(report.reworded)])
     yield from scan_notes(report, view)
@@ -69,7 +69,7 @@ def scan_notes(report: OpsReport, view: View) -> Iterator[Block]:
     typos = [f"{typo.location}: {wording.unknown_op(typo)}" for typo in unknown]
     yield Section("Misspelt op names", [Bullets(typos)])
     reasons = view.take(wording.not_scanned(report.not_scanned), Priority.BACKGROUND, "note")
-    yield Section("Providers not scanned", [Bullets(reasons)], len(report.not_scanned), background=True)
+    yield Section("Providers not scanned", [Bullets(reasons)], len(report.not_scanned), folded=True)
 
 
 def remarks(coverage: Coverage, view: View) -> list[str]:
@@ -184,7 +184,7 @@ def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
             if types := op.coverage[name].lacking_types:
                 lacking.append((code(op.label), prose(f"{name} lacks {types_by_variable(types)}", 300)))
     table = Table(("Op", Column("Types", "grouped")), view.take(lacking, Priority.BACKGROUND, "type list"))
-    yield Section("Types that the kernels lack", [table], background=True)
+    yield Section("Types that the kernels lack", [table], folded=True)
     by_file: dict[str, dict[str, None]] = {}
     for name in report.providers:
         for op in report.ops:
@@ -192,7 +192,7 @@ def _registrations(report: OpsReport, view: View) -> Iterator[Block]:
                 by_file.setdefault(place.path, {})[f"{op.name}:{place.line}"] = None
     rows = [(code(path), " ".join(places)) for path, places in by_file.items()]
     table = Table(("File", Column("Lines", "below")), view.take(rows, Priority.BACKGROUND, "kernel table"))
-    yield Section("The newest registrations, as op:line", [table], background=True)
+    yield Section("The newest registrations, as op:line", [table], folded=True)
 
 
 def _stale_lists(title: str, lists: Sequence[StaleList], view: View) -> Section:
@@ -214,12 +214,12 @@ def _numbers(numbers: Sequence[int]) -> str:
 def _backlog(report: OpsReport, view: View) -> Section:
     if report.project_kind == "compiler" and report.old != report.new and not view.every_detail:
         hint = ["`integrate ops --markdown` lists them."] if report.backlog else []
-        return Section("Gaps older than this bump", hint, len(report.backlog), background=True)
+        return Section("Gaps older than this bump", hint, len(report.backlog), folded=True)
     ops = view.take(report.backlog, Priority.BACKGROUND, "older gap")
     title, count = "Gaps older than this bump", len(report.backlog)
     if view.every_detail:
         return Section(title, [_op_table(report, ops, view)], count)
-    return Section(title, list(_backlog_in_short(report, ops, view)), count, background=True)
+    return Section(title, list(_backlog_in_short(report, ops, view)), count, folded=True)
 
 
 def _backlog_in_short(report: OpsReport, ops: Sequence[OpEntry], view: View) -> Iterator[Block]:

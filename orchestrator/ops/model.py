@@ -16,7 +16,7 @@ from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schema_diff import SchemaChange
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Location, Value
-from orchestrator.words import counted
+from orchestrator.words import clip, counted
 
 Support = Literal["kernel", "function", "missing", "not-needed"]
 ProjectKind = Literal["runtime", "compiler", "other"]
@@ -226,6 +226,11 @@ class OpsReport(Summary):
             if labels := [*dict.fromkeys(op.label for op in ops)]:
                 problem = phrase("**{}:** {}", title, names(labels, 4))
                 yield Task("op-work", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+
+    def in_short(self) -> Iterator[str]:
+        from orchestrator.ops.wording import release_facts  # which imports this module
+
+        yield clip(" ".join(release_facts(self)), 300)
 
     def blocks(self, view: View) -> Iterator[Block]:
         from orchestrator.ops.blocks import report_blocks  # which imports this module

@@ -30,7 +30,7 @@ _HEADINGS = {
     Action.NONE: "Nothing to do",
 }
 _OWN_HEADINGS: dict[ProjectKind, dict[Action, str]] = {
-    "runtime": {},
+    "runtime": {Action.NONE: "Nothing to register"},
     "compiler": {
         Action.REGRESSION: "Regressions: compiled before, and would not at the new opset",
         Action.REREGISTER: "New versions to import: only types were added",

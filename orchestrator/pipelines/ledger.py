@@ -270,6 +270,11 @@ class Ledger(BaseModel):
     workflows: dict[str, Workflow] = Field(default_factory=dict)
     """Those seen on the branch, by pipeline key. They stay expected when the service stops listing them."""
 
+    @property
+    def has_run_on_azure(self) -> bool:
+        records = (item for round_ in self.rounds.values() for item in round_.tracks.items())
+        return any(key.startswith("azure:") and record.attempts for key, record in records)
+
     def round(self, commit: str, now: datetime) -> Round:
         return self.rounds.setdefault(commit, Round(started_at=now))
 

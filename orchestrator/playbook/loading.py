@@ -15,6 +15,8 @@ from orchestrator.settings import read_toml, validate
 FORMAT = 1
 MAX_EXTENDS = 8
 _LOADING_KEYS = ("format", "extends", "replace")
+_RETIRED_TODO = "optimizer-versions"
+_RETIRED_TITLE = "Check that the optimizers match the ops of opset {opset}"
 
 
 def built_in_playbooks() -> dict[str, Path]:
@@ -94,8 +96,19 @@ def _read(
         )
         inherited = _merge(inherited, above)
     for key in _pop_names(table, "replace", path) if replacing else ():
-        _forget(inherited, key, path)
-    return _merge(inherited, table)
+        if not f"{key}.".startswith(f"bump.todo.{_RETIRED_TODO}."):
+            _forget(inherited, key, path)
+    return _without_retired_todo(_merge(inherited, table))
+
+
+def _without_retired_todo(table: dict[str, Any]) -> dict[str, Any]:
+    """Stored playbooks may copy, amend or replace it. Under a title of their own, it is theirs and stays."""
+    bump = table.get("bump")
+    todos = bump.get("todo") if isinstance(bump, dict) else None
+    todo = todos.get(_RETIRED_TODO) if isinstance(todos, dict) else None
+    if todos and isinstance(todo, dict) and todo.get("title", _RETIRED_TITLE) == _RETIRED_TITLE:
+        del todos[_RETIRED_TODO]
+    return table
 
 
 def _refuse_mistyped_loading_keys(table: dict[str, Any], path: Path) -> None:

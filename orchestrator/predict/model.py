@@ -66,7 +66,6 @@ class StaleFile(Value):
 
 class Prediction(Summary):
     title = "Expected to fail"
-    is_in_every_plan = True
 
     not_predicted: str | None = None
     """Why the node tests were not checked."""
@@ -117,9 +116,13 @@ class Prediction(Summary):
             problem = phrase("**{}**, on the kernels of {}", title, names(labels, 4))
             yield Task("expected-failure", title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW)
 
-    def blocks(self, view: View) -> Iterator[Block]:
+    def in_short(self) -> Iterator[str]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:
             yield phrase("Node tests were not predicted: {}.", self.not_predicted)
+
+    def blocks(self, view: View) -> Iterator[Block]:
+        if self.not_predicted and self.not_predicted != NO_FILTERS:
+            yield from self.in_short()
         elif self.is_substitute:
             unseen = phrase(" They have no test of {}.", names(self.unseen, 20)) if self.unseen else ""
             yield phrase(

@@ -1,5 +1,6 @@
 """Preflight in the plan and the report. git says what is to be built, and `knowing` adds the results."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -98,6 +99,12 @@ class PreflightSummary(Summary):
             title = f"It does not build as in the configuration `{bug.name}`"
             evidence = [Excerpt("\n".join(bug.details)), *self._reproduction(bug)]
             yield OnnxBug(title, "".join(bug.details[:1]), bug.brought_by, evidence)
+
+    def in_short(self) -> Iterator[str]:
+        unseen = [build.name for build in self.unseen]
+        counts = Counter("not run" if check.name in unseen else check.status for check in self.checks)
+        if self.builds:
+            yield f"Preflight: {', '.join(f'{number} {status}' for status, number in counts.items())}."
 
     def overview(self) -> Iterator[Block]:
         """A line for each result. Checks with the same one share it."""

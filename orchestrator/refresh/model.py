@@ -7,7 +7,7 @@ from orchestrator.steps.work import MANAGER, Task
 from orchestrator.values import Value
 from orchestrator.words import counted
 
-_ROUND_NUMBERS = (1000, 500, 100, 10)
+_ROUND_NUMBERS = (1000, 500, 100)
 _REFRESH = "Run `integrate refresh`, then `integrate REF`."
 
 
@@ -22,13 +22,13 @@ class BaseStatus(Value):
     """Why it cannot be told whether the two merge, and what to do about that."""
 
     def distance(self, *, roughly: bool = False) -> str:
-        """An exact count in the issue would rewrite it whenever the base moves."""
+        """Roughly, it names only a long way: a count would rewrite the issue whenever the base moves."""
         if self.behind is None:
             return ""
         if not roughly:
             return f"{counted(self.behind, 'commit')} behind" if self.behind else "up to date with"
         at_least = next((number for number in _ROUND_NUMBERS if self.behind >= number), None)
-        return f"{at_least:,} or more commits behind" if at_least else "within 10 commits of"
+        return f"{at_least:,} or more commits behind" if at_least else ""
 
     def tasks(self) -> Iterator[Task]:
         base = self.branch or "the base branch"

@@ -9,7 +9,14 @@ from orchestrator.files import Document
 from orchestrator.report.boxes import read_boxes
 from orchestrator.report.line_notes import LineNote, put_line_notes, take_line_notes
 from orchestrator.report.markers import find_marker, find_markers, marker
-from orchestrator.report.notes import end_of_own_lines, first_own_line, notes_in, record_of, set_aside
+from orchestrator.report.notes import (
+    end_of_own_lines,
+    first_own_line,
+    hashes_in,
+    notes_in,
+    record_of,
+    set_aside,
+)
 
 _OPENING_NOTE = "<!-- integrate rewrites what follows. Tick its boxes, and write above or below it. -->"
 
@@ -34,6 +41,10 @@ class Body:
     """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
     preflight: str = ""
     """The record of preflight's results, which every clone passes on."""
+    gist: str = ""
+    """While pipelines or checks are moving, a digest of the report without their progress."""
+    is_intact: bool = False
+    """The block was read with all its markers and lines, and nobody else's."""
 
     @classmethod
     def parse(cls, text: str, release: str) -> "Body":
@@ -76,6 +87,9 @@ class Body:
             notes=notes_in(inside, record),
             has_record=bool(record),
             preflight=closing.fields.get("preflight", "") if closing else "",
+            gist=closing.fields.get("gist", "") if closing else "",
+            is_intact=bool(opening and copy and closing)
+            and hashes_in(record_of(inside)) == hashes_in(record),
         )
 
     @property
@@ -88,7 +102,9 @@ class Body:
         record = record_of(inside)
         inside, orphans = put_line_notes(inside, self.line_notes)
         hidden = ",".join(sorted(ticks - read_boxes(markdown).keys()))
-        closing = marker("end", self.release, ticked=hidden, lines=record, preflight=self.preflight)
+        closing = marker(
+            "end", self.release, ticked=hidden, lines=record, preflight=self.preflight, gist=self.gist
+        )
         copy = marker("lines", self.release, hashes=record)  # in case the closing marker is deleted
         block = f"{marker('report', self.release)}\n{copy}\n{inside}\n\n{closing}"
         # Where the old record is damaged, the tool's own lines have passed for notes.

@@ -68,6 +68,10 @@ def ticked_rows(report: Report, ticks: Set[str]) -> list[PipelineRow]:
     ]
 
 
+def todo_ticks(ticks: Set[str]) -> frozenset[str]:
+    return frozenset(tick for tick in ticks if tick.startswith(_TODO))
+
+
 def lasting_ticks(report: Report, ticks: Set[str]) -> frozenset[str]:
     """Drops used re-queues. A to-do that has left the list may come back, and is then still done."""
     current = {todo_id(todo) for todo in report.work.checklist if _is_ticked(todo, ticks)}

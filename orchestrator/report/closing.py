@@ -1,6 +1,7 @@
 """What the report says once the integration is merged. It is not rewritten after that."""
 
 import re
+from dataclasses import replace
 
 from orchestrator.blocks import markdown
 from orchestrator.blocks.model import Bullets, Section
@@ -50,7 +51,7 @@ def follow_up_number(text: str, release: str) -> int | None:
 
 
 def bullets_under(title: str, body: Body) -> list[str]:
-    found = re.search(rf"^## {title}\n\n((?:- .*\n)+)", body.block, re.MULTILINE)
+    found = re.search(rf"^## {title}\n\n(?:<details>.*\n\n)?((?:- .*\n)+)", body.block, re.MULTILINE)
     return found[1].splitlines() if found else []
 
 
@@ -88,7 +89,7 @@ def closed_out(body: Body, closing: Closing) -> Body:
         unticked and f"## Still open on the checklist\n\n{unticked}",
         marker("merged", closing.release, pull=closing.pull_number, follow_up=closing.follow_up_number),
     ]
-    return body.with_report(markdown.join(parts))
+    return replace(body, gist="").with_report(markdown.join(parts))
 
 
 def _where_the_rest_is(closing: Closing) -> str:

@@ -50,7 +50,7 @@ def _commits(title: str, commits: Sequence[BranchCommit]) -> Section:
 def _tested(report: Report) -> Iterator[Block]:
     """It says nothing that changes while a round runs, so that it is not edited at every poll."""
     commit = code(report.commit[:10])
-    if not report.has_ended:
+    if report.is_under_way:
         yield phrase("The pipelines of {} are under way.", commit)
     elif not any(row.attempts for row in report.pipelines):
         yield phrase("No pipeline has run on {}.", commit)

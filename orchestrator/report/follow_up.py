@@ -78,6 +78,8 @@ class FollowUp:
         recorded = [self._accepted(acceptance) for acceptance in self.left.accepted]
         carried = [_carried(line) for line in bullets_under(accepted.TITLE, last_report)]
         yield section(accepted.TITLE, recorded or carried)
+        reminders = [_box(it.sentence(), (), self.closing.project) for it in self.left.reminders]
+        yield section("Reminders of older releases", reminders, Priority.BACKGROUND)
         yield section("Never ticked", [_carried(line) for line in unticked_in(last_report)])
 
     def _op(self, op: OpenOp) -> Text:

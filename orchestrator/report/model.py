@@ -31,6 +31,14 @@ SKIPPED = "skipped"
 """Shown in place of "cancelled" for a run that its own conditions left out."""
 STATE_ORDER = ("failed", "cancelled", "running", "queued", "waiting", "passed", SKIPPED)
 """In the order in which pipelines deserve a place on the screen."""
+_ROUTINE_NOTES = (
+    NoteKind.FOR_CONFIRMATION,
+    NoteKind.FOR_PUSH,
+    NoteKind.FOR_TRIGGER,
+    NoteKind.FOR_PIPELINE,
+    NoteKind.FOR_PACKAGE_SOURCE,
+    NoteKind.SAME_FILES,
+)
 
 
 class EarlierAttempt(Value):
@@ -108,6 +116,13 @@ class PipelineRow(Value):
         """A workflow that the round needs, and that nothing is going to start."""
         kinds = (NoteKind.FAILED_EARLIER, NoteKind.NO_RESULT_EARLIER, NoteKind.SHOULD_HAVE_STARTED)
         return any(note.kind in kinds for note in self.notes)
+
+    @property
+    def is_routine(self) -> bool:
+        """It has passed, or is on its way with nothing to remark on."""
+        if self.state.is_finished:
+            return self.state is RunState.PASSED
+        return all(note.kind in _ROUTINE_NOTES for note in self.notes)
 
     @property
     def can_be_requeued(self) -> bool:
@@ -189,11 +204,14 @@ class Report(Value):
         return title_of(self.release)
 
     @property
+    def is_under_way(self) -> bool:
+        moving = (row.state.is_active and not row.awaits_approval for row in self.pipelines)
+        return self.state == "running" or any(moving)
+
+    @property
     def has_ended(self) -> bool:
         """Whether the round has come to a result, or to a stop that needs a person."""
-        moving = (row.state.is_active and not row.awaits_approval for row in self.pipelines)
-        under_way = self.state == "running" or any(moving)
-        return self.state == "blocked" or not under_way
+        return self.state == "blocked" or not self.is_under_way
 
     @property
     def work(self) -> Work:

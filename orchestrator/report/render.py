@@ -4,14 +4,16 @@ from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from orchestrator.blocks import markdown
-from orchestrator.blocks.model import Block, Section
+from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import Limits, View, most_that_fits
+from orchestrator.branch.commits import DEFER
 from orchestrator.preflight.results import from_record, merged, to_record
 from orchestrator.preflight.summary import STEP as PREFLIGHT
 from orchestrator.preflight.summary import preflight_in
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
+from orchestrator.report.layout import MOST_WORDS, Part, within
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections import (
@@ -23,6 +25,7 @@ from orchestrator.report.sections import (
     summary,
     upstream,
 )
+from orchestrator.steps.summary import what_changes
 
 HEADROOM = 2500
 """For people to write in."""
@@ -39,25 +42,33 @@ def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None 
 
 
 def _parts(page: Page) -> Iterator[Block]:
-    steps = list(page.report.summaries.values())
-    yield from (summary.section(page), failures.section(page), upstream.section(page))
-    yield accepted.section(page)
-    yield from (
-        Section(step.title, step.describe(page.view)) for step in reversed(steps) if not step.is_background
-    )
-    yield from (
-        pipelines.section(page),
-        evidence.checks(page),
-        checklist.section(page),
-        evidence.section(page),
-    )
-    yield from (Section(step.title, step.describe(page.view)) for step in steps if step.is_background)
-    if page.view.left_out:
-        yield phrase(
-            "> **Left out to fit GitHub's size limit:** {}. "
-            "`integrate report` writes the full report to a file.",
-            page.view.omissions,
+    summaries, view = page.report.summaries, page.view
+    steps = {name: Section(step.title, step.describe(view)) for name, step in reversed(summaries.items())}
+    parts = [
+        Part(failures.section(page), rank=5),
+        Part(upstream.section(page), rank=3, lead=1),
+        Part(accepted.section(page), rank=4),
+        Part(checklist.section(page), rank=1),
+        Part(pipelines.section(page), rank=2),
+        Part(evidence.checks(page), rank=7),
+        Part(Section("What changes", [Bullets(what_changes(summaries))]), rank=6),
+    ]
+    if DEFER in steps:  # under its own heading, from where `finish` reads it back
+        parts.insert(3, Part(steps.pop(DEFER), rank=4))
+    details = [replace(section, folded=True) for section in (*steps.values(), evidence.section(page))]
+    first = summary.section(page)
+    last: list[Block] = [Section("Details", details)]
+    if view.left_out:
+        last.append(
+            phrase(
+                "> **Left out to fit GitHub's size limit:** {}. "
+                "`integrate report` writes the full report to a file.",
+                view.omissions,
+            )
         )
+    yield first
+    yield from within(MOST_WORDS - markdown.open_words([first, *last]), parts)
+    yield from last
 
 
 def fill(body: Body, report: Report, limits: Limits | None = None) -> Body:

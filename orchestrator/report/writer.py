@@ -16,6 +16,7 @@ from orchestrator.report.closing import (
 from orchestrator.report.finder import Finder, Home, in_order, link_to
 from orchestrator.report.markers import find_marker
 from orchestrator.report.model import Report
+from orchestrator.report.news import gist_of
 from orchestrator.report.render import fit
 from orchestrator.report.trust import Trust
 from orchestrator.services import retry
@@ -87,7 +88,11 @@ class Writer:
                 elif report.merge.is_done:
                     noted = with_headline(body, merged_headline(report.release, report.project))
                 return None if noted.says_the_same_as(body) else noted
-            filled = fit(replace(body, ticks=body.ticks | more_ticks), report, BODY_LIMIT)
+            ticked = replace(body, ticks=body.ticks | more_ticks)
+            gist = gist_of(ticked, report, BODY_LIMIT)
+            if gist and gist == body.gist and body.is_intact and ticked.ticks == body.ticks:
+                return None
+            filled = fit(replace(ticked, gist=gist), report, BODY_LIMIT)
             if filled is None:
                 url = home.url
                 log.warning("The report has no room in %s. Shorten the text there.", url)
@@ -167,7 +172,8 @@ class Writer:
         return Home(home.issue.model_copy(update={"body": text}))
 
     def _first_text(self, report: Report) -> str:
-        body = fit(Body(self._release), report, BODY_LIMIT)
+        empty = Body(self._release)
+        body = fit(replace(empty, gist=gist_of(empty, report, BODY_LIMIT)), report, BODY_LIMIT)
         assert body is not None  # the shortest report is far below the limit
         return body.text
 

@@ -8,21 +8,22 @@ from orchestrator.blocks.text import Text
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.work import Work, WorkItem
 from orchestrator.values import Value
+from orchestrator.words import clip, shortened
 
 
 class Summary(Value):
     """It goes into a shared issue, so it holds no time and no path of one machine."""
 
     title: ClassVar[str]
-    is_background: ClassVar[bool] = False
-    """In the issue it comes after the pipelines and the checklist."""
-    is_in_every_plan: ClassVar[bool] = False
-    """Also in that of a run which only resumes."""
 
     warnings: tuple[str, ...] = ()
 
     def blocks(self, view: View) -> Iterator[Block]:
         raise NotImplementedError
+
+    def in_short(self) -> Iterator[str]:
+        """What changes, in a line or two of bounded length. The plan and the issue open with these."""
+        yield from ()
 
     def for_reviewers(self) -> Iterator[Block]:
         """What the pull request's description says of this step."""
@@ -50,6 +51,14 @@ class Summary(Value):
 def reconciled(summaries: Mapping[str, Summary]) -> dict[str, Summary]:
     """What the plan and the report show: each summary in the light of the others."""
     return {name: summary.with_other_steps(summaries) for name, summary in summaries.items()}
+
+
+def what_changes(summaries: Mapping[str, Summary]) -> list[str]:
+    warnings = [warning for summary in summaries.values() for warning in summary.warnings]
+    return [
+        *(line for summary in summaries.values() for line in summary.in_short()),
+        *(clip(warning, 200) for warning in shortened(warnings, 2, "{} more warnings.")),
+    ]
 
 
 def work_of(summaries: Mapping[str, Summary]) -> Work:

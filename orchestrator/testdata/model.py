@@ -49,8 +49,8 @@ class CaseChange(Value):
 
     @property
     def made_by(self) -> list[Text]:
-        """The newest few."""
-        return [phrase("{}" if it.confirmed else "perhaps {}", it.text) for it in self.commits[-3:]]
+        """The newest few that were seen to change it. The JSON also has those that only may have."""
+        return [it.text for it in self.commits if it.confirmed][-3:]
 
     @property
     def alters_meaning(self) -> bool:
@@ -60,7 +60,6 @@ class CaseChange(Value):
 
 class DataSummary(Summary):
     title = "Test data"
-    is_background = True
 
     compared: bool = True
     """If not, all counts are 0."""
@@ -110,6 +109,12 @@ class DataSummary(Summary):
             step = f"For the exact ones, {_OWN_BUILD}."
             yield Task("inexact-node-tests", title, problem, step, urgency=Urgency.CAN_FOLLOW)
 
+    def in_short(self) -> Iterator[str]:
+        if self.compared and self.changed:
+            matter = len(self.notable) + self.more_notable
+            cases = counted(self.total, "case")
+            yield f"Test data: {self.changed:,} of {cases} changed, {matter:,} in a way that matters."
+
     def blocks(self, view: View) -> Iterator[Block]:
         for tests in self.missing:
             cause, _ = _OBSTACLES[tests.obstacle]
@@ -135,7 +140,7 @@ class DataSummary(Summary):
             more if rows else "",
         ]
         yield Section(
-            "Cases whose change matters", blocks, len(self.notable) + self.more_notable, background=True
+            "Cases whose change matters", blocks, len(self.notable) + self.more_notable, folded=True
         )
 
 

@@ -76,9 +76,8 @@ def test_due_reminders_are_one_item_a_file_until_they_are_gone(project):
     places = [(it["path"], it["line"]) for it in first["reminders"]]
     assert places == [(SKIPS, 1), (SKIPS, 3), (SKIPS, 4), (REQUIREMENTS, 2)]
     assert first["reminders"][1]["text"] == due.strip()
-    assert items(first)[f"reminders-{SKIPS}"] == f"Act on 3 reminders for onnx 1.16.0 or older: {SKIPS}:1"
+    assert items(first)[f"reminders-{SKIPS}"].endswith(f"2 reminders for onnx 1.16.0: {SKIPS}:3")
+    assert [it["is_overdue"] for it in first["reminders"]] == [True, False, False, False]
 
     commit(project.repo, {SKIPS: later + due + next_release.replace("b", "c", 1), REQUIREMENTS: "numpy\n"})
-    assert items(project.bump()) == {
-        f"reminders-{SKIPS}": f"Act on 1 reminder for onnx 1.16.0 or older: {SKIPS}:2"
-    }
+    assert items(project.bump()) == {f"reminders-{SKIPS}": f"Act on 1 reminder for onnx 1.16.0: {SKIPS}:2"}

@@ -100,7 +100,7 @@ def test_the_first_plan_lists_them_and_says_how_to_get_a_branch(sample):
     git(sample.repo, "switch", "-q", "main")
     git(sample.repo, "branch", "-q", "-D", BRANCH)
 
-    said = " ".join(sample.run("1.2.0", "--dry-run").text.split())
+    said = " ".join(sample.run("1.2.0", "--dry-run", "--all").text.split())
 
     assert said.index("RandomUniformLike-22, 3 tests") < said.index("Det-22, 2 tests") < said.index("Plan:")
     assert "first run `integrate bump 1.2.0`" in said

@@ -31,4 +31,4 @@ def test_a_new_step_needs_only_its_folder_and_its_name(world, tmp_path, monkeypa
 
     assert (done["notice"]["is_current"], undone["notice"]["is_current"]) == (True, False)
     assert "notice" in [item["kind"] for item in undone["open"]]
-    assert "## Notice" in Path(undone["report"]).read_text(encoding="utf-8")
+    assert "<summary>Notice" in Path(undone["report"]).read_text(encoding="utf-8")

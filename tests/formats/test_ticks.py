@@ -24,6 +24,10 @@ title = "Rebuild the images"
 if_onnx_changed = ["onnx/defs/**"]
 title = "Regenerate the definitions"
 
+[bump.todo.optimizer-versions]
+when = ["new-opset"]
+title = "Run our check of the optimizers"
+
 [bump.todo.lists]
 if_ops_updated_in = ["list.h"]
 title = "Extend the lists"
@@ -48,7 +52,6 @@ def test_the_ticks_of_each_kind_of_subject_still_hold(world, moving_onnx, tmp_pa
     project = {
         "list.h": '"DFT"\n',
         "csharp/test/a/OnnxMl.cs": "",
-        "tools/python/find_optimizer_opset_version_updates_required.py": "",
     }
     commit(world.repo, project)
     git(world.repo, "push", "-q")

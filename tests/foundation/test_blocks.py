@@ -50,3 +50,7 @@ def test_a_section_of_empty_blocks_is_not_shown():
     empty = ["", Paragraph("", "aside"), Bullets([]), Fields({"Owner": ""}), Excerpt(""), Table(("Who",), [])]
     section = Section("Title", empty)
     assert (markdown.render([section]), list(terminal.render([section]))) == ("", [])
+
+
+def test_a_range_is_one_code_span():
+    assert markdown.render(["It serves [10, 27], and [a](b)."]).startswith("It serves `[10, 27]`, and `[a]")

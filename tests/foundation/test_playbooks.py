@@ -57,3 +57,20 @@ def test_an_invalid_playbook_gives_a_clear_error(text, words):
         load(text)
 
     assert words in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "stays"),
+    [
+        ('replace = ["bump.todo.optimizer-versions"]', False),
+        ('[bump.todo.optimizer-versions]\ndetail = "Ask Ann."', False),
+        (
+            "[bump.todo.optimizer-versions]\n"
+            'title = "Check that the optimizers match the ops of opset {opset}"',
+            False,
+        ),
+        ('[bump.todo.optimizer-versions]\ntitle = "Run our own script"', True),
+    ],
+)
+def test_a_playbook_that_names_the_retired_to_do_still_opens(text, stays):
+    assert ("optimizer-versions" in load(f'extends = "onnxruntime"\n{text}').bump.todo) is stays

@@ -24,7 +24,7 @@ def test_a_moving_base_leaves_the_issue_alone_until_it_conflicts(world):
     world.run("report", expect=0)
     [issue] = world.github.issues
     body, comments = issue.body, len(issue.comments)
-    assert "within 10 commits of `main`" in body
+    assert "commits behind" not in body
 
     push_to_main(world, {"two.txt": "2"})
     assert world.run("report", expect=0).json["base"]["behind"] == 2

@@ -126,13 +126,14 @@ def test_single_steps_remember_the_options_and_find_the_release(world):
     assert colleague.json["report"] == outcome.json["report"]
 
 
-def test_off_a_terminal_each_change_is_one_plain_line(world):
+def test_off_a_terminal_progress_is_plain_lines(world):
     world.configure("Linux [bold]x64")
     world.azure.polls_to_finish = 4
 
     outcome = integrate(*world.arguments(REF, "--yes"), expect=0)
 
-    assert re.findall(r"^Linux \[bold\]x64: (\w+)$", outcome.stderr, re.MULTILINE) == ["running", "passed"]
+    assert re.findall(r"^Pipelines: 1 (\w+)$", outcome.stderr, re.MULTILINE) == ["running"]
+    assert "Linux [bold]x64" in outcome.stdout
     assert "\x1b" not in outcome.text
     assert outcome.stdout.splitlines()[-1].startswith("Next: ")
 

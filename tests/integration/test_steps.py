@@ -30,7 +30,7 @@ def test_the_whole_job_and_the_step_alone_plan_the_same_kernels_for_a_renamed_pr
 def test_the_dry_run_says_why_an_op_is_left_to_a_person(runtime):
     checkout = runtime({TABLE: table(class_name("Pad", 19))})
 
-    outcome = checkout.run("1.16.0", "--dry-run", "--json")
+    outcome = checkout.run("1.16.0", "--dry-run", "--all", "--json")
 
     [manual] = outcome.json["kernels"]["manual"]
     said = " ".join(outcome.stderr.split())
@@ -41,7 +41,7 @@ def test_the_dry_run_says_why_an_op_is_left_to_a_person(runtime):
 def test_the_dry_run_opens_with_what_people_must_do(runtime):
     checkout = runtime({TABLE: table(class_name("Pad", 19))})
 
-    first_screen = "\n".join(checkout.run("1.16.0", "--dry-run").stdout.splitlines()[:12])
+    first_screen = "\n".join(checkout.run("1.16.0", "--dry-run").stdout.splitlines()[:20])
 
     assert "1 op regression: Pad-21" in first_screen
     assert "1 manual kernel edit: Pad" in first_screen

@@ -4,9 +4,6 @@ import cmarkgfm
 import pytest
 from inline_snapshot import snapshot
 
-from orchestrator.blocks.terminal import briefly
-from orchestrator.blocks.view import View
-from orchestrator.cli.output import show
 from orchestrator.git import Repository, Snapshot
 from orchestrator.ops.analysis import analyse_ops
 from orchestrator.ops.model import OpsReport
@@ -183,7 +180,7 @@ LayerNorm-17  new     function
   DFT-17, LayerNorm-17
     Write a kernel (cpu).
 
-Nothing to do (2)
+Nothing to register (2)
 Op           Change      cpu
 Constant-17  types only  not needed
 Scatter-17   deprecated  not needed
@@ -266,7 +263,7 @@ def test_a_playbook_without_ops_data_gives_the_schema_diff(bump, tmp_path):
     plain = bump.report("--playbook", playbook)
     assert ([op["support"] for op in plain["ops"]], plain["backlog"]) == ([{}] * 9, [])
     text = bump.run("1.2.0", "--playbook", playbook).stdout
-    assert "Nothing to do" not in text
+    assert "Nothing to register" not in text
     assert "Next: no provider was scanned" in text
 
 
@@ -362,12 +359,3 @@ def test_fifty_ops_on_a_dozen_providers_fit_eighty_columns(tmp_path):
     assert max(map(len, text.partition("Next: ")[0].splitlines())) <= 80
     assert all(f"{op.name}-22" in text for op in old)
     assert "vendor9, to do: " in text
-
-
-def test_the_brief_form_counts_the_backlog_and_leaves_out_the_details(report, capsys):
-    show(briefly(OpsReport(old=report["from"], new=report["to"], **report).describe(View())))
-    shown = "".join(capsys.readouterr())
-    assert "Cos-17" in shown
-    assert "Gaps older than this bump: 2." in shown
-    assert "Image-12" not in shown
-    assert CPU not in shown

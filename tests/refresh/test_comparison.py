@@ -110,7 +110,7 @@ def test_a_fork_is_compared_with_the_original(project):
 
 @pytest.mark.parametrize(
     ("counts", "words"),
-    [((0, 1, 9), "within 10 commits of"), ((10, 99), "10 or more commits behind")],
+    [((0, 9, 10, 99), ""), ((100, 499), "100 or more commits behind")],
 )
 def test_the_issue_gives_the_distance_in_round_numbers(counts, words):
     assert {BaseStatus(branch="main", behind=it).distance(roughly=True) for it in counts} == {words}

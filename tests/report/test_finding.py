@@ -243,7 +243,7 @@ class TestAdoption:
         return github.add_issue("Please try ONNX 1.12.0rc1", "Thanks!")
 
     def reports(self, issue):
-        return [comment for comment in issue.comments if "## Ops" in comment.body]
+        return [comment for comment in issue.comments if "## Details" in comment.body]
 
     def test_one_comment_is_kept_up_to_date(self, github, team, theirs):
         made = team.run(report("running"), adopt=1)

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from orchestrator.errors import CredentialError
+from orchestrator.refresh.model import BaseStatus
+from orchestrator.report.checks import Check, PullChecks
 from orchestrator.steps.work import Todo
 from tests.fakes.github_shapes import ACTIONS_BOT, error
 from tests.fakes.server import Fault, Reply
@@ -41,7 +43,7 @@ def test_text_on_the_markers_own_lines_survives(github, team):
     team.run()
     assert github.issue.body.startswith("Before\r\n\r\n<!--")
     assert github.issue.body.endswith("-->\r\n\r\nAfter")
-    assert github.issue.body.count("## Ops") == 1
+    assert github.issue.body.count("## Details") == 1
 
 
 def test_a_note_inside_the_block_is_moved_below_it(github, team):
@@ -63,7 +65,7 @@ def test_an_edited_log_line_is_not_rendered_as_markdown_below_the_block(github, 
 
 def test_a_moved_note_does_not_run_into_the_text_below(github, team):
     team.run()
-    github.issue.body = github.issue.body.replace("## Ops\n", "## Ops\r\nInside\r\n") + "\r\nBelow"
+    github.issue.body = github.issue.body.replace("## Details\n", "## Details\r\nInside\r\n") + "\r\nBelow"
     team.run()
     assert github.issue.body.endswith("-->\n\nInside\n\n\r\nBelow")
 
@@ -71,7 +73,7 @@ def test_a_moved_note_does_not_run_into_the_text_below(github, team):
 def test_paragraphs_and_a_fence_written_inside_the_block_keep_their_shape(github, team):
     team.run()
     note = "I see:\n```cpp\nint a;\n\n@a\n```\n\nSecond thought"
-    github.edit_in_browser(github.issue, lambda text: text.replace("## Ops\n", f"## Ops\n{note}\n"))
+    github.edit_in_browser(github.issue, lambda text: text.replace("## Details\n", f"## Details\n{note}\n"))
     team.run(report("green"))
     assert github.issue.body.replace("\r\n", "\n").endswith(f"-->\n\n{note}")
 
@@ -81,11 +83,15 @@ def test_a_damaged_record_of_lines_loses_no_note_and_leaves_no_second_report(git
     team.run()
     github.tick(github.issue, "Linux")
     github.edit_in_browser(
-        github.issue, lambda text: text.replace("lines=", damage).replace("## Ops", "Mine\n## Ops")
+        github.issue, lambda text: text.replace("lines=", damage).replace("## Details", "Mine\n## Details")
     )
     team.run()
     assert github.issue.body.endswith(" -->\r\n\r\nMine")
-    assert [github.issue.body.count(text) for text in ("## Ops", "- [ ] Deploy", "- [x] Linux")] == [1, 1, 1]
+    assert [github.issue.body.count(text) for text in ("## Details", "- [ ] Deploy", "- [x] Linux")] == [
+        1,
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("lost", [" report ", " end "])
@@ -114,14 +120,14 @@ def test_an_old_verdict_does_not_outlive_a_deleted_marker(github, team, lost):
 
     def damage(text):
         text = re.sub(rf"<!-- onnx-integrate v1 ({lost}) [^>]*-->", "", text)
-        return f"Above\n\n{text.replace('## Ops', 'Inside' + chr(10) + '## Ops')}\n\n{mine}\n\nBelow"
+        return f"Above\n\n{text.replace('## Details', 'Inside' + chr(10) + '## Details')}\n\n{mine}\n\nBelow"
 
     github.edit_in_browser(github.issue, damage)
     team.run()
 
     body = github.issue.body.replace("\r\n", "\n")
     assert "Ready to merge" not in body
-    assert [body.count(text) for text in ("Not ready to merge", "## Ops", "## Pipelines", "Inside")] == [
+    assert [body.count(text) for text in ("Not ready to merge", "## Details", "## Pipelines", "Inside")] == [
         1
     ] * 4
     assert body.startswith("Above\n") and body.endswith(f"{mine}\n\nBelow")
@@ -311,3 +317,44 @@ def test_with_no_room_at_all_nothing_is_overwritten(github, team, caplog):
     team.run()
     assert github.issue.body == essay
     assert "no room" in caplog.text
+
+
+def under_way(*states, **fields):
+    return report("running", pipelines=[row(f"P{n}", state) for n, state in enumerate(states)], **fields)
+
+
+def checks(*states):
+    listed = [Check(name=f"C{n}", state=state) for n, state in enumerate(states)]
+    return {"pull_state": "open", "pull_checks": PullChecks(checks=listed, unknown=None)}
+
+
+def test_only_news_is_worth_an_edit_whichever_clone_looks(github, team):
+    team.run(under_way("queued", "queued", "waiting"))
+    one_more_box = bump(todo=(DEPLOY, Todo(id="new", title="Upload")))
+    story = [
+        (under_way("running", "queued", "waiting"), 0),
+        (under_way("passed", "running", "queued", base=BaseStatus(branch="main", behind=40)), 0),
+        (under_way("passed", "failed", "queued"), 1),
+        (under_way("passed", "failed", "running"), 0),
+        (under_way("passed", "failed", "running", bump=one_more_box), 1),
+        (under_way("queued", "queued", commit="e" * 40, **checks("queued")), 1),
+        (under_way("passed", "running", commit="e" * 40, **checks("passed", "running")), 0),
+        (under_way("queued", "queued", **checks("passed", "running")), 1),
+        (under_way("queued", "queued", **checks("passed", "failed")), 1),
+        (report("green", **checks("queued", "running")), 1),
+        (report("green", **checks("passed", "running")), 0),
+        (report("green", **checks("passed", "passed")), 1),
+    ]
+    edits = []
+    for number, (facts, _) in enumerate(story):
+        before = len(github.calls("update_issue"))
+        team.run(facts, login=("maria", "tom")[number % 2])
+        edits.append(len(github.calls("update_issue")) - before)
+    assert edits == [wanted for _, wanted in story]
+
+
+def test_a_deleted_box_comes_back_while_the_round_runs(github, team):
+    team.run(under_way("queued"))
+    github.edit_in_browser(github.issue, lambda text: re.sub(r"- \[ \] Deploy.*\n", "", text))
+    team.run(under_way("running"))
+    assert "- [ ] Deploy" in github.issue.body

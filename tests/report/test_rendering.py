@@ -6,7 +6,8 @@ from orchestrator.ops.model import Action, Coverage
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import requeue_id, ticked_rows, todo_id
-from orchestrator.report.model import EarlierAttempt
+from orchestrator.report.checks import Check, PullChecks
+from orchestrator.report.model import Assignment, EarlierAttempt
 from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.steps.work import Todo
@@ -47,7 +48,7 @@ def first_screen(facts):
         (report(pipelines=(row("A", "cancelled"),)), "❌ Not ready to merge: 1 of 1 pipeline did not pass"),
         (
             report("running", pipelines=(row("A"), row("B", "queued"))),
-            "⏳ Not ready to merge yet: 1 of 2 pipelines finished, 1 failed",
+            "⏳ Not ready to merge yet: the pipelines are under way, 1 failed",
         ),
         (report("blocked", pipelines=()), "⛔ Not ready to merge: blocked"),
     ],
@@ -113,7 +114,7 @@ def test_a_limitation_names_its_target():
     entry = op("Conv").model_copy(
         update={"support": {"cpu": "kernel", "nnpa": "kernel"}, "coverage": coverage}
     )
-    assert "| kernel | nnpa | nnpa: Rank 4 only. |" in render(report(ops=ops(entry)))
+    assert "| kernel | nnpa | nnpa: Rank 4 only. <!-- op:" in render(report(ops=ops(entry)))
 
 
 def test_a_cause_links_to_its_ops_row_and_folds_its_log():
@@ -168,7 +169,7 @@ def test_the_report_shows_the_history_and_the_other_steps():
 def test_equal_facts_give_equal_text_in_any_order_and_from_any_clone():
     def from_clone(folder, order):
         rows = (row("Linux", url=f"{folder}/linux.log"), row("Windows", url=f"{folder}/windows.log"))
-        causes = (group(url=folder), group("Another"))
+        causes = (group(url=folder), group("Another", pipelines=("Windows",)))
         return render(report(pipelines=rows[::order], groups=causes[::order]))
 
     assert from_clone("/home/maria", 1) == from_clone("C:\\Users\\tom", -1)
@@ -272,3 +273,31 @@ def test_a_function_body_that_lacks_a_kernel_is_not_offered_as_a_fallback():
     text = render(report(ops=ops(op("Mish", "function"), gated.model_copy(update={"coverage": coverage}))))
     assert "with a function body (1):** `Mish`" in text
     assert "lacks a kernel (1):** `Gate`" in text
+
+
+@pytest.mark.parametrize("size", [1, 6, 40])
+def test_at_most_700_words_stand_outside_the_folds_and_no_box_is_lost(size):
+    words = "some more words " * 6
+    facts = report(
+        reason=words,
+        groups=many(size, lambda n: group(f"{n} {words}", owner="onnx", next_step=f"{n} {words}")),
+        pipelines=many(size, lambda n: row(f"Python packaging pipeline {n}")),
+        pull_state="open",
+        pull_checks=PullChecks(checks=many(size, lambda n: Check(name=f"Lint job {n}", state="failed"))),
+        owners=many(size, lambda n: Assignment(owner=f"@owner{n}", kind="op", name=f"Op{n}-17")),
+        ops=ops(*many(size, lambda n: op(f"Op{n}", action=Action.REGRESSION, summary=words))),
+        bump=bump(todo=many(size, lambda n: Todo(id=str(n), title=f"Do {words}", detail=words))),
+    )
+    text = render(facts)
+    page = Rendered(
+        text.replace("<br>", " ").replace("<details><summary>", "").replace("</summary>", "<details>")
+    )
+    assert len(page.unfolded.split()) <= 700
+    assert page.tags.count("input") == 2 * size
+    assert ("Do some more" in page.unfolded.partition("Checklist")[2]) is (size < 40)
+
+
+def test_the_column_of_owners_is_there_only_if_it_names_one():
+    owned = report(owners=(Assignment(owner="@ann", kind="op", name="DFT-17"),))
+    assert ["| Who |\n" in render(facts) for facts in (report(), owned)] == [False, True]
+    assert "<!-- op:" in render(report())

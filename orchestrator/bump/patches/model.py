@@ -109,6 +109,10 @@ class PatchOutcome(Value):
     lost_names: tuple[str, ...] = ()
     """What its added lines use, the old onnx had, and the new one lacks."""
 
+    @property
+    def is_untouched(self) -> bool:
+        return self.status == "applies" and not (self.by_hand or self.dropped or self.settled)
+
     def sentence(self) -> str:
         outcomes = {"applies": "still applies", "rebased": "was rebased", "conflict": "**is in conflict**"}
         outcome = (

@@ -36,8 +36,9 @@ def queue(
 
     integration = _resume(session, release, issue)
     project = integration.project
-    if project.config.azure and project.playbook.azure_warning and not integration.store.load().started:
-        output.show([Line(project.playbook.azure_warning, "caution")])
+    warning = project.playbook.azure_warning
+    if project.config.azure and warning and not integration.store.load().ledger.has_run_on_azure:
+        output.show([Line(warning, "caution")])
     return _conclude(session, actions.queue(integration, override=True), wait=watch)
 
 

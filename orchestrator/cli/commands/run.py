@@ -31,6 +31,7 @@ Ref = Annotated[
 NoWait = Annotated[bool, typer.Option("--no-wait", help="Queue what is due, report, and return.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before the first remote write.")]
 NoKernels = Annotated[bool, typer.Option("--no-kernels", help="Do not re-register kernels.")]
+Everything = Annotated[bool, typer.Option("--all", help="Show every detail of the plan and the result.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -47,6 +48,7 @@ def run(
     issue: options.Issue = None,
     onnx_python: options.OnnxPython = None,
     yes: Yes = False,
+    everything: Everything = False,
 ) -> Result:
     """The whole job: bump, op diff, push, draft PR, queue, watch, triage, report.
 
@@ -67,8 +69,11 @@ def run(
         unattended=yes,
         onnx_pythons=onnx_python or (),
     )
-    outcome = run_job(session.project(ref), request, Terminal(confirm=(lambda: None) if yes else _confirm))
-    return preview_result(session, outcome) if isinstance(outcome, Plan) else status_result(session, outcome)
+    user = Terminal(confirm=(lambda: None) if yes else _confirm, everything=everything)
+    outcome = run_job(session.project(ref), request, user)
+    if isinstance(outcome, Plan):
+        return preview_result(session, outcome)
+    return status_result(session, outcome, lists_passes=everything)
 
 
 def _can_ask() -> bool:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.blocks.model import GAP, Block, Bullets, Line, Paragraph, Section
-from orchestrator.blocks.terminal import briefly
-from orchestrator.blocks.text import lines
+from orchestrator.blocks.terminal import height
+from orchestrator.blocks.text import joined, phrase
 from orchestrator.blocks.view import View
 from orchestrator.cli import output
 from orchestrator.cli.runner import SIGN_OFF, Result
 from orchestrator.cli.session import Session
 from orchestrator.cli.views.next_step import what_is_left
 from orchestrator.cli.views.progress import following
-from orchestrator.cli.views.status import base_blocks, finished_blocks, summaries_json
+from orchestrator.cli.views.status import base_sentences, finished_blocks, summaries_json
 from orchestrator.cli.views.steps import checklist_section
 from orchestrator.config import Config, name_key
 from orchestrator.git.remote import Remote
@@ -23,10 +23,13 @@ from orchestrator.integration.watch import Progress
 from orchestrator.preflight.checking import NO_CMAKE
 from orchestrator.report.boxes import is_done
 from orchestrator.report.readiness import OpenItem, items_of, open_work
+from orchestrator.steps.summary import what_changes
 from orchestrator.steps.work import Task, Todo
-from orchestrator.words import counted, series
+from orchestrator.words import counted, listing, series, shortened
 
-_MOST_NAMES_IN_A_LINE = 4
+_MOST_LINES = 54
+"""With the question or the next command, that is one screen of 60."""
+_MOST_PIPELINES = 24
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,10 @@ class Terminal:
     """What a job shows and asks while it runs."""
 
     confirm: Callable[[], None]
+    everything: bool = False
 
     def show_plan(self, plan: Plan, pipelines: Sequence[str]) -> None:
-        output.show([*_plan_blocks(plan, pipelines, brief=True), GAP])
+        output.show([*_plan_blocks(plan, pipelines, everything=self.everything), GAP])
 
     def show_advice(self, plan: Plan) -> None:
         output.show(block for planned in plan.steps.values() for block in planned.advice())
@@ -61,16 +65,9 @@ def preview_result(session: Session, plan: Plan) -> Result:
             next_step=f"nothing to integrate. {_instead_of_integrating(session, plan)}",
             needs_a_person=needs_a_person,
         )
-    ref = plan.request.ref
-    details = [session.command("ops", ref), session.command("bump", ref, "--dry-run")]
     return Result(
         json=lambda: _preview_json(plan, plan.blocked_reason or "A dry run queues nothing."),
-        blocks=[
-            *_plan_blocks(plan, _configured_pipelines(plan), brief=False),
-            GAP,
-            Line("These list what is only counted above:", "aside"),
-            *(Line(f"  {command}", "aside") for command in details),
-        ],
+        blocks=_plan_blocks(plan, _configured_pipelines(plan), everything=session.everything),
         would_change=True,
         needs_a_person=needs_a_person,
     )
@@ -111,37 +108,56 @@ def _preview_json(plan: Plan, reason: str) -> dict[str, Any]:
     }
 
 
-def _plan_blocks(plan: Plan, pipelines: Sequence[str], *, brief: bool) -> Iterator[Block]:
-    """A run that only resumes shows little more than the list of actions."""
+def _plan_blocks(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> list[Block]:
+    """What the user agrees to is never left out. A run that only resumes shows no more than that."""
     context, project = plan.context, plan.context.project
-    has_news = not brief or plan.has_changes or not plan.resumes
-    yield Line(
-        f"ONNX {context.new.label} into {project.playbook.display_name}, from {context.old.label}", "strong"
-    )
-    todos = [todo for todo in plan.work.checklist if not is_done(todo, plan.ticks)]
-    if has_news:
-        yield Section("What it leaves to people", [Bullets([*_left_to_people(plan.work.tasks, todos)])])
-    for summary in plan.summaries.values():
-        if has_news or summary.is_in_every_plan:
-            yield from briefly([Section(summary.title, summary.describe(View()))])
-    if not brief:
-        yield checklist_section(todos)
-    if plan.base.behind and not (brief and plan.resumes):
-        yield from (GAP, *base_blocks(plan.base))
-    yield Section("Plan:", [Bullets([*_actions(plan, pipelines, in_full=has_news)], numbered=True)])
-    if project.config.azure and (warning := project.playbook.azure_warning):
-        yield from (GAP, Paragraph(f"Before you queue: {warning}", "caution"))
+    has_news = plan.request.dry_run or plan.has_changes or not plan.resumes
+    title = f"ONNX {context.new.label} into {project.playbook.display_name}, from {context.old.label}"
+    agreed: list[Block] = [
+        Section("Plan:", [Bullets([*_actions(plan, pipelines, everything=everything)], numbered=True)])
+    ]
+    if not plan.has_queued and project.config.azure and (warning := project.playbook.azure_warning):
+        agreed += [GAP, Paragraph(f"Before you queue: {warning}", "caution")]
+    findings: list[Block] = []
+    if has_news or everything:
+        changes = what_changes(plan.summaries)
+        if plan.base.behind:
+            changes += base_sentences(plan.base)
+        todos = [todo for todo in plan.work.checklist if not is_done(todo, plan.ticks)]
+        room = None if everything else _MOST_LINES - height([title, *agreed])
+        findings = overview(changes, plan.work.tasks, todos, room)
+        if everything:
+            findings += [Section(step.title, step.describe(View())) for step in plan.summaries.values()]
+            findings.append(checklist_section(todos))
+    return [Line(title, "strong"), *findings, *agreed]
 
 
-def _left_to_people(tasks: Sequence[Task], todos: Sequence[Todo]) -> Iterator[str]:
-    """The first screen, in the order of the issue's first table."""
-    for task in tasks:
-        yield lines([task.problem, task.next_step])
-    if todos:
-        yield lines([counted(len(todos), "checklist item"), f"First: {todos[0].title}"])
+def overview(
+    changes: Sequence[str], tasks: Sequence[Task], todos: Sequence[Todo], room: int | None
+) -> list[Block]:
+    """To fit into `room` lines, next steps are dropped, last first, and then both lists are cut."""
+
+    def blocks(with_step: int, most: int | None) -> list[Block]:
+        left = [
+            joined(" ", [phrase("{}.", task.problem), task.next_step]) if index < with_step else task.problem
+            for index, task in enumerate(tasks)
+        ]
+        left = shortened(left, most)
+        if todos:
+            left.append(phrase("{}. First: {}", counted(len(todos), "checklist item"), todos[0].title))
+        shown: list[Block] = [
+            Section("What changes", [Bullets(shortened(changes, most))]),
+            Section("Yours to decide or do", [Bullets(left)]),
+        ]
+        return shown if room is None else [*shown, Line("  --all shows the details.", "aside")]
+
+    tries = [(with_step, None) for with_step in range(len(tasks), 0, -1)]
+    cuts = [(1, most) for most in range(max(len(changes), len(tasks), 1), 0, -1)]
+    fitting = (blocks(*limits) for limits in (*tries, *cuts))
+    return next((shown for shown in fitting if room is None or height(shown) <= room), blocks(0, 1))
 
 
-def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:
+def _actions(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> Iterator[str]:
     project, branch, config = plan.context.project, plan.context.branch, plan.context.project.config
     yield from _preflight_actions(plan)
     yield _start_action(plan)
@@ -156,7 +172,7 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator
         yield "Open no pull request yet, since it would start workflows on a commit that cannot build."
     elif config.github:
         yield f"Open a draft pull request in {config.github.repository}, unless there is one."
-    yield from _pipeline_actions(plan, pipelines, in_full=in_full)
+    yield from _pipeline_actions(plan, pipelines, everything=everything)
     if config.github:
         yield f"Keep one tracking issue in {config.github.repository} up to date."
     elif config.pushes:
@@ -185,18 +201,14 @@ def _start_action(plan: Plan) -> str:
     return f"Start {branch.name} at {start}."
 
 
-def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, in_full: bool) -> Iterator[str]:
+def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> Iterator[str]:
     config = plan.context.project.config
     if reason := plan.blocked_reason:
         yield f"Queue nothing: {reason}"
     elif pipelines:
         step = f"Run {counted(len(pipelines), 'pipeline')}, once per commit"
-        if len(pipelines) <= _MOST_NAMES_IN_A_LINE:
-            yield f"{step}: {', '.join(pipelines)}."
-        elif in_full:
-            yield "\n  ".join([f"{step}:", *pipelines])
-        else:
-            yield f"{step}."
+        most = len(pipelines) if everything else _MOST_PIPELINES
+        yield f"{step}." if plan.has_queued and not everything else f"{step}: {listing(pipelines, most)}."
         yield from _gate_actions(config)
     if plan.runs_foreign_code:
         onnx = plan.context.new.label
@@ -230,4 +242,4 @@ def _gate_actions(config: Config) -> Iterator[str]:
             producer = producers.get(name_key(producer))
     if gates:
         until = "the gate has" if len(gates) == 1 else "the gates have"
-        yield f"Start with {series([*names.values()])}, and hold the others until {until} passed."
+        yield f"Start with {series([*names.values()], 6)}, and hold the others until {until} passed."

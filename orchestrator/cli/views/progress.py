@@ -1,4 +1,4 @@
-"""The pipelines while they run: a live table on a terminal, and a line per change elsewhere."""
+"""The pipelines while they run: a live table on a terminal, and elsewhere a line for each piece of news."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 _STYLES = {"failed": "red", "cancelled": "magenta", "running": "yellow", "queued": "cyan", "passed": "green"}
 _LINES_AROUND_THE_TABLE = 4
 _STATE_AND_TRIES = 18
+_MILESTONES = 4
 _NARROWEST_NOTE, _NARROWEST_CUT_NOTE = 32, 12
 
 
@@ -75,16 +76,26 @@ def following() -> Iterator[Callable[[Status], None]]:
 
 
 def _line_printer() -> Callable[[Status], None]:
+    """A pipeline gets a line when it is in trouble or has come out of it. The rest are counted."""
     last: dict[str, str] = {}
+    milestones: set[tuple[str, int]] = set()
 
     def show(status: Status) -> None:
-        if not last and status.report.state == "blocked":
+        report = status.report
+        if not milestones and report.state == "blocked":
             return  # nothing will change, and the table follows at once
-        for row in status.report.pipelines:
+        for row in report.pipelines:
             details = [f"attempt {row.attempts}" if row.attempts > 1 else "", row.remark]
             line = f"{row.name}: {', '.join(filter(None, [row.state_word, *details]))}"
-            if last.get(row.key) != (stamped := f"{status.report.commit} {line}"):
+            stamped = f"{report.commit} {line}"
+            is_news = not row.is_routine or (row.key in last and row.state.is_finished)
+            if is_news and last.get(row.key) != stamped:
                 last[row.key] = stamped
                 log.info("%s", line)
+        finished = sum(row.state.is_finished for row in report.pipelines)
+        milestone = (report.commit, finished * _MILESTONES // max(len(report.pipelines), 1))
+        if milestone not in milestones and report.state == "running":
+            log.info("Pipelines: %s", report.tally or "waiting for workflows")
+        milestones.add(milestone)
 
     return show

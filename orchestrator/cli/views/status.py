@@ -12,6 +12,7 @@ from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
+from orchestrator.pipelines.model import RunState
 from orchestrator.preflight.summary import preflight_in
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import answer_of
@@ -30,14 +31,15 @@ from orchestrator.words import counted, listing, shortened
 
 _LIMITS = {Priority.CAUSES_IN_FULL: 10, Priority.CAUSES: 16}
 _MOST_CHECKS = 10
+_SHORT_TABLE = 8
 _FACTS = (Fact.CAUTION, Fact.OWNER, Fact.NEXT_STEP, Fact.TESTS, Fact.PIPELINES)
 _TONES: dict[str, Tone] = {"green": "good", "failed": "bad"}
 
 
-def status_result(session: Session, status: Status) -> Result:
+def status_result(session: Session, status: Status, *, lists_passes: bool = True) -> Result:
     if status.outage:
         raise status.outage
-    blocks = status_blocks(status, everything=session.everything)
+    blocks = status_blocks(status, everything=session.everything, lists_passes=lists_passes)
     if refusal := status.integration.refused.error:
         return Result(blocks=blocks, errors=[refusal])
     return Result(
@@ -48,15 +50,20 @@ def status_result(session: Session, status: Status) -> Result:
     )
 
 
-def status_blocks(status: Status, *, everything: bool = False) -> Iterator["output.Shown"]:
+def status_blocks(
+    status: Status, *, everything: bool = False, lists_passes: bool = True
+) -> Iterator["output.Shown"]:
     report, view = status.report, View({} if everything else _LIMITS)
     yield GAP
     yield Line(
         f"{report.branch} at {report.commit[:10]}: {_verdict(status)}", _TONES.get(report.state, "strong")
     )
     yield report.reason
-    if report.pipelines:
-        yield from (GAP, progress.table(report.pipelines))
+    rows = report.pipelines
+    if not lists_passes and len(rows) > _SHORT_TABLE:
+        rows = tuple(row for row in rows if row.state is not RunState.PASSED or row.remark)
+    if rows:
+        yield from (GAP, progress.table(rows))
     yield from _failures(Page(report, status.ticks, view))
     preflight = preflight_in(report.summaries)
     if preflight and (preflight.failed or preflight.undecided):
@@ -101,7 +108,7 @@ def _readiness(status: Status) -> Iterator[Block]:
         return
     if revert := status.report.merge.reverted_by:
         yield f"An earlier merge was reverted by {revert[:10]}."
-    yield from base_blocks(status.report.base)
+    yield from base_sentences(status.report.base)
     yield from _checks(status.report)
     if items := status.open_items:
         yield Paragraph(f"Not ready to merge: {in_short(items)}.", "strong")
@@ -142,7 +149,7 @@ def finished_blocks(finished: Finished) -> Iterator[Block]:
         yield Line(f"The work that is left: {closing.follow_up}")
 
 
-def base_blocks(base: BaseStatus) -> Iterator[Block]:
+def base_sentences(base: BaseStatus) -> Iterator[str]:
     if distance := base.distance():
         conflicts = f", and conflicts with it in {listing(base.conflicts, 3)}" if base.conflicts else ""
         yield f"The branch is {distance} {base.branch}{conflicts}."

@@ -1,7 +1,7 @@
 """The steps that only a person can take."""
 
-from orchestrator.blocks.model import Section
-from orchestrator.blocks.text import LONGEST_SENTENCE, Text, code, joined, prose
+from orchestrator.blocks.model import Bullets, Section
+from orchestrator.blocks.text import LONGEST_SENTENCE, Text, code, joined, lines, phrase, prose
 from orchestrator.blocks.view import Priority
 from orchestrator.report.boxes import box, done_box, todo_id
 from orchestrator.report.page import Page
@@ -10,16 +10,21 @@ from orchestrator.steps.work import Todo
 
 def section(page: Page) -> Section:
     todos = page.view.take(page.report.work.checklist, Priority.BOXES, "checklist item")
-    return Section("Checklist", [joined("\n", [_item(page, todo) for todo in todos])])
-
-
-def _item(page: Page, todo: Todo) -> Text:
-    title = prose(todo.title, links=True)
-    if todo.done:
-        return Text(done_box(todo_id(todo), title), todo.title)
-    lines = [
-        Text(box(todo_id(todo), title, page.ticks), todo.title),
-        prose(todo.detail or "", links=True),
-        code(todo.command or "", LONGEST_SENTENCE),
+    how = [
+        lines(
+            [
+                phrase("**{}**", prose(todo.title, links=True)),
+                prose(todo.detail or "", links=True),
+                code(todo.command or "", LONGEST_SENTENCE),
+            ]
+        )
+        for todo in todos
+        if not todo.done and (todo.detail or todo.command)
     ]
-    return joined("\n  ", lines)
+    boxes = joined("\n", [_box(page, todo) for todo in todos])
+    return Section("Checklist", [boxes, Section("How to do them", [Bullets(how)], folded=True)])
+
+
+def _box(page: Page, todo: Todo) -> Text:
+    id_, title = todo_id(todo), prose(todo.title, links=True)
+    return Text(done_box(id_, title) if todo.done else box(id_, title, page.ticks), todo.title)

@@ -1,8 +1,10 @@
 """The first screen: can we merge, and if not, who does what."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
+from orchestrator.blocks.markdown import open_words
 from orchestrator.blocks.model import Block, Section, Table
 from orchestrator.blocks.text import Text, code, joined, lines, link, names, phrase, prose, series_of
 from orchestrator.blocks.view import Priority
@@ -19,6 +21,8 @@ from orchestrator.triage.description import title_of
 from orchestrator.triage.model import Group
 from orchestrator.words import counted
 
+_COLUMNS = ("Who", "Problem", "Next step")
+_MOST_WORDS = 350
 _MOST_ROWS = 6
 _ROWS_KEPT_FOR_FAILURES = 3
 
@@ -33,8 +37,15 @@ def section(page: Page) -> Section:
     report = page.report
     blocks: list[Block] = [_subject(report), report.reason]
     if page.view.limits.get(Priority.TASKS) != 0:
-        blocks.append(Table(("Who", "Problem", "Next step"), _rows(page)))
-    return Section(headline(page), [*blocks, progress(report)])
+        rows = _rows(page)
+        room = _MOST_WORDS - open_words(blocks)
+        fitting = sum(words <= room for words in accumulate(open_words(row) for row in rows))
+        rest = Section(f"{len(rows) - fitting:,} more", [Table(_COLUMNS, rows[fitting:])], folded=True)
+        blocks += [Table(_COLUMNS, rows[:fitting]), rest]
+    tally = progress(report)
+    if tally and report.is_under_way:
+        tally = phrase("{} That is as of the last news: `integrate status` is up to date.", tally)
+    return Section(headline(page), [*blocks, tally])
 
 
 def headline(page: Page) -> str:
@@ -53,7 +64,7 @@ def _verdict(page: Page) -> str:
     if report.state == "blocked":
         return "⛔ Not ready to merge: blocked"
     if report.state == "running":
-        return f"⏳ Not ready to merge yet: {_what_finished(report)}"
+        return f"⏳ Not ready to merge yet: {_so_far(report)}"
     total, passed = counted(len(report.pipelines), "pipeline"), len(report.pipelines_in(RunState.PASSED))
     if report.state == "failed" and not report.is_settled:
         if failed := len(report.pipelines_in(RunState.FAILED)):
@@ -78,11 +89,10 @@ def _what_passed(report: Report) -> str:
     return f"all {total} passed" if passed > 1 else f"{total} passed"
 
 
-def _what_finished(report: Report) -> str:
+def _so_far(report: Report) -> str:
     if not report.pipelines:
         return "no pipeline has started"
-    finished = sum(row.state.is_finished for row in report.pipelines)
-    text = f"{finished:,} of {counted(len(report.pipelines), 'pipeline')} finished"
+    text = "the pipelines are under way"  # a count would soon be out of date
     if failed := len(report.pipelines_in(RunState.FAILED)):
         text += f", {failed:,} failed"
     return text

@@ -11,9 +11,10 @@ from orchestrator.triage.description import sample_of, title_of
 
 def section(page: Page) -> Section:
     answer = answer_of(page.report, page.ticks)
-    blocks = [answer.headline, *answer.fixes(page.view), *answer.evidence(page.view)]
+    grounds = Section("What this rests on", [*answer.evidence(page.view)], folded=True)
+    blocks = [answer.headline, *answer.fixes(page.view), grounds]
     has_room = page.view.limits.get(Priority.CAUSES_IN_FULL) != 0
-    if has_room and (answer.verdict != "not known yet" or answer.unsettled):
+    if has_room and (answer.verdict == "no-go" or answer.unsettled):
         title = "The whole answer, ready to copy. Nothing has been sent."
         blocks.append(Section(title, [Copyable(_message(page, answer))], folded=True))
     return Section("For ONNX's release manager", blocks)

@@ -1,0 +1,78 @@
+"""How much there is to read, and how often the issue is edited."""
+
+from pathlib import Path
+
+import pytest
+
+from orchestrator.blocks.terminal import height
+from orchestrator.cli.views.plan import overview
+from orchestrator.steps.work import Task, Todo
+from tests.integration.world import BRANCH, REF
+from tests.support.cli import integrate
+from tests.support.repos import commit, git
+
+TWENTY = [f"Python CUDA packaging pipeline {number}" for number in range(20)]
+
+
+@pytest.fixture(autouse=True)
+def _wide(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "110")
+
+
+def test_a_round_of_twenty_passes_takes_80_lines_and_one_edit(world):
+    world.configure(TWENTY[0], *zip(TWENTY[1:5], TWENTY, strict=False), *TWENTY[5:])
+    world.azure.polls_to_finish = 2
+
+    first = integrate(*world.arguments(REF, "--yes"), expect=0)
+
+    assert len(first.text.splitlines()) <= 80
+    assert "20 passed" in first.stdout and "20 pipelines passed" in world.github.issue.body
+    assert len(world.github.calls("update_issue")) == 1
+    assert len(world.github.calls("update_pull")) == 2  # the link to the issue, and the result
+    agreed = " ".join(first.stdout.split())
+    assert all(words in agreed for words in ("Push it", "production service", *TWENTY))
+
+    commit(world.repo, {"fix.cc": ""})
+    again = integrate(*world.arguments(REF, "--yes", "--no-wait"), expect=0).text
+    assert "Push it" in again
+    assert "production service" not in again and "Not found out" not in again
+
+
+def test_the_plan_is_one_screen_and_all_shows_the_rest(world):
+    world.configure(*TWENTY)
+
+    short = integrate(*world.arguments(REF, "--dry-run"), expect=0).stdout
+    whole = integrate(*world.arguments(REF, "--dry-run", "--all"), expect=0).stdout
+
+    assert len(short.splitlines()) <= 60
+    assert ("SequenceMap-17" in whole, "Changed files" in whole, "Changed files" in short) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("room", [14, 20, 30])
+def test_the_overview_fits_its_room_whatever_the_release_brings(room):
+    words = "word " * 30
+    tasks = [Task("kind", "title", f"Problem {number} {words}", f"Step {words}") for number in range(40)]
+
+    blocks = overview([words] * 12, tasks, [Todo(id="one", title="Deploy")], room)
+
+    assert height(blocks) <= room
+    assert blocks[1].blocks[0].items[0].startswith("Problem 0")
+
+
+def test_a_reminder_of_an_older_release_holds_no_merge_and_is_handed_on(world):
+    skips = "onnxruntime/test/onnx/TestCase.cc"
+    commit(world.repo, {skips: '{"a", "Skipped until onnx 1.11"},\n'})
+    git(world.repo, "push", "-q")
+    world.configure("Linux", github=False)
+
+    done = world.start(expect=0).json
+
+    assert [it["is_overdue"] for it in done["bump"]["reminders"]] == [True]
+    assert not [it for it in done["checklist"] if it["id"].startswith("reminders")]
+    git(world.repo, "push", "-q", "origin", f"{BRANCH}:main")
+    follow_up = Path(world.run("finish", expect=0).json["follow_up"])
+    assert f"{skips}:1" in follow_up.read_text(encoding="utf-8")
