@@ -29,6 +29,8 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
             -len(group.pipelines),
             -len(group.tests),
             group.pipelines,
+            group.position,
+            group.id,
         ),
     )
 
@@ -66,6 +68,7 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
         causes=_distinct(failure.cause for failure in failures),
         transient=all(failure.transient for failure in failures),
         still_failing=bool(failing),
+        position=min((each.pipeline, each.attempt, each.position) for each in current)[1:],
     )
 
 

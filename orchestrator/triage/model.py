@@ -119,6 +119,8 @@ class Group(Value):
     transient: bool = False
     still_failing: bool = True
     """False when it failed only in an earlier attempt, and a later one got past it."""
+    position: tuple[int, int] = Field((0, 0), exclude=True)
+    """The attempt in which it first failed in the first of its pipelines, and its place in that attempt."""
 
 
 class AttemptFindings(Value):

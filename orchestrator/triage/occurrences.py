@@ -23,6 +23,8 @@ class Occurrence:
     """The failure itself, or the same test's failure where another runner gave more detail."""
     pipeline: str
     attempt: int
+    position: int
+    """Among that attempt's failures."""
     attempts: AttemptsIndex
     base: RunIndex | None
 
@@ -51,11 +53,11 @@ def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list
         attempts = AttemptsIndex(pipeline.attempts)
         base = RunIndex(pipeline.base) if pipeline.base else None
         for index, attempt in enumerate(pipeline.attempts):
-            for failure in attempt.failures:
+            for position, failure in enumerate(attempt.failures):
                 elsewhere = {kind: it[failure.test] for kind, it in explained.items() if failure.test in it}
                 grouped_as = _most_detailed(failure, elsewhere)
                 by_cause[_cause_id(grouped_as)].append(
-                    Occurrence(failure, grouped_as, pipeline.name, index, attempts, base)
+                    Occurrence(failure, grouped_as, pipeline.name, index, position, attempts, base)
                 )
     return _pooled(by_cause)
 
