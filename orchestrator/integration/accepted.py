@@ -1,6 +1,6 @@
 """Which failures of a round people have accepted, and which they may. Pure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 
 from orchestrator.decide.history import Acceptance, FailureGroup
@@ -40,6 +40,7 @@ def judge(
     may_fail = current.run.has_note(NoteKind.PARTLY_SUCCEEDED)
     own = [acceptance for acceptance in acceptances if acceptance.key == pipeline.key]
     covered = {failure for acceptance in own for failure in acceptance.failures}
+    on_base = {*map(fingerprint, findings.base.failures)} if findings.base else set()
     seen: set[str] = set()
     decisions = []
     is_explained = bool(findings.attempts[-1].failures) and not record.has_unread_failure
@@ -49,7 +50,7 @@ def judge(
         is_explained &= len(explained) == len(failing)
         seen.update(fingerprint(it.failure) for it in explained)
         if uncovered := [it for it in explained if fingerprint(it.failure) not in covered]:
-            decisions.append(_decision(pipeline, cause, uncovered, may_fail=may_fail))
+            decisions.append(_decision(pipeline, cause, uncovered, on_base, may_fail=may_fail))
     in_force = [acceptance for acceptance in own if not seen.isdisjoint(acceptance.failures)]
     return Judged(decisions, in_force, is_explained and bool(in_force) and not decisions)
 
@@ -70,22 +71,27 @@ def _shows_a_cause(failure: Failure, *, may_fail: bool) -> bool:
 
 
 def _decision(
-    pipeline: Pipeline, cause: str, occurrences: Sequence[Occurrence], *, may_fail: bool
+    pipeline: Pipeline, cause: str, occurrences: Sequence[Occurrence], on_base: Set[str], *, may_fail: bool
 ) -> FailureDecision:
+    """`on_base` are the fingerprints of the base branch's failures."""
     group = group_of(cause, occurrences)
     id_ = f"failure-{digest(pipeline.key, cause)[:_ID_LENGTH]}"
+    failures = tuple(sorted({fingerprint(occurrence.failure) for occurrence in occurrences}))
+    is_old = group.verdict is Verdict.ALSO_ON_BASE
     evidence = [group.evidence]
+    if is_old and not on_base >= {*failures}:
+        is_old = False
+        evidence = ["The base branch has a failure like it, but not in each job or with the same error."]
     if may_fail:
         evidence.append("The project lets that step fail, and the later steps ran.")
     if group.tests:
         evidence.append(f"It fails {series(group.tests, 3)}.")
-    failures = tuple(sorted({fingerprint(occurrence.failure) for occurrence in occurrences}))
     return FailureDecision(
         id=id_,
         kind="failure",
         subject=f"{pipeline.name}: {group.title}",
         choices=(Choice.ACCEPT,),
-        suggested=Choice.ACCEPT if group.verdict is Verdict.ALSO_ON_BASE else None,
+        suggested=Choice.ACCEPT if is_old else None,
         evidence=" ".join(evidence),
         group=FailureGroup(
             id=id_, pipeline=pipeline.name, key=pipeline.key, title=group.title, failures=failures

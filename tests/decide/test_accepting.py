@@ -105,6 +105,8 @@ def test_an_exit_code_is_accepted_only_while_the_project_lets_that_step_fail():
     [
         (AttemptFindings(state="failed", failures=[failed("a"), failed("b")]), "accept"),
         (AttemptFindings(state="failed", failures=[failed("a")]), None),
+        (AttemptFindings(state="failed", failures=[failed("a"), failed("b", step="arm / Test")]), None),
+        (AttemptFindings(state="failed", failures=[failed("a"), failed("b", signature="x")]), None),
         (AttemptFindings(state="passed"), None),
         (None, None),
     ],
