@@ -125,11 +125,11 @@ def unindented(line: bytes) -> bytes:
     return line.lstrip(b" \t").removesuffix(b"\n")
 
 
-def resembles(line: bytes, others: Iterable[bytes]) -> bool:
+def resembles(line: bytes, others: Iterable[bytes], likeness: float = _SIMILAR) -> bool:
     matcher = SequenceMatcher(None, b"", line.strip(), autojunk=False)
     for other in others:
         matcher.set_seq1(other.strip())
-        if matcher.quick_ratio() >= _SIMILAR and matcher.ratio() >= _SIMILAR:
+        if matcher.quick_ratio() >= likeness and matcher.ratio() >= likeness:
             return True
     return False
 

@@ -25,6 +25,7 @@ from orchestrator.bump.patches.unified import split_lines
 _INCLUDE = re.compile(rb"\s*(?:#\s*include|import|from)\s")
 _LIST_LENGTH = 3
 """A file with so many statements that open alike has a list of them, to which both sides may add."""
+_NEARLY_THE_SAME = 0.9
 
 
 class Settlement(NamedTuple):
@@ -116,6 +117,8 @@ class Rules:
             return True
         if self.language.names(other.added) & (self._base_names - names_left):
             return True
+        if self._is_copied(change, other):
+            return True
         # The other side's lines would land in another block than the one that they were written for.
         if nesting(change.base[index] for index in sorted(change.deleted)):
             return True
@@ -126,6 +129,12 @@ class Rules:
         return bool(change.reindented) or any(
             indent(edit.lines[0]) != indent(change.base[edit.start]) for edit in rewrites
         )
+
+    def _is_copied(self, change: Change, other: Change) -> bool:
+        """The other side adds a copy of a line that this one changes. Which of the two is meant is open."""
+        inserted = [line for edit in other.edits if edit.is_insertion for line in edit.lines]
+        copies = self._statements(inserted)
+        return any(resembles(line, copies, _NEARLY_THE_SAME) for line in self._statements(change.removed))
 
     def _wrapped(self, change: Change) -> set[int]:
         """The old lines around which a side puts something. One end of that may lie outside the region."""
@@ -145,6 +154,10 @@ class Rules:
         onnx, patch = region.by_onnx, region.by_patch
         ours = [line for edit in _edits_beyond(patch, onnx) for line in edit.lines]
         theirs = [line for edit in _edits_beyond(onnx, patch) for line in edit.lines]
+        if not region.base and self._ends_in_a_comma(ours) and self._ends_in_a_comma(theirs):
+            return True  # two new arguments, which may be one, and whose order matters
+        if any(self._is_singular(line) and resembles(line, theirs, _NEARLY_THE_SAME) for line in ours):
+            return True
         ours, theirs = self._statements(ours), self._statements(theirs)
         if {*ours} & ({*theirs} | self._statements_new_in_onnx):
             return True
@@ -155,6 +168,15 @@ class Rules:
             return True
         our_names, their_names = (self.language.names(map(_operands, side)) for side in (ours, theirs))
         return bool((our_names & their_names) - self._base_names)
+
+    def _ends_in_a_comma(self, lines: Iterable[bytes]) -> bool:
+        return self.language.tokens(lines)[-1:] == [b","]
+
+    def _is_singular(self, line: bytes) -> bool:
+        """A statement or a comment that neither closes a block nor is one more entry of a list."""
+        opening = _opening(line)
+        is_listed = self._base_openings[opening] >= _LIST_LENGTH
+        return bool(opening) and not is_listed and self.language.nesting([line]) >= 0
 
     def _statements(self, lines: Iterable[bytes]) -> list[bytes]:
         """The code of each line, but for those that only close a block."""
@@ -212,8 +234,8 @@ def _opening(statement: bytes) -> tuple[bytes, ...]:
 
 
 def _operands(statement: bytes) -> bytes:
-    """Without the first word, which is a command, a directive or a type."""
-    return re.sub(rb"\w[\w:]*", b"", statement, count=1) + b"\n"
+    """Without the first word, which is a command, a directive or a type, unless it is an entry of a list."""
+    return re.sub(rb"\A\W*+\w[\w:]*+(?!,|\Z)", b"", statement) + b"\n"
 
 
 def _edits_beyond(change: Change, other: Change) -> list[Edit]:
