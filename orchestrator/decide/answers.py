@@ -80,15 +80,20 @@ def sheet_text(release: str, decisions: Sequence[Decision], why: str = "") -> st
 
 
 def offered_again(kept: str, decisions: Sequence[Decision]) -> str:
-    """The person's own text, with what is wrong in it on top, and the decisions that it lacks below."""
+    """The person's own text, with what is wrong or outdated on top, and the decisions that it lacks below."""
     own = "".join(f"{line}\n" for line in _lines(kept.rstrip()) if not line.startswith(_PROBLEM))
     named = {entry.id.casefold() for entry in _entries_in(own)}
     added = [_entry_text(it, LEAVE_OPEN) for it in decisions if it.id.casefold() not in named]
-    problems: Sequence[str] = ()
+    problems: list[str] = []
     try:
         from_sheet(own, decisions)
     except MistypedError as error:
-        problems = error.problems
+        problems += error.problems
+    for decision in decisions:
+        # A line may hold a suggestion from before a new candidate or a new run.
+        if decision.id.casefold() in named and _comments(decision) not in own:
+            problems.append(f"Check your line for {decision.id}. This is its evidence now:")
+            problems += [line.removeprefix("# ") for line in _comments(decision).splitlines()]
     return "".join(f"{_PROBLEM}{problem}\n" for problem in problems) + "\n".join([own, *added])
 
 
@@ -117,24 +122,33 @@ def _entries_in(text: str) -> Iterator[_Entry]:
 
 
 def _entry_text(decision: Decision, choice: str) -> str:
+    return f"{choice} {decision.id}\n{_comments(decision)}"
+
+
+def _comments(decision: Decision) -> str:
     suggestion = f" Suggested: {decision.suggested}." if decision.suggested else " No suggestion."
     notes = [*decision.description, f"Choices: {', '.join(decision.choices)}.{suggestion}"]
     wrapper = textwrap.TextWrapper(_WIDTH, "#   ", "#   ", break_long_words=False, break_on_hyphens=False)
-    comments = "".join(f"{line}\n" for note in notes for line in wrapper.wrap(printable(note)))
-    return f"{choice} {decision.id}\n{comments}"
+    return "".join(f"{line}\n" for note in notes for line in wrapper.wrap(printable(note)))
 
 
-def _checked(entries: Iterable[_Entry], decisions: Sequence[Decision], advice: str) -> list[Answer]:
+def _checked(entries: Sequence[_Entry], decisions: Sequence[Decision], advice: str) -> list[Answer]:
     """Names every mistake at once."""
     answers: dict[str, Answer] = {}
     problems = []
+    left_open = [entry for entry in entries if entry.line and entry.choice.casefold() == LEAVE_OPEN]
+    open_ids = {entry.id.casefold() for entry in left_open}
     for entry in entries:
-        if entry.line and entry.choice.casefold() == LEAVE_OPEN:
+        if entry in left_open:
             continue
         try:
             answer = _answer(entry, decisions)
-            if answers.setdefault(answer.decision.id, answer).choice is not answer.choice:
-                raise UsageError(f"{answer.decision.id} is given two choices.")
+            id_ = answer.decision.id
+            first = answers.setdefault(id_, answer)
+            if first.choice is not answer.choice or id_.casefold() in open_ids:
+                raise UsageError(f"{id_} is given two choices.")
+            reasons = dict.fromkeys(filter(None, (first.why, answer.why)))
+            answers[id_] = replace(first, why="; ".join(reasons))
         except UsageError as error:
             place = f"In '{_shown(entry.line)}': " if entry.line else ""
             problems.append(f"{place}{error}")

@@ -68,6 +68,7 @@ def test_a_line_is_a_choice_an_id_and_a_reason(newline):
         ("both patch-a-1234", "onnx or patch"),
         ("accept failure-abc123 ...", "reason"),
         ("defer Range-27", "two choices"),
+        ("open range-27", "two choices"),
         (f"defer Mod-28 {'x' * 1001}", "limit"),
     ],
     ids=lambda text: text[:20],
@@ -94,10 +95,26 @@ def test_a_kept_sheet_comes_back_with_its_mistake_on_top_and_decides_nothing_mor
     again = offered_again("defer Range-27 My words\r\nresue Mod-28\r\n", OPEN)
 
     assert again.startswith("#! ") and "resue" in again.splitlines()[0]
-    assert offered_again(again, OPEN).count("#! ") == 1
+    assert offered_again(again, OPEN).count("#! In ") == 1
     mended = again.replace("\nresue", "\nreuse")
     assert read(from_sheet(mended, OPEN)) == [("Range-27", "defer", "My words"), ("Mod-28", "reuse", "")]
-    assert "open patch-a-1234" in mended and "#! " not in offered_again(mended, OPEN)
+    assert "open patch-a-1234" in mended and "#! In " not in offered_again(mended, OPEN)
+
+
+def test_a_kept_sheet_shows_the_evidence_that_has_changed_since():
+    kept = sheet_text("1.23.0", OPEN)
+    now = [decision("Range-27", "kernel", ("reuse", "defer"), "defer", "Wrong values."), *OPEN[1:]]
+
+    on_top = [line for line in offered_again(kept, now).splitlines() if line.startswith("#! ")]
+
+    assert offered_again(kept, OPEN) == kept
+    assert "Range-27" in on_top[0] and "Wrong values" in on_top[1] and "Mod-28" not in str(on_top)
+
+
+def test_a_repeated_line_loses_no_reason():
+    answers = from_sheet("defer Mod-28\ndefer Mod-28 No time\ndefer Mod-28 No time", OPEN)
+
+    assert read(answers) == [("Mod-28", "defer", "No time")]
 
 
 def test_only_a_sheet_without_a_line_is_emptied():
