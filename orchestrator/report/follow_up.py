@@ -1,5 +1,6 @@
 """The text that hands on the work which outlives the merge. It is written once, and then it is people's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,10 @@ from orchestrator.report.sections import accepted
 from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.steps.work import MANAGER
 from orchestrator.words import counted
+
+# In the last report's bullets.
+_DEFERRED_OP = re.compile(r"`([\w.-]+-\d+)`")
+_FAILED_PIPELINE = re.compile(r" in `([^`]+)`: ")
 
 
 @dataclass(frozen=True)
@@ -63,26 +68,42 @@ class FollowUp:
         def section(title: str, boxes: Sequence[str], priority: Priority = Priority.WORK) -> Section:
             return Section(title, [joined("\n", view.take(boxes, priority, "item"))])
 
-        ops = self.left.ops
-        others = [op for op in ops if not op.is_regression]
-        yield section("Regressions", [self._op(op) for op in ops if op.is_regression], Priority.BOXES)
-        yield section("Deferred ops", [self._op(op) for op in others if op.deferral])
-        # A squash may have dropped the commits that say these things.
-        if not self.closing.deferred:
-            deferred = bullets_under(DeferSummary.title, last_report)
-            yield section("Deferred, as the last report said", [_carried(line) for line in deferred])
-        yield section(
-            "Other ops and providers", [self._op(op) for op in others if not op.deferral], Priority.CAUSES
-        )
+        said = self._deferred_only_in(last_report)
+        known = {op.label for op in self.left.ops}
+        ops = [*self.left.ops, *(OpenOp(label=label) for label in said if label not in known)]
+        regressions, deferred, others = [], [], []
+        for op in ops:
+            box = self._op(op, said.get(op.label, ""))
+            if op.is_regression:
+                regressions.append(box)
+            elif op.deferral or op.label in said:
+                deferred.append(box)
+            else:
+                others.append(box)
+        yield section("Regressions", regressions, Priority.BOXES)
+        yield section("Deferred ops", deferred)
+        yield section("Other ops and providers", others, Priority.CAUSES)
         yield section("Skipped tests", [self._skipped(op) for op in self.left.skipped])
         recorded = [self._accepted(acceptance) for acceptance in self.left.accepted]
-        carried = [_carried(line) for line in bullets_under(accepted.TITLE, last_report)]
+        carried = [self._accepted_in(line) for line in bullets_under(accepted.TITLE, last_report)]
         yield section(accepted.TITLE, recorded or carried)
         reminders = [_box(it.sentence(), (), self.closing.project) for it in self.left.reminders]
         yield section("Reminders of older releases", reminders, Priority.BACKGROUND)
         yield section("Never ticked", [_carried(line) for line in unticked_in(last_report)])
 
-    def _op(self, op: OpenOp) -> Text:
+    def _deferred_only_in(self, last_report: Body) -> dict[str, str]:
+        """Its bullets by label. A squash may have dropped the commits that say these things."""
+        recorded = {deferral.label for deferral in self.closing.deferred}
+        said = {}
+        for line in bullets_under(DeferSummary.title, last_report):
+            if (found := _DEFERRED_OP.search(line)) and found[1] not in recorded:
+                said[found[1]] = line
+        return said
+
+    def _op(self, op: OpenOp, last_said: str) -> Text:
+        owners = owners_of_op(self.owners, op.label, op.providers)
+        if last_said:
+            return _carried(last_said, owners, self.closing.project)
         parts = [
             phrase("{} on {}:", code(op.label), series_of(op.providers))
             if op.providers
@@ -93,9 +114,7 @@ class FollowUp:
             parts.append(phrase("Deferred: {}", op.deferral.why))
             if stopped := op.deferral.also_stops:
                 parts.append(phrase("It also stops {}.", names(stopped, 8)))
-        return _box(
-            joined(" ", parts), owners_of_op(self.owners, op.label, op.providers), self.closing.project
-        )
+        return _box(joined(" ", parts), owners, self.closing.project)
 
     def _skipped(self, op: SkippedOp) -> Text:
         reasons = series_of([*dict.fromkeys(op.reasons)], 2)
@@ -106,6 +125,10 @@ class FollowUp:
         owners = owners_of_pipeline(self.owners, acceptance.pipeline)
         return _box(accepted.sentence(acceptance), owners, acceptance.by)
 
+    def _accepted_in(self, line: str) -> Text:
+        found = _FAILED_PIPELINE.search(line)
+        return _carried(line, owners_of_pipeline(self.owners, found[1]) if found else ())
+
 
 def _box(text: Text, owners: Sequence[str], otherwise: str) -> Text:
     """Only the config's owners are mentioned."""
@@ -113,6 +136,6 @@ def _box(text: Text, owners: Sequence[str], otherwise: str) -> Text:
     return Text(f"- [ ] {text} · **Owner:** {who}", text.plain)
 
 
-def _carried(line: str) -> Text:
+def _carried(line: str, owners: Sequence[str] = (), otherwise: str = MANAGER) -> Text:
     text = without_ids(line).removeprefix("- ").removeprefix("[ ] ")
-    return _box(Text(text, text), (), MANAGER)
+    return _box(Text(text, text), owners, otherwise)

@@ -67,10 +67,21 @@ def test_regressions_come_first_and_each_item_has_its_owner():
 def test_the_last_report_gives_the_unticked_items_and_what_a_squash_has_dropped():
     last = Body.parse(fill(Body(RELEASE), report(accepted=[NPM])).text, RELEASE)
 
-    assert owners(NOTHING.text(last)) == [("Lint", "Release manager"), ("Deploy", "Release manager")]
+    assert owners(NOTHING.text(last)) == [("Lint", "@web"), ("Deploy", "Release manager")]
     assert "Deploy" not in NOTHING.text(
         Body.parse(last.text.replace("- [ ] Deploy", "- [x] Deploy"), RELEASE)
     )
+
+
+def test_a_deferral_that_a_squash_has_dropped_is_listed_once_with_its_reason_and_owner():
+    last = Body(RELEASE, block="## Deferred\n\n- `DFT-17` on cpu: Later\n- `Mod-17` on cpu: No time\n")
+    kept = deferred("DFT-17")
+    left = LeftOver(onnx_commit="b" * 40, ops=[kept, OpenOp(label="Mod-17", is_regression=True)])
+
+    text = FollowUp(CLOSING.model_copy(update={"deferred": (kept.deferral,)}), left, OWNERS).text(last)
+
+    assert owners(text) == [("Mod-17", "@ann"), ("DFT-17", "ONNX Runtime")]
+    assert "No time" in text
 
 
 def test_it_fits_an_issue_and_keeps_the_regressions():
