@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.branch.commits import REFRESH, STEP_TRAILER, Commit, commits_mentioning, read_commits
@@ -232,21 +233,31 @@ class IntegrationBranch:
         An empty changeset only checks the branch out, unless `allow_empty`. Pass `generated=False` for
         one that holds a person's work, so that it is never dropped in favour of a colleague's commit.
         """
+        return self.append_all([(changeset, generated)], allow_empty=allow_empty)[-1]
+
+    def append_all(self, planned: Sequence[tuple[Changeset, bool]], *, allow_empty: bool) -> list[str]:
+        """As `append`, for pairs of a changeset and `generated`. The branch moves only once."""
+        commits: list[str] = []
+        generated_commits = []
         with self.repository.steady():
             self.require_writable()
-            if changeset.parents[0] != self.start().commit:
+            if planned[0][0].parents[0] != self.start().commit:
                 raise UsageError(
                     f"{self.name} moved while the change was being planned.", "Run the command again."
                 )
-            has_changes = changeset.paths or changeset.merges
-            commit = changeset.parent.commit
-            if has_changes or allow_empty:
-                commit = changeset.write(sign_off=self.signs_off)
+            for change, generated in planned:
+                parent = Snapshot(self.repository, commits[-1]) if commits else change.parent
+                changeset = replace(change, parent=parent)
+                has_changes = changeset.paths or changeset.merges
+                is_written = has_changes or allow_empty
+                commits.append(changeset.write(sign_off=self.signs_off) if is_written else parent.commit)
+                if has_changes and generated:
+                    generated_commits.append(commits[-1])
         with uninterrupted():
-            self.check_out(commit)
-            if has_changes and generated:
+            self.check_out(commits[-1])
+            for commit in generated_commits:
                 self.repository.run("update-ref", self._generated_ref(commit), commit)
-        return commit
+        return commits
 
     def check_out(self, commit: str) -> None:
         repository = self.repository

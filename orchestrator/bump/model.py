@@ -116,7 +116,7 @@ class BumpSummary(Summary):
             yield f"onnx now requires {series(needs, 5)}."
 
     def for_reviewers(self) -> Iterator[Block]:
-        patches = [it.sentence() for it in self.patches if it.status != "applies"]
+        patches = [it.sentence() for it in self.patches if it.status != "applies" or it.settled]
         moved = phrase(
             "onnx moves from {} to {}, in {}.",
             code(self.old.label),

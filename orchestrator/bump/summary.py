@@ -7,7 +7,7 @@ from orchestrator.bump.follow_ups import find_follow_ups
 from orchestrator.bump.message import HASHES_TRAILER
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import hash_notes
-from orchestrator.bump.patches.model import PatchOutcome, lost_name_warnings
+from orchestrator.bump.patches.model import PatchOutcome, lost_name_warnings, settled_in
 from orchestrator.bump.patches.moves import lost_names
 from orchestrator.bump.patches.planning import PatchPlanner, dropped_files
 from orchestrator.bump.patches.series import PatchFile, effects, find_series, try_series
@@ -26,7 +26,7 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
     """From the branch's fork point to its tip. Downloads no archive, and reads no work tree."""
     pinned = Pinned(project, state)
     onnx, target = state.pinned, state.target
-    outcomes = _patches(pinned, carry_on_command(target.ref))
+    outcomes = [_with_recorded(pinned, outcome) for outcome in _patches(pinned, carry_on_command(target.ref))]
     patches = with_lost_names(pinned, outcomes, state.tip, project.upstream.snapshot(onnx.commit))
     changed = sorted(changed_so_far(pinned))
     follow_ups = find_follow_ups(pinned, onnx, state.tip, changed)
@@ -142,6 +142,15 @@ def with_earlier_settled(
 def _with_settled(outcome: PatchOutcome, replayed: Mapping[str, PatchOutcome]) -> PatchOutcome:
     earlier = replayed[outcome.path].settled if outcome.path in replayed else ()
     return outcome.model_copy(update={"settled": tuple(dict.fromkeys([*earlier, *outcome.settled]))})
+
+
+def _with_recorded(pinned: Pinned, outcome: PatchOutcome) -> PatchOutcome:
+    """No replay meets a hunk that a person wrote on the branch. Only a commit says what was settled in it."""
+    if outcome.path in pinned.original_patches and not outcome.by_hand and outcome.status != "conflict":
+        return outcome
+    listed = (pair for commit in pinned.state.commits for pair in settled_in(commit.message))
+    recorded = [region for patch, region in listed if patch == outcome.path]
+    return outcome.model_copy(update={"settled": tuple(dict.fromkeys([*outcome.settled, *recorded]))})
 
 
 def _patches_in(pinned: Pinned, files: Snapshot) -> dict[str, PatchFile]:

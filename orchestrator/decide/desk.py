@@ -8,7 +8,7 @@ from orchestrator.bump.patches.choices import open_conflicts, plan_choices
 from orchestrator.bump.patches.model import Choice as Side
 from orchestrator.decide import history
 from orchestrator.decide.answers import Answer, suggestions
-from orchestrator.decide.draft import Applier, Draft
+from orchestrator.decide.draft import Draft
 from orchestrator.decide.history import Acceptance, Decided
 from orchestrator.decide.listing import patch_decision
 from orchestrator.decide.model import (
@@ -28,6 +28,7 @@ from orchestrator.errors import UsageError
 from orchestrator.generate.request import GenerateChange
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
+from orchestrator.kernels.plan import KernelsPlan
 from orchestrator.kernels.request import KernelsRequest, plan_in
 from orchestrator.predict.node_tests import NodeTests
 from orchestrator.predict.step import predict
@@ -91,8 +92,7 @@ class Desk:
 
     def take_suggestions(self, why: str) -> None:
         """One decision can open another, so it goes on until no suggestion is left."""
-        if self.context.project.config.kernels:
-            self._register(())
+        self._register_what_is_due(())
         taken: list[Decision] = []  # a choice that left its decision just as it was is not made again
         while answers := [it for it in suggestions(self.decisions(), why) if it.decision not in taken]:
             taken += [answer.decision for answer in answers]
@@ -104,8 +104,9 @@ class Desk:
             return [answer for answer in answers if answer.choice is choice]
 
         self._resolve([answer for answer in answers if answer.decision.kind == "patch"])
-        if chosen(Choice.REUSE) or (chosen(Choice.DEFER) and self.context.project.config.kernels):
-            self._register(chosen(Choice.REUSE))
+        if on_kernels := [*chosen(Choice.REUSE), *chosen(Choice.DEFER)]:
+            self._register_what_is_due(on_kernels)
+        self._reuse(chosen(Choice.REUSE), chosen(Choice.DEFER))
         self._defer(chosen(Choice.DEFER))
         self._skip(chosen(Choice.SKIP))
         self._unskip(chosen(Choice.UNSKIP))
@@ -121,13 +122,25 @@ class Desk:
         if sides:
             plan = plan_choices(self.context.project, self.context.branch, sides, None)
             self.notes += plan.warnings
-            self._record(plan.changeset, answers, lambda final: replace(plan, changeset=final).apply())
+            self.draft.guards.append(plan.committing())
+            self._record(plan.changeset, answers)
 
-    def _register(self, answers: Sequence[Answer]) -> None:
-        """Like `integrate kernels`, it also takes the ops that only gained types."""
+    def _register_what_is_due(self, answered: Sequence[Answer]) -> None:
+        """The ops that need nobody get their own commit, which no revert of a choice takes along."""
+        if self.context.project.config.kernels:
+            changeset = self._plan_kernels((), answered).changeset
+            if changeset.paths:
+                self.draft.add(changeset, generated=True)
+
+    def _plan_kernels(self, labels: Sequence[str], held: Sequence[Answer]) -> KernelsPlan:
+        request = KernelsRequest(ops=labels, python=self._python, held=[it.decision.subject for it in held])
+        return plan_in(self.context.project, self._scope, request).plan
+
+    def _reuse(self, answers: Sequence[Answer], deferring: Sequence[Answer]) -> None:
+        if not answers:
+            return
         labels = [answer.decision.subject for answer in answers]
-        request = KernelsRequest(ops=labels, python=self._python)
-        plan = plan_in(self.context.project, self._scope, request).plan
+        plan = self._plan_kernels(labels, deferring)
         registered = {op.label for op in plan.summary.registered}
         for label in labels:
             if label not in registered:
@@ -136,11 +149,8 @@ class Desk:
                     " ".join([f"The kernel of {label} cannot be registered again.", *obstacles]),
                     "Nothing was changed. Make that edit by hand and commit it, or defer the op.",
                 )
-        if answers:
-            self.notes += plan.summary.warnings
-            self._record(plan.changeset, answers)
-        elif plan.changeset.paths:
-            self.draft.add(plan.changeset, self.context.branch.append)
+        self.notes += plan.summary.warnings
+        self._record(plan.changeset, answers)
 
     def _defer(self, answers: Sequence[Answer]) -> None:
         if not answers:
@@ -189,14 +199,14 @@ class Desk:
         else:
             change = change.with_generators_run()
         if change.plan.changeset.paths:
-            self.draft.add(change.plan.changeset, self.context.branch.append)
+            self.draft.add(change.plan.changeset, generated=True)
 
-    def _record(self, changeset: Changeset, answers: Sequence[Answer], apply: Applier | None = None) -> None:
+    def _record(self, changeset: Changeset, answers: Sequence[Answer]) -> None:
         records = [
             Decided(id=it.decision.id, choice=it.choice, by=self._person, why=it.why or _grounds(it.decision))
             for it in answers
         ]
-        self.draft.add(replace(changeset, message=history.with_decisions(changeset.message, records)), apply)
+        self.draft.add(replace(changeset, message=history.with_decisions(changeset.message, records)))
         self.applied += answers
 
     @property

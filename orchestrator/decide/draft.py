@@ -1,14 +1,11 @@
 """Commits that are planned on top of each other, while the branch stays where it is."""
 
-from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-
-Applier = Callable[[Changeset], object]
-"""Makes the real commit."""
 
 _NOBODY = {
     f"GIT_{role}_{part}": "integrate" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
@@ -22,7 +19,9 @@ class Draft:
     changesets: list[Changeset] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     """The real ones, for the first of the changesets."""
-    _appliers: list[Applier] = field(default_factory=list)
+    guards: list[AbstractContextManager[None]] = field(default_factory=list)
+    """Held around the next real commits."""
+    _uncommitted: list[tuple[Changeset, bool]] = field(default_factory=list)
     _tip: Snapshot | None = None
 
     @property
@@ -35,7 +34,7 @@ class Draft:
         files = {path: content for it in self.changesets for path, content in it.files.items()}
         return Changeset(self.start, files=files)
 
-    def add(self, changeset: Changeset, apply: Applier | None = None) -> None:
+    def add(self, changeset: Changeset, *, generated: bool = False) -> None:
         """Steps read history too, so the next one needs a real commit. No ref leads to it."""
         repository = self.start.repository
         commit = repository.run(
@@ -43,20 +42,21 @@ class Draft:
             stdin=changeset.message.encode("utf-8", "replace"), env=_NOBODY,
         )  # fmt: skip
         self.changesets.append(changeset)
-        self._appliers.append(apply or self._append)
+        self._uncommitted.append((changeset, generated))
         self._tip = Snapshot(repository, commit)
 
     @property
     def has_uncommitted(self) -> bool:
-        return len(self.commits) < len(self.changesets)
+        return bool(self._uncommitted)
 
     def commit(self) -> None:
-        """Makes the real commits. Call it under the project's lock."""
-        while self.has_uncommitted:
-            position = len(self.commits)
-            parent = Snapshot(self.start.repository, self.commits[-1]) if self.commits else self.start
-            self._appliers[position](replace(self.changesets[position], parent=parent))
-            self.commits.append(self.branch.start().commit)
-
-    def _append(self, changeset: Changeset) -> None:
-        self.branch.append(changeset, generated=False, allow_empty=True)
+        """Makes the real commits, all or none. Call it under the project's lock."""
+        parent = Snapshot(self.start.repository, self.commits[-1]) if self.commits else self.start
+        planned = [
+            (replace(changeset, parent=parent), generated) for changeset, generated in self._uncommitted
+        ]
+        with ExitStack() as held:
+            while self.guards:
+                held.enter_context(self.guards.pop())
+            self.commits += self.branch.append_all(planned, allow_empty=True)
+        self._uncommitted.clear()

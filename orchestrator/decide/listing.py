@@ -102,17 +102,20 @@ class Listing:
         if suggested is None and self._tests_needing(label):
             suggested = Choice.DEFER  # nothing speaks for the kernel, and its tests would fail
         evidence = experiment.evidence
+        objection = experiment.objection or next((op.objection for op in left_alone if op.objection), "")
+        if objection and not experiment.against:  # a commit records what another runtime showed
+            suggested, evidence = Choice.DEFER, f"{evidence} But {objection}."
         if len(experiment.wrong_values) > 1:
             evidence += f" Wrong values in {series(experiment.wrong_values)}."
         if {*providers}.isdisjoint(self.ops.primary):
             evidence += f" The kernel to judge is that of {series(providers)}, which was not run."
             suggested = None if suggested is Choice.REUSE else suggested
-        why_defer = experiment.objection or "no test shows that the old kernel can serve the new version"
+        why_defer = objection or "no test shows that the old kernel can serve the new version"
         if refused := next((op for op in left_alone if op.obstacle), None):
             obstacle = f"its {refused.provider} kernel takes an edit by hand, since {refused.obstacle}"
             evidence += f" To reuse it, {obstacle.rstrip('.')}."
             if refused.provider in self.ops.primary:
-                suggested, why_defer = Choice.DEFER, experiment.objection or obstacle
+                suggested, why_defer = Choice.DEFER, objection or obstacle
         can_be_edited = not all(op.obstacle for op in left_alone)
         change = f"Changed: {as_sentence(left_alone[0].change)}"
         return KernelDecision(

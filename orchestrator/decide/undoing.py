@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from orchestrator.branch import Commit
+from orchestrator.branch.deferrals import deferrals_on
 from orchestrator.decide import history
 from orchestrator.decide.draft import Draft
-from orchestrator.defer.history import deferrals_on
 from orchestrator.defer.plan import Planner
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.git.changeset import Changeset

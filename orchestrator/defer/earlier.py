@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from orchestrator.blocks.text import names, phrase
 from orchestrator.branch.commits import STEP_TRAILER
+from orchestrator.branch.deferrals import STEP, read_deferrals, standing_messages
 from orchestrator.conformance.projectfiles import read_committed
-from orchestrator.defer.history import STEP, read_deferrals, standing_messages
 from orchestrator.defer.skips import COMMENT
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot

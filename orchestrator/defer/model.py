@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, lines, names, phrase
 from orchestrator.blocks.view import Priority, View
+from orchestrator.branch.deferrals import Deferral
 from orchestrator.defer.earlier import MergedDeferral
-from orchestrator.defer.history import Deferral
 from orchestrator.steps.summary import Summary
 from orchestrator.steps.work import Replaces, Todo, WorkItem
 from orchestrator.words import counted, series

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.branch.deferrals import Deferral, deferrals_on, deferring_message, undoing_message
 from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.defer import history
-from orchestrator.defer.history import Deferral
 from orchestrator.defer.model import DeferSummary
 from orchestrator.defer.skips import comment_for, deferred_skips
 from orchestrator.defer.step import by_label, summary_of, waiting_providers, with_dependants
@@ -94,7 +93,7 @@ class Planner:
         filters, kept = self._with_skips(filters, gaps, others)
         unskipped = sorted(freed.difference(kept))
         release, onnx = self.context.branch.release, self.context.new
-        message = history.undoing_message(sorted(labels), len(unskipped), release, onnx) if labels else ""
+        message = undoing_message(sorted(labels), len(unskipped), release, onnx) if labels else ""
         return DeferPlan(
             self._changeset(message, filters), sorted(labels), DeferSummary(), (), unskipped, notes
         )
@@ -103,7 +102,7 @@ class Planner:
         labels = {label for op in deferrals for label in (op.label, *op.also_stops)}
         regressions = [op.label for op in self._ops.needing(Action.REGRESSION) if op.label in labels]
         release, onnx = self.context.branch.release, self.context.new
-        return history.deferring_message(deferrals, regressions, skips, release, onnx)
+        return deferring_message(deferrals, regressions, skips, release, onnx)
 
     @cached_property
     def _schemas(self) -> Schemas:
@@ -115,7 +114,7 @@ class Planner:
 
     @cached_property
     def _recorded(self) -> list[Deferral]:
-        return history.deferrals_on(self.context.branch, self.tests.tree.commit)
+        return deferrals_on(self.context.branch, self.tests.tree.commit)
 
     @cached_property
     def _current(self) -> list[Deferral]:

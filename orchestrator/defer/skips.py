@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from orchestrator.branch.deferrals import Deferral
 from orchestrator.conformance.filter_edits import as_comment, exactly_skipped
 from orchestrator.conformance.jsonc import Jsonc, Node
-from orchestrator.defer.history import Deferral
 from orchestrator.playbook.conformance import ConformanceRules
 
 COMMENT = re.compile(r"onnx (?P<release>\S+), deferred (?P<labels>[\w.-]+(?:, [\w.-]+)*):(?P<why>.*)")

@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from orchestrator.branch.deferrals import Deferral, deferrals_on
 from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.defer.earlier import merged_deferrals
-from orchestrator.defer.history import Deferral, deferrals_on
 from orchestrator.defer.model import Deferred, DeferSummary
 from orchestrator.defer.skips import DeferredSkip, deferred_skips
 from orchestrator.errors import UsageError

@@ -12,6 +12,8 @@ class Experiment(Value):
     """None if nothing ran."""
     not_run: str = ""
     """Why nothing ran, as a clause."""
+    has_tests: bool = True
+    """False if onnx has none to run, so that no machine could know more."""
     newer_than: str | None = None
     """The checkout's version, if the runtime's is later."""
     is_substitute: bool = False

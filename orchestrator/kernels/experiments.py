@@ -34,7 +34,7 @@ def try_old_kernels(
     if isinstance(data, MissingTests):
         return _not_run(labels, f"the node tests of onnx {new.label} could not be built")
     if not any(path.startswith(NODE) for path in data.files):
-        return _not_run(labels, f"onnx {new.label} has no node tests")
+        return _not_run(labels, f"onnx {new.label} has no node tests", has_tests=False)
     if not may_run(project.upstream, new.commit, asked=asked):
         return _not_run(labels, "the tests of a pull request or fork run only with `integrate kernels --op`")
 
@@ -49,8 +49,8 @@ def try_old_kernels(
         return _not_run(
             labels, "the tool has no onnxruntime. Install its [onnxruntime] extra, or pass --python"
         )
-    return _not_run(labels, "it has no node test that an older version could run") | tried
+    return _not_run(labels, "it has no node test that an older version could run", has_tests=False) | tried
 
 
-def _not_run(labels: Iterable[str], why: str) -> dict[str, Experiment]:
-    return {label: Experiment(label=label, not_run=why) for label in labels}
+def _not_run(labels: Iterable[str], why: str, *, has_tests: bool = True) -> dict[str, Experiment]:
+    return {label: Experiment(label=label, not_run=why, has_tests=has_tests) for label in labels}

@@ -1,10 +1,11 @@
 """Which ops wait for a person although they could be edited, and the evidence that goes with them."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.deferrals import deferrals_on
 from orchestrator.git import Snapshot
 from orchestrator.kernels.experiments import Experiment, try_old_kernels
 from orchestrator.kernels.history import held_back_on
@@ -23,6 +24,8 @@ class Judge:
     experiments: Callable[[Sequence[str]], Mapping[str, Experiment]] = _nothing_tried
     recorded: Mapping[str, str] = field(default_factory=dict)
     """By label: the objections that the branch's commits hold, which count on every machine."""
+    held: Set[str] = frozenset()
+    """The labels that a person has deferred. No test overrules that."""
     holds_all_reworded: bool = False
     """For describing or redoing a branch, where no new decision is to be made."""
     may_claim: Container[str] | None = None
@@ -41,11 +44,13 @@ class Judge:
         asked: bool = False,
     ) -> "Judge":
         experiments = partial(try_old_kernels, project, tree, old, new, python=python, asked=asked)
-        return cls(experiments, held_back_on(branch, tree.commit))
+        deferred = {deferral.label for deferral in deferrals_on(branch, tree.commit)}
+        return cls(experiments, held_back_on(branch, tree.commit), deferred)
 
     def holds_back(self, reworded: Sequence[str]) -> set[str]:
         """Those that are left to a person, of versions that only add types but have a new description."""
         if self.holds_all_reworded:
             return set(reworded)
-        tried = self.experiments([label for label in reworded if label not in self.recorded])
-        return {label for label, it in tried.items() if it.against} | (self.recorded.keys() & reworded)
+        held = {*self.recorded, *self.held}.intersection(reworded)
+        tried = self.experiments([label for label in reworded if label not in held])
+        return held | {label for label, it in tried.items() if it.has_tests and it.suggested != "reuse"}

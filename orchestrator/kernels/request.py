@@ -1,7 +1,7 @@
 """What a person asks of the kernels step, with `integrate kernels` or otherwise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.named_ops import plan_named
@@ -24,6 +24,8 @@ class KernelsRequest:
     """The interpreter whose onnxruntime runs the experiments. Default: the tool's own."""
     asked: bool = False
     """Even the tests of a pull request or fork may run, as `may_run` means it."""
+    held: Sequence[str] = ()
+    """Labels that a person is deciding on, which no passing test may register meanwhile."""
 
     @property
     def is_a_decision(self) -> bool:
@@ -58,5 +60,6 @@ def plan_in(project: Project, scope: Scope, request: KernelsRequest) -> KernelsC
     judge = Judge.on_this_machine(
         project, scope.branch, scope.start, scope.old, scope.new, request.python, asked=request.asked
     )
+    judge = replace(judge, held={*judge.held, *request.held})
     plan = plan_named(project, scope, providers, request.ops, judge, backlog=request.backlog)
     return KernelsChange(request, scope, providers, plan)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from orchestrator.branch import Commit
 from orchestrator.cpp.workspace import Files, Workspace
+from orchestrator.kernels.history import named_in
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
@@ -44,12 +45,18 @@ def reregister_all(
     for file in workspace.read(rules.layout_tables).values():
         layout_table += parse_table(file, domains).kernels
     editor = ProviderEditor(workspace, playbook, rules)
+    # A choice that was taken back is open again.
+    chosen_before = {
+        label for label, commit in earlier.items() if (label, provider) in named_in(commit.message)
+    }
+    needing_a_word = partial(_needing_a_word, named, chosen_before, judge)
 
     def reason_to_skip(files: Files, update: OpUpdate) -> UnsafeEdit | None:
         code = editor.build.code_of(files, update.domain, update.name).open_at(update.previous)
         if len(code.entries) < len(gaps[update]):
             return _unreadable_entry(gaps[update], files, domains)
-        if update.label in earlier and update.label not in named and not update.change:
+        is_taken_back = update.label in earlier and update.label not in named
+        if is_taken_back and not update.change and update.label not in chosen_before:
             reason = (
                 f"it was re-registered in {earlier[update.label].id[:10]} and a person has taken that back"
             )
@@ -61,7 +68,7 @@ def reregister_all(
         outcome = editor.reregister(files, [update for update in due if update not in skipped])
         return Outcome(outcome.files, outcome.done, {**skipped, **outcome.refused})
 
-    outcome = _in_rounds({**editor.files, **edited}, gaps, apply, partial(_needing_a_word, named, judge))
+    outcome = _in_rounds({**editor.files, **edited}, gaps, apply, needing_a_word)
     return _with_current_lines(outcome, apply) if outcome.done else outcome
 
 
@@ -88,9 +95,11 @@ def _in_rounds(
     return Outcome(files, done, refused, left_alone)
 
 
-def _needing_a_word(named: Container[str], judge: Judge, tried: Outcome) -> dict[OpUpdate, Done | UnsafeEdit]:
+def _needing_a_word(
+    named: Container[str], chosen_before: Container[str], judge: Judge, tried: Outcome
+) -> dict[OpUpdate, Done | UnsafeEdit]:
     results: dict[OpUpdate, Done | UnsafeEdit] = {**tried.done, **tried.refused}
-    waiting = {update for update in results if _needs_naming(update, named)}
+    waiting = {update for update in results if _needs_naming(update, named, chosen_before)}
     may_claim = named if judge.may_claim is None else judge.may_claim
     reworded = {}
     for update, done in tried.done.items():
@@ -102,8 +111,8 @@ def _needing_a_word(named: Container[str], judge: Judge, tried: Outcome) -> dict
     return {update: result for update, result in results.items() if update in waiting}
 
 
-def _needs_naming(update: OpUpdate, named: Container[str]) -> bool:
-    return bool(update.change) and update.label not in named
+def _needs_naming(update: OpUpdate, named: Container[str], chosen_before: Container[str]) -> bool:
+    return (bool(update.change) or update.label in chosen_before) and update.label not in named
 
 
 def _with_current_lines(outcome: Outcome, apply: _Apply) -> Outcome:

@@ -30,6 +30,11 @@ def plan(project, choices, why="It is fixed upstream"):
     return plan_choices(*opened(project), {conflicts[file]: it for file, it in choices.items()}, why)
 
 
+def apply(planned):
+    with planned.committing():
+        planned.branch.append(planned.changeset, generated=False)
+
+
 def last_message(project):
     return git(project.repo, "log", "-1", "--format=%B")
 
@@ -67,7 +72,7 @@ def test_files_are_decided_one_by_one_and_every_copy_follows(project):
     assert [(it.file, it.patches) for it in conflicts] == [(BUILD, (PATCH, COPY)), (CHECKER, (PATCH, COPY))]
     assert all(word in " ".join(conflicts[0].evidence) for word in ("+ ours", "+ theirs", "Caused by"))
 
-    plan(project, {BUILD: Choice.ONNX}, "Fixed upstream\n\nOnnx-Deferred: Abs-13").apply()
+    apply(plan(project, {BUILD: Choice.ONNX}, "Fixed upstream\n\nOnnx-Deferred: Abs-13"))
 
     trailers = git(project.repo, "log", "-1", "--format=%(trailers)")
     assert f"Onnx-Resolved: {PATCH}" in trailers and f"Onnx-Resolved: {COPY}" in trailers
@@ -78,7 +83,7 @@ def test_files_are_decided_one_by_one_and_every_copy_follows(project):
     with pytest.raises(UsageError, match="no longer has"):
         plan_choices(*opened(project), {conflicts[0]: Choice.PATCH}, None)
 
-    plan(project, {CHECKER: Choice.PATCH}).apply()
+    apply(plan(project, {CHECKER: Choice.PATCH}))
 
     assert project.patched(BUILD) == numbered("build", at5="theirs", at20="next", at21="door")
     assert project.patched(CHECKER) == ours[CHECKER]
@@ -94,7 +99,7 @@ def test_a_choice_never_passes_over_edits_in_the_work_tree(project):
     file = Path(bumped["patches"][0]["work_tree"], BUILD)
     file.write_bytes(b"half done\n")
 
-    for attempt in (planned.apply, lambda: plan(project, {BUILD: Choice.BOTH})):
+    for attempt in (lambda: apply(planned), lambda: plan(project, {BUILD: Choice.BOTH})):
         with pytest.raises(UsageError, match="your edits"):
             attempt()
 
@@ -109,7 +114,7 @@ def test_a_name_that_onnx_lost_is_warned_of(project):
     project.bump(expect=1)
 
     planned = plan(project, {BUILD: Choice.BOTH})
-    planned.apply()
+    apply(planned)
 
     assert "ONNX_SRCS" in planned.warnings[0] and "ONNX_SRCS" in last_message(project)
     summary = summary_of(project)
@@ -141,7 +146,7 @@ def test_deleted_and_binary_files_offer_only_the_choices_that_exist(project):
 
     with pytest.raises(UsageError, match="not possible"):
         plan(project, {"data": Choice.BOTH})
-    plan(project, {CHECKER: Choice.ONNX, "data": Choice.ONNX}).apply()
+    apply(plan(project, {CHECKER: Choice.ONNX, "data": Choice.ONNX}))
 
     assert project.read(PATCH) == "" and not (project.repo / COPY).exists()
 
@@ -155,7 +160,7 @@ def test_hunks_that_fit_no_onnx_can_only_be_dropped(project):
     undecided = project.bump(expect=1)["patches"][0]["undecided"][0]
     assert (undecided["choices"], len(undecided["regions"])) == (["onnx"], 2)
 
-    plan(project, {BUILD: Choice.ONNX}).apply()
+    apply(plan(project, {BUILD: Choice.ONNX}))
 
     assert project.patched(BUILD) == numbered("build", at9="fits")
 
@@ -168,8 +173,21 @@ def test_a_patch_that_waited_follows_and_is_not_credited_to_a_person(project):
     project.release(files={BUILD: numbered("build", at5="theirs", at21="theirs")})
     assert statuses(project.bump(expect=1)) == {first: "conflict", second: "conflict"}
 
-    plan(project, {BUILD: Choice.PATCH}).apply()
+    apply(plan(project, {BUILD: Choice.PATCH}))
 
     outcomes = [(it.status, it.by_hand, len(it.settled)) for it in summary_of(project).patches]
     assert outcomes == [("rebased", True, 0), ("rebased", False, 1)]
     assert f"{BUILD}:20" in last_message(project)
+
+
+def test_a_region_that_is_settled_in_a_persons_hunk_is_listed_too(project):
+    project.add_patch({BUILD: numbered("build", at2="ours")})
+    project.release(tag=False)
+    project.bump()
+    project.add_patch({BUILD: numbered("build", at2="ours", at20="by hand")})
+    project.release(files={BUILD: numbered("build", at21="theirs")})
+
+    project.bump()
+
+    assert f"{BUILD}:20" in last_message(project)
+    assert f"{BUILD}:20" in markdown.render(summary_of(project).for_reviewers())

@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from orchestrator.cli.commands import decide as command
 from orchestrator.demo import kernel_sources
+from orchestrator.errors import UsageError
+from orchestrator.git.changeset import Changeset
 from orchestrator.upstream.source import TEST_DATA
 from tests.defer.sample import BRANCH, FILTERS, Sample
 from tests.integration.world import CONFLICTING_PATCH, PATCH
@@ -124,6 +126,21 @@ def test_a_wrong_value_is_named_where_it_is_skipped_and_each_decision_can_be_und
     )
     git(sample.repo, "revert", "--no-edit", "HEAD")
     assert offers(decide(sample, "--undo", "Det-22")).keys() >= {"tests-Neg-22", "Det-22"}
+
+
+def test_a_commit_that_cannot_be_made_leaves_none_of_the_others(sample, monkeypatch):
+    start, write = head(sample), Changeset.write
+
+    def refusing_the_deferral(changeset, **options):
+        if "Onnx-Deferred" in changeset.message:
+            raise UsageError("The key is locked.")
+        return write(changeset, **options)
+
+    monkeypatch.setattr(Changeset, "write", refusing_the_deferral)
+
+    decide(sample, "Abs-22=reuse", "Det-22=defer", expect=2)
+
+    assert (head(sample), git(sample.repo, "status", "--porcelain")) == (start, "")
 
 
 @pytest.fixture

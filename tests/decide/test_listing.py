@@ -52,6 +52,7 @@ def offers(decisions):
         (tried("Mod", same=("a",)), {}, ("reuse defer", "reuse")),
         (tried("Mod", same=("a",), wrong_values=("b",)), {}, ("reuse defer", "defer")),
         ({}, {}, ("reuse defer", None)),
+        (tried("Mod", same=("a",)), {"objection": "on 1.26 it fails a"}, ("reuse defer", "defer")),
         (tried("Mod", same=("a",)), {"provider": "cuda"}, ("reuse defer", None)),
         (tried("Mod", same=("a",)), {"obstacle": "a macro hides it"}, ("defer", "defer")),
     ],

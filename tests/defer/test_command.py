@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.branch import IntegrationBranch
-from orchestrator.defer.history import deferrals_on
+from orchestrator.branch.deferrals import deferrals_on
 from orchestrator.git import Repository
 from tests.defer.sample import BRANCH, FILTER_TEXT, FILTERS, FUSION, UNIFORM_TESTS, Sample, fusion
 from tests.ops.samples import entry

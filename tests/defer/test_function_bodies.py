@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.defer.history import Deferral, read_deferrals
+from orchestrator.branch.deferrals import Deferral, read_deferrals
 from orchestrator.upstream.source import TEST_DATA
 from tests.defer.sample import ENTRIES, FILTER_TEXT, FILTERS, NEW_OPS, OLD_OPS, UNIFORM, Sample, node_test
 from tests.ops.samples import CPU, FLOATS, Op, docs, entry, proto, table

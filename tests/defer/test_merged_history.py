@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.defer.history import read_deferrals, standing_messages
+from orchestrator.branch.deferrals import read_deferrals, standing_messages
 from orchestrator.git import Repository
 from tests.support.repos import git
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from orchestrator.branch.deferrals import Deferral, deferring_message, read_deferrals, undoing_message
 from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.defer.history import Deferral, deferring_message, read_deferrals, undoing_message
 from orchestrator.defer.skips import comment_for, deferred_skips
 from orchestrator.kernels.model import KernelsSummary, Manual
 from orchestrator.playbook.conformance import ConformanceRules

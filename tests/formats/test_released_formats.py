@@ -9,8 +9,8 @@ from unittest.mock import ANY
 import pytest
 from pydantic import TypeAdapter
 
+from orchestrator.branch.deferrals import read_deferrals
 from orchestrator.config import load_config
-from orchestrator.defer.history import read_deferrals
 from orchestrator.integration.state import Store
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.local.folder import RunFolder

@@ -130,6 +130,35 @@ def test_an_op_that_a_test_speaks_against_is_neither_taken_nor_offered(tried_run
     assert "VERSIONED" not in checkout.read(f"{CPU}/neg.cc")
 
 
+def test_without_a_runtime_a_changed_description_waits_for_a_person(tried_runtime, monkeypatch):
+    without_a_runtime(monkeypatch)
+
+    planned = tried_runtime(cpu_kernels(Abs=6, Floor=6, Neg=6)).kernels(NEW, "--dry-run")
+
+    assert labels(planned["registered"]) == ["Abs-13"]
+    assert labels(planned["left_alone"]) == ["Floor-13", "Neg-13"]
+
+
+def test_a_passing_test_overrules_neither_a_deferral_nor_a_revert(tried_runtime):
+    checkout = tried_runtime(cpu_kernels(Abs=6, Floor=6))
+    checkout.run("bump", NEW)
+
+    checkout.run("decide", "Floor-13=defer")
+    assert checkout.kernels()["commit"] is None and "VERSIONED" not in checkout.read(f"{CPU}/floor.cc")
+
+    checkout.git("reset", "-q", "--hard", "HEAD~2")
+    checkout.run("decide", "Floor-13=reuse")
+    checkout.git("revert", "--no-edit", "HEAD")
+    reverted = checkout.kernels()
+
+    assert (reverted["commit"], reverted["manual"], labels(reverted["left_alone"])) == (
+        None,
+        [],
+        ["Floor-13"],
+    )
+    assert "VERSIONED" in checkout.read(f"{CPU}/abs.cc")
+
+
 def test_naming_it_warns_in_the_commit_and_the_pull_request_of_every_clone(tried_runtime, monkeypatch):
     checkout = tried_runtime(cpu_kernels(DepthToSpace=1))
     checkout.run("bump", NEW)

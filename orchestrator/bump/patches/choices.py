@@ -1,6 +1,7 @@
 """Resolves a patch's conflicts by one word for each file, with no work tree."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from orchestrator.branch import IntegrationBranch, trailers
@@ -42,15 +43,14 @@ class ChoicePlan:
     changeset: Changeset
     warnings: tuple[str, ...] = ()
 
-    def apply(self) -> str:
-        """Commits, and returns the new tip."""
-        with self.project.locked():
-            outdated = _untouched_work_trees(self.project, self.branch, self.changeset)
-            commit = self.branch.append(self.changeset, generated=False)
-            for tree in outdated:
-                if not tree.other_work():
-                    work_trees.remove(tree.folder)
-        return commit
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """Hold it around the commit, under the project's lock. It then removes the outdated work trees."""
+        outdated = _untouched_work_trees(self.project, self.branch, self.changeset)
+        yield
+        for tree in outdated:
+            if not tree.other_work():
+                work_trees.remove(tree.folder)
 
 
 def open_conflicts(

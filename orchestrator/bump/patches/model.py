@@ -1,6 +1,7 @@
 """What became of a patch, and what is left to decide. Nothing here names a path of one machine."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import Literal
 
@@ -29,6 +30,8 @@ _RULE_WORDS = {
     Rule.KEEP_BOTH: "kept both sides, which change different lines",
     Rule.TAKE_ONNX: "took onnx's side, which removes what the patch removed",
 }
+_SETTLED_HEADING = "Conflicts that the tool settled, to be reviewed:"
+_SETTLED_LINE = re.compile(r"  (?P<path>.+):(?P<line>\d+): (?P<how>.+)")
 
 
 class Settled(Location):
@@ -155,4 +158,15 @@ def settled_listing(outcomes: Iterable[PatchOutcome]) -> str:
     for outcome in outcomes:
         if outcome.settled:
             listed += [f"- {outcome.path}", *(f"  {it}: {it.how}" for it in outcome.settled)]
-    return "\n".join(["Conflicts that the tool settled, to be reviewed:", *listed]) if listed else ""
+    return "\n".join([_SETTLED_HEADING, *listed]) if listed else ""
+
+
+def settled_in(message: str) -> Iterator[tuple[str, Settled]]:
+    """Reads that paragraph back: each region, after the path of its patch."""
+    rules = {words: rule for rule, words in _RULE_WORDS.items()}
+    patch = ""
+    for line in message.partition(f"{_SETTLED_HEADING}\n")[2].partition("\n\n")[0].splitlines():
+        if line.startswith("- "):
+            patch = line.removeprefix("- ")
+        elif (found := _SETTLED_LINE.fullmatch(line)) and found["how"] in rules:
+            yield patch, Settled(path=found["path"], line=int(found["line"]), rule=rules[found["how"]])

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from orchestrator.branch import IntegrationBranch, trailers
-from orchestrator.branch.commits import commits_mentioning
+from orchestrator.branch.commits import commits_mentioning, trailers
 from orchestrator.branch.records import REVERTS, as_trailer, reverted_among, subject_of
+from orchestrator.branch.tips import IntegrationBranch
 from orchestrator.git import Repository
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, op_label
