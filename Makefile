@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint docs
 
-demo test quick lint:
+demo test quick lint docs:
 	$(PYTHON) tasks.py $@

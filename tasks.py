@@ -115,8 +115,14 @@ def quick() -> None:
     pytest("-m", "quick")
 
 
+def docs() -> None:
+    """Writes the manual's output blocks and JSON keys again."""
+    install("dev")
+    run("python -m pytest -q --update-docs tests/docs/test_worked_release.py tests/docs/test_json_keys.py")
+
+
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "quick": quick, "lint": lint}
+    tasks = {"demo": demo, "test": test, "quick": quick, "lint": lint, "docs": docs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=tasks)
     tasks[parser.parse_args().task]()

@@ -1,5 +1,6 @@
 """The manual's commands, files, keys and links, checked against the code."""
 
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -14,11 +15,16 @@ from orchestrator.settings import sections_in
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))}
+GUIDES = ("getting-started.md", "worked-release.md", "common-tasks.md", "troubleshooting.md")
 PROGRAM = typer.main.get_command(app)
 
 
 def text_of(page):
     return PAGES[page].read_text(encoding="utf-8")
+
+
+def write(page, text):
+    PAGES[page].write_text(text, encoding="utf-8", newline="\n")
 
 
 def blocks(page, language):
@@ -102,3 +108,29 @@ def test_the_readme_leads_to_every_page():
     assert set(re.findall(r"\(docs/(?:reference/)?([\w-]+\.md)", text_of("README.md"))) == PAGES.keys() - {
         "README.md"
     }
+
+
+def test_a_release_managers_guides_are_short():
+    assert sum(len(text_of(page).split()) for page in GUIDES) <= 8000
+
+
+def texts_in_the_source():
+    """Each string, with `{}` for the values of an f-string."""
+    for path in (ROOT / "orchestrator").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.JoinedStr):
+                yield "".join(part.value if isinstance(part, ast.Constant) else "{}" for part in node.values)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
+
+
+def test_each_message_in_troubleshooting_is_in_the_source():
+    messages = re.findall(r"^\| `([^`]+)` \|", text_of("troubleshooting.md"), re.MULTILINE)
+    source = "\n".join(text.replace("\n", " ") for text in texts_in_the_source())
+
+    def is_in_the_source(message):
+        words = message.strip("… ").split("…")
+        return re.search(".*?".join(map(re.escape, words)), source)
+
+    assert messages
+    assert [message for message in messages if not is_in_the_source(message)] == []
