@@ -24,7 +24,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         if checkout is None:
             integrate("demo", "--dir", folder)
-            [checkout] = (file.parent for file in Path(folder).glob("*/.gitmodules"))
+            checkout = Path(folder, "runtime")
         with git_commands() as commands:
             integrate("status", "--repo", checkout)
     print(*(command[:150] for command in commands), sep="\n")

@@ -100,7 +100,7 @@ def add_command(app: typer.Typer, function: Callable[..., Result], *, without: C
             everything=values.get("everything", False),
         )
         result = function(session, **values)
-        _print(result, session, _flag_for_everything(context))
+        print_result(result, session, _flag_for_everything(context))
         raise typer.Exit(_exit_code(result))
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -142,7 +142,7 @@ def _flag_for_everything(context: typer.Context) -> str:
     return next(flags, "--json")
 
 
-def _print(result: Result, session: Session, flag_for_everything: str) -> None:
+def print_result(result: Result, session: Session, flag_for_everything: str) -> None:
     blocks = list(result.blocks)  # first, so that an error in making them is the only JSON object
     if session.given.as_json:
         output.print_json(_json(result, dry_run=session.dry_run))

@@ -41,7 +41,7 @@ def installed_kernels() -> list[Kernel]:
         registry = importlib.import_module("onnxruntime.capi._pybind_state").get_all_opkernel_def()
     except (ImportError, AttributeError) as error:
         raise UsageError(
-            "The demo needs onnxruntime 1.18 or later, which is not installed.",
+            "The demo needs onnxruntime 1.23 or later, which is not installed.",
             "Install this tool with its extra, as `onnx-integrate[onnxruntime]`.",
         ) from error
     return sorted(

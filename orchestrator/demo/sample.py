@@ -1,5 +1,6 @@
-"""Makes the two sample repositories."""
+"""Makes the two sample repositories, and plays the people who work in them."""
 
+import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from orchestrator.upstream.source import TEST_DATA, Upstream
 _CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
 _SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
 _MOST_CHANGED_OPS = 6
+_BASE = "main"
+_REQUIREMENTS = "onnxruntime/test/python/requirements.txt"
 SIGNAL_TESTS = "dft|stft|hannwindow"
 
 _CONFIG = f"""\
@@ -59,9 +62,32 @@ class Release:
 
 @dataclass(frozen=True)
 class Sample:
-    checkout: Path
+    runtime: Repository
     ref: str
     made_from: str
+
+    @property
+    def checkout(self) -> Path:
+        return self.runtime.path
+
+    def commit_edits(self, message: str) -> None:
+        _commit(self.runtime, {}, message)
+
+    def move_the_base(self) -> None:
+        """Changes the line after the pin on the base branch, so that git alone could not merge it."""
+        self.runtime.run("switch", "--quiet", _BASE)
+        requirements = (self.checkout / _REQUIREMENTS).read_text(encoding="utf-8")
+        _commit(
+            self.runtime, {_REQUIREMENTS: requirements.replace("pytest", "pytest>=8")}, "Require pytest 8"
+        )
+        self.runtime.run("switch", "--quiet", "-")
+
+    def merged_copy(self) -> Path:
+        """A copy of the checkout in which the base branch has the integration."""
+        copy = self.checkout.with_name("merged")
+        shutil.copytree(self.checkout, copy)
+        Repository.containing(copy).run("branch", "--force", _BASE, "HEAD")
+        return copy
 
 
 def make_sample(folder: Path | None) -> Sample:
@@ -72,9 +98,10 @@ def make_sample(folder: Path | None) -> Sample:
     pinned = _publish(onnx, old, [*_CORE_OPS, *_SIGNAL_OPS])
     _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
     sources = {**kernel_sources.sources(kernels, by_letter=True), **_webgl_files(onnx, pinned)}
-    _pin(_repository(folder / "runtime"), onnx, pinned, old, sources)
+    runtime = _repository(folder / "runtime")
+    _pin(runtime, onnx, pinned, old, sources)
     made_from = f"onnx {version('onnx')} and the installed onnxruntime"
-    return Sample(folder / "runtime", f"rel-{new.version}", made_from)
+    return Sample(runtime, f"rel-{new.version}", made_from)
 
 
 def _empty_folder(folder: Path | None) -> Path:
@@ -160,7 +187,7 @@ def _pin(
     files = {
         **sources,
         CONFIG_NAME: _CONFIG,
-        "onnxruntime/test/python/requirements.txt": f"onnx=={release.version}\npytest\n",
+        _REQUIREMENTS: f"onnx=={release.version}\npytest\n",
         "onnxruntime/test/testdata/onnx_backend_test_series_filters.jsonc": _FILTERS,
         "onnxruntime/test/testdata/onnx_backend_test_series_overrides.jsonc": _OVERRIDES,
     }
