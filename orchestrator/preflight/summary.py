@@ -128,6 +128,8 @@ class PreflightSummary(Summary):
         others = [check for check in self.checks if check.details and not check.is_onnx_bug]
         for check in view.take([*bugs, *others], Priority.CAUSES_IN_FULL, "preflight error"):
             whose = ", in onnx without the patches" if check.is_onnx_bug else ""
+            if check in self.worked_around:
+                whose += ", found before they or the options changed"
             yield phrase(f"The error of {{}}{whose}:", code(check.name))
             yield Excerpt("\n".join(check.details))
             yield Section("To reproduce it with onnx alone", self._reproduction(check), folded=True)
