@@ -42,13 +42,36 @@ def check_edits(playbook: Playbook, base: Snapshot, tip: Snapshot) -> Edits:
     old_ids, new_ids = base.object_ids(), tip.object_ids()
     changed = sorted({path for path, _ in old_ids.items() ^ new_ids.items()})
     providers, problems = [], list[EditProblem]()
-    for name, provider in playbook.kernels.providers.items():
-        globs = [glob for code in (provider, *provider.borrowers) for glob in code.sources]
-        if paths := [path for path in changed if glob_matches(path, globs)]:
+    for name, provider in (*playbook.kernels.providers.items(), *_other_providers(playbook, tip, changed)):
+        if paths := [path for path in changed if glob_matches(path, _sources(provider))]:
             providers.append(name)
             inputs = (__version__, repr(provider), base.commit, [(it, new_ids.get(it)) for it in paths])
             problems += _cached(inputs, provider, base, tip, paths)
-    return Edits(providers=tuple(providers), problems=tuple(dict.fromkeys(problems)))
+    return Edits(providers=tuple(dict.fromkeys(providers)), problems=tuple(dict.fromkeys(problems)))
+
+
+def _sources(provider: KernelProvider) -> list[str]:
+    return [glob for code in (provider, *provider.borrowers) for glob in code.sources]
+
+
+def _other_providers(
+    playbook: Playbook, tip: Snapshot, changed: Sequence[str]
+) -> Iterator[tuple[str, KernelProvider]]:
+    """Those with a table and a changed file, whose kernels the tool itself never edits."""
+    known = [glob for provider in playbook.kernels.providers.values() for glob in _sources(provider)]
+    tables = playbook.ops.discover.tables
+    roots = [table.partition("{name}")[0] for table in tables if "{name}/" in table]
+    folders = {
+        path.removeprefix(root).partition("/")[0]
+        for root in roots
+        for path in changed
+        if path.startswith(root) and not glob_matches(path, known)
+    }
+    for folder in sorted(folders):
+        files = Workspace(tip).read_cpp([table.replace("{name}", folder) for table in tables], ())
+        sources = tuple(f"{root}{folder}/**" for root in roots)
+        for constant in sorted({listing.provider for file in files.values() for listing in file.listings}):
+            yield folder.casefold(), KernelProvider(constant=constant, sources=sources)
 
 
 def _cached(

@@ -43,6 +43,19 @@ def test_what_would_not_link_is_found(tmp_path, after, words):
     assert words in problem.message and problem.is_certain
 
 
+@pytest.mark.parametrize("name", ["Cuda", "Rocm", "WebGpu", "Js", "Xnnpack", "Cann"])
+def test_every_provider_with_a_table_is_checked(tmp_path, name):
+    def of_the_provider(listed):
+        return {
+            path.replace("cpu", name.lower()): text.replace("kCpu", f"k{name}")
+            for path, text in files(listed, [ABS]).items()
+        }
+
+    (problem,) = problems(tmp_path, of_the_provider([ABS, IDENTITY]), of_the_provider([ABS, IDENTITY, DFT]))
+
+    assert "DFT 17+ is not defined" in problem.message and problem.is_certain
+
+
 def test_what_the_base_has_too_is_not_reported(tmp_path):
     older = Kernel("kOnnxDomain", 6, 12, "Abs")
 
