@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from orchestrator.triage.context import last_output, until
 from orchestrator.triage.hit import Hit, Weight, at
@@ -57,13 +57,14 @@ _NAMED = re.compile(
 )
 _ONNX_OBJECT = re.compile(
     r"(?<![\w.-])(?:lib)?onnx(?:_proto)?\.(?:a|lib)[(\[]|\bin archive (?:\S*/)?libonnx(?:_proto)?\.a\b"
-    r"|CMakeFiles[/\\]onnx(?:_proto|_object)?\.dir[/\\]"
+    r"|CMakeFiles[/\\]onnx(?:_proto|_object)?\.dir[/\\]|(?<![\w.-])libonnx(?:_proto)?\.so[.\d]*:"
 )
 _UNDEFINED_OF_ONNX = re.compile(
     r"""(?:undefined reference to [`']|undefined (?:hidden )?symbol: |unresolved external symbol "|^\s*")"""
     r"""[^(<'"]*\bonnx::"""
 )
-_OBJECT_FILE = re.compile(r"\.o(?:bj)?\)?:")
+_OBJECT_FILE = re.compile(r"\.(?:o|obj|so[.\d]*)\)?:")
+_OF_GNU_LD = re.compile(r"undefined references? to|: [Ii]n function")
 _NEXT_SYMBOL = re.compile(r'^\s*"|^ld: |error: ')
 _NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generated|detected)|^##\[")
 _NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: warning|^$")
@@ -100,8 +101,9 @@ def _link_error(line: Line) -> Symptom:
         line, after = after[0], after[1:]
     if "undefined reference to" in line.text:
         # GNU ld names the object once, above all references of one function.
-        places = (above for above in chain([line], line.before(12)) if _OBJECT_FILE.search(above.text))
-        users = list(islice(places, 1))
+        in_a_row = takewhile(lambda above: _OF_GNU_LD.search(above.text), chain([line], line.before()))
+        near = chain(in_a_row, line.before(12))  # a parallel build may print in between
+        users = list(islice((above for above in near if _OBJECT_FILE.search(above.text)), 1))
     elif "LNK" in line.text:
         users = [line]
     else:
