@@ -38,7 +38,7 @@ class Preflight:
         return summary.knowing([*state.preflight, *cached(summary)])
 
     def known_anywhere(self, summary: PreflightSummary, state: State) -> PreflightSummary:
-        """The issue is read once for each build. Without a result here, nothing goes on until it is."""
+        """Another clone may publish a failure at any time. Without a result here, an outage stops it."""
         summary = self.known_here(summary, state)
         afresh = not self._looked_up.issuperset(summary.builds)
         try:

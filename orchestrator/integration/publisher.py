@@ -130,9 +130,13 @@ class Publisher:
         return self._read_issue(self._github, state, release).ticks
 
     def read_preflight(self, state: State, release: str, *, afresh: bool) -> list[Check]:
-        """The results in the issue. Without `afresh` they are those last read, and nothing is asked."""
-        issue = self._read_issue(self._github, state, release) if self._github and afresh else self._issue
-        return issue.preflight if issue else []
+        """The results in the issue. Without `afresh` it reads only a report that is already found."""
+        if self._github and afresh:
+            return self._read_issue(self._github, state, release).preflight
+        if self._issue is None:
+            return []
+        self._issue.reread()
+        return self._issue.preflight
 
     def _read_issue(self, github: GitHubClient, state: State, release: str) -> TrackingIssue:
         issue = self._new_issue(github, state, release)

@@ -104,6 +104,11 @@ class TrackingIssue:
         records = (Body.parse(home.text, self._release).preflight for home in self._homes)
         return [check for record in records for check in from_record(record)]
 
+    def reread(self) -> None:
+        """Looks for no report that has not been found yet."""
+        if self._homes:
+            self._refresh()
+
     def requested_requeues(self, report: Report) -> list[str]:
         """The names of the pipelines whose box is ticked for the attempt that is failing now."""
         if not any(row.can_be_requeued for row in report.pipelines):

@@ -1,9 +1,11 @@
 """Preflight in the whole job, with the real CMake and compiler."""
 
+import time
 from dataclasses import replace
 
 import pytest
 
+from orchestrator.failure_kinds import Owner
 from orchestrator.preflight.results import Status, from_record, to_record
 from orchestrator.report.body import Body
 from tests.fakes.azure import keeps_running
@@ -88,6 +90,30 @@ def test_without_a_toolchain_the_job_goes_on_and_says_so(make_world, lose_the_to
 
     assert (checks(outcome), outcome.json["state"]) == ({"default": ("skipped", "infrastructure")}, "green")
     assert "conda install" in issue_text(world) and "no pass" in issue_text(world)
+
+
+def test_a_running_watch_honours_a_failure_that_a_colleague_publishes(
+    make_world, lose_the_toolchain, monkeypatch
+):
+    world = make_world()
+    lose_the_toolchain()
+    world.configure("Package", "Linux", top="preflight = true", tail="gate = true\n")
+    world.azure.script("Linux", keeps_running())
+
+    def between_polls(_seconds):
+        monkeypatch.setattr("orchestrator.integration.watch.sleep", time.sleep)
+        body = Body.parse(issue_text(world), "1.12.0")
+        (check,) = from_record(body.preflight)
+        failed = check.model_copy(update={"status": Status.FAILED, "owner": Owner.RUNTIME})
+        world.github.issue.body = issue_text(world).replace(body.preflight, to_record([failed]))
+        world.azure.finish("Linux")
+
+    monkeypatch.setattr("orchestrator.integration.watch.sleep", between_polls)
+
+    outcome = world.start(expect=1)
+
+    assert checks(outcome) == {"default": ("failed", "runtime")}
+    assert [build.name for build in world.azure.builds] == ["Linux"]
 
 
 def test_an_outsiders_copy_of_the_report_decides_nothing(make_world, lose_the_toolchain):
