@@ -21,15 +21,15 @@ from orchestrator.preflight import output
 from orchestrator.preflight.recipe import Recipe
 from orchestrator.processes import end_process, termination_as_interrupt
 from orchestrator.upstream.source import TEST_DATA
-from orchestrator.upstream.trust import allowed_environment
+from orchestrator.upstream.trust import allowed_environment, chosen_environment
 
 log = logging.getLogger(__name__)
 
 INSTALL = "conda install -c conda-forge cmake ninja cxx-compiler libprotobuf"
 
 _NOT_BUILT_FROM = (f"{TEST_DATA}/**", "docs/**")
-_CHOOSES_THE_TOOLS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_*", "PROTOBUF_*")
-_NEEDED_BY_THE_TOOLS = (
+_CHOOSES_THE_TOOLS = (
+    "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CMAKE_*", "PROTOBUF_*", "CONDA_PREFIX",
     "CPATH", "*_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH", "GCC_*", "COMPILER_PATH", "AR", "RANLIB",
     "CCACHE_*", "CONDA_BUILD_SYSROOT", "NIX_*", "SDKROOT", "DEVELOPER_DIR", "MACOSX_DEPLOYMENT_TARGET",
     "INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH", "CL", "_CL_", "LINK", "PLATFORM", "OS", "VSINSTALLDIR",
@@ -77,10 +77,11 @@ def has_cmake() -> bool:
 
 def toolchain() -> object:
     """What tells this machine's tools from others, for the cache. It starts no process."""
-    names = ("cmake", "protoc", os.environ.get("CXX") or "c++", "cl")
-    files = [Path(found) for found in map(shutil.which, names) if found]
-    chosen = allowed_environment(*_CHOOSES_THE_TOOLS).items() - allowed_environment().items()
-    return [(str(file), file.stat().st_mtime_ns) for file in files], sorted(chosen)
+    compiler = os.environ.get("CXX", "")  # a path, or words such as `ccache g++`
+    names = ("cmake", "protoc", "c++", "cl", compiler, *compiler.split())
+    files = [Path(found).resolve() for found in map(shutil.which, filter(None, names)) if found]
+    chosen = sorted(chosen_environment(*_CHOOSES_THE_TOOLS).items())
+    return [(str(file), file.stat().st_mtime_ns) for file in files], chosen
 
 
 @dataclass
@@ -108,9 +109,14 @@ class Builder:
             tempfile.TemporaryDirectory(prefix="pf", ignore_cleanup_errors=True) as name,
         ):
             folder = Path(name).resolve()  # its name is short, for Windows' limit on paths
-            _write(folder / "onnx", source.read_many(ids))
-            _write(folder, {"CMakeLists.txt": recipe.project.encode()})
-            built = self._done[inputs] = _Run(folder, recipe, monotonic() + self.seconds).build()
+            files = source.read_many(ids)
+            try:
+                _write(folder / "onnx", files)
+                _write(folder, {"CMakeLists.txt": recipe.project.encode()})
+                built = _Run(folder, recipe, monotonic() + self.seconds).build()
+            except OSError as error:  # a full disk, or a CMake that cannot start
+                built = Built(Ending.MACHINE_FAILED, errors=output.error_lines(str(error), folder))
+        self._done[inputs] = built
         if built.passed:
             passes.put(inputs, built.compiler.encode())
         return built
@@ -156,7 +162,7 @@ class _Run:
         errors = output.error_lines(printed, self.folder)
         if status < 0 or output.machine_failed(printed):
             ending = Ending.MACHINE_FAILED
-        elif ending is Ending.NOT_CONFIGURED and output.lacks_a_tool(errors):
+        elif output.lacks_a_tool(errors) if ending is Ending.NOT_CONFIGURED else output.is_too_old(errors):
             ending = Ending.LACKS_A_TOOL
         return Built(ending, self.compiler, errors)
 
@@ -176,7 +182,7 @@ class _Run:
 
     def _cmake(self, arguments: Sequence[str]) -> tuple[int, str]:
         environment = {
-            **allowed_environment(*_CHOOSES_THE_TOOLS, *_NEEDED_BY_THE_TOOLS),
+            **allowed_environment(*_CHOOSES_THE_TOOLS),
             **_OFFLINE,
             **_IN_ENGLISH,
             "TMPDIR": str(self.folder),

@@ -28,6 +28,14 @@ def cached(summary: PreflightSummary) -> Iterator[Check]:
             yield Check.model_validate_json(saved)
 
 
+def new_to_these_tools(summary: PreflightSummary) -> list[Build]:
+    """The undecided builds, and those that have passed only with another compiler or environment."""
+    settled = {check.inputs for check in (*summary.failed, *cached(summary))}
+    if not has_cmake():
+        return summary.undecided
+    return [build for build in summary.builds if build in summary.undecided or build.inputs not in settled]
+
+
 def _key(build: Build) -> object:
     return __version__, build.inputs, toolchain()
 
@@ -57,13 +65,12 @@ def run_builds(
 
 
 def _withdrawn(subject: Subject, summary: PreflightSummary, builder: Builder) -> Iterator[Check]:
-    """Passes that replace bugs which a patch hides by now, and which onnx turns out not to have."""
+    """What replaces bugs which a patch hides by now, and which onnx turns out not to have."""
     recipes = {build.name: build.recipe for build in summary.builds}
     for bug in summary.worked_around:
         what = f"onnx {subject.new.onnx.version}, without patches, as in {bug.name}"
         if bug.name in recipes and builder.build(subject.new.unpatched, recipes[bug.name], what).passed:
-            passed = {"status": Status.PASSED, "owner": None, "message": "It builds.", "details": ()}
-            yield bug.model_copy(update=passed).replacing(bug)
+            yield bug.withdrawn()
 
 
 class _Skip(Exception):
@@ -88,7 +95,7 @@ class _Inquiry:
 
     def check(self) -> Check:
         new, old = self.subject.new, self.subject.old
-        patched = self._built(new, with_patches=True)
+        patched = self._patched()
         if patched.passed:
             message = f"onnx {new.onnx.version} builds and links with {patched.compiler}."
             return self._result(Status.PASSED, message)
@@ -106,13 +113,29 @@ class _Inquiry:
             return self._blame_onnx(unpatched, patched)
         return self._blame_the_patches(patched, f"as {old.onnx.version} did with the base's")
 
-    def _built(self, side: Side, *, with_patches: bool) -> Built:
-        """Raises `_Skip` if the machine is in the way."""
+    def _patched(self) -> Built:
+        """A patch's mistake can read like a missing tool, which the other builds then do not miss."""
+        new, old = self.subject.new, self.subject.old
+        built = self._tried(new, with_patches=True)
+        if (
+            built.ending is Ending.LACKS_A_TOOL
+            and not output.surely_lacks_a_tool(built.errors)
+            and self._tried(new, with_patches=False).passed
+            and self._tried(old, with_patches=True).passed
+        ):
+            return built
+        return self._built(new, with_patches=True)
+
+    def _tried(self, side: Side, *, with_patches: bool) -> Built:
         name = self.build.name
         source = side.by_series[self.subject.rules[name].patches] if with_patches else None
         source = source or side.unpatched
         what = f"onnx {side.onnx.version}, {'with' if source.changes else 'without'} patches, as in {name}"
-        built = self.builder.build(source, self.build.recipe, what)
+        return self.builder.build(source, self.build.recipe, what)
+
+    def _built(self, side: Side, *, with_patches: bool) -> Built:
+        """Raises `_Skip` if the machine is in the way."""
+        built = self._tried(side, with_patches=with_patches)
         if built.is_evidence:
             return built
         if built.ending is Ending.TIMED_OUT:
@@ -152,6 +175,8 @@ class _Inquiry:
 def _stage(built: Built) -> str:
     if built.ending is Ending.NOT_CONFIGURED:
         return "configure"
+    if built.ending is Ending.LACKS_A_TOOL:
+        return "build"
     return "link" if output.is_link_error(built.errors) else "compile"
 
 

@@ -23,17 +23,27 @@ _FOLLOWS_FROM_ANOTHER = re.compile(r"ld returned|linker command failed|LNK1120|M
 _CMAKE_ERROR = re.compile(r"^CMake Error.*(?:\n(?: .*)?$)*", re.MULTILINE)
 _PLACE = re.compile(r"(?P<path>[\w./+-]+\.\w+)[:(](?P<line>\d+)")
 _PROGRESS = re.compile(r"^\[ *(\d+/\d+|\d+%)\]", re.MULTILINE)
-_FOLDERS = re.compile(r"""\b[A-Za-z]:/(?:[^/:*?"<>|\n]+/)*|(?<![\w.)>*/-])(?:\.\.)?/(?:[^\s/:'"`]+/)+""")
+_FOLDERS = re.compile(
+    r"""(?:(?<![\w:/])/(?=/\w)|\b[A-Za-z]:|(?<=[-/][IL])[A-Za-z]:)/(?:[^/:*?"<>|\n]+/)*"""  # share or drive
+    r"""|(?:(?<![\w.)>*/-])|(?<=-[ILB])|(?<=file://))(?:\.\.)?/(?:[^\s/:'"`]+/)+"""
+)
 
 _MISSING_TOOL = re.compile(
     r"CMake \S+ or higher is required|CMAKE_\w+_COMPILER|CMAKE_MAKE_PROGRAM|compile a simple test program"
     r"|compiler set in environment|Could (?:NOT|not) find|requires the language dialect|Generator "
-    r"|(?i:protobuf|protoc\b|FetchContent|download)"
+)
+_NAMES_A_DEPENDENCY = re.compile(r"(?i)protobuf|protoc\b|FetchContent|download")
+# A standard header has no dot in its name.
+_TOO_OLD = re.compile(
+    r"unrecognized command.line option|error: unknown argument|invalid value '[^']+' in '-std"
+    r"|(?:error: |include file: )'?(?:[a-z_]+|(?:absl|google)/\S+?)(?:'?: No such file|' file not found)"
 )
 _MACHINE_FAILED = re.compile(
     r"Killed signal|terminated with signal|unable to execute command|internal compiler error"
     r"|interrupted by user|No space left|[Oo]ut of memory|memory exhausted|annot allocate memory"
-    r"|error C10(?:01|60)|version of protoc|Protobuf C\+\+ gencode|error while loading shared libraries"
+    r"|quota exceeded|not enough space|temporarily unavailable|Too many open files|Killed: 9"
+    r"|: Permission denied|used by another process|LNK1104: .*\.(?:exe|obj)'|LNK1168"
+    r"|error C10(?:01|02|60|76)|version of protoc|Protobuf C\+\+ gencode|error while loading shared libraries"
     r"|google/protobuf/\S+ (?:No such file|file not found)|Unsupported proxy"
 )
 
@@ -46,7 +56,8 @@ def error_lines(output: str, folder: Path) -> tuple[str, ...]:
     else:
         lines = [line for line in output.splitlines() if line.strip()]
         found = _link_errors(lines) or [line for line in lines if _is_an_error(line)] or lines[-_MOST_LINES:]
-    cleaned = (" ".join(_without_paths(line, folder).split()) for line in found)
+    # CMake wraps its lines, also at a space in a path.
+    cleaned = (_without_paths(" ".join(line.split()), folder) for line in found)
     return tuple(
         clip(line, 2 * _LONGEST_LINE if block else _LONGEST_LINE) for line in dict.fromkeys(cleaned)
     )[:_MOST_LINES]
@@ -88,7 +99,16 @@ def is_link_error(errors: Sequence[str]) -> bool:
 
 def lacks_a_tool(configure_errors: Sequence[str]) -> bool:
     """A new onnx may ask for more than the old one, and that is no bug."""
+    return surely_lacks_a_tool(configure_errors) or any(map(_NAMES_A_DEPENDENCY.search, configure_errors))
+
+
+def surely_lacks_a_tool(configure_errors: Sequence[str]) -> bool:
     return any(_MISSING_TOOL.search(line) for line in configure_errors)
+
+
+def is_too_old(build_errors: Sequence[str]) -> bool:
+    """The compiler lacks an option or a header that does not come from onnx."""
+    return any(_TOO_OLD.search(line) for line in build_errors)
 
 
 def machine_failed(output: str) -> bool:

@@ -7,14 +7,19 @@ from orchestrator.values import Value
 TARGET = "whole"
 
 # A program, unlike a library, may have no undefined symbol on any system. Release without its
-# optimisation compiles fastest, and with MSVC fits the runtime of a packaged protobuf.
+# optimisation compiles fastest, and with MSVC fits the runtime of a packaged protobuf. Its flags
+# follow the user's, which could drop unused code. A library is linked whole by its file, since
+# CMake repeats targets that need each other. onnx_proto gets a program of its own, since onnx may hold its
+# objects too.
 _PROJECT = """\
 cmake_minimum_required(VERSION 3.24)
 project(preflight CXX)
-set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
 if(MSVC)
-  add_compile_options(/bigobj)
-elseif(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+  set(CMAKE_CXX_FLAGS_RELEASE "/DNDEBUG /Od /bigobj")
+else()
+  set(CMAKE_CXX_FLAGS_RELEASE "-DNDEBUG -O0 -fno-lto")
+endif()
+if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
   add_link_options(LINKER:--no-undefined,--no-gc-sections,--allow-shlib-undefined)
 endif()
 file(STRINGS onnx/CMakeLists.txt uses_protobuf REGEX "protobuf::|Protobuf")
@@ -30,7 +35,22 @@ endif()
 add_subdirectory(onnx EXCLUDE_FROM_ALL)
 {definitions}file(WRITE "${{CMAKE_BINARY_DIR}}/main.cc" "int main() {{}}")
 add_executable(whole "${{CMAKE_BINARY_DIR}}/main.cc")
-target_link_libraries(whole "$<LINK_LIBRARY:WHOLE_ARCHIVE,onnx>")
+set(pending onnx)
+set(seen onnx_proto)
+while(pending)
+  list(POP_FRONT pending name)
+  if(TARGET ${{name}} AND NOT name IN_LIST seen)
+    list(APPEND seen ${{name}})
+    get_target_property(type ${{name}} TYPE)
+    if(type STREQUAL "STATIC_LIBRARY")
+      target_link_libraries(whole "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_FILE:${{name}}>>")
+    endif()
+    get_target_property(linked ${{name}} INTERFACE_LINK_LIBRARIES)
+    string(REGEX MATCHALL "[A-Za-z0-9_-]+" linked "${{linked}}")
+    list(APPEND pending ${{linked}})
+  endif()
+endwhile()
+target_link_libraries(whole onnx)
 if(TARGET onnx_proto)
   add_executable(whole_proto "${{CMAKE_BINARY_DIR}}/main.cc")
   target_link_libraries(whole_proto "$<LINK_LIBRARY:WHOLE_ARCHIVE,onnx_proto>")

@@ -37,7 +37,9 @@ class Check(Value):
     inputs: str = ""
     """For a build: a digest of the onnx commit, the patches and the options. Every clone finds the same."""
     revision: int = Field(default=0, ge=0)
-    """Rises when a result is meant to replace an earlier one."""
+    """Rises when a result is meant to replace a failure, so that nothing lifts one that it has not seen."""
+    serial: int = Field(default=0, ge=0)
+    """Rises with any replacement. It only says which of two results with one status is shown."""
 
     @property
     def is_final(self) -> bool:
@@ -48,12 +50,23 @@ class Check(Value):
         return self.status is Status.FAILED and self.owner is Owner.ONNX
 
     def replacing(self, earlier: "Check | None") -> "Check":
-        """A first verdict replaces nothing, so that a failure on another machine still counts."""
-        if earlier is None or earlier.is_final != self.is_final:
+        if earlier is None or (earlier.is_final and not self.is_final):
             return self
-        if self.model_copy(update={"revision": earlier.revision}) == earlier:
+        if self.model_copy(update={"revision": earlier.revision, "serial": earlier.serial}) == earlier:
             return earlier
-        return self.model_copy(update={"revision": earlier.revision + 1})
+        revision = earlier.revision + 1 if earlier.status is Status.FAILED else earlier.revision
+        return self.model_copy(update={"revision": revision, "serial": earlier.serial + 1})
+
+    def withdrawn(self) -> "Check":
+        """No pass, since nothing was built with its patches."""
+        return Check(
+            name=self.name,
+            status=Status.SKIPPED,
+            message="An earlier failure was withdrawn. `integrate preflight` builds it again.",
+            onnx_commit=self.onnx_commit,
+            inputs=self.inputs,
+            revision=self.revision + 1,
+        )
 
 
 _CHECKS = TypeAdapter(list[Check])
@@ -68,9 +81,10 @@ def merged(*sources: Iterable[Check]) -> list[Check]:
     return [max(checks, key=_weight) for checks in by_inputs.values()]
 
 
-def _weight(check: Check) -> tuple[bool, int, bool, str]:
-    """A skip never lifts a verdict, and a pass with one compiler never lifts a failure with another."""
-    return check.is_final, check.revision, check.status is Status.FAILED, check.model_dump_json()
+def _weight(check: Check) -> tuple[int, bool, bool, int, str]:
+    """Within a revision a skip never lifts a verdict, nor a pass with one compiler a failure with another."""
+    is_failed = check.status is Status.FAILED
+    return check.revision, check.is_final, is_failed, check.serial, check.model_dump_json()
 
 
 def to_record(checks: Sequence[Check]) -> str:

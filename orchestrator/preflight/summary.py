@@ -138,7 +138,7 @@ class PreflightSummary(Summary):
         return {"checks": [self._json_of(check) for check in self.checks], "warnings": list(self.warnings)}
 
     def _json_of(self, check: Check) -> dict[str, Any]:
-        fields = check.model_dump(mode="json", exclude={"inputs", "revision", "onnx_commit"})
+        fields = check.model_dump(mode="json", exclude={"inputs", "revision", "serial", "onnx_commit"})
         fields["reproduce"] = None
         if recipe := self._recipe_of_bug(check):
             commands = recipe.commands(self.onnx_url, self.onnx_commit)

@@ -36,8 +36,13 @@ def allowed_environment(*also: str) -> dict[str, str]:
 
     A variable that looks like a secret is left out, even if its name is allowed.
     """
+    return chosen_environment(*_ALLOWED, *also)
+
+
+def chosen_environment(*names: str) -> dict[str, str]:
+    """The variables with these names, and those that the user lets through. None is a secret."""
     by_user = os.environ.get(PASS_VARIABLE, "").replace(",", " ").split()
-    patterns = [pattern.upper() for pattern in (*_ALLOWED, *also, *by_user)]
+    patterns = [pattern.upper() for pattern in (*names, *by_user)]
     return {
         name: value
         for name, value in os.environ.items()

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.integration.world import PATCH, REF, World
-from tests.preflight.sample import CMAKE, DEFS, HARMLESS_PATCH, LACKS_A_DOC_STRING, on_configure
+from tests.preflight.sample import CMAKE, DEFS, HARMLESS_PATCH, LACKS_A_DOC_STRING, on_configure, patch
 from tests.support.cli import integrate
 from tests.support.repos import commit, git
 
@@ -93,6 +93,32 @@ def test_what_this_machine_cannot_build_is_skipped_and_tried_again(make_world, b
 
     assert (check["status"], check["owner"]) == ("skipped", "infrastructure")
     assert builds
+
+
+@pytest.mark.parametrize(
+    ("line", "owner"),
+    [
+        ("target_link_libraries(onnx PUBLIC protobuf::no_such_target)", "runtime"),
+        ("find_package(OnlyInVcpkg CONFIG REQUIRED)", "infrastructure"),
+    ],
+)
+def test_a_patchs_mistake_is_told_from_a_package_that_it_needs(make_world, line, owner):
+    world = make_world()
+    world.run("bump", REF)
+    commit(world.repo, {PATCH: patch("CMakeLists.txt", CMAKE, f"{CMAKE}{line}\n")})
+
+    assert world.run("preflight").json["checks"][0]["owner"] == owner
+
+
+def test_a_pass_is_built_again_in_another_environment(make_world, tmp_path, monkeypatch):
+    probe = '#if __has_include("from_the_machine.h")\n#error found\n#endif\n'
+    world = make_world({"onnx/defs.cc": DEFS + probe})
+    preflight(world, expect=0)
+    (tmp_path / "from_the_machine.h").touch()
+    monkeypatch.setenv("CPATH", str(tmp_path))
+    monkeypatch.setenv("CL", f'/I"{tmp_path}"')
+
+    assert world.run("preflight", expect=1).json["checks"][0]["status"] == "failed"
 
 
 def test_it_downloads_nothing(make_world):

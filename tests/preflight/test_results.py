@@ -17,11 +17,43 @@ PASSED, FAILED, SKIPPED = (
 
 
 def test_neither_a_skip_nor_a_pass_elsewhere_lifts_a_failure():
-    later_skip = SKIPPED.model_copy(update={"revision": 5})
+    later_skip = SKIPPED.model_copy(update={"message": "later"}).replacing(SKIPPED)
 
     for results in permutations([PASSED.replacing(later_skip), FAILED, later_skip]):
         assert merged(results) == [FAILED]
     assert merged([FAILED, PASSED.replacing(FAILED)])[0].status == "passed"
+
+
+def test_a_second_pass_does_not_lift_a_failure_that_it_has_not_seen():
+    second = PASSED.model_copy(update={"message": "another compiler"}).replacing(PASSED)
+
+    assert merged([PASSED, second]) == [second]
+    assert merged([PASSED, second, FAILED]) == [FAILED]
+
+
+def test_a_withdrawn_failure_is_no_pass_and_gives_way_to_the_next_build():
+    withdrawn = FAILED.withdrawn()
+
+    assert merged([FAILED, withdrawn])[0].status == "skipped"
+    for result in (PASSED, FAILED):
+        assert merged([FAILED, withdrawn, result.replacing(withdrawn)])[0].status == result.status
+
+
+@pytest.mark.parametrize(
+    ("printed", "is_the_machines"),
+    [
+        ("a.cc:1:10: fatal error: span: No such file or directory", True),
+        ("a.cc:1:10: fatal error: 'absl/log/check.h' file not found", True),
+        ("a.cc(1): fatal error C1083: Cannot open include file: 'format': No such file or directory", True),
+        ("c++: error: unrecognized command-line option '-std=c++26'", True),
+        ("a.cc:9:1: fatal error: error writing to a.s: Disk quota exceeded", True),
+        ("LINK : fatal error LNK1104: cannot open file 'whole.exe'", True),
+        ("a.cc:1:10: fatal error: onnx/gone.h: No such file or directory", False),
+        ("a.cc:1:10: fatal error: 'gone.h' file not found", False),
+    ],
+)
+def test_what_the_machine_lacks_is_not_held_against_onnx(printed, is_the_machines):
+    assert (output.is_too_old([printed]) or output.machine_failed(printed)) == is_the_machines
 
 
 def test_a_stored_report_opens_with_its_results():
@@ -67,6 +99,11 @@ def test_each_linkers_undefined_name_is_read(printed):
             "onnx/defs.cc:3:1: error: no",
         ),
         (Path("/tmp/pf1"), "/home/me/env/include/map.h:3:1: error: a / b", "map.h:3:1: error: a / b"),
+        (Path("/tmp/pf1"), "c++ -I/opt/me/include -L/srv/me/lib a.cc", "c++ -Iinclude -Llib a.cc"),
+        (Path("/tmp/pf1"), "error: f() // in a/b.h", "error: f() // in a/b.h"),
+        (Path("/tmp/pf1"), r"cl /IC:\Users\A B\include", "cl /Iinclude"),
+        (Path("/tmp/pf1"), r"\\server\A B\map.h(3): error C2065: no", "map.h(3): error C2065: no"),
+        (Path("/tmp/pf1"), "CMake Error:\n  no C:/Users/A\n  B/x.cmake", "CMake Error: no x.cmake"),
         (
             PureWindowsPath("C:/T/pf1"),
             r"C:\T\pf1\onnx\onnx\defs.cc(3,1): error C2065: no [C:\Program Files\VS\onnx.vcxproj]",

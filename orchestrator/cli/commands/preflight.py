@@ -41,6 +41,7 @@ def preflight(session: Session, again: Again = False, release: options.Release =
 
 def _of_integration(project: "Project", release: str | None, again: bool) -> "PreflightSummary":
     from orchestrator.integration.parts import find_integration
+    from orchestrator.preflight.checking import new_to_these_tools
 
     integration = find_integration(project, release)
     subject = integration.preflight.subject_at(integration.sync.existing_tip())
@@ -49,7 +50,7 @@ def _of_integration(project: "Project", release: str | None, again: bool) -> "Pr
     summary = integration.preflight.known_here(subject.summary(), saved)
     integration.preflight.agreed_to = summary.onnx_commit
     return integration.preflight.run(
-        subject, summary, summary.builds if again else summary.undecided, afresh=again
+        subject, summary, summary.builds if again else new_to_these_tools(summary), afresh=again
     )
 
 
@@ -74,10 +75,13 @@ def _next_step(
 ) -> str:
     which = ("--release", release) if release else ()
     again = f"`{session.command('preflight', *which)}`"
-    if any(check.is_onnx_bug for check in summary.failed):
-        return f"report the error to ONNX. To go on before their fix, mend it in the patches and run {again}."
     if summary.failed:
-        return f"commit a fix, and run {again} again."
+        step = f"commit a fix, and run {again} again."
+        if any(check.is_onnx_bug for check in summary.failed):
+            step = f"report the error to ONNX. To go on meanwhile, mend it in the patches and run {again}."
+        if any(check.inputs for check in summary.failed):
+            step += " If the machine was at fault, add `--again`."
+        return step
     if summary.undecided:
         return f"nothing has to be done. {again} tries the skipped builds again."
     if is_integration:
