@@ -8,9 +8,10 @@ from orchestrator.config import OwnersConfig
 from orchestrator.decide.history import Acceptance
 from orchestrator.decide.left_over import LeftOver, OpenOp, SkippedOp
 from orchestrator.defer.earlier import MergedDeferral
+from orchestrator.defer.model import Deferred, DeferSummary
 from orchestrator.report import file
 from orchestrator.report.body import Body
-from orchestrator.report.closing import Closing
+from orchestrator.report.closing import Closing, bullets_under
 from orchestrator.report.follow_up import FollowUp
 from orchestrator.report.render import fill
 from orchestrator.services.github.issues import BODY_LIMIT
@@ -152,3 +153,12 @@ def test_the_file_is_written_once_and_a_later_merge_adds_to_it(tmp_path):
     assert file.hand_on(SOME, report_file) == path and path.read_bytes() == ticked
     file.hand_on(follow_up("c" * 40, ops=[deferred("Mod-17")]), report_file)
     assert path.read_bytes().startswith(ticked) and b"Mod-17" in path.read_bytes()
+
+
+@pytest.mark.parametrize("count", [1, 80])
+def test_deferrals_are_read_back_from_a_report_that_has_folded_them_or_not(count):
+    ops = [Deferred(name=f"Op{n}", version=17, domain="ai.onnx", why="word " * 9) for n in range(count)]
+    body = fill(Body(RELEASE), report(defer=DeferSummary(deferred=ops)))
+
+    assert ("## Deferred\n\n<details>" in body.block) is (count == 80)
+    assert len(bullets_under("Deferred", body)) == count

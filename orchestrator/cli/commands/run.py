@@ -73,7 +73,7 @@ def run(
     outcome = run_job(session.project(ref), request, user)
     if isinstance(outcome, Plan):
         return preview_result(session, outcome)
-    return status_result(session, outcome, lists_passes=everything)
+    return status_result(session, outcome, brief=not everything)
 
 
 def _can_ask() -> bool:

@@ -12,7 +12,6 @@ from orchestrator.cli.views import progress
 from orchestrator.cli.views.next_step import next_step
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.poll import Status
-from orchestrator.pipelines.model import RunState
 from orchestrator.preflight.summary import preflight_in
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import answer_of
@@ -36,10 +35,10 @@ _FACTS = (Fact.CAUTION, Fact.OWNER, Fact.NEXT_STEP, Fact.TESTS, Fact.PIPELINES)
 _TONES: dict[str, Tone] = {"green": "good", "failed": "bad"}
 
 
-def status_result(session: Session, status: Status, *, lists_passes: bool = True) -> Result:
+def status_result(session: Session, status: Status, *, brief: bool = False) -> Result:
     if status.outage:
         raise status.outage
-    blocks = status_blocks(status, everything=session.everything, lists_passes=lists_passes)
+    blocks = status_blocks(status, everything=session.everything, brief=brief)
     if refusal := status.integration.refused.error:
         return Result(blocks=blocks, errors=[refusal])
     return Result(
@@ -51,8 +50,9 @@ def status_result(session: Session, status: Status, *, lists_passes: bool = True
 
 
 def status_blocks(
-    status: Status, *, everything: bool = False, lists_passes: bool = True
+    status: Status, *, everything: bool = False, brief: bool = False
 ) -> Iterator["output.Shown"]:
+    """`brief` is for the end of a whole job, which has shown its plan already."""
     report, view = status.report, View({} if everything else _LIMITS)
     yield GAP
     yield Line(
@@ -60,8 +60,8 @@ def status_blocks(
     )
     yield report.reason
     rows = report.pipelines
-    if not lists_passes and len(rows) > _SHORT_TABLE:
-        rows = tuple(row for row in rows if row.state is not RunState.PASSED or row.remark)
+    if brief and len(rows) > _SHORT_TABLE:
+        rows = tuple(row for row in rows if not row.is_routine or (row.remark and row.state.is_finished))
     if rows:
         yield from (GAP, progress.table(rows))
     yield from _failures(Page(report, status.ticks, view))
@@ -69,7 +69,11 @@ def status_blocks(
     if preflight and (preflight.failed or preflight.undecided):
         yield Section(preflight.title, [*preflight.overview()])
     if report.pipelines or report.work.every(OnnxBug):
-        yield from answer_of(report, status.ticks).in_full(view)
+        answer = answer_of(report, status.ticks)
+        if brief and answer.verdict == "not known yet" and not answer.unsettled:
+            yield from (GAP, answer.headline)
+        else:
+            yield from answer.in_full(view)
     if view.left_out:
         yield f"Not shown: {view.omissions}, which the report lists."
     yield GAP
@@ -150,7 +154,7 @@ def finished_blocks(finished: Finished) -> Iterator[Block]:
 
 
 def base_sentences(base: BaseStatus) -> Iterator[str]:
-    if distance := base.distance():
+    if (base.behind or base.conflicts) and (distance := base.distance()):
         conflicts = f", and conflicts with it in {listing(base.conflicts, 3)}" if base.conflicts else ""
         yield f"The branch is {distance} {base.branch}{conflicts}."
     if base.old_pins:
