@@ -40,7 +40,7 @@ def _step_results():
     steps["kernels"] = keys(steps["kernels"], without=["is_beside_the_sheet", "due"], follow_ups=list[str])
     check = keys(
         PreflightCheck,
-        without=["inputs", "revision", "onnx_commit"],
+        without=["inputs", "revision", "serial", "onnx_commit"],
         reproduce=or_null(keys(cmake_lists=str, commands=list[str])),
     )
     steps["preflight"] = keys(checks=list_of(check), warnings=list[str])
