@@ -8,14 +8,17 @@ from orchestrator.report.body import Body
 from orchestrator.report.boxes import todo_ticks
 from orchestrator.report.markers import digest
 from orchestrator.report.model import Report
+from orchestrator.report.readiness import open_items
 from orchestrator.report.render import fit
 
 
 def gist_of(body: Body, report: Report, limit: int) -> str:
-    """A digest of what the report would say without its progress. Empty once nothing is moving."""
+    """A digest of what the report would say without its progress. Empty if every change is news."""
     checks = report.pull_checks.checks
     if not (report.is_under_way or any(check.state.is_active for check in checks)):
         return ""
+    if not open_items(report, body.ticks):
+        return ""  # whatever ends "Ready to merge" is news, even a check that only starts
     rows = report.pipelines
     ended_badly = [check for check in checks if check.is_open and check.state.is_finished]
     if report.is_under_way:

@@ -1,16 +1,19 @@
 """What is written to the issue, and what is left alone."""
 
 import re
+from pathlib import Path
 
 import pytest
 
+from orchestrator.decide.history import Acceptance
 from orchestrator.errors import CredentialError
 from orchestrator.refresh.model import BaseStatus
+from orchestrator.report.body import Body
 from orchestrator.report.checks import Check, PullChecks
 from orchestrator.steps.work import Todo
 from tests.fakes.github_shapes import ACTIONS_BOT, error
 from tests.fakes.server import Fault, Reply
-from tests.report.samples import DEPLOY, bump, group, report, row
+from tests.report.samples import DEPLOY, RELEASE, bump, group, report, row
 
 
 def statuses(github):
@@ -351,6 +354,40 @@ def test_only_news_is_worth_an_edit_whichever_clone_looks(github, team):
         team.run(facts, login=("maria", "tom")[number % 2])
         edits.append(len(github.calls("update_issue")) - before)
     assert edits == [wanted for _, wanted in story]
+
+
+def test_a_check_that_starts_takes_back_ready_while_an_accepted_workflow_runs_a_job(github, team):
+    acceptance = Acceptance(
+        id="failure-1", pipeline="Linux", key="k", title="Lint", failures=(), by="Maria", why="Old", at="1"
+    )
+
+    def beside_a_running_job(*others):
+        accepted = row("Linux", is_accepted=True)
+        job = Check(name="Job", state="running", url=f"{accepted.url}/job/1")
+        return report(
+            pipelines=(accepted, row("Windows", "passed")),
+            accepted=(acceptance,),
+            bump=bump(todo=()),
+            pull_state="open",
+            pull_checks=PullChecks(checks=(job, *others), unknown=None),
+        )
+
+    team.run(beside_a_running_job())
+    assert "✅ Ready to merge" in github.issue.body
+    team.run(beside_a_running_job(Check(name="Lint", state="queued")))
+    assert "✅ Ready to merge" not in github.issue.body
+
+
+def test_a_stored_gist_opens_and_gives_way_to_news(github, team):
+    stored = (Path(__file__).parents[1] / "formats/v2/issue-with-gist.txt").read_text(encoding="utf-8")
+    body = Body.parse(stored, RELEASE)
+    assert (body.gist, body.is_intact, body.notes) == ("00c200e7e2", True, "")
+    issue = github.add_issue("Integrate ONNX 1.12.0", stored, author="tom")
+
+    team.run(report("failed"))
+
+    assert "1 of 2 pipelines failed" in issue.body and "- [x] Deploy" in issue.body
+    assert "gist=" not in issue.body
 
 
 def test_a_deleted_box_comes_back_while_the_round_runs(github, team):
