@@ -111,6 +111,15 @@ def test_the_suggestions_and_one_word_for_the_patch_leave_nothing_open(sample):
     assert reasons.keys() == {"Det", "Neg"} and "test_neg_mode" in reasons["Neg"]
 
 
+def test_an_answer_counts_what_is_still_open_and_does_not_list_its_evidence(sample):
+    said = " ".join(sample.run("decide", "Det-22=defer", expect=0).stdout.split())
+
+    assert all(
+        words in said for words in ("defer Det-22", "Committed", "5 open decisions", "Neg-22", "Next:")
+    )
+    assert "test_neg_mode" not in said
+
+
 def test_a_wrong_value_is_named_where_it_is_skipped_and_each_decision_can_be_undone(sample):
     reused = decide(sample, "Neg-22=reuse", "Det-22=defer", "--why", "Our call")
     assert offers(reused)["tests-Neg-22"] == "skip"

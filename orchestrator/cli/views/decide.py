@@ -9,9 +9,10 @@ from orchestrator.cli.session import Session
 from orchestrator.decide.answers import Answer
 from orchestrator.decide.desk import Desk
 from orchestrator.decide.model import Choice, Decision, table_of
-from orchestrator.words import counted
+from orchestrator.words import counted, series
 
 _BLOCKING_KINDS = ("patch", "failure")
+_MOST_IDS = 6
 
 
 def result(session: Session, desk: Desk, undone: Sequence[str], *, is_answer: bool) -> Result:
@@ -25,7 +26,7 @@ def result(session: Session, desk: Desk, undone: Sequence[str], *, is_answer: bo
             "commits": draft.commits,
             "warnings": desk.notes,
         },
-        blocks=_blocks(session, desk, decisions),
+        blocks=_blocks(session, desk, decisions, is_answer=is_answer),
         change=Change(draft.branch, draft.whole, draft.commits[-1] if draft.commits else None),
         would_commit_on=draft.branch if draft.changesets else None,
         next_step=_next_step(session, desk, decisions),
@@ -33,7 +34,9 @@ def result(session: Session, desk: Desk, undone: Sequence[str], *, is_answer: bo
     )
 
 
-def _blocks(session: Session, desk: Desk, decisions: Sequence[Decision]) -> Iterator[Block]:
+def _blocks(
+    session: Session, desk: Desk, decisions: Sequence[Decision], *, is_answer: bool
+) -> Iterator[Block]:
     draft = desk.draft
     yield Section("Would decide" if session.dry_run else "Decided", [*map(_entry, desk.applied)])
     subjects = [subject_of(changeset.message) for changeset in draft.changesets]
@@ -44,7 +47,11 @@ def _blocks(session: Session, desk: Desk, decisions: Sequence[Decision]) -> Iter
     if draft.changesets and not draft.whole.paths:
         yield from (GAP, _cost_of_no_change(desk))
     yield from (Paragraph(note, "caution") for note in dict.fromkeys(desk.notes))
-    if decisions:
+    if decisions and is_answer:
+        ids = series([decision.id for decision in decisions], _MOST_IDS)
+        still_open = f"{counted(len(decisions), 'open decision')}: {ids}."
+        yield from (GAP, Paragraph(f"{still_open} `integrate decide` has the evidence.", "strong"))
+    elif decisions:
         yield Section(counted(len(decisions), "open decision"), [table_of(decisions)])
     else:
         yield from (GAP, Line("No decision is open.", "strong"))
