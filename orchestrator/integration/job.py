@@ -53,6 +53,12 @@ def run_job(project: Project, request: Request, user: User) -> Plan | Status:
 
     pipelines = integration.check()
     _check_push(integration, plan)
+    known = {key for round_ in integration.store.load().ledger.rounds.values() for key in round_.tracks}
+    plan = replace(
+        plan,
+        has_queued=integration.has_queued_on_azure(),
+        has_new_pipelines=any(pipeline.key not in known for pipeline in pipelines),
+    )
     user.show_plan(plan, [pipeline.name for pipeline in pipelines])
     if project.config.pushes or plan.runs_foreign_code:
         user.confirm()

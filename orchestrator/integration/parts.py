@@ -8,7 +8,7 @@ from functools import cached_property
 from orchestrator.branch import release_of
 from orchestrator.branch.merged import MergeState, PullRequest, Stage, merge_state, merge_state_without_branch
 from orchestrator.branch.tips import known_releases
-from orchestrator.errors import UsageError
+from orchestrator.errors import ServiceError, UsageError
 from orchestrator.integration.connections import Connections
 from orchestrator.integration.facts import Facts, facts_of
 from orchestrator.integration.failures import Failures
@@ -17,6 +17,7 @@ from orchestrator.integration.publisher import Publisher, as_pull_request
 from orchestrator.integration.state import State, Store
 from orchestrator.integration.sync import BranchSync
 from orchestrator.pipelines.failure_reader import FailureReader
+from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from orchestrator.pipelines.poller import Poller
 from orchestrator.pipelines.scheduler import Refusals
@@ -106,6 +107,19 @@ class Integration:
         pipelines = self.connections.check()
         self.publisher.check_adopted(self.branch.release)
         return pipelines
+
+    def has_queued_on_azure(self) -> bool:
+        """Then somebody has been told what those pipelines do. A clone that has seen no run asks."""
+        if self.store.load().ledger.has_run_on_azure:
+            return True
+        azure, pushed = self.connections.azure, self.branch.pushed_tip()
+        if not (azure and pushed and (pipelines := azure.pipelines(None))):
+            return False
+        try:
+            runs = azure.list_runs(pipelines, Revision(self.branch.name, pushed))
+        except ServiceError:
+            return False  # the first poll will say what is wrong
+        return any(not run.triggered for run in runs)
 
     @contextmanager
     def state(self) -> Iterator[State]:

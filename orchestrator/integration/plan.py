@@ -58,7 +58,9 @@ class Plan:
     ticks: frozenset[str] = frozenset()
     """The report's, where the plan shows a checklist."""
     has_queued: bool = False
-    """This clone has seen a run on Azure, so the user has been told what those pipelines do."""
+    """The branch has been queued on Azure, so somebody has been told what those pipelines do."""
+    has_new_pipelines: bool = True
+    """This clone has not had them all in a round, so the plan names them."""
     preflight: PreflightSummary | None = None
     """With the results that this clone knows."""
 

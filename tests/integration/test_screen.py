@@ -38,6 +38,21 @@ def test_a_round_of_twenty_passes_takes_80_lines_and_one_edit(world):
     assert "production service" not in again and "Not found out" not in again
 
 
+def test_a_fresh_clone_is_warned_only_until_the_branch_is_queued_and_a_new_pipeline_is_named(world):
+    def plan(repo=None):
+        said = integrate(*world.arguments(REF, "--yes", "--no-wait", repo=repo), expect=0).stdout
+        return " ".join(said.partition("Keep one tracking issue")[0].split()), "Before you queue" in said
+
+    world.configure("Linux")
+    integrate(*world.arguments("bump", REF), expect=0)
+    git(world.repo, "push", "-q", "origin", BRANCH)
+    assert plan()[1]
+    assert not plan(world.fresh_clone())[1]
+    assert "Linux" not in plan()[0]
+    world.configure("Linux", "Windows")
+    assert "Windows" in plan()[0]
+
+
 def test_the_plan_is_one_screen_and_all_shows_the_rest(world):
     world.configure(*TWENTY)
 

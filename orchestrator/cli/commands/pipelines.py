@@ -37,7 +37,7 @@ def queue(
     integration = _resume(session, release, issue)
     project = integration.project
     warning = project.playbook.azure_warning
-    if project.config.azure and warning and not integration.store.load().ledger.has_run_on_azure:
+    if project.config.azure and warning and not integration.has_queued_on_azure():
         output.show([Line(warning, "caution")])
     return _conclude(session, actions.queue(integration, override=True), wait=watch)
 

@@ -208,7 +208,7 @@ def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, everything: bool)
     elif pipelines:
         step = f"Run {counted(len(pipelines), 'pipeline')}, once per commit"
         most = len(pipelines) if everything else _MOST_PIPELINES
-        yield f"{step}." if plan.has_queued and not everything else f"{step}: {listing(pipelines, most)}."
+        yield f"{step}: {listing(pipelines, most)}." if plan.has_new_pipelines or everything else f"{step}."
         yield from _gate_actions(config)
     if plan.runs_foreign_code:
         onnx = plan.context.new.label
