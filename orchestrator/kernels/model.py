@@ -9,7 +9,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.branch.commits import DECIDE
 from orchestrator.kernels.evidence import Experiment
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Task, Todo, WorkItem
+from orchestrator.steps.work import Reregistered, Task, Todo, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted, series
@@ -165,13 +165,13 @@ class KernelsSummary(Summary):
 
     def work(self) -> Iterator[WorkItem]:
         yield from self.todo
+        yield from (Reregistered(op.label) for op in self.registered)
         if self.manual:
             title = counted(len(self.manual), "manual kernel edit")
-            problem = phrase("**{}:** {}", title, names([op.name for op in self.manual], 4))
+            labels = [op.label for op in self.manual]
             items = [f"Register {op.label} on {op.provider} by hand, at {op.location}" for op in self.manual]
-            yield Task(
-                "kernel-edit", title, problem, "Register them at the lines given under Kernels.", items=items
-            )
+            step = "Register them at the lines given under Kernels."
+            yield Task("kernel-edit", title, phrase("**{}:**", title), step, items=items, ops=labels)
 
     def blocks(self, view: View) -> Iterator[Block]:
         manual = [

@@ -30,12 +30,14 @@ def report_blocks(report: OpsReport, view: View) -> Iterator[Block]:
         yield from enabled_test_blocks(report, report.enabled_tests, view)
     for action in Action:
         ops = [op for op in report.needing(action) if not op.in_released_opset]
-        yield Section(
-            wording.heading(action, report.project_kind) if report.providers else "What changed",
-            [_op_table(report, view.take(ops, _priority(action), "op"), view)],
-            len(ops),
-            folded=not view.every_detail and (action is Action.NONE or len(ops) > _LONGEST_OPEN_TABLE),
-        )
+        shown = view.take(ops, _priority(action), "op")
+        title = wording.heading(action, report.project_kind) if report.providers else "What changed"
+        folded = not view.every_detail and (action is Action.NONE or len(ops) > _LONGEST_OPEN_TABLE)
+        again = [op for op in ops if action is Action.NONE and op.label in report.reregistered]
+        others = [op for op in ops if op not in again]
+        for heading, part in (("Registered again, as told under Kernels", again), (title, others)):
+            table = _op_table(report, [op for op in shown if op in part], view)
+            yield Section(heading, [table], len(part), folded=folded)
     if not view.every_detail:  # which has them in the tables
         yield from _registrations(report, view)
     yield _stale_lists("Optimizer lists that stop matching, silently", report.optimizers, view)

@@ -10,7 +10,7 @@ from orchestrator.blocks.model import Block
 from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import View
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import MANAGER, OpWork, Task, Urgency, WorkItem
+from orchestrator.steps.work import MANAGER, OpWork, Reregistered, Task, Urgency, WorkItem
 from orchestrator.upstream.definitions import REGENERATE_DOCS, StaleDocs
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schema_diff import SchemaChange
@@ -172,13 +172,17 @@ class OpsReport(Summary):
     reworded_unchecked: bool = False
     """onnx's exact tests cannot be had, which could have shown a new meaning among them."""
     unknown_ops: tuple[UnknownOp, ...] = ()
+    reregistered: tuple[str, ...] = Field(default=(), exclude=True)
+    """Labels of the ops that another step has registered again, and may have types to add."""
 
     def needing(self, action: Action) -> list[OpEntry]:
         return [op for op in (*self.ops, *self.broken_functions) if op.action is action]
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
-        labels = work_of(others).replaced
+        work = work_of(others)
+        labels = work.replaced
         lists = {
+            "reregistered": tuple(op.label for op in work.every(Reregistered)),
             "ops": tuple(op for op in self.ops if op.label not in labels),
             "broken_functions": tuple(op for op in self.broken_functions if op.label not in labels),
             "backlog": tuple(op for op in self.backlog if op.label not in labels),
@@ -200,17 +204,15 @@ class OpsReport(Summary):
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
             title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
             step = "Serve the new versions, or models at the new opset will not load. See `integrate decide`."
-            yield Task(
-                "op-regression", title, phrase("**{}:** {}", title, names(labels, 4)), step, items=items
-            )
+            yield Task("op-regression", title, phrase("**{}:**", title), step, items=items, ops=labels)
         if lists := self.optimizers:
             title = counted(len(lists), "broken optimizer list")
-            problem = phrase("**{}:** {}", title, names([*dict.fromkeys(it.name for it in lists)], 4))
+            labels = [it.label for it in lists]
             items = [
                 f"The optimizer list at {it.location} lacks the new version of {it.name}" for it in lists
             ]
             step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
-            yield Task("optimizer-list", title, problem, step, items=items)
+            yield Task("optimizer-list", title, phrase("**{}:**", title), step, items=items, ops=labels)
         yield from self._later_tasks()
 
     def _later_tasks(self) -> Iterator[Task]:
@@ -223,9 +225,9 @@ class OpsReport(Summary):
             ),
             ("Not implemented", self.needing(Action.NEW_KERNEL), "Implement them now or after the merge."),
         ):
-            if labels := [*dict.fromkeys(op.label for op in ops)]:
-                problem = phrase("**{}:** {}", title, names(labels, 4))
-                yield Task("op-work", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+            if labels := [op.label for op in ops]:
+                problem = phrase("**{}:**", title)
+                yield Task("op-work", title, problem, step, urgency=Urgency.CAN_FOLLOW, ops=labels)
 
     def in_short(self) -> Iterator[str]:
         from orchestrator.ops.wording import release_facts  # which imports this module

@@ -101,20 +101,21 @@ class Prediction(Summary):
         title = f"{counted(len(self.tests), 'node test')} expected to fail"
         if self.kernels:
             lead = f"{self.without_a_kernel:,} of them with" if self.failing else "with"
-            problem = phrase(
-                "**{}**, {} no kernel for {}", title, lead, names([it.label for it in self.kernels], 4)
-            )
+            problem = phrase("**{}**, {} no kernel for", title, lead)
+            labels = [it.label for it in self.kernels]
             step = "Write the kernels, or run `integrate decide`, which reuses or defers them."
-            yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW)
+            yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW, ops=labels)
             # A failure on a released runtime is no such proof: the branch's build may pass.
             yield Doubt(
                 f"{counted(self.without_a_kernel, 'node test')} cannot have passed, with no kernel",
                 "Give those tests a kernel, or skip them with `integrate decide`.",
             )
         elif self.failing:
-            labels = list(dict.fromkeys(it.label for it in self.failing))
-            problem = phrase("**{}**, on the kernels of {}", title, names(labels, 4))
-            yield Task("expected-failure", title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW)
+            labels = [it.label for it in self.failing]
+            problem = phrase("**{}**, on the kernels of", title)
+            yield Task(
+                "expected-failure", title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW, ops=labels
+            )
 
     def in_short(self) -> Iterator[str]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:

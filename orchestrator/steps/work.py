@@ -1,15 +1,18 @@
 """What the steps leave to people. A step names another's work by its id, never by its words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
+from orchestrator.blocks.text import code, phrase, series_of
 from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
+from orchestrator.words import counted
 
 MANAGER = "Release manager"
+_MOST_OPS = 4
 
 
 class Kind(StrEnum):
@@ -42,6 +45,8 @@ class Task(NamedTuple):
     urgency: Urgency = Urgency.HOLDS_THE_MERGE
     reason: str = ""
     """For a task that holds the queue: one sentence on why the branch cannot build."""
+    ops: Sequence[str] = ()
+    """The labels that end `problem`. `Work.tasks` adds them, so that each is named once."""
 
 
 class Todo(Value):
@@ -71,6 +76,12 @@ class OpWork(NamedTuple):
     """Those that have work on it."""
     can_follow: bool
     """It has work, and the merge need not wait for it."""
+
+
+class Reregistered(NamedTuple):
+    """An op whose old kernel the branch has registered for the new version."""
+
+    label: str
 
 
 class Replaces(NamedTuple):
@@ -108,10 +119,27 @@ class OnnxBug(NamedTuple):
     """For the message to ONNX: the whole error, and how to reproduce it."""
 
 
-WorkItem = OnnxBug | Task | Todo | OpWork | Replaces | Doubt | Untested
+WorkItem = OnnxBug | Task | Todo | OpWork | Reregistered | Replaces | Doubt | Untested
 
 
 _Item = TypeVar("_Item")
+
+
+def _naming_each_op_once(tasks: Iterable[Task]) -> Iterator[Task]:
+    named: set[str] = set()
+    for task in tasks:
+        if not task.ops:
+            yield task
+            continue
+        labels = [*dict.fromkeys(task.ops)]
+        shown = [label for label in labels if label not in named][:_MOST_OPS]
+        rest = [label for label in labels if label not in shown]
+        parts: list[str] = [code(label) for label in shown]
+        if rest:
+            are_above = named.issuperset(rest)
+            parts.append(f"{counted(len(rest), 'op')} named above" if are_above else f"{len(rest):,} more")
+        named.update(shown)
+        yield task._replace(problem=phrase("{} {}", task.problem, series_of(parts)))
 
 
 @dataclass(frozen=True)
@@ -130,7 +158,8 @@ class Work:
     @property
     def tasks(self) -> list[Task]:
         """Most urgent first, and then the last step's, since it sees the result of the others."""
-        return sorted(Work(self.by_step[::-1]).every(Task), key=lambda task: task.urgency)
+        tasks = sorted(Work(self.by_step[::-1]).every(Task), key=lambda task: task.urgency)
+        return [*_naming_each_op_once(tasks)]
 
     @property
     def checklist(self) -> list[Todo]:

@@ -10,6 +10,7 @@ from orchestrator.report.checks import Check, PullChecks
 from orchestrator.report.model import Assignment, EarlierAttempt
 from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
+from orchestrator.steps.summary import reconciled
 from orchestrator.steps.work import Todo
 from orchestrator.testdata.model import CaseChange, DataSummary
 from orchestrator.triage.model import Changes
@@ -166,10 +167,32 @@ def test_the_report_shows_the_history_and_the_other_steps():
         assert fact in text
 
 
+def test_the_first_table_names_each_op_once():
+    entries = (op("If", action=Action.REGRESSION, version=21), op("DFT", in_released_opset=True), op("STFT"))
+    screen = first_screen(report(ops=ops(*entries), kernels=KernelsSummary(manual=(MANUAL,))))
+    assert [screen.count(label) for label in ("`If", "`DFT-17`", "`STFT-17`")] == [1, 1, 1]
+    assert "**Not implemented:** `STFT-17` and 1 op named above" in screen
+
+
+def test_an_op_with_types_to_add_is_not_under_nothing_to_register():
+    cast = Registered(
+        name="Cast", version=17, domain="ai.onnx", provider="cpu", previous_version=13, types_to_add=("int4",)
+    )
+    served = ops(*(op(name, "kernel", Action.NONE) for name in ("Cast", "Abs")))
+    summaries = reconciled({"kernels": KernelsSummary(registered=(cast,)), "ops": served})
+    text = render(report("green", **summaries))
+
+    def fold(title):
+        return text.split(title)[1].split("</details>")[0]
+
+    assert "Abs-17" in fold("Nothing to register") and "Cast-17" not in fold("Nothing to register")
+    assert "Cast-17" in fold("Registered again, as")
+
+
 def test_equal_facts_give_equal_text_in_any_order_and_from_any_clone():
     def from_clone(folder, order):
         rows = (row("Linux", url=f"{folder}/linux.log"), row("Windows", url=f"{folder}/windows.log"))
-        causes = (group(url=folder), group("Another", pipelines=("Windows",)))
+        causes = (group(url=folder), group("Another"))
         return render(report(pipelines=rows[::order], groups=causes[::order]))
 
     assert from_clone("/home/maria", 1) == from_clone("C:\\Users\\tom", -1)
