@@ -120,6 +120,9 @@ class Prediction(Summary):
     def in_short(self) -> Iterator[str]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:
             yield phrase("Node tests were not predicted: {}.", self.not_predicted)
+        elif self.is_substitute:
+            unseen = phrase(" They have no test of {}.", names(self.unseen, 4)) if self.unseen else ""
+            yield phrase("**Incomplete** prediction: it had only another onnx's node tests.{}", unseen)
 
     def blocks(self, view: View) -> Iterator[Block]:
         if self.not_predicted and self.not_predicted != NO_FILTERS:

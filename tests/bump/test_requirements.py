@@ -92,13 +92,14 @@ def test_a_place_below_a_new_minimum_is_on_the_checklist_until_it_is_raised(proj
 
 def test_a_playbook_can_ask_for_a_check_when_the_requirements_change():
     rules = {"images": TodoRule(title="Check the images", when=["new-requirements"])}
-    before, after = SimpleNamespace(commit="a"), SimpleNamespace(commit="b", top_opset=1)
+    upstream = SimpleNamespace(snapshot=lambda _: SimpleNamespace(glob=lambda *_: [], read_many=dict))
+    before, after = SimpleNamespace(commit="a"), SimpleNamespace(commit="b", top_opset=1, upstream=upstream)
     onnx, files = (
         OnnxCommit(commit="b" * 40, version="1.2.0"),
         SimpleNamespace(glob=list, read_many=lambda paths: {}),
     )
     for changed in (True, False):
-        context = TodoContext(before, after, onnx, files, (), (), files, has_new_requirements=changed)
+        context = TodoContext(before, after, onnx, files, (), (), files, changed, first=after)
         assert [todo.id for todo in playbook_steps(rules, context)] == ["images"] * changed
 
 

@@ -12,6 +12,7 @@ from orchestrator.bump.patches.unified import split_lines
 Lines = tuple[bytes, ...]
 
 _SIMILAR = 0.7
+_LONG_REGION = 500
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class Change:
 
     @classmethod
     def between(cls, base: Lines, lines: Lines) -> "Change":
-        matcher = SequenceMatcher(None, [*map(unindented, base)], [*map(unindented, lines)], autojunk=False)
+        old, new = [*map(unindented, base)], [*map(unindented, lines)]
+        # Matching lines that repeat takes minutes in a whole file. Without them the edits only get wider.
+        matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _LONG_REGION)
         edits, kept = [], dict[int, bytes]()
         for kind, start, end, new_start, new_end in matcher.get_opcodes():
             if kind == "equal":
