@@ -193,7 +193,7 @@ class BumpSummary(Summary):
         if command := next((patch.carry_on for patch in self.conflicts if patch.carry_on), None):
             step = phrase("Run {} and resolve it.", command_line(command))
         if self.patch_conflicts:
-            step = phrase("`integrate decide` takes a side. Or edit it: {}", step)
+            step = phrase("{} Or take one side with `integrate decide`.", step)
         verb = "does" if len(paths) == 1 else "do"
         return Task(
             Kind.PATCH_CONFLICT,
