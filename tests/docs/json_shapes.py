@@ -24,6 +24,7 @@ def shape_of(annotation):
 
 
 def _from_schema(schema, definitions):
+    [schema] = schema.get("allOf", [schema])  # as older pydantic wraps a field that has a default
     if reference := schema.get("$ref"):
         return _from_schema(definitions[reference.rpartition("/")[2]], definitions)
     if choices := schema.get("anyOf"):

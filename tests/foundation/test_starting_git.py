@@ -5,6 +5,9 @@ import os
 import socket
 import sys
 import threading
+import time
+import traceback
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -76,15 +79,23 @@ def assert_hung_up(connection):
             pass
 
 
+def is_waiting_for_git():
+    stack = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident])
+    return any(frame.f_code is Future.result.__code__ for frame, _ in stack)
+
+
 def test_ctrl_c_ends_a_git_that_waits_for_a_server(tmp_path, silent_server):
     server, url = silent_server
     connections = []
 
     def interrupt_once_connected():
         connections.append(server.accept()[0])
+        # A real Ctrl-C reaches git too. This one does not, so it must not come while git is being started.
+        while not is_waiting_for_git():
+            time.sleep(0.01)
         _thread.interrupt_main()
 
-    threading.Thread(target=interrupt_once_connected).start()
+    threading.Thread(target=interrupt_once_connected, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         Repository(init(tmp_path)).attempt("fetch", url)
 

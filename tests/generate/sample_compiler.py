@@ -47,7 +47,7 @@ def make_onnx(path):
     repos.commit(path, {"README.md": "The same ops as the release."})
     repos.git(path, "branch", "same-ops")
     repos.onnx_release(path, "1.18.0", {"onnx/defs/math.cc": "18"}, tag=False)
-    repos.onnx_release(path, "1.19.0", {"onnx/defs/math.cc": "19"})
+    repos.onnx_release(path, "1.18.1", {"onnx/defs/math.cc": "19"})
     repos.onnx_release(
         path, "1.23.0rc1", folders("add", "add_bcast", "xor", content=None) | GENERATORS, tag=False
     )
@@ -59,7 +59,7 @@ def make_onnx(path):
 
 
 def cache_wheels(*more):
-    """There is none of 1.19.0."""
+    """There is none of 1.18.1."""
     for version in ("1.16.0", "1.17.0", *more):
         cached_packages(version, partial(write_wheel, version))
 

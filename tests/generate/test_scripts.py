@@ -62,7 +62,7 @@ def test_script_gets_no_secret_and_runs_outside_the_checkout(compiler, monkeypat
         ("1.17.0", None, "raise KeyError('Swish')", "failed with onnx 1.17.0: KeyError: 'Swish'"),
         ("1.18.0", "rel-1.18.0", "", "is no release, so no wheel matches it"),
         ("1.23.0rc1", "after-the-candidate", "", "has other op definitions than the wheel"),
-        ("1.19.0", None, "", "the wheel of onnx 1.19.0 cannot be installed"),
+        ("1.18.1", None, "", "the wheel of onnx 1.18.1 cannot be installed"),
     ],
 )
 def test_failure_is_left_to_a_person_with_its_reason_also_afterwards(compiler, version, ref, more, reason):
