@@ -45,7 +45,7 @@ def _position(project: Project) -> tuple[str | None, str]:
 
 
 def _tidy(home: Path, plan: BumpPlan) -> None:
-    """Removes the work trees that hold nothing which the branch does not."""
+    """Removes the work trees whose content is all on the branch."""
     in_use = {conflict.folder for conflict in plan.conflicts}
     for tree in work_trees.list_work_trees(home):
         if tree.folder in in_use:

@@ -105,5 +105,5 @@ def read_ahead(pinned: Pinned, onnx: OnnxCommit) -> None:
 def _requirements(pinned: Pinned, onnx: OnnxCommit) -> list[Requirement]:
     if pinned.state.old.commit == onnx.commit:
         return []
-    old, new = (read_minimums(pinned.project.upstream.snapshot(it.commit)) for it in (pinned.state.old, onnx))
-    return changed_requirements(old, new)
+    old, new = map(pinned.project.upstream.snapshot, (pinned.state.old.commit, onnx.commit))
+    return changed_requirements(read_minimums(old), read_minimums(new))

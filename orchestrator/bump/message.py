@@ -50,7 +50,7 @@ def commit_message(
     conflicts = [patch.path for patch in summary.patches if patch.status == "conflict"]
     rebased = [patch.path for patch in summary.patches if patch.status == "rebased" and not patch.by_hand]
     resolved = [patch.path for patch in summary.patches if patch.by_hand]
-    commits = [f"{it.commit[:10]} {_quoted(it.subject)}" for it in summary.picked_up]
+    commits = [f"{picked.commit[:10]} {_quoted(picked.subject)}" for picked in summary.picked_up]
     own_trailers = f"{REF_TRAILER}: {target.ref}\n{VERSION_TRAILER}: {target.version}\n"
     if target.tag:
         own_trailers += f"{TAG_TRAILER}: {target.tag}\n"

@@ -22,7 +22,7 @@ Packages = Mapping[str, str | None]
 class Minimums:
     tools: Packages
     packages: Packages | None
-    """None where the list itself was not found, as for `build_packages`."""
+    """None if the list was not found. The same holds for `build_packages`."""
     build_packages: Packages | None
     fetched: tuple[str, ...]
     """What CMake downloads unless it is installed."""
@@ -30,7 +30,7 @@ class Minimums:
 
     @property
     def versions(self) -> dict[str, str | None]:
-        """Tools come first, and prevail over a package of their name. So do packages over build packages."""
+        """Tools come first. If a name is in several groups, a tool wins, and then a package."""
         tools = {name: version for name, version in self.tools.items() if version}
         return {**tools, **(self.build_packages or {}), **(self.packages or {}), **tools}
 
@@ -89,11 +89,11 @@ def _packages(lines: Any) -> Packages | None:
             requirement = Requirement(str(line).strip())
         except InvalidRequirement:
             continue
-        lower = (it.version for it in requirement.specifier if it.operator in (">=", "==", "~="))
+        lower = (clause.version for clause in requirement.specifier if clause.operator in (">=", "==", "~="))
         bound = _lowest(version for version in lower if re.fullmatch(NUMBER, version))
         bounds.setdefault(plain_name(requirement.name), []).append(bound)
     # Of the lines for different platforms, only the lowest holds for all.
-    return {name: None if None in each else _lowest(filter(None, each)) for name, each in bounds.items()}
+    return {name: None if None in found else _lowest(filter(None, found)) for name, found in bounds.items()}
 
 
 def _lowest(versions: Iterable[str]) -> str | None:

@@ -38,7 +38,7 @@ class Reminder(Value):
     line: int
     text: str
     is_overdue: bool = False
-    """It was due before this integration, so it is follow-up work and holds no merge."""
+    """It was due before this integration, so it does not hold up the merge."""
 
     def sentence(self) -> Text:
         return phrase("{}: {}", code(f"{self.path}:{self.line}"), code(self.text, 160))
@@ -49,7 +49,7 @@ class StatedVersion(Location):
 
 
 class Requirement(Value):
-    """A minimum of onnx's that rose, or a dependency that it gained. None is: onnx states no version."""
+    """A minimum of onnx's that rose, or a dependency that it gained. None means no stated version."""
 
     name: str
     old: str | None
@@ -112,11 +112,11 @@ class BumpSummary(Summary):
             rebased = sum(patch.status == "rebased" for patch in self.patches)
             patches = f", with {counted(rebased, 'patch', 'patches')} rebased" if rebased else ""
             yield f"The bump changes {counted(len(self.changed), 'file')}{patches}."
-        if needs := [f"{it.label} {it.new or ''}".strip() for it in self.requirements]:
+        if needs := [f"{need.label} {need.new or ''}".strip() for need in self.requirements]:
             yield f"onnx now requires {series(needs, 5)}."
 
     def for_reviewers(self) -> Iterator[Block]:
-        patches = [it.sentence() for it in self.patches if it.status != "applies" or it.settled]
+        patches = [patch.sentence() for patch in self.patches if patch.status != "applies" or patch.settled]
         moved = phrase(
             "onnx moves from {} to {}, in {}.",
             code(self.old.label),
@@ -209,28 +209,30 @@ class BumpSummary(Summary):
     def blocks(self, view: View) -> Iterator[Block]:
         if self.old.commit != self.new.commit:
             yield f"onnx moves from {self.old.label} to {self.new.label}."
-        changed_patches = [it for it in self.patches if it.status != "conflict" and not it.is_untouched]
+        rebased = [patch for patch in self.patches if patch.status != "conflict" and not patch.is_untouched]
         patches = [
             *view.take(self.conflicts, Priority.WORK, "patch conflict"),
-            *view.take(changed_patches, Priority.DONE, "patch file"),
+            *view.take(rebased, Priority.DONE, "patch file"),
         ]
         yield Bullets(
             [*(patch.sentence() for patch in patches), *view.take(self.notes, Priority.WORK, "note")]
         )
-        needs = [it.sentence() for it in view.take(self.requirements, Priority.WORK, "requirement")]
+        needs = [need.sentence() for need in view.take(self.requirements, Priority.WORK, "requirement")]
         yield Section("What onnx now requires", [Bullets(needs)], len(self.requirements))
-        overdue = [it for it in self.reminders if it.is_overdue]
-        shown = [it.sentence() for it in view.take(overdue, Priority.BACKGROUND, "older reminder")]
+        overdue = [reminder for reminder in self.reminders if reminder.is_overdue]
+        shown = [
+            reminder.sentence() for reminder in view.take(overdue, Priority.BACKGROUND, "older reminder")
+        ]
         yield Section("Reminders of older releases, for later", [Bullets(shown)], len(overdue), folded=True)
         changed = view.take(self.changed, Priority.BACKGROUND, "changed file")
         yield Section("Changed files", [Bullets([*map(code, changed)])], len(self.changed), folded=True)
-        commits = [it.text for it in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")]
+        commits = [commit.text for commit in view.take(self.picked_up, Priority.BACKGROUND, "onnx commit")]
         yield Section(
             "Picked up from onnx since the first bump", [Bullets(commits)], len(self.picked_up), folded=True
         )
         misses = [
-            (code(f"{it.path}:{it.line}"), code(it.text, 120), prose(it.reason, 200))
-            for it in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
+            (code(f"{miss.path}:{miss.line}"), code(miss.text, 120), prose(miss.reason, 200))
+            for miss in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
         ]
         table = Table(("Where", Column("Line", "grouped"), Column("Why", "grouped")), misses)
         yield Section("Lines that look like a pin, and stay", [table], len(self.near_misses), folded=True)

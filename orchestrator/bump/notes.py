@@ -1,4 +1,4 @@
-"""What a reviewer of the bump should know, though it asks for no step."""
+"""Notes for a reviewer of the bump. Unlike to-dos, they ask for no action."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -45,7 +45,7 @@ def pin_notes(decisions: Decisions, idle_rules: Mapping[str, str]) -> Iterator[s
 
 
 def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:
-    """Says so where this bump changes what may have been a person's choice, as in an amended commit."""
+    """Names the pins that this bump moves although a person may have set them, as by amending a commit."""
     if pinned.state.overruled_pin:
         if onnx.commit != pinned.state.pinned.commit:
             yield f"The submodule had been set to {pinned.state.pinned.label} by hand, and moves from there."
@@ -64,7 +64,7 @@ def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin
 def downgrade_notes(
     pinned: Pinned, onnx: OnnxCommit, patches: Sequence[PatchOutcome], changed_before: Collection[str]
 ) -> Iterator[str]:
-    """A hunk that was dropped because onnx had it is missing from an onnx that does not."""
+    """A hunk is dropped once onnx has its change. After a downgrade, that change is missing."""
     rebased = [patch.path for patch in patches if patch.path in changed_before]
     if rebased and not pinned.project.upstream.repository.is_ancestor(
         pinned.state.pinned.commit, onnx.commit

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from orchestrator.cpp.comments import blank_comments
 from orchestrator.errors import UsageError
+from orchestrator.files import Document
 from orchestrator.upstream.cases.versions import data_version, stores_node_tests
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas, read_schemas
 from orchestrator.upstream.source import Upstream
@@ -15,21 +17,10 @@ class OnnxFacts:
     upstream: Upstream
     commit: str
 
-    def _text(self, path: str) -> str:
-        """Empty if there is no such file."""
-        found = self.upstream.repository.recall(
-            "cat-file", "blob", f"{self.commit}:{path}", about=[self.commit]
-        )
-        if found.status and self.object_at(path):
-            raise UsageError(
-                f"{self.upstream.location} lacks the content of {path} at {self.commit[:10]}.",
-                "Fetch it, or use a full clone.",
-            )
-        return found.text
-
-    def object_at(self, path: str) -> str | None:
-        """The id of a file or folder, which is equal in two commits if its content is."""
-        return self.upstream.repository.object_at(self.commit, path)
+    def _code(self, path: str) -> str:
+        """Without comments. Empty if there is no such file."""
+        content = self.upstream.read_files(self.commit, [path]).get(path, b"")
+        return blank_comments(Document.decode(content).text)
 
     @property
     def stores_node_tests(self) -> bool:
@@ -37,7 +28,7 @@ class OnnxFacts:
 
     @cached_property
     def _schema_header(self) -> str:
-        return _without_comments(self._text("onnx/defs/schema.h"))
+        return self._code("onnx/defs/schema.h")
 
     @cached_property
     def top_opset(self) -> int | None:
@@ -52,7 +43,7 @@ class OnnxFacts:
 
     @cached_property
     def schemas(self) -> Schemas | None:
-        """None if they cannot be read, which is for `integrate ops` to explain and no reason not to bump."""
+        """None if they cannot be read. The bump then goes on, and `integrate ops` explains the error."""
         try:
             return read_schemas(self.upstream, self.commit)
         except UsageError:
@@ -72,8 +63,4 @@ class OnnxFacts:
 
     @property
     def proto_tokens(self) -> list[str]:
-        return re.findall(r"\w+|\S", _without_comments(self._text("onnx/onnx.in.proto")))
-
-
-def _without_comments(code: str) -> str:
-    return re.sub(r"//[^\n]*|/\*.*?\*/", "", code, flags=re.DOTALL)
+        return re.findall(r"\w+|\S", self._code("onnx/onnx.in.proto"))

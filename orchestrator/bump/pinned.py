@@ -1,15 +1,18 @@
 """The pins and patches on the branch, and which of the pins people have set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from packaging.version import Version
 
 from orchestrator.branch import BranchState
 from orchestrator.branch.commits import WHEEL_TRAILER
 from orchestrator.bump.onnx_facts import OnnxFacts
-from orchestrator.bump.patches.series import PatchFile, find_series
+from orchestrator.bump.patches.model import Choice
+from orchestrator.bump.patches.planning import PatchPlan, PatchPlanner
+from orchestrator.bump.patches.series import PatchFile, find_series, patches_in
 from orchestrator.bump.pins.finders import Found, find_pins
 from orchestrator.bump.pins.model import Pin
 from orchestrator.bump.pins.moving import PinTarget, raised
@@ -17,8 +20,13 @@ from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
+from orchestrator.shell import command_line
 from orchestrator.upstream.commits import UpstreamCommit
-from orchestrator.upstream.refs import OnnxCommit
+from orchestrator.upstream.refs import OnnxCommit, Target
+
+
+def carry_on_command(target: Target) -> str:
+    return command_line("integrate", "bump", target.ref)
 
 
 @dataclass(frozen=True)
@@ -68,13 +76,34 @@ class Pinned:
 
     @cached_property
     def original_patches(self) -> dict[str, PatchFile]:
-        return {
-            patch.path: patch
-            for series in find_series(self.state.fork, self.project.playbook)
-            for patch in series
-        }
+        return patches_in(self.state.fork, self.project.playbook)
 
-    def patch_bases(self) -> list[Snapshot]:
+    def plan_patches(
+        self,
+        files: Snapshot,
+        target: Target,
+        *,
+        home: Path | None = None,
+        choices: Mapping[str, Choice] | None = None,
+        resolutions: Mapping[str, bytes] | None = None,
+    ) -> PatchPlan:
+        """Carries the patches in `files` to `target`. Only with `home` do this machine's work trees count."""
+        series = find_series(files, self.project.playbook)
+        if not any(series):
+            return PatchPlan()
+        planner = PatchPlanner(
+            project=files,
+            bases=self._patch_bases(),
+            originals=self.original_patches,
+            onnx=self.project.upstream.snapshot(target.commit),
+            carry_on=carry_on_command(target),
+            home=home,
+            choices=choices or {},
+            resolutions=resolutions,
+        )
+        return planner.plan(series)
+
+    def _patch_bases(self) -> list[Snapshot]:
         """The build patches the archive that it downloads, which is not always the submodule's commit."""
         upstream = self.project.upstream
         archives = [pin for pin in (*self.pins, *self.original_pins) if pin.hashes]
@@ -111,15 +140,15 @@ class Pinned:
         """Whether a merge of the base brought it in between two commits, and no person's commit set it."""
 
         def count_at(commit: str) -> int:
-            return sum(it.identity == pin.identity for it in self._pins_at(commit))
+            return sum(other.identity == pin.identity for other in self._pins_at(commit))
 
         repository, base = self.project.repository, self.state.branch.fork_point(until)
         if repository.is_ancestor(base, since) or not count_at(base):
             return False
         commits = [
-            it
-            for it in self.state.branch.peoples_commits(until, pin.path)
-            if not repository.is_ancestor(it, since)
+            commit
+            for commit in self.state.branch.peoples_commits(until, pin.path)
+            if not repository.is_ancestor(commit, since)
         ]
         return not any(count_at(commit) > count_at(f"{commit}^") for commit in commits)
 

@@ -7,33 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.blocks.model import Block, Section
-from orchestrator.branch import IntegrationBranch
-from orchestrator.bump.direction import require_forward
+from orchestrator.branch import BranchState, IntegrationBranch
+from orchestrator.branch.commits import TAG_TRAILER
 from orchestrator.bump.follow_ups import find_follow_ups, read_ahead
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
 from orchestrator.bump.patches.advice import conflict_advice
 from orchestrator.bump.patches.model import lost_name_warnings
-from orchestrator.bump.patches.planning import Conflict, PatchPlan, PatchPlanner
-from orchestrator.bump.patches.series import find_series
-from orchestrator.bump.patches.work_trees import list_work_trees
+from orchestrator.bump.patches.planning import Conflict
+from orchestrator.bump.patches.review import with_earlier_settled, with_lost_names
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import decide, move_pins, wait_for_a_wheel
-from orchestrator.bump.summary import (
-    carry_on_command,
-    changed_so_far,
-    hashes_source,
-    with_earlier_settled,
-    with_lost_names,
-)
+from orchestrator.bump.summary import changed_so_far, hashes_source
 from orchestrator.errors import ServiceError, UsageError
-from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
 from orchestrator.upstream.cases.installing import is_published
-from orchestrator.upstream.refs import OnnxCommit, Target, describe
+from orchestrator.upstream.refs import OnnxCommit, Target, describe, is_downgrade
 from orchestrator.words import counted
 
 log = logging.getLogger(__name__)
@@ -42,22 +34,25 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class BumpPlan(Planned):
     summary: BumpSummary
-    """Of this one commit, though the to-dos are those of the whole integration."""
+    """Describes this one commit, but has the to-dos of the whole integration."""
     branch: IntegrationBranch
     conflicts: tuple[Conflict, ...]
     """With the folders of this machine, which is why they are not in the summary."""
     resolved_in: Mapping[str, str]
     earlier_commits: tuple[str, ...]
-    """Where the submodule's work tree may stand without that being anyone's choice."""
+    """The onnx commits pinned before. The submodule's work tree is moved only from one of these."""
     brings_onnx: bool
-    """With this commit or without, the branch would pin another onnx than its base."""
+    """After the bump, the branch pins another onnx than its base does."""
 
     def actions(self) -> Sequence[str]:
         paths = self.changeset.paths
         return [f"Commit the bump, in {counted(len(paths), 'file')}."] if paths else []
 
     def advice(self) -> Sequence[Block]:
-        return [Section(f"Conflict in {it.paths[0]}:", [*conflict_advice(it)]) for it in self.conflicts]
+        return [
+            Section(f"Conflict in {conflict.paths[0]}:", [*conflict_advice(conflict)])
+            for conflict in self.conflicts
+        ]
 
 
 def conflicts_folder(project: Project, release: str) -> Path:
@@ -86,7 +81,7 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     state = project.state_of(branch)
     pinned = Pinned(project, state)
     if not allow_downgrade:
-        require_forward(state, target)
+        _require_forward(state, target)
     _say_where_it_starts(project, branch)
     start, old = state.tip, state.pinned
     # Pins take the version that the commit reports, which `check` can tell without the branch's name.
@@ -99,11 +94,15 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
         # This runs while the archives are hashed. `find_follow_ups` meets any error again, and reports it.
         background.submit(read_ahead, pinned, onnx)
         moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
-        patches = _plan_patches(pinned, start.with_changes(moved.files), target)
+        patches = pinned.plan_patches(
+            start.with_changes(moved.files), target, home=conflicts_folder(project, target.release)
+        )
     gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
     changeset = Changeset(start, files={**moved.files, **patches.files}, gitlinks=gitlinks)
 
-    source = ("git" if upstream.is_local else "download") if moved.has_hashes else None
+    source = None
+    if moved.has_hashes:
+        source = "git" if upstream.is_local else "download"
     changed_before = changed_so_far(pinned)
     follow_ups = find_follow_ups(pinned, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
     notes = [
@@ -114,9 +113,8 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     ]
     last_bump = state.current_bump
     is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
-    sources = upstream.snapshot(onnx.commit)
-    outcomes = with_earlier_settled(pinned, patches.outcomes, changeset.result, sources)
-    outcomes = with_lost_names(pinned, outcomes, changeset.result, sources)
+    outcomes = with_earlier_settled(pinned, patches.outcomes, changeset.result, target)
+    outcomes = with_lost_names(pinned, outcomes, changeset.result, target)
     summary = BumpSummary(
         warnings=lost_name_warnings(outcomes),
         old=state.old if is_begun_by_hand else old,
@@ -153,8 +151,35 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     )
 
 
+def _require_forward(state: BranchState, target: Target) -> None:
+    """Refuses a bump that would go backwards, or undo a person's choice of commit."""
+    pinned, upstream, name = state.pinned, state.open_upstream(), state.branch.name
+    if pinned.commit == target.commit:
+        if (tag := state.recorded(TAG_TRAILER)) and not target.tag:
+            raise UsageError(
+                f"{name} pins the release {tag}, but that tag is not on "
+                f"{target.commit[:10]} in {upstream.location}.",
+                "Fetch the tags there. If onnx withdrew the tag, pass --allow-downgrade.",
+            )
+        return
+    if state.overruled_pin:
+        is_unchanged = target.commit == state.overruled_pin
+        if is_unchanged or not upstream.repository.is_ancestor(pinned.commit, target.commit):
+            raise UsageError(
+                f"Someone set the submodule on {name} to {pinned.label} by hand, "
+                f"and a bump to {target.label} would undo that.",
+                f"Give {pinned.commit[:10]} as REF to keep it, or pass --allow-downgrade to overrule it.",
+            )
+    if is_downgrade(upstream.repository, pinned, target):
+        where = name if state.branch.tip() else "this checkout"
+        raise UsageError(
+            f"'{target.ref}' is onnx {target.label}, older than the {pinned.label} that {where} pins.",
+            "Check the ref, and fetch a local --upstream. If you mean to go back, pass --allow-downgrade.",
+        )
+
+
 def _has_a_wheel(onnx: OnnxCommit) -> bool:
-    """In doubt not: a pin that pip cannot install would fail every pipeline."""
+    """False if that is not known: a pin that pip cannot install would fail every pipeline."""
     try:
         return is_published(onnx.version)
     except ServiceError as error:
@@ -175,15 +200,3 @@ def _say_where_it_starts(project: Project, branch: IntegrationBranch) -> None:
         log.info("%s starts where the trial %s did, without its commits", branch.name, other.name)
     else:
         log.warning("%s starts from %s, and takes its commits along", branch.name, other.name)
-
-
-def _plan_patches(pinned: Pinned, files: Snapshot, target: Target) -> PatchPlan:
-    project = pinned.project
-    series = find_series(files, project.playbook)
-    if not any(series):
-        return PatchPlan()
-    home = conflicts_folder(project, target.release)
-    onnx = project.upstream.snapshot(target.commit)
-    carry_on = carry_on_command(target.ref)
-    bases, trees = pinned.patch_bases(), list_work_trees(home)
-    return PatchPlanner(files, bases, pinned.original_patches, onnx, carry_on, home, trees).plan(series)

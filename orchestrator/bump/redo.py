@@ -1,12 +1,10 @@
 """Makes the branch's bump again on other files, for a refresh."""
 
 from orchestrator.bump.patches.model import settled_listing
-from orchestrator.bump.patches.planning import PatchPlanner
-from orchestrator.bump.patches.series import effects, find_series
-from orchestrator.bump.pinned import Pinned
+from orchestrator.bump.patches.series import effects
+from orchestrator.bump.pinned import Pinned, carry_on_command
 from orchestrator.bump.pins.moving import decide, move_pins
 from orchestrator.bump.pins.values import archive_of
-from orchestrator.bump.summary import carry_on_command
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.steps.protocol import Context, Obstacle, Place, Redo, Redone
@@ -44,23 +42,20 @@ def _hashes_on(done: Pinned) -> dict[Archive, str]:
 
 
 def _patches(done: Pinned, here: Pinned, files: Snapshot) -> Redone:
-    playbook, onnx = done.project.playbook, done.project.upstream.snapshot(done.state.pinned.commit)
-    series, carry_on = find_series(files, playbook), carry_on_command(done.state.target.ref)
-    if not any(series):
-        return Redone(Changeset(files))
-    plan = PatchPlanner(files, here.patch_bases(), here.original_patches, onnx, carry_on).plan(series)
+    playbook, target = done.project.playbook, done.state.target
+    plan = here.plan_patches(files, target)
     if not plan.files and not plan.conflicts:
         return Redone(Changeset(files))
+    onnx = done.project.upstream.snapshot(target.commit)
     before, after = (
         effects(tree, playbook, onnx) for tree in (done.state.tip, files.with_changes(plan.files))
     )
     # A patch that was rebased candidate by candidate can read differently, and yet do the same.
     same = [path for path in plan.files if after.get(path) and after[path] == before.get(path)]
-    version = done.state.pinned.version
+    version, carry_on = done.state.pinned.version, carry_on_command(target)
     reason = f"it does not apply to onnx {version} once merged; after the merge, run `{carry_on}`"
-    broken = [
-        it.path for it in plan.outcomes if it.status == "conflict" and before.get(it.path, {}) is not None
-    ]
+    in_conflict = [patch.path for patch in plan.outcomes if patch.status == "conflict"]
+    broken = [path for path in in_conflict if before.get(path, {}) is not None]
     return Redone(
         Changeset(files, files={**plan.files, **done.state.tip.read_many(same)}),
         settled_listing(outcome for outcome in plan.outcomes if outcome.path in plan.files.keys() - same),

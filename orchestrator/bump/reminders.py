@@ -1,4 +1,4 @@
-"""Comments and skips that wait for an onnx version, told from history and pins by their wording."""
+"""Comments and skips that wait for an onnx version. Their wording tells them from remarks on the past."""
 
 import re
 from bisect import bisect_right
@@ -155,7 +155,7 @@ def _paragraph(lines: Sequence[str], index: int) -> tuple[int, list[str]]:
         if not 0 < at < len(lines) or max(len(lines[at - 1]), len(lines[at])) > _LONGEST_LINE:
             return False
         above, line = lines[at - 1].strip(), lines[at].strip()
-        is_comment = all(_COMMENT.match(it) and _COMMENT.sub("", it) for it in (above, line))
+        is_comment = all(_COMMENT.match(text) and _COMMENT.sub("", text) for text in (above, line))
         return is_comment or (above.endswith('"') and line.startswith('"'))
 
     first = last = index
@@ -163,10 +163,13 @@ def _paragraph(lines: Sequence[str], index: int) -> tuple[int, list[str]]:
         first -= 1
     while last - index < _WRAPPED_LINES and carries_on(last + 1):
         last += 1
-    unmarked = (
-        line[mark.end() :] if (mark := _COMMENT.match(line)) else line for line in lines[first : last + 1]
-    )
-    return first, [line.strip(' \t\r"\\*/') for line in unmarked]
+    return first, [_without_marks(line) for line in lines[first : last + 1]]
+
+
+def _without_marks(line: str) -> str:
+    if mark := _COMMENT.match(line):
+        line = line[mark.end() :]
+    return line.strip(' \t\r"\\*/')
 
 
 def _awaited(mention: re.Match[str]) -> Version | None:
@@ -187,13 +190,15 @@ def _entries_below(lines: Sequence[str], index: int, sentence: str) -> list[int]
 
 
 def reminder_steps(reminders: Sequence[Reminder], version: Version) -> Iterator[Todo]:
-    """One for each file, so that they bury nothing, and a tick outlasts lines that move."""
+    """One to-do for each file. That keeps the list short, and a tick still holds when lines move."""
     current = [reminder for reminder in reminders if not reminder.is_overdue]
     for path, group in groupby(current, lambda reminder: reminder.path):
         first, *others = group
         count = counted(len(others) + 1, "reminder")
-        lines = listing([str(it.line) for it in others], 40)
-        also = f"Also at {'line' if len(others) == 1 else 'lines'} {lines}. The first: " if others else ""
+        also = ""
+        if others:
+            noun = "line" if len(others) == 1 else "lines"
+            also = f"Also at {noun} {listing([str(other.line) for other in others], 40)}. The first: "
         yield Todo(
             id=f"reminders-{path}",
             title=f"Act on {count} for onnx {version}: {path}:{first.line}",

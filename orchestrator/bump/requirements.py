@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from packaging.version import Version
 
@@ -34,18 +35,18 @@ def changed_requirements(old: Minimums, new: Minimums) -> list[Requirement]:
 def with_places_below(
     requirements: Sequence[Requirement], files: Snapshot, rules: BumpRules
 ) -> tuple[Requirement, ...]:
-    minimums = {it.name: it.new for it in requirements if it.new}
-    below: dict[str, set[StatedVersion]] = {it.name: set() for it in requirements}
-    for name, place in _stated_versions(files, rules) if minimums else ():
-        if name in minimums and Version(place.version) < Version(
-            _numbered_as(place.version, name, minimums[name])
-        ):
+    minimums = {need.name: need.new for need in requirements if need.new}
+    below: dict[str, set[StatedVersion]] = {need.name: set() for need in requirements}
+    stated = _stated_versions(files, rules) if minimums else ()
+    for name, place in stated:
+        if name not in minimums:
+            continue
+        if Version(place.version) < Version(_numbered_as(place.version, name, minimums[name])):
             below[name].add(place)
+    in_order = attrgetter("path", "line", "version")
     return tuple(
-        it.model_copy(
-            update={"below": tuple(sorted(below[it.name], key=lambda at: (at.path, at.line, at.version)))}
-        )
-        for it in requirements
+        need.model_copy(update={"below": tuple(sorted(below[need.name], key=in_order))})
+        for need in requirements
     )
 
 
@@ -73,7 +74,7 @@ def requirement_steps(requirements: Sequence[Requirement]) -> Iterator[Todo]:
     for requirement in requirements:
         for path, group in groupby(requirement.below, lambda place: place.path):
             first, *others = group
-            also = listing([f"{it.version} at line {it.line}" for it in others])
+            also = listing([f"{place.version} at line {place.line}" for place in others])
             minimum = _numbered_as(first.version, requirement.name, requirement.new or "")
             change = f"from {first.version} to {minimum} or later"
             yield Todo(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from orchestrator.cpp.constraints import ELEMENT_TYPES
-from orchestrator.cpp.registrations import Kernel
+from orchestrator.cpp.kernel_macros import Kernel
 from orchestrator.cpp.source import CppFile
 from orchestrator.upstream.type_names import element_of
 

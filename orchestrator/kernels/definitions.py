@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from orchestrator.cpp.kernel_macros import Symbol
 from orchestrator.cpp.macros import MAX_MACRO_DEPTH, Call, Define
-from orchestrator.cpp.registrations import Definition, KernelFile, Symbol
+from orchestrator.cpp.registrations import Definition, KernelFile
 from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.kernels.layout import FormattedCall, comment, with_continuations
 from orchestrator.kernels.placement import Guarded, insertion_point, runs, under_guards

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple, TypeVar
 
-from orchestrator.cpp.registrations import Definition, Listing, Mention, Symbol
+from orchestrator.cpp.kernel_macros import Symbol
+from orchestrator.cpp.registrations import Definition, Listing, Mention
 from orchestrator.cpp.source import exclusive
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.runtime.build import OpCode

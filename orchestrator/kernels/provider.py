@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.cpp.registrations import Definition, Listing, Symbol, is_defining_macro, versioned
+from orchestrator.cpp.kernel_macros import Symbol, is_defining_macro, versioned
+from orchestrator.cpp.registrations import Definition, Listing
 from orchestrator.cpp.type_lists import TypeLists
 from orchestrator.cpp.workspace import Files, Headers, Workspace
 from orchestrator.kernels.definitions import redefine

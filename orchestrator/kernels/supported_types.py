@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from orchestrator.cpp.registrations import Definition, Symbol
+from orchestrator.cpp.kernel_macros import Symbol
+from orchestrator.cpp.registrations import Definition
 from orchestrator.cpp.type_lists import TypeLists, takes_type, types_named
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.upstream.type_names import element_of, type_names

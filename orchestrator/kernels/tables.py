@@ -3,7 +3,8 @@
 import re
 from collections.abc import Container, Iterator, Sequence
 
-from orchestrator.cpp.registrations import KernelFile, Listing, Symbol, versioned
+from orchestrator.cpp.kernel_macros import Symbol, versioned
+from orchestrator.cpp.registrations import KernelFile, Listing
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import filled
 from orchestrator.kernels.placement import (

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from orchestrator.cpp.kernel_macros import expand, is_defining_macro, versioned
 from orchestrator.cpp.macros import Call, Macros, Token, Tokens, spelling
-from orchestrator.cpp.registrations import KernelFile, expand, is_defining_macro, versioned
+from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.source import Edit
 from orchestrator.kernels.layout import FormattedCall, filled, with_continuations
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit

@@ -97,19 +97,19 @@ def catalogue_blocks(table: Catalogue, view: View) -> Iterator[Block]:
             rows, unserved = [], []
             for row in in_domain:
                 name, notes = link(row.name, row.spec_url), remarks(row.coverage, view)
-                opsets = describe_row(row)
-                if opsets == _NONE and not notes and not view.every_detail:
+                support = _support_in_words(row)
+                if not support and not notes and not view.every_detail:
                     unserved.append(name)
                 else:
-                    rows.append((name, opsets, lines(notes)))
+                    rows.append((name, support or _NONE, lines(notes)))
             blocks: list[Block] = [Table(columns, rows)]
             if unserved:
                 blocks.append(phrase("At no opset: " + ", ".join(["{}"] * len(unserved)), *unserved))
             yield Section(f"{provider}: {domain}", blocks)
 
 
-def describe_row(row: CatalogueRow) -> str:
-    """The opsets in words."""
+def _support_in_words(row: CatalogueRow) -> str:
+    """Empty for an op that no opset supports, and that has nothing else to tell."""
     parts = [opset_ranges(row.opsets)] if row.opsets else []
     if row.coverage.state == "unversioned":
         parts.append(support_label(row.coverage))
@@ -123,4 +123,4 @@ def describe_row(row: CatalogueRow) -> str:
         if not parts:
             return "none; imported, not supported"
         parts.append(f"version {row.version} is {support_label(row.coverage)}")
-    return "; ".join(parts) or _NONE
+    return "; ".join(parts)

@@ -23,7 +23,7 @@ class ChangedTests:
 
     @property
     def are_compared(self) -> bool:
-        """False if the tests of either commit cannot be had. Then none counts as changed."""
+        """False if the tests of either commit are not available. Then none counts as changed."""
         return self._are_the_same or self._sides is not None
 
     @property

@@ -13,7 +13,7 @@ from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import MANAGER, OpWork, Reregistered, Task, Urgency, WorkItem
 from orchestrator.upstream.definitions import REGENERATE_DOCS, StaleDocs
 from orchestrator.upstream.refs import OnnxCommit
-from orchestrator.upstream.schema_diff import SchemaChange
+from orchestrator.upstream.schema_change import SchemaChange
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Location, Value
 from orchestrator.words import clip, counted
@@ -127,7 +127,7 @@ class EnabledTests(Value):
 
     total: int
     compared: bool
-    """False if onnx's tests at either commit cannot be had."""
+    """False if onnx's tests are not available at either commit."""
     is_exact: bool
     """False also if the tests of another commit stand in for either."""
     changed: tuple[EnabledTest, ...]
@@ -170,7 +170,7 @@ class OpsReport(Summary):
     reworded: tuple[str, ...] = ()
     """Labels of the schemas in which only the description was edited."""
     reworded_unchecked: bool = False
-    """onnx's exact tests cannot be had, which could have shown a new meaning among them."""
+    """onnx's exact tests are not available, so one of the `reworded` may have a new meaning."""
     unknown_ops: tuple[UnknownOp, ...] = ()
     reregistered: tuple[str, ...] = Field(default=(), exclude=True)
     """Labels of the ops that another step has registered again, and may have types to add."""
@@ -186,7 +186,7 @@ class OpsReport(Summary):
             "ops": tuple(op for op in self.ops if op.label not in labels),
             "broken_functions": tuple(op for op in self.broken_functions if op.label not in labels),
             "backlog": tuple(op for op in self.backlog if op.label not in labels),
-            "optimizers": tuple(it for it in self.optimizers if it.label not in labels),
+            "optimizers": tuple(stale for stale in self.optimizers if stale.label not in labels),
             "deferred": tuple(op for op in self.ops if op.label in labels),
         }
         return self.model_copy(update=lists)
@@ -202,14 +202,16 @@ class OpsReport(Summary):
             items += [f"onnx's docs list {label}, which its code does not register" for label in stale.extra]
             yield Task("stale-docs", title, problem, REGENERATE_DOCS, MANAGER, items)
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
-            title, items = counted(len(labels), "op regression"), [f"{it} would not load" for it in labels]
+            title = counted(len(labels), "op regression")
+            items = [f"{label} would not load" for label in labels]
             step = "Serve the new versions, or models at the new opset will not load. See `integrate decide`."
             yield Task("op-regression", title, phrase("**{}:**", title), step, items=items, ops=labels)
         if lists := self.optimizers:
             title = counted(len(lists), "broken optimizer list")
-            labels = [it.label for it in lists]
+            labels = [stale.label for stale in lists]
             items = [
-                f"The optimizer list at {it.location} lacks the new version of {it.name}" for it in lists
+                f"The optimizer list at {stale.location} lacks the new version of {stale.name}"
+                for stale in lists
             ]
             step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
             yield Task("optimizer-list", title, phrase("**{}:**", title), step, items=items, ops=labels)

@@ -11,7 +11,7 @@ from orchestrator.errors import UsageError
 from orchestrator.ops.analysis import Survey
 from orchestrator.ops.folding import non_scalar_ranges
 from orchestrator.ops.installed import TypeNames, function_flags, type_names_with
-from orchestrator.ops.model_report import INVALID, UNKNOWN, ModelReport, NodeFinding
+from orchestrator.ops.model_report import ModelReport, NodeFinding
 from orchestrator.ops.model_walk import Visit, Walk, opsets_of
 from orchestrator.ops.registry import Registry
 from orchestrator.ops.validity import InferenceError, inferred_shapes, is_past, misfit
@@ -69,8 +69,10 @@ class ModelChecker:
                     places.setdefault(_finding(name, visit, verdict, self._checkers), {})[visit.place] = None
         findings = [finding.model_copy(update={"nodes": tuple(nodes)}) for finding, nodes in places.items()]
         problems = list(self._problems(model))
+        faults: list[str] = []
         if not problems and not any(finding.support == "missing" for finding in findings):
-            problems, shape_doubts = _check_shapes(model)
+            faults, shape_doubts = _check_shapes(model)
+            problems = [f"The model is not valid. {fault}" for fault in faults]
             doubts += shape_doubts
         doubts = [*dict.fromkeys(doubts)]
         return ModelReport(
@@ -79,8 +81,9 @@ class ModelChecker:
             opsets=opsets_of(model.opset_import),
             providers=self._primary,
             node_count=len({visit.place for visit in visits}),
-            problems=(*dict.fromkeys(problems), *(f"{UNKNOWN} {doubt}" for doubt in doubts)),
+            problems=(*dict.fromkeys(problems), *(f"It may not load. {doubt}" for doubt in doubts)),
             doubts=tuple(doubts),
+            is_invalid=bool(faults),
             findings=tuple(sorted(findings, key=lambda finding: finding.support != "missing")),
         )
 
@@ -107,12 +110,12 @@ def _check_shapes(model: onnx.ModelProto) -> tuple[list[str], list[str]]:
     try:
         shapes = inferred_shapes(model)
     except InferenceError as error:
-        return [f"{INVALID} Shape inference in onnx {onnx.__version__} says: {error}"], []
+        return [f"Shape inference in onnx {onnx.__version__} says: {error}"], []
     problems, doubts = [], []
     for name, is_sure in non_scalar_ranges(model.graph, shapes):
         fault = f"Range takes {name}, which is no scalar. The runtime refuses that"
         if is_sure:
-            problems.append(f"{INVALID} {fault} as it folds constants, which it does by default.")
+            problems.append(f"{fault} as it folds constants, which it does by default.")
         else:
             doubts.append(f"{fault} if it can fold the node's inputs into constants.")
     return problems, doubts

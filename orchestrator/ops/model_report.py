@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import Field
+
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
 from orchestrator.blocks.text import code, lines
 from orchestrator.blocks.view import View
@@ -10,8 +12,6 @@ from orchestrator.upstream.schemas import DEFAULT_DOMAIN
 from orchestrator.values import Value
 from orchestrator.words import counted, shortened
 
-INVALID = "The model is not valid."
-UNKNOWN = "It may not load."
 _NODES_SHOWN = 5
 
 
@@ -54,18 +54,20 @@ class ModelReport(Value):
     """Those that the nodes were checked against."""
     node_count: int
     problems: tuple[str, ...]
-    """What stops the whole model from loading, and then the `doubts`, which no script may take for a yes."""
+    """What stops the whole model from loading. The `doubts` follow, so no script takes one for a pass."""
     findings: tuple[NodeFinding, ...]
     doubts: tuple[str, ...] = ()
     """What may stop it from loading, although the checkout does not show whether it will."""
+    is_invalid: bool = Field(default=False, exclude=True)
+    """The fault is in the model itself, so no newer onnx would load it."""
 
     @property
     def blocked(self) -> list[NodeFinding]:
         return [finding for finding in self.findings if finding.support == "missing"]
 
     @property
-    def refusals(self) -> list[str]:
-        return [problem for problem in self.problems if not problem.startswith(UNKNOWN)]
+    def refusals(self) -> tuple[str, ...]:
+        return self.problems[: len(self.problems) - len(self.doubts)]
 
     @property
     def verdict(self) -> str:
@@ -81,7 +83,7 @@ class ModelReport(Value):
 
     @property
     def next_step(self) -> str:
-        if any(problem.startswith(INVALID) for problem in self.problems):
+        if self.is_invalid:
             return "export the model again, or correct the node that is named above."
         if self.refusals:
             return "name a newer onnx as REF, to see what a bump would leave to do."

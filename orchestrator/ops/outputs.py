@@ -9,7 +9,8 @@ from typing import NamedTuple
 from orchestrator import __version__
 from orchestrator.cache import Cache
 from orchestrator.ops.changed_tests import ChangedTests
-from orchestrator.upstream.schema_diff import ChangedOutput, prose_differs
+from orchestrator.upstream.schema_change import ChangedOutput
+from orchestrator.upstream.schema_diff import prose_differs
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Schemas
 
 CaseFiles = Mapping[str, bytes]
@@ -18,7 +19,7 @@ CaseFiles = Mapping[str, bytes]
 def changed_outputs(
     tests: ChangedTests, old: Schemas, new: Schemas
 ) -> dict[SchemaKey, tuple[ChangedOutput, ...]]:
-    """Tests exist for one version of an op. Another that was reworded in the same way shares their fate."""
+    """Tests cover one version of an op. Their result also counts for other versions with the same edit."""
     pairs = ((old.get(*schema.key), schema) for schema in new)
     edits = {now.key: _edit(was, now) for was, now in pairs if was and prose_differs(was, now)}
     cases = _suspects(tests, {key.name for key in edits}) if edits else []
@@ -39,7 +40,9 @@ def _edit(was: Schema, now: Schema) -> set[str]:
 
 
 def _is_reworded(attribute: str, was: Schema, now: Schema) -> bool:
-    texts = {each.attributes[attribute].description for each in (was, now) if attribute in each.attributes}
+    texts = {
+        schema.attributes[attribute].description for schema in (was, now) if attribute in schema.attributes
+    }
     return len(texts) > 1 or any(re.search(rf"\b{re.escape(attribute)}\b", line) for line in _edit(was, now))
 
 

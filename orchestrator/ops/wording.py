@@ -13,7 +13,7 @@ from orchestrator.ops.model import (
     UnknownOp,
     VersionStep,
 )
-from orchestrator.upstream.schema_diff import Change
+from orchestrator.upstream.schema_change import Change
 
 _STATES = {
     "supported": "supported",

@@ -8,7 +8,8 @@ from orchestrator.ops.model import Action, Coverage, OpEntry, StaleList
 from orchestrator.ops.providers import Providers
 from orchestrator.ops.registry import Registry
 from orchestrator.runtime.version_lists import VersionList
-from orchestrator.upstream.schema_diff import SchemaChange, compare
+from orchestrator.upstream.schema_change import SchemaChange
+from orchestrator.upstream.schema_diff import compare
 from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
 from orchestrator.upstream.type_names import types_by_variable
 

@@ -82,7 +82,9 @@ def blobs_at(repository: Repository, commit: str, paths: Iterable[str]) -> dict[
     paths, blobs = sorted(set(paths)), {}
     for start in range(0, len(paths), _PATHS_PER_CALL):
         some = paths[start : start + _PATHS_PER_CALL]
-        listing = repository.run("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *some)
+        listing = repository.read(
+            "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *some, about=[commit]
+        )
         for line in listing.split("\0")[:-1]:
             details, _, path = line.partition("\t")
             blobs[path] = details.split()[2]

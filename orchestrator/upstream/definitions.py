@@ -3,7 +3,8 @@
 import re
 
 from orchestrator.files import Document
-from orchestrator.upstream.schemas import DEFAULT_DOMAIN, ML_DOMAIN, Schemas, op_label, read_files
+from orchestrator.upstream.commits import blobs_at
+from orchestrator.upstream.schemas import DEFAULT_DOMAIN, ML_DOMAIN, Schemas, op_label
 from orchestrator.upstream.source import Upstream
 from orchestrator.values import Value
 from orchestrator.words import counted, listing
@@ -45,11 +46,9 @@ class StaleDocs(Value):
 
 def read_definitions(upstream: Upstream, commit: str, wanted: re.Pattern[str]) -> dict[str, str]:
     """The text of the files in onnx/defs whose paths match."""
-    tree = upstream.repository.run("ls-tree", "-r", "-z", "--name-only", commit, "--", _FOLDER)
-    paths = [path for path in tree.split("\0") if wanted.fullmatch(path)]
-    return {
-        path: Document.decode(content).text for path, content in read_files(upstream, commit, paths).items()
-    }
+    paths = list(filter(wanted.fullmatch, blobs_at(upstream.repository, commit, [_FOLDER])))
+    contents = upstream.read_files(commit, paths)
+    return {path: Document.decode(content).text for path, content in contents.items()}
 
 
 def find_stale_docs(upstream: Upstream, commit: str, documented: Schemas) -> StaleDocs | None:

@@ -32,10 +32,10 @@ def read_irs(upstream: Upstream, *commits: str) -> list[Ir]:
 
 def _parse(proto: str) -> Ir:
     proto = re.sub(r"//.*", "", proto)
-    version = re.search(r"\bIR_VERSION\s*=\s*(?:0[xX]([0-9a-fA-F]{1,16})|(\d{1,9}))\s*;", proto)
+    version = re.search(r"\bIR_VERSION\s*=\s*(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,8})\s*;", proto)
     enum = re.search(r"\benum\s+DataType\s*\{([^}]*)", proto)
     members = re.findall(r"\b(\w+)\s*=\s*(\d{1,9})\b", enum[1]) if enum else []
     return Ir(
-        (int(version[1], 16) if version[1] else int(version[2])) if version else None,
+        int(version[1], 0) if version else None,
         {int(number): name.lower() for name, number in members if name != "UNDEFINED"},
     )

@@ -137,7 +137,7 @@ class Schemas:
 
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
-    contents = read_files(upstream, commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    contents = upstream.read_files(commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
     pages = {path: _page(path, commit, content) for path, content in contents.items()}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
@@ -146,14 +146,6 @@ def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     if ML_CHANGELOG in pages:
         documented += _documented(pages[ML_CHANGELOG], pages.get(ML_INDEX), may_be_empty=True)
     return Schemas(documented)
-
-
-def read_files(upstream: Upstream, commit: str, paths: list[str]) -> dict[str, bytes]:
-    """Tries the files by name first, because a snapshot lists onnx's thousands of test files."""
-    found = upstream.repository.read_objects(f"{commit}:{path}" for path in paths)
-    if len(found) == len(paths):
-        return dict(zip(paths, found.values(), strict=True))
-    return upstream.snapshot(commit).read_many(paths)
 
 
 def missing_page(path: str, commit: str) -> UsageError:

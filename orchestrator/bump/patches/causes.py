@@ -33,7 +33,7 @@ def _causes(conflict: FileConflict, onnx: Snapshot) -> list[UpstreamCommit]:
     counts = {}
     for id_ in (None, *ids):
         regions = regions_in(merge_file(replace(conflict.sides, onnx=contents.get(id_ or ""))))
-        counts[id_] = sum(not open_lines or bool(open_lines & _patched_lines([it])) for it in regions)
+        counts[id_] = sum(not open_lines or bool(open_lines & _patched_lines([region])) for region in regions)
     causes: list[UpstreamCommit] = []
     for edit in history:
         before, after = (counts[id_] for id_ in edit.changes[path])

@@ -16,19 +16,16 @@ from orchestrator.bump.patches.model import (
     settled_listing,
 )
 from orchestrator.bump.patches.planning import PatchPlan
-from orchestrator.bump.patches.series import find_series
+from orchestrator.bump.patches.review import with_lost_names
 from orchestrator.bump.patches.work_trees import WorkTree
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.plan import conflicts_folder
-from orchestrator.bump.summary import carry_on_command, patch_planner, with_lost_names
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
 from orchestrator.redaction import printable
 from orchestrator.words import series
-
-__all__ = ["Choice", "ChoicePlan", "PatchConflict", "open_conflicts", "plan_choices"]
 
 STEP = "patches"
 """Not `bump`, whose commits say which onnx was asked for."""
@@ -58,7 +55,8 @@ def open_conflicts(
 ) -> list[PatchConflict]:
     """From git alone. The bump's summary has the same list, as `patch_conflicts`."""
     with project.repository.steady():
-        return conflicts_to_decide(_plan(Pinned(project, project.state_of(branch, tip)), {}).outcomes)
+        state = project.state_of(branch, tip)
+        return conflicts_to_decide(Pinned(project, state).plan_patches(state.tip, state.target).outcomes)
 
 
 def plan_choices(
@@ -74,15 +72,15 @@ def plan_choices(
     with project.repository.steady():
         pinned = Pinned(project, project.state_of(branch))
         state = pinned.state
-        plan = _plan(pinned, {conflict.key: Choice(choice) for conflict, choice in choices.items()})
+        by_key = {conflict.key: Choice(choice) for conflict, choice in choices.items()}
+        plan = pinned.plan_patches(state.tip, state.target, choices=by_key)
         for conflict in choices:
             if conflict.key not in plan.decided:
                 raise UsageError(
                     f"{conflict.patches[0]} no longer has that conflict with {conflict.file}.",
                     "Run `integrate decide` to see what is open now.",
                 )
-        onnx = project.upstream.snapshot(state.pinned.commit)
-        outcomes = with_lost_names(pinned, plan.outcomes, state.tip.with_changes(plan.files), onnx)
+        outcomes = with_lost_names(pinned, plan.outcomes, state.tip.with_changes(plan.files), state.target)
         changed = [outcome for outcome in outcomes if outcome.path in plan.files]
         message = _message(choices, why, plan, changed) + trailers(STEP, branch.release, state.pinned.commit)
         resolved = dict.fromkeys(path for paths in plan.decided.values() for path in paths)
@@ -90,16 +88,6 @@ def plan_choices(
         changeset = Changeset(state.tip, message, plan.files)
         _untouched_work_trees(project, branch, changeset)
     return ChoicePlan(project, branch, changeset, lost_name_warnings(changed))
-
-
-def _plan(pinned: Pinned, choices: Mapping[str, Choice]) -> PatchPlan:
-    project, state = pinned.project, pinned.state
-    all_series = find_series(state.tip, project.playbook)
-    if not any(all_series):
-        return PatchPlan()
-    planner = patch_planner(pinned, state.tip, carry_on_command(state.target.ref))
-    planner.choices = choices
-    return planner.plan(all_series)
 
 
 def _untouched_work_trees(
@@ -128,7 +116,8 @@ def _as_committed(outcome: PatchOutcome, decided: Collection[str]) -> PatchOutco
     """Of a patch that stays in conflict, only the decided files are written."""
     if outcome.status != "conflict":
         return outcome
-    return outcome.model_copy(update={"settled": tuple(it for it in outcome.settled if it.path in decided)})
+    written = tuple(region for region in outcome.settled if region.path in decided)
+    return outcome.model_copy(update={"settled": written})
 
 
 def _message(

@@ -88,7 +88,7 @@ class FileConflict:
         )
 
     def _places_in_this_file(self, statement: bytes, region: Region) -> list[Location]:
-        """Those that the patch left alone before, or that its other hunks take care of, are no move."""
+        """A place does not count if the patch left it alone before, or if another hunk changes it."""
         language = self._rules.language
 
         def count_outside(content: bytes, inside: Sequence[bytes]) -> int:
@@ -99,7 +99,9 @@ class FileConflict:
         if count_outside(merged, region.onnx) <= count_outside(patched, region.patched):
             return []
         own_lines = range(region.line, region.line + len(region.onnx))
-        lines = [it for it in places_of(statement, self.sides.onnx or b"", language) if it not in own_lines]
+        lines = [
+            line for line in places_of(statement, self.sides.onnx or b"", language) if line not in own_lines
+        ]
         return [Location(path=self.path, line=line) for line in lines[:1]]
 
     @cached_property

@@ -26,6 +26,7 @@ class Rule(StrEnum):
     TAKE_ONNX = "take-onnx"
 
 
+# These words are a stored format: `settled_in` reads them from the commits of earlier releases.
 _RULE_WORDS = {
     Rule.KEEP_BOTH: "kept both sides, which change different lines",
     Rule.TAKE_ONNX: "took onnx's side, which removes what the patch removed",
@@ -78,7 +79,9 @@ class OpenFile(Value):
                 said.append(f"Those lines moved to {places}, which no choice edits.")
         if self.regions[3:]:
             said.append(f"Also at line {series([str(region.line) for region in self.regions[3:]], 6)}.")
-        said += [f"Caused by onnx {it.commit[:10]} {clip(it.subject, 100)}" for it in self.caused_by[-3:]]
+        said += [
+            f"Caused by onnx {cause.commit[:10]} {clip(cause.subject, 100)}" for cause in self.caused_by[-3:]
+        ]
         return tuple(said)
 
 
@@ -124,8 +127,10 @@ class PatchOutcome(Value):
         where = phrase(" with {}", names(self.conflicts, 8)) if self.conflicts else ""
         dropped = phrase(" It no longer changes {}.", names(self.dropped, 8)) if self.dropped else ""
         said = phrase(f"{{}} {outcome}{{}}.{{}}", code(self.path), where, dropped)
-        causes = [phrase("Caused by {}", it.text) for it in self.caused_by[:5]]
-        settled = [phrase("To review: at {} the tool {}.", code(str(it)), it.how) for it in self.settled]
+        causes = [phrase("Caused by {}", cause.text) for cause in self.caused_by[:5]]
+        settled = [
+            phrase("To review: at {} the tool {}.", code(str(region)), region.how) for region in self.settled
+        ]
         return lines([said, *causes, *settled])
 
 
@@ -157,7 +162,7 @@ def settled_listing(outcomes: Iterable[PatchOutcome]) -> str:
     listed = []
     for outcome in outcomes:
         if outcome.settled:
-            listed += [f"- {outcome.path}", *(f"  {it}: {it.how}" for it in outcome.settled)]
+            listed += [f"- {outcome.path}", *(f"  {region}: {region.how}" for region in outcome.settled)]
     return "\n".join([_SETTLED_HEADING, *listed]) if listed else ""
 
 

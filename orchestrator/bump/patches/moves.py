@@ -44,7 +44,9 @@ def places_of(statement: bytes, content: bytes, language: Language) -> list[int]
     if max(re.findall(rb"\w+", statement), key=len) not in content:
         return []
     tokens = re.findall(rb"\w+|\S", statement)
-    pattern = rb"\s*".join(rb"\b%b\b" % it if re.match(rb"\w", it) else re.escape(it) for it in tokens)
+    pattern = rb"\s*".join(
+        rb"\b%b\b" % token if re.match(rb"\w", token) else re.escape(token) for token in tokens
+    )
     code = language.code(content)
     return [code.count(b"\n", 0, found.start()) + 1 for found in re.finditer(pattern, code)]
 

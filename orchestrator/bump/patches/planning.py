@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.bump.patches.applying import try_on
@@ -11,7 +12,7 @@ from orchestrator.bump.patches.model import Choice, OpenFile, PatchOutcome, Patc
 from orchestrator.bump.patches.rebasing import Merge, merge, write_decided_parts, write_patch
 from orchestrator.bump.patches.series import PatchFile, Series, without_mention
 from orchestrator.bump.patches.unified import parse
-from orchestrator.bump.patches.work_trees import Unfinished, WorkTree, digest
+from orchestrator.bump.patches.work_trees import Unfinished, WorkTree, digest, list_work_trees
 from orchestrator.errors import IntegrateError
 from orchestrator.git import Snapshot
 
@@ -68,12 +69,16 @@ class PatchPlanner:
     """The patches as they were before the integration."""
     onnx: Snapshot
     carry_on: str
-    home: Path = Path()
-    work_trees: Sequence[WorkTree] = ()
+    home: Path | None = None
+    """The folder of this machine's work trees. Without it they are ignored."""
     choices: Mapping[str, Choice] = field(default_factory=dict)
     """By the key of the conflict."""
     resolutions: Mapping[str, bytes] | None = None
     """For a replay: what people made of the patches. Those that build on one in conflict need not wait."""
+
+    @cached_property
+    def _work_trees(self) -> list[WorkTree]:
+        return list_work_trees(self.home) if self.home else []
 
     def plan(self, all_series: Sequence[Series]) -> PatchPlan:
         plan = PatchPlan()
@@ -131,7 +136,7 @@ class PatchPlanner:
             return _Verdict(conflict=Conflict(paths, failed, waits_for=blocker.path))
         edited = [
             tree
-            for tree in self.work_trees
+            for tree in self._work_trees
             if (tree.record.patch_path, tree.record.patch_digest) == (patch.path, digest(patch.content))
             and tree.is_edited
         ]
@@ -149,13 +154,13 @@ class PatchPlanner:
             taken = {**tree.record.inherited, tree.folder.name: tree.fingerprint}
             merged = merge(parsed, [tree.base], source, with_git=with_git)
             settled = tuple(dict.fromkeys([*settled, *merged.settled]))
-        chosen = {path: it for path, it in merged.conflicts.items() if it.key in self.choices}
+        chosen = {path: file for path, file in merged.conflicts.items() if file.key in self.choices}
         for path, chosen_in in chosen.items():
             merged.files[path] = merged.conflicts.pop(path).resolved(self.choices[chosen_in.key])
-        verdict = _Verdict(settled=settled, decided=tuple(it.key for it in chosen.values()))
+        verdict = _Verdict(settled=settled, decided=tuple(file.key for file in chosen.values()))
         if merged.conflicts:
             draft = Draft(patch.path, patch.content, source, merged, taken)
-            files, folder = tuple(merged.conflicts), draft.folder_in(self.home)
+            files, folder = tuple(merged.conflicts), draft.folder_in(self.home or Path())
             undecided = self._described(merged, source)
             conflict = Conflict(
                 paths, files, folder, Unfinished(marked=files), draft=draft, undecided=undecided
@@ -174,8 +179,8 @@ class PatchPlanner:
 
     def _described(self, merged: Merge, onnx: Snapshot) -> tuple[OpenFile, ...]:
         if self.resolutions is not None:
-            return ()  # this is slow, and nobody reads it of a replay
-        return tuple(it.described(conflict_causes(it, onnx)) for it in merged.conflicts.values())
+            return ()  # this is slow, and a replay does not need it
+        return tuple(file.described(conflict_causes(file, onnx)) for file in merged.conflicts.values())
 
     def _record(self, plan: PatchPlan, patch: PatchFile, verdict: _Verdict) -> None:
         for key in verdict.decided:

@@ -185,7 +185,7 @@ def with_line_numbers(parts: Parts, onnx: bytes) -> Parts:
     position = 0
     for part in parts:
         if isinstance(part, Region):
-            block = next((it for it in blocks if position < it.a + it.size), blocks[-1])
+            block = next((match for match in blocks if position < match.a + match.size), blocks[-1])
             numbered.append(replace(part, line=block.b + max(position - block.a, 0) + 1))
             position += len(part.onnx)
         else:

@@ -70,6 +70,10 @@ def find_series(snapshot: Snapshot, playbook: Playbook) -> list[Series]:
     return found
 
 
+def patches_in(snapshot: Snapshot, playbook: Playbook) -> dict[str, PatchFile]:
+    return {patch.path: patch for series in find_series(snapshot, playbook) for patch in series}
+
+
 def try_series(series: Series, onnx: Snapshot) -> Iterator[tuple[PatchFile, ApplyResult]]:
     for patch in series:
         result = patch.try_on(onnx)

@@ -1,4 +1,4 @@
-"""Settles a region of conflict where both sides can have their way. In any doubt it is left to a person."""
+"""Settles a region of conflict if both sides' changes can be kept. In any doubt it is left to a person."""
 
 import re
 from collections import Counter
@@ -150,7 +150,7 @@ class Rules:
         return inside | change.reindented | {*range(insertions[0].start, insertions[-1].start)}
 
     def _may_be_the_same_fix(self, region: Region) -> bool:
-        """If onnx has taken over the patch's lines, perhaps in other words, both would be one too many."""
+        """If onnx has taken over the patch's change, perhaps in other words, keeping both would repeat it."""
         onnx, patch = region.by_onnx, region.by_patch
         ours = [line for edit in _edits_beyond(patch, onnx) for line in edit.lines]
         theirs = [line for edit in _edits_beyond(onnx, patch) for line in edit.lines]
@@ -179,7 +179,7 @@ class Rules:
         return bool(opening) and not is_listed and self.language.nesting([line]) >= 0
 
     def _statements(self, lines: Iterable[bytes]) -> list[bytes]:
-        """The code of each line, but for those that only close a block."""
+        """The code of each line, except for lines that only close a block."""
         codes = (self.language.code(line).strip() for line in lines)
         return [code for code in codes if re.search(rb"\w", code) and self.language.nesting([code]) >= 0]
 

@@ -182,7 +182,7 @@ class WorkTree:
 
     @property
     def is_emptied(self) -> bool:
-        """Its files are gone, but for hidden ones that `rm -r *` leaves, and nothing is a person's work."""
+        """Only hidden files are left, as after `rm -r *`, and none of them holds a person's work."""
         left = [entry.name for entry in self.folder.iterdir() if entry.name != ".git" and holds_files(entry)]
         if not all(name.startswith(".") for name in left):
             return False

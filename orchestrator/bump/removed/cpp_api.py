@@ -21,7 +21,7 @@ from orchestrator.bump.removed.tree import OnnxTree, decoded
 from orchestrator.bump.sources import Language, as_words, language_of
 
 _RECENT_VERSIONS = 3
-"""Of older ones only the macros are read. Declarations are slow to read, and a build soon misses them."""
+"""In older versions only macros are compared. Declarations are slow to read, and a build finds lost ones."""
 _OUTER_LINE = re.compile(rb"\n((?!static |ONNX_\w+\()[#\w].*\(|#[ \t]*(?:el)?if.*)")
 _CONDITION = re.compile(r"#[ \t]*(?:el)?if(?:n?def)?\b(.*)")
 
@@ -137,7 +137,7 @@ class LostCpp:
 
     def _compare_macros(self, commit: str, old: Offer) -> None:
         for name in old.macros - self._successor(old).macros - self.macros.keys():
-            # If a header still has the word, it has become a function, or the build now defines it.
+            # If a header still has the word, the macro has become a function, or the build now defines it.
             headers = [offer.code for offer in self.offers_with(name) if offer.is_header]
             if all(re.search(rf"#[ \t]*undef[ \t]+{name}\b", code) for code in headers):
                 self.macros[name] = Lost(Kind.MACRO, name, commit, old.file)

@@ -75,7 +75,7 @@ def cpp_definitions(file: SourceFile) -> Iterator[str]:
         elif found.what is What.PROTOTYPE:
             if is_header:
                 yield f"{name};"
-        # A class in onnx's namespace is a stand-in for files that cannot include onnx, and serves no others.
+        # A project's class in onnx's namespace is only a stand-in for files that cannot include onnx.
         elif found.what is not What.TYPE and not found.is_member and (is_header or not found.is_local):
             yield name
 

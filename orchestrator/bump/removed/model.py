@@ -28,7 +28,7 @@ class Lost(NamedTuple):
     file: str
     """The file or folder that defined it there."""
     is_file: bool = False
-    """It is that file or folder, and no name in it."""
+    """What is lost is the file or folder itself, and not a name in it."""
 
 
 class Use(NamedTuple):

@@ -12,7 +12,7 @@ ATTRIBUTE_ERRORS = frozenset({"AttributeError"})
 
 _ANY_ERROR = {"Exception", "BaseException"}
 _LONGEST_PROBE = 3
-"""In statements. A handler of all errors around more than that reports a failure, and has no fallback."""
+"""In statements. An `except Exception` around a longer block only reports failures, and is no fallback."""
 _ONNX_VERSION = re.compile(
     r"onnx(?!_?(?:runtime|mlir|script))[\w.]*version|version[\w.]*(?:\(['\"]|_)onnx(?![a-z])|\bIR_VERSION",
     re.IGNORECASE,
@@ -30,7 +30,7 @@ class Skipped(NamedTuple):
 
 
 EITHER = Skipped(True, True)
-"""The condition asks about onnx, and its answer is not known. Its author has seen to both cases."""
+"""The condition asks about onnx, and its answer is not known. Both branches then count as guarded."""
 
 
 def skipped_by(test: ast.expr, probe: Callable[[ast.expr], Skipped | None]) -> Skipped:

@@ -110,7 +110,7 @@ def _is_own_header(lost: Lost, files: Snapshot) -> bool:
 
 
 def _own_names(sources: Sources, uses: Sequence[Use]) -> set[str]:
-    """Those that the project defines itself, of the names that would make one of these uses none."""
+    """The names in `Use.unless_defined` that the project does define itself."""
     names = tuple(sorted({name for use in uses for name in use.unless_defined}))
     if not names:
         return set()

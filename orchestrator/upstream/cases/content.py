@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import onnx
@@ -110,12 +111,11 @@ def read_data_sets(model: onnx.ModelProto, files: Mapping[str, bytes]) -> list[D
 
 
 def needed_files(model: onnx.ModelProto, data_sets: Iterable[str]) -> dict[DataFile, onnx.ValueInfoProto]:
-    return {
-        DataFile(data_set, side, number): value
-        for data_set in sorted(data_sets)
-        for side in SIDES
-        for number, value in enumerate(declared(model, side))
-    }
+    needed = {}
+    for data_set, side in product(sorted(data_sets), SIDES):
+        for number, value in enumerate(declared(model, side)):
+            needed[DataFile(data_set, side, number)] = value
+    return needed
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:

@@ -60,7 +60,7 @@ class History:
         blobs = blobs_at(self.repository, tip, tests_of)
         states = {test: {path: blobs[path] for path in paths} for test, paths in by_test(blobs).items()}
         versions: dict[str, list[Version]] = {test: [] for test in watched}
-        for edit in edits(self.repository, [tip, *(f"^{it}" for it in without if it)], tests_of):
+        for edit in edits(self.repository, [tip, *(f"^{commit}" for commit in without if commit)], tests_of):
             for test, paths in by_test(edit.changes).items():
                 after = states.get(test, {})
                 undone = {**after, **{path: edit.changes[path].before for path in paths}}

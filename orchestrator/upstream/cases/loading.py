@@ -99,7 +99,7 @@ class CaseLoader:
         return trees
 
     def find(self, commit: OnnxCommit) -> DataTree | MissingTests:
-        """Tests that cannot be had are a result here, not an error."""
+        """Tests that are not available are a result here, not an error."""
         attempt = commit.commit, retry_period()
         if not generates_node_tests(self.upstream, commit.commit):
             return self._tree(commit, None)

@@ -4,6 +4,7 @@ from packaging.version import Version
 
 from orchestrator.cache import digest_of
 from orchestrator.git import glob_matches
+from orchestrator.upstream.commits import blobs_at
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA, Upstream
 
@@ -28,7 +29,7 @@ def data_version(upstream: Upstream, commit: str) -> str:
 
     For generated tests it also changes with an edit of their sources that leaves every test as it was.
     """
-    stored = _object_ids(upstream, commit).get(TEST_DATA)
+    stored = upstream.repository.object_at(commit, TEST_DATA)
     sources = sources_version(upstream, commit) if generates_node_tests(upstream, commit) else None
     # Ticks in issues depend on this value, so the same data must give the same value in later releases.
     return digest_of((stored, sources))[:10]
@@ -41,13 +42,13 @@ def stores_node_tests(upstream: Upstream, commit: str) -> bool:
 
 
 def generates_node_tests(upstream: Upstream, commit: str) -> bool:
-    """The commit has only the code that makes them, as every one from 1.23 on.
+    """Whether the commit has only the scripts that make the tests, as from 1.23 on.
 
-    So has one that moved this code elsewhere. Its tests then count as not built, and never as none.
+    Also true if onnx has moved the scripts. Its tests then count as not built, and not as absent.
     """
     if stores_node_tests(upstream, commit):
         return False
-    return _SCRIPTS in _object_ids(upstream, commit) or _last_edit(upstream, commit, _SCRIPTS) is not None
+    return bool(upstream.repository.object_at(commit, _SCRIPTS) or _last_edit(upstream, commit, _SCRIPTS))
 
 
 def wheel_commit(upstream: Upstream, onnx: OnnxCommit, version: str) -> str | None:
@@ -71,17 +72,7 @@ def sources_version(upstream: Upstream, commit: str) -> str:
 
 def source_ids(upstream: Upstream, commit: str) -> dict[str, str]:
     """git's id of each file of `SOURCES`, by its path below `onnx/`."""
-    places = sorted({f"onnx/{glob.partition('*')[0]}" for glob in SOURCES})
-    ids = _list(upstream, commit, "-r", commit, "--", *places)
+    places = (f"onnx/{glob.partition('*')[0]}" for glob in SOURCES)
+    ids = blobs_at(upstream.repository, commit, places)
     in_package = {path.removeprefix("onnx/"): id_ for path, id_ in ids.items()}
     return {path: id_ for path, id_ in in_package.items() if glob_matches(path, SOURCES)}
-
-
-def _object_ids(upstream: Upstream, commit: str) -> dict[str, str]:
-    return _list(upstream, commit, commit, "--", TEST_DATA, _SCRIPTS)
-
-
-def _list(upstream: Upstream, commit: str, *arguments: str) -> dict[str, str]:
-    listing = upstream.repository.read("ls-tree", "-z", *arguments, about=[commit])
-    entries = (line.partition("\t") for line in listing.split("\0")[:-1])
-    return {path: details.split()[2] for details, _, path in entries}
