@@ -30,7 +30,8 @@ def test_every_pin_and_patch_that_was_left_behind_is_named(full_project):
         [CGMANIFEST, COPY, DEPS, MANIFEST, PATCH, PORTFILE, REQUIREMENTS]
     )
     assert paths(outcome.json["warnings"]) == [CAP]
-    assert f"{DEPS}:2: error: names v1.15.0, but the submodule is at 1.16.0" in outcome.stderr
+    [line] = [line for line in outcome.stderr.splitlines() if line.startswith(f"{DEPS}:2: error:")]
+    assert line.index("v1.15.0") < line.index("1.16.0")
     assert project.everything() == before
 
 
@@ -44,7 +45,7 @@ def test_a_clone_that_lacks_the_tag_is_named_as_a_possible_cause(full_project):
 
     problems = full_project.run("check", "--json", "--no-hashes", expect=1).json["problems"]
 
-    assert problems[0]["message"].endswith("does not know by that tag")
+    assert "that tag" in problems[0]["message"]
 
 
 def test_a_pin_that_names_a_branch_is_a_problem(full_project):

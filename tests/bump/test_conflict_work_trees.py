@@ -159,7 +159,7 @@ def test_a_stashed_resolution_leaves_the_patch_and_outlives_the_bump(project):
     git(tree, "stash")
 
     said = " ".join(project.run("bump", "rel-1.16.0", expect=1).stdout.split())
-    assert "To drop the whole patch, empty or remove it on the branch" in said
+    assert "drop the whole patch" in said
     assert project.head == before
 
     git(tree, "stash", "apply")

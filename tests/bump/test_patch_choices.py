@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from orchestrator.blocks import markdown
-from orchestrator.bump.patches.choices import Choice, open_conflicts, plan_choices
+from orchestrator.bump.patches.choices import open_conflicts, plan_choices
+from orchestrator.bump.patches.model import Choice
 from orchestrator.bump.summary import summarise
 from orchestrator.errors import UsageError
 from orchestrator.project import open_project

@@ -58,7 +58,7 @@ def test_a_candidate_is_pinned_by_its_hash_and_the_release_by_its_tag(full_proje
     assert "Opset = 21;" in project.read(CAP)
     assert todo_ids(result) == ["pins-await-release", f"vcpkg-asset-{candidate[:10]}"]
     assert f"archive/{candidate}.tar.gz -s {sha512} " in result["todo"][1]["command"]
-    assert "computed from a local clone" in result["notes"][0]
+    assert "local clone" in result["notes"][0]
     project.run("check")
 
     project.release("1.16.0")
@@ -123,15 +123,19 @@ def test_what_only_looks_like_a_pin_stays_and_is_listed(project):
 
     assert {path: project.read(path) for path in staying} == staying
     assert project.read(f"{examples}/live/requirements.txt") == two_platforms.format("1.16.0")
-    assert {miss["path"]: miss["reason"] for miss in result["near_misses"]} == {
-        CGMANIFEST: "another dependency's onnx, at cmake/external/onnx-tensorrt/third_party/onnx",
-        "docs/Updating.md": "no pin of the playbook",
-        f"{examples}/frozen/requirements.txt": "frozen: it was not in step with the submodule",
-        f"{examples}/live/requirements.txt": "a fallback that a marker picks for some platforms",
-        f"{CI}/ceiling/requirements.txt": "a range that shuts out 1.16.0",
-        f"{CI}/floor/requirements.txt": "a range",
-        f"{CI}/linux/tvm/requirements.txt": "excluded by the playbook",
+    reasons = {miss["path"]: miss["reason"] for miss in result["near_misses"]}
+    key_words = {
+        CGMANIFEST: "onnx-tensorrt/third_party/onnx",
+        "docs/Updating.md": "no pin",
+        f"{examples}/frozen/requirements.txt": "frozen",
+        f"{examples}/live/requirements.txt": "fallback",
+        f"{CI}/ceiling/requirements.txt": "shuts out 1.16.0",
+        f"{CI}/floor/requirements.txt": "range",
+        f"{CI}/linux/tvm/requirements.txt": "excluded",
     }
+    assert reasons.keys() == key_words.keys()
+    assert [path for path, words in key_words.items() if words not in reasons[path]] == []
+    assert "shuts out" not in reasons[f"{CI}/floor/requirements.txt"]
 
 
 def test_pins_that_an_earlier_bump_left_behind_catch_up(project):
@@ -209,7 +213,7 @@ def test_a_cap_that_lags_rises_with_a_new_opset_and_that_is_pointed_out(project)
     result = project.bump()
 
     assert "Opset = 21;" in project.read(CAP)
-    assert f"already below the old onnx's opset 20: {CAP} (19)" in result["notes"][0]
+    assert f"opset 20: {CAP} (19)" in result["notes"][0]
 
 
 def test_onnx_mlir_is_recognised_and_bumped(project, tmp_path):

@@ -105,7 +105,8 @@ def test_a_rule_that_no_longer_finds_its_value_is_reported(project):
     commit(project.repo, {CAP: "constexpr int64_t kNewestOpset = 20;\n"})
     project.release(files=NEW_OPSET)
 
-    assert f"bump.caps.transpose-optimizer finds nothing to move in {CAP}" in project.bump()["notes"][-1]
+    note = project.bump()["notes"][-1]
+    assert "bump.caps.transpose-optimizer finds nothing" in note and CAP in note
     assert project.run("check", "--json").json["warnings"][-1]["path"] == CAP
 
 

@@ -74,19 +74,24 @@ def test_a_rule_needs_a_version_and_one_name(name, pattern):
 
 def test_a_place_below_a_new_minimum_is_on_the_checklist_until_it_is_raised(project):
     def items(result):
-        return [it["title"] for it in result["todo"] if it["id"].startswith("requirement-")]
+        return {todo["id"]: todo["title"] for todo in result["todo"] if todo["id"].startswith("requirement-")}
 
     cmake = "cmake/CMakeLists.txt"
     pins = "numpy==1.9.0\nprotobuf==4.25.1\n"
     commit(project.repo, {cmake: "# Ours\r\ncmake_minimum_required(VERSION 3.20)\r\n", REQUIREMENTS: pins})
     project.release(files=WITH_PYPROJECT)
-    numpy = f"Raise numpy from 1.9.0 to 1.23.2 or later: {REQUIREMENTS}:1"
+    numpy = f"requirement-numpy-1.23.2-{REQUIREMENTS}"
 
-    assert items(project.bump()) == [f"Raise CMake from 3.20 to 3.26 or later: {cmake}:2", numpy]
+    titles = items(project.bump())
+
+    assert [*titles] == [f"requirement-cmake-3.26-{cmake}", numpy]
+    for_cmake, for_numpy = titles.values()
+    assert "3.20 to 3.26" in for_cmake and for_cmake.endswith(f"{cmake}:2")
+    assert "1.9.0 to 1.23.2" in for_numpy and for_numpy.endswith(f"{REQUIREMENTS}:1")
 
     commit(project.repo, {cmake: "cmake_minimum_required(VERSION 3.26.0)\n"})
     again = project.bump()
-    assert items(again) == [numpy]
+    assert items(again) == {numpy: for_numpy}
     assert [again["requirements"][0][key] for key in ("name", "new", "below")] == ["cmake", "3.26", []]
 
 

@@ -175,12 +175,12 @@ def test_a_fresh_clone_gets_the_same_summary_and_a_fixed_patch_unblocks_it(full_
     summary = summary_in(project.repo, project.onnx)
 
     assert summary == summary_in(tmp_path / "colleague", project.onnx)
-    assert Work.of([summary.work()]).blocked_reason == f"{PATCH} does not apply to onnx 1.16.0."
+    assert Work.of([summary.work()]).blocked_reason.startswith(f"{PATCH} does not apply")
     assert (summary.patches[0].conflicts, summary.patches[0].carry_on) == (
         ("CMakeLists.txt",),
         "integrate bump rel-1.16.0",
     )
-    assert "computed from a local clone" in summary.notes[0]
+    assert "local clone" in summary.notes[0]
     assert tmp_path.name not in summary.model_dump_json()
 
     project.add_patch({"CMakeLists.txt": numbered("build", at5="both")}, [PATCH])

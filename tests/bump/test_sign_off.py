@@ -13,7 +13,7 @@ def test_the_author_signs_off_among_the_trailers_and_is_told_first(project, monk
     playbook = project.playbook("sign_off = true")
 
     dry_run = project.run("bump", "rel-1.16.0", "--dry-run", *playbook)
-    assert "sign off each commit in your name" in dry_run.stdout
+    assert "Would sign off" in dry_run.stdout
     project.bump("rel-1.16.0", *playbook)
 
     trailers = git(project.repo, "log", "-1", "--format=%(trailers:only)").strip().splitlines()

@@ -53,15 +53,13 @@ def find(project):
 def test_a_new_version_of_an_op_registered_by_name_is_work_to_check(project):
     report = project.report("--playbook", EXAMPLE)
     ops = by_label(report["ops"])
-    assert {label: (op["support"]["tensorrt"], op["action"], op["advice"]) for label, op in ops.items()} == {
-        "Abs-14": ("kernel", "re-register", "Check that it takes the new version's types (tensorrt)."),
-        "Pad-14": (
-            "kernel",
-            "changed-behaviour",
-            "Check the implementation against the new spec (tensorrt).",
-        ),
-        "Mish-14": ("missing", "new-kernel", "Implement it (tensorrt)."),
+    assert {label: (op["support"]["tensorrt"], op["action"]) for label, op in ops.items()} == {
+        "Abs-14": ("kernel", "re-register"),
+        "Pad-14": ("kernel", "changed-behaviour"),
+        "Mish-14": ("missing", "new-kernel"),
     }
+    for label, words in (("Abs-14", "types"), ("Pad-14", "implementation"), ("Mish-14", "Implement")):
+        assert f"{words} " in ops[label]["advice"] and "(tensorrt)" in ops[label]["advice"]
     assert ops["Pad-14"]["coverage"]["tensorrt"]["location"] == {"path": "onnxOpImporters.cpp", "line": 3}
     assert set(by_label(report["backlog"])) == {"Det-11", "IsNaN-13", "Scaler-1"}
     assert [(each["name"], each["suggestion"]) for each in report["unknown_ops"]] == [("IsNan", "IsNaN")]

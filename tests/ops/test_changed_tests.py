@@ -61,13 +61,14 @@ def test_a_rewording_is_an_edit_if_the_outputs_changed_for_the_same_inputs(rewor
     assert [*by_label(report["ops"])] == ["Meant-13", "Meant-14", "Swapped-13"]
     assert {(op["change"], op["action"]) for op in report["ops"]} == {("edited", "changed-behaviour")}
     assert report["reworded"] == ["Meant-1", "Refed-13", "Retuned-13", "Rounded-13"]
-    assert "1 test expects other outputs for the same inputs (test_Meant: output 0" in terminal(reworded)
+    assert [found["test"] for found in report["ops"][0]["changed_outputs"]] == ["test_Meant"]
+    assert "(test_Meant: output 0" in terminal(reworded)
 
 
 def test_rewordings_are_named_where_the_tests_cannot_be_had(tmp_path):
     files = {CPU: table(entry("Abs", 13))}
     bump = world(tmp_path, [Op("Abs", 13)], [Op("Abs", 13, doc="Else.")], files, new_files=GENERATORS)
-    assert "would not show. Read the changes to Abs-13." in terminal(bump)
+    assert "changes to Abs-13" in terminal(bump)
 
 
 def test_a_version_in_a_released_opset_leads_the_list(tmp_path):

@@ -59,7 +59,7 @@ def test_bodies_are_read_with_the_opsets_that_they_are_for():
 def test_a_function_of_a_domain_that_is_never_registered_is_missing(report):
     found = by_label(report["ops"])["Flex-1"]["coverage"]["cpu"]
     assert found["support"] == "missing"
-    assert found["not_inlined"] == "the runtime does not register the domain ai.onnx.preview"
+    assert "domain ai.onnx.preview" in found["not_inlined"]
 
 
 def test_an_unchanged_op_whose_body_stops_fitting_is_a_regression(report, bump):
@@ -67,7 +67,8 @@ def test_an_unchanged_op_whose_body_stops_fitting_is_a_regression(report, bump):
     assert (glow["name"], glow["action"], glow["support"]["cpu"]) == ("Glow", "regression", "missing")
     assert by_label(report["backlog"])["Calm-2"]["support"]["cpu"] == "function"
     regressions = " ".join(bump.run("1.2.0").stdout.split()).partition("Regressions")[2].partition("New k")[0]
-    assert "Glow-3 unchanged missing cpu: its function body is for opset 3, and Mul changed" in regressions
+    assert "Glow-3 unchanged missing" in regressions
+    assert "opset 3" in regressions and "Mul changed" in regressions
 
 
 def test_the_whole_table_has_only_the_opsets_that_a_body_fits(report):

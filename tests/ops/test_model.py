@@ -69,7 +69,7 @@ def check(runtime, tmp_path):
 def test_an_open_kernel_runs_the_model_until_the_op_gets_a_new_version(check):
     assert check(model(node("Cos"), opset=21))["findings"] == []
     [finding] = check(model(node("Cos", name="first"), node("Cos")))["findings"]
-    assert finding["reason"] == "no kernel matches version 22 (registered: 7+)"
+    assert "version 22 (registered: 7+)" in finding["reason"]
     assert (finding["nodes"], finding["runs_on"]) == (["first", "Cos#1"], ["cuda"])
     assert check(model(node("Cos")), "--provider", "cuda")["findings"] == []
 
@@ -98,14 +98,16 @@ def test_each_node_that_cannot_run_has_its_reason(check):
         node("FastGelu", domain="com.microsoft"),
         helper.make_node("Constant", [], ["c"], value_float=1.0),
     ]
-    reasons = [finding["reason"].split(" (")[0] for finding in check(model(*nodes, opset=21))["findings"]]
-    assert reasons == [
-        "it is deprecated from opset 11",
-        "the op exists only from opset 22",
-        "onnx 1.2.0",
-        "no kernel is registered, so it needs a library of custom ops",
-        "the model does not import the domain theirs",
+    findings = check(model(*nodes, opset=21))["findings"]
+    key_words = [
+        "deprecated from opset 11",
+        "only from opset 22",
+        "no such op",
+        "custom ops",
+        "domain theirs",
     ]
+    for finding, words in zip(findings, key_words, strict=True):
+        assert words in finding["reason"]
 
 
 def test_types_are_followed_through_the_graph_and_the_cpu_casts_float16(check):

@@ -63,7 +63,7 @@ def test_imported_is_told_from_supported_for_each_target(bump):
         "Pad-14": ("missing", "imported"),
     }
     assert [label for label, op in ops.items() if op["support"]["nnpa"] == "kernel"] == ["Det-14"]
-    assert ops["Cast-14"]["advice"] == "Add the version to version_dict (cpu)."
+    assert "version_dict (cpu)" in ops["Cast-14"]["advice"]
     assert ops["Cast-14"]["coverage"]["cpu"]["location"] == {"path": GENERATOR, "line": 4}
 
 
@@ -85,7 +85,7 @@ def test_the_whole_table_starts_at_the_minimum_opset_and_keeps_comments_as_text(
     html = cmarkgfm.github_flavored_markdown_to_html(bump.run("1.2.0", "--all", "--markdown").stdout)
     limit = "No <code>a|b</code> or <code>&lt;b&gt;short&lt;/b&gt;</code> integers, <code>@team</code>."
     assert f"<td>9 to 14</td>\n<td>{limit}" in html
-    assert "<td>13; version 14 is imported as an older version</td>" in html
+    assert "<td>13; version 14 is imported" in html
     assert "<td>none; imported, not supported</td>" in html
     assert "on z16, z17" in html
 

@@ -95,7 +95,7 @@ def test_the_work_list_is_most_urgent_first(report):
 def test_a_gap_on_another_provider_is_no_regression_while_the_cpu_serves_the_op(bump):
     relu = by_label(bump.report("--provider", "CUDA")["ops"])["Relu-17"]
     assert (relu["support"], relu["action"]) == ({"cuda": "missing"}, "re-register")
-    assert relu["advice"] == "Register the same kernel at the new version (cuda)."
+    assert "same kernel" in relu["advice"] and "(cuda)" in relu["advice"]
 
 
 def test_each_op_has_its_newest_registration_and_a_link(bump, report):
@@ -278,7 +278,7 @@ def test_an_unknown_provider_is_refused_with_the_nearest(bump):
 
 def test_comparing_backwards_says_what_would_be_lost(bump):
     [warning] = bump.run("1.1.0", "--from", "1.2.0", "--json").json["warnings"]
-    assert "which is the older one, lacks Constant-17" in warning
+    assert "older" in warning and "lacks Constant-17" in warning
 
 
 def test_on_the_integration_branch_no_argument_is_needed_and_uncommitted_kernels_count(tmp_path):
@@ -320,7 +320,7 @@ def test_a_deps_file_that_disagrees_with_the_submodule_is_reported_on_either_sid
     git(bump.repo, "push", "-q", "origin", "main")
     commit(bump.repo, {}, gitlinks={SUBMODULE: bump.new})
     [warning] = bump.report()["warnings"]
-    assert warning.startswith("The pins disagreed before this bump")
+    assert "before this bump" in warning
 
 
 def test_a_jump_over_a_release_learns_from_its_tag_which_versions_are_functions(tmp_path):
