@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import site
 import sys
 from functools import cache
@@ -28,6 +29,9 @@ for _name in list(os.environ):
         del os.environ[_name]
 # numpy's pool of threads costs more to start than it saves on samples this small.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+# A shell starts a background job with Ctrl-C ignored, and a test that presses it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # As in the command's `main`: searching the imported modules for garbage is slow, and finds none.
 gc.set_threshold(200_000, 50, 100)

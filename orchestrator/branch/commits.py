@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from orchestrator.git import Repository
-from orchestrator.git.snapshot import GITLINK_MODE
+from orchestrator.git.trees import GITLINK_MODE
 
 STEP_TRAILER = "Onnx-Integrate"
 COMMIT_TRAILER = "Onnx-Commit"

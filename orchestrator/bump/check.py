@@ -135,7 +135,7 @@ def _at(slot: Slot, message: str) -> Discrepancy:
 
 def _staged_onnx(project: Project, pins: Sequence[Pin]) -> OnnxCommit:
     path = project.playbook.submodule
-    staged = project.repository.object_at(":0", path)
+    staged = project.repository.attempt("rev-parse", "--quiet", "--verify", f":0:{path}").text
     onnx = describe(project.upstream, staged or project.pinned_commit())
     if any(_names_unknown_tag(pin, slot, onnx) for pin in pins for slot in pin.slots):
         project.upstream.refresh()  # the cached clone may be older than the tag

@@ -215,9 +215,7 @@ def _reference(onnx: OnnxCommit, loader: CaseLoader) -> Reference | None:
     own, release = InstalledOnnx.own(), Version(onnx.final_version)
     if own.release <= release and (builder := loader.builder_of(onnx)):
         return Reference(builder.interpreter, builder.version)
-    has_its_own = (
-        loader.upstream.repository.attempt("cat-file", "-e", f"{onnx.commit}:onnx/reference").status == 0
-    )
+    has_its_own = loader.upstream.repository.object_at(onnx.commit, "onnx/reference") is not None
     if own.release >= release or not has_its_own:
         return Reference(own.interpreter, own.version)
     log.warning(

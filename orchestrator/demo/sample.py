@@ -14,7 +14,7 @@ from orchestrator.demo import kernel_sources, onnx_docs
 from orchestrator.errors import UsageError
 from orchestrator.generate import webgl
 from orchestrator.git import Repository
-from orchestrator.git.snapshot import GITLINK_MODE
+from orchestrator.git.trees import GITLINK_MODE
 from orchestrator.playbook import load_playbook
 from orchestrator.upstream.cases.building import write_installed_cases
 from orchestrator.upstream.schemas import read_schemas

@@ -54,8 +54,7 @@ def _names_in(text: str) -> set[str]:
 
 
 def _folders(revision: Revision, kind: str) -> list[str]:
-    tree = f"{revision.onnx.commit}:{TEST_DATA}/{kind}"
-    return revision.history.upstream.repository.attempt("ls-tree", "-d", "--name-only", tree).text.split()
+    return revision.history.upstream.repository.trees.subfolders(revision.onnx.commit, f"{TEST_DATA}/{kind}")
 
 
 def _onnx_tests(revision: Revision) -> tuple[set[str], set[str]]:

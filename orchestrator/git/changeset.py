@@ -9,7 +9,8 @@ from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
-from orchestrator.git.snapshot import FILE_MODE, GITLINK_MODE, Snapshot
+from orchestrator.git.snapshot import Snapshot
+from orchestrator.git.trees import FILE_MODE, GITLINK_MODE
 
 
 @dataclass(frozen=True)

@@ -45,18 +45,13 @@ def start(
     folder: Path, arguments: Sequence[str], variables: Mapping[str, str], *, has_input: bool = False
 ) -> "subprocess.Popen[bytes]":
     """`variables` must say which repository is meant."""
-    log.debug("git %s (in %s)", " ".join(arguments), folder)
-    environment = {**os.environ, **_VARIABLES, **variables}
-    if not has_terminal():
-        # With nobody to type a passphrase, ssh must fail, and not wait on a console that nobody sees.
-        environment = {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", **environment}
     is_shielded, flags = _is_uninterrupted.get(), 0
     if sys.platform == "win32" and is_shielded:
         flags = subprocess.CREATE_NEW_PROCESS_GROUP
     return subprocess.Popen(
-        [_find_git(tuple(os.get_exec_path())), *_SETTINGS, *arguments],
+        _command_line(folder, arguments),
         cwd=folder,
-        env=environment,
+        env=_environment(variables),
         stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -65,17 +60,44 @@ def start(
     )
 
 
+def start_dialogue(
+    folder: Path, arguments: Sequence[str], variables: Mapping[str, str]
+) -> "subprocess.Popen[bytes]":
+    """For a git that answers many questions. Ctrl-C always reaches it, which ends the wait for an answer."""
+    return subprocess.Popen(
+        _command_line(folder, arguments),
+        cwd=folder,
+        env=_environment(variables),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def _command_line(folder: Path, arguments: Sequence[str]) -> list[str]:
+    log.debug("git %s (in %s)", " ".join(arguments), folder)
+    return [_find_git(os.environ.get("PATH", os.defpath)), *_SETTINGS, *arguments]
+
+
+def _environment(variables: Mapping[str, str]) -> dict[str, str]:
+    environment = {**os.environ, **_VARIABLES, **variables}
+    if has_terminal():
+        return environment
+    # With nobody to type a passphrase, ssh must fail, and not wait on a console that nobody sees.
+    return {"SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "force", **environment}
+
+
 def run_on_the_terminal(folder: Path, arguments: Sequence[str]) -> int:
     """With the user's own streams and locale, for a program that they work in. Returns the exit status."""
     log.debug("git %s (in %s)", " ".join(arguments), folder)
-    return subprocess.call([_find_git(tuple(os.get_exec_path())), *arguments], cwd=folder)
+    return subprocess.call([_find_git(os.environ.get("PATH", os.defpath)), *arguments], cwd=folder)
 
 
 @cache
-def _find_git(search_path: tuple[str, ...]) -> str:
+def _find_git(search_path: str) -> str:
     """Windows would look in the current folder first, where a checkout could have put its own git."""
     name = "git.exe" if sys.platform == "win32" else "git"
-    for folder in map(Path, search_path):
+    for folder in map(Path, search_path.split(os.pathsep)):
         if folder.is_absolute() and (found := shutil.which(str(folder / name))):
             return found
     raise UsageError("git is not on the PATH.", "Install git 2.38 or later.")

@@ -1,5 +1,6 @@
 """Runs git in one repository."""
 
+import io
 import logging
 import os
 import re
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.git import process
+from orchestrator.git.objects import CAT_FILE, GitObject, ObjectReader, Question, read_answers, request_for
+from orchestrator.git.trees import Trees
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +23,6 @@ FIX_AND_RERUN = "Fix that git error, then run again."
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
 _MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
 TRANSFER_SECONDS = 30 * 60
-_REMEMBERED_BYTES = 32_000_000
-"""Of the objects that were read. Several steps read the same files, and an id never changes its content."""
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
 
@@ -56,8 +57,8 @@ class Repository:
         process.forget_inherited_repository()
         self.path = path
         self._answers: dict[tuple[str, ...], GitResult] = {}
-        self._objects: dict[str, bytes] = {}
-        self._room_for_objects = _REMEMBERED_BYTES
+        self.trees = Trees(self._require_objects)
+        self._reader = ObjectReader(lambda: process.start_dialogue(path, CAT_FILE, self._environment()))
         self._is_read_only = read_only
         self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
         self._runs_users_hooks = False
@@ -147,12 +148,17 @@ class Repository:
         self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, has_input: bool = False
     ) -> "subprocess.Popen[bytes]":
         command = _command(arguments)
-        if command == "fetch":  # which can deepen history
+        if command == "fetch":  # which can deepen history, and repack
             self._answers.clear()
+            self._reader.end()
         if command in _MOVES_REFS:
             self.forget_refs()
-        variables = {**self._location(), **self._variables, **(env or {})}
-        return process.start(self.path, arguments, variables, has_input=has_input)
+        return process.start(
+            self.path, arguments, {**self._environment(), **(env or {})}, has_input=has_input
+        )
+
+    def _environment(self) -> dict[str, str]:
+        return {**self._location(), **self._variables}
 
     def _location(self) -> dict[str, str]:
         """Names the repository. Otherwise git would use the one around it when this one is damaged."""
@@ -185,18 +191,17 @@ class Repository:
         return set(file.read_text(encoding="ascii").split()) if file.is_file() else set()
 
     def commit_of(self, revision: str) -> str | None:
-        found = self.recall(
-            "rev-parse", "--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}", about=[revision]
-        )
-        return None if found.status else found.text
+        name = f"{revision}^{{commit}}"
+        try:
+            found = self._ask("info", [name]).get(name)
+        except GitError:  # as for a commit that a partial clone could not fetch
+            return None
+        return found.id if found else None
 
-    def object_at(self, revision: str, path: str) -> str | None:
+    def object_at(self, commit: str, path: str) -> str | None:
         """The id of a file, folder or submodule. It is the same wherever the content is the same."""
-        question = ("rev-parse", "--quiet", "--verify", f"{revision}:{path}")
-        found = self.recall(*question, about=[revision])
-        if found.status == 1 and _FIXED.fullmatch(revision) and self.commit_of(revision):
-            self._answers[question] = found  # a commit that lacks the path will always lack it
-        return found.text or None
+        entry = self.trees.entry(commit, path)
+        return entry.id if entry else None
 
     def commit_time(self, commit: str) -> datetime:
         return datetime.fromisoformat(self.read("log", "-1", "--format=%cI", commit, "--", about=[commit]))
@@ -286,41 +291,32 @@ class Repository:
         self.run("update-index", "-z", "--index-info", stdin=lines, env=env)
 
     def read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
-        """The content of many objects from one process. Those that the clone lacks are left out."""
+        """Each is an id, or `COMMIT:PATH`. Those that the clone lacks are left out."""
         wanted = list(dict.fromkeys(ids))
-        contents = {id_: self._objects[id_] for id_ in wanted if id_ in self._objects}
-        fresh = self._read_batch([id_ for id_ in wanted if id_ not in contents])
-        for id_, content in fresh.items():
-            if len(content) <= self._room_for_objects and _FIXED.fullmatch(id_.partition(":")[0]):
-                self._objects[id_] = content
-                self._room_for_objects -= len(content)
-        contents |= fresh
-        return {id_: contents[id_] for id_ in wanted if id_ in contents}
-
-    def _read_batch(self, wanted: Sequence[str]) -> dict[str, bytes]:
-        if not wanted:
-            return {}
         self.prefetch(wanted)
-        output = self.run_bytes("cat-file", "--batch", "--buffer", stdin=_as_lines(wanted))
-        contents, position = {}, 0
-        for id_ in wanted:
-            end = output.index(b"\n", position)
-            size, position = output[position:end].rpartition(b" ")[2], end + 1
-            if size.isdigit():
-                contents[id_] = output[position : position + int(size)]
-                position += int(size) + 1
-        return contents
+        return {id_: found.content for id_, found in self._ask("contents", wanted).items()}
 
     def object_sizes(self, ids: Iterable[str]) -> dict[str, int]:
         """In bytes, without reading the content. Objects that the clone lacks are left out."""
         wanted = list(dict.fromkeys(ids))
-        if not wanted:
-            return {}
         self.prefetch(wanted)
-        lines = self.run(
-            "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=_as_lines(wanted)
-        ).split("\n")
-        return {id_: int(size) for id_, size in zip(wanted, lines, strict=True) if size.isdigit()}
+        return {id_: found.size for id_, found in self._ask("info", wanted).items()}
+
+    def _require_objects(self, names: Sequence[str]) -> dict[str, GitObject]:
+        found = self._ask("contents", names)
+        if lacking := next((name for name in names if name not in found), None):
+            raise GitError(f"git cannot read {lacking} in {self.path}.", "Fetch it, or clone again.")
+        return found
+
+    def _ask(self, question: Question, names: Sequence[str]) -> dict[str, GitObject]:
+        names = [name for name in names if "\n" not in name]  # which would begin another question
+        if not names:
+            return {}
+        answers = self._reader.ask(question, names)
+        if answers is None:
+            output = self.run_bytes(*CAT_FILE, stdin=request_for(question, names))
+            answers = read_answers(io.BytesIO(output), question, names)
+        return answers
 
     @cached_property
     def promisor(self) -> str | None:
@@ -335,9 +331,9 @@ class Repository:
         """In a partial clone, fetches the missing ones in one go. git would connect once for each."""
         if not self.promisor:
             return
-        wanted = set(filter(_FIXED.fullmatch, ids))
-        present = self._list_objects(sorted(wanted), "--ignore-missing")
-        self._fetch_objects(wanted - set(present))
+        if wanted := set(filter(_FIXED.fullmatch, ids)):
+            present = self._list_objects(sorted(wanted), "--ignore-missing")
+            self._fetch_objects(wanted - set(present))
 
     def prefetch_files(self, commits: Iterable[str]) -> None:
         """`prefetch` for all files in which these commits differ from HEAD."""

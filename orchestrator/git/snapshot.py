@@ -4,21 +4,12 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
+from functools import cache, cached_property
 
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
 from orchestrator.git.repository import GitError, Repository
-
-GITLINK_MODE = "160000"
-SYMLINK_MODE = "120000"
-FILE_MODE = "100644"
-
-
-class Entry(NamedTuple):
-    mode: str
-    id: str
+from orchestrator.git.trees import FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE, Entry
 
 
 @cache
@@ -34,16 +25,6 @@ def _glob_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
 def glob_matches(path: str, globs: Iterable[str]) -> bool:
     """Matches a whole path from the root. `*` stays within a folder, and `**` crosses folders."""
     return _glob_pattern(tuple(globs)).fullmatch(path) is not None
-
-
-@lru_cache(maxsize=16)
-def _parse_tree(listing: str) -> Mapping[str, Entry]:
-    entries = {}
-    for line in listing.split("\0")[:-1]:
-        details, _, path = line.partition("\t")
-        mode, _, id_ = details.split(" ")
-        entries[path] = Entry(mode, id_)
-    return entries
 
 
 class Snapshot:
@@ -78,7 +59,7 @@ class Snapshot:
     @cached_property
     def entries(self) -> Mapping[str, Entry]:
         """Every file and submodule of the commit, without the changes."""
-        return self._list("-r", self.commit)
+        return self.repository.trees.files(self.commit)
 
     def object_ids(self) -> dict[str, str]:
         """The id of every file and submodule, with the changes. They equal those of the planned commit."""
@@ -90,23 +71,29 @@ class Snapshot:
                 ids[path] = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
         return ids
 
-    def _list(self, *arguments: str) -> Mapping[str, Entry]:
-        return _parse_tree(
-            self.repository.read("ls-tree", "-z", "--full-tree", *arguments, about=[self.commit])
-        )
-
     def gitlink(self, path: str) -> str | None:
         """The commit at which a submodule is pinned."""
         if path in self._moved_gitlinks:
             return self._moved_gitlinks[path]
-        entry = self._list(self.commit, "--", f":(literal){path}").get(path)
+        entry = self.repository.trees.entry(self.commit, path)
         return entry.id if entry and entry.mode == GITLINK_MODE else None
 
     def exists(self, path: str) -> bool:
         """True for a regular file. Links and submodules are not files, so nothing is read through them."""
         if path in self.changes:
             return self.changes[path] is not None
-        return path in self.entries and self.entries[path].mode not in (GITLINK_MODE, SYMLINK_MODE)
+        entry = self._entry(path)
+        return entry is not None and entry.mode not in (FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE)
+
+    def _entry(self, path: str) -> Entry | None:
+        """Lists no more than the folders on the way to it, since onnx has thousands of test files."""
+        if "entries" in vars(self):
+            return self.entries.get(path)
+        return self.repository.trees.entry(self.commit, path)
+
+    def _committed_ids(self, paths: Iterable[str]) -> dict[str, str]:
+        entries = {path: self._entry(path) for path in paths if path not in self.changes}
+        return {path: entry.id for path, entry in entries.items() if entry}
 
     def glob(self, *globs: str) -> list[str]:
         matching = filter(_glob_pattern(globs).fullmatch, {*self.entries, *self.changes})
@@ -115,10 +102,11 @@ class Snapshot:
     def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Paths that are no file of this snapshot are left out."""
         present = [path for path in paths if self.exists(path)]
-        objects = self.repository.read_objects(self.entries[p].id for p in present if p not in self.changes)
+        ids = self._committed_ids(present)
+        objects = self.repository.read_objects(ids.values())
         contents = {}
         for path in present:
-            content = self.changes[path] if path in self.changes else objects.get(self.entries[path].id)
+            content = objects.get(ids[path]) if path in ids else self.changes[path]
             if content is None:
                 raise UsageError(
                     f"The clone in {self.repository.path} lacks the content of {path} at {self.commit[:10]}.",
@@ -133,7 +121,7 @@ class Snapshot:
     def sizes(self, paths: Iterable[str]) -> dict[str, int]:
         """In bytes, without reading the files. 0 if the clone lacks the content."""
         present = [path for path in paths if self.exists(path)]
-        ids = {path: self.entries[path].id for path in present if path not in self.changes}
+        ids = self._committed_ids(present)
         committed = self.repository.object_sizes(ids.values())
         return {
             path: committed.get(ids[path], 0) if path in ids else len(self.changes[path] or b"")

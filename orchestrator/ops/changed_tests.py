@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Literal
 
-from orchestrator.git.snapshot import Entry
+from orchestrator.git.trees import Entry
 from orchestrator.upstream.cases.loading import can_be_compared, find_tests
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.cases.versions import data_version

@@ -9,8 +9,6 @@ from orchestrator.blocks.text import Text, code, phrase, prose
 from orchestrator.git import Repository
 from orchestrator.values import Value
 
-_PATHS_PER_CALL = 200  # Windows limits the length of a command
-
 
 class UpstreamCommit(Value):
     commit: str
@@ -79,13 +77,4 @@ def edits(repository: Repository, revisions: Iterable[str], paths: Iterable[str]
 
 def blobs_at(repository: Repository, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """The ids of the files at or below these paths."""
-    paths, blobs = sorted(set(paths)), {}
-    for start in range(0, len(paths), _PATHS_PER_CALL):
-        some = paths[start : start + _PATHS_PER_CALL]
-        listing = repository.read(
-            "--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *some, about=[commit]
-        )
-        for line in listing.split("\0")[:-1]:
-            details, _, path = line.partition("\t")
-            blobs[path] = details.split()[2]
-    return blobs
+    return {path: entry.id for path, entry in repository.trees.files(commit, paths).items()}

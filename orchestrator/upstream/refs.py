@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.errors import UsageError, nearest
-from orchestrator.git import Repository
+from orchestrator.files import Document
+from orchestrator.git import Repository, Snapshot
 from orchestrator.upstream.source import Upstream
 from orchestrator.values import Value
 
@@ -55,7 +56,7 @@ def describe(upstream: Upstream, commit: str) -> OnnxCommit:
     if releases := [tag for tag in tags if _RELEASE_REF.fullmatch(tag)]:
         tag = max(releases, key=Version)
         return OnnxCommit(commit=commit, version=tag.removeprefix("v"), tag=tag)
-    number = repository.recall("cat-file", "blob", f"{commit}:VERSION_NUMBER", about=[commit]).text
+    number = Document.decode(Snapshot(repository, commit).read("VERSION_NUMBER") or b"").text
     try:
         return OnnxCommit(commit=commit, version=str(Version(number)))
     except InvalidVersion:

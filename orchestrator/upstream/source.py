@@ -54,10 +54,6 @@ class Upstream:
         return Snapshot(self.repository, found)
 
     def read_files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """Like `Snapshot.read_many`, but quicker: a snapshot first lists onnx's thousands of test files."""
-        found = self.repository.read_objects(f"{commit}:{path}" for path in paths)
-        if len(found) == len(paths):
-            return dict(zip(paths, found.values(), strict=True))
         return self.snapshot(commit).read_many(paths)
 
     def find_commit(self, commit: str) -> str | None:

@@ -18,7 +18,7 @@ from orchestrator.bump.patches.work_trees import (
 )
 from orchestrator.files import remove_folder, replace_path
 from orchestrator.git import Repository, Snapshot
-from orchestrator.git.snapshot import FILE_MODE
+from orchestrator.git.trees import FILE_MODE
 from orchestrator.upstream.scratch import create_borrowing, neutral_environment
 from orchestrator.upstream.source import TEST_DATA
 

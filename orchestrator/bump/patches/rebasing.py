@@ -19,7 +19,7 @@ from orchestrator.bump.patches.regions import (
 )
 from orchestrator.bump.patches.unified import FileDiff, Hunk, Patch, file_diff, parse, split_lines
 from orchestrator.git import Snapshot
-from orchestrator.git.snapshot import FILE_MODE
+from orchestrator.git.trees import FILE_MODE
 from orchestrator.upstream.scratch import scratch
 
 _LONG_MARKER = 47

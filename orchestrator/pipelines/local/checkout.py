@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from orchestrator.files import patiently
 from orchestrator.git import Repository
-from orchestrator.git.snapshot import GITLINK_MODE, SYMLINK_MODE, glob_matches
+from orchestrator.git.snapshot import glob_matches
+from orchestrator.git.trees import GITLINK_MODE, SYMLINK_MODE
 from orchestrator.words import listing
 
 MOST_NAMES = 5

@@ -69,7 +69,7 @@ class History:
         return versions
 
     def stores_tests(self, commit: str) -> bool:
-        return bool(self.repository.run("ls-tree", "-d", commit, "--", f"{NODE_DATA}/"))
+        return bool(self.repository.trees.subfolders(commit, NODE_DATA))
 
     def removal(self, tip: str) -> str | None:
         """For a commit that stores no node test: the one that removed them."""

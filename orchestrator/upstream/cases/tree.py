@@ -13,7 +13,7 @@ from typing import Literal
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
 from orchestrator.git import Snapshot
-from orchestrator.git.snapshot import Entry
+from orchestrator.git.trees import Entry
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.values import Value

@@ -37,8 +37,7 @@ def data_version(upstream: Upstream, commit: str) -> str:
 
 def stores_node_tests(upstream: Upstream, commit: str) -> bool:
     """The folder alone is no sign, since a README may stay behind in it."""
-    listing = upstream.repository.read("ls-tree", "-d", commit, "--", f"{NODE_DATA}/", about=[commit])
-    return bool(listing)
+    return bool(upstream.repository.trees.subfolders(commit, NODE_DATA))
 
 
 def generates_node_tests(upstream: Upstream, commit: str) -> bool:
