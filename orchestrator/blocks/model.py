@@ -61,11 +61,14 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Column:
-    """A terminal is too narrow for a column of sentences, so it shows them in one of two other ways."""
+    """A terminal is too narrow for a column of sentences, so it shows them in other ways."""
 
     header: str
-    shown: Literal["aligned", "below", "grouped"] = "aligned"
-    """`below` is under each row. `grouped` is after the table, once for all rows that say the same."""
+    shown: Literal["aligned", "below", "beside", "grouped"] = "aligned"
+    """`below` is under each row, and so is `beside` if the table would be too wide.
+
+    `grouped` is after the table, once for all rows that say the same.
+    """
     lead: str = ""
     """Takes the header's place in front of a `below` or `grouped` cell."""
 
@@ -76,6 +79,8 @@ class Table:
 
     columns: Sequence[str | Column]
     rows: Sequence[Sequence[str]]
+    tones: Sequence[Tone] = ()
+    """One for each row, if any."""
 
     def used(self) -> list[tuple[Column, Sequence[str]]]:
         """Each column that holds something, with its cells."""

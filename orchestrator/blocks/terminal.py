@@ -1,9 +1,10 @@
 """Blocks as lines for a terminal."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, repeat
 
 from orchestrator.blocks.model import (
     GAP,
@@ -17,11 +18,15 @@ from orchestrator.blocks.model import (
     Paragraph,
     Section,
     Table,
+    Tone,
 )
 from orchestrator.blocks.text import Text
 
 _NARROWEST, _WIDEST = 40, 110
 _COLUMN_GAP = "  "
+_COMMAND = re.compile(r"`(?:integrate|git) [^`\n]{1,50}`")
+_GLUE = "\0"
+"""Stands for a space at which no line may end."""
 
 
 def width() -> int:
@@ -60,10 +65,11 @@ def height(blocks: Iterable[Block]) -> int:
 
 
 def _wrapped(text: str, lead: str = "") -> str:
-    """Later lines start where `lead` ends. Paths and names are never broken."""
+    """Later lines start where `lead` ends. Paths, names and short commands are never broken."""
     indent = " " * len(lead)
     wrapper = textwrap.TextWrapper(width(), indent, indent, break_long_words=False, break_on_hyphens=False)
-    filled = "\n".join(map(wrapper.fill, _plain(text).split("\n")))
+    glued = _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), _plain(text))
+    filled = "\n".join(map(wrapper.fill, glued.split("\n"))).replace(_GLUE, " ")
     return lead + filled[len(lead) :]
 
 
@@ -107,22 +113,28 @@ def _table(table: Table) -> Iterator[Line]:
         return
     labels = columns[0][1]
 
-    def notes_of_rows(shown: str) -> list[str]:
-        chosen = [(column.lead, cells) for column, cells in columns if column.shown == shown]
+    def grid_of(*shown: str) -> list[list[str]]:
+        return [[column.header, *cells] for column, cells in columns if column.shown in shown]
+
+    def notes_of_rows(*shown: str) -> list[str]:
+        chosen = [(column.lead, cells) for column, cells in columns if column.shown in shown]
         return [
             "\n".join(lead + cells[row] for lead, cells in chosen if cells[row]) for row in range(len(labels))
         ]
 
-    aligned = [[column.header, *cells] for column, cells in columns if column.shown == "aligned"]
+    aligned, notes = grid_of("aligned", "beside"), notes_of_rows("below")
+    if _columns_that_fit(aligned) < len(aligned):
+        aligned, notes = grid_of("aligned"), notes_of_rows("below", "beside")
     in_grid = aligned[: _columns_that_fit(aligned)]
     has_header = len(in_grid) > 1
     header, *rows = _grid(in_grid)
     grouped_notes = notes_of_rows("grouped")
     if has_header:
         yield Line(header, "aside")
-    for row, below, grouped in zip(rows, notes_of_rows("below"), grouped_notes, strict=True):
+    tones: Iterable[Tone] = table.tones or repeat("plain")
+    for row, below, grouped, tone in zip(rows, notes, grouped_notes, tones, strict=False):
         if has_header or below or not grouped:  # otherwise its group names it, and there is no more to say
-            yield Line(row)
+            yield Line(row, tone)
         if below:
             yield _note(below)
     for title, *cells in aligned[len(in_grid) :]:

@@ -181,7 +181,7 @@ class BumpSummary(Summary):
         for todo in self.todo:
             if todo.id in data_todos:
                 yield Doubt(
-                    "the test data that the pipelines read need not be this commit's",
+                    "the pipelines may read another commit's test data",
                     f"{todo.title}. Then run the pipelines, and tick that item.",
                     todo=todo.id,
                     only_on_build_machines=data_todos[todo.id],

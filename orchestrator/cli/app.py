@@ -30,6 +30,7 @@ from orchestrator.cli.commands import (
     testdata,
     triage,
 )
+from orchestrator.cli.runner import add_command
 from orchestrator.errors import ExitCode, IntegrateError
 
 log = logging.getLogger(__name__)
@@ -112,22 +113,29 @@ def _integrate(
     """
 
 
+_ALL_PROJECT_OPTIONS = ("repo", "upstream", "playbook", "config")
+
 # In the order of `--help`.
-_STEPS = (bump, kernels, generate, ops, defer, testdata, preflight)
-for _module in (
-    run,
-    decide,
-    demo,
-    configure,
-    *_STEPS,
-    refresh,
-    check,
-    pipelines,
-    finish,
-    triage,
-    conformance,
-):
-    _module.register(app)
+add_command(app, run.run)
+add_command(app, decide.decide)
+add_command(app, demo.demo, without=_ALL_PROJECT_OPTIONS)
+add_command(app, configure.init, without=("upstream",))
+add_command(app, configure.doctor)
+for _step in (bump.bump, kernels.kernels, generate.generate, ops.ops, defer.defer, preflight.preflight):
+    add_command(app, _step)
+add_command(app, refresh.refresh)
+add_command(app, check.check)
+for _action in (pipelines.queue, pipelines.status, pipelines.requeue, pipelines.cancel, pipelines.report):
+    add_command(app, _action)
+add_command(app, finish.finish)
+add_command(app, triage.triage, without=("upstream", "config"))
+add_command(app, conformance.conformance)
+
+_testdata = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+add_command(_testdata, testdata.diff, without=("config",))
+add_command(_testdata, testdata.check, without=_ALL_PROJECT_OPTIONS)
+add_command(_testdata, testdata.sync, without=("config",))
+app.add_typer(_testdata, name="testdata", help="Compare, check and copy onnx's test data.")
 
 
 def main() -> None:

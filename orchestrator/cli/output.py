@@ -6,24 +6,18 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NoReturn, TextIO
+from typing import Any, NoReturn, TextIO
 
 import typer
 
+from orchestrator.blocks import terminal
 from orchestrator.blocks.model import Block, Tone
 from orchestrator.errors import ExitCode
 from orchestrator.redaction import known_secrets, printable, redact
-
-if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.table import Table
-
-    # The table of pipelines is drawn by rich, which also keeps it live during a watch.
-    Shown = Block | Table
 
 _json_wanted = False
 
@@ -64,33 +58,44 @@ def set_verbose(wanted: bool) -> None:
         logging.getLogger("orchestrator").setLevel(logging.DEBUG)
 
 
-def console(*, stderr: bool = False) -> "Console":
-    """For tables. Brackets in text are not markup, and with --json everything goes to standard error."""
-    from rich.console import Console
-
-    return Console(stderr=stderr or _json_wanted, markup=False, highlight=False, emoji=False)
-
-
-def say(text: str = "", tone: Tone = "plain", *, stderr: bool = False) -> None:
-    """A line for people, never wrapped, so that paths and commands can be copied."""
-    typer.secho(
+def _styled(text: str, tone: Tone) -> str:
+    return typer.style(
         defused(printable(text).expandtabs()),
-        err=stderr or _json_wanted,
         fg=None if os.environ.get("NO_COLOR") else _COLOURS.get(tone),
         bold=tone in _BOLD or None,
         dim=tone == "aside" or None,
     )
 
 
-def show(blocks: Iterable["Shown"]) -> None:
-    from orchestrator.blocks import terminal
+def say(text: str = "", tone: Tone = "plain", *, stderr: bool = False) -> None:
+    """A line for people, never wrapped, so that paths and commands can be copied."""
+    typer.echo(_styled(text, tone), err=stderr or _json_wanted)
 
-    for block in blocks:
-        if isinstance(block, Block):
-            for line in terminal.render([block]):
-                say(line.text, line.tone)
-        else:
-            print_table(block)
+
+def show(blocks: Iterable[Block]) -> None:
+    for line in terminal.render(blocks):
+        say(line.text, line.tone)
+
+
+@contextmanager
+def live() -> Iterator[Callable[[Iterable[Block]], None] | None]:
+    """Gives a function that draws blocks in place of the last ones. None if that takes a better terminal."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    # Warnings go through this console too, and a wrapped one could start with a CI command.
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not console.is_terminal or console.is_dumb_terminal:
+        yield None
+        return
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as area:
+
+        def redraw(blocks: Iterable[Block]) -> None:
+            text = "\n".join(_styled(line.text, line.tone) for line in terminal.render(blocks))
+            area.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+
+        yield redraw
 
 
 def print_document(text: str) -> None:
@@ -113,14 +118,6 @@ def _is_file(stream: TextIO) -> bool:
     with suppress(OSError):
         return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
     return False
-
-
-def print_table(table: "Table") -> None:
-    """Defused after it is laid out, since wrapping makes new starts of lines."""
-    drawing = console()
-    with drawing.capture() as captured:
-        drawing.print(table)
-    drawing.file.write(defused(captured.get()))
 
 
 def print_json(payload: Mapping[str, Any]) -> None:

@@ -55,7 +55,7 @@ class Change:
 class Result:
     json: Callable[[], Mapping[str, Any]] = dict
     """Only called with --json."""
-    blocks: Iterable["output.Shown"] = ()
+    blocks: Iterable[Block] = ()
     document: str = ""
     """In place of blocks: text that users redirect into a file."""
     change: Change | None = None

@@ -136,6 +136,11 @@ class Session:
                 flags[name] = value
         return _command(words, flags)
 
+    def command_on(self, release: str, *words: str) -> str:
+        """For a command that takes --release, which it needs only away from that release's branch."""
+        which = () if self.release_at_the_end == release else ("--release", release)
+        return self.command(*words, *which)
+
     def full_command(self, *words: str) -> str:
         """With every option, for a command that may work on another integration."""
         return _command(words, self._options())

@@ -83,7 +83,9 @@ def offered_again(kept: str, decisions: Sequence[Decision]) -> str:
     """The person's own text, with what is wrong or outdated on top, and the decisions that it lacks below."""
     own = "".join(f"{line}\n" for line in _lines(kept.rstrip()) if not line.startswith(_PROBLEM))
     named = {entry.id.casefold() for entry in _entries_in(own)}
-    added = [_entry_text(it, LEAVE_OPEN) for it in decisions if it.id.casefold() not in named]
+    added = [
+        _entry_text(decision, LEAVE_OPEN) for decision in decisions if decision.id.casefold() not in named
+    ]
     problems: list[str] = []
     try:
         from_sheet(own, decisions)
@@ -161,10 +163,10 @@ def _answer(entry: _Entry, decisions: Sequence[Decision]) -> Answer:
     if not (entry.id and entry.choice):
         form = "CHOICE ID, and then any reason" if entry.line else f"ID=CHOICE, not '{_shown(entry.id)}'"
         raise UsageError(f"Write {form}.")
-    exact = [it for it in decisions if it.id == entry.id]
-    found = exact or [it for it in decisions if it.id.casefold() == entry.id.casefold()]
+    exact = [decision for decision in decisions if decision.id == entry.id]
+    found = exact or [decision for decision in decisions if decision.id.casefold() == entry.id.casefold()]
     if len(found) != 1:
-        hint = did_you_mean(entry.id, [it.id for it in decisions], 1)
+        hint = did_you_mean(entry.id, [decision.id for decision in decisions], 1)
         raise UsageError(f"'{_shown(entry.id)}' is no open decision.", hint)
     [decision] = found
     if entry.choice.casefold() not in decision.choices:

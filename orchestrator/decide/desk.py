@@ -20,6 +20,7 @@ from orchestrator.decide.model import (
     SkipDecision,
     UnskipDecision,
 )
+from orchestrator.decide.sheet import failures_to_ask_about
 from orchestrator.decide.skips import plan_skips, plan_unskips
 from orchestrator.decide.step import DecideStep
 from orchestrator.defer.plan import Planner
@@ -50,7 +51,7 @@ class Desk:
         *,
         may_run: bool,
     ) -> None:
-        """`may_run` says whether the checkout's generators may."""
+        """`may_run` says whether the checkout's generators may be run."""
         self._may_run = may_run
         state = project.state_of(branch)
         if state.target.commit == state.old.commit:
@@ -61,6 +62,8 @@ class Desk:
         self.applied: list[Answer] = []
         self.notes: list[str] = []
         self._failures = failures
+        pushed = branch.pushed_tip() if project.config.pushes else None
+        self._tested = Snapshot(project.repository, pushed) if pushed else state.tip
         self._python = python
         self._listed: dict[str, Sequence[Decision]] = {}
 
@@ -69,8 +72,19 @@ class Desk:
         tip = self.draft.tip
         if tip.commit not in self._listed:
             self._listed[tip.commit] = self._list(tip)
+        listed, failures = self._listed[tip.commit], self._open_failures
+        have_files_changed = bool(failures) and self._tested.object_ids() != tip.object_ids()
+        return [*listed, *failures_to_ask_about(failures, listed, have_files_changed=have_files_changed)]
+
+    def failures_left_out(self) -> list[FailureDecision]:
+        """The next round tests these again. A person can still accept one by its id."""
+        asked = self.decisions()
+        return [failure for failure in self._open_failures if failure not in asked]
+
+    @property
+    def _open_failures(self) -> list[FailureDecision]:
         answered = {answer.decision.id for answer in self.applied}
-        return [*self._listed[tip.commit], *(it for it in self._failures if it.id not in answered)]
+        return [failure for failure in self._failures if failure.id not in answered]
 
     def _list(self, tip: Snapshot) -> list[Decision]:
         """As the issue's sheet, without the slow parts of the bump's summary that no decision needs."""
@@ -94,7 +108,9 @@ class Desk:
         """One decision can open another, so it goes on until no suggestion is left."""
         self._register_what_is_due(())
         taken: list[Decision] = []  # a choice that left its decision just as it was is not made again
-        while answers := [it for it in suggestions(self.decisions(), why) if it.decision not in taken]:
+        while answers := [
+            answer for answer in suggestions(self.decisions(), why) if answer.decision not in taken
+        ]:
             taken += [answer.decision for answer in answers]
             self._take(answers)
         self._generate()
@@ -126,14 +142,16 @@ class Desk:
             self._record(plan.changeset, answers)
 
     def _register_what_is_due(self, answered: Sequence[Answer]) -> None:
-        """The ops that need nobody get their own commit, which no revert of a choice takes along."""
+        """Ops that need no decision get their own commit, so that reverting a choice keeps them."""
         if self.context.project.config.kernels:
             changeset = self._plan_kernels((), answered).changeset
             if changeset.paths:
                 self.draft.add(changeset, generated=True)
 
     def _plan_kernels(self, labels: Sequence[str], held: Sequence[Answer]) -> KernelsPlan:
-        request = KernelsRequest(ops=labels, python=self._python, held=[it.decision.subject for it in held])
+        request = KernelsRequest(
+            ops=labels, python=self._python, held=[answer.decision.subject for answer in held]
+        )
         return plan_in(self.context.project, self._scope, request).plan
 
     def _reuse(self, answers: Sequence[Answer], deferring: Sequence[Answer]) -> None:
@@ -162,17 +180,21 @@ class Desk:
         ]
         tests = self._node_tests
         require_node_tests(tests)
-        plan = Planner(self.context, tests).defer({it.decision.subject: it.why for it in answers})
+        plan = Planner(self.context, tests).defer({answer.decision.subject: answer.why for answer in answers})
         self.notes += plan.notes
         if plan.changeset.message:
             self._record(plan.changeset, answers)
 
     def _skip(self, answers: Sequence[Answer]) -> None:
-        if chosen := [(it.decision, it.why) for it in answers if isinstance(it.decision, SkipDecision)]:
+        if chosen := [
+            (answer.decision, answer.why) for answer in answers if isinstance(answer.decision, SkipDecision)
+        ]:
             self._record(plan_skips(self._node_tests, self.context.branch.release, chosen), answers)
 
     def _unskip(self, answers: Sequence[Answer]) -> None:
-        if decisions := [it.decision for it in answers if isinstance(it.decision, UnskipDecision)]:
+        if decisions := [
+            answer.decision for answer in answers if isinstance(answer.decision, UnskipDecision)
+        ]:
             self._record(plan_unskips(self._node_tests, self.context.branch.release, decisions), answers)
 
     def _accept(self, answers: Sequence[Answer]) -> None:
@@ -203,8 +225,13 @@ class Desk:
 
     def _record(self, changeset: Changeset, answers: Sequence[Answer]) -> None:
         records = [
-            Decided(id=it.decision.id, choice=it.choice, by=self._person, why=it.why or _grounds(it.decision))
-            for it in answers
+            Decided(
+                id=answer.decision.id,
+                choice=answer.choice,
+                by=self._person,
+                why=answer.why or _grounds(answer.decision),
+            )
+            for answer in answers
         ]
         self.draft.add(replace(changeset, message=history.with_decisions(changeset.message, records)))
         self.applied += answers

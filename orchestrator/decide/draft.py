@@ -31,7 +31,7 @@ class Draft:
     @property
     def whole(self) -> Changeset:
         """All changes of files as one, for a diff."""
-        files = {path: content for it in self.changesets for path, content in it.files.items()}
+        files = {path: content for changeset in self.changesets for path, content in changeset.files.items()}
         return Changeset(self.start, files=files)
 
     def add(self, changeset: Changeset, *, generated: bool = False) -> None:

@@ -57,7 +57,7 @@ def acceptances_in(commits: Sequence[Commit], release: str) -> list[Acceptance]:
     """Those that were not taken back. The order does not matter, since a squash may turn it round."""
     own = [commit for commit in standing(commits) if commit.is_by(DECIDE, release)]
     undone = {name for commit in own for name in commit.values(UNACCEPTED_TRAILER)}
-    found = {it.name: it for commit in own for it in _read(commit, ACCEPTED_TRAILER, Acceptance)}
+    found = {record.name: record for commit in own for record in _read(commit, ACCEPTED_TRAILER, Acceptance)}
     return [acceptance for name, acceptance in found.items() if name not in undone]
 
 

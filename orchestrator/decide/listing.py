@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from orchestrator.bump.patches.model import PatchConflict
 from orchestrator.cache import digest_of
 from orchestrator.decide.model import (
+    SKIP_PREFIX,
     Choice,
     ExpectedFailure,
     KernelDecision,
@@ -37,7 +38,10 @@ class Listing:
         left_alone: dict[str, list[LeftAlone]] = {}
         for op in self.kernels.left_alone if self.kernels else ():
             left_alone.setdefault(op.label, []).append(op)
-        lacking = [*self._regressions, *(it.label for it in self.prediction.kernels if self._is_unserved(it))]
+        lacking = [
+            *self._regressions,
+            *(kernel.label for kernel in self.prediction.kernels if self._is_unserved(kernel)),
+        ]
         open_ops = [label for label in dict.fromkeys([*left_alone, *lacking]) if label not in self._settled]
         return [
             self._reusable(label, left_alone[label]) if label in left_alone else self._not_reusable(label)
@@ -48,7 +52,9 @@ class Listing:
     def skip_decisions(self) -> Iterator[SkipDecision]:
         """For the tests that no decision on a kernel would settle."""
         waiting = {*self._due, *(decision.subject for decision in self.kernel_decisions)}
-        taken = {test for it in self.prediction.kernels if it.label in waiting for test in it.tests}
+        taken = {
+            test for kernel in self.prediction.kernels if kernel.label in waiting for test in kernel.tests
+        }
         failures = [
             (kernel.label, ExpectedFailure(test=test, reason=kernel.reason))
             for kernel in self.prediction.kernels
@@ -56,10 +62,15 @@ class Listing:
         ]
         failures += [
             (
-                it.label,
-                ExpectedFailure(test=it.test, reason=it.reason, loads=True, is_wrong_value=it.is_wrong_value),
+                failing.label,
+                ExpectedFailure(
+                    test=failing.test,
+                    reason=failing.reason,
+                    loads=True,
+                    is_wrong_value=failing.is_wrong_value,
+                ),
             )
-            for it in self.prediction.failing
+            for failing in self.prediction.failing
         ]
         by_op: dict[str, list[ExpectedFailure]] = {}
         for label, failure in failures:
@@ -91,7 +102,7 @@ class Listing:
         return entry is not None and entry.support.get(kernel.provider) != "kernel"
 
     def _follows_from(self, label: str, open_ops: Set[str]) -> bool:
-        """It is a regression only through the ops in its function body, and goes the way that they go."""
+        """It is a regression only through the ops in its function body, so deciding those settles it."""
         needs = self._regressions[label].body_needs if label in self._regressions else ()
         return bool(needs) and open_ops >= {*needs} and label not in needs
 
@@ -184,7 +195,7 @@ def _skip_decision(label: str, failures: Sequence[ExpectedFailure]) -> SkipDecis
         tests = series([failure.test for failure in others], 2)
         evidence.append(f"Expected to fail: {tests}. Why: {as_sentence(others[0].reason)}")
     return SkipDecision(
-        id=f"tests-{label}",
+        id=SKIP_PREFIX + label,
         kind="test",
         subject=label if len(failures) > 1 else failures[0].test,
         choices=(Choice.SKIP,),

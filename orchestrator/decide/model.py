@@ -10,10 +10,13 @@ from orchestrator.blocks.model import Column, Table
 from orchestrator.blocks.text import code, joined, lines, prose
 from orchestrator.bump.patches.model import PatchConflict
 from orchestrator.decide.history import FailureGroup
+from orchestrator.upstream.op_names import parse_op_name
 from orchestrator.values import Value
 from orchestrator.words import clip
 
 COMMAND = "integrate decide"
+SKIP_PREFIX = "tests-"
+"""With an op's label, the id of the decision to skip its tests."""
 
 
 class Choice(StrEnum):
@@ -45,6 +48,18 @@ class Decision(Value):
         subject = [] if self.subject in f"{self.id} {self.evidence}" else [self.subject]
         return [*subject, *self.evidence.splitlines()]
 
+    @property
+    def op(self) -> str | None:
+        """The name of the op whose kernel or failing tests it is about."""
+        if self.kind == "kernel" or Choice.SKIP in self.choices:
+            return parse_op_name(self.id.removeprefix(SKIP_PREFIX)).name
+        return None
+
+    @property
+    def hides_a_fault(self) -> bool:
+        """Its choice lets a wrong result or a failed pipeline into the merge."""
+        return self.kind == "failure"
+
 
 class PatchDecision(Decision):
     conflict: PatchConflict = Field(exclude=True)
@@ -67,6 +82,10 @@ class SkipDecision(Decision):
     label: str = Field(exclude=True)
     tests: tuple[ExpectedFailure, ...] = Field(exclude=True)
 
+    @property
+    def hides_a_fault(self) -> bool:
+        return any(test.is_wrong_value for test in self.tests)
+
 
 class UnskipDecision(Decision):
     pattern: str = Field(exclude=True)
@@ -77,6 +96,7 @@ class UnskipDecision(Decision):
 
 class FailureDecision(Decision):
     group: FailureGroup = Field(exclude=True)
+    ops: tuple[str, ...] = Field(default=(), exclude=True)
 
 
 def as_sentence(text: str) -> str:

@@ -12,7 +12,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.branch.commits import DECIDE
 from orchestrator.bump.model import BumpSummary
 from orchestrator.decide.listing import Listing, patch_decision
-from orchestrator.decide.model import COMMAND, Decision, table_of
+from orchestrator.decide.model import COMMAND, Decision, FailureDecision, table_of
 from orchestrator.kernels.evidence import Experiment
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.ops.model import OpsReport
@@ -63,9 +63,28 @@ class Sheet(Summary):
             yield table_of(shown)
 
 
-def with_failures(summaries: Mapping[str, Summary], failures: Iterable[Decision]) -> dict[str, Summary]:
+def failures_to_ask_about(
+    failures: Iterable[FailureDecision], others: Iterable[Decision], *, have_files_changed: bool = False
+) -> list[FailureDecision]:
+    """Leaves out those that new commits will test again: commits that exist, or an open decision's.
+
+    A failure that the base branch has too stays, since those commits are unlikely to fix it.
+    """
+    undecided_ops = {decision.op for decision in others}
+    asked = []
+    for failure in failures:
+        awaits_a_decision = bool(failure.ops) and undecided_ops.issuperset(failure.ops)
+        if failure.suggested or not (have_files_changed or awaits_a_decision):
+            asked.append(failure)
+    return asked
+
+
+def with_failures(
+    summaries: Mapping[str, Summary], failures: Iterable[FailureDecision]
+) -> dict[str, Summary]:
     """Puts the pipelines' failures on the sheet, since no step sees them."""
     sheet = summaries.get(DECIDE)
     if not isinstance(sheet, Sheet):
         return dict(summaries)
-    return {**summaries, DECIDE: sheet.model_copy(update={"decisions": (*sheet.decisions, *failures)})}
+    decisions = (*sheet.decisions, *failures_to_ask_about(failures, sheet.decisions))
+    return {**summaries, DECIDE: sheet.model_copy(update={"decisions": decisions})}

@@ -63,13 +63,13 @@ def plan_unskips(tests: NodeTests, release: str, decisions: Sequence[UnskipDecis
     filters = tests.filters
     assert filters  # or no skip would have waited
     assert tests.filter_file
-    going = [
-        node
-        for name in tests.playbook.conformance.skip_lists
-        if (container := filters.root.member(name))
-        for entry, node in zip(filters.value[name], container.children, strict=True)
-        if (entry if isinstance(entry, str) else entry[-1]) in patterns
-    ]
+    going = []
+    for name in tests.playbook.conformance.skip_lists:
+        if container := filters.root.member(name):
+            for entry, node in zip(filters.value[name], container.children, strict=True):
+                pattern = entry if isinstance(entry, str) else entry[-1]
+                if pattern in patterns:
+                    going.append(node)
     text = filters.without(going).text
     for decision in decisions:
         if text.count(decision.heading) == 1 and patterns.issuperset(decision.under_heading):

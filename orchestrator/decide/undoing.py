@@ -39,10 +39,10 @@ def plan_undo(context: Context, draft: Draft, typed: Sequence[str]) -> list[str]
 def _refusal(id_: str, commits: Sequence[Commit], known: Sequence[str]) -> UsageError:
     for commit in reversed(history.standing(commits)):
         decided = history.decided_in(commit)
-        if own := next((it for it in decided if it.id.casefold() == id_.casefold()), None):
+        if own := next((record for record in decided if record.id.casefold() == id_.casefold()), None):
             if own.choice == "defer":
                 break  # it was taken back already
-            others = [it.id for it in decided if it is not own]
+            others = [record.id for record in decided if record is not own]
             also = f" That opens {series(others, 5)} again too." if others else ""
             revert = command_line("git", "revert", commit.id[:10])
             return UsageError(f"{own.id}={own.choice} is an edit of files.", f"Run `{revert}`.{also}")

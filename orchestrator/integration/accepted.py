@@ -93,6 +93,7 @@ def _decision(
         choices=(Choice.ACCEPT,),
         suggested=Choice.ACCEPT if is_old else None,
         evidence=" ".join(evidence),
+        ops=group.ops,
         group=FailureGroup(
             id=id_, pipeline=pipeline.name, key=pipeline.key, title=group.title, failures=failures
         ),

@@ -225,7 +225,7 @@ class OpsReport(Summary):
                 [*edited, *(op for op in self.ops if op.in_released_opset)],
                 "Check the implementation against the new spec.",
             ),
-            ("Not implemented", self.needing(Action.NEW_KERNEL), "Implement them now or after the merge."),
+            ("Not implemented", self.needing(Action.NEW_KERNEL), "That can wait until after the merge."),
         ):
             if labels := [op.label for op in ops]:
                 problem = phrase("**{}:**", title)

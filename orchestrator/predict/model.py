@@ -11,7 +11,7 @@ from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Doubt, Task, Untested, Urgency, WorkItem
+from orchestrator.steps.work import Doubt, Kind, Task, Untested, Urgency, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -104,17 +104,17 @@ class Prediction(Summary):
             problem = phrase("**{}**, {} no kernel for", title, lead)
             labels = [it.label for it in self.kernels]
             step = "Write the kernels, or run `integrate decide`, which reuses or defers them."
-            yield Task("expected-failure", title, problem, step, urgency=Urgency.CAN_FOLLOW, ops=labels)
+            yield Task(Kind.EXPECTED_FAILURE, title, problem, step, urgency=Urgency.CAN_FOLLOW, ops=labels)
             # A failure on a released runtime is no such proof: the branch's build may pass.
             yield Doubt(
-                f"{counted(self.without_a_kernel, 'node test')} cannot have passed, with no kernel",
+                f"{counted(self.without_a_kernel, 'node test lacks', 'node tests lack')} a kernel",
                 "Give those tests a kernel, or skip them with `integrate decide`.",
             )
         elif self.failing:
             labels = [it.label for it in self.failing]
             problem = phrase("**{}**, on the kernels of", title)
             yield Task(
-                "expected-failure", title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW, ops=labels
+                Kind.EXPECTED_FAILURE, title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW, ops=labels
             )
 
     def in_short(self) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
@@ -14,36 +13,18 @@ from orchestrator.predict.node_tests import Gap, NodeTests
 from orchestrator.steps.protocol import Context, Planned, Step
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.schemas import Schema, SchemaKey, Schemas
-from orchestrator.words import counted, shortened
+from orchestrator.words import shortened
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class PredictionPlan(Planned):
-    summary: Prediction
-    bump_first: str | None
-    """The REF, while the branch lacks the bump that the decisions build on."""
-
-    def actions(self) -> Sequence[str]:
-        if not self.summary.tests:
-            return ()
-        first = f"`integrate bump {self.bump_first}` and then " if self.bump_first else ""
-        return [
-            f"Go ahead with {counted(len(self.summary.tests), 'node test')} expected to fail. "
-            f"To spare that round, first run {first}`integrate decide`."
-        ]
 
 
 class PredictStep(Step):
     summary_type = Prediction
 
-    def plan(self, context: Context, tree: Snapshot) -> PredictionPlan | None:
+    def plan(self, context: Context, tree: Snapshot) -> Planned | None:
         if context.old.commit == context.new.commit and context.branch.tip() is None:
             return None  # there is nothing to integrate
-        is_bumped = context.project.pinned_commit(tree.commit) == context.new.commit
-        summary = self.summarise(context, tree)
-        return PredictionPlan(Changeset(tree), summary, None if is_bumped else context.new.ref)
+        return Planned(Changeset(tree), self.summarise(context, tree))
 
     def summarise(self, context: Context, tip: Snapshot) -> Prediction:
         try:

@@ -100,11 +100,11 @@ class PreflightSummary(Summary):
             evidence = [Excerpt("\n".join(bug.details)), *self._reproduction(bug)]
             yield OnnxBug(title, "".join(bug.details[:1]), bug.brought_by, evidence)
 
-    def in_short(self) -> Iterator[str]:
+    @property
+    def tally(self) -> str:
         unseen = [build.name for build in self.unseen]
         counts = Counter("not run" if check.name in unseen else check.status for check in self.checks)
-        if self.builds:
-            yield f"Preflight: {', '.join(f'{number} {status}' for status, number in counts.items())}."
+        return ", ".join(f"{number} {status}" for status, number in counts.items()) if self.builds else ""
 
     def overview(self) -> Iterator[Block]:
         """A line for each result. Checks with the same one share it."""

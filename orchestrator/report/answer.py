@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.jobs import job_names
 from orchestrator.pipelines.model import RunState
-from orchestrator.report.boxes import is_done
+from orchestrator.report.boxes import open_todos
 from orchestrator.report.model import PipelineRow, Report
 from orchestrator.steps.work import Doubt, OnnxBug, Untested
 from orchestrator.tracing.answer import Answer, Builds, Lack, NodeRun, Pick, Problem, answer
@@ -44,8 +44,8 @@ def answer_of(report: Report, ticks: Set[str] = frozenset()) -> Answer:
 
 def _doubts(report: Report, ticks: Set[str]) -> list[Doubt]:
     """Those that no to-do has settled."""
-    open_todos = {todo.id for todo in report.work.checklist if not is_done(todo, ticks)}
-    doubts = [doubt for doubt in report.work.every(Doubt) if doubt.todo is None or doubt.todo in open_todos]
+    open_ids = {todo.id for todo in open_todos(report.work, ticks)}
+    doubts = [doubt for doubt in report.work.every(Doubt) if doubt.todo is None or doubt.todo in open_ids]
     if report.unreadable:
         why = "the branch's newest commit cannot be read"
         doubts.insert(0, Doubt(why, "`integrate status` says why.", is_about_the_build=True))
@@ -138,5 +138,7 @@ def _with_fixes(group: Group, picks: Sequence[Pick]) -> Group:
 def logged_groups(report: Report) -> list[Group]:
     """The causes that may be ONNX's, and that a pipeline shows which does not trace."""
     traced = {row.name for row in report.pipelines if row.findings}
-    failing = [it for it in report.failing_groups if not it.pipelines or not {*it.pipelines} <= traced]
+    failing = [
+        group for group in report.failing_groups if not group.pipelines or not {*group.pipelines} <= traced
+    ]
     return [group for owner in (Owner.ONNX, Owner.BOTH) for group in failing if group.owner is owner]

@@ -8,7 +8,7 @@ from orchestrator.blocks.markdown import join
 from orchestrator.files import Document
 from orchestrator.report.boxes import read_boxes
 from orchestrator.report.line_notes import LineNote, put_line_notes, take_line_notes
-from orchestrator.report.markers import find_marker, find_markers, marker
+from orchestrator.report.markers import find_marker, marker
 from orchestrator.report.notes import (
     end_of_own_lines,
     first_own_line,
@@ -36,7 +36,7 @@ class Body:
     """Lines that people wrote or changed inside the block."""
     line_notes: Mapping[str, LineNote] = field(default_factory=dict)
     without_line_notes: str = ""
-    """What the block held when it was read, but for those."""
+    """What the block held when it was read, without the line notes."""
     has_record: bool = True
     """Without the record of the tool's lines, `notes` also hold what is outdated in the report."""
     preflight: str = ""
@@ -50,13 +50,8 @@ class Body:
     def parse(cls, text: str, release: str) -> "Body":
         newline = Document(text).newline
         opening = find_marker(text, "report", release)
-        copy, closing = (
-            next(
-                (it for it in find_markers(text, kind, release) if not opening or it.start > opening.start),
-                None,
-            )
-            for kind in ("lines", "end")
-        )
+        start = opening.end if opening else 0
+        copy, closing = find_marker(text, "lines", release, start), find_marker(text, "end", release, start)
         record = (copy and copy.fields.get("hashes")) or (closing and closing.fields.get("lines")) or ""
         first = opening or copy
         # Where a marker was deleted, the report reaches as far as its own lines do.

@@ -7,7 +7,7 @@ from orchestrator.blocks.text import is_linkable
 from orchestrator.playbook.former_ids import ID_BY_TITLE
 from orchestrator.report.markers import digest
 from orchestrator.report.model import PipelineRow, Report
-from orchestrator.steps.work import Todo
+from orchestrator.steps.work import Todo, Work
 
 _TODO = "todo:"
 LINE_ID = re.compile(r" ?<!-- ((?:todo|requeue|op):\w+)( done)? -->")
@@ -24,6 +24,10 @@ def todo_id(todo: Todo) -> str:
 
 def is_done(todo: Todo, ticks: Set[str]) -> bool:
     return todo.done or _is_ticked(todo, ticks)
+
+
+def open_todos(work: Work, ticks: Set[str]) -> list[Todo]:
+    return [todo for todo in work.checklist if not is_done(todo, ticks)]
 
 
 def _is_ticked(todo: Todo, ticks: Set[str]) -> bool:

@@ -78,7 +78,9 @@ def closed_out(body: Body, closing: Closing) -> Body:
     if is_closed_out(body.block, closing.release):
         return with_headline(body, headline)
     last = "\n".join(bullets_under(DeferSummary.title, body))
-    deferred = markdown.render([Section("Deferred", [Bullets([it.sentence() for it in closing.deferred])])])
+    deferred = markdown.render(
+        [Section("Deferred", [Bullets([deferral.sentence() for deferral in closing.deferred])])]
+    )
     unticked = "\n".join(unticked_in(body))
     pull = f"See {link('the pull request', closing.pull_url)}." if closing.pull_url else ""
     parts = [

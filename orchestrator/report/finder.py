@@ -35,11 +35,15 @@ class Home:
 
     @property
     def text(self) -> str:
-        return self.comment.body if self.comment else "" if self.adopted else self.issue.body
+        return self._post.body if self._post else ""
 
     @property
     def author(self) -> str:
-        return self.comment.user.login if self.comment else "" if self.adopted else self.issue.user.login
+        return self._post.user.login if self._post else ""
+
+    @property
+    def _post(self) -> Post | None:
+        return self.comment if self.adopted else self.issue
 
     @property
     def comment_id(self) -> int | None:
@@ -51,7 +55,7 @@ class Home:
 
 
 def link_to(home: Home, release: str) -> str:
-    """Whoever believes the link believes the report's author, who may have no rights that GitHub tells."""
+    """It names the report's author, whose rights GitHub may not show. A trusted link vouches for them."""
     adopted = "yes" if home.adopted else ""
     return marker("link", release, issue=home.issue.number, adopted=adopted, by=quote(home.author))
 
@@ -60,7 +64,7 @@ def in_order(homes: Iterable[Home]) -> list[Home]:
     """The one to keep comes first, and every clone picks the same: adopted, else open, else oldest."""
     distinct = {(home.issue.number, home.comment_id): home for home in homes}.values()
     return sorted(
-        distinct, key=lambda it: (0, 0) if it.adopted else (1 + it.issue.is_closed, it.issue.number)
+        distinct, key=lambda home: (0, 0) if home.adopted else (1 + home.issue.is_closed, home.issue.number)
     )
 
 
@@ -106,7 +110,7 @@ class Finder:
 
     def comments_in(self, issue: Issue) -> list[Home]:
         comments = self._issues.comments(issue.number)
-        ours = [it for it in comments if self._has_report(it) and self._trust.covers(it)]
+        ours = [comment for comment in comments if self._has_report(comment) and self._trust.covers(comment)]
         return [Home(issue, comment, adopted=True) for comment in ours] or [Home(issue, adopted=True)]
 
     def newest(self) -> list[Home]:
@@ -119,7 +123,11 @@ class Finder:
         except RefusedError as error:
             log.debug("Going on without the repository's comments: %s", error.cause)
             return []
-        numbers = {it.issue_number for it in comments if self._has_report(it) and self._trust.covers(it)}
+        numbers = {
+            comment.issue_number
+            for comment in comments
+            if self._has_report(comment) and self._trust.covers(comment)
+        }
         issues = filter(None, map(self._issues.get, filter(None, numbers)))
         return [home for issue in issues if not issue.is_pull for home in self.comments_in(issue)]
 

@@ -17,7 +17,7 @@ from orchestrator.report.boxes import without_ids
 from orchestrator.report.closing import Closing, bullets_under, unticked_in
 from orchestrator.report.markers import find_markers, marker
 from orchestrator.report.owners import owners_of_op, owners_of_pipeline
-from orchestrator.report.sections import accepted
+from orchestrator.report.sections.failures import ACCEPTED_TITLE, accepted_sentence
 from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.steps.work import MANAGER
 from orchestrator.words import counted
@@ -51,7 +51,9 @@ class FollowUp:
             view = View(limits)
             blocks: list[Block] = [self._opening(), *self._sections(last_report, view)]
             if view.left_out:
-                blocks.append(f"Left out for want of room: {view.omissions}. `integrate ops` lists the ops.")
+                blocks.append(
+                    f"Left out to fit GitHub's size limit: {view.omissions}. `integrate ops` lists the ops."
+                )
             hidden = marker("follow_up", self.closing.release, onnx=self.left.onnx_commit)
             return markdown.join([markdown.render(blocks), hidden])
 
@@ -85,9 +87,9 @@ class FollowUp:
         yield section("Other ops and providers", others, Priority.CAUSES)
         yield section("Skipped tests", [self._skipped(op) for op in self.left.skipped])
         recorded = [self._accepted(acceptance) for acceptance in self.left.accepted]
-        carried = [self._accepted_in(line) for line in bullets_under(accepted.TITLE, last_report)]
-        yield section(accepted.TITLE, recorded or carried)
-        reminders = [_box(it.sentence(), (), self.closing.project) for it in self.left.reminders]
+        carried = [self._accepted_in(line) for line in bullets_under(ACCEPTED_TITLE, last_report)]
+        yield section(ACCEPTED_TITLE, recorded or carried)
+        reminders = [_box(reminder.sentence(), (), self.closing.project) for reminder in self.left.reminders]
         yield section("Reminders of older releases", reminders, Priority.BACKGROUND)
         yield section("Never ticked", [_carried(line) for line in unticked_in(last_report)])
 
@@ -123,7 +125,7 @@ class FollowUp:
 
     def _accepted(self, acceptance: Acceptance) -> Text:
         owners = owners_of_pipeline(self.owners, acceptance.pipeline)
-        return _box(accepted.sentence(acceptance), owners, acceptance.by)
+        return _box(accepted_sentence(acceptance), owners, acceptance.by)
 
     def _accepted_in(self, line: str) -> Text:
         found = _FAILED_PIPELINE.search(line)

@@ -23,7 +23,11 @@ def open_follow_up(issues: Issues, trust: Trust, follow_up: FollowUp, last_repor
         return issues.get(number) if number else None
 
     def among(listed: Iterable[Issue]) -> list[Issue]:
-        return [it for it in listed if not it.is_pull and follow_up.is_in(it.body) and trust.covers(it)]
+        return [
+            issue
+            for issue in listed
+            if not issue.is_pull and follow_up.is_in(issue.body) and trust.covers(issue)
+        ]
 
     def newest() -> list[Issue]:
         return among(next(issues.pages()))

@@ -39,7 +39,9 @@ def take_line_notes(text: str, record: str) -> tuple[str, dict[str, LineNote]]:
             note = added or line.strip().removeprefix("- ")
         else:
             kept.append(line)
-            id_, note = id_ if line.startswith(" ") else "", ""
+            note = ""
+            if not line.startswith(" "):
+                id_ = ""
         if note:
             notes[id_] = LineNote(subject, f"{notes[id_].text} {note}" if id_ in notes else note)
     return "\n".join(kept), notes
@@ -55,7 +57,9 @@ def put_line_notes(markdown: str, notes: Mapping[str, LineNote]) -> tuple[str, s
         is_cell = found[1].startswith("op:")
         return f"{found[0]} " + (re.sub(r"(?<!\\)\|", r"\|", note.text) if is_cell else note.text)
 
-    return LINE_ID.sub(with_note, markdown), "\n".join(f"- {it.subject}: {it.text}" for it in left.values())
+    return LINE_ID.sub(with_note, markdown), "\n".join(
+        f"- {note.subject}: {note.text}" for note in left.values()
+    )
 
 
 def _without_addition(line: str, known: Set[str], edited: Set[str]) -> tuple[str, str]:

@@ -46,8 +46,8 @@ def find_markers(text: str, kind: Kind, release: str) -> Iterator[Marker]:
                 yield Marker(int(found[1]), fields, found.start(), found.end())
 
 
-def find_marker(text: str, kind: Kind, release: str) -> Marker | None:
-    return next(find_markers(text, kind, release), None)
+def find_marker(text: str, kind: Kind, release: str, start: int = 0) -> Marker | None:
+    return next((found for found in find_markers(text, kind, release) if found.start >= start), None)
 
 
 def digest(*facts: object) -> str:

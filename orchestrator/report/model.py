@@ -226,7 +226,11 @@ class Report(Value):
     def unaccepted_groups(self) -> list[Group]:
         """The failing ones that still stand in the way."""
         accepted = {row.name for row in self.pipelines if row.is_accepted}
-        return [it for it in self.failing_groups if not (it.pipelines and accepted.issuperset(it.pipelines))]
+        return [
+            group
+            for group in self.failing_groups
+            if not (group.pipelines and accepted.issuperset(group.pipelines))
+        ]
 
     @property
     def is_settled(self) -> bool:
@@ -252,7 +256,9 @@ class Report(Value):
         }
         if accepted := sum(row.is_accepted for row in self.pipelines):
             notes["failed"] = f"{notes.get('failed', '')} ({accepted:,} accepted)"
-        return ", ".join(f"{counts[it]:,} {it}{notes.get(it, '')}" for it in STATE_ORDER if counts[it])
+        return ", ".join(
+            f"{counts[state]:,} {state}{notes.get(state, '')}" for state in STATE_ORDER if counts[state]
+        )
 
     @property
     def passed_on_the_branch(self) -> list[PipelineRow]:
@@ -283,8 +289,8 @@ class Report(Value):
 
     def last_changes(self, group: Group) -> list[TracedCommit]:
         """The onnx commits that last changed a cause's tests."""
-        changes = (it for row in self.pipelines if row.findings for it in row.findings.changes)
-        return [*{it.commit: None for it in changes if not {*group.tests}.isdisjoint(it.tests)}]
+        changes = (change for row in self.pipelines if row.findings for change in row.findings.changes)
+        return [*{change.commit: None for change in changes if not {*group.tests}.isdisjoint(change.tests)}]
 
     def pipelines_in(self, *states: RunState) -> list[PipelineRow]:
         return [row for row in self.pipelines if row.state in states]

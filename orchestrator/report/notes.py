@@ -78,7 +78,9 @@ def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -
     lines = list(takewhile(lambda line: line.strip() != bar.strip(), rest))
     foreign = [line for line in lines if line_hash(line) not in known]
     is_theirs = 2 * len(foreign) > sum(bool(line.strip()) for line in lines)
-    return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar])) if foreign else ""
+    if not foreign:
+        return ""
+    return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar]))
 
 
 def line_hash(line: str) -> str:

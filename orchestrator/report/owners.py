@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from orchestrator.blocks.markdown import bullets, join
-from orchestrator.blocks.text import link, names
+from orchestrator.blocks.text import Text, link, names, phrase, series_of
 from orchestrator.config import Owners, OwnersConfig, name_matches
 from orchestrator.errors import did_you_mean
 from orchestrator.report.markers import digest, marker
 from orchestrator.report.model import Assignment, Report
 from orchestrator.upstream.op_names import names_op, parse_op_name
-from orchestrator.words import series
 
 _NAMED = 12
 
@@ -59,20 +58,20 @@ def unknown_names(
                 yield f"'{pattern}' in [owners.{table}] matches nothing. {hint}".strip()
 
 
-def by_owner(assignments: Iterable[Assignment]) -> dict[str, str]:
-    """Each owner's things, in Markdown."""
+def by_owner(assignments: Iterable[Assignment]) -> dict[str, Text]:
+    """What each owner has, in words."""
     things: dict[str, dict[str, list[str]]] = {}
     for assignment in assignments:
         things.setdefault(assignment.owner, {}).setdefault(assignment.kind, []).append(assignment.name)
     return {owner: _described(by_kind) for owner, by_kind in things.items()}
 
 
-def _described(names_by_kind: dict[str, list[str]]) -> str:
+def _described(names_by_kind: dict[str, list[str]]) -> Text:
     parts = []
     for kind, labels in names_by_kind.items():
         noun = kind if len(labels) == 1 else f"{kind}s"
-        parts.append(f"the {noun} {names(labels, _NAMED)}")
-    return series(parts)
+        parts.append(phrase("the {} {}", noun, names(labels, _NAMED)))
+    return series_of(parts)
 
 
 def key_of(assignment: Assignment) -> str:
@@ -96,6 +95,6 @@ def _op_owners(rules: Owners, label: str) -> list[str]:
 
 def _owners(rules: Owners, candidates: Sequence[str]) -> list[str]:
     matching = (
-        owners for pattern, owners in rules.items() if any(name_matches(pattern, it) for it in candidates)
+        owners for pattern, owners in rules.items() if any(name_matches(pattern, name) for name in candidates)
     )
     return [owner for owners in matching for owner in owners]

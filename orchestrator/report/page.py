@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from orchestrator.blocks.text import prose
 from orchestrator.blocks.view import View
 from orchestrator.failure_kinds import Owner
-from orchestrator.report.boxes import is_done
+from orchestrator.report.boxes import open_todos
 from orchestrator.report.model import Report
 from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.steps.work import Todo
@@ -19,7 +19,7 @@ class Page:
 
     @property
     def open_todos(self) -> list[Todo]:
-        return [todo for todo in self.report.work.checklist if not is_done(todo, self.ticks)]
+        return open_todos(self.report.work, self.ticks)
 
     @property
     def open_items(self) -> list[OpenItem]:

@@ -6,7 +6,7 @@ The issue, the terminal and the JSON all ask this module. It sees no clock and n
 from collections.abc import Iterable, Iterator, Sequence, Set
 
 from orchestrator.pipelines.model import RunState
-from orchestrator.report.boxes import is_done
+from orchestrator.report.boxes import open_todos
 from orchestrator.report.model import Report
 from orchestrator.steps.work import Task, Urgency, Work
 from orchestrator.values import Value
@@ -96,7 +96,9 @@ def _pipelines(report: Report) -> Expectation:
 
 
 def _with_acceptances(report: Report) -> str:
-    accepted = listing([f"{it.id} in {it.pipeline}, by {it.by}" for it in report.accepted], 4)
+    accepted = listing(
+        [f"{failure.id} in {failure.pipeline}, by {failure.by}" for failure in report.accepted], 4
+    )
     passed = listing(sorted(row.name for row in report.passed_on_the_branch)) or "No pipeline"
     return f"Failed, and accepted: {accepted}. {passed} passed on {report.commit[:10]}."
 
@@ -170,7 +172,7 @@ def _open_tasks(work: Work) -> list[OpenItem]:
 
 def _checklist(work: Work, ticks: Set[str]) -> Expectation:
     expected = "The checklist is done"
-    todos = [todo for todo in work.checklist if not is_done(todo, ticks)]
+    todos = open_todos(work, ticks)
     group = counted(len(todos), "open checklist item")
     if items := [OpenItem(kind="checklist", title=todo.title, group=group) for todo in todos]:
         return _open(expected, *items)

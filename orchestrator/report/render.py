@@ -1,9 +1,11 @@
 """The report as Markdown, whole or with as much detail as fits. Rendered text is never cut."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
+from typing import NamedTuple
 
 from orchestrator.blocks import markdown
+from orchestrator.blocks.markdown import open_words
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import Text, names, phrase
 from orchestrator.blocks.view import Limits, View, most_that_fits
@@ -13,11 +15,9 @@ from orchestrator.preflight.summary import STEP as PREFLIGHT
 from orchestrator.preflight.summary import preflight_in
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
-from orchestrator.report.layout import MOST_WORDS, Part, within
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
 from orchestrator.report.sections import (
-    accepted,
     checklist,
     evidence,
     failures,
@@ -27,13 +27,21 @@ from orchestrator.report.sections import (
 )
 from orchestrator.steps.summary import what_changes
 
+MOST_WORDS = 700
+"""Outside the folds."""
 HEADROOM = 2500
 """For people to write in."""
 
 
 def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None = None) -> str:
     def who(label: str) -> str:
-        owners = names([it.owner for it in report.owners if (it.kind, it.name) == ("op", label)])
+        owners = names(
+            [
+                assignment.owner
+                for assignment in report.owners
+                if (assignment.kind, assignment.name) == ("op", label)
+            ]
+        )
         return Text(f"{owners} {op_id(label)}".lstrip(), "")
 
     linked = frozenset(name for group in report.groups for name in group.ops)
@@ -47,7 +55,7 @@ def _parts(page: Page) -> Iterator[Block]:
     parts = [
         Part(failures.section(page), rank=5),
         Part(upstream.section(page), rank=3, lead=1),
-        Part(accepted.section(page), rank=4),
+        Part(failures.accepted_section(page), rank=4),
         Part(checklist.section(page), rank=1),
         Part(pipelines.section(page), rank=2),
         Part(evidence.checks(page), rank=7),
@@ -67,7 +75,7 @@ def _parts(page: Page) -> Iterator[Block]:
             )
         )
     yield first
-    yield from within(MOST_WORDS - markdown.open_words([first, *last]), parts)
+    yield from _within(MOST_WORDS - open_words([first, *last]), parts)
     yield from last
 
 
@@ -102,3 +110,28 @@ def fit(body: Body, report: Report, limit: int) -> Body | None:
 
 def _size(text: str) -> int:
     return len(text.encode(errors="surrogatepass"))
+
+
+class Part(NamedTuple):
+    section: Section
+    rank: int
+    """The lowest has the first claim to stay open."""
+    lead: int = 0
+    """How many of its first blocks stay open in any case."""
+
+    @property
+    def folded(self) -> Section:
+        lead, rest = self.section.blocks[: self.lead], self.section.blocks[self.lead :]
+        return replace(self.section, blocks=[*lead, Section("Show", rest, folded=True)])
+
+
+def _within(most_words: int, parts: Sequence[Part]) -> list[Section]:
+    """What does not fit is folded under its heading. By rank, each is opened if its words still fit."""
+    shown = [part.folded for part in parts]
+    room = most_words - open_words(shown)
+    for index, part in sorted(enumerate(parts), key=lambda pair: pair[1].rank):
+        more = open_words([part.section]) - open_words([shown[index]])
+        if more <= room:
+            shown[index] = part.section
+            room -= more
+    return shown

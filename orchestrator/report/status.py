@@ -42,7 +42,7 @@ def result_of(page: Page) -> str:
 def status_text(page: Page, url: str) -> str:
     report = page.report
     groups = report.failing_groups
-    causes = [f"{page.owner_name(it.owner)}: {prose(it.title, 120)}" for it in groups]
+    causes = [f"{page.owner_name(group.owner)}: {prose(group.title, 120)}" for group in groups]
     return join(
         [
             f"**{headline(page)}** at {code(report.commit[:10])}. {prose(report.reason, 400)}".rstrip(),
@@ -70,22 +70,27 @@ def announce(issues: Issues, trust: Trust, home: Home, page: Page) -> None:
 
 
 def notify_owners(issues: Issues, trust: Trust, home: Home, report: Report) -> None:
-    """Each is told of each thing once. The comments are the record of that."""
+    """Each owner is told of each op or pipeline once. The comments are the record of that."""
     number = home.issue.number
 
     def notices() -> list[tuple[Comment, set[str]]]:
-        marked = ((it, find_marker(it.body, "owners", report.release)) for it in issues.comments(number))
+        marked = (
+            (comment, find_marker(comment.body, "owners", report.release))
+            for comment in issues.comments(number)
+        )
         return [
-            (it, {*found.fields.get("told", "").split(",")})
-            for it, found in marked
-            if found and _is_ours(it, trust)
+            (comment, {*found.fields.get("told", "").split(",")})
+            for comment, found in marked
+            if found and _is_ours(comment, trust)
         ]
 
     told = {key for _, keys in notices() for key in keys}
-    if new := [it for it in report.owners if key_of(it) not in told][:_MOST_NOTICES]:
+    if new := [assignment for assignment in report.owners if key_of(assignment) not in told][:_MOST_NOTICES]:
         keys = {*map(key_of, new)}
         text = partial(notice, report.release, new, home.url)
-        _post_once(issues, trust, number, text, lambda: [it for it, its in notices() if its == keys])
+        _post_once(
+            issues, trust, number, text, lambda: [comment for comment, named in notices() if named == keys]
+        )
 
 
 def _is_ours(comment: Comment, trust: Trust) -> bool:

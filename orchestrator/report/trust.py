@@ -53,7 +53,7 @@ class Trust:
             return False
         if post.user.is_app:
             return None
-        # Somebody whose membership is private reads as an outsider.
+        # GitHub shows a member whose membership is private as an outsider.
         if login not in self._rights:
             is_own = login == (self._client.login or "").casefold()
             self._rights[login] = is_own or self._client.is_collaborator(post.user.login)

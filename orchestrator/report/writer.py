@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
+from orchestrator.pipelines.model import RunState
+from orchestrator.report.answer import answer_of
 from orchestrator.report.body import Body
+from orchestrator.report.boxes import todo_ticks
 from orchestrator.report.closing import (
     Closing,
     closed_out,
@@ -14,9 +17,9 @@ from orchestrator.report.closing import (
     with_headline,
 )
 from orchestrator.report.finder import Finder, Home, in_order, link_to
-from orchestrator.report.markers import find_marker
+from orchestrator.report.markers import digest, find_marker
 from orchestrator.report.model import Report
-from orchestrator.report.news import gist_of
+from orchestrator.report.readiness import open_items
 from orchestrator.report.render import fit
 from orchestrator.report.trust import Trust
 from orchestrator.services import retry
@@ -40,7 +43,7 @@ class Writer:
         text = self._first_text(report)
 
         def newest() -> list[Home]:
-            return [it for it in self._finder.newest() if not is_closed_out(it.text, self._release)]
+            return [home for home in self._finder.newest() if not is_closed_out(home.text, self._release)]
 
         def send() -> list[Home]:
             issue = self._issues.create(report.title, text)
@@ -60,9 +63,9 @@ class Writer:
 
         def listed() -> list[Home]:
             return [
-                it
-                for it in self._finder.comments_in(home.issue)
-                if it.comment and not is_closed_out(it.text, self._release)
+                found
+                for found in self._finder.comments_in(home.issue)
+                if found.comment and not is_closed_out(found.text, self._release)
             ]
 
         made = retry.write_once(send, lambda: listed() or None)
@@ -179,3 +182,28 @@ class Writer:
 
     def _parse(self, home: Home) -> Body:
         return Body.parse(home.text, self._release)
+
+
+def gist_of(body: Body, report: Report, limit: int) -> str:
+    """A digest of what the report would say without its progress. Empty if every change is news.
+
+    Each edit of an issue may start the project's workflows, so progress alone is not worth one.
+    """
+    checks = report.pull_checks.checks
+    if not (report.is_under_way or any(check.state.is_active for check in checks)):
+        return ""
+    if not open_items(report, body.ticks):
+        return ""  # whatever ends "Ready to merge" is news, even a check that only starts
+    rows = report.pipelines
+    ended_badly = [check for check in checks if check.is_open and check.state.is_finished]
+    if report.is_under_way:
+        rows = tuple(
+            row.model_copy(update={"state": RunState.RUNNING}) if row.state.is_active else row
+            for row in rows
+            if row.tested or not row.is_routine
+        )
+    pull_checks = report.pull_checks.model_copy(update={"checks": tuple(ended_badly)})
+    still = report.model_copy(update={"pipelines": rows, "pull_checks": pull_checks})
+    shown = fit(replace(body, ticks=todo_ticks(body.ticks), line_notes={}, gist=""), still, limit)
+    has_started = any(row.attempts for row in report.pipelines)
+    return digest(shown and shown.block, has_started, answer_of(report, body.ticks).verdict)

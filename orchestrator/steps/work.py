@@ -9,7 +9,6 @@ from orchestrator.blocks.model import Block
 from orchestrator.blocks.text import code, phrase, series_of
 from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
-from orchestrator.words import counted
 
 MANAGER = "Release manager"
 _MOST_OPS = 4
@@ -22,6 +21,7 @@ class Kind(StrEnum):
     PATCH_CONFLICT = "patch-conflict"
     MISSING_NODE_TESTS = "node-tests"
     PREFLIGHT = "preflight"
+    EXPECTED_FAILURE = "expected-failure"
 
 
 class Urgency(IntEnum):
@@ -132,12 +132,11 @@ def _naming_each_op_once(tasks: Iterable[Task]) -> Iterator[Task]:
             yield task
             continue
         labels = [*dict.fromkeys(task.ops)]
-        shown = [label for label in labels if label not in named][:_MOST_OPS]
-        rest = [label for label in labels if label not in shown]
+        # A task whose ops are all named above repeats them, or it would not say what it is about.
+        shown = ([label for label in labels if label not in named] or labels)[:_MOST_OPS]
         parts: list[str] = [code(label) for label in shown]
-        if rest:
-            are_above = named.issuperset(rest)
-            parts.append(f"{counted(len(rest), 'op')} named above" if are_above else f"{len(rest):,} more")
+        if len(shown) < len(labels):
+            parts.append(f"{len(labels) - len(shown):,} more")
         named.update(shown)
         yield task._replace(problem=phrase("{} {}", task.problem, series_of(parts)))
 

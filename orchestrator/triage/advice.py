@@ -30,8 +30,7 @@ _BY_CATEGORY = {
     Category.MISSING_KERNEL: Advice(
         "No kernel[ for {}]",
         Owner.RUNTIME,
-        "Register a kernel (`integrate kernels` does it for "
-        "ops that only gained types), or filter the tests.",
+        "Write the kernel, or run `integrate decide`, which reuses an old one or defers the op.",
     ),
     Category.UNSUPPORTED_OPSET: Advice(
         "The runtime rejects[ {}]",

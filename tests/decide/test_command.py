@@ -124,10 +124,10 @@ def test_a_wrong_value_is_named_where_it_is_skipped_and_each_decision_can_be_und
     reused = decide(sample, "Neg-22=reuse", "Det-22=defer", "--why", "Our call")
     assert offers(reused)["tests-Neg-22"] == "skip"
 
-    decide(sample, "tests-Neg-22=skip")
+    said = sample.run("decide", "tests-Neg-22=skip", expect=0).stdout
 
     message = git(sample.repo, "log", "-1", "--format=%B")
-    for text in (message, sample.filters, (sample.repo / CPP_SKIPS).read_text(encoding="utf-8")):
+    for text in (said, message, sample.filters, (sample.repo / CPP_SKIPS).read_text(encoding="utf-8")):
         assert "WRONG VALUES" in text and "neg_mode" in text
     assert (
         f"git revert {head(sample)[:10]}"

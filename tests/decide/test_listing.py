@@ -7,7 +7,9 @@ from packaging.version import Version
 
 from orchestrator.bump.patches.model import OpenFile, PatchOutcome
 from orchestrator.conformance.jsonc import Jsonc
-from orchestrator.decide.sheet import Sheet
+from orchestrator.decide.history import FailureGroup
+from orchestrator.decide.model import FailureDecision
+from orchestrator.decide.sheet import Sheet, failures_to_ask_about
 from orchestrator.decide.waiting_skips import Runs, decision_on, waiting_skips
 from orchestrator.defer.model import Deferred, DeferSummary
 from orchestrator.kernels.evidence import Experiment
@@ -178,3 +180,28 @@ def test_unskip_is_suggested_only_when_each_test_was_seen_to_pass(tests, runs, s
 
     assert decision.suggested == suggested
     assert re.fullmatch(r"skipped-b-\w{6}", decision.id)
+
+
+def failure(id_, *names, suggested=None):
+    group = FailureGroup(id=id_, pipeline="Linux", key="k", title="", failures=())
+    fields = {"kind": "failure", "subject": "", "choices": ("accept",), "evidence": ""}
+    return FailureDecision(id=id_, suggested=suggested, group=group, ops=names, **fields)
+
+
+@pytest.mark.parametrize(
+    ("have_files_changed", "asked"), [(False, ["partly", "no-op", "on-base"]), (True, ["on-base"])]
+)
+def test_a_failure_that_new_commits_will_test_again_is_not_asked_about(have_files_changed, asked):
+    failing = [FailingTest(test="test_mod", label="Mod-17", reason="off", is_wrong_value=True)]
+    others = sheet(regression("Pad"), predict=Prediction(failing=failing)).values()
+    failures = [
+        failure("kernel", "Pad"),
+        failure("skip", "Mod"),
+        failure("partly", "Pad", "Abs"),
+        failure("no-op"),
+        failure("on-base", "Pad", suggested="accept"),
+    ]
+
+    found = failures_to_ask_about(failures, others, have_files_changed=have_files_changed)
+
+    assert [decision.id for decision in found] == asked

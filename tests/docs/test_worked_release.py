@@ -63,7 +63,7 @@ def test_the_page_shows_what_each_step_prints(release, monkeypatch, updating):
     monkeypatch.setattr(editing, "edit", transcript.close_the_editor)
 
     transcript.type(f"integrate {REF}", expect=1)
-    transcript.type("integrate decide", expect=1)
+    transcript.type("integrate decide", expect=0)
     assert "Not ready" in transcript.type(f"integrate {REF}", expect=0)
     release.github.edit_in_browser(release.github.issue, lambda body: body.replace("- [ ] ", "- [x] "))
     move_the_base(release)

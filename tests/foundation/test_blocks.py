@@ -54,3 +54,11 @@ def test_a_section_of_empty_blocks_is_not_shown():
 
 def test_a_range_is_one_code_span():
     assert markdown.render(["It serves [10, 27], and [a](b)."]).startswith("It serves `[10, 27]`, and `[a]")
+
+
+def test_a_command_is_not_broken_at_the_end_of_a_line(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+
+    [line] = terminal.render(["word " * 5 + "`integrate bump rel-1.23.0` now"])
+
+    assert line.text.splitlines()[1] == "`integrate bump rel-1.23.0` now"

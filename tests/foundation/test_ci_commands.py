@@ -32,8 +32,8 @@ def test_no_way_of_printing_gives_an_order(capsys, text):
     output.show([text, Bullets([text]), Excerpt(text)])
     logging.getLogger("orchestrator").warning("%s", text)
     output.complain(text, text, 2)
-    output.print_table(
-        progress.table([PipelineRow(name=text, key="", state="failed", notes=noted(NoteKind.TEXT, text))])
+    output.show(
+        [progress.table([PipelineRow(name=text, key="", state="failed", notes=noted(NoteKind.TEXT, text))])]
     )
     output.print_document(f"{text}\n")
 

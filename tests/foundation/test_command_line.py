@@ -182,7 +182,7 @@ def test_text_reaches_the_command_as_typed():
     code = (
         "import orchestrator.cli.app as cli\n"
         "def echo(session, words: list[str]): print(*words, sep='\\n'); return cli.run.Result()\n"
-        "cli.run.add_command(cli.app, echo); cli.main()"
+        "cli.add_command(cli.app, echo); cli.main()"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, "echo", *words], encoding="utf-8")
     assert printed.splitlines() == words

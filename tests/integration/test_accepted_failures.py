@@ -62,6 +62,12 @@ def test_an_accepted_producer_releases_its_consumer_and_a_new_failure_or_an_undo
     world.start("--no-wait")
     assert not row(world.run("status", expect=1), "npm")["is_accepted"]
 
+    [new] = failures(world.run("decide", expect=1))
+    commit(world.repo, {"kernel.cc": "fixed"})
+    waiting = world.run("decide", expect=0)
+    assert not failures(waiting) and new["id"] in waiting.stderr
+    assert world.run("decide", f"{new['id']}=accept", "--why", "Known", expect=0).json["applied"]
+
 
 def test_offline_only_the_services_failures_are_left_out(world, monkeypatch):
     commit(world.repo, {"build.log": COMPILE_LOG})

@@ -6,8 +6,11 @@ import pytest
 
 from orchestrator.blocks.terminal import height
 from orchestrator.cli.views.plan import overview
+from orchestrator.cli.views.progress import table_within
+from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.steps.work import Task, Todo
 from tests.integration.world import BRANCH, REF
+from tests.report.samples import row
 from tests.support.cli import integrate
 from tests.support.repos import commit, git
 
@@ -76,6 +79,16 @@ def test_the_overview_fits_its_room_whatever_the_release_brings(room):
 
     assert height(blocks) <= room
     assert blocks[1].blocks[0].items[0].startswith("Problem 0")
+
+
+@pytest.mark.parametrize(("note", "rows_shown"), [("short", 9), ("long " * 20, 5)])
+def test_the_live_table_fits_the_window_and_keeps_the_failure(note, rows_shown):
+    rows = [row(name, "running", notes=noted(NoteKind.TEXT, note)) for name in TWENTY]
+
+    table = table_within(10, [*rows, row("Last", "failed")])
+
+    assert height([table]) <= 10
+    assert (table.rows[0][0], len(table.rows)) == ("Last", rows_shown)
 
 
 def test_a_reminder_of_an_older_release_holds_no_merge_and_is_handed_on(world):

@@ -44,7 +44,7 @@ def test_the_dry_run_opens_with_what_people_must_do(runtime):
     first_screen = "\n".join(checkout.run("1.16.0", "--dry-run").stdout.splitlines()[:20])
 
     assert "1 op regression: Pad-21" in first_screen
-    assert "1 manual kernel edit: 1 op named above" in first_screen
+    assert "1 manual kernel edit: Pad-21" in first_screen
 
 
 def test_the_terminal_the_json_and_the_report_count_one_checklist(runtime, tmp_path):

@@ -1,6 +1,6 @@
 """A conformance run on another runtime is no evidence about the branch."""
 
-from orchestrator.report.description import described
+from orchestrator.report.pull import described
 from orchestrator.report.readiness import open_items
 from orchestrator.report.render import render
 from tests.report.samples import bump, report, row

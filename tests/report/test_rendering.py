@@ -167,11 +167,12 @@ def test_the_report_shows_the_history_and_the_other_steps():
         assert fact in text
 
 
-def test_the_first_table_names_each_op_once():
+def test_the_first_table_repeats_an_op_only_in_a_row_that_would_name_none():
     entries = (op("If", action=Action.REGRESSION, version=21), op("DFT", in_released_opset=True), op("STFT"))
     screen = first_screen(report(ops=ops(*entries), kernels=KernelsSummary(manual=(MANUAL,))))
-    assert [screen.count(label) for label in ("`If", "`DFT-17`", "`STFT-17`")] == [1, 1, 1]
-    assert "**Not implemented:** `STFT-17` and 1 op named above" in screen
+    assert [screen.count(label) for label in ("`DFT-17`", "`STFT-17`")] == [1, 1]
+    assert "`STFT-17` and 1 more" in screen
+    assert screen.count("`If-21`") == 2  # its second row has no other op to name
 
 
 def test_an_op_with_types_to_add_is_not_under_nothing_to_register():

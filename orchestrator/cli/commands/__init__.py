@@ -1,1 +1,1 @@
-"""Each module has a `register(app)`. A command parses, calls, and returns a `Result` for the runner."""
+"""A command parses, calls, and returns a `Result` for the runner. `app.py` lists them."""

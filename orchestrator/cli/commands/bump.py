@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.blocks.model import Line
 from orchestrator.cli import options
-from orchestrator.cli.runner import Change, Result, add_command
+from orchestrator.cli.runner import Change, Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import UsageError
 
@@ -21,10 +21,6 @@ Continue = Annotated[
         "--continue", help="Carry on after a patch conflict. Without REF, onnx stays at the pinned commit."
     ),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, bump)
 
 
 def bump(

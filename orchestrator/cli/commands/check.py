@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.blocks.model import Line, Tone
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.words import counted
 
@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 NoHashes = Annotated[
     bool, typer.Option("--no-hashes", help="Do not verify archive hashes, so that no archive is downloaded.")
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, check)
 
 
 def check(session: Session, no_hashes: NoHashes = False) -> Result:

@@ -1,18 +1,11 @@
 """`init` and `doctor`: writing a config, and checking it."""
 
-import typer
-
 from orchestrator.blocks.model import Line, Tone
 from orchestrator.cli import options, output
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 
 _TONES: dict[str, Tone] = {"ok": "plain", "warning": "caution", "failed": "error"}
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, init, without=("upstream",))
-    add_command(app, doctor)
 
 
 def init(session: Session, dry_run: options.DryRun = False) -> Result:

@@ -9,13 +9,9 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import UsageError
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, conformance)
 
 
 def conformance(

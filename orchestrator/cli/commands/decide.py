@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import UsageError
 from orchestrator.terminal import has_terminal
@@ -34,10 +34,6 @@ Python = Annotated[
     str | None,
     typer.Option("--python", metavar="PATH", help="The interpreter whose onnxruntime runs the tests."),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, decide)
 
 
 def decide(
@@ -76,7 +72,7 @@ def decide(
     if undo:
         undone = plan_undo(desk.context, desk.draft, choices or ())
     elif choices:
-        desk.take(from_arguments(choices, why, desk.decisions()))
+        desk.take(from_arguments(choices, why, [*desk.decisions(), *desk.failures_left_out()]))
     if suggested:
         desk.take_suggestions(why)
     if sheet:

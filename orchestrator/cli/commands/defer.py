@@ -6,7 +6,7 @@ import typer
 
 from orchestrator.blocks.model import Paragraph
 from orchestrator.cli import options
-from orchestrator.cli.runner import Change, Result, add_command
+from orchestrator.cli.runner import Change, Result
 from orchestrator.cli.session import Session
 from orchestrator.words import counted, series
 
@@ -20,10 +20,6 @@ Why = Annotated[
     str, typer.Option("--why", metavar="TEXT", help="The reason, for reviewers.", show_default=False)
 ]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the deferral back, and remove its skips.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, defer)
 
 
 def defer(

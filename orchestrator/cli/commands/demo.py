@@ -16,7 +16,7 @@ from orchestrator.cli.commands.decide import decide
 from orchestrator.cli.commands.finish import finish
 from orchestrator.cli.commands.refresh import refresh
 from orchestrator.cli.commands.run import run
-from orchestrator.cli.runner import Result, add_command, print_result
+from orchestrator.cli.runner import Result, print_result
 from orchestrator.cli.session import Session, SharedOptions
 from orchestrator.shell import change_folder, command_line
 
@@ -25,10 +25,6 @@ _WHY = "Chosen for the demo"
 Folder = Annotated[
     Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one.")
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, demo, without=("repo", "upstream", "playbook", "config"))
 
 
 def demo(session: Session, folder: Folder = None) -> Result:

@@ -1,15 +1,9 @@
 """`integrate finish`"""
 
-import typer
-
 from orchestrator.blocks.model import Line
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, finish)
 
 
 def finish(session: Session, release: options.Release = None, issue: options.Issue = None) -> Result:

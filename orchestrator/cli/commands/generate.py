@@ -3,20 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import typer
-
 from orchestrator.blocks.model import Block, Line
 from orchestrator.cli import options
-from orchestrator.cli.runner import Change, Result, add_command
+from orchestrator.cli.runner import Change, Result
 from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
     from orchestrator.generate.request import GenerateChange
     from orchestrator.steps.work import Todo
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, generate)
 
 
 def generate(session: Session, dry_run: options.DryRun = False) -> Result:

@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.blocks.model import Block, Line
 from orchestrator.cli import options
-from orchestrator.cli.runner import Change, Result, add_command
+from orchestrator.cli.runner import Change, Result
 from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
@@ -32,10 +32,6 @@ Python = Annotated[
 Backlog = Annotated[
     bool, typer.Option("--backlog", help="Also take in the types-only gaps that older bumps left.")
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, kernels)
 
 
 def kernels(

@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.blocks.model import Block, Bullets, Line, Section
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import UsageError
 
@@ -27,10 +27,6 @@ Model = Annotated[
 ]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown, with links and every detail.")]
 All = Annotated[bool, typer.Option("--all", help="List every op with its supported opsets, per provider.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, ops)
 
 
 def ops(

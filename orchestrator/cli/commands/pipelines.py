@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.blocks.model import Line
 from orchestrator.cli import options, output
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
@@ -18,11 +18,6 @@ Watch = Annotated[bool, typer.Option("--watch", help="Poll until the round ends,
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="[NAME]...", help="Default: all that failed or were cancelled.")
 ]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (queue, status, requeue, cancel, report):
-        add_command(app, command)
 
 
 def queue(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Again = Annotated[bool, typer.Option("--again", help="Build even what has a result, and replace that.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, preflight)
 
 
 def preflight(session: Session, again: Again = False, release: options.Release = None) -> Result:
@@ -61,7 +57,7 @@ def _of_head(project: "Project", again: bool) -> "PreflightSummary":
     from orchestrator.preflight.subject import Subject
 
     head, base = (
-        Snapshot(project.repository, it) for it in (project.repository.head(), project.fork_point())
+        Snapshot(project.repository, commit) for commit in (project.repository.head(), project.fork_point())
     )
     subject = Subject.of(project, head, base, project.onnx_before(), project.onnx_at(None))
     summary = subject.summary()
@@ -78,7 +74,7 @@ def _next_step(
     if summary.failed:
         step = f"commit a fix, and run {again} again."
         if any(check.is_onnx_bug for check in summary.failed):
-            step = f"report the error to ONNX. To go on meanwhile, mend it in the patches and run {again}."
+            step = f"report the error to ONNX. To go on meanwhile, fix it in the patches and run {again}."
         if any(check.inputs for check in summary.failed):
             step += " If the machine was at fault, add `--again`."
         return step

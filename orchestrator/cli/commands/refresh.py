@@ -8,7 +8,7 @@ import typer
 
 from orchestrator.blocks.model import Block, Bullets, Paragraph, Section
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import ServiceError
 from orchestrator.words import counted
@@ -23,10 +23,6 @@ ByHand = Annotated[
     bool,
     typer.Option("--by-hand", help="If a person is needed, start the merge here with only that left to do."),
 ]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, refresh)
 
 
 def refresh(
@@ -67,7 +63,7 @@ def refresh(
         },
         blocks=_blocks(plan, dry_run=dry_run, is_started=is_started),
         would_commit_on=branch if plan.behind and not plan.conflicts else None,
-        next_step=_next_step(session, plan, release, is_started=is_started),
+        next_step=_next_step(session, plan, is_started=is_started),
         needs_a_person=bool(plan.conflicts),
     )
 
@@ -105,9 +101,8 @@ def _blocks(plan: "RefreshPlan", *, dry_run: bool, is_started: bool) -> Iterator
     yield from (Section(title, [Bullets(items)], len(items)) for title, items in lists.items())
 
 
-def _next_step(session: Session, plan: "RefreshPlan", release: str | None, *, is_started: bool) -> str:
+def _next_step(session: Session, plan: "RefreshPlan", *, is_started: bool) -> str:
     again = f"`{session.command(plan.ref)}`"
-    release_words = ("--release", release) if release else ()
     if is_started:
         commit = "git commit --signoff" if plan.branch.signs_off else "git commit"
         return (
@@ -115,8 +110,8 @@ def _next_step(session: Session, plan: "RefreshPlan", release: str | None, *, is
             "`git merge --abort` takes it all back."
         )
     if plan.conflicts:
-        by_hand = session.command("refresh", *release_words, "--by-hand")
+        by_hand = session.command_on(plan.branch.release, "refresh", "--by-hand")
         return f"`{by_hand}` starts the `git merge` here, with only those files left to resolve."
     if not plan.behind:
-        return f"see where things stand: {session.command('status', *release_words)}"
+        return f"see where things stand: {session.command_on(plan.branch.release, 'status')}"
     return f"nothing was pushed. {again} pushes the merge and tests it."

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import options, output, streams
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.errors import ExitCode, UsageError, did_you_mean
 from orchestrator.terminal import has_terminal
@@ -32,10 +32,6 @@ NoWait = Annotated[bool, typer.Option("--no-wait", help="Queue what is due, repo
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before the first remote write.")]
 NoKernels = Annotated[bool, typer.Option("--no-kernels", help="Do not re-register kernels.")]
 Everything = Annotated[bool, typer.Option("--all", help="Show every detail of the plan and the result.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, run)
 
 
 def run(

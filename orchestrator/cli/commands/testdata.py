@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli import options
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 
 if TYPE_CHECKING:
@@ -18,14 +18,6 @@ if TYPE_CHECKING:
 _SIDE_HELP = "An onnx ref, or a folder of test data."
 _Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The copy of the test data.")]
 _All = Annotated[bool, typer.Option("--all", help="List everything, not only what matters most.")]
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    add_command(group, diff, without=("config",))
-    add_command(group, check, without=("repo", "upstream", "playbook", "config"))
-    add_command(group, sync, without=("config",))
-    app.add_typer(group, name="testdata", help="Compare, check and copy onnx's test data.")
 
 
 def diff(

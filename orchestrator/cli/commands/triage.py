@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.runner import Result, add_command
+from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.shell import expand_paths
 
@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from orchestrator.playbook.failures import KnownFailure
     from orchestrator.triage.model import Group
     from orchestrator.triage.sources import Reading
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, triage, without=("upstream", "config"))
 
 
 def triage(

@@ -38,7 +38,10 @@ def _blocks(
     session: Session, desk: Desk, decisions: Sequence[Decision], *, is_answer: bool
 ) -> Iterator[Block]:
     draft = desk.draft
-    yield Section("Would decide" if session.dry_run else "Decided", [*map(_entry, desk.applied)])
+    if session.dry_run:
+        yield Section("Would decide", [*map(_with_evidence, desk.applied)])
+    else:
+        yield Section("Decided", [*_by_choice(desk.applied)])
     subjects = [subject_of(changeset.message) for changeset in draft.changesets]
     if not session.dry_run:
         subjects = [f"{commit[:10]} {text}" for commit, text in zip(draft.commits, subjects, strict=True)]
@@ -55,10 +58,22 @@ def _blocks(
         yield Section(counted(len(decisions), "open decision"), [table_of(decisions)])
     else:
         yield from (GAP, Line("No decision is open.", "strong"))
+    if left_out := [failure.id for failure in desk.failures_left_out()]:
+        yield f"Left for the next round to test again: {series(left_out, _MOST_IDS)}."
 
 
-def _entry(answer: Answer) -> Entry:
+def _with_evidence(answer: Answer) -> Entry:
     return Entry(f"{answer.choice} {answer.decision.id}", answer.decision.description)
+
+
+def _by_choice(answers: Sequence[Answer]) -> Iterator[Entry]:
+    """The commits have the evidence. It is repeated only where a choice lets a failure through."""
+    ids: dict[Choice, list[str]] = {}
+    for answer in answers:
+        if not answer.decision.hides_a_fault:
+            ids.setdefault(answer.choice, []).append(answer.decision.id)
+    yield from (Entry(f"{choice} {series(chosen)}") for choice, chosen in ids.items())
+    yield from (_with_evidence(answer) for answer in answers if answer.decision.hides_a_fault)
 
 
 def _cost_of_no_change(desk: Desk) -> str:
@@ -70,15 +85,12 @@ def _cost_of_no_change(desk: Desk) -> str:
 
 def _next_step(session: Session, desk: Desk, decisions: Sequence[Decision]) -> str:
     release = desk.context.branch.release
-    which = () if session.release_at_the_end == release else ("--release", release)
     whole_job = f"`{session.command(desk.context.new.ref)}`"
     if not decisions:
         return f"{whole_job} goes on from here."
-    steps = [f"choose with `{session.command('decide', 'ID=CHOICE', *which)}`"]
-    suggested = {decision.suggested for decision in decisions if decision.suggested}
-    if suggested:
+    step = f"choose with `{session.command_on(release, 'decide', 'ID=CHOICE')}`"
+    if suggested := {decision.suggested for decision in decisions if decision.suggested}:
         why = ("--why", "TEXT") if Choice.ACCEPT in suggested else ()
-        steps.insert(
-            0, f"take the suggestions with `{session.command('decide', '--suggested', *why, *which)}`"
-        )
-    return f"{', or '.join(steps)}. Then run {whole_job}."
+        take_all = session.command_on(release, "decide", "--suggested", *why)
+        step = f"take the suggestions with `{take_all}`, or {step}"
+    return f"{step}. Then run {whole_job}."

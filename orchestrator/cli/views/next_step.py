@@ -3,12 +3,11 @@
 from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.cli.session import Session
 from orchestrator.config import CONFIG_NAME
-from orchestrator.decide.model import Choice
 from orchestrator.integration.poll import Status
 from orchestrator.integration.verdict import Obstacle
 from orchestrator.pipelines.model import RunState
 from orchestrator.steps.work import Kind
-from orchestrator.words import counted, listing, series
+from orchestrator.words import listing, series
 
 
 class _Commands:
@@ -28,8 +27,7 @@ class _Commands:
     def step(self, *words: str) -> str:
         if words[0] == "queue" and self._has_gates:
             return self.whole_job  # `queue` would override the gates
-        release = () if self.is_on_the_branch else ("--release", self._report.release)
-        return f"`{self._session.command(*words, *release)}`"
+        return f"`{self._session.command_on(self._report.release, *words)}`"
 
 
 def next_step(session: Session, status: Status) -> str:
@@ -53,8 +51,8 @@ def next_step(session: Session, status: Status) -> str:
         return _for_the_conflict(status, commands)
     if report.base.conflicts or report.base.old_pins or report.pull_checks.must_catch_up:
         return f"{step('refresh')} merges {report.base.branch} in. Then run {whole_job}."
-    if pressing := [it for it in report.decisions if it.kind == "kernel" or it.suggested is Choice.SKIP]:
-        return f"{step('decide')} has {counted(len(pressing), 'decision')} for you. Then run {whole_job}."
+    if any(decision.op for decision in report.decisions):
+        return f"make your choices with {step('decide')}. Then run {whole_job}."
     if not report.pipelines and report.state == "blocked" and not status.needs_a_person:
         if config := status.integration.project.config_path:
             return f"read the report. To run pipelines too, add them to {config}."

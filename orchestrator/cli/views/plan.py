@@ -8,6 +8,7 @@ from orchestrator.blocks.model import GAP, Block, Bullets, Line, Paragraph, Sect
 from orchestrator.blocks.terminal import height
 from orchestrator.blocks.text import joined, phrase
 from orchestrator.blocks.view import View
+from orchestrator.branch.commits import BUMP
 from orchestrator.cli import output
 from orchestrator.cli.runner import SIGN_OFF, Result
 from orchestrator.cli.session import Session
@@ -21,10 +22,10 @@ from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
 from orchestrator.preflight.checking import NO_CMAKE
-from orchestrator.report.boxes import is_done
+from orchestrator.report.boxes import open_todos
 from orchestrator.report.readiness import OpenItem, items_of, open_work
 from orchestrator.steps.summary import what_changes
-from orchestrator.steps.work import Task, Todo
+from orchestrator.steps.work import Kind, Task, Todo
 from orchestrator.words import counted, listing, series, shortened
 
 _MOST_LINES = 54
@@ -116,20 +117,33 @@ def _plan_blocks(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> l
     agreed: list[Block] = [
         Section("Plan:", [Bullets([*_actions(plan, pipelines, everything=everything)], numbered=True)])
     ]
-    if not plan.has_queued and project.config.azure and (warning := project.playbook.azure_warning):
-        agreed += [GAP, Paragraph(f"Before you queue: {warning}", "caution")]
+    for caution in _cautions(plan, pipelines):
+        agreed += [GAP, Paragraph(caution, "caution")]
     findings: list[Block] = []
     if has_news or everything:
         changes = what_changes(plan.summaries)
         if plan.base.behind:
             changes += base_sentences(plan.base)
-        todos = [todo for todo in plan.work.checklist if not is_done(todo, plan.ticks)]
+        todos = open_todos(plan.work, plan.ticks)
         room = None if everything else _MOST_LINES - height([title, *agreed])
         findings = overview(changes, plan.work.tasks, todos, room)
         if everything:
             findings += [Section(step.title, step.describe(View())) for step in plan.summaries.values()]
             findings.append(checklist_section(todos))
     return [Line(title, "strong"), *findings, *agreed]
+
+
+def _cautions(plan: Plan, pipelines: Sequence[str]) -> Iterator[str]:
+    """What to know before a round starts. A plan that queues nothing has none."""
+    context, config = plan.context, plan.context.project.config
+    if plan.blocked_reason or not (pipelines or config.pushes):
+        return
+    is_new_round = plan.has_changes or not plan.has_queued or plan.start != context.branch.pushed_tip()
+    if is_new_round and plan.work.has(Kind.EXPECTED_FAILURE):
+        first = f"`integrate bump {context.new.ref}` and " if plan.steps[BUMP].changeset.paths else ""
+        yield f"This round is expected to fail. To avoid that, first run {first}`integrate decide`."
+    if not plan.has_queued and config.azure and (warning := context.project.playbook.azure_warning):
+        yield f"Before you queue: {warning}"
 
 
 def overview(
@@ -159,13 +173,13 @@ def overview(
 
 def _actions(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> Iterator[str]:
     project, branch, config = plan.context.project, plan.context.branch, plan.context.project.config
-    yield from _preflight_actions(plan)
     yield _start_action(plan)
     yield from _refresh_actions(plan)
     commits = [action for planned in plan.steps.values() for action in planned.actions()]
     yield from commits
     if (commits or plan.merges_base) and branch.signs_off:
         yield f"Sign off {SIGN_OFF}"
+    yield from _preflight_actions(plan)
     if config.pushes:
         yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
     if config.github and plan.blocked_reason:
@@ -184,7 +198,7 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> Itera
 def _preflight_actions(plan: Plan) -> Iterator[str]:
     if plan.builds:
         yield (
-            f"Preflight: build and link onnx on this machine ({', '.join(plan.builds)}). "
+            f"Preflight: build and link onnx with these changes, on this machine ({', '.join(plan.builds)}). "
             "A failure holds the pull request and the queue."
         )
     elif plan.preflight and plan.preflight.undecided:
@@ -194,7 +208,7 @@ def _preflight_actions(plan: Plan) -> Iterator[str]:
 def _start_action(plan: Plan) -> str:
     branch, start = plan.context.branch, plan.start[:10]
     if plan.resumes:
-        return f"Carry on with {branch.name}, at {start}."
+        return f"Continue with {branch.name}, at {start}."
     if plan.own_commits:
         own = counted(plan.own_commits, "commit")
         return f"Start {branch.name} at {start}, taking along {own} not on {branch.remote}/{branch.base}."

@@ -1,76 +1,60 @@
 """The pipelines while they run: a live table on a terminal, and elsewhere a line for each piece of news."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.cells import cell_len
-from rich.console import Group, OverflowMethod
-from rich.live import Live
-from rich.table import Table
-from rich.text import Text
-
+from orchestrator.blocks.model import Column, Line, Table, Tone
+from orchestrator.blocks.terminal import height
 from orchestrator.cli import output
 from orchestrator.integration.poll import Status
-from orchestrator.redaction import printable
+from orchestrator.pipelines.model import RunState
 from orchestrator.report.model import STATE_ORDER, PipelineRow
 
 log = logging.getLogger(__name__)
 
-_STYLES = {"failed": "red", "cancelled": "magenta", "running": "yellow", "queued": "cyan", "passed": "green"}
-_LINES_AROUND_THE_TABLE = 4
-_STATE_AND_TRIES = 18
+_TONES: dict[RunState, Tone] = {
+    RunState.FAILED: "error",
+    RunState.CANCELLED: "error",
+    RunState.RUNNING: "caution",
+    RunState.QUEUED: "command",
+    RunState.PASSED: "added",
+}
+_LINES_AROUND_THE_TABLE = 3
 _MILESTONES = 4
-_NARROWEST_NOTE, _NARROWEST_CUT_NOTE = 32, 12
 
 
-def table(rows: Sequence[PipelineRow], *, one_line_each: bool = False) -> Table:
-    """Names stay whole, and notes take the room that is left, or a line below."""
-    room = output.console().width - _STATE_AND_TRIES
-    names = min(max((cell_len(row.name) for row in rows), default=0), room)
-    notes = max((cell_len(row.remark) for row in rows), default=0)
-    narrowest = _NARROWEST_CUT_NOTE if one_line_each else _NARROWEST_NOTE
-    has_note_column = notes > 0 and room - names - 2 >= min(notes, narrowest)
-    overflow: OverflowMethod = "ellipsis" if one_line_each else "fold"
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    grid.add_column("Pipeline", no_wrap=one_line_each, overflow=overflow, max_width=room)
-    grid.add_column("State", no_wrap=True, min_width=9)
-    grid.add_column("Tries", justify="right", no_wrap=True, min_width=5)
-    if has_note_column:
-        grid.add_column("Note", no_wrap=one_line_each, max_width=room - max(names, 8) - 2)
-    for row in rows:
-        link = f"link {row.url}" if row.url.startswith("https://") else ""
-        name = Text(output.defused(printable(row.name)), style=link)
-        note = Text(output.defused(printable(row.remark)), overflow=overflow)
-        if note and not has_note_column and not one_line_each:
-            name = Text.assemble(name, "\n  ", note)
-        cells = [
-            name,
-            Text(row.state_word, _STYLES.get(row.state_word, "dim")),
-            Text(str(row.attempts or "")),
-        ]
-        if has_note_column:
-            cells.append(note)
-        grid.add_row(*cells)
-    return grid
+def table(rows: Sequence[PipelineRow]) -> Table:
+    return Table(
+        ("Pipeline", "State", "Tries", Column("Note", "beside")),
+        [(row.name, row.state_word, str(row.attempts or ""), row.remark) for row in rows],
+        [_TONES.get(row.state, "aside") for row in rows],
+    )
+
+
+def table_within(lines: int, rows: Sequence[PipelineRow]) -> Table:
+    """If not all rows fit, those that matter most."""
+    if height([table(rows)]) <= lines:
+        return table(rows)
+    shown = sorted(rows, key=lambda row: STATE_ORDER.index(row.state_word))[:lines]
+    while shown and height([table(shown)]) > lines:
+        shown.pop()
+    return table(shown)
 
 
 @contextmanager
 def following() -> Iterator[Callable[[Status], None]]:
-    console = output.console(stderr=True)
-    if not console.is_terminal or console.is_dumb_terminal:
-        yield _line_printer()
-        return
-    console.soft_wrap = True  # warnings go through it, and a wrapped one could start with a CI command
-    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+    with output.live() as redraw:
+        if redraw is None:
+            yield _line_printer()
+            return
 
         def show(status: Status) -> None:
-            rows, room = status.report.pipelines, max(1, console.height - _LINES_AROUND_THE_TABLE)
-            if len(rows) > room:
-                rows = tuple(sorted(rows, key=lambda row: STATE_ORDER.index(row.state_word))[:room])
+            room = shutil.get_terminal_size().lines - _LINES_AROUND_THE_TABLE
             tally = status.report.tally or "Waiting for workflows"
-            footer = Text(f"{tally}. Ctrl-C stops watching, not the runs.", "dim")
-            live.update(Group(table(rows, one_line_each=True), footer), refresh=True)
+            footer = Line(f"{tally}. Ctrl-C stops watching, not the runs.", "aside")
+            redraw([table_within(room, status.report.pipelines), footer])
 
         yield show
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from orchestrator.blocks.model import GAP, Block, Bullets, Line, Paragraph, Section, Tone
+from orchestrator.blocks.text import phrase
 from orchestrator.blocks.view import Priority, View
-from orchestrator.cli import output
 from orchestrator.cli.runner import Result
 from orchestrator.cli.session import Session
 from orchestrator.cli.views import progress
@@ -17,11 +17,10 @@ from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import answer_of
 from orchestrator.report.boxes import is_done
 from orchestrator.report.model import Report
-from orchestrator.report.owners import unknown_names
+from orchestrator.report.owners import by_owner, unknown_names
 from orchestrator.report.page import Page
 from orchestrator.report.readiness import OpenItem, expectations, in_short
-from orchestrator.report.sections import accepted
-from orchestrator.report.sections.failures import facts_in_report
+from orchestrator.report.sections.failures import accepted_section, facts_in_report
 from orchestrator.steps.protocol import all_steps
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import OnnxBug
@@ -49,9 +48,7 @@ def status_result(session: Session, status: Status, *, brief: bool = False) -> R
     )
 
 
-def status_blocks(
-    status: Status, *, everything: bool = False, brief: bool = False
-) -> Iterator["output.Shown"]:
+def status_blocks(status: Status, *, everything: bool = False, brief: bool = False) -> Iterator[Block]:
     """`brief` is for the end of a whole job, which has shown its plan already."""
     report, view = status.report, View({} if everything else _LIMITS)
     yield GAP
@@ -101,7 +98,7 @@ def _failures(page: Page) -> Iterator[Block]:
         shown = (*_FACTS, Fact.MESSAGE) if message_adds_something else _FACTS
         entries.append(describe(number, group, facts_in_report(page, group), shown))
     yield Section(f"{counted(len(groups), 'cause')}:", entries)
-    yield accepted.section(page)
+    yield accepted_section(page)
     if tally := page.report.changes_tally:
         yield from (GAP, f"Since the previous commit: {tally}.")
 
@@ -131,10 +128,7 @@ def _checks(report: Report) -> Iterator[Block]:
 
 def _owners(status: Status) -> Iterator[Block]:
     report, integration = status.report, status.integration
-    things: dict[str, list[str]] = {}
-    for assignment in report.owners:
-        things.setdefault(assignment.owner, []).append(assignment.name)
-    yield Bullets([f"{owner}: {listing(names)}" for owner, names in things.items()])
+    yield Bullets([phrase("{}: {}", owner, things) for owner, things in by_owner(report.owners).items()])
     facts = integration.facts(report.commit)
     for warning in unknown_names(integration.project.config.owners, report, facts.op_names, facts.providers):
         yield Paragraph(f"Warning: {warning}", "caution")
@@ -148,7 +142,8 @@ def finished_blocks(finished: Finished) -> Iterator[Block]:
     if finished.cancelled:
         yield f"Cancelled {counted(len(finished.cancelled), 'run')}."
     yield Section("Deferred", [Bullets([deferral.sentence() for deferral in closing.deferred])])
-    yield Line(f"The report says so: {finished.location}")
+    yield GAP
+    yield Line(f"Report: {finished.location}")
     if closing.follow_up:
         yield Line(f"The work that is left: {closing.follow_up}")
 

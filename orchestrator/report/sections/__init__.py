@@ -1,1 +1,1 @@
-"""One module per part of the report. Each has a `section` function that turns a `Page` into a block."""
+"""The parts of the report. Each turns a `Page` into a `Section`."""

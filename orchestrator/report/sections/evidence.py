@@ -32,7 +32,7 @@ def _table(*checks: Check) -> Table:
 
 def section(page: Page) -> Section:
     expected = page.view.take(expectations(page.report, page.ticks), Priority.PIPELINES, "line of evidence")
-    table = Table(("Expected", "Evidence"), [(prose(it.expected), _evidence(it)) for it in expected])
+    table = Table(("Expected", "Evidence"), [(prose(row.expected), _evidence(row)) for row in expected])
     return Section("Evidence", [table], folded=True)
 
 

@@ -1,4 +1,4 @@
-"""Failures, one entry per cause."""
+"""Failures, one entry per cause, and those that people have accepted."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from orchestrator.blocks.model import Block, Bullets, Section, Table
 from orchestrator.blocks.text import Text, code, is_linkable, joined, link, names, phrase, prose, series_of
 from orchestrator.blocks.view import Priority
+from orchestrator.decide.history import Acceptance
 from orchestrator.report.page import Page
 from orchestrator.triage.description import VERDICTS, Fact, describe, facts_of, sample_of, title_of
 from orchestrator.triage.grouping import in_order
 from orchestrator.triage.model import Group
 from orchestrator.words import counted
 
+ACCEPTED_TITLE = "Accepted failures"
 _UNFOLDED_CAUSES = 4
 _UNFOLDED_NAMES = 5
 _MOST_NAMES = 6000
@@ -142,3 +144,19 @@ def _changes(page: Page) -> Iterator[Text]:
     for kind, groups in page.report.changed_causes.items():
         for group in page.view.take(groups, Priority.BACKGROUND, "change"):
             yield phrase("**{}:** {}", kind.capitalize(), title_of(group))
+
+
+def accepted_section(page: Page) -> Section:
+    acceptances = page.view.take(page.report.accepted, Priority.WORK, "accepted failure")
+    return Section(ACCEPTED_TITLE, [Bullets([*map(accepted_sentence, acceptances)])])
+
+
+def accepted_sentence(acceptance: Acceptance) -> Text:
+    return phrase(
+        "{} in {}: {} ({}, {})",
+        prose(acceptance.title, 160),
+        code(acceptance.pipeline),
+        acceptance.why,
+        code(acceptance.by, 60),
+        code(acceptance.id),
+    )

@@ -10,6 +10,7 @@ from orchestrator.blocks.text import Text, code, joined, lines, link, names, phr
 from orchestrator.blocks.view import Priority
 from orchestrator.failure_kinds import Owner
 from orchestrator.pipelines.model import RunState
+from orchestrator.preflight.summary import preflight_in
 from orchestrator.report.closing import reverted_headline
 from orchestrator.report.model import SKIPPED, Report
 from orchestrator.report.owners import by_owner
@@ -100,7 +101,12 @@ def _so_far(report: Report) -> str:
 
 def progress(report: Report) -> Text:
     """The pipelines by state, and what changed since the previous commit."""
-    parts = {"Pipelines": report.tally, "Causes since the previous commit": report.changes_tally}
+    preflight = preflight_in(report.summaries)
+    parts = {
+        "Preflight": preflight.tally if preflight else "",
+        "Pipelines": report.tally,
+        "Causes since the previous commit": report.changes_tally,
+    }
     return joined(" ", [phrase("**{}:** {}.", label, text) for label, text in parts.items() if text])
 
 
@@ -135,7 +141,7 @@ def _rows(page: Page) -> list[Row]:
     room = max(_MOST_ROWS - len(first) - len(last), _ROWS_KEPT_FOR_FAILURES)
     # Owners are in code spans: a comment notifies them, and a mention here would do so again.
     owners = [
-        Row(code(owner), Text(f"Owner of {things}", ""), "See each one's line, below.")
+        Row(code(owner), phrase("Owner of {}", things), "See each one's line, below.")
         for owner, things in by_owner(report.owners).items()
     ]
     return [
