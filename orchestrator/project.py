@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from orchestrator.branch import BranchState, IntegrationBranch, release_of
+from orchestrator.branch.commits import PinMove
 from orchestrator.branch.state import pin_at
 from orchestrator.branch.tips import default_branch
 from orchestrator.config import Config, find_config, load_config
@@ -19,6 +20,7 @@ from orchestrator.git.remote import Remote
 from orchestrator.locks import holding
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook, recognise
 from orchestrator.playbook.model import Rules
+from orchestrator.registry import modules
 from orchestrator.settings import read_toml
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.source import ONNX_URL, Upstream
@@ -86,7 +88,13 @@ class Project:
         """At `tip`, or at what the branch's next commit would build on."""
         if isinstance(tip, str):
             tip = Snapshot(self.repository, tip)
-        return BranchState(branch, tip or branch.start(), self.playbook.submodule, lambda: self.upstream)
+        tip = tip or branch.start()
+        return BranchState(branch, tip, self.playbook.submodule, lambda: self.upstream, self._has_followed)
+
+    def _has_followed(self, move: PinMove, commit: str) -> bool | None:
+        """Only the steps know the pins and caps, so those with an `on_the_base.py` are asked."""
+        answers = {module.has_followed(self, move, commit) for module in modules("on_the_base").values()}
+        return None if answers <= {None} else any(answers)
 
     def pinned_commit(self, commit: str = "HEAD") -> str:
         """The onnx commit that the submodule names at a commit of the project."""

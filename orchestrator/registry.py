@@ -8,6 +8,6 @@ STEPS = ("bump", "kernels", "generate", "ops", "defer", "predict", "decide", "te
 
 
 def modules(part: str) -> dict[str, ModuleType]:
-    """One module of each step that has it: `rules` or `step`."""
+    """One module of each step that has it: `rules`, `step` or `on_the_base`."""
     paths = {name: f"orchestrator.{name}.{part}" for name in STEPS}
     return {name: import_module(path) for name, path in paths.items() if find_spec(path)}

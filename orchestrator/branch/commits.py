@@ -62,8 +62,8 @@ class Commit:
         return commits[-1] if commits else None
 
     @property
-    def is_mechanical(self) -> bool:
-        """The tool wrote it, and it holds no decision or edit of a person, as a squashed commit may."""
+    def reads_as_mechanical(self) -> bool:
+        """Its message names one step of the tool, and no decision or edit of a person."""
         if self.values(RESOLVED_TRAILER) or self.values(DECIDED_TRAILER):
             return False
         return len(self.steps) == 1 and self.steps[0][0] not in (DEFER, DECIDE)

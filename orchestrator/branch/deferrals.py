@@ -94,8 +94,9 @@ def deferring_message(
         body.append(f"Models that use {series(regressions)} will not load, though the version before did.")
     if skips:
         body.append(f"Skip {counted(skips, 'node test')} that cannot run without it.")
-    subject = f"Defer {series([it.label for it in deferrals], 3)} for ONNX {release}"
-    return _message(subject, body, (as_trailer(DEFERRED_TRAILER, it) for it in deferrals), release, onnx)
+    subject = f"Defer {series([deferral.label for deferral in deferrals], 3)} for ONNX {release}"
+    records = [as_trailer(DEFERRED_TRAILER, deferral) for deferral in deferrals]
+    return _message(subject, body, records, release, onnx)
 
 
 def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxCommit) -> str:
@@ -108,4 +109,5 @@ def undoing_message(labels: Sequence[str], skips: int, release: str, onnx: OnnxC
 
 def _message(subject: str, body: Iterable[str], own: Iterable[str], release: str, onnx: OnnxCommit) -> str:
     text = textwrap.fill(" ".join(body), 72, break_on_hyphens=False)
-    return f"{subject}\n\n{text}\n\n{trailers(STEP, release, onnx.commit)}" + "".join(f"{it}\n" for it in own)
+    own_trailers = "".join(f"{line}\n" for line in own)
+    return f"{subject}\n\n{text}\n\n{trailers(STEP, release, onnx.commit)}{own_trailers}"

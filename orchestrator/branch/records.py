@@ -18,7 +18,7 @@ _ACTS_ON_A_SERVICE = re.compile(
 
 
 def as_trailer(key: str, record: Value) -> str:
-    """JSON's escapes keep people's words whole, and yet unable to pass for a trailer or a command."""
+    """JSON's escapes keep people's words whole, and stop them from acting as a trailer or a command."""
 
     def defused(string: re.Match[str]) -> str:
         return _ACTS_ON_A_SERVICE.sub(lambda found: f"\\u{ord(found[0]):04x}", string[0])
@@ -30,7 +30,7 @@ def reverted_among(commits: Sequence[tuple[str, str]]) -> set[str]:
     """`commits` are ids and messages, newest first. A revert that was itself reverted does not count."""
     reverted: set[str] = set()
     for position, (id_, message) in enumerate(commits):
-        older = [it for it in commits[position + 1 :] if it[0] not in reverted]
+        older = [(other, text) for other, text in commits[position + 1 :] if other not in reverted]
         named = [] if id_ in reverted else re.findall(rf"^{REVERTS}([0-9a-f]{{7,}})", message, re.MULTILINE)
         for prefix in named:
             # After a rebase the id is of a commit that is gone, and only the subject is left to go by.

@@ -1,6 +1,7 @@
 """Commits that were on the remote's branch until someone removed them. The tool never pushes those again."""
 
-from orchestrator.branch.commits import REFRESH
+from orchestrator.branch.amending import without_digest
+from orchestrator.branch.commits import KERNELS, REFRESH
 from orchestrator.branch.tips import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.shell import command_line
@@ -38,9 +39,11 @@ class Removals:
         """The commits of `tip` that repeat one of `source`: rebased, or written again by the tool."""
         marked = self._branch.repository.list_commits("--cherry-mark", "--right-only", f"{source}...{tip}")
         copies = {line.removeprefix("=") for line in marked if line.startswith("=")}
-        originals = {commit.message: commit.id for commit in self._branch.tool_commits(source)}
+        originals = {
+            without_digest(commit.message): commit.id for commit in self._branch.tool_commits(source)
+        }
         for commit in self._branch.tool_commits(tip):
-            if commit.message in originals and originals[commit.message] != commit.id:
+            if originals.get(without_digest(commit.message), commit.id) != commit.id:
                 copies.add(commit.id)
         return copies
 
@@ -73,7 +76,7 @@ class Removals:
             step for own in self._branch.tool_commits(tip) if own.id in commits for step, _ in own.steps
         } - {REFRESH}
         remade = ""
-        if steps == {"kernels"}:
+        if steps == {KERNELS}:
             remade = " `integrate REF` would make the tool's commits again, unless you pass --no-kernels."
         elif steps:
             remade = " `integrate REF` would make the tool's commits again."

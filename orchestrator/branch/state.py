@@ -50,6 +50,8 @@ class BranchState:
     submodule: str
     open_upstream: Callable[[], Upstream]
     """Called only for a question about onnx, so that the others need no clone of it."""
+    has_followed: Callable[[PinMove, str], bool | None]
+    """Whether the project's pins or caps have followed a move by that commit. None if none had to."""
 
     @property
     def repository(self) -> Repository:
@@ -84,21 +86,30 @@ class BranchState:
     def fork(self) -> Snapshot:
         """The project before the integration: the merge base, unless the work was begun on the base."""
         commit = self.branch.fork_point(self.tip.commit)
-        while self.is_of_this_release(self.pin_at(commit)) and (move := self._unfinished_move(commit)):
+        while (move := self._move_by_hand(commit)) and not self._is_integrated(move, commit):
             commit = self.repository.commit_of(f"{move.commit}^") or commit
         return self.tip if commit == self.tip.commit else Snapshot(self.repository, commit)
 
-    def _unfinished_move(self, commit: str) -> PinMove | None:
-        """A move on the base that changes nothing else or was never pushed, and that no bump completed."""
-        move = self.last_move(commit)
-        if move is None:
+    @property
+    def assumed_integration(self) -> PinMove | None:
+        """A move on the base that counts as an earlier integration, although no pin or cap shows that."""
+        move = self._move_by_hand(self.fork.commit)
+        return move if move and self.has_followed(move, self.fork.commit) is None else None
+
+    def _move_by_hand(self, commit: str) -> PinMove | None:
+        """The move that gave `commit` an onnx of this release, unless the tool has bumped since."""
+        if not self.is_of_this_release(self.pin_at(commit)) or (move := self.last_move(commit)) is None:
             return None
         since = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [commit], [f"{move.commit}^"])
-        if any(later.is_by(BUMP, self.branch.release) for later in since):
-            return None
+        return None if any(later.is_by(BUMP, self.branch.release) for later in since) else move
+
+    def _is_integrated(self, move: PinMove, commit: str) -> bool:
+        """It is pushed, and the pins have followed it. If none had to, it must come with other changes."""
         pushed_base = self.branch.pushed_base_tip()
-        is_unpushed = pushed_base and not self.repository.is_ancestor(move.commit, pushed_base)
-        return move if is_unpushed or not self.other_files_of(move) else None
+        if pushed_base and not self.repository.is_ancestor(move.commit, pushed_base):
+            return False
+        has_followed = self.has_followed(move, commit)
+        return bool(self.other_files_of(move)) if has_followed is None else has_followed
 
     @cached_property
     def old(self) -> OnnxCommit:

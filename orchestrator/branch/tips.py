@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from orchestrator.branch.amending import is_amended, with_digest
 from orchestrator.branch.commits import REFRESH, STEP_TRAILER, Commit, commits_mentioning, read_commits
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
@@ -141,16 +142,24 @@ class IntegrationBranch:
         marked = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [tip], self._base_tips())
         return [commit for commit in marked if any(release == self.release for _, release in commit.steps)]
 
+    def untouched_commits(self, tip: str) -> list[Commit]:
+        """The `tool_commits` that no person has amended."""
+        return [
+            commit
+            for commit in self.tool_commits(tip)
+            if self._was_written_here(commit.id) or not is_amended(self.repository, commit)
+        ]
+
     def peoples_commits(self, tip: str, *paths: str) -> list[str]:
-        """The branch's commits that change one of the files, and that the tool did not write. No merges."""
+        """The branch's commits to one of the files that a person wrote or amended. No merges."""
         since_fork = f"{self.fork_point(tip)}..{tip}"
         commits = self.repository.list_commits("--full-history", "--no-merges", since_fork, paths=paths)
-        own = {commit.id for commit in self.tool_commits(tip)}
+        own = {commit.id for commit in self.untouched_commits(tip)}
         return [commit for commit in commits if commit not in own]
 
     def peoples_merges(self, tip: str) -> list[str]:
-        """The branch's merge commits that the tool did not write, newest first."""
-        own = {commit.id for commit in self.tool_commits(tip)}
+        """The branch's merge commits that a person wrote or amended, newest first."""
+        own = {commit.id for commit in self.untouched_commits(tip)}
         merges = [commit.id for commit in reversed(self.commits(tip)) if len(commit.parents) > 1]
         return [commit for commit in merges if commit not in own]
 
@@ -249,8 +258,10 @@ class IntegrationBranch:
                 parent = Snapshot(self.repository, commits[-1]) if commits else change.parent
                 changeset = replace(change, parent=parent)
                 has_changes = changeset.paths or changeset.merges
-                is_written = has_changes or allow_empty
-                commits.append(changeset.write(sign_off=self.signs_off) if is_written else parent.commit)
+                if has_changes or allow_empty:
+                    commits.append(with_digest(changeset).write(sign_off=self.signs_off))
+                else:
+                    commits.append(parent.commit)
                 if has_changes and generated:
                     generated_commits.append(commits[-1])
         with uninterrupted():

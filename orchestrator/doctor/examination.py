@@ -7,11 +7,11 @@ from orchestrator.branch import PREFIX, require_clean
 from orchestrator.conformance.projectfiles import read_project_file
 from orchestrator.doctor import references
 from orchestrator.doctor.packaging import packaging_pipelines
-from orchestrator.errors import ExitCode, IntegrateError, UsageError
+from orchestrator.errors import IntegrateError, UsageError
 from orchestrator.integration import rights
-from orchestrator.integration.checks import Check, warning
+from orchestrator.integration.checks import Check, failed, ok, warning
 from orchestrator.integration.connections import Connections
-from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.azure.definitions import Definitions
 from orchestrator.pipelines.azure.triggers import Event
 from orchestrator.pipelines.model import Pipeline
 from orchestrator.pipelines.pipeline_set import PipelineSet
@@ -26,60 +26,51 @@ _MOST_NAMES = 25
 
 def examine(project: Project) -> Iterator[Check]:
     connections = Connections(project, project.state_folder)
-    yield Check(
-        name="Project", status="ok", message=f"{project.playbook.display_name} in {project.repository.path}"
-    )
-    yield _as_warning(_check("Work tree", lambda: _work_tree(project)))
+    yield ok("Project", f"{project.playbook.display_name} in {project.repository.path}")
+    yield _caution("Work tree", lambda: _work_tree(project))
     yield from _playbook(project)
     if project.upstream_location:
         yield _check("Upstream", lambda: project.upstream.location)
     if project.config_path is None:
-        yield Check(
-            name="Config",
-            status="warning",
-            message="There is no pipelines.toml, so nothing will be pushed or tested.",
-            next_step="`integrate init` writes one.",
-        )
+        message = "There is no pipelines.toml, so nothing will be pushed or tested."
+        yield warning("Config", message, "`integrate init` writes one.")
         return
     yield _check("Config", lambda: _config(project))
     if project.config.pushes:
         yield _check("Push access", lambda: _push_access(project, connections))
-    if message := connections.fork_warning():
-        yield warning("Remote", message)
+    if fork_warning := connections.fork_warning():
+        yield warning("Remote", fork_warning)
     if github := connections.github:
-        yield (login := _check("GitHub", lambda: f"token from {github.check_access()}"))
+        login = _check("GitHub", lambda: f"token from {github.check_access()}")
+        yield login
         if login.status == "ok":
             yield from rights.on_github(github, connections.remote.hosted_name)
     if project.config.azure:
-        yield (
-            login := _check(
-                "Azure DevOps", lambda: f"token from {connections.azure and connections.azure.check_access()}"
-            )
-        )
+        login = _check("Azure DevOps", lambda: _azure_access(connections))
+        yield login
         if login.status == "failed":
-            yield from references.check_config(
-                project, [pipeline.name for pipeline in project.config.pipelines]
-            )
+            names = [pipeline.name for pipeline in project.config.pipelines]
+            yield from references.check_config(project, names)
             return
     yield from _pipelines(project, connections)
 
 
 def _check(name: str, probe: Callable[[], str]) -> Check:
     try:
-        return Check(name=name, status="ok", message=probe())
+        return ok(name, probe())
     except IntegrateError as error:
-        return Check(
-            name=name,
-            status="failed",
-            message=error.cause,
-            next_step=error.next_step,
-            exit_code=error.exit_code,
-        )
+        return failed(name, error)
 
 
-def _as_warning(check: Check) -> Check:
-    failed = check.status == "failed"
-    return check.model_copy(update={"status": "warning", "exit_code": ExitCode.DONE}) if failed else check
+def _caution(name: str, probe: Callable[[], str]) -> Check:
+    """Like `_check`, but an error is only a warning."""
+    check = _check(name, probe)
+    return warning(name, check.message, check.next_step) if check.status == "failed" else check
+
+
+def _azure_access(connections: Connections) -> str:
+    assert connections.azure
+    return f"token from {connections.azure.definitions.check_access()}"
 
 
 def _playbook(project: Project) -> Iterator[Check]:
@@ -91,7 +82,7 @@ def _playbook(project: Project) -> Iterator[Check]:
         return file.path if file else "this checkout has none"
 
     if project.playbook.conformance.filters:
-        yield _as_warning(_check("Test filters", read_filters))
+        yield _caution("Test filters", read_filters)
     yield from references.check_playbook(project, lists)
 
 
@@ -116,36 +107,38 @@ def _pipelines(project: Project, connections: Connections) -> Iterator[Check]:
 
     def find() -> str:
         pipelines.extend(PipelineSet(connections.configured_runners, None))
-        return f"{len(pipelines)} found" + (
-            ", and the workflows that a push starts" if project.config.follows_workflows else ""
-        )
+        if project.config.follows_workflows:
+            return f"{len(pipelines)} found, and the workflows that a push starts"
+        return f"{len(pipelines)} found"
 
     yield _check("Pipelines", find)
     yield from references.check_config(project, [pipeline.name for pipeline in pipelines])
     base = project.base_branch or "main"
-    if pipelines and connections.azure:
-        yield from rights.on_azure(connections.azure)
-        yield from _packaging(project, connections.azure)
-        yield from _triggers(connections.azure, base if project.config.github else None)
+    azure = connections.azure.definitions if connections.azure else None
+    if pipelines and azure:
+        yield from rights.on_azure(azure)
+        yield from _packaging(project, azure)
+        yield from _triggers(azure, base if project.config.github else None)
         if project.playbook.azure_warning:
             yield warning("Before you queue", project.playbook.azure_warning)
     checks: dict[str, Check] = {}
 
     def check(pipeline: Pipeline) -> None:
-        checks[pipeline.key] = _check(pipeline.name, lambda: _pipeline(pipeline, connections.azure, base))
+        checks[pipeline.key] = _check(pipeline.name, lambda: _pipeline(pipeline, azure, base))
 
     for_each(check, pipelines)
     yield from (checks[pipeline.key] for pipeline in pipelines)
 
 
-def _packaging(project: Project, azure: AzureRunner) -> Iterator[Check]:
+def _packaging(project: Project, azure: Definitions) -> Iterator[Check]:
     """Compares the config with what `init` would write today."""
     try:
         found, configured = packaging_pipelines(project), azure.yaml_files()
     except IntegrateError as error:
         yield warning("Packaging pipelines", error.cause, error.next_step)
         return
-    if lacking := [each.file for each in found if not each.left_out and each.path not in configured]:
+    wanted = [pipeline for pipeline in found if not pipeline.left_out]
+    if lacking := [pipeline.file for pipeline in wanted if pipeline.path not in configured]:
         yield warning(
             "Packaging pipelines",
             f"The config lacks {len(lacking)} of this checkout's: {series(lacking, _MOST_NAMES)}.",
@@ -157,7 +150,7 @@ def _packaging(project: Project, azure: AzureRunner) -> Iterator[Check]:
             yield warning("Publishing", message, "Remove it from the config, or narrow `discover`.")
 
 
-def _triggers(azure: AzureRunner, pull_request_base: str | None) -> Iterator[Check]:
+def _triggers(azure: Definitions, pull_request_base: str | None) -> Iterator[Check]:
     advice = "Path filters and the organization's settings were not checked."
     if names := azure.started_by(Event.PUSH, f"{PREFIX}1.0.0"):
         yield warning(
@@ -175,22 +168,23 @@ def _triggers(azure: AzureRunner, pull_request_base: str | None) -> Iterator[Che
         )
 
 
-def _pipeline(pipeline: Pipeline, azure: AzureRunner | None, base: str) -> str:
-    order = (f", after {pipeline.after}" if pipeline.after else "") + (", a gate" if pipeline.is_gate else "")
+def _pipeline(pipeline: Pipeline, azure: Definitions | None, base: str) -> str:
     if azure is None or pipeline.is_local:
-        if (
-            pipeline.config
-            and pipeline.config.conformance
-            and not pipeline.config.python
-            and not find_spec("onnxruntime")
-        ):
+        config = pipeline.config
+        if config and config.conformance and not config.python and not find_spec("onnxruntime"):
             raise UsageError(
                 "onnxruntime is not installed.",
                 "Install this tool with its `onnxruntime` extra, or set `python`.",
             )
-        return f"runs on this machine{order}"
-    try:
-        previewed = azure.check_pipeline(pipeline, base)
-    except RefusedError as error:
-        raise UsageError(error.cause, error.next_step) from error
-    return f"{pipeline.key}, {f'its YAML expands on {base}' if previewed else 'not previewed'}{order}"
+        facts = ["runs on this machine"]
+    else:
+        try:
+            is_previewed = azure.check_pipeline(pipeline, base)
+        except RefusedError as error:
+            raise UsageError(error.cause, error.next_step) from error
+        facts = [pipeline.key, f"its YAML expands on {base}" if is_previewed else "not previewed"]
+    if pipeline.after:
+        facts.append(f"after {pipeline.after}")
+    if pipeline.is_gate:
+        facts.append("a gate")
+    return ", ".join(facts)

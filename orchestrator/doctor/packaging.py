@@ -62,11 +62,16 @@ def find_pipelines(snapshot: Snapshot, rules: PackagingRules) -> list[FoundPipel
         _judge(pipeline, contents[pipeline.path], files, rules)
     for pipeline in taken:
         producers = _producers(pipeline)
-        if any(each.left_out or each.path in templates or each is pipeline for each in producers):
+        if any(other.left_out or other.path in templates or other is pipeline for other in producers):
             pipeline.left_out = pipeline.left_out or f"it takes the packages of {producers[0].file}"
     _choose_the_gate(taken, rules)
     _make_names_distinct(taken)
-    return sorted(taken, key=lambda last: [each.path for each in (*reversed(_producers(last)), last)])
+    return sorted(taken, key=_chain_of_paths)
+
+
+def _chain_of_paths(pipeline: FoundPipeline) -> list[str]:
+    """From its first producer to itself."""
+    return [producer.path for producer in reversed(_producers(pipeline))] + [pipeline.path]
 
 
 def _read(files: PipelineFiles, path: str, rules: PackagingRules) -> FoundPipeline:
@@ -74,7 +79,8 @@ def _read(files: PipelineFiles, path: str, rules: PackagingRules) -> FoundPipeli
     pipeline = FoundPipeline(path, rules.names.get(file, posixpath.splitext(file)[0]))
     try:
         # A producer of another project is not built from this branch, so nothing is tied to it.
-        pipeline.resources = [each for each in consumed_by(files.snapshot, path) if not each.project]
+        resources = consumed_by(files.snapshot, path)
+        pipeline.resources = [resource for resource in resources if not resource.project]
     except UnreadableError as error:
         pipeline.left_out = str(error)
     if len(pipeline.resources) > 1 or any(resource.is_computed for resource in pipeline.resources):
@@ -83,17 +89,11 @@ def _read(files: PipelineFiles, path: str, rules: PackagingRules) -> FoundPipeli
 
 
 def _link(consumer: FoundPipeline, pipelines: Sequence[FoundPipeline], rules: PackagingRules) -> None:
-    """A producer that is newer than the playbook has all the words of its file's name in its own."""
     if not consumer.is_consumer or consumer.left_out:
         return
     source = re.split(r"[\\/]", consumer.resources[0].source)[-1]
-    matches = [each for each in pipelines if name_key(each.name) == name_key(source)]
-    if not matches:
-        unnamed = [each for each in pipelines if each.file not in rules.names and not each.is_consumer]
-        words = {each.path: _words(posixpath.splitext(each.file)[0]) for each in unnamed}
-        fitting = [each for each in unnamed if set() < words[each.path] <= _words(source)]
-        most = max((len(words[each.path]) for each in fitting), default=0)
-        matches = [each for each in fitting if len(words[each.path]) == most]
+    matches = [pipeline for pipeline in pipelines if name_key(pipeline.name) == name_key(source)]
+    matches = matches or _named_like(source, pipelines, rules)
     if len(matches) == 1 and matches[0] is consumer:
         consumer.resources = []  # it reads its own earlier runs
     elif len(matches) == 1:
@@ -101,15 +101,31 @@ def _link(consumer: FoundPipeline, pipelines: Sequence[FoundPipeline], rules: Pa
         consumer.producer.name = source
 
 
+def _named_like(
+    source: str, pipelines: Sequence[FoundPipeline], rules: PackagingRules
+) -> list[FoundPipeline]:
+    """For a producer that the playbook does not name: all words of its file's name must be in `source`.
+
+    Those with the most words win.
+    """
+    by_word_count: dict[int, list[FoundPipeline]] = {}
+    for pipeline in pipelines:
+        words = _words(posixpath.splitext(pipeline.file)[0])
+        is_candidate = pipeline.file not in rules.names and not pipeline.is_consumer
+        if is_candidate and words and words <= _words(source):
+            by_word_count.setdefault(len(words), []).append(pipeline)
+    return by_word_count[max(by_word_count)] if by_word_count else []
+
+
 def _words(name: str) -> set[str]:
     return set(re.findall(r"[a-z]+|\d+", name.casefold().replace("python", "py"))) - _IN_ANY_NAME
 
 
 def _producers(pipeline: FoundPipeline) -> list[FoundPipeline]:
-    """Nearest first. In a cycle it is its own."""
+    """Nearest first. In a cycle, the pipeline is among its own producers."""
     chain: list[FoundPipeline] = []
     producer = pipeline.producer
-    while producer and not any(producer is each for each in chain):
+    while producer and not any(producer is earlier for earlier in chain):
         chain.append(producer)
         producer = producer.producer
     return chain
@@ -151,9 +167,12 @@ def _first_match(key: str, patterns: Iterable[str], texts: Mapping[str, str]) ->
 
 
 def _choose_the_gate(pipelines: Sequence[FoundPipeline], rules: PackagingRules) -> None:
-    able = [each for each in pipelines if each.node_test_jobs and not (each.left_out or each.is_consumer)]
-    if gate := next((each for glob in rules.gate for each in able if glob_matches(each.file, [glob])), None):
-        gate.gate = True
+    for glob in rules.gate:
+        for pipeline in pipelines:
+            can_be_gate = pipeline.node_test_jobs and not (pipeline.left_out or pipeline.is_consumer)
+            if can_be_gate and glob_matches(pipeline.file, [glob]):
+                pipeline.gate = True
+                return
 
 
 def _make_names_distinct(pipelines: Sequence[FoundPipeline]) -> None:

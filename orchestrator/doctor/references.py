@@ -10,22 +10,23 @@ from functools import cache
 
 import regex
 
-from orchestrator.config import name_matches
-from orchestrator.errors import ExitCode, did_you_mean
+from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.generate.rules import GenerateRules
 from orchestrator.git import Snapshot
-from orchestrator.integration.checks import Check, warning
+from orchestrator.integration.checks import Check, failed, warning
 from orchestrator.playbook import Playbook, built_in_playbooks, load_playbook
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.loading import defined_names
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.predict.rules import PredictRules
 from orchestrator.project import Project
+from orchestrator.report.owners import unknown_names
 from orchestrator.runtime.providers import provider_names
 from orchestrator.upstream.op_names import parse_op_name
 from orchestrator.words import series
 
 _MOST_NAMES = 12
+_BRANCH_REF = re.compile(r"refs/(?:heads|remotes/[^/]+)/(.+)")
 # The items that the tool puts on the checklist by itself. The last five go on with a path or a name.
 _OWN_TODOS = re.compile(
     r"pins-await-release|pins-set-by-hand|trial-commit"
@@ -48,7 +49,7 @@ def check_playbook(project: Project, lists: Collection[str]) -> list[Check]:
     if project.playbook_location is None:
         return []
     providers = _providers(project)
-    # The built-in playbooks serve every era of their projects, and a copy or an heir keeps their names.
+    # The built-in playbooks also name things of older checkouts. A copy or an extension keeps those names.
     shipped = {
         (reference.key, reference.name)
         for name in built_in_playbooks()
@@ -73,14 +74,7 @@ def _checks(title: str, references: Iterable[Reference]) -> list[Check]:
         message = f"{reference.key}: '{name}' is no known {reference.noun}."
         if slips or reference.is_closed:
             choices = f"Known: {series(sorted(known), _MOST_NAMES)}." if known else "Remove it."
-            failed = Check(
-                name=title,
-                status="failed",
-                message=message,
-                next_step=hint or choices,
-                exit_code=ExitCode.BAD_INPUT,
-            )
-            checks.append(failed)
+            checks.append(failed(title, UsageError(message, hint or choices)))
         elif hint:
             checks.append(warning(title, message, hint))
     return checks
@@ -155,23 +149,16 @@ def _ops(playbook: Playbook) -> Iterator[Reference]:
 
 def _in_config(project: Project, pipelines: Sequence[str]) -> Iterator[Reference]:
     config, providers = project.config, {*_providers(project), *project.playbook.conformance.provider}
-    owned = (
-        ("op", [_op_name(name) for name in config.owners.ops], list(_attributes_by_op())),
-        ("provider", list(config.owners.providers), list(providers)),
-        ("pipeline", list(config.owners.pipelines), list(pipelines)),
-    )
-    for noun, patterns, known in owned:
-        for pattern in patterns:
-            if not any(name_matches(pattern, name) for name in known):
-                yield Reference(f"owners.{noun}s", pattern, noun, known)
+    for unknown in unknown_names(config.owners, pipelines, [*_attributes_by_op()], [*providers]):
+        noun = unknown.table.removesuffix("s")
+        yield Reference(f"owners.{unknown.table}", unknown.name, noun, unknown.known)
     for pipeline in config.pipelines:
         if pipeline.provider:
             name = pipeline.provider.casefold().removesuffix("executionprovider")
             yield Reference(f"pipeline '{pipeline.name}', provider", name, "provider", providers)
     if config.base:
-        local = project.repository.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
-        fetched = project.repository.run("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes")
-        yield Reference("base", config.base, "branch", {*local.split(), *fetched.split()})
+        found = filter(None, map(_BRANCH_REF.fullmatch, project.repository.refs().commits))
+        yield Reference("base", config.base, "branch", {ref[1] for ref in found})
 
 
 def _providers(project: Project) -> set[str]:

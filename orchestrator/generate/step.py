@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.generate.plan import GeneratePlan, drafts_of, plan_generate, summary_of
 from orchestrator.generate.redo import redo_generate, written_on
+from orchestrator.generate.running import remembered_runs
 from orchestrator.generate.summary import COMMAND, GenerateSummary
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
@@ -33,6 +34,9 @@ class GenerateStep(Step):
     def summarise(self, context: Context, tip: Snapshot) -> GenerateSummary | None:
         files = drafts_of(context.project, tip)
         return summary_of(files, written_on(context.branch, tip), is_plan=False) if files else None
+
+    def local_inputs(self) -> list[str]:
+        return remembered_runs()
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:
         tree = files.with_changes({}, {project.playbook.submodule: onnx.commit})

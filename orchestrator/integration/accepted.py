@@ -1,4 +1,4 @@
-"""Which failures of a round people have accepted, and which they may. Pure."""
+"""Which failures of a round people have accepted, and which they could accept. Pure."""
 
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ _ID_LENGTH = 6
 
 @dataclass(frozen=True)
 class Judged:
-    """One pipeline's failures, held against the acceptances."""
+    """One pipeline's failures, compared with the acceptances."""
 
     open: Sequence[FailureDecision] = field(default_factory=list)
     in_force: Sequence[Acceptance] = field(default_factory=list)
@@ -46,10 +46,10 @@ def judge(
     is_explained = bool(findings.attempts[-1].failures) and not record.has_unread_failure
     for cause, occurrences in occurrences_by_cause([findings]).items():
         failing = [occurrence for occurrence in occurrences if occurrence.still_fails]
-        explained = [it for it in failing if _shows_a_cause(it.failure, may_fail=may_fail)]
+        explained = [found for found in failing if _shows_a_cause(found.failure, may_fail=may_fail)]
         is_explained &= len(explained) == len(failing)
-        seen.update(fingerprint(it.failure) for it in explained)
-        if uncovered := [it for it in explained if fingerprint(it.failure) not in covered]:
+        seen.update(fingerprint(found.failure) for found in explained)
+        if uncovered := [found for found in explained if fingerprint(found.failure) not in covered]:
             decisions.append(_decision(pipeline, cause, uncovered, on_base, may_fail=may_fail))
     in_force = [acceptance for acceptance in own if not seen.isdisjoint(acceptance.failures)]
     return Judged(decisions, in_force, is_explained and bool(in_force) and not decisions)
@@ -64,7 +64,7 @@ def fingerprint(failure: Failure) -> str:
 
 
 def _shows_a_cause(failure: Failure, *, may_fail: bool) -> bool:
-    """An exit code alone could stand for anything. It does only for a step that the project lets fail."""
+    """An exit code alone could mean anything. It is enough only for a step that the project lets fail."""
     if failure.step == UNREADABLE.name or not (failure.step or failure.test):
         return False
     return may_fail or not says_no_cause(failure)

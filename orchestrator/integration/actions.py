@@ -9,6 +9,7 @@ from time import sleep
 from orchestrator.errors import OutageError
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.poll import Poll, Status, polling, polling_after_preflight
+from orchestrator.pipelines.model import RunState
 from orchestrator.services.retry import RefusedError
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ def look(integration: Integration) -> Status:
     """Changes nothing on any service."""
     with polling(integration) as poll:
         _read(poll)
-        status = poll.status()
+        status = poll.status(poll.assess())
         integration.publisher.write_file(status.report)
         return status
 
@@ -39,7 +40,7 @@ def carry_on(integration: Integration) -> Status:
         if not poll.is_started:
             integration.publisher.look_up(poll.state, integration.branch.release)
         if not poll.is_started:
-            return poll.status()
+            return poll.status(poll.assess())
         integration.sync.follow(poll.facts.commit)
         return _advance(poll)
 
@@ -68,8 +69,10 @@ def requeue(integration: Integration, names: Sequence[str]) -> Status:
             if pipeline not in requested:
                 state = scheduler.round.record_of(pipeline.key).state
                 log.info("%s is not re-queued: its state is %s.", pipeline.name, state)
-        log.info("Re-queueing: %s", ", ".join(it.name for it in requested) or "nothing has failed")
-        return _advance(poll, even_if_merged=True) if poll.is_started else poll.status()
+        log.info(
+            "Re-queueing: %s", ", ".join(pipeline.name for pipeline in requested) or "nothing has failed"
+        )
+        return _advance(poll, even_if_merged=True) if poll.is_started else poll.status(poll.assess())
 
 
 def cancel(integration: Integration) -> Status:
@@ -77,7 +80,7 @@ def cancel(integration: Integration) -> Status:
         if not poll.scheduler.cancel():
             log.info("Nothing is queued or running.")
         _read(poll)
-        return _published(poll) if poll.is_started else poll.status()
+        return _published(poll) if poll.is_started else poll.status(poll.assess())
 
 
 def _read(poll: Poll) -> None:
@@ -87,9 +90,9 @@ def _read(poll: Poll) -> None:
 
 
 def _published(poll: Poll) -> Status:
-    report = poll.report()
-    poll.integration.publisher.publish(poll.state, report)
-    return poll.status(report)
+    assessment = poll.assess()
+    poll.integration.publisher.publish(poll.state, assessment.report)
+    return poll.status(assessment)
 
 
 def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
@@ -103,9 +106,7 @@ def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
     with _noting(outages):
         scheduler.read_failures()
     with _noting(outages):
-        ticked = publisher.ticked(poll.state, poll.report())
-        for pipeline in scheduler.request(map(scheduler.pipeline_set.named, ticked)):
-            log.info("Re-queueing %s, whose box is ticked", pipeline.name)
+        _request_ticked(poll)
     with _noting(outages):
         publisher.read_pull_request(poll.state)  # it may have been closed or merged during a watch
     if even_if_merged or not poll.merge.is_done:
@@ -114,10 +115,19 @@ def _advance(poll: Poll, *, even_if_merged: bool = False) -> Status:
             scheduler.read_failures()
     with _noting(outages):
         poll.read_checks()
-    report = poll.report()
+    assessment = poll.assess()
     with _noting(outages):
-        publisher.publish(poll.state, report)
-    return poll.status(report, *outages[:1])
+        publisher.publish(poll.state, assessment.report)
+    return poll.status(assessment, *outages[:1])
+
+
+def _request_ticked(poll: Poll) -> None:
+    scheduler = poll.scheduler
+    if scheduler.states().isdisjoint({RunState.FAILED, RunState.CANCELLED}):
+        return  # only those have a box
+    ticked = poll.integration.publisher.ticked(poll.state, poll.assess().report)
+    for pipeline in scheduler.request(map(scheduler.pipeline_set.named, ticked)):
+        log.info("Re-queueing %s, whose box is ticked", pipeline.name)
 
 
 def _open_pull_request(poll: Poll) -> None:
@@ -126,7 +136,7 @@ def _open_pull_request(poll: Poll) -> None:
     if poll.can_be_queued and _PULL_REQUEST not in refused.writes:
         try:
             poll.integration.publisher.open_pull_request(
-                poll.state, poll.report, poll.needs_another_pull_request
+                poll.state, lambda: poll.assess().report, poll.needs_another_pull_request
             )
         except RefusedError as error:
             if error.status != HTTPStatus.FORBIDDEN:
@@ -135,7 +145,7 @@ def _open_pull_request(poll: Poll) -> None:
 
 
 def _wait_for_colleague(poll: Poll) -> None:
-    """Whoever has just pushed may be about to queue, and no service can lock that out."""
+    """Whoever has just pushed may be about to queue, and the services have no lock against that."""
     sync, policy = poll.integration.sync, poll.scheduler.policy
     if sync.colleague_has_pushed:
         log.info(
@@ -143,7 +153,7 @@ def _wait_for_colleague(poll: Poll) -> None:
         )
         sleep(min(policy.confirmation_wait, policy.trigger_wait).total_seconds())
         poll.scheduler.poll()
-        sync.forget_colleague()
+        sync.colleague_has_pushed = False
 
 
 @contextmanager

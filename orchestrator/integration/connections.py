@@ -85,7 +85,7 @@ class Connections:
         return Snapshot(project.repository, commit).gitlink(project.playbook.submodule) or "none"
 
     def check(self) -> PipelineSet:
-        for service in (self.azure, self.github):
+        for service in (self.azure.definitions if self.azure else None, self.github):
             if service is not None:
                 log.debug("Using the token from %s", service.check_access())
         if warning := self.fork_warning():

@@ -16,7 +16,6 @@ from orchestrator.cache import Cache
 from orchestrator.conformance.installed import runtime_files
 from orchestrator.decide.history import Acceptance, acceptances_in
 from orchestrator.errors import UsageError
-from orchestrator.generate.running import remembered_runs
 from orchestrator.git import Snapshot
 from orchestrator.project import Project
 from orchestrator.runtime.providers import provider_names
@@ -45,6 +44,8 @@ class Facts(Value):
     accepted: tuple[Acceptance, ...]
     same_files: tuple[str, ...]
     """The earlier commits whose runs count for this one."""
+    mechanical: tuple[str, ...]
+    """The commits that hold only the tool's work."""
 
     @field_validator("summaries", mode="before")
     @classmethod
@@ -64,7 +65,8 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
     def inputs(*, lacks_tests: bool) -> object:
         """Facts that were read without onnx's node tests hold only until pip is worth another try."""
         retry = retry_period() if lacks_tests else None
-        on_this_machine = (remembered_runs(), builds_version(), runtime_files(Interpreter()), retry)
+        of_the_steps = [step.local_inputs() for step in all_steps().values()]
+        on_this_machine = (of_the_steps, builds_version(), runtime_files(Interpreter()), retry)
         return __version__, commit, settings, on_this_machine
 
     if saved := saved_facts.get(inputs(lacks_tests=False)) or saved_facts.get(inputs(lacks_tests=True)):
@@ -88,11 +90,12 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
     summaries: dict[str, Summary | None] = {}
     read_at: dict[str, str] = {}
     warning = ""
+    own = branch.untouched_commits(commit)
     for name, step in all_steps().items():
         try:
             summaries[name], read_at[name] = step.summarise(*at(commit)), commit
         except UsageError as error:
-            last = next((it.id for it in reversed(branch.tool_commits(commit))), commit)
+            last = own[-1].id if own else commit
             if last == commit:
                 raise
             summary, read_at[name] = step.summarise(*at(last)), last
@@ -106,6 +109,7 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
         commit=commit,
         accepted=tuple(acceptances_in(branch_state.commits, branch.release)),
         same_files=tuple(branch_state.with_the_same_files()),
+        mechanical=tuple(written.id for written in own if written.reads_as_mechanical),
         ref=context.new.ref,
         old=context.old,
         new=context.new.bare,

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def open_failures(integration: Integration, taken_back: Collection[str] = ()) -> list[FailureDecision]:
-    """It fetches the branch, and writes to no service. Without one, the pipelines of this machine are left.
+    """It fetches the branch, and writes to no service. If a service fails, only local pipelines are read.
 
     `taken_back` are the ids of acceptances that are about to be undone.
     """
@@ -23,7 +23,8 @@ def open_failures(integration: Integration, taken_back: Collection[str] = ()) ->
     except ServiceError as error:
         log.warning("The failures of pipelines on a service are left out. %s", error.cause)
     project = integration.project
-    own = [it.model_copy(update={"after": None}) for it in project.config.pipelines if it.is_local]
+    local = [pipeline for pipeline in project.config.pipelines if pipeline.is_local]
+    own = [pipeline.model_copy(update={"after": None}) for pipeline in local]
     config = project.config.model_copy(update={"azure": None, "github": None, "pipelines": tuple(own)})
     return _read(Integration(replace(project, config=config), integration.branch.release), taken_back)
 

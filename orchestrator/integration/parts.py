@@ -109,7 +109,7 @@ class Integration:
         return pipelines
 
     def has_queued_on_azure(self) -> bool:
-        """Then somebody has been told what those pipelines do. A clone that has seen no run asks."""
+        """If so, somebody has seen the playbook's warning. A clone that knows no run asks the service."""
         if self.store.load().ledger.has_run_on_azure:
             return True
         azure, pushed = self.connections.azure, self.branch.pushed_tip()

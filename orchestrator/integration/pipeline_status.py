@@ -1,18 +1,28 @@
-"""One pipeline at one commit: what is expected of it, and its row in the report. Pure."""
+"""Each pipeline at one commit: its condition for a green round, and its row in the report."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
 
 from pydantic import ValidationError
 
+from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.merged import PullRequest
+from orchestrator.config import name_key
 from orchestrator.conformance.provenance import Provenance
-from orchestrator.integration.verdict import Expectation, Obstacle, Reason, Standing
+from orchestrator.errors import ServiceError
+from orchestrator.integration.verdict import Condition, Obstacle, Reason, Standing
 from orchestrator.pipelines.decisions import Launch, Step, Wait, is_under_way
 from orchestrator.pipelines.jobs import job_names, skipped_jobs, unproven_jobs
 from orchestrator.pipelines.ledger import Attempt, PipelineRecord
-from orchestrator.pipelines.model import Pipeline, RunState
+from orchestrator.pipelines.model import Pipeline, Run, RunState
 from orchestrator.pipelines.notes import NoteKind, Notes, noted, words
-from orchestrator.pipelines.workflow_file import Starts
+from orchestrator.pipelines.poller import first_queued
+from orchestrator.pipelines.scheduler import Scheduler
+from orchestrator.pipelines.workflow_file import Starts, when_it_starts
 from orchestrator.report.model import EarlierAttempt, PipelineRow, Waiver
+from orchestrator.services.github.client import GitHubClient
 from orchestrator.tracing.model import Findings
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -43,18 +53,18 @@ class PipelineStatus:
     """It failed, and people have accepted each failure."""
     same_files: tuple[str, ...] = ()
 
-    def expectation(self) -> Expectation:
+    def condition(self) -> Condition:
         name, record = self.pipeline.name, self.record
         if is_under_way(record, self.step):
-            return Expectation(name, Standing.UNDER_WAY)
+            return Condition(name, Standing.UNDER_WAY)
         if record.awaits_approval:
-            return Expectation(name, Standing.AWAITS_APPROVAL)
+            return Condition(name, Standing.AWAITS_APPROVAL)
         if record.state is RunState.PASSED:
-            return Expectation(name, Standing.MET)
+            return Condition(name, Standing.MET)
         if isinstance(self.step, Wait) and not record.went_wrong:
             reason = Reason(Obstacle.PIPELINE_WAITS, (name, words(self.step.reason)))
-            return Expectation(name, Standing.STUCK, reason)
-        return Expectation(name, Standing.ACCEPTED if self.is_accepted else Standing.FAILED)
+            return Condition(name, Standing.STUCK, reason)
+        return Condition(name, Standing.ACCEPTED if self.is_accepted else Standing.FAILED)
 
     def row(self) -> PipelineRow:
         record, current, duplicates = self.record, self.record.current, self.record.duplicates
@@ -149,12 +159,12 @@ class IdleWorkflow:
     may_still_start: bool
     may_skip: bool = False
 
-    def expectation(self) -> Expectation:
+    def condition(self) -> Condition:
         name, standing = self.pipeline.name, self._standing()
         reason = None
         if standing is Standing.STUCK:
             reason = Reason(Obstacle.WORKFLOW_NOT_RUN, (name, words(self._notes())))
-        return Expectation(name, standing, reason)
+        return Condition(name, standing, reason)
 
     def waiver(self) -> Waiver | None:
         """Why the round does without it, unless its row says so."""
@@ -207,3 +217,76 @@ class IdleWorkflow:
         if self.last.state is RunState.CANCELLED:
             return noted(NoteKind.NO_RESULT_EARLIER, commit)
         return noted(NoteKind.FOR_PUSH if self.may_still_start else NoteKind.SHOULD_HAVE_STARTED)
+
+
+@dataclass(frozen=True)
+class Workflows:
+    """What a round expects of GitHub Actions. No list says which workflows a commit will start."""
+
+    github: GitHubClient
+    scheduler: Scheduler
+    branch: IntegrationBranch
+
+    def idle(self, pipeline: Pipeline, *, may_still_start: bool) -> IdleWorkflow:
+        scheduler, workflow = self.scheduler, pipeline.workflow
+        last, starts = scheduler.ledger.last_run_of(pipeline.key), Starts.FOR_SOME_COMMITS
+        if last and workflow:
+            commit, base = scheduler.revision.commit, self.branch.pushed_base_tip()
+            starts = when_it_starts(workflow, self.branch.repository, commit, last.run.commit, base)
+        skipped = scheduler.round.record_of(pipeline.key).current
+        may_skip = name_key(pipeline.name) in map(name_key, self.github.config.may_skip)
+        idle = IdleWorkflow(pipeline, skipped, last, starts, may_still_start, may_skip)
+        is_stuck = idle.condition().standing is Standing.STUCK
+        if is_stuck and workflow and workflow.file in self._disabled_files:
+            return replace(idle, starts=Starts.DISABLED)
+        return idle
+
+    def conditions(self, *, more_may_start: bool, conflicts_with: str | None) -> list[Condition]:
+        """Those of GitHub Actions as a whole."""
+        subject, events = "GitHub Actions", set(self._runs_by_event())
+        if more_may_start and events:
+            return [Condition(subject, Standing.TOO_EARLY, Reason(Obstacle.MORE_WORKFLOWS_MAY_START))]
+        if more_may_start:
+            return [Condition(subject, Standing.UNDER_WAY)]
+        if not events:
+            return [Condition(subject, Standing.STUCK, Reason(Obstacle.NO_WORKFLOWS))]
+        if conflicts_with and events == {"pull_request_target"}:  # such as a labeler, which runs anyway
+            reason = Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (conflicts_with,))
+            return [Condition(subject, Standing.STUCK, reason)]
+        return []
+
+    def may_still_start(self, pull: PullRequest | None) -> bool:
+        """For `trigger_wait_seconds` after the push, the first run, and the pull request's opening."""
+        round_, wait = self.scheduler.round, self.scheduler.policy.trigger_wait
+        if not wait:
+            return False
+        first_run = first_queued([run for runs in self._runs_by_event().values() for run in runs])
+        moments = [first_run, pull.opened_at if pull else None]
+        if not round_.pushed_earlier:
+            moments.append(round_.started_at)
+        elif first_run is None:
+            moments.append(self._guess_time_of_push(pull))
+        return self.scheduler.pipelines_listed_at < max(filter(None, moments)) + wait
+
+    def _guess_time_of_push(self, pull: PullRequest | None) -> datetime:
+        """A fresh clone must not restart the wait. A push shows in the pull request's time of change."""
+        pushed = self.branch.repository.commit_time(self.scheduler.revision.commit)
+        if pull and pull.updated_at:
+            pushed = max(pushed, pull.updated_at)
+        return min(pushed, self.scheduler.round.started_at)
+
+    def _runs_by_event(self) -> dict[str, list[Run]]:
+        """This commit's runs, by the event that started them."""
+        runs: dict[str, list[Run]] = {}
+        for pipeline in self.scheduler.pipeline_set:
+            record = self.scheduler.round.record_of(pipeline.key)
+            if pipeline.workflow and record.attempts:
+                runs.setdefault(pipeline.workflow.event, []).extend(record.runs.values())
+        return runs
+
+    @cached_property
+    def _disabled_files(self) -> set[str]:
+        """If GitHub does not say, each workflow stays expected."""
+        with suppress(ServiceError):
+            return self.github.workflows.disabled_files()
+        return set()

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
-from orchestrator.branch import IntegrationBranch
-from orchestrator.branch.commits import BUMP
+from orchestrator.branch import BranchState, IntegrationBranch
+from orchestrator.branch.commits import BUMP, PinMove
 from orchestrator.branch.merged import MergeState, Stage
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
@@ -17,6 +17,7 @@ from orchestrator.project import Project
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.refresh.plan import RefreshPlan, plan_refresh
+from orchestrator.shell import command_line
 from orchestrator.steps.protocol import Context, Planned, all_steps
 from orchestrator.steps.summary import Summary, reconciled, work_of
 from orchestrator.steps.work import Work
@@ -56,11 +57,11 @@ class Plan:
     refresh: RefreshPlan | None = None
     """After an earlier merge, or if the config asks. It comes first, and the steps are planned again."""
     ticks: frozenset[str] = frozenset()
-    """The report's, where the plan shows a checklist."""
+    """The ticks in the report. They are read only if the plan shows a checklist."""
     has_queued: bool = False
     """The branch has been queued on Azure, so somebody has been told what those pipelines do."""
     has_new_pipelines: bool = True
-    """This clone has not had them all in a round, so the plan names them."""
+    """Some pipeline has not been in a round of this clone, so the plan names them all."""
     preflight: PreflightSummary | None = None
     """With the results that this clone knows."""
 
@@ -138,7 +139,21 @@ def make_plan(integration: Integration, target: Target, request: Request) -> Pla
             own_commits=0 if resumes else branch.commits_beyond_base(start),
             base=compare_with_base(project, branch, start),
         )
+        if not resumes and (move := state.assumed_integration):
+            _warn_of_assumption(state, move)
         return replace(plan, refresh=_plan_refresh(project, branch)) if _needs_refresh(plan) else plan
+
+
+def _warn_of_assumption(state: BranchState, move: PinMove) -> None:
+    """Said before the branch starts, since where it starts decides the old onnx."""
+    log.warning(
+        "%s moved the submodule to onnx %s, and no pin or cap shows whether that was integrated. "
+        "This plan assumes so, because that commit changed other files too. "
+        "If it was not, start before it: run `%s`, and then this command again.",
+        move.commit[:10],
+        state.old.label,
+        command_line("git", "switch", "--detach", f"{move.commit[:10]}~1"),
+    )
 
 
 def _plan_steps(context: Context, tree: Snapshot, request: Request, *, resumes: bool) -> dict[str, Planned]:

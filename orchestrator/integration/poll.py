@@ -1,36 +1,32 @@
 """One look at the integration: the scheduler for its commit, and the report that follows from it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property, partial
 
 from orchestrator.branch.merged import MergeState
-from orchestrator.config import name_key
 from orchestrator.decide.history import Acceptance
 from orchestrator.decide.sheet import with_failures
-from orchestrator.errors import OutageError, ServiceError
+from orchestrator.errors import OutageError
 from orchestrator.integration.accepted import Judged
 from orchestrator.integration.facts import Facts
 from orchestrator.integration.parts import Integration
-from orchestrator.integration.pipeline_status import IdleWorkflow, PipelineStatus
+from orchestrator.integration.pipeline_status import IdleWorkflow, PipelineStatus, Workflows
 from orchestrator.integration.state import State
 from orchestrator.integration.verdict import (
+    Condition,
     Obstacle,
     Situation,
-    Standing,
     Verdict,
     blocked,
-    of_the_workflows,
     verdict_of,
 )
 from orchestrator.pipelines.decisions import Policy, is_overridden
-from orchestrator.pipelines.model import Pipeline, Revision, Run
+from orchestrator.pipelines.model import Revision
 from orchestrator.pipelines.pipeline_set import PipelineSet
-from orchestrator.pipelines.poller import first_queued
 from orchestrator.pipelines.scheduler import Scheduler
-from orchestrator.pipelines.workflow_file import Starts, when_it_starts
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus
 from orchestrator.report.answer import with_fixes
@@ -41,6 +37,12 @@ from orchestrator.report.readiness import OpenItem, open_items
 from orchestrator.services.retry import confirmation_seconds
 from orchestrator.triage.changes import compare
 from orchestrator.triage.grouping import group_failures
+
+
+@dataclass(frozen=True)
+class Assessment:
+    verdict: Verdict
+    report: Report
 
 
 @dataclass(frozen=True)
@@ -108,18 +110,12 @@ class Poll:
         pull = self.state.pull_request
         return "missing" if pull is None or self.needs_another_pull_request() else pull.state
 
-    def statuses(self) -> list[PipelineStatus | IdleWorkflow]:
-        scheduler, steps = self.scheduler, self.scheduler.steps()
-        workflows_may_start = self._workflows_may_start()
-        found: list[PipelineStatus | IdleWorkflow] = []
-        for pipeline in scheduler.pipeline_set:
-            record = scheduler.round.record_of(pipeline.key)
-            if pipeline.starts_itself and not record.has_run:
-                found.append(self._idle_workflow(pipeline, workflows_may_start))
-            else:
-                is_accepted, same_files = scheduler.is_accepted(pipeline, record), self.facts.same_files
-                found.append(PipelineStatus(pipeline, record, steps[pipeline.key], is_accepted, same_files))
-        return found
+    @cached_property
+    def _workflows(self) -> Workflows | None:
+        github = self.integration.connections.github
+        if github and self.integration.project.config.follows_workflows:
+            return Workflows(github, self.scheduler, self.integration.branch)
+        return None
 
     def judged(self, acceptances: Sequence[Acceptance]) -> list[Judged]:
         """The pipelines that get no further attempt by themselves."""
@@ -130,95 +126,58 @@ class Poll:
             if steps[pipeline.key] is None
         ]
 
-    def _idle_workflow(self, pipeline: Pipeline, may_still_start: bool) -> IdleWorkflow:
-        project, workflow = self.integration.project, pipeline.workflow
-        last, starts = self.state.ledger.last_run_of(pipeline.key), Starts.FOR_SOME_COMMITS
-        if last and workflow:
-            base = self.integration.branch.pushed_base_tip()
-            starts = when_it_starts(workflow, project.repository, self.facts.commit, last.run.commit, base)
-        skipped = self.scheduler.round.record_of(pipeline.key).current
-        allowed = project.config.github.may_skip if project.config.github else ()
-        may_skip = name_key(pipeline.name) in map(name_key, allowed)
-        idle = IdleWorkflow(pipeline, skipped, last, starts, may_still_start, may_skip)
-        is_stuck = idle.expectation().standing is Standing.STUCK
-        if is_stuck and workflow and workflow.file in self._disabled_workflows:
-            return replace(idle, starts=Starts.DISABLED)
-        return idle
+    def assess(self) -> Assessment:
+        """Where the round stands now."""
+        scheduler, workflows, merge = self.scheduler, self._workflows, self.merge
+        pull, steps = self.state.pull_request, scheduler.steps()
+        may_start = bool(workflows and not merge.is_done and workflows.may_still_start(pull))
+        statuses: list[PipelineStatus | IdleWorkflow] = []
+        for pipeline in scheduler.pipeline_set:
+            record = scheduler.round.record_of(pipeline.key)
+            if workflows and pipeline.starts_itself and not record.has_run:
+                statuses.append(workflows.idle(pipeline, may_still_start=may_start))
+            else:
+                is_accepted, same_files = scheduler.is_accepted(pipeline, record), self.facts.same_files
+                statuses.append(
+                    PipelineStatus(pipeline, record, steps[pipeline.key], is_accepted, same_files)
+                )
+        conditions = [status.condition() for status in statuses]
+        if workflows:
+            conditions += workflows.conditions(more_may_start=may_start, conflicts_with=self._conflicts_with)
+        verdict = self._verdict(conditions, merge)
+        return Assessment(verdict, self._report(statuses, verdict, merge))
 
-    @cached_property
-    def _disabled_workflows(self) -> set[str]:
-        """Their files. If GitHub does not say, each workflow stays expected."""
-        with suppress(ServiceError):
-            if github := self.integration.connections.github:
-                return github.workflows.disabled_files()
-        return set()
+    @property
+    def _conflicts_with(self) -> str | None:
+        return self.base.branch if self.base.conflicts else None
 
-    def verdict(self) -> Verdict:
-        scheduler = self.scheduler
-        expectations = [status.expectation() for status in self.statuses()]
-        conflicts_with = self.base.branch if self.base.conflicts else None
-        if self.integration.project.config.follows_workflows:
-            events = {
-                pipeline.workflow.event
-                for pipeline in scheduler.pipeline_set
-                if pipeline.workflow and scheduler.round.record_of(pipeline.key).attempts
-            }
-            expectations += of_the_workflows(
-                events, more_may_start=self._workflows_may_start(), conflicts_with=conflicts_with
-            )
+    def _verdict(self, conditions: Sequence[Condition], merge: MergeState) -> Verdict:
         situation = Situation(
             started=self.is_started,
             branch_is_gone=self.state.started and not self.is_pushed,
             unbuildable=self.facts.blocked_reason,
-            overridden=is_overridden(scheduler.pipeline_set, scheduler.round),
-            conflicts_with=conflicts_with,
+            overridden=is_overridden(self.scheduler.pipeline_set, self.scheduler.round),
+            conflicts_with=self._conflicts_with,
         )
-        verdict = verdict_of(expectations, situation)
-        records = [scheduler.round.record_of(pipeline.key) for pipeline in scheduler.pipeline_set]
-        is_idle = not any(record.state.is_active for record in records)
-        if verdict.state == "running" and is_idle and self.merge.is_done:
+        verdict = verdict_of(conditions, situation)
+        is_idle = not any(state.is_active for state in self.scheduler.states())
+        if verdict.state == "running" and is_idle and merge.is_done:
             return blocked(Obstacle.MERGED)
         return verdict
 
-    def _workflow_runs(self) -> list[Run]:
-        runs: list[Run] = []
-        for pipeline in self.scheduler.pipeline_set:
-            if pipeline.starts_itself:
-                runs += self.scheduler.round.record_of(pipeline.key).runs.values()
-        return runs
-
-    def _workflows_may_start(self) -> bool:
-        """For `trigger_wait_seconds` after the push, the first run, and the pull request's opening."""
-        scheduler, pull = self.scheduler, self.state.pull_request
-        config = self.integration.project.config
-        if not (config.follows_workflows and config.trigger_wait) or self.merge.is_done:
-            return False
-        first_run = first_queued(self._workflow_runs())
-        events = [first_run, pull.opened_at if pull else None]
-        if not scheduler.round.pushed_earlier:
-            events.append(scheduler.round.started_at)
-        elif first_run is None:
-            events.append(self._guess_time_of_push())
-        return scheduler.pipelines_listed_at < max(filter(None, events)) + scheduler.policy.trigger_wait
-
-    def _guess_time_of_push(self) -> datetime:
-        """A fresh clone must not restart the wait. A push shows in the pull request's time of change."""
-        repository, pull = self.integration.project.repository, self.state.pull_request
-        pushed = repository.commit_time(self.facts.commit)
-        if pull and pull.updated_at:
-            pushed = max(pushed, pull.updated_at)
-        return min(pushed, self.scheduler.round.started_at)
-
-    def report(self) -> Report:
-        scheduler, facts, verdict = self.scheduler, self.facts, self.verdict()
+    def _report(
+        self, statuses: Sequence[PipelineStatus | IdleWorkflow], verdict: Verdict, merge: MergeState
+    ) -> Report:
+        scheduler, facts = self.scheduler, self.facts
         failures, pull = self.integration.failures, self.state.pull_request
-        statuses = self.statuses()
         idle = [status for status in statuses if isinstance(status, IdleWorkflow)]
         rows = [row for status in statuses if (row := status.row())]
         pipelines = [scheduler.pipeline_set.named(row.name) for row in rows]
         current = failures.of_round(scheduler.round, pipelines)
         earlier = self.state.ledger.before(facts.commit)
+        commits = self.integration.branch.commits(facts.commit)
         judged = self.judged(facts.accepted)
+        undecided = [decision for pipeline in judged for decision in pipeline.open]
         report = Report(
             release=self.integration.branch.release,
             project=self.integration.project.playbook.display_name,
@@ -230,7 +189,7 @@ class Poll:
             pull_url=pull.url if pull else "",
             pull_state=self._pull_state(),
             pull_checks=self.checks,
-            merge=self.merge,
+            merge=merge,
             unreadable=facts.unreadable,
             base=self.base,
             pipelines=tuple(rows),
@@ -238,27 +197,29 @@ class Poll:
             groups=tuple(group_failures(current)),
             accepted=tuple(acceptance for pipeline in judged for acceptance in pipeline.in_force),
             changes=compare(failures.of_round(earlier, pipelines), current) if earlier else None,
-            commits=tuple(map(BranchCommit.of, self.integration.branch.commits(facts.commit))),
+            commits=tuple(BranchCommit.of(commit, facts.mechanical) for commit in commits),
             old=facts.old,
             new=facts.new,
-            summaries=with_failures(facts.summaries, [it for pipeline in judged for it in pipeline.open]),
+            summaries=with_failures(facts.summaries, undecided),
         )
         owners = assign(self.integration.project.config.owners, report)
         return with_fixes(report).model_copy(update={"owners": owners})
 
-    def status(self, report: Report | None = None, outage: OutageError | None = None) -> Status:
-        integration, scheduler = self.integration, self.scheduler
+    def status(self, assessment: Assessment, outage: OutageError | None = None) -> Status:
+        integration, scheduler, report = self.integration, self.scheduler, assessment.report
         unpushed = integration.branch.has_work_beyond(self.facts.commit)
-        newest = integration.branch.local_tip() if unpushed else self.facts.commit
+        merge_here = report.merge
+        if unpushed:
+            merge_here = integration.merge_state(integration.branch.local_tip(), self.state.pull_request)
         integration.publisher.keep_ticks(self.state)
         return Status(
             integration=integration,
-            report=report or self.report(),
+            report=report,
             ticks=integration.publisher.ticks(integration.branch.release),
             location=integration.publisher.location(self.state),
-            verdict=self.verdict(),
+            verdict=assessment.verdict,
             unpushed=unpushed,
-            merge_here=integration.merge_state(newest, self.state.pull_request),
+            merge_here=merge_here,
             awaits_logs=integration.failure_reader.awaits_logs(scheduler.round, scheduler.pipeline_set),
             outage=outage,
         )

@@ -34,7 +34,7 @@ class Preflight:
     _tried: set[str] = field(default_factory=set)
 
     def known_here(self, summary: PreflightSummary, state: State) -> PreflightSummary:
-        """It asks no service."""
+        """With the results that this clone has. It asks no service."""
         return summary.knowing([*state.preflight, *cached(summary)])
 
     def known_anywhere(self, summary: PreflightSummary, state: State) -> PreflightSummary:

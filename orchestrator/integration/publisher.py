@@ -49,7 +49,7 @@ class Publisher:
         self._in_file: Report | None = None
         self._file_ticks: frozenset[str] = frozenset()
         self.file_error: FileAccessError | None = None
-        """Why the file is behind. Another program may hold it, and nothing else waits for that."""
+        """Why the file is out of date. Another program may hold it, and the job goes on without it."""
 
     def location(self, state: State) -> str:
         return state.issue.url if self._github and state.issue else str(self._path)

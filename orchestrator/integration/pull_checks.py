@@ -1,9 +1,9 @@
 """Reads the checks of the pull request. What the token may not read stays unknown."""
 
-import os
 from collections.abc import Callable
 from typing import TypeVar
 
+from orchestrator.pipelines.actions import is_own_run
 from orchestrator.pipelines.model import RunState
 from orchestrator.report.checks import PullChecks, Reported, checks_of
 from orchestrator.services.github.client import GitHubClient
@@ -30,7 +30,11 @@ class _Reader:
         protection = self._try(self._protection)
         rules = self._try(lambda: api.rules(self._base))
         statuses = self._try(lambda: api.statuses(commit))
-        check_runs = [run for run in self._try(lambda: api.runs(commit)) if not _is_this_job(run)]
+        check_runs = [
+            run
+            for run in self._try(lambda: api.runs(commit))
+            if run.status == "completed" or not is_own_run(run.workflow_run_id)
+        ]
         workflow_runs = self._workflow_runs(check_runs, rules)
         checks = checks_of(Reported(statuses, check_runs, workflow_runs), protection, rules)
 
@@ -38,7 +42,7 @@ class _Reader:
         merge = self._pull.merge_commit_sha
         # While GitHub works out a new one, it still names that of the commit before.
         is_current = self._pull.head.sha == commit and self._pull.mergeable_state != "unknown"
-        if merge and is_current and any(it.state is RunState.WAITING for it in checks):
+        if merge and is_current and any(check.state is RunState.WAITING for check in checks):
             statuses += self._try(lambda: unless_gone(lambda: api.statuses(merge)) or [])
             checks = checks_of(Reported(statuses, check_runs, workflow_runs), protection, rules)
         return PullChecks(
@@ -78,9 +82,3 @@ class _Reader:
             except RefusedError:  # then every job counts by itself
                 return []
         return []
-
-
-def _is_this_job(run: CheckRun) -> bool:
-    """The workflow that the tool runs in cannot pass before the tool ends."""
-    own = os.environ.get("GITHUB_RUN_ID")
-    return bool(own) and run.status != "completed" and f"/actions/runs/{own}/" in run.html_url

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterator
 
-from orchestrator.errors import CredentialError, ExitCode
-from orchestrator.integration.checks import Check, warning
+from orchestrator.errors import CredentialError
+from orchestrator.integration.checks import Check, failed, ok, warning
 from orchestrator.integration.connections import Connections
-from orchestrator.pipelines.azure.runner import AzureRunner
+from orchestrator.pipelines.azure.definitions import Definitions
 from orchestrator.services.azure.permissions import QUEUE_BUILDS, SET_PARAMETERS, STOP_BUILDS
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.words import series
@@ -19,14 +19,18 @@ _SCOPE = "whether the token has the scope Build (read and execute), which only a
 
 
 def check_before_push(connections: Connections, *, is_first_push: bool) -> None:
-    """A missing right stops only the first push, and later it is a warning. Lesser things are said once."""
+    """A missing right stops the first push, and later is a warning. A warning shows only at the first."""
     github, azure = connections.github, connections.azure
-    checks = [*(on_github(github, connections.remote.hosted_name) if github else ())]
-    checks += on_azure(azure) if azure else ()
-    if is_first_push and (failed := [check for check in checks if check.status == "failed"]):
+    checks: list[Check] = []
+    if github:
+        checks += on_github(github, connections.remote.hosted_name)
+    if azure:
+        checks += on_azure(azure.definitions)
+    missing = [check for check in checks if check.status == "failed"]
+    if is_first_push and missing:
         raise CredentialError(
-            f"{' '.join(check.message for check in failed)} Nothing was changed.",
-            f"{' '.join(check.next_step for check in failed)} "
+            f"{' '.join(check.message for check in missing)} Nothing was changed.",
+            f"{' '.join(check.next_step for check in missing)} "
             "To go ahead without that: `integrate bump REF`, then `integrate queue`.",
         )
     for check in checks:
@@ -35,33 +39,30 @@ def check_before_push(connections: Connections, *, is_first_push: bool) -> None:
         log.log(level, "%s: %s", check.name, f"{check.message} {check.next_step}".rstrip())
 
 
-def on_azure(azure: AzureRunner) -> Iterator[Check]:
-    if not (pipelines := azure.pipelines(None)):
+def on_azure(azure: Definitions) -> Iterator[Check]:
+    if not (pipelines := azure.pipelines):
         return
     unqueueable = azure.lacking(QUEUE_BUILDS, pipelines)
     if unqueueable is None:
         yield warning(
             _AZURE,
-            f'Not found out: whether you have "{QUEUE_BUILDS.name}" on each pipeline, and {_SCOPE}',
+            f'Could not check whether you have "{QUEUE_BUILDS.name}" on each pipeline, and {_SCOPE}',
             "A refusal will show on its pipeline, after the push.",
         )
         return
     if unqueueable:
-        yield _failed(
-            _AZURE,
-            f'You lack the "{QUEUE_BUILDS.name}" permission on {series(unqueueable, _MOST_NAMES)}.',
-            "Ask the pipelines' owners for it, or leave them out of the config.",
-        )
+        cause = f'You lack the "{QUEUE_BUILDS.name}" permission on {series(unqueueable, _MOST_NAMES)}.'
+        next_step = "Ask the pipelines' owners for it, or leave them out of the config."
+        yield failed(_AZURE, CredentialError(cause, next_step))
     else:
-        message = f'You have "{QUEUE_BUILDS.name}" on every pipeline. Not found out: {_SCOPE}'
-        yield Check(name=_AZURE, status="ok", message=message)
-    with_parameters = [it for it in pipelines if it.config and it.config.parameters]
+        yield ok(_AZURE, f'You have "{QUEUE_BUILDS.name}" on every pipeline. Could not check {_SCOPE}')
+    with_parameters = [pipeline for pipeline in pipelines if pipeline.config and pipeline.config.parameters]
     for permission, concerned, effect in (
         (STOP_BUILDS, pipelines, "Builds that others queued there cannot be cancelled."),
         (SET_PARAMETERS, with_parameters, "A parameter that takes free text will be refused."),
     ):
         if (names := azure.lacking(permission, concerned)) is None:
-            yield warning(_AZURE, f'Not found out: whether you have "{permission.name}".')
+            yield warning(_AZURE, f'Could not check whether you have "{permission.name}".')
         elif names:
             yield warning(_AZURE, f'You lack "{permission.name}" on {series(names, _MOST_NAMES)}.', effect)
 
@@ -74,7 +75,7 @@ def on_github(github: GitHubClient, pushed_to: str | None) -> Iterator[Check]:
         message = f"{github.login} has no write access to {repository}."
         if (pushed_to or repository).casefold() == repository.casefold():
             next_step = "A pull request from a branch there needs it. Ask for it, or set `remote` to a fork."
-            yield _failed(_GITHUB, message, next_step)
+            yield failed(_GITHUB, CredentialError(message, next_step))
         elif follows_workflows:
             yield warning(_GITHUB, message, "Its workflows can be followed, but not re-run or cancelled.")
     if not github.tells_scopes and (lacking := github.checks.unreadable(github.default_branch)):
@@ -84,13 +85,8 @@ def on_github(github: GitHubClient, pushed_to: str | None) -> Iterator[Check]:
         needed = ["issues: write", "pull-requests: write", *(["actions: write"] if follows_workflows else [])]
         yield warning(
             _GITHUB,
-            f"Not found out: whether this token has {series(needed)}. GitHub does not tell.",
+            f"Could not check whether this token has {series(needed)}. GitHub does not tell.",
             "A missing one will show after the push.",
         )
     elif may_write:
-        yield Check(name=_GITHUB, status="ok", message=f"You and the token may write to {repository}.")
-
-
-def _failed(name: str, message: str, next_step: str) -> Check:
-    code = ExitCode.SERVICE_FAILED
-    return Check(name=name, status="failed", message=message, next_step=next_step, exit_code=code)
+        yield ok(_GITHUB, f"You and the token may write to {repository}.")

@@ -78,9 +78,6 @@ class BranchSync:
             self._base_remote.unshallow(branch.base)
             self._has_deepened = True
 
-    def forget_colleague(self) -> None:
-        self.colleague_has_pushed = False
-
     def refuse_removed_commits(self) -> None:
         if refusal := self._removal():
             raise refusal

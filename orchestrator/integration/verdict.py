@@ -1,9 +1,9 @@
-"""Where does a round stand? It starts from what is expected of the commit, and each needs its evidence.
+"""Where does a round stand? It starts from the conditions for green, and each needs its evidence.
 
 Pure: no clock, no service.
 """
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -42,7 +42,7 @@ class Standing(Enum):
     MET = auto()
     """By a result for this commit."""
     WAIVED = auto()
-    """Its own conditions say that it does not apply to this commit, or it can no longer run."""
+    """Its own filters say that it does not apply to this commit, or it can no longer run."""
     UNDER_WAY = auto()
     """It will get a result with nobody's help."""
     TOO_EARLY = auto()
@@ -56,7 +56,7 @@ class Standing(Enum):
 
 
 @dataclass(frozen=True)
-class Expectation:
+class Condition:
     """One thing that must hold before the round is green."""
 
     subject: str
@@ -66,7 +66,7 @@ class Expectation:
 
 @dataclass(frozen=True)
 class Situation:
-    """What can keep the expectations from being tested at all."""
+    """What can keep the conditions from being tested at all."""
 
     started: bool = True
     branch_is_gone: bool = False
@@ -95,32 +95,12 @@ def blocked(obstacle: Obstacle, *details: str, needs_a_person: bool = False) -> 
     return Verdict("blocked", (Reason(obstacle, details),), needs_a_person)
 
 
-def of_the_workflows(
-    events: Set[str], *, more_may_start: bool, conflicts_with: str | None
-) -> list[Expectation]:
-    """What is expected of GitHub Actions as a whole. No list says which workflows a commit will start.
-
-    `events` are those that have started one.
-    """
-    subject = "GitHub Actions"
-    if more_may_start and events:
-        return [Expectation(subject, Standing.TOO_EARLY, Reason(Obstacle.MORE_WORKFLOWS_MAY_START))]
-    if more_may_start:
-        return [Expectation(subject, Standing.UNDER_WAY)]
-    if not events:
-        return [Expectation(subject, Standing.STUCK, Reason(Obstacle.NO_WORKFLOWS))]
-    if conflicts_with and events == {"pull_request_target"}:  # such as a labeler, which a conflict lets run
-        reason = Reason(Obstacle.CONFLICT_STOPS_WORKFLOWS, (conflicts_with,))
-        return [Expectation(subject, Standing.STUCK, reason)]
-    return []
-
-
-def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Verdict:
-    """Green takes at least one expectation that is met, and none that is open."""
-    if verdict := _before_any_run(expectations, situation):
+def verdict_of(conditions: Sequence[Condition], situation: Situation) -> Verdict:
+    """Green takes at least one condition that is met, and none that is open."""
+    if verdict := _before_any_run(conditions, situation):
         return verdict
-    standings = {expectation.standing for expectation in expectations}
-    reasons = _reasons(expectations, situation)
+    standings = {condition.standing for condition in conditions}
+    reasons = _reasons(conditions, situation)
     is_red = bool(standings & {Standing.FAILED, Standing.AWAITS_APPROVAL})
     state: State
     if Standing.UNDER_WAY in standings:
@@ -132,38 +112,37 @@ def verdict_of(expectations: Sequence[Expectation], situation: Situation) -> Ver
     elif standings & {Standing.AWAITS_APPROVAL, Standing.STUCK}:
         state = "blocked"
     elif Standing.TOO_EARLY in standings:
-        state, reasons = "running", _reasons_of(expectations, Standing.TOO_EARLY)
-    elif accepted := [it.subject for it in expectations if it.standing is Standing.ACCEPTED]:
+        state, reasons = "running", _reasons_of(conditions, Standing.TOO_EARLY)
+    elif accepted := _subjects_of(conditions, Standing.ACCEPTED):
         state, reasons = "failed", [Reason(Obstacle.ACCEPTED, (series(accepted, 3),))]
     elif Standing.MET in standings:
         state = "green"
     else:
         state, reasons = "blocked", [Reason(Obstacle.ALL_SKIPPED)]
     if state == "blocked" and not reasons:
-        reasons = _reasons_of(expectations, Standing.STUCK)[:1]
+        reasons = _reasons_of(conditions, Standing.STUCK)[:1]
     return Verdict(state, tuple(reasons), is_red or state == "blocked")
 
 
-def _before_any_run(expectations: Sequence[Expectation], situation: Situation) -> Verdict | None:
+def _before_any_run(conditions: Sequence[Condition], situation: Situation) -> Verdict | None:
     if situation.branch_is_gone:
         return blocked(Obstacle.BRANCH_IS_GONE)
     if situation.unbuildable and not situation.overridden:
         return blocked(Obstacle.HELD_BACK, situation.unbuildable, needs_a_person=True)
-    if not expectations:
+    if not conditions:
         return blocked(Obstacle.NO_PIPELINES)
     if not situation.started:
         return blocked(Obstacle.NOT_QUEUED)
     return None
 
 
-def _reasons(expectations: Sequence[Expectation], situation: Situation) -> list[Reason]:
+def _reasons(conditions: Sequence[Condition], situation: Situation) -> list[Reason]:
     """The first reason of each kind. That one pipeline waits for another is in its own row already."""
     reasons: dict[Obstacle, Reason] = {}
-    held = [expected.subject for expected in expectations if expected.standing is Standing.AWAITS_APPROVAL]
-    if held:
+    if held := _subjects_of(conditions, Standing.AWAITS_APPROVAL):
         verb = "waits" if len(held) == 1 else "wait"
         reasons[Obstacle.APPROVAL] = Reason(Obstacle.APPROVAL, (series(held, 3), verb))
-    for reason in _reasons_of(expectations, Standing.STUCK):
+    for reason in _reasons_of(conditions, Standing.STUCK):
         if reason.obstacle is not Obstacle.PIPELINE_WAITS:
             reasons.setdefault(reason.obstacle, reason)
     if situation.conflicts_with and reasons.keys() & {Obstacle.NO_WORKFLOWS, Obstacle.WORKFLOW_NOT_RUN}:
@@ -172,9 +151,11 @@ def _reasons(expectations: Sequence[Expectation], situation: Situation) -> list[
     return list(reasons.values())
 
 
-def _reasons_of(expectations: Iterable[Expectation], standing: Standing) -> list[Reason]:
+def _subjects_of(conditions: Iterable[Condition], standing: Standing) -> list[str]:
+    return [condition.subject for condition in conditions if condition.standing is standing]
+
+
+def _reasons_of(conditions: Iterable[Condition], standing: Standing) -> list[Reason]:
     return [
-        expectation.reason
-        for expectation in expectations
-        if expectation.standing is standing and expectation.reason
+        condition.reason for condition in conditions if condition.standing is standing and condition.reason
     ]

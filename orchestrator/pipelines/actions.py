@@ -14,6 +14,7 @@ from orchestrator.pipelines.evidence import Evidence
 from orchestrator.pipelines.jobs import failed_jobs, is_skipped
 from orchestrator.pipelines.model import Jobs, JobState, Pipeline, Progress, Revision, Run, RunState, Workflow
 from orchestrator.pipelines.notes import NoteKind, Notes, noted
+from orchestrator.pipelines.runner import Runner
 from orchestrator.services.github.client import GitHubClient
 from orchestrator.services.github.model import WorkflowRun
 from orchestrator.services.retry import DeniedError, RefusedError, write_once
@@ -35,7 +36,7 @@ _BY_CONCLUSION: dict[str, tuple[RunState, Notes]] = {
 }
 
 
-class ActionsRunner:
+class ActionsRunner(Runner):
     """A pipeline is a workflow and an event: a green `push` run must not hide a red `pull_request` run."""
 
     def __init__(
@@ -110,7 +111,7 @@ class ActionsRunner:
     def _of_branch(self, listed: Iterable[WorkflowRun], revision: Revision) -> list[WorkflowRun]:
         """Oldest first, without this tool's own workflow. Of two readings of a run, the later is kept."""
         by_id = {run.id: run for run in listed if run.head_branch in ("", revision.branch)}
-        own = {_workflow_key(run) for run in by_id.values() if _is_this_tool(run)}
+        own = {_workflow_key(run) for run in by_id.values() if is_own_run(str(run.id), _file(run))}
         runs = [run for _, run in sorted(by_id.items()) if _workflow_key(run) not in own]
         # Any fork can have a branch of this name. A run of one of our commits shows which is ours.
         at_commit = (run for run in runs if run.head_sha == revision.commit)
@@ -132,12 +133,6 @@ class ActionsRunner:
             status=409,
         )
 
-    def difference(self, pipeline: Pipeline, run: Run) -> str:
-        return ""  # the config asks nothing of a workflow
-
-    def stages_left_out(self, run: Run) -> list[str]:
-        return []  # nobody can deselect a job
-
     def jobs(self, run: Run) -> Jobs:
         jobs = job_states(self._workflows.jobs(int(run.id)))
         if (run.attempt or 1) > 1 and JobState.SKIPPED in jobs.values():
@@ -146,9 +141,6 @@ class ActionsRunner:
                 if is_skipped(job, jobs):
                     jobs[job] = JobState.SKIPPED_AFTER_FAILING
         return jobs
-
-    def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
-        return None
 
     def retry(self, run: Run) -> int | None:
         if (before := self._workflows.run(int(run.id))) is None:
@@ -179,9 +171,6 @@ class ActionsRunner:
     def progress(self, run: Run) -> Progress:
         now = self.find_run(run) or run
         return Progress(now.attempt or 1, now.state.is_finished)
-
-    def awaits_approval(self, run: Run) -> bool:
-        return False  # the list says so, in the run's note
 
     def cancel(self, run: Run) -> None:
         if self._workflows.cancel(int(run.id)):
@@ -256,10 +245,11 @@ def _keys_at(commit: str, runs: Iterable[WorkflowRun]) -> set[str]:
     return {_key(run) for run in runs if run.head_sha == commit}
 
 
-def _is_this_tool(run: WorkflowRun) -> bool:
-    """Waiting for the workflow that the tool runs in would never end."""
+def is_own_run(run_id: str, file: str = "") -> bool:
+    """Whether the tool runs in this workflow run or file. Waiting for that would never end."""
+    own_id = os.environ.get("GITHUB_RUN_ID")
     own_file = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].split("/", 2)[-1]
-    return str(run.id) == os.environ.get("GITHUB_RUN_ID") or (own_file != "" and own_file == _file(run))
+    return bool((own_id and run_id == own_id) or (own_file and file == own_file))
 
 
 def _file(run: WorkflowRun) -> str:

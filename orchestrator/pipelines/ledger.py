@@ -293,13 +293,13 @@ class Ledger(BaseModel):
 
     def carried_over(self) -> dict[tuple[str, str, str], str]:
         """The round of each run that is not in its own commit's, by its pipeline's key, id and commit."""
-        return {
-            (run.pipeline_key, run.id, run.commit): commit
-            for commit, round_ in self.rounds.items()
-            for record in round_.tracks.values()
-            for run in record.runs.values()
-            if run.commit != commit
-        }
+        rounds = {}
+        for commit, round_ in self.rounds.items():
+            for record in round_.tracks.values():
+                for run in record.runs.values():
+                    if run.commit != commit:
+                        rounds[run.pipeline_key, run.id, run.commit] = commit
+        return rounds
 
     def forget(self, key_prefix: str) -> None:
         def kept(table: dict[str, Item]) -> dict[str, Item]:

@@ -1,9 +1,10 @@
 """What a CI service must offer to the scheduler, and how many calls to it are made at once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from orchestrator.errors import CredentialError, IntegrateError
 from orchestrator.pipelines.evidence import Evidence
@@ -14,9 +15,13 @@ Item = TypeVar("Item")
 WORKERS = 32
 
 
-class Runner(Protocol):
-    """Safe to call from several threads. Failures are `ServiceError`s, after the retry policy gave up."""
+class Runner(ABC):
+    """Safe to call from several threads. Failures are `ServiceError`s, after the retry policy gave up.
 
+    The defaults are for a service that lacks the feature.
+    """
+
+    @abstractmethod
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         """This runner's pipelines. Raises one `UsageError` for all that cannot be found or run.
 
@@ -25,16 +30,20 @@ class Runner(Protocol):
 
     def follows(self, key: str) -> bool:
         """Whether this runner follows a workflow that was seen earlier, although it no longer lists it."""
+        return False
 
+    @abstractmethod
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         """The runs of these pipelines on the branch, at any commit and whoever started them, oldest first.
 
         This is the poll: one request, however many pipelines there are.
         """
 
+    @abstractmethod
     def find_run(self, run: Run) -> Run | None:
         """A known run that the list lacks. None means that it was deleted."""
 
+    @abstractmethod
     def start(
         self, pipeline: Pipeline, revision: Revision, known: Collection[str], producer: Run | None
     ) -> Run:
@@ -45,15 +54,19 @@ class Runner(Protocol):
 
     def difference(self, pipeline: Pipeline, run: Run) -> str:
         """How the run's settings differ from the config's, in words. Empty if they do not. No request."""
+        return ""
 
     def stages_left_out(self, run: Run) -> list[str]:
         """The skipped stages of a passed run, if a person queued it and so may have deselected them."""
+        return []
 
     def jobs(self, run: Run) -> Jobs:
         """Of a finished run's latest attempt."""
+        return {}
 
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool | None:
         """Whether the service says that `run` takes its input from `producer`. None if it does not say."""
+        return None
 
     def retry(self, run: Run) -> int | None:
         """Retries a finished run's failed parts in place, exactly once, and returns the new attempt's number.
@@ -61,21 +74,27 @@ class Runner(Protocol):
         None means that it cannot, and that nothing was started. Like `start` and `cancel`, it raises
         `DeniedError` if the token may not.
         """
+        return None
 
     def progress(self, run: Run) -> Progress:
         """Asked when the service still lists a run as finished after a retry."""
+        return Progress(1, run.state.is_finished)
 
     def awaits_approval(self, run: Run) -> bool:
         """Whether an active run waits for a person although its note does not say so. May send a request."""
+        return False
 
+    @abstractmethod
     def cancel(self, run: Run) -> None:
         """Does nothing to a run that has finished or gone."""
 
+    @abstractmethod
     def evidence(self, run: Run, folder: Path) -> Evidence:
         """Of a failed or cancelled run's latest attempt. Logs go in `folder`, which the caller removes."""
 
     def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
         """Each pipeline's newest passed or failed run on that branch, if it has one."""
+        return []
 
 
 def for_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:

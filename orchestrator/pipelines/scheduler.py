@@ -73,8 +73,16 @@ class Scheduler:
 
     def steps(self) -> dict[str, Step]:
         round_ = self.round
-        accepted = {it.key for it in self.pipeline_set if self.is_accepted(it, round_.record_of(it.key))}
+        accepted = {
+            pipeline.key
+            for pipeline in self.pipeline_set
+            if self.is_accepted(pipeline, round_.record_of(pipeline.key))
+        }
         return next_steps(self.pipeline_set, round_, self.policy, self.now(), accepted)
+
+    def states(self) -> set[RunState]:
+        round_ = self.round
+        return {round_.record_of(pipeline.key).state for pipeline in self.pipeline_set}
 
     def poll(self) -> None:
         """One poll of each runner."""

@@ -76,7 +76,7 @@ def plan_refresh(project: Project, branch: IntegrationBranch, *, may_run: bool =
     after = _redo_steps(context, base, Redo(Place.BASE, tip, changed_paths(repository, fork, base)))
     merged = merge_trees(repository, before.changeset.write_tree(), tip.commit, after.changeset.write_tree())
     outputs = dict.fromkeys(after.outputs) | Snapshot(repository, base).read_many(after.outputs)
-    obstacles = [it for key, it in after.obstacles.items() if key not in before.obstacles]
+    obstacles = [obstacle for key, obstacle in after.obstacles.items() if key not in before.obstacles]
     records = after.record
     if (obstacles or merged.conflicts.keys() - outputs.keys()) and plain.conflicts.keys() <= outputs.keys():
         merged, obstacles, records = plain, [], ""  # a person is never asked for what git can do
@@ -123,7 +123,8 @@ def _conflicts(
     branch: IntegrationBranch, unmerged: Mapping[str, object], obstacles: Sequence[Obstacle]
 ) -> dict[str, str]:
     conflicts = dict.fromkeys(unmerged, f"a person's change conflicts with {branch.base}")
-    return dict(sorted((conflicts | {it.path: it.reason for it in obstacles}).items()))
+    conflicts |= {obstacle.path: obstacle.reason for obstacle in obstacles}
+    return dict(sorted(conflicts.items()))
 
 
 def _differences(
@@ -138,7 +139,8 @@ def _message(plan: RefreshPlan, context: Context, records: Sequence[str]) -> str
     branch = plan.branch
 
     def files(heading: str, paths: Sequence[str]) -> str:
-        return "\n".join([heading, *(f"- {it}" for it in shortened(paths, _LISTED_FILES))]) if paths else ""
+        lines = [f"- {path}" for path in shortened(paths, _LISTED_FILES)]
+        return "\n".join([heading, *lines]) if lines else ""
 
     paragraphs = [
         f"Merge {branch.base} into {branch.name}",

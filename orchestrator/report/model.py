@@ -151,9 +151,9 @@ class BranchCommit(Value):
     is_mechanical: bool
 
     @classmethod
-    def of(cls, commit: Commit) -> "BranchCommit":
+    def of(cls, commit: Commit, mechanical: tuple[str, ...]) -> "BranchCommit":
         return cls(
-            id=commit.id, subject=commit.subject, author=commit.author, is_mechanical=commit.is_mechanical
+            id=commit.id, subject=commit.subject, author=commit.author, is_mechanical=commit.id in mechanical
         )
 
 

@@ -1,7 +1,7 @@
 """Whose work is what, by the config. Nothing else can make the tool mention anybody."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from orchestrator.blocks.markdown import bullets, join
 from orchestrator.blocks.text import Text, link, names, phrase, series_of
@@ -45,17 +45,28 @@ def owners_of_pipeline(rules: OwnersConfig, name: str) -> list[str]:
     return _owners(rules.pipelines, [name])
 
 
+class UnknownName(NamedTuple):
+    table: str
+    pattern: str
+    name: str
+    """The pattern, without an op's version and domain."""
+    known: Sequence[str]
+
+    @property
+    def warning(self) -> str:
+        hint = did_you_mean(self.name, self.known, 1)
+        return f"'{self.pattern}' in [owners.{self.table}] matches nothing. {hint}".strip()
+
+
 def unknown_names(
-    rules: OwnersConfig, report: Report, op_names: Sequence[str], providers: Sequence[str]
-) -> Iterator[str]:
+    rules: OwnersConfig, pipelines: Sequence[str], op_names: Sequence[str], providers: Sequence[str]
+) -> Iterator[UnknownName]:
     """A misspelt name would leave its owner untold."""
-    pipelines = [row.name for row in report.pipelines]
     for table, known in (("ops", op_names), ("providers", providers), ("pipelines", pipelines)):
         for pattern in getattr(rules, table) if known else ():
             bare = parse_op_name(pattern, known).name if table == "ops" else pattern
             if not any(name_matches(bare, name) for name in known):
-                hint = did_you_mean(bare, known, 1)
-                yield f"'{pattern}' in [owners.{table}] matches nothing. {hint}".strip()
+                yield UnknownName(table, pattern, bare, known)
 
 
 def by_owner(assignments: Iterable[Assignment]) -> dict[str, Text]:

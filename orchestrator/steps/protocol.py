@@ -37,7 +37,7 @@ class Context:
         return cls(project, state.branch, state.old, state.target)
 
     def once(self, read: Callable[["Context", Snapshot], _Result], tree: Snapshot) -> _Result:
-        """For a slow `read` of the files and of onnx, not of history: its commit has what a plan found."""
+        """Reuses the result of a slow `read` for the same files and onnx. `read` must not use history."""
         inputs, results = (self.old.bare, self.new.bare, tree.object_ids()), self.project.last_results
         if read not in results or results[read][0] != inputs:
             results[read] = inputs, read(self, tree)
@@ -112,8 +112,12 @@ class Step:
         """The whole integration up to `tip`, from git alone, so that every clone agrees."""
         raise NotImplementedError
 
+    def local_inputs(self) -> Sequence[str]:
+        """What `summarise` reads from this machine's caches. When it changes, the summary is made again."""
+        return ()
+
     def redo(self, context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
-        """Does to `tree` what the step has done on the branch. Without it, that merges like people's work."""
+        """Does to `tree` what the step did on the branch. By default, its commits merge like people's."""
         return None
 
     def check(self, project: Project, files: Snapshot, onnx: OnnxCommit) -> Iterator[tuple[str, str]]:

@@ -160,14 +160,14 @@ def test_every_page_is_read_and_only_once(azure):
     for number in range(10):
         azure.add(f"Pipeline {number}")
     runner = runner_for(azure, discover="*.yml")
-    runner.check_access()
+    runner.definitions.check_access()
     assert len(runner.pipelines(None)) == len(runner.pipelines(REVISION)) == 10
     assert kinds_since(azure, 0) == ["list_locations"] + ["list_definitions"] * 4
 
 
 def test_a_wrong_project_is_a_mistake_in_the_config(azure):
     with pytest.raises(UsageError, match="There is no project Lotos"):
-        runner_for(azure, project="Lotos").check_access()
+        runner_for(azure, project="Lotos").definitions.check_access()
 
 
 def test_a_project_may_have_spaces_and_accents(azure):
@@ -182,9 +182,9 @@ def test_a_preview_checks_the_parameters_and_starts_nothing(azure):
     runner = runner_for(azure, *({"name": name, "parameters": {"gpu": True}} for name in ("Wheels", "NuGet")))
     wheels, nuget = runner.pipelines(None)
     azure.scopes = ["vso.build"]
-    assert runner.check_pipeline(wheels, "main") is True
+    assert runner.definitions.check_pipeline(wheels, "main") is True
     with pytest.raises(RefusedError, match="Unexpected parameter 'gpu'"):
-        runner.check_pipeline(nuget, "main")
+        runner.definitions.check_pipeline(nuget, "main")
     assert azure.builds == []
 
 
@@ -192,7 +192,7 @@ def test_a_preview_checks_the_parameters_and_starts_nothing(azure):
 def test_an_old_server_or_a_classic_pipeline_has_no_preview(azure, lacks, yaml):
     azure.lacks = lacks
     runner, pipeline = one_pipeline(azure, yaml=yaml)
-    assert runner.check_pipeline(pipeline, "main") is False
+    assert runner.definitions.check_pipeline(pipeline, "main") is False
 
 
 def test_the_shipped_config_pairs_its_consumers_and_sends_no_parameters(azure):

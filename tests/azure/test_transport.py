@@ -56,9 +56,9 @@ def test_only_our_policy_retries_a_read(azure, kind, fault):
     runner = runner_for(azure)
     azure.fail(kind, READ_FAULTS[fault], times=retry.ATTEMPTS + 1)
     with pytest.raises(UnavailableError):
-        runner.check_access()
+        runner.definitions.check_access()
     assert len(azure.calls(kind)) == retry.ATTEMPTS
-    assert runner.check_access() == PAT
+    assert runner.definitions.check_access() == PAT
 
 
 def test_json_may_start_with_a_byte_order_mark(azure):
@@ -73,7 +73,7 @@ def test_a_request_has_a_time_out(azure, monkeypatch):
     monkeypatch.setenv("INTEGRATE_TIMEOUT_SECONDS", "0.05")
     azure.faults = lambda request: Fault(stall_seconds=30)
     with pytest.raises(UnavailableError, match=r"no reply within 0\.05 s"):
-        runner_for(azure).check_access()
+        runner_for(azure).definitions.check_access()
 
 
 @pytest.mark.parametrize("status", [200, 429])
@@ -90,11 +90,11 @@ def test_retry_after_is_honoured(azure, monkeypatch, status):
 @pytest.mark.parametrize("refusal", REFUSALS)
 def test_a_bad_token_is_named_although_a_good_one_worked_before(azure, monkeypatch, refusal):
     azure.bad_token_reply = REFUSALS[refusal]
-    runner_for(azure).check_access()
+    runner_for(azure).definitions.check_access()
     monkeypatch.setenv(PAT, "an-expired-token")
     mark = len(azure.requests)
     with pytest.raises(CredentialError, match=rf"{PAT}.*vso\.build") as caught:
-        runner_for(azure).check_access()
+        runner_for(azure).definitions.check_access()
     assert "an-expired-token" not in str(caught.value)
     assert len(azure.requests) == mark + 1
 
@@ -135,7 +135,7 @@ def test_plain_http_goes_through_no_proxy(azure, monkeypatch):
         monkeypatch.delenv("NO_PROXY")
         monkeypatch.delenv("no_proxy", raising=False)
         monkeypatch.setenv("http_proxy", proxy.url)
-        runner_for(azure).check_access()
+        runner_for(azure).definitions.check_access()
     assert proxy.requests == []
 
 
@@ -152,7 +152,7 @@ from orchestrator.pipelines.azure.runner import AzureRunner
 table = {{"organization": "{azure.organization}", "project": "Lotus"}}
 runner = AzureRunner(Config.model_validate({{"azure": table}}), repository=None)
 assert not {{"azure.devops", "azure.identity", "msrest"}} & sys.modules.keys()
-runner.check_access()
+runner.definitions.check_access()
 """
     environment = {**os.environ, "AZURE_DEVOPS_CACHE_DIR": str(tmp_path / "cache"), "TMPDIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
@@ -162,7 +162,7 @@ runner.check_access()
 def test_the_personal_token_comes_first_and_is_masked_in_both_forms(azure, monkeypatch):
     monkeypatch.setenv(PAT, f' "{azure.token}"\r\n')
     monkeypatch.setenv("SYSTEM_ACCESSTOKEN", "the-jobs-token")
-    assert runner_for(azure).check_access() == PAT
+    assert runner_for(azure).definitions.check_access() == PAT
     encoded = base64.b64encode(f":{azure.token}".encode()).decode()
     assert redact(f"{azure.token} {encoded}") == "*** ***"
 
@@ -171,14 +171,14 @@ def test_the_personal_token_comes_first_and_is_masked_in_both_forms(azure, monke
 def test_a_job_token_is_sent_as_a_bearer_token(azure, monkeypatch, unset):
     monkeypatch.setenv(PAT, unset)
     monkeypatch.setenv("SYSTEM_ACCESSTOKEN", azure.token)
-    assert runner_for(azure).check_access() == "SYSTEM_ACCESSTOKEN"
+    assert runner_for(azure).definitions.check_access() == "SYSTEM_ACCESSTOKEN"
     assert azure.requests[-1].headers["Authorization"] == f"Bearer {azure.token}"
 
 
 def test_a_mangled_token_is_not_sent(azure, monkeypatch):
     monkeypatch.setenv(PAT, "first half\nsecond half")
     with pytest.raises(CredentialError, match=f"{PAT} holds a space"):
-        runner_for(azure).check_access()
+        runner_for(azure).definitions.check_access()
     assert azure.requests == []
 
 
@@ -186,7 +186,7 @@ def test_with_no_token_and_no_az_all_three_ways_are_named(azure, monkeypatch, tm
     monkeypatch.delenv(PAT)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(CredentialError, match=f"{PAT}.*SYSTEM_ACCESSTOKEN.*az login"):
-        runner_for(azure).check_access()
+        runner_for(azure).definitions.check_access()
     assert azure.requests == []
 
 
@@ -212,7 +212,7 @@ def az(azure, monkeypatch):
 def test_an_entra_token_is_renewed_before_it_expires(azure, az):
     runner = runner_for(azure)
     for az.now, issued in ((0, 1), (3000, 1), (3500, 2), (3600, 2)):
-        assert (runner.check_access(), az.issued) == ("the `az` login", issued)
+        assert (runner.definitions.check_access(), az.issued) == ("the `az` login", issued)
     assert redact("entra-token-2") == "***"
 
 
@@ -225,14 +225,14 @@ def test_a_revoked_entra_token_is_replaced_and_queues_once(azure, az):
 
 def test_renewal_survives_an_outage_but_fails_on_an_expired_login(azure, az):
     runner = runner_for(azure)
-    runner.check_access()
+    runner.definitions.check_access()
     az.now, az.failure = 3500, "ERROR: Max retries exceeded: the name could not be resolved"
-    runner.check_access()
+    runner.definitions.check_access()
     az.now = 3700
     with pytest.raises(UnavailableError, match="could not renew"):
-        runner.check_access()
+        runner.definitions.check_access()
     az.failure = "ERROR: The token has expired.\nTo sign in again, run: az login"
     with pytest.raises(CredentialError, match="login has ended"):
-        runner.check_access()
+        runner.definitions.check_access()
     az.failure = None
-    assert (runner.check_access(), az.issued) == ("the `az` login", 2)
+    assert (runner.definitions.check_access(), az.issued) == ("the `az` login", 2)

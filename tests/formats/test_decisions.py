@@ -39,7 +39,7 @@ def test_a_choice():
     assert [(it.id, it.choice, it.by) for it in decided_in(commit("skip"))] == [
         ("tests-Mod-28", "skip", "Maria")
     ]
-    assert not commit("skip").is_mechanical
+    assert not commit("skip").reads_as_mechanical
 
 
 def test_the_follow_up_issue_is_found_again():

@@ -9,8 +9,11 @@ from unittest.mock import ANY
 import pytest
 from pydantic import TypeAdapter
 
+from orchestrator.branch.amending import with_digest
 from orchestrator.branch.deferrals import read_deferrals
 from orchestrator.config import load_config
+from orchestrator.git import Repository, Snapshot
+from orchestrator.git.changeset import Changeset
 from orchestrator.integration.state import Store
 from orchestrator.pipelines import settings
 from orchestrator.pipelines.local.folder import RunFolder
@@ -172,6 +175,16 @@ def test_a_deferral_that_takes_a_regression_along():
     message = (Path(__file__).parent / "v2" / "defer-message.txt").read_text(encoding="utf-8")
     [deferral] = read_deferrals(message)
     assert (deferral.regression, deferral.also_stops) == (True, ("Bernoulli-22",))
+
+
+def test_the_digest_of_a_commits_changes_is_the_same_as_ever(world):
+    before = Snapshot(Repository(world.repo), "HEAD")
+    files = {REQUIREMENTS: b"numpy\nonnx==1.12.0\n", "new é.h": b"\xff\r\n"}
+    changeset = Changeset(before, "Subject\n\nOnnx-Integrate: bump 1.12.0\n", files, {SUBMODULE: "a" * 40})
+
+    assert with_digest(changeset).message == (V1.parent / "v2/changes-message.txt").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_the_config():

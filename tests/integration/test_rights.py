@@ -22,7 +22,7 @@ def test_a_pipeline_that_may_not_be_queued_holds_up_nothing_else(world):
 
     outcome = world.start(expect=3)
 
-    assert "Not found out" in outcome.stderr
+    assert "Could not check" in outcome.stderr
     assert "TF215106" in outcome.json["error"]["cause"]
     assert len(world.azure.calls("queue_build")) == 2
     assert "TF215106" in world.github.issue.body
@@ -105,7 +105,7 @@ def test_each_permission_is_asked_for_each_pipeline_in_its_folder(azure):
         )
     runner = runner_for(azure, *({"name": f"P{number}", "parameters": {"a": "b"}} for number in range(30)))
 
-    assert [(check.status, check.message) for check in rights.on_azure(runner)] == [
+    assert [(check.status, check.message) for check in rights.on_azure(runner.definitions)] == [
         ("failed", 'You lack the "Queue builds" permission on P25.'),
         ("warning", 'You lack "Stop builds" on P3.'),
         ("warning", 'You lack "Edit queue build configuration" on P25.'),
@@ -120,9 +120,9 @@ def test_permissions_that_cannot_be_read_are_neither_missing_nor_granted(azure, 
     azure.add("Linux")
     azure.fail("has_permissions", Fault(reply), times=9)
 
-    (check,) = rights.on_azure(runner_for(azure, "Linux"))
+    (check,) = rights.on_azure(runner_for(azure, "Linux").definitions)
 
-    assert (check.status, check.message[:13]) == ("warning", "Not found out")
+    assert (check.status, check.message[:15]) == ("warning", "Could not check")
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_permissions_that_cannot_be_read_are_neither_missing_nor_granted(azure, 
         ("maria", None, "ok", "may write"),
         ("mallory", None, "failed", "no write access"),
         ("mallory", "mallory/onnxruntime", "warning", "no write access"),
-        ("github-actions[bot]", None, "warning", "Not found out"),
+        ("github-actions[bot]", None, "warning", "Could not check"),
         ("tom", None, "warning", "actions: write"),
     ],
 )

@@ -38,7 +38,7 @@ def test_a_round_of_twenty_passes_takes_80_lines_and_one_edit(world):
     commit(world.repo, {"fix.cc": ""})
     again = integrate(*world.arguments(REF, "--yes", "--no-wait"), expect=0).text
     assert "Push it" in again
-    assert "production service" not in again and "Not found out" not in again
+    assert "production service" not in again and "Could not check" not in again
 
 
 def test_a_fresh_clone_is_warned_only_until_the_branch_is_queued_and_a_new_pipeline_is_named(world):

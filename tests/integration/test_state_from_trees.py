@@ -1,15 +1,17 @@
 """The state of an integration follows from the trees, whoever made the commits, in whatever words."""
 
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF, REQUIREMENTS
+from tests.integration.world import BRANCH, CONFLICTING_PATCH, NEW_OPS, PATCH, REF, REQUIREMENTS
+from tests.support.cli import words_of
 from tests.support.repos import SUBMODULE, commit, git
 
 
-def move_submodule(world, repo):
-    return commit(repo, {}, "Step 1", {SUBMODULE: git(world.onnx, "rev-parse", REF)})
+def move_submodule(world, repo, files=None):
+    return commit(repo, files or {}, "Step 1", {SUBMODULE: git(world.onnx, "rev-parse", REF)})
 
 
 def work(outcome):
@@ -30,10 +32,11 @@ def tools_work(world):
     return work(world.run(REF, repo=world.fresh_clone(), expect=0))
 
 
-@pytest.mark.parametrize("where", ["my-branch", BRANCH, "main", "main, pushed"])
+@pytest.mark.parametrize("where", ["my-branch", BRANCH, "main", "main, pushed", "main, pushed with more"])
 def test_a_submodule_that_was_moved_by_hand_first_gives_the_same_work(world, tools_work, where):
     git(world.repo, "switch", "-q", "-C", where.partition(",")[0])
-    move_submodule(world, world.repo)
+    others = {"README.md": "Step 1", REQUIREMENTS: "scipy\nonnx==1.11.0\n"}  # the pin itself stays
+    move_submodule(world, world.repo, others if "more" in where else None)
     if "pushed" in where:
         git(world.repo, "push", "-q", "origin", "main")
 
@@ -41,6 +44,48 @@ def test_a_submodule_that_was_moved_by_hand_first_gives_the_same_work(world, too
     assert bump["from"] == tools_work[0]
     assert not any("Out of step" in note for note in bump["notes"])
     assert work(world.run(REF, expect=0)) == tools_work
+
+
+def test_a_move_on_the_base_is_an_integration_once_a_pin_has_followed_it(world):
+    move_submodule(world, world.repo)
+    commit(world.repo, {REQUIREMENTS: "numpy\nonnx==1.12.0\n"})
+    git(world.repo, "push", "-q")
+
+    outcome = world.run(REF, "--dry-run", expect=0)
+
+    assert (outcome.json["bump"]["from"]["version"], outcome.json["ops"]["ops"]) == ("1.12.0", [])
+    assert "assumes" not in outcome.stderr
+
+
+def test_where_no_pin_can_tell_the_plan_names_its_assumption_and_the_override_works(world):
+    commit(world.repo, {REQUIREMENTS: "numpy\n"})
+    move = move_submodule(world, world.repo, {"README.md": "Step 1"})
+    git(world.repo, "push", "-q")
+
+    assumed = world.run(REF, "--dry-run", expect=0)
+    assert assumed.json["bump"]["from"]["version"] == "1.12.0"
+    assert "assumes" in assumed.stderr and move[:10] in assumed.stderr
+
+    git(world.repo, *words_of(re.search("`(git switch.*?)`", " ".join(assumed.stderr.split()))[1]))
+    overruled = world.run(REF, expect=0).json
+    assert overruled["bump"]["from"]["version"] == "1.11.0"
+    assert {op["name"] for op in overruled["ops"]["ops"]} == set(NEW_OPS)
+
+
+def test_a_commit_of_the_tool_is_a_persons_once_its_changes_are_amended(world):
+    def is_mechanical():
+        return [own["is_mechanical"] for own in world.run("status", expect=0).json["commits"]]
+
+    commit(world.repo, {REQUIREMENTS: "numpy\nscipy\nonnx==1.11.0\nsix\n"})
+    world.run("bump", REF, expect=0)
+    git(world.repo, "switch", "-q", "main")
+    commit(world.repo, {REQUIREMENTS: "numpy>=2\nscipy\nonnx==1.11.0\nsix\n"})
+    git(world.repo, "rebase", "-q", "main", BRANCH)
+    assert is_mechanical() == [True]
+
+    (world.repo / REQUIREMENTS).write_bytes(b"scipy\nnumpy>=2\nonnx==1.12.0\nsix\n")  # only the order
+    git(world.repo, "commit", "-qa", "--amend", "--no-edit")
+    assert is_mechanical() == [False]
 
 
 @pytest.mark.parametrize("how", ["reworded", "squashed", "made on another branch"])

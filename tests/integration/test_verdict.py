@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from orchestrator.integration.verdict import Expectation, Situation, Standing, verdict_of
+from orchestrator.integration.verdict import Condition, Situation, Standing, verdict_of
 from orchestrator.pipelines.jobs import left_out_of, unproven_jobs
 from orchestrator.pipelines.ledger import Attempt
 from orchestrator.pipelines.model import JobState, Run
@@ -26,8 +26,8 @@ from orchestrator.pipelines.workflow_file import Starts, starts_by
         ("", "blocked", False),
     ],
 )
-def test_green_takes_one_expectation_that_is_met_and_none_that_is_open(standings, state, needs_a_person):
-    verdict = verdict_of([Expectation(name, Standing[name]) for name in standings.split()], Situation())
+def test_green_takes_one_condition_that_is_met_and_none_that_is_open(standings, state, needs_a_person):
+    verdict = verdict_of([Condition(name, Standing[name]) for name in standings.split()], Situation())
 
     assert (verdict.state, verdict.needs_a_person) == (state, needs_a_person)
 

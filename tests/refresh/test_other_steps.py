@@ -1,5 +1,6 @@
 """`integrate refresh` with re-registered kernels, generated files and deferred skips."""
 
+from orchestrator.branch.amending import without_digest
 from tests.defer.sample import FILTERS, Sample
 from tests.generate import sample_runtime
 from tests.generate.sample_runtime import KERNEL_DOC, TRANSPOSE_ROW
@@ -97,8 +98,15 @@ def test_an_edit_that_was_amended_into_the_tools_commit_is_not_lost(tmp_path, on
     runtime, _ = generated(tmp_path, onnx_with_ops)
     (runtime.path / KERNEL_DOC).write_bytes(f"Mine\n{runtime.read(KERNEL_DOC)}".encode())
     runtime.git("commit", "-q", "--all", "--amend", "--no-edit")
+    amended = runtime.git("rev-parse", "HEAD")
     with_doubles(runtime)
 
+    refresh(runtime)
+    assert runtime.read(KERNEL_DOC).startswith("Mine\n") and "tensor(double)" in runtime.read(KERNEL_DOC)
+
+    # A commit of an earlier release has no digest.
+    runtime.git("reset", "-q", "--hard", amended)
+    runtime.git("commit", "-q", "--amend", "-m", without_digest(runtime.git("log", "-1", "--format=%B")))
     assert refresh(runtime, expect=1)["conflicts"] == [KERNEL_DOC]
 
 

@@ -196,6 +196,20 @@ def test_the_merge_is_signed_off_where_the_playbook_asks(project):
     assert "Signed-off-by: Release Manager" in git(project.repo, "log", "-1", "--format=%(trailers)")
 
 
+def test_the_merge_is_the_tools_in_every_clone_until_it_is_amended(project):
+    def merges_of_people():
+        return pinned_on(project).state.branch.peoples_merges(project.head)
+
+    on_main(project, NEXT_TO_THE_PIN)
+    refresh(project)
+    git(project.repo, "update-ref", "-d", f"refs/integrate/generated/{project.head}")  # as in another clone
+    assert merges_of_people() == []
+
+    (project.repo / "notes.txt").write_bytes(b"mine\n")
+    git(project.repo, "commit", "-qa", "--amend", "--no-edit")
+    assert merges_of_people() == [project.head]
+
+
 def test_a_branch_that_is_merged_is_not_refreshed(project):
     branch = git(project.repo, "branch", "--show-current")
     git(project.repo, "switch", "-q", "main")

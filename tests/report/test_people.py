@@ -202,9 +202,8 @@ def test_an_owners_op_may_have_any_spelling():
 def test_an_owner_must_be_a_name_and_a_name_that_matches_nothing_is_pointed_out():
     with pytest.raises(UsageError, match="no GitHub user or team"):
         validate(OwnersConfig, {"ops": {"Cast": "@a and @everyone"}}, "pipelines.toml")
-    assert list(
-        unknown_names(OwnersConfig(ops={"Casst": "a", "DFT-17": "b"}), report(), ["Cast", "DFT"], ["cpu"])
-    ) == ["'Casst' in [owners.ops] matches nothing. Did you mean 'Cast'?"]
+    [unknown] = unknown_names(OwnersConfig(ops={"Casst": "a", "DFT-17": "b"}), [], ["Cast", "DFT"], ["cpu"])
+    assert (unknown.table, unknown.pattern) == ("ops", "Casst") and "'Cast'?" in unknown.warning
 
 
 def test_the_description_stays_current_and_keeps_peoples_text(github, team):

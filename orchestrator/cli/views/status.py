@@ -130,8 +130,9 @@ def _owners(status: Status) -> Iterator[Block]:
     report, integration = status.report, status.integration
     yield Bullets([phrase("{}: {}", owner, things) for owner, things in by_owner(report.owners).items()])
     facts = integration.facts(report.commit)
-    for warning in unknown_names(integration.project.config.owners, report, facts.op_names, facts.providers):
-        yield Paragraph(f"Warning: {warning}", "caution")
+    rules, pipelines = integration.project.config.owners, [row.name for row in report.pipelines]
+    for unknown in unknown_names(rules, pipelines, facts.op_names, facts.providers):
+        yield Paragraph(f"Warning: {unknown.warning}", "caution")
 
 
 def finished_blocks(finished: Finished) -> Iterator[Block]:

@@ -16,8 +16,9 @@ from orchestrator.pipelines import settings
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.local import checkout
 from orchestrator.pipelines.local.folder import JOB_VARIABLE, Job, Outcome, RunFolder
-from orchestrator.pipelines.model import Jobs, Pipeline, Progress, Revision, Run, RunState
+from orchestrator.pipelines.model import Pipeline, Revision, Run, RunState
 from orchestrator.pipelines.notes import NoteKind, has_note, noted, words
+from orchestrator.pipelines.runner import Runner
 from orchestrator.redaction import redact
 from orchestrator.services.retry import RefusedError
 
@@ -28,7 +29,9 @@ _PYTHON_MODULE = (sys.executable, "-P", "-m")
 _CONFORMANCE_OPTIONS = ("--python", "--provider", "--onnx-python", "--match", "--changed")
 
 
-class LocalRunner:
+class LocalRunner(Runner):
+    """It retries nothing in place, so that each attempt keeps its log."""
+
     def __init__(
         self,
         configs: Sequence[PipelineConfig],
@@ -62,9 +65,6 @@ class LocalRunner:
 
     def pipelines(self, revision: Revision | None) -> list[Pipeline]:
         return [Pipeline(config.name, key, config, config.after) for key, config in self._configs.items()]
-
-    def follows(self, key: str) -> bool:
-        return False
 
     def list_runs(self, pipelines: Sequence[Pipeline], revision: Revision) -> list[Run]:
         keys = {pipeline.key for pipeline in pipelines}
@@ -123,23 +123,8 @@ class LocalRunner:
             return ""
         return settings.difference(run.settings, asked, "settings")
 
-    def stages_left_out(self, run: Run) -> list[str]:
-        return []
-
-    def jobs(self, run: Run) -> Jobs:
-        return {}
-
     def consumes(self, pipeline: Pipeline, run: Run, producer: Run) -> bool:
         return int(run.id) > int(producer.id)  # runs are numbered as they start
-
-    def retry(self, run: Run) -> None:
-        """A local run is always started anew, so that each attempt keeps its log."""
-
-    def progress(self, run: Run) -> Progress:
-        return Progress(1, run.state.is_finished)
-
-    def awaits_approval(self, run: Run) -> bool:
-        return False
 
     def cancel(self, run: Run) -> None:
         folder = self._folder_of(run)
@@ -158,9 +143,6 @@ class LocalRunner:
         errors = (outcome.error,) if outcome and outcome.error else ()
         step = FailedStep(job.name if job else "Command", errors, kept.log if kept.log.exists() else None)
         return Evidence(steps=(step,), junit_files=kept.junit_files())
-
-    def base_runs(self, pipelines: Sequence[Pipeline], branch: str) -> list[Run]:
-        return []
 
     def _command(self, config: PipelineConfig) -> str | tuple[str, ...]:
         if config.command:

@@ -80,7 +80,7 @@ class Issues:
         with suppress(retry.RefusedError):
             return retry.read(lambda: self._api.get(f"/comments/{comment_id}").one(Comment))
         listed = retry.unless_gone(lambda: self.comments(number)) or []
-        return next((it for it in listed if it.id == comment_id), None)
+        return next((comment for comment in listed if comment.id == comment_id), None)
 
     def comment(self, number: int, body: str) -> Comment:
         return self._api.write("POST", f"/{number}/comments", body=body).one(Comment)

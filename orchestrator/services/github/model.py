@@ -12,7 +12,9 @@ class Payload(Value):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, data: Any) -> Any:
-        return {key: it for key, it in data.items() if it is not None} if isinstance(data, dict) else data
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None}
 
 
 class User(Payload):
@@ -171,6 +173,11 @@ class CheckRun(Payload):
     @property
     def is_a_workflow_job(self) -> bool:
         return self.app.slug == "github-actions"
+
+    @property
+    def workflow_run_id(self) -> str:
+        """Empty for a check that is no job of a workflow."""
+        return self.html_url.partition("/actions/runs/")[2].partition("/")[0]
 
 
 class Requirement(Payload):
