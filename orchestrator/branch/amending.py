@@ -35,7 +35,7 @@ def is_amended(repository: Repository, commit: Commit) -> bool:
     if not recorded:
         return False
     if len(commit.parents) != 1:
-        return recorded != [repository.object_at(commit.id, "")]
+        return recorded != [repository.read("rev-parse", f"{commit.id}^{{tree}}", about=[commit.id])]
     before, after = Snapshot(repository, commit.parents[0]), Snapshot(repository, commit.id)
     return recorded != [
         digest_of_changes(before, after, changed_paths(repository, before.commit, after.commit))
