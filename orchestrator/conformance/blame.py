@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from orchestrator.conformance.model import Cause
 from orchestrator.conformance.symptoms import Diagnosis, category_of
 from orchestrator.failure_kinds import Owner
-from orchestrator.testdata.compare import Difference
+from orchestrator.upstream.cases.compare import Difference
 from orchestrator.upstream.cases.content import Datum
 
 Values = list[Datum]

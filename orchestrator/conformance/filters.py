@@ -9,7 +9,7 @@ import regex
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.errors import UsageError
 from orchestrator.playbook.conformance import ConformanceRules
-from orchestrator.testdata.compare import Tolerance
+from orchestrator.upstream.cases.compare import Tolerance
 
 # ONNX Runtime's defaults. onnx's own atol of 1e-7 is tighter than float32 kernels can keep.
 DEFAULT_TOLERANCE = Tolerance(rtol=1e-3, atol=1e-5)

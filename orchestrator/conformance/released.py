@@ -26,7 +26,7 @@ from orchestrator.conformance.symptoms import differences, from_outputs, from_ru
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
 from orchestrator.playbook.conformance import ConformanceRules
-from orchestrator.testdata.compare import Tolerance, worst
+from orchestrator.upstream.cases.compare import Tolerance, worst
 from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.values import Value
 

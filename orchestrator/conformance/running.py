@@ -25,7 +25,7 @@ from orchestrator.conformance.symptoms import (
 )
 from orchestrator.errors import UsageError
 from orchestrator.failure_kinds import Category
-from orchestrator.testdata.compare import Difference, Tolerance, worst
+from orchestrator.upstream.cases.compare import Difference, Tolerance, worst
 from orchestrator.upstream.cases.content import UnsupportedError, opsets
 from orchestrator.words import clip
 

@@ -3,7 +3,7 @@
 from orchestrator.conformance.filters import Pattern
 from orchestrator.conformance.suite import Suite
 from orchestrator.errors import UsageError, did_you_mean
-from orchestrator.testdata.diff import diff_trees
+from orchestrator.upstream.cases.diff import diff_trees
 from orchestrator.upstream.cases.tree import NODE, DataTree
 
 

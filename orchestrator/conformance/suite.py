@@ -11,7 +11,7 @@ from functools import cached_property
 import onnx
 
 from orchestrator.conformance.process import Task
-from orchestrator.testdata.compare import Tolerance
+from orchestrator.upstream.cases.compare import Tolerance
 from orchestrator.upstream.cases.content import (
     DataSet,
     Datum,

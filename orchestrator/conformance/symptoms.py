@@ -15,7 +15,7 @@ from orchestrator.conformance.model import Cause, Stage
 from orchestrator.conformance.process import RunFailure
 from orchestrator.conformance.suite import NodeTest
 from orchestrator.failure_kinds import Category, Owner
-from orchestrator.testdata.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
+from orchestrator.upstream.cases.compare import LARGEST_NOISE, Difference, Tolerance, compare, worst
 from orchestrator.upstream.cases.content import Datum, Side, all_nodes, declared, element_type, type_name
 from orchestrator.words import clip, series
 

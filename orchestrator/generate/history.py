@@ -15,7 +15,7 @@ from orchestrator.generate.model import CannotGenerate
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.ops import OpsRules
-from orchestrator.runtime.second_pin import pin_disagreement
+from orchestrator.runtime.second_pin import downloaded_ref, pin_disagreement
 from orchestrator.upstream.definitions import StaleDocs, find_stale_docs
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
 from orchestrator.upstream.schemas import Schemas, read_schemas
@@ -80,12 +80,10 @@ class Revision(Workspace):
     def built_schemas(self) -> Schemas:
         """Those of the onnx that the build downloads, which has not always been the submodule's."""
         history, playbook = self.history, self.history.playbook
-        if pin_disagreement(playbook, self.snapshot, history.upstream) and not self._is_bumped():
-            for pin in find_pins(self.snapshot, playbook).pins:
-                slot = pin.slot(Role.ARCHIVE_REF)
-                if slot and pin.path == playbook.table(OpsRules).deps_file and (ref := ref_named(pin, slot)):
-                    with suppress(UsageError):  # `check` and `ops` report a pin that the upstream lacks
-                        return history.schemas_at(resolve(history.upstream, ref).commit)
+        ref = downloaded_ref(playbook, self.snapshot)
+        if ref and pin_disagreement(playbook, self.snapshot, history.upstream) and not self._is_bumped():
+            with suppress(UsageError):  # `check` and `ops` report a pin that the upstream lacks
+                return history.schemas_at(resolve(history.upstream, ref).commit)
         return self.schemas
 
     def _is_bumped(self) -> bool:

@@ -7,7 +7,7 @@ from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary
-from orchestrator.steps.work import MANAGER, Replaces, Task, Todo, WorkItem
+from orchestrator.steps.work import MANAGER, Replaces, StaleFile, Task, Todo, WorkItem
 from orchestrator.values import Value
 from orchestrator.words import counted
 
@@ -43,6 +43,9 @@ class GenerateSummary(Summary):
     def work(self) -> Iterator[WorkItem]:
         yield from self.todo
         yield from (Replaces(id_, is_done=id_ in self.done) for id_ in self.replaced)
+        for file in self.files:
+            if file.stale or file.left:
+                yield StaleFile(path=file.path, reason=file.reason, command=COMMAND if file.stale else None)
         if stale := [file.path.rpartition("/")[2] for file in self.files if file.stale]:
             title = counted(len(stale), "stale generated file")
             problem = phrase("**{}:** {}", title, names(stale, 4))

@@ -9,7 +9,7 @@ from orchestrator.blocks.view import Priority, View
 from orchestrator.branch.commits import DECIDE
 from orchestrator.kernels.evidence import Experiment
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Reregistered, Task, Todo, WorkItem
+from orchestrator.steps.work import NotReregistered, Reregistered, Task, Todo, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted, series
@@ -166,6 +166,12 @@ class KernelsSummary(Summary):
     def work(self) -> Iterator[WorkItem]:
         yield from self.todo
         yield from (Reregistered(op.label) for op in self.registered)
+        for refused in self.manual:
+            advice = f"Register it by hand at {refused.location}, or merge without it:"
+            yield NotReregistered(refused.label, refused.provider, advice)
+        for waiting in self.left_alone:
+            if not waiting.command:
+                yield NotReregistered(waiting.label, waiting.provider, waiting.advice)
         if self.manual:
             title = counted(len(self.manual), "manual kernel edit")
             labels = [op.label for op in self.manual]

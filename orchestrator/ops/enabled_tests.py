@@ -50,7 +50,7 @@ def _changes(tests: ChangedTests, names: set[str]) -> Iterator[tuple[str, TestCh
     removed = {name for name in names if tests.changed[name].get(MODEL) == "deleted"}
     yield from ((name, "removed", "") for name in removed)
     if kept := {name for name in names - removed if tests.changed[name].get(MODEL) != "added"}:
-        from orchestrator.testdata.diff import diff_trees  # it imports onnx
+        from orchestrator.upstream.cases.diff import diff_trees  # it imports onnx
 
         for case in diff_trees(*tests.trees(kept)).cases:
             if case.matters or "graph" in case.changes:

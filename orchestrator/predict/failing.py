@@ -15,7 +15,7 @@ from orchestrator.git import Snapshot
 from orchestrator.predict.kernel_code import with_edited_kernels
 from orchestrator.predict.model import FailingTest
 from orchestrator.predict.node_tests import NodeTests
-from orchestrator.testdata.diff import change_of
+from orchestrator.upstream.cases.diff import change_of
 from orchestrator.upstream.cases.loading import find_tests
 from orchestrator.upstream.cases.tree import DataTree
 from orchestrator.upstream.refs import OnnxCommit

@@ -11,7 +11,7 @@ from orchestrator.generate.summary import COMMAND as GENERATE
 from orchestrator.generate.summary import GenerateSummary
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Doubt, Kind, Task, Untested, Urgency, WorkItem
+from orchestrator.steps.work import Doubt, Kind, NotReregistered, StaleFile, Task, Untested, Urgency, Work, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
@@ -57,13 +57,6 @@ class FailingTest(Value):
     """The kernel answers, and wrongly. Otherwise it refuses the test."""
 
 
-class StaleFile(Value):
-    path: str
-    reason: str
-    command: str | None
-    """`None` when a person has to write it."""
-
-
 class Prediction(Summary):
     title = "Expected to fail"
 
@@ -91,9 +84,9 @@ class Prediction(Summary):
         return len(self.tests) - len(self.failing)
 
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
-        kernels = tuple(_with_advice(kernel, others) for kernel in self.kernels)
-        files = tuple(_stale_files(others.get("generate")))
-        return self.model_copy(update={"kernels": kernels, "files": files})
+        work = work_of(others)
+        kernels = tuple(_with_advice(kernel, work) for kernel in self.kernels)
+        return self.model_copy(update={"kernels": kernels, "files": tuple(work.every(StaleFile))})
 
     def work(self) -> Iterator[WorkItem]:
         if not self.not_predicted:
@@ -161,28 +154,16 @@ class Prediction(Summary):
         yield Section("Stale generated files", [Bullets(items), commands], len(self.files))
 
 
-def _with_advice(kernel: MissingKernel, others: Mapping[str, Summary]) -> MissingKernel:
-    if kernel.label in work_of(others).replaced:
-        # A deferral's skips take its tests away. Any that are left came later, and do fail.
+def _with_advice(kernel: MissingKernel, work: Work) -> MissingKernel:
+    if kernel.label in work.replaced:
+        # A deferral skips the tests that it knows of, so these came later.
         return kernel.advising(
             "It is deferred, but these tests have no skip. Defer it again, which writes them:"
         )
-    edits = others.get("kernels")
-    if kernel.command and isinstance(edits, KernelsSummary):
-        for op in edits.manual:
-            if (op.label, op.provider) == (kernel.label, kernel.provider):
-                return kernel.advising(f"Register it by hand at {op.location}, or merge without it:")
-        for waiting in edits.left_alone:
-            if (waiting.label, waiting.provider) == (kernel.label, kernel.provider) and not waiting.command:
-                return kernel.advising(waiting.advice)
+    for op in work.every(NotReregistered):
+        if kernel.command and (op.label, op.provider) == (kernel.label, kernel.provider):
+            return kernel.advising(op.advice)
     return kernel
-
-
-def _stale_files(generated: Summary | None) -> Iterator[StaleFile]:
-    if isinstance(generated, GenerateSummary):
-        for file in generated.files:
-            if file.stale or file.left:
-                yield StaleFile(path=file.path, reason=file.reason, command=GENERATE if file.stale else None)
 
 
 def _failing_op(tests: Sequence[FailingTest]) -> Text:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.kernels.edits import check_edits
+from orchestrator.preflight.kernel_edits import check_edits
 from orchestrator.preflight.subject import Subject
 from orchestrator.preflight.summary import PreflightSummary
 from orchestrator.project import Project

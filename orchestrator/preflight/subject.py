@@ -9,7 +9,7 @@ from orchestrator.bump.rules import BumpRules
 from orchestrator.cache import digest_of
 from orchestrator.failure_kinds import Owner
 from orchestrator.git import Snapshot
-from orchestrator.kernels.edits import check_edits
+from orchestrator.preflight.kernel_edits import check_edits
 from orchestrator.preflight.recipe import Recipe
 from orchestrator.preflight.results import Check, Status
 from orchestrator.preflight.rules import BuildRule, PreflightRules

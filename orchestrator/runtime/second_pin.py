@@ -14,14 +14,20 @@ _ARCHIVE = re.compile(
 )
 
 
-def pin_disagreement(playbook: Playbook, snapshot: Snapshot, upstream: Upstream) -> str | None:
-    """A clause that names both pins, if they differ."""
+def downloaded_ref(playbook: Playbook, snapshot: Snapshot) -> str | None:
+    """The commit, tag or branch of the onnx archive that the build downloads."""
     path = playbook.ops.deps_file
     content = snapshot.read(path) if path else None
     line = _ARCHIVE.search(decode_source(content or b"").text)
-    if line is None:
+    return line[1] if line else None
+
+
+def pin_disagreement(playbook: Playbook, snapshot: Snapshot, upstream: Upstream) -> str | None:
+    """A clause that names both pins, if they differ."""
+    path, ref = playbook.ops.deps_file, downloaded_ref(playbook, snapshot)
+    if ref is None:
         return None
-    ref, pinned = line[1], snapshot.gitlink(playbook.submodule)
+    pinned = snapshot.gitlink(playbook.submodule)
     if pinned is None or pinned.startswith(ref):
         return None
     if re.fullmatch(r"[0-9a-f]{40}", ref):

@@ -84,6 +84,24 @@ class Reregistered(NamedTuple):
     label: str
 
 
+class NotReregistered(NamedTuple):
+    """An op whose old kernel `integrate kernels` will not register for the new version."""
+
+    label: str
+    provider: str
+    advice: str
+    """What to do instead. The command that defers the op follows it."""
+
+
+class StaleFile(Value):
+    """A generated file that is known to be out of date."""
+
+    path: str
+    reason: str
+    command: str | None
+    """`None` when a person has to write it."""
+
+
 class Replaces(NamedTuple):
     """Takes over another step's work: a to-do by its id, or all work on an op by its label."""
 
@@ -119,7 +137,7 @@ class OnnxBug(NamedTuple):
     """For the message to ONNX: the whole error, and how to reproduce it."""
 
 
-WorkItem = OnnxBug | Task | Todo | OpWork | Reregistered | Replaces | Doubt | Untested
+WorkItem = OnnxBug | Task | Todo | OpWork | Reregistered | NotReregistered | StaleFile | Replaces | Doubt | Untested
 
 
 _Item = TypeVar("_Item")

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from orchestrator.git import GitError
-from orchestrator.testdata.diff import change_of, diff_trees
-from orchestrator.testdata.model import CaseChange, DataSummary
+from orchestrator.upstream.cases.diff import change_of, diff_trees
+from orchestrator.upstream.cases.changes import CaseChange
+from orchestrator.testdata.model import DataSummary
 from orchestrator.upstream.cases.content import UnreadableError, parse_model
 from orchestrator.upstream.cases.history import SCRIPTS, GapError, History, Version, scripts_of
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
@@ -17,7 +18,8 @@ log = logging.getLogger(__name__)
 
 
 def summarise_changes(old: DataTree, new: DataTree) -> DataSummary:
-    summary = diff_trees(old, new).summary
+    found = diff_trees(old, new)
+    summary = DataSummary.of(found.cases, found.total)
     return summary.model_copy(update={"notable": with_commits(summary.notable, old, new)})
 
 

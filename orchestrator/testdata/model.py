@@ -11,13 +11,11 @@ from orchestrator.blocks.text import Text, code, lines, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary
 from orchestrator.steps.work import Kind, Task, Urgency, WorkItem
+from orchestrator.upstream.cases.changes import CHANGES, CaseChange, Change
 from orchestrator.upstream.cases.tree import MissingTests, Obstacle
 from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 from orchestrator.words import counted, series
-
-Change = Literal["added", "removed", "files-deleted", "graph", "tensors", "restamped", "bytes-only"]
-CHANGES: tuple[Change, ...] = get_args(Change)
 
 MAX_SUMMARY_CASES = 50
 
@@ -30,32 +28,6 @@ _OBSTACLES: dict[Obstacle, tuple[str, str]] = {
     ),
     "build-failed": ("building them failed", "Run the integration again with --verbose to see why"),
 }
-
-
-class CaseChange(Value):
-    name: str
-    """Such as `node/test_abs`."""
-    changes: tuple[Change, ...]
-    matters: bool = False
-    """The case can now fail where it passed, or leaves stale files in a copy that is written over."""
-    why: str = ""
-    """What changed, in a phrase or two. Names from the models appear in it, so it is foreign text."""
-    noise: bool = False
-    """Its tensors changed, but by rounding alone."""
-    new_opset: str = ""
-    """Such as `opset 21 to 23`, whatever else changed."""
-    commits: tuple[TracedCommit, ...] = ()
-    """Those of onnx that changed its meaning, oldest first."""
-
-    @property
-    def made_by(self) -> list[Text]:
-        """The newest few that were seen to change it. The JSON also has those that only may have."""
-        return [it.text for it in self.commits if it.confirmed][-3:]
-
-    @property
-    def alters_meaning(self) -> bool:
-        rounding: set[Change] = {"tensors"} if self.noise else set()
-        return bool({*self.changes} - {"restamped", "bytes-only"} - rounding)
 
 
 class DataSummary(Summary):

@@ -7,8 +7,9 @@ from typing import Any
 from orchestrator.blocks.model import Block, Bullets, Entry, Line, Paragraph, Section
 from orchestrator.blocks.text import phrase
 from orchestrator.blocks.view import Priority, View
-from orchestrator.testdata.diff import DataDiff
-from orchestrator.testdata.model import CaseChange, Change, CheckResult, weight
+from orchestrator.upstream.cases.diff import DataDiff
+from orchestrator.upstream.cases.changes import CaseChange, Change
+from orchestrator.testdata.model import CheckResult, DataSummary, weight
 from orchestrator.testdata.sync import SyncPlan
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
@@ -35,10 +36,11 @@ def _paths(paths: Sequence[str], lead: str = "  ") -> list[Block]:
 
 
 def diff_json(old: Origin, new: Origin, found: DataDiff) -> dict[str, Any]:
+    summary = DataSummary.of(found.cases, found.total)
     return {
         "old": old.model_dump(),
         "new": new.model_dump(),
-        "summary": found.summary.model_dump(mode="json", exclude={"notable", "more_notable"}),
+        "summary": summary.model_dump(mode="json", exclude={"notable", "more_notable"}),
         "cases": [case.model_dump(mode="json") for case in found.cases],
         "other_files": found.other_files,
     }
@@ -47,7 +49,7 @@ def diff_json(old: Origin, new: Origin, found: DataDiff) -> dict[str, Any]:
 def diff_blocks(
     old: Origin, new: Origin, found: DataDiff, view: View, *, everything: bool
 ) -> Iterator[Block]:
-    summary = found.summary
+    summary = DataSummary.of(found.cases, found.total)
     yield Paragraph(f"Test data from {old.label} to {new.label}", "strong")
     yield from _caveats(old, new)
     yield f"{counted(summary.changed, 'case')} changed, and there are now {summary.total}."

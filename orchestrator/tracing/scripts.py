@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.errors import UsageError
-from orchestrator.testdata.graphs import graph_change
+from orchestrator.upstream.cases.graphs import graph_change
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.content import opsets
 from orchestrator.upstream.cases.history import SCRIPTS, Blobs, History, is_named_after, scripts_of

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.testdata.diff import change_of
-from orchestrator.testdata.model import CaseChange
+from orchestrator.upstream.cases.diff import change_of
+from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.tracing.model import Trace
 from orchestrator.tracing.trials import Outcome
 from orchestrator.upstream.cases.history import SHALLOW, GapError, Version

@@ -13,7 +13,7 @@ from orchestrator.conformance import running, symptoms, worker
 from orchestrator.conformance.model import Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.suite import Suite
-from orchestrator.testdata import compare
+from orchestrator.upstream.cases import compare
 from orchestrator.upstream.cases.tree import NODE, DataTree, Origin
 
 Outcome = Literal["fixed", "fails", "cannot-run"]

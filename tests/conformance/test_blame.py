@@ -6,7 +6,7 @@ from operator import eq
 import pytest
 
 from orchestrator.conformance.blame import CrossCheck, blame
-from orchestrator.testdata.compare import Difference
+from orchestrator.upstream.cases.compare import Difference
 
 WRONG = Difference("values", "output 'y'", "is wrong")
 

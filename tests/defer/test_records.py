@@ -14,6 +14,7 @@ from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.defer.skips import comment_for, deferred_skips
 from orchestrator.kernels.model import KernelsSummary, Manual
 from orchestrator.playbook.conformance import ConformanceRules
+from orchestrator.steps.work import Work
 from orchestrator.upstream.refs import OnnxCommit
 
 ONNX = OnnxCommit(commit="a" * 40, version="1.2.0", tag=None)
@@ -71,4 +72,4 @@ def test_a_deferred_op_is_no_manual_kernel_edit():
     manual = Manual(name="Det", version=22, domain="ai.onnx", provider="cpu", reason="", file="a.cc", line=1)
     edits = KernelsSummary(manual=[manual])
 
-    assert [len([*edits.without_ops({it}).work()]) for it in ("Det-22", "Det-11")] == [0, 1]
+    assert [len(Work.of([edits.without_ops({it}).work()]).tasks) for it in ("Det-22", "Det-11")] == [0, 1]

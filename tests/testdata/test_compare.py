@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.testdata.compare import Tolerance, compare
+from orchestrator.upstream.cases.compare import Tolerance, compare
 
 USUAL = Tolerance(1e-3, 1e-5)
 f32, f16 = np.float32, np.float16

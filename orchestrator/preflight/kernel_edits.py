@@ -1,4 +1,4 @@
-"""The link check on whatever a branch did to kernels, whoever wrote it."""
+"""Checks that the kernels which a branch has edited still link, whoever wrote the edits."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from orchestrator.cache import Cache
 from orchestrator.cpp.registrations import KernelFile, Listing
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.git import Snapshot, glob_matches
-from orchestrator.kernels.linking import LinkProblem, link_problems
+from orchestrator.runtime.linking import Fault, LinkProblem, link_problems
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.kernels import KernelProvider
 from orchestrator.runtime.build import Build, OpCode
@@ -45,7 +45,7 @@ def check_edits(playbook: Playbook, base: Snapshot, tip: Snapshot) -> Edits:
     for name, provider in (*playbook.kernels.providers.items(), *_other_providers(playbook, tip, changed)):
         if paths := [path for path in changed if glob_matches(path, _sources(provider))]:
             providers.append(name)
-            inputs = (__version__, repr(provider), base.commit, [(it, new_ids.get(it)) for it in paths])
+            inputs = (__version__, repr(provider), base.commit, [(path, new_ids.get(path)) for path in paths])
             problems += _cached(inputs, provider, base, tip, paths)
     return Edits(providers=tuple(dict.fromkeys(providers)), problems=tuple(dict.fromkeys(problems)))
 
@@ -91,10 +91,10 @@ def _new_problems(
     old, new = _mentions(before), _mentions(after)
     ops = sorted({op for op, _ in (old - new) + (new - old)})
     problems = list(_problems(provider, tip, ops))
-    known = {problem.what for problem in _problems(provider, base, ops)} if problems else set()
+    known = {problem.identity for problem in _problems(provider, base, ops)} if problems else set()
     for problem in problems:
-        if problem.what not in known:
-            may_be_unread = problem.lacks_definition and _has_unread_call(problem.symbol.name, before, after)
+        if problem.identity not in known:
+            may_be_unread = problem.fault is Fault.NOT_DEFINED and _has_unread_call(problem.symbols[0].name, before, after)
             yield EditProblem(location=problem.location, message=problem.reason, is_certain=not may_be_unread)
 
 

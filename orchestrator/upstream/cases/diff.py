@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import onnx
 
-from orchestrator.testdata.compare import Difference, Tolerance, compare, worst
-from orchestrator.testdata.graphs import graph_change, opset_change, stamp_change
-from orchestrator.testdata.model import CHANGES, CaseChange, Change, DataSummary
+from orchestrator.upstream.cases.compare import Difference, Tolerance, compare, worst
+from orchestrator.upstream.cases.graphs import graph_change, opset_change, stamp_change
+from orchestrator.upstream.cases.changes import CHANGES, CaseChange, Change
 from orchestrator.upstream.cases.content import (
     DataFile,
     Stored,
@@ -28,10 +28,6 @@ class DataDiff:
     other_files: list[str]
     """Those that differ and are neither a case's model nor its tensors, such as `data.json`."""
     total: int
-
-    @property
-    def summary(self) -> DataSummary:
-        return DataSummary.of(self.cases, self.total)
 
 
 def diff_trees(old: DataTree, new: DataTree) -> DataDiff:
@@ -69,13 +65,11 @@ def _content_files(files: Files) -> Files:
 
 
 def _other_files(old: DataTree, new: DataTree, suspects: set[str]) -> Iterator[str]:
-    reported = {
-        path_in(name, file)
-        for tree, other in ((old, new), (new, old))
-        for name, files in tree.cases.items()
-        for file in files
-        if _is_content(file) or name not in other.cases
-    }
+    reported: set[str] = set()
+    for tree, other in ((old, new), (new, old)):
+        for name, files in tree.cases.items():
+            is_in_both = name in other.cases
+            reported.update(path_in(name, file) for file in files if _is_content(file) or not is_in_both)
     for path in sorted(suspects - reported):
         if path not in old.files or path not in new.files or old.read([path]) != new.read([path]):
             yield path
