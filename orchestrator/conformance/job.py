@@ -91,7 +91,8 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     *before, tree = loader.load_all([*filter(None, [request.changed_since]), request.onnx])
     suite = Suite(tree)
     names = select(suite, match, before[0] if before else None, rules.devices[0])
-    suite.tests(names)
+    workers.runtime.prepare_for(len(names))
+    suite.tests(names)  # read while the workers start
 
     lists = settings.filters.content if settings.filters else None
     by_project = skipped_tests(rules, lists, names, runtime.bits, lambda: suite.newest_opset)

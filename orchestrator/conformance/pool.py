@@ -1,13 +1,15 @@
 """Shares tests out among worker processes, and reports progress.
 
-onnx is slow to import, so nothing here does: the workers start while the tool imports it.
+onnx is slow to import, so nothing here imports it: the first worker starts while the tool does.
 """
 
 import logging
 import math
 import os
 import tempfile
+import threading
 import time
+from functools import partial
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -26,19 +28,40 @@ Test = TypeVar("Test")
 Answer = TypeVar("Answer")
 
 MAX_DEFAULT_JOBS = 8
+_TESTS_PER_DEFAULT_JOB = 50  # starting a worker takes longer than running these
 _LARGEST_BATCH = 40
 _PROGRESS_SECONDS = 3
 
 
-@dataclass(frozen=True)
 class Pool:
-    workers: Sequence[Worker]
-    threads: ThreadPoolExecutor
+    """Starts one worker at once, and more only when there are enough tests for them."""
+
+    def __init__(self, start: Callable[[Path], Worker], most: int, tests_per_worker: int = 1) -> None:
+        self._start, self._most, self._tests_per_worker = start, most, tests_per_worker
+        self._folder = tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True)
+        self._threads = ThreadPoolExecutor(most)
+        self.workers: list[Worker] = []
+        self.prepare_for(1)
+
+    def prepare_for(self, tests: int) -> None:
+        """Returns at once, while the processes are still starting."""
+        while len(self.workers) < min(math.ceil(tests / self._tests_per_worker), self._most):
+            self.workers.append(self._start(Path(self._folder.name)))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self.workers:
+            worker.stop()
+        self._threads.shutdown()
+        for worker in self.workers:
+            worker.release()
+        self._folder.cleanup()
 
     def map(
         self, run: Callable[[Worker, Sequence[Test]], list[Answer]], tests: Sequence[Test], verb: str
     ) -> list[Answer]:
         """`run` gets a batch of tests, and gives an answer for each."""
+        self.prepare_for(len(tests))
         idle: SimpleQueue[Worker] = SimpleQueue()
         for worker in self.workers:
             idle.put(worker)
@@ -54,7 +77,7 @@ class Pool:
         batches = [tests[start : start + size] for start in range(0, len(tests), size)]
         answers: list[Answer] = []
         reported = time.monotonic()
-        for batch in self.threads.map(on_an_idle_worker, batches):
+        for batch in self._threads.map(on_an_idle_worker, batches):
             answers += batch
             if time.monotonic() - reported > _PROGRESS_SECONDS:
                 log.info("%s %d of %d tests", verb, len(answers), len(tests))
@@ -71,32 +94,19 @@ class Workers(ExitStack):
             raise UsageError("--timeout must be a number of seconds above zero.", "Correct it.")
         self.python, self.provider, self._timeout = python, provider, timeout
         self._evaluators: dict[Interpreter, Pool] = {}
-        size = jobs or min(os.cpu_count() or 1, MAX_DEFAULT_JOBS)
-        self.runtime = self.enter_context(_start_pool(python, "runtime", size, timeout, provider))
+        self._guard = threading.Lock()
+        start = partial(Worker, python, "runtime", timeout=timeout, provider=provider)
+        if jobs:
+            self.runtime = Pool(start, jobs)
+        else:
+            self.runtime = Pool(start, min(os.cpu_count() or 1, MAX_DEFAULT_JOBS), _TESTS_PER_DEFAULT_JOB)
+        self.callback(self.runtime.close)
 
     def evaluator(self, interpreter: Interpreter) -> Pool:
-        """The reference evaluator of that interpreter's onnx, started at the first call."""
-        if interpreter not in self._evaluators:
-            pool = _start_pool(interpreter, "reference", 1, self._timeout)
-            self._evaluators[interpreter] = self.enter_context(pool)
-        return self._evaluators[interpreter]
-
-
-@contextmanager
-def _start_pool(
-    interpreter: Interpreter, role: Role, size: int, timeout: float, provider: str = "cpu"
-) -> Iterator[Pool]:
-    """Returns at once, while the processes are still starting."""
-    workers: list[Worker] = []
-    threads = ThreadPoolExecutor(size)
-    with tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True) as folder:
-        try:
-            workers.extend(Worker(interpreter, role, Path(folder), timeout, provider) for _ in range(size))
-            yield Pool(workers, threads)
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-            for worker in workers:
-                worker.stop()
-            threads.shutdown()
-            for worker in workers:
-                worker.release()
+        """The reference evaluator of that interpreter's onnx. The first call, from any thread, starts it."""
+        with self._guard:
+            if interpreter not in self._evaluators:
+                pool = Pool(partial(Worker, interpreter, "reference", timeout=self._timeout), 1)
+                self._evaluators[interpreter] = pool
+                self.callback(pool.close)
+            return self._evaluators[interpreter]

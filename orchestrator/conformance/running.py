@@ -88,7 +88,11 @@ class NodeRunner:
             return from_fallback(answer.left_to_cpu, op, short_name(worker.about()["provider"]))
         if answer.left_to_cpu is not None:
             self._fell_back.add(test.name)
-        return from_outputs(test, answer.values, found) or _WrongOutput(answer.values, difference)
+        if explained := from_outputs(test, answer.values, found):
+            return explained
+        if self.reference:
+            self.workers.evaluator(self.reference.interpreter)  # it starts while the other tests run
+        return _WrongOutput(answer.values, difference)
 
     def _with_its_kernel(
         self, worker: Worker, test: NodeTest, refusal: RunFailure, failed: Diagnosis

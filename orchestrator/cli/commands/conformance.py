@@ -68,8 +68,6 @@ def conformance(
 
     builders = Interpreter.all_named(onnx_python)
     with Workers(Interpreter.named(python, "--python"), jobs, timeout, provider) as workers:
-        if match is None:  # a whole suite will need the reference, which can start during these imports
-            workers.evaluator(Interpreter())
         from orchestrator.cli.views import conformance as view
         from orchestrator.cli.views.tracing import ForOnnx
         from orchestrator.conformance.job import Request, run_conformance
