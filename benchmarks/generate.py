@@ -21,7 +21,7 @@ from onnxruntime.tools.ort_format_model.ort_flatbuffers_py.fbs.KernelTypeStrReso
 
 from orchestrator.generate import running
 from orchestrator.generate.drafts import draft_files
-from orchestrator.generate.history import History
+from orchestrator.generate.revisions import History
 from orchestrator.generate.rules import GenerateRules
 from orchestrator.git import Repository, Snapshot
 from orchestrator.playbook import load_playbook

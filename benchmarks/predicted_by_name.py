@@ -15,7 +15,7 @@ from orchestrator.bump.plan import plan_bump
 from orchestrator.config import Config
 from orchestrator.defer.plan import Planner
 from orchestrator.generate.drafts import draft_files
-from orchestrator.generate.history import History
+from orchestrator.generate.revisions import History
 from orchestrator.generate.rules import GenerateRules
 from orchestrator.git import Repository, Snapshot
 from orchestrator.kernels.plan import plan_kernels

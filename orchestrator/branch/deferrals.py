@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from orchestrator.branch.commits import commits_mentioning, trailers
+from orchestrator.branch.commits import STEP_TRAILER, commits_mentioning, trailers
 from orchestrator.branch.records import REVERTS, as_trailer, reverted_among, subject_of
 from orchestrator.branch.tips import IntegrationBranch
 from orchestrator.git import Repository
@@ -65,6 +65,15 @@ def deferrals_on(branch: IntegrationBranch, tip: str) -> list[Deferral]:
         return []
     reverted = reverted_among([(commit.id, commit.message) for commit in reversed(branch.commits(tip))])
     return read_deferrals("\n".join(commit.message for commit in commits if commit.id not in reverted))
+
+
+def deferrals_by_release(repository: Repository, tips: Sequence[str]) -> dict[str, list[Deferral]]:
+    """Those in the whole history, which includes merged integrations. None was undone or reverted."""
+    messages: dict[str, list[str]] = {}
+    for message in standing_messages(repository, tips):
+        if found := re.search(rf"{STEP_TRAILER}: {STEP} (\S+)", message):
+            messages.setdefault(found[1], []).append(message)
+    return {release: read_deferrals("\n".join(texts)) for release, texts in messages.items()}
 
 
 def standing_messages(repository: Repository, tips: Sequence[str]) -> list[str]:

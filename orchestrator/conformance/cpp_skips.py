@@ -68,7 +68,7 @@ class CppSkips(CppFile):
         condition = f'provider_name == "{provider}"' if self._list["pointer"] else f"enable_{provider}"
         if not self._list["pointer"] and not re.search(rf"\b{condition}\b", self._shape):
             return None
-        lines = [f"if ({condition}) {{", *(_INDENT + each for each in inserts), "}"]
+        lines = [f"if ({condition}) {{", *(_INDENT + line for line in inserts), "}"]
         indent = self.indentation(self._list.start())
         end = self.line_end(self._shape.find(";", self._closing(self._list.end())))
         return self._insertion(end, ["", *(indent + line for line in lines)])

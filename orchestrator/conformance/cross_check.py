@@ -27,7 +27,7 @@ class Reference:
 def cross_check(
     suite: Suite, wrong: Sequence[tuple[NodeTest, Values]], workers: Workers, reference: Reference | None
 ) -> list[CrossCheck]:
-    asked = {each.name: each for test, _ in wrong for each in (test, *suite.counterparts_of(test))}
+    asked = {form.name: form for test, _ in wrong for form in (test, *suite.counterparts_of(test))}
     tests = [test for test in asked.values() if test.damage is None]
     from_runtime = _run_on(workers.runtime, tests)
     from_reference = _ask_reference(workers, reference, tests) if reference and tests else {}
@@ -60,12 +60,12 @@ def _ask_reference(workers: Workers, reference: Reference, tests: Sequence[NodeT
 def _cross_check(
     test: NodeTest, outputs: Values, related: list[NodeTest], runtime: Results, reference: Results, name: str
 ) -> CrossCheck:
-    op = next((each for each in (test, *related) if not each.is_expanded), None)
+    op = next((form for form in (test, *related) if not form.is_expanded), None)
     bodies = [test] if test.is_expanded else related
     on_op, by_reference = (results.get(op.name) if op else None for results in (runtime, reference))
     inlined = op is not None and on_op is not None and _was_inlined(op, on_op)
     body, reference_body = (
-        next((results[each.name].values for each in bodies if each.name in results), None)
+        next((results[form.name].values for form in bodies if form.name in results), None)
         for results in (runtime, reference)
     )
     if by_reference and by_reference.loaded:

@@ -43,7 +43,7 @@ _WORDS: dict[Lack, tuple[str, str]] = {
 
 class KernelGap(Value):
     op: str
-    """That of the kernel. The test's own op may only use it in its function body."""
+    """The kernel's op. The test's own op may be another, whose function body uses this one."""
     version: int | None = None
     lack: Lack
     types: tuple[str, ...] = ()

@@ -1,29 +1,27 @@
 """One whole run of `integrate conformance`. It changes nothing: the report holds the plan for `--write`."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 
 from packaging.version import Version
 
-from orchestrator.conformance.absent import needing_other_schemas, only_installed
 from orchestrator.conformance.audit import audit_skips
-from orchestrator.conformance.build import compare_with_checkout
 from orchestrator.conformance.coverage import changed_ops, coverage_of
 from orchestrator.conformance.cross_check import Reference
 from orchestrator.conformance.filter_edits import WritePlan, plan_edits
 from orchestrator.conformance.filters import Pattern, Tolerances, skipped_tests
-from orchestrator.conformance.model import AuditFinding, Cause, Coverage, Result, Runtime
+from orchestrator.conformance.installed import compare_with_checkout
+from orchestrator.conformance.model import AuditFinding, Coverage, Result, Runtime
+from orchestrator.conformance.not_counted import absent_from_the_commit, irrelevant_to_a_compiler
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.process import StartError
 from orchestrator.conformance.provenance import Provenance, short_name
+from orchestrator.conformance.request import Request, select
 from orchestrator.conformance.running import NodeRunner, require_provider
-from orchestrator.conformance.selection import select
 from orchestrator.conformance.settings import read_settings
 from orchestrator.conformance.suite import Suite
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot
-from orchestrator.playbook.ops import OpsRules
 from orchestrator.project import Project
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.interpreter import Interpreter
@@ -31,21 +29,9 @@ from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit, is_downgrade
 from orchestrator.upstream.schemas import read_schemas
-from orchestrator.words import counted, listing
+from orchestrator.words import listing
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Request:
-    onnx: OnnxCommit
-    changed_since: OnnxCommit | None
-    match: str | None
-    use_filters: bool
-    write: bool
-    audit: bool
-    before_bump: OnnxCommit | None = None
-    """Tells which ops count as changed. It chooses no tests."""
 
 
 @dataclass(frozen=True)
@@ -108,31 +94,35 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
     log.info("Running %d of %d node tests on onnxruntime %s", len(to_run), len(suite.names), runtime.version)
     reference = _reference(request.onnx, loader)
     runner = NodeRunner(suite, workers, tolerances.of, reference)
-    ran = {each.test: each for each in runner.run(to_run)}
-    failures = [each for each in ran.values() if each.outcome == "fail"]
-    absent = _absent(failures, request.onnx, loader) if tree.origin.caveat else {}
-    foreign = _not_the_projects(failures, project)
-    results = [
-        Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=reason)
-        if (reason := skipped.get(name) or absent.get(name) or foreign.get(name))
-        else ran[name]
-        for name in names
-    ]
-    if absent and all(each.outcome == "skipped" for each in results) and not request.audit:
+    ran = {result.test: result for result in runner.run(to_run)}
+    failures = [result for result in ran.values() if result.outcome == "fail"]
+    absent = absent_from_the_commit(failures, request.onnx, loader) if tree.origin.caveat else {}
+    irrelevant = irrelevant_to_a_compiler(failures, project)
+    reasons = irrelevant | absent | skipped
+    results = []
+    for name in names:
+        if name in reasons:
+            results.append(Result(test=name, op=suite.op_of(name), outcome="skipped", evidence=reasons[name]))
+        else:
+            results.append(ran[name])
+    tests_run = sum(result.outcome != "skipped" for result in results)
+    if absent and not tests_run and not request.audit:
         raise UsageError(
             f"No test ran: onnx {request.onnx.label} does not have {listing(list(absent), 3)}.",
             "Choose other tests, or install that commit and pass it as --onnx-python.",
         )
-    if foreign and all(each.outcome == "skipped" for each in results):
+    if irrelevant and not tests_run:
         raise UsageError("No test ran: onnxruntime lacks a kernel for each.", "Choose other tests.")
 
     audit = list(audit_skips(rules, lists, suite, ran)) if request.audit and lists else None
     plan = None
     if request.write:
-        failures = [each for each in failures if each.test not in absent]
+        failures = [result for result in failures if result.test not in absent]
         if tolerances != in_force:  # --no-filters: only what fails for the project too needs an entry
-            again = NodeRunner(suite, workers, in_force.of, reference).run([each.test for each in failures])
-            failures = [each for each in again if each.outcome == "fail"]
+            again = NodeRunner(suite, workers, in_force.of, reference).run(
+                [result.test for result in failures]
+            )
+            failures = [result for result in again if result.outcome == "fail"]
         plan = plan_edits(failures, by_project, settings, request.onnx.version, provider)
     tested = Provenance(
         runtime_version=runtime.version,
@@ -143,9 +133,9 @@ def _run(request: Request, project: Project | None, loader: CaseLoader, workers:
         onnx_commit=request.onnx.commit,
         is_pinned=project is not None and _pinned(project) == request.onnx.commit,
         substitute=tree.origin.built_with if tree.origin.caveat else None,
-        tests_run=sum(each.outcome != "skipped" for each in results),
+        tests_run=tests_run,
         tests_in_all=len(suite.names),
-        selection=_selection(request),
+        selection=request.selection,
         chosen_by_name=bool(request.match),
         changed_since_release=bool(request.changed_since and request.changed_since.tag),
     )
@@ -173,46 +163,12 @@ def _coverage(request: Request, results: list[Result], tree: DataTree, loader: C
     return coverage_of(results, tree, schemas, changed)
 
 
-def _absent(failures: list[Result], onnx: OnnxCommit, loader: CaseLoader) -> dict[str, str]:
-    """Nobody is to blame for a test that the commit does not have. Each comes with that reason."""
-    if not failures or (builder := loader.builder_of(onnx)) is None:
-        return {}
-    tests = only_installed(failures, builder, loader.upstream.snapshot(onnx.commit))
-    if any(each.kernel for each in failures):
-        with suppress(UsageError):  # unreadable schemas are for `integrate ops` to explain
-            tests |= needing_other_schemas(failures, read_schemas(loader.upstream, onnx.commit))
-    reason = f"It fails, but only the installed onnx {builder.version} has it in this form."
-    if tests:
-        log.warning(
-            "Not counting %s, which %s does not have in that form.",
-            listing(sorted(tests), 3),
-            onnx.commit[:10],
-        )
-    return dict.fromkeys(sorted(tests), reason)
-
-
-def _not_the_projects(failures: list[Result], project: Project | None) -> dict[str, str]:
-    """For a compiler, onnxruntime only checks onnx's tests. A kernel that it lacks is nobody's work there."""
-    if project is None or project.playbook.table(OpsRules).project_kind != "compiler":
-        return {}
-    lacking = [each for each in failures if each.cause is Cause.MISSING_KERNEL]
-    if lacking:
-        log.warning("Not counting %s for which onnxruntime lacks a kernel.", counted(len(lacking), "test"))
-    reason = "onnxruntime lacks a kernel for it, which says nothing of this project."
-    return {each.test: reason for each in lacking}
-
-
 def _pinned(project: Project) -> str | None:
     return Snapshot(project.repository, project.repository.head()).gitlink(project.playbook.submodule)
 
 
-def _selection(request: Request) -> str:
-    since = f"changed since {request.changed_since.label}" if request.changed_since else ""
-    return " and ".join(filter(None, (request.match and f"matching '{request.match}'", since)))
-
-
 def _reference(onnx: OnnxCommit, loader: CaseLoader) -> Reference | None:
-    """Never one that the commit has outdated: it would side with a kernel that missed the same change."""
+    """Never an evaluator older than the commit, which would agree with a kernel that is outdated too."""
     own, release = InstalledOnnx.own(), Version(onnx.final_version)
     if own.release <= release and (builder := loader.builder_of(onnx)):
         return Reference(builder.interpreter, builder.version)

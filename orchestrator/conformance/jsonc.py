@@ -20,14 +20,14 @@ _AFTER_AN_ITEM = re.compile(r"[ \t]*,?[ \t]*(?://[ \t]*([^\r\n]*))?")
 @dataclass(frozen=True)
 class Node:
     start: int
-    """Of a member, that of its key."""
+    """For a member of an object, where its key starts."""
     value_start: int
     end: int
     key: str | None = None
     children: tuple["Node", ...] = ()
 
     def member(self, key: str) -> "Node | None":
-        """Of a key that stands twice, the last, which is the one that counts."""
+        """If a key is there twice, the last one counts."""
         return next((child for child in reversed(self.children) if child.key == key), None)
 
 
@@ -93,10 +93,13 @@ class Jsonc:
         outer = self._indent_at(container.start)
         on_own_line = last is not None and self.line_of(last.start) != self.line_of(container.value_start)
         indent = self._indent_at(last.start) if last and on_own_line else outer + self._indent_unit()
-        lines = "".join(
-            f"{newline}{indent}{item}{',' * (number < len(items))}{f' // {comment}' if comment else ''}"
-            for number, (item, comment) in enumerate(items, 1)
-        )
+        lines = ""
+        for number, (item, comment) in enumerate(items, 1):
+            lines += newline + indent + item
+            if number < len(items):
+                lines += ","
+            if comment:
+                lines += f" // {comment}"
         head = text[:closing].rstrip()
         gap = text[len(head) : closing]
         if "\n" in gap:  # spaces at the end of the last line stay on it

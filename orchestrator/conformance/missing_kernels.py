@@ -27,14 +27,14 @@ def find_gap(
     if not (found := NO_KERNEL.search(message)):
         return None
     op, version = found[1], int(found[2])
-    of_the_op = [each for each in registered if each.op == op]
-    kernels = [each for each in of_the_op if serves(each, version)]
+    of_the_op = [kernel for kernel in registered if kernel.op == op]
+    kernels = [kernel for kernel in of_the_op if serves(kernel, version)]
     if registered and not kernels:
         return KernelGap(op=op, version=version, lack="version" if of_the_op else "op")
     used = _types_used(op, models)
     if not registered:
         return KernelGap(op=op, version=version, lack="unknown", types=tuple(sorted(used)))
-    taken = {name for each in kernels for name in each.types}
+    taken = {name for kernel in kernels for name in kernel.types}
     lacking = used - taken - ({"float16"} if "float" in taken else set())  # the CPU casts that to float
     return KernelGap(
         op=op, version=version, lack="types" if lacking else "match", types=tuple(sorted(lacking))
@@ -59,7 +59,12 @@ def _types(model: onnx.ModelProto) -> Iterator[tuple[str, str]]:
     """Of each value, by its name."""
     with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
         model = onnx.shape_inference.infer_shapes(model)
-    inner = (each.g for node in all_nodes(model.graph) for each in node.attribute if each.HasField("g"))
+    inner = (
+        attribute.g
+        for node in all_nodes(model.graph)
+        for attribute in node.attribute
+        if attribute.HasField("g")
+    )
     for graph in (model.graph, *inner):
         for value in (*graph.input, *graph.output, *graph.value_info):
             if element := element_type(value.type):

@@ -107,9 +107,9 @@ class Runtime(Value):
     location: str
     bits: int
     commit: str | None = None
-    """That it was built from. Releases before 1.16 do not tell."""
+    """The commit that it was built from. Releases before 1.16 do not report it."""
     provider: str = CPU
-    """That the tests run on. Empty if the one that was asked for is not among `providers`."""
+    """The provider that runs the tests. Empty if the one that was asked for is not among `providers`."""
     providers: tuple[str, ...] = (CPU,)
 
 

@@ -9,16 +9,15 @@ import os
 import tempfile
 import threading
 import time
-from functools import partial
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TypeVar
 
-from orchestrator.conformance.process import Role, Worker
+from orchestrator.conformance.process import Worker
 from orchestrator.errors import UsageError
 from orchestrator.upstream.cases.interpreter import Interpreter
 

@@ -189,5 +189,5 @@ def _unpacked(answer: dict[str, Any]) -> Outputs | RunFailure:
     if "error" in answer:
         return RunFailure(answer["stage"], answer["error"])
     if "kernels" in answer:
-        return Outputs([], kernels=[Registration(*each) for each in answer["kernels"]])
+        return Outputs([], kernels=[Registration(*fields) for fields in answer["kernels"]])
     return Outputs(worker.unpack(answer["outputs"]), answer["loaded"], answer["left_to_cpu"])

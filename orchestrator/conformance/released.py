@@ -85,7 +85,7 @@ class ReleasedRuntime:
     """Known once a test was tried."""
 
     @classmethod
-    def beside(cls, tree: Snapshot, rules: ConformanceRules, python: str | None) -> "ReleasedRuntime":
+    def for_checkout(cls, tree: Snapshot, rules: ConformanceRules, python: str | None) -> "ReleasedRuntime":
         """With the tolerances and the version that the checkout has."""
         tolerances = Tolerances()
         try:
@@ -112,15 +112,15 @@ class ReleasedRuntime:
         inputs = __version__, self._files, [*Trial.model_fields]
         saved = _TRIALS.get(inputs)
         record = _Record.model_validate_json(saved) if saved else _Record(version="")
-        keys = [self._key(each) for each in tests]
-        untried = {key: each for key, each in zip(keys, tests, strict=True) if key not in record.trials}
+        keys = [self._key(test) for test in tests]
+        untried = {key: test for key, test in zip(keys, tests, strict=True) if key not in record.trials}
         trials = dict(record.trials)
         self.version = record.version
         if untried:
             lasting = dict(trials)
             answers, kernels = self._run([*untried.values()])
-            for (key, each), answer in zip(untried.items(), answers, strict=True):
-                trials[key] = judge(each, answer, kernels, self.tolerance_of(each.test.name))
+            for (key, form), answer in zip(untried.items(), answers, strict=True):
+                trials[key] = judge(form, answer, kernels, self.tolerance_of(form.test.name))
                 if not _may_be_chance(answer):
                     lasting[key] = trials[key]
             _TRIALS.put(inputs, _Record(version=self.version, trials=lasting).model_dump_json().encode())
@@ -143,7 +143,7 @@ class ReleasedRuntime:
             try:
                 self.version = str(worker.about()["version"])
                 listed, *answers = worker.run(
-                    [Task(b"", lists_kernels=True), *(each.test.task() for each in tests)]
+                    [Task(b"", lists_kernels=True), *(form.test.task() for form in tests)]
                 )
             except StartError as error:
                 log.warning("onnxruntime does not start, so no node test is tried: %s.", error)
@@ -160,7 +160,7 @@ class ReleasedRuntime:
 
 
 def _may_be_chance(answer: Outputs | RunFailure) -> bool:
-    """A busy machine is enough for a hang, and its want of memory for a crash."""
+    """A busy machine can cause a hang, and a lack of memory a crash."""
     return isinstance(answer, RunFailure) and answer.stage in ("timeout", "crash")
 
 

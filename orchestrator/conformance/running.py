@@ -53,15 +53,19 @@ class NodeRunner:
 
     def run(self, names: Sequence[str]) -> list[Result]:
         tests = self.suite.tests(names)
-        found = dict(zip(names, self.workers.runtime.map(self._run, tests, "Ran"), strict=True))
-        wrong = [(test, each) for test in tests if isinstance(each := found[test.name], _WrongOutput)]
-        outputs = [(test, each.outputs) for test, each in wrong]
+        answers = self.workers.runtime.map(self._run, tests, "Ran")
+        diagnoses: dict[str, Diagnosis] = {}
+        wrong: list[tuple[NodeTest, _WrongOutput]] = []
+        for test, answer in zip(tests, answers, strict=True):
+            if isinstance(answer, _WrongOutput):
+                wrong.append((test, answer))
+            elif answer:
+                diagnoses[test.name] = answer
+        outputs = [(test, output.outputs) for test, output in wrong]
         checks = cross_check(self.suite, outputs, self.workers, self.reference)
-        for (test, each), seen in zip(wrong, checks, strict=True):
-            found[test.name] = blame(each.difference, seen, self._agreement(test))
-        return [
-            self._result(name, each if isinstance(each, Diagnosis) else None) for name, each in found.items()
-        ]
+        for (test, output), seen in zip(wrong, checks, strict=True):
+            diagnoses[test.name] = blame(output.difference, seen, self._agreement(test))
+        return [self._result(name, diagnoses.get(name)) for name in dict.fromkeys(names)]
 
     def _run(self, worker: Worker, tests: Sequence[NodeTest]) -> list[Diagnosis | _WrongOutput | None]:
         readable = [test for test in tests if test.damage is None]
@@ -100,8 +104,8 @@ class NodeRunner:
         if self._kernels is None:
             [answer] = worker.run([Task(b"", lists_kernels=True)])
             self._kernels = answer.kernels if isinstance(answer, Outputs) else ()
-        forms = [each for each in (test, *self.suite.counterparts_of(test)) if each.damage is None]
-        gap = find_gap(refusal.message, [each.model for each in forms], self._kernels)
+        forms = [form for form in (test, *self.suite.counterparts_of(test)) if form.damage is None]
+        gap = find_gap(refusal.message, [form.model for form in forms], self._kernels)
         return replace(failed, kernel=gap, evidence=f"{gap.title}. {failed.evidence}") if gap else failed
 
     def _unsupported_version(self, worker: Worker, test: NodeTest, refusal: RunFailure) -> str | None:

@@ -27,7 +27,9 @@ class Settings:
 
 
 def read_settings(project: Project | None, *, use_filters: bool, write: bool, audit: bool) -> Settings:
-    option = "--write" if write else "--audit" if audit else None
+    option = None
+    if write or audit:
+        option = "--write" if write else "--audit"
     if project is None:
         if option:
             raise UsageError(

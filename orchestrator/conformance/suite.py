@@ -103,7 +103,7 @@ class Suite:
         """Reads their counterparts too, since each read of git starts a process."""
         names = list(names)
         unread = sorted(
-            {*names, *(each for name in names for each in self._counterparts(name))} - self._tests.keys()
+            {*names, *(other for name in names for other in self._counterparts(name))} - self._tests.keys()
         )
         for name, files in zip(unread, self.tree.read_cases(NODE + name for name in unread), strict=True):
             self._tests[name] = NodeTest(name, files)
@@ -114,7 +114,7 @@ class Suite:
 
     def counterparts_of(self, test: NodeTest) -> list[NodeTest]:
         """The same inputs through the op itself, or through its function body."""
-        return [each for each in self.tests(self._counterparts(test.name)) if each.has_inputs_of(test)]
+        return [other for other in self.tests(self._counterparts(test.name)) if other.has_inputs_of(test)]
 
     def op_of(self, name: str) -> str | None:
         kernel = self._kernels.get(name, name)

@@ -125,7 +125,7 @@ def from_outputs(test: NodeTest, outputs: Sequence[Datum], found: Sequence[Diffe
     if op := _random_op(test):
         evidence = f"{op} draws random numbers, so no runtime has to give the stored ones."
         return Diagnosis(Cause.NONDETERMINISTIC, category, evidence)
-    needed = max(each.needed_atol for each in found)
+    needed = max(other.needed_atol for other in found)
     if difference.is_noise:
         reason = "which is rounding noise"
     elif (

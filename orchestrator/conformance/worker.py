@@ -95,9 +95,13 @@ class _Runtime:
     def kernels(self) -> list[tuple[Any, ...]]:
         """Each registration's op, first and last version, and element types."""
         return [
-            (each.op_name, *each.version_range, re.findall(r"tensor\((\w+)", str(each.type_constraints)))
-            for each in importlib.import_module("onnxruntime.capi._pybind_state").get_all_opkernel_def()
-            if each.provider in (_CPU, self.provider)
+            (
+                kernel.op_name,
+                *kernel.version_range,
+                re.findall(r"tensor\((\w+)", str(kernel.type_constraints)),
+            )
+            for kernel in importlib.import_module("onnxruntime.capi._pybind_state").get_all_opkernel_def()
+            if kernel.provider in (_CPU, self.provider)
         ]
 
     def load(self, model: bytes, as_written: bool) -> tuple[Any, Any]:
@@ -127,8 +131,8 @@ class _Runtime:
         profile = Path(session.end_profiling())
         events = [event.get("args", {}) for event in json.loads(profile.read_bytes(), strict=False)]
         profile.unlink()
-        nodes = [each for each in events if each.get("provider") and "Memcpy" not in each["op_name"]]
-        on_cpu = [each["op_name"] for each in nodes if each["provider"] == _CPU]
+        nodes = [event for event in events if event.get("provider") and "Memcpy" not in event["op_name"]]
+        on_cpu = [node["op_name"] for node in nodes if node["provider"] == _CPU]
         return list(dict.fromkeys(on_cpu)) if on_cpu or not nodes else None
 
 

@@ -140,7 +140,7 @@ def _run(context: Context, tests: NodeTests, names: Sequence[str], python: str |
     from orchestrator.conformance.running import NodeRunner
     from orchestrator.conformance.suite import Suite
 
-    runtime = ReleasedRuntime.beside(tests.tree, tests.playbook.conformance, python)
+    runtime = ReleasedRuntime.for_checkout(tests.tree, tests.playbook.conformance, python)
     try:
         with Workers(runtime.interpreter, 1, TIMEOUT_SECONDS) as workers:
             runtime.version = str(workers.runtime.workers[0].about()["version"])

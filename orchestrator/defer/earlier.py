@@ -1,12 +1,10 @@
 """What merged integrations went ahead without, as far as it is still open."""
 
 import logging
-import re
 from collections.abc import Callable, Sequence
 
 from orchestrator.blocks.text import names, phrase
-from orchestrator.branch.commits import STEP_TRAILER
-from orchestrator.branch.deferrals import STEP, read_deferrals, standing_messages
+from orchestrator.branch.deferrals import deferrals_by_release
 from orchestrator.conformance.projectfiles import read_committed
 from orchestrator.defer.skips import COMMENT
 from orchestrator.errors import UsageError
@@ -43,22 +41,19 @@ def merged_deferrals(
         for found in COMMENT.finditer(filter_text(playbook, tree))
         for label in found["labels"].split(", ")
     }
-    by_release: dict[str, str] = {}
-    for message in standing_messages(tree.repository, tips):
-        if found := re.search(rf"{STEP_TRAILER}: {STEP} (\S+)", message):
-            by_release[found[1]] = f"{by_release.get(found[1], '')}\n{message}"
-    recorded = [(release, it) for release, messages in by_release.items() for it in read_deferrals(messages)]
-    open_ops = _open_ops(ops()) if recorded else set()
+    recorded = deferrals_by_release(tree.repository, tips)
+    open_ops = _open_ops(ops()) if any(recorded.values()) else set()
     deferrals = dict(skipped)
-    for release, it in recorded:
-        if it.label in skipped or (it.name in open_ops and (it.providers or it.optimizers)):
-            deferrals[it.label] = MergedDeferral(
-                label=it.label,
-                release=release,
-                why=it.why,
-                regression=it.regression,
-                also_stops=it.also_stops,
-            )
+    for release, of_release in recorded.items():
+        for op in of_release:
+            if op.label in skipped or (op.name in open_ops and (op.providers or op.optimizers)):
+                deferrals[op.label] = MergedDeferral(
+                    label=op.label,
+                    release=release,
+                    why=op.why,
+                    regression=op.regression,
+                    also_stops=op.also_stops,
+                )
     return [*deferrals.values()]
 
 
@@ -86,4 +81,4 @@ def filter_text(playbook: Playbook, tree: Snapshot) -> str:
 def _open_ops(ops: OpsReport) -> set[str]:
     entries = (*ops.ops, *ops.backlog, *ops.broken_functions)
     lists = (*ops.optimizers, *ops.optimizer_backlog)
-    return {op.name for op in entries if op.action is not Action.NONE} | {it.name for it in lists}
+    return {op.name for op in entries if op.action is not Action.NONE} | {op.name for op in lists}

@@ -52,7 +52,7 @@ class DeferSummary(Summary):
             for op in view.take(self.done, Priority.DONE, "deferred op")
         ]
         yield Section("No longer deferred", [Bullets(done)])
-        earlier = [it.sentence() for it in view.take(self.earlier, Priority.DONE, "earlier deferral")]
+        earlier = [op.sentence() for op in view.take(self.earlier, Priority.DONE, "earlier deferral")]
         yield Section("Deferred before, and still open", [Bullets(earlier)], len(self.earlier))
 
 

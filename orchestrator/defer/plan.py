@@ -1,8 +1,9 @@
 """Plans the commit that defers ops, and the one that takes a deferral back."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from orchestrator.branch.deferrals import Deferral, deferrals_on, deferring_message, undoing_message
 from orchestrator.conformance.filter_edits import with_exact_skips
@@ -40,9 +41,8 @@ class Planner:
 
     def defer(self, reasons: Mapping[str, str]) -> DeferPlan:
         """`reasons` are by the op's name, as it was typed."""
-        named = [
-            (versions_named(name, self._schemas), why) for name, why in reasons.items()
-        ]  # before the slow part
+        # A wrong name is reported before the slow search for gaps.
+        named = [(versions_named(name, self._schemas), why) for name, why in reasons.items()]
         gaps = self._gaps(self.tests.filters)
         current = {op.label: op for op in self._current}
         chosen: dict[str, Deferral] = {}
@@ -52,7 +52,7 @@ class Planner:
         deferred = {*current, *chosen}
         chosen = {label: with_dependants(op, deferred, self._ops) for label, op in chosen.items()}
         filters, skipped = self._with_skips(self.tests.filters, gaps, [*chosen.values()])
-        # One that stands is recorded again only with new skips, or if it has become a regression.
+        # A deferral is recorded again only with new skips, or if it has become a regression.
         recorded = [
             op
             for label, op in chosen.items()
@@ -62,8 +62,8 @@ class Planner:
         after = summary_of([*(current | chosen).values()], self._ops, self.tests, filters)
         notes = [
             f"{label} keeps the reason that it has. To change that, undo it first."
-            for label, it in chosen.items()
-            if it.why not in reasons.values()
+            for label, op in chosen.items()
+            if op.why not in reasons.values()
         ]
         if self.tests.filter_file and (reason := self.tests.why_unknown()):
             notes.append(f"No skips could be written: {reason}.")
@@ -78,17 +78,19 @@ class Planner:
     def undo(self, names: Sequence[str]) -> DeferPlan:
         rules, filters = self.tests.playbook.conformance, self.tests.filters
         skips = list(deferred_skips(filters, rules))
-        known = {it.label for it in self._recorded}.union(*(skip.labels for skip in skips))
+        known = {op.label for op in self._recorded}.union(*(skip.labels for skip in skips))
         labels, notes = set(), []
         for versions in (versions_named(name, self._schemas) for name in names):
-            labels |= (found := known & {schema.label for schema in versions})
-            notes += [] if found else [f"{versions[-1].label} is not deferred."]
+            if found := known & {schema.label for schema in versions}:
+                labels |= found
+            else:
+                notes.append(f"{versions[-1].label} is not deferred.")
         going = [skip for skip in skips if skip.labels & labels]
         freed = {skip.test for skip in going}
         if filters and going:
             filters = filters.without([skip.entry for skip in going])
         # A test that also needs another deferred op stays skipped, in that op's name.
-        others = [it for it in self._current if it.label not in labels]
+        others = [op for op in self._current if op.label not in labels]
         gaps = self._gaps(filters, freed) if freed and others else {}
         filters, kept = self._with_skips(filters, gaps, others)
         unskipped = sorted(freed.difference(kept))
@@ -118,20 +120,22 @@ class Planner:
 
     @cached_property
     def _current(self) -> list[Deferral]:
-        labels = {it.label for it in summary_of(self._recorded, self._ops, self.tests).deferred}
-        return [it for it in self._recorded if it.label in labels]
+        labels = {op.label for op in summary_of(self._recorded, self._ops, self.tests).deferred}
+        return [op for op in self._recorded if op.label in labels]
 
     def _gaps(self, filters: Jsonc | None, among: Set[str] | None = None) -> dict[str, list[Gap]]:
         if self.tests.why_unknown():
             return {}
-        return self.tests.gaps(it for it in self.tests.run_under(filters) if among is None or it in among)
+        return self.tests.gaps(
+            test for test in self.tests.run_under(filters) if among is None or test in among
+        )
 
     def _needing_work(self, versions: Sequence[Schema], gaps: Mapping[str, Sequence[Gap]]) -> list[Schema]:
-        """The versions that this bump leaves open. Failing those, the ones that were open before."""
+        """The versions that this bump leaves open. If there are none, the ones that were open before."""
         changed = (*self._ops.ops, *self._ops.broken_functions)
         pressing = {op.label for op in changed if op.action is not Action.NONE}
-        pressing |= {label for its_gaps in gaps.values() for gap in its_gaps for label in gap.labels}
-        pressing |= {it.label for it in self._current} | {it.label for it in self._ops.optimizers}
+        pressing |= _labels_in(chain.from_iterable(gaps.values()))
+        pressing |= {op.label for op in self._current} | {op.label for op in self._ops.optimizers}
         older = {op.label for op in self._ops.backlog if op.action is not Action.NONE}
         for labels in (pressing, older):
             if found := [schema for schema in versions if schema.label in labels]:
@@ -146,7 +150,7 @@ class Planner:
     def _deferral(self, schema: Schema, why: str, gaps: Mapping[str, Sequence[Gap]]) -> Deferral:
         entry = by_label(self._ops).get(schema.label)
         providers = waiting_providers(self._ops, entry)
-        fails_tests = any(schema.label in gap.labels for its_gaps in gaps.values() for gap in its_gaps)
+        fails_tests = schema.label in _labels_in(chain.from_iterable(gaps.values()))
         if fails_tests and not {*providers} & {*self._ops.primary}:
             providers = ()  # it waits for the kernel that the tests need, not for another provider's
         return Deferral(
@@ -162,7 +166,8 @@ class Planner:
     ) -> tuple[Jsonc | None, list[str]]:
         comments = {}
         for test in sorted(gaps):
-            if needed := [it for it in deferrals if any(it.label in gap.labels for gap in gaps[test])]:
+            lacking = _labels_in(gaps[test])
+            if needed := [op for op in deferrals if op.label in lacking]:
                 comments[test] = comment_for(needed, self.context.branch.release)
         if filters and self.tests.filter_file and comments:
             rules, newline = self.tests.playbook.conformance, self.tests.filter_file.newline
@@ -171,9 +176,11 @@ class Planner:
 
     def _changeset(self, message: str, filters: Jsonc | None) -> Changeset:
         saved = self.tests.filter_file
-        files = (
-            {filters.path: saved.encode(filters.text)}
-            if filters and saved and filters.text != saved.text
-            else {}
-        )
+        files = {}
+        if filters and saved and filters.text != saved.text:
+            files[filters.path] = saved.encode(filters.text)
         return Changeset(self.tests.tree, message, files)
+
+
+def _labels_in(gaps: Iterable[Gap]) -> set[str]:
+    return {label for gap in gaps for label in gap.labels}

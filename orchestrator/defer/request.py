@@ -32,9 +32,7 @@ class DeferRequest:
     def __post_init__(self) -> None:
         if not split_op_names(self.ops):
             raise UsageError("No op was named.", "Name one, such as Cast or Cast-24.")
-        if self.undo:
-            return
-        if not any(map(str.isalnum, self.reason)):
+        if not self.undo and not any(map(str.isalnum, self.reason)):
             raise UsageError(
                 "A deferral needs a reason.", "Give --why TEXT, in words that a reviewer can judge."
             )

@@ -14,14 +14,14 @@ COMMENT = re.compile(r"onnx (?P<release>\S+), deferred (?P<labels>[\w.-]+(?:, [\
 
 class DeferredSkip(NamedTuple):
     test: str
+    release: str
     labels: frozenset[str]
     entry: Node
 
 
 def comment_for(deferrals: Sequence[Deferral], release: str) -> str:
-    return as_comment(
-        f"onnx {release}, deferred {', '.join(it.label for it in deferrals)}: {deferrals[0].why}"
-    )
+    labels = ", ".join(op.label for op in deferrals)
+    return as_comment(f"onnx {release}, deferred {labels}: {deferrals[0].why}")
 
 
 def deferred_skips(filters: Jsonc | None, rules: ConformanceRules) -> Iterator[DeferredSkip]:
@@ -30,4 +30,4 @@ def deferred_skips(filters: Jsonc | None, rules: ConformanceRules) -> Iterator[D
             for pattern, entry in zip(filters.value[name], container.children, strict=True):
                 named = COMMENT.match(filters.comment_after(entry))
                 if named and isinstance(pattern, str) and (test := exactly_skipped(pattern, rules.devices)):
-                    yield DeferredSkip(test, frozenset(named["labels"].split(", ")), entry)
+                    yield DeferredSkip(test, named["release"], frozenset(named["labels"].split(", ")), entry)

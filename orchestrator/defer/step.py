@@ -1,4 +1,4 @@
-"""The step that reads which deferrals still hold. Only its command commits, since each is a person's."""
+"""The step that reads which deferrals still hold. Only `integrate defer` commits one."""
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
@@ -33,18 +33,16 @@ class DeferStep(Step):
         project, release = context.project, context.branch.release
         if redo.place is Place.MERGE or not deferrals_on(context.branch, redo.tip.commit):
             return None
-        done, here = (
-            NodeTests(project.playbook, it, project.upstream, context.new) for it in (redo.tip, tree)
-        )
+        done = NodeTests(project.playbook, redo.tip, project.upstream, context.new)
+        here = NodeTests(project.playbook, tree, project.upstream, context.new)
         if not (done.filters and here.filters and here.filter_file):
             return None
         rules, saved = project.playbook.conformance, here.filter_file
         present = {skip.test for skip in deferred_skips(here.filters, rules)}
         comments = {
-            skip.test: comment
+            skip.test: done.filters.comment_after(skip.entry)
             for skip in deferred_skips(done.filters, rules)
-            if (comment := done.filters.comment_after(skip.entry)).startswith(f"onnx {release},")
-            and skip.test not in present
+            if skip.release == release and skip.test not in present
         }
         if not comments:
             return None
@@ -60,19 +58,18 @@ class DeferStep(Step):
                 deferrals, ops(), NodeTests(project.playbook, tip, project.upstream, context.new)
             )
         merged = merged_deferrals(project.playbook, tip, [tip.commit], ops)
-        return summary.model_copy(
-            update={"earlier": tuple(it for it in merged if it.release != context.branch.release)}
-        )
+        earlier = tuple(op for op in merged if op.release != context.branch.release)
+        return summary.model_copy(update={"earlier": earlier})
 
 
 def by_label(ops: OpsReport) -> dict[str, OpEntry]:
-    """A broken function is an older gap too, and its entry as a regression stands."""
+    """A broken function is in the backlog too. Its entry as a regression is the one that counts."""
     return {op.label: op for op in (*ops.backlog, *ops.broken_functions, *ops.ops)}
 
 
 def waiting_providers(ops: OpsReport, op: OpEntry | None) -> tuple[str, ...]:
-    """Those with work on the op. Others count only once the ones that should serve every op have none."""
-    waiting = [name for name, it in op.coverage.items() if it.action is not Action.NONE] if op else []
+    """The primary providers that have work on the op. If none has, the other providers that have."""
+    waiting = [name for name, cover in op.coverage.items() if cover.action is not Action.NONE] if op else []
     return tuple([name for name in waiting if name in ops.primary] or waiting)
 
 
@@ -89,10 +86,12 @@ def summary_of(
         skipped = sorted({skip.test for skip in skips if deferral.label in skip.labels})
         if deferral.providers:
             is_done = not entry or all(
-                it.action is Action.NONE for name, it in entry.coverage.items() if name in deferral.providers
+                cover.action is Action.NONE
+                for name, cover in entry.coverage.items()
+                if name in deferral.providers
             )
         elif deferral.optimizers:
-            is_done = all(it.label != deferral.label for it in ops.optimizers)
+            is_done = all(listed.label != deferral.label for listed in ops.optimizers)
         elif not skipped and gaps is not None:
             continue  # it consisted of its skips, and someone has removed them
         else:
@@ -107,7 +106,9 @@ def summary_of(
         op = Deferred.model_validate(dict(deferral) | now)
         if is_done:
             done.append(op)
-        elif regression > deferral.regression or not {*waiting} & {*ops.primary} <= {*deferral.providers}:
+        elif (regression and not deferral.regression) or (set(waiting) & set(ops.primary)) - set(
+            deferral.providers
+        ):
             warnings.append(f"{op.label} is open again, because it lacks more than when it was deferred.")
         else:
             deferred.append(op)
@@ -135,7 +136,7 @@ def _skips_and_gaps(
 
 
 def with_dependants(deferral: _Deferral, deferred: Set[str], ops: OpsReport) -> _Deferral:
-    """It takes along the ops that are regressions only because their function bodies need `deferred` ones."""
+    """Adds the ops that are regressions only because their function bodies need `deferred` ops."""
     dependants = tuple(
         op.label
         for op in ops.needing(Action.REGRESSION)

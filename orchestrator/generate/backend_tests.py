@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import Draft
+from orchestrator.generate.revisions import History, Revision
 from orchestrator.generate.rules import FileRule
 from orchestrator.generate.running import NotRun, NoWheel, draft_by_running
 from orchestrator.upstream.cases.builds import saved_build

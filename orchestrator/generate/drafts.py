@@ -7,9 +7,9 @@ from typing import get_args
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
-from orchestrator.generate import backend_tests, kernel_doc, op_list, resolver, script, webgl
-from orchestrator.generate.history import History, Revision, clause
+from orchestrator.generate import backend_tests, kernel_doc, op_list, resolver, running, webgl
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.revisions import History, Revision, clause
 from orchestrator.generate.rules import FileRule, GenerateRules, Kind
 
 _GENERATORS: Mapping[Kind, Callable[[History, str, FileRule], Draft]] = {
@@ -17,7 +17,7 @@ _GENERATORS: Mapping[Kind, Callable[[History, str, FileRule], Draft]] = {
     "resolver-array": resolver.draft,
     "kernel-doc": kernel_doc.draft,
     "webgl-table": webgl.draft,
-    "script": script.draft,
+    "script": running.draft_printed_file,
     "test-names": backend_tests.draft,
 }
 _FROM_DOCS = ("op-list", "resolver-array", "kernel-doc", "webgl-table")

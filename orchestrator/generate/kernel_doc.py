@@ -9,9 +9,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.errors import UsageError
-from orchestrator.generate.history import History, Revision
 from orchestrator.generate.kernel_types import Constraints, Op, ProviderKernels, Range
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.revisions import History, Revision
 from orchestrator.generate.rules import FileRule
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.kernel_doc import TYPES_OF_VARIABLE, parse_kernel_doc

@@ -13,8 +13,8 @@ from orchestrator.cpp.constraints import read_constraints
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.type_lists import TypeLists
 from orchestrator.cpp.workspace import Headers
-from orchestrator.generate.history import Revision
 from orchestrator.generate.model import CannotGenerate
+from orchestrator.generate.revisions import Revision
 from orchestrator.playbook.kernels import KernelRules
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.build import Build, OpCode

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from orchestrator.cpp.source import CppFile, Edit, apply_edits
-from orchestrator.generate.history import History
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.revisions import History
 from orchestrator.generate.rules import FileRule
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.upstream.schemas import SchemaKey, op_label

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from orchestrator.branch import trailers
 from orchestrator.generate.drafts import FileDraft, draft_files
-from orchestrator.generate.history import History
+from orchestrator.generate.revisions import History
 from orchestrator.generate.rules import GenerateRules
 from orchestrator.generate.running import RECEIPT_TRAILER
-from orchestrator.generate.summary import COMMAND, UP_TO_DATE, GeneratedFile, GenerateSummary
+from orchestrator.generate.summary import COMMAND, GeneratedFile, GenerateSummary
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.project import Project
@@ -65,7 +65,7 @@ def plan_generate(
 
 
 def contents_of(files: Sequence[FileDraft]) -> dict[str, bytes]:
-    """Of those that change."""
+    """The new contents of the files that change."""
     return {file.path: file.content for file in files if file.content is not None}
 
 
@@ -97,7 +97,8 @@ def summary_of(files: Sequence[FileDraft], written: Collection[str], *, is_plan:
     """A plan counts what is about to be written as done. Otherwise that is stale."""
     outcomes = tuple(_outcome(file, file.path in written, is_plan=is_plan) for file in files)
     replaced = tuple(dict.fromkeys(file.rule.todo for file in files if file.rule.todo))
-    unfinished = {file.rule.todo for file, it in zip(files, outcomes, strict=True) if it.status == "manual"}
+    manual = {outcome.path for outcome in outcomes if outcome.status == "manual"}
+    unfinished = {file.rule.todo for file in files if file.path in manual}
     return GenerateSummary(
         files=outcomes,
         todo=tuple(_todos(files, is_plan=is_plan)),
@@ -119,9 +120,7 @@ def _outcome(file: FileDraft, is_written: bool, *, is_plan: bool) -> GeneratedFi
         status = "written" if is_plan else "manual"
         lead = "if it changes, by running" if is_plan else f"may be stale, until `{COMMAND}` runs"
         return GeneratedFile(path=path, status=status, reason=f"{lead} {draft.to_run}")
-    if is_written:
-        return GeneratedFile(path=path, status="written", reason=draft.note or UP_TO_DATE)
-    return GeneratedFile(path=path, status="current", reason=draft.note or UP_TO_DATE)
+    return GeneratedFile(path=path, status="written" if is_written else "current", reason=draft.note)
 
 
 def _todos(files: Sequence[FileDraft], *, is_plan: bool) -> Iterator[Todo]:
@@ -139,12 +138,16 @@ def _todos(files: Sequence[FileDraft], *, is_plan: bool) -> Iterator[Todo]:
         else:
             detail = f"This runs {group[0].draft.to_run}."
             yield Todo(id=id_, title=f"Regenerate {paths}", detail=detail, command=COMMAND)
-    for path, fault in (each for file in files for each in file.draft.elsewhere):
-        yield Todo(id=f"{STEP}-{path}", title=f"Correct {path}", detail=f"It {fault}.")
+    for file in files:
+        for path, fault in file.draft.elsewhere:
+            yield Todo(id=f"{STEP}-{path}", title=f"Correct {path}", detail=f"It {fault}.")
 
 
 def _todo_id(file: FileDraft) -> str:
-    """A tick for some ops' rows must not hide those of a kernel that comes later."""
+    """A tick for the rows of some ops must not hide rows that go missing later.
+
+    Issues store this id, and it holds a hash of the reasons. So rewording one of those clears its tick.
+    """
     name = file.rule.todo or f"{STEP}-{file.name}"
     if file.rule.kind == "kernel-doc" and file.draft.text:
         return f"{name}-{hashlib.sha256(ascii(file.draft.left).encode()).hexdigest()[:8]}"

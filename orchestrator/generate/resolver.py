@@ -10,9 +10,9 @@ from collections.abc import Iterable, Mapping
 from flatbuffers import Builder, Table, number_types, packer
 from flatbuffers.encode import Get
 
-from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import CannotGenerate, Draft
 from orchestrator.generate.op_list import read_rows
+from orchestrator.generate.revisions import History, Revision
 from orchestrator.generate.rules import FileRule
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.matching import constraint_name

@@ -14,11 +14,12 @@ from orchestrator.branch.commits import commits_mentioning
 from orchestrator.cache import Cache
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.files import MEGABYTE, Document, write_atomically
-from orchestrator.generate.history import History, Revision
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.revisions import History, Revision, first_difference
+from orchestrator.generate.rules import FileRule
 from orchestrator.processes import end_process
 from orchestrator.redaction import printable
-from orchestrator.upstream.cases.installing import install_onnx
+from orchestrator.upstream.cases.installing import InstallError, install_onnx
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line
 from orchestrator.upstream.cases.versions import wheel_commit
 
@@ -127,7 +128,7 @@ def _interpreter(version: str) -> Interpreter:
     try:
         return install_onnx(version)
     except (UsageError, ServiceError) as error:
-        _, _, reason = error.cause.partition(": ")
+        reason = error.reason if isinstance(error, InstallError) else error.cause
         raise NoWheel(f"the wheel of onnx {version} cannot be installed: {reason.rstrip('.')}") from error
 
 
@@ -137,36 +138,57 @@ def _digest(*parts: object) -> str:
 
 
 def draft_by_running(history: History, path: str, inputs: Sequence[str], make: Callable[[], Draft]) -> Draft:
-    """What `make` gives. Where it need not run, may not or cannot, git tells as much as it can."""
+    """What `make` gives. It is not called if git shows that the file was generated from these inputs."""
     tip, base = history.tip, history.base
 
     def receipt(revision: Revision, text: str) -> str:
         sources = revision.read(revision.snapshot.glob(*inputs)).values()
         pinned = revision.snapshot.gitlink(history.playbook.submodule)
-        return _digest(path, pinned, [each.text for each in sources], text)
+        return _digest(path, pinned, [source.text for source in sources], text)
 
-    def is_as_at(revision: Revision) -> bool:
+    def is_unchanged_since(revision: Revision) -> bool:
         return revision.identity(path) is not None and receipt(revision, revision.text(path)) == current
 
     saved = tip.text(path)
     current = receipt(tip, saved)
     writer = next(iter(history.writers(path, tip.snapshot.commit, most=1)), base)
-    is_from_base = is_as_at(base)
+    is_from_base = is_unchanged_since(base)
     if is_from_base and writer.snapshot.gitlink(history.playbook.submodule) == tip.pinned:
         return Draft(saved)
     trailer = f"{RECEIPT_TRAILER}: {current}"
     if commits_mentioning(history.repository, [trailer], [tip.snapshot.commit], [base.snapshot.commit]):
         return Draft(saved)
-    unchecked = None
-    if is_from_base or is_as_at(writer):
-        unchecked = "not checked; " + ("the base branch has it so" if is_from_base else "a person wrote it")
+    unchecked = ""
+    if is_from_base:
+        unchecked = "not checked; the base branch has it so"
+    elif is_unchanged_since(writer):
+        unchecked = "not checked; a person wrote it"
     try:
         made = make()
     except NotRun as waiting:
         left = (waiting.failure,) if waiting.failure and not unchecked else ()
-        return Draft(saved, unchecked or "", left, to_run=waiting.what, is_known=bool(unchecked))
+        return Draft(saved, unchecked, left, to_run=waiting.what, is_known=bool(unchecked))
     except NoWheel:
         if unchecked:
             return Draft(saved, unchecked)
         raise
     return replace(made, receipt=receipt(tip, made.text))
+
+
+def draft_printed_file(history: History, path: str, rule: FileRule) -> Draft:
+    """A file that one of the project's own Python scripts prints, given the right onnx."""
+    saved = history.tip.text(path)
+
+    def printed(revision: Revision) -> str:
+        sources = {file.path: file.text for file in revision.matching(rule.inputs)}
+        description = f"the checkout's own code, {next(iter(sources))},"
+        return Script(description, sources, rule.arguments, saved.partition("\n")[0]).output(revision)
+
+    def make() -> Draft:
+        wanted = printed(history.tip)
+        if wanted == saved:
+            return Draft(saved)
+        history.require_reproduced(path, saved, printed, first_difference)
+        return Draft(wanted, f"as {rule.inputs[0]} prints it with onnx {history.tip.onnx.version}")
+
+    return draft_by_running(history, path, rule.inputs, make)

@@ -1,7 +1,7 @@
 """What became of each generated file, and what is left to a person."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from orchestrator.blocks.model import Block, Bullets, Section
 from orchestrator.blocks.text import code, names, phrase, prose
@@ -12,14 +12,14 @@ from orchestrator.values import Value
 from orchestrator.words import counted
 
 COMMAND = "integrate generate"
-UP_TO_DATE = "up to date"
 
 
 class GeneratedFile(Value):
     path: str
     status: Literal["written", "current", "manual"]
     """In a plan, `written` is what will be. `manual` is a file that is not yet right, wholly or in part."""
-    reason: str
+    reason: str = ""
+    """Empty if the file is right and there is nothing more to say."""
     stale: bool = False
     """It is known to be out of date, and `integrate generate` would write it."""
     left: tuple[str, ...] = ()
@@ -35,6 +35,12 @@ class GenerateSummary(Summary):
     """The ids of the playbook's to-dos that this step has taken over."""
     done: tuple[str, ...] = ()
     """Those among them whose files are all right."""
+
+    def as_json(self) -> dict[str, Any]:
+        fields = super().as_json()
+        for file in fields["files"]:
+            file["reason"] = file["reason"] or "up to date"
+        return fields
 
     def for_reviewers(self) -> Iterator[Block]:
         if paths := [file.path for file in self.files if file.status == "written"]:
@@ -59,16 +65,12 @@ class GenerateSummary(Summary):
         ]
         yield Section("Left to a person", [Bullets(items)], len(left))
         shown = view.take(self.files, Priority.DONE, "generated file")
-        items = [
-            phrase(
-                "{}: {}",
-                code(it.path),
-                ", ".join(filter(None, ("stale" if it.stale else it.status, _note(it)))),
-            )
-            for it in shown
-        ]
+        items = [phrase("{}: {}", code(file.path), _state_of(file)) for file in shown]
         yield Section("Files", [Bullets(items)], len(self.files), folded=True)
 
 
-def _note(file: GeneratedFile) -> str:
-    return "" if file.left or file.reason == UP_TO_DATE else file.reason
+def _state_of(file: GeneratedFile) -> str:
+    state = "stale" if file.stale else file.status
+    if file.reason and not file.left:  # what is left has a section of its own
+        return f"{state}, {file.reason}"
+    return state

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.generate.history import History, Revision, first_difference
 from orchestrator.generate.model import CannotGenerate, Draft
+from orchestrator.generate.revisions import History, Revision, first_difference
 from orchestrator.generate.rules import FileRule
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schemas
 from orchestrator.words import counted
@@ -58,8 +58,12 @@ def table(schemas: Schemas, rules: Rules, docs_url: str) -> Iterator[str]:
         versions = [schema.version for schema in schemas.history(DEFAULT_DOMAIN, op)]
         cells = []
         for first, following in zip(versions, [*versions[1:], top + 1], strict=True):
-            if all(any(opset in each for each in rules.get(op, ())) for opset in range(first, following)):
-                last = following - 1
-                label = f"{first}+" if first == versions[-1] else f"{first}-{last}" if last > first else first
+            resolved = rules.get(op, ())
+            if all(any(opset in span for span in resolved) for opset in range(first, following)):
+                label = f"{first}+" if first == versions[-1] else _closed_range(first, following - 1)
                 cells.append(f"[{label}]({docs_url}/Changelog.md#{op}-{first})")
         yield f"| [{op}]({docs_url}/Operators.md#{op}) | {', '.join(cells)} |\n"
+
+
+def _closed_range(first: int, last: int) -> str:
+    return f"{first}-{last}" if last > first else str(first)

@@ -25,15 +25,15 @@ class Experiment(Value):
     new_type: tuple[str, ...] = ()
     """Refused for a type that the kernel lacks, which reusing it would not claim."""
     no_evidence: tuple[str, ...] = ()
-    """They also fail as the old version's own, or Python cannot feed them."""
+    """They fail in the old version too, or Python cannot pass their inputs."""
     old_faults: tuple[str, ...] = ()
-    """Those among them that fail as the old version's own."""
+    """Those among them that fail in the old version too."""
     first_failure: str = "fails"
-    """How the first test that speaks against the kernel fails, as a clause that follows its name."""
+    """How the first test of `against` fails, as a clause that follows its name."""
 
     @property
     def against(self) -> tuple[str, ...]:
-        """The tests that speak against the kernel, those with wrong values first."""
+        """The tests that the old kernel fails, those with wrong values first."""
         return (*self.wrong_values, *self.refused)
 
     @property
@@ -44,7 +44,7 @@ class Experiment(Value):
 
     @property
     def objection(self) -> str:
-        """One clause with the first test that speaks against the kernel. Empty if none does."""
+        """One clause with the first test that the old kernel fails. Empty if it fails none."""
         if not self.against:
             return ""
         others = f" and {len(self.against) - 1} more" if len(self.against) > 1 else ""

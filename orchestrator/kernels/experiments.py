@@ -10,8 +10,6 @@ from orchestrator.upstream.cases.tree import NODE, MissingTests
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.trust import may_run
 
-__all__ = ["Experiment", "try_old_kernels"]
-
 
 def try_old_kernels(
     project: Project,
@@ -42,7 +40,7 @@ def try_old_kernels(
     from orchestrator.conformance.released import NoRuntimeError, ReleasedRuntime
     from orchestrator.kernels.old_kernels import OldKernels
 
-    runtime = ReleasedRuntime.beside(tree, project.playbook.conformance, python)
+    runtime = ReleasedRuntime.for_checkout(tree, project.playbook.conformance, python)
     try:
         tried = OldKernels(project, tree, old, new, runtime).try_on(data, labels)
     except NoRuntimeError:

@@ -7,8 +7,9 @@ from functools import partial
 from orchestrator.branch import IntegrationBranch
 from orchestrator.branch.deferrals import deferrals_on
 from orchestrator.git import Snapshot
-from orchestrator.kernels.experiments import Experiment, try_old_kernels
-from orchestrator.kernels.history import held_back_on
+from orchestrator.kernels.evidence import Experiment
+from orchestrator.kernels.experiments import try_old_kernels
+from orchestrator.kernels.records import records_on
 from orchestrator.project import Project
 from orchestrator.upstream.refs import OnnxCommit
 
@@ -45,12 +46,17 @@ class Judge:
     ) -> "Judge":
         experiments = partial(try_old_kernels, project, tree, old, new, python=python, asked=asked)
         deferred = {deferral.label for deferral in deferrals_on(branch, tree.commit)}
-        return cls(experiments, held_back_on(branch, tree.commit), deferred)
+        held_back: dict[str, str] = {}
+        for record in records_on(branch, tree.commit):
+            held_back |= record.held_back
+        return cls(experiments, held_back, deferred)
 
     def holds_back(self, reworded: Sequence[str]) -> set[str]:
-        """Those that are left to a person, of versions that only add types but have a new description."""
+        """Which of `reworded` are left to a person. Those only add types, but have a new description."""
         if self.holds_all_reworded:
             return set(reworded)
         held = {*self.recorded, *self.held}.intersection(reworded)
         tried = self.experiments([label for label in reworded if label not in held])
-        return held | {label for label, it in tried.items() if it.has_tests and it.suggested != "reuse"}
+        return held | {
+            found.label for found in tried.values() if found.has_tests and found.suggested != "reuse"
+        }

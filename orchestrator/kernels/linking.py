@@ -1,14 +1,12 @@
 """Checks that an update gives exactly the kernels that it should, and that they link."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from orchestrator.cpp.kernel_macros import Symbol
-from orchestrator.cpp.registrations import Definition, Listing, Mention
-from orchestrator.cpp.source import exclusive
+from orchestrator.cpp.registrations import Definition, Listing
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.runtime.build import OpCode
 from orchestrator.runtime.linking import link_problems
@@ -52,5 +50,3 @@ def _split(
                 yield replace(mention, symbol=mention.symbol.opened_at(update.version))
         else:
             yield mention
-
-

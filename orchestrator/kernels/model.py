@@ -37,7 +37,7 @@ class Registered(ProviderOp):
     types_dropped: tuple[str, ...] = ()
     """Those of its kernels that were not copied, because the new version no longer allows them."""
     review: bool = False
-    """More than the types changed, if only the description, so the behaviour may have."""
+    """The description or more changed besides the types, so the behaviour may have changed too."""
     change: str = ""
     """For an op that a person named: what changed, in one line. Empty if it only gained types."""
     description_change: str = ""
@@ -46,7 +46,7 @@ class Registered(ProviderOp):
     """Anything else that a reviewer should look at."""
     files: tuple[str, ...] = ()
     objection: str = ""
-    """The node test that spoke against it when a person named it, as a clause."""
+    """The node test that the old kernel failed when a person named the op, as a clause."""
 
     def despite(self, objection: str) -> Self:
         return self.model_copy(update={"objection": objection})
@@ -70,9 +70,9 @@ class Manual(ProviderOp):
 
 
 class LeftAlone(ProviderOp):
-    """An op with an open kernel that needs a person's word, and that nobody named.
+    """An op with an open kernel that needs a person's approval, and that nobody named.
 
-    It changed more than its types, its kernel would gain a type, or a test speaks against it.
+    It changed more than its types, its kernel would gain a type, or its old kernel fails a test.
     """
 
     change: str
@@ -82,7 +82,7 @@ class LeftAlone(ProviderOp):
     obstacle: str = ""
     """Why and where the edit would be refused even if the op were named."""
     objection: str = ""
-    """The node test that speaks against the old kernel, as a clause."""
+    """The node test that the old kernel fails, as a clause."""
     evidence: str = ""
     """Of the experiment, if one ran. It names the runtime, which is this machine's."""
 
@@ -133,21 +133,14 @@ class KernelsSummary(Summary):
             yield f"Kernels: {counted(len(labels), 'op')} re-registered on {providers}{review}."
 
     def for_reviewers(self) -> Iterator[Block]:
-        for template, ops in (
-            (
-                "Registered again with the same implementation and no type added: {}.",
-                [it for it in self.registered if not it.types_claimed],
-            ),
-            (
-                "**Look closer** at {}, where more than the types changed.",
-                [it for it in self.registered if it.review],
-            ),
-        ):
-            if labels := [*dict.fromkeys(op.label for op in ops)]:
-                yield phrase(template, names(labels, 60))
-        for label, types in {
-            op.label: op.types_claimed for op in self.registered if op.types_claimed
-        }.items():
+        if plain := dict.fromkeys(op.label for op in self.registered if not op.types_claimed):
+            yield phrase(
+                "Registered again with the same implementation and no type added: {}.", names([*plain], 60)
+            )
+        if to_review := dict.fromkeys(op.label for op in self.registered if op.review):
+            yield phrase("**Look closer** at {}, where more than the types changed.", names([*to_review], 60))
+        claimed = {op.label: op.types_claimed for op in self.registered if op.types_claimed}
+        for label, types in claimed.items():
             yield phrase(
                 "Registered again, and now claims {} through a shared list: {}.", series(types), code(label)
             )

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.errors import UsageError
-from orchestrator.kernels.history import Earlier, registered_before
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.kernels.plan import KernelsPlan, kernel_table, plan_kernels
+from orchestrator.kernels.records import Earlier, registered_before
 from orchestrator.project import Project
 from orchestrator.runtime.kernel_types import TypeReader, read_types
 from orchestrator.runtime.tables import Kernel
@@ -31,17 +31,16 @@ def plan_named(
     new = read_schemas(upstream, scope.new.commit) if typed else Schemas(())
     if typed:
         _require_documented(typed, find_stale_docs(upstream, scope.new.commit, new))
-    named = find_ops(typed, new)
+    named, earlier = find_ops(typed, new), registered_before(branch, scope.start.commit)
     plan = plan_kernels(
         playbook, scope.start, upstream, scope.old, scope.new,
         release=branch.release, providers=providers, backlog=backlog,
-        named=[schema.label for schema in named], earlier=registered_before(branch, scope.start.commit),
-        judge=judge,
+        named=[schema.label for schema in named], earlier=earlier, judge=judge,
     )  # fmt: skip
     if not named or not plan.scanned:
         return plan
     tables = {name: kernel_table(playbook, scope.start, name) for name in plan.scanned}
-    old, earlier = read_schemas(upstream, scope.old.commit), registered_before(branch, scope.start.commit)
+    old = read_schemas(upstream, scope.old.commit)
     for name, table in tables.items():
         _require_matching(named, name, read_types(scope.start, playbook.ops, name, table, old, new))
     warnings = (*plan.summary.warnings, *_explain_idle(named, plan.summary, tables, old, earlier))

@@ -45,8 +45,11 @@ class OldKernels:
         wanted = (schema for schema in self._new_schemas if schema.label in labels)
         setups = [setup for schema in wanted if (setup := self._set_up(schema, suite, about)) and setup.tests]
         results = iter(self.runtime.try_all([test for setup in setups for test in setup.tests]))
-        trials = {setup.label: {each.test.name: next(results) for each in setup.tests} for setup in setups}
-        failed = {label: {name for name, it in trials[label].items() if it.has_failed} for label in trials}
+        trials: dict[str, dict[str, Trial]] = {}
+        failed: dict[str, set[str]] = {}
+        for setup in setups:
+            trials[setup.label] = {form.test.name: next(results) for form in setup.tests}
+            failed[setup.label] = {name for name, trial in trials[setup.label].items() if trial.has_failed}
         in_doubt = set().union(*(failed[setup.label] for setup in setups if not setup.means_the_same))
         failed_before = self._failing_in_the_old_onnx(in_doubt)
         experiments = {}
@@ -94,9 +97,9 @@ class OldKernels:
     def _written_for(self, schema: Schema) -> Schema | None:
         """The old onnx's last earlier version that the checkout has a kernel for, or else its last."""
         op = schema.domain, schema.name
-        earlier = [each for each in self._old_schemas.history(*op) if each.version < schema.version]
+        earlier = [old for old in self._old_schemas.history(*op) if old.version < schema.version]
         kernels = [kernel for kernel in self._kernels if (kernel.domain, kernel.name) == op]
-        served = [each for each in earlier if any(kernel.serves(each.version) for kernel in kernels)]
+        served = [old for old in earlier if any(kernel.serves(old.version) for kernel in kernels)]
         return (served or earlier)[-1] if earlier else None
 
     def _failing_in_the_old_onnx(self, names: Set[str]) -> set[str]:
@@ -108,9 +111,9 @@ class OldKernels:
             return set()
         suite = Suite(data)
         old_forms = suite.tests(sorted(names & {*suite.names}))
-        tests = [each for test in old_forms if (each := restamp(test, self._old_schemas, lambda own: own))]
+        tests = [form for test in old_forms if (form := restamp(test, self._old_schemas, lambda own: own))]
         trials = zip(tests, self.runtime.try_all(tests), strict=True)
-        return {each.test.name for each, trial in trials if trial.has_failed}
+        return {form.test.name for form, trial in trials if trial.has_failed}
 
     def _experiment(self, label: str, trials: Mapping[str, Trial], old_faults: Set[str]) -> Experiment:
         by_outcome: dict[Outcome, list[str]] = {outcome: [] for outcome in Outcome}

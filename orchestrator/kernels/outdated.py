@@ -45,9 +45,10 @@ def _is_edited(snapshot: Snapshot, paths: Set[str], since: str) -> bool:
     """Whether a person edited one of the files. What a merge of the base brought does not count."""
     if Snapshot(snapshot.repository, since).read_many(paths) == snapshot.read_many(paths):
         return False
-    literal = (f":(top,literal){path}" for path in paths)
-    own = ("rev-list", "--first-parent", "--no-merges", f"{since}..{snapshot.commit}", "--", *literal)
-    return not paths.isdisjoint(snapshot.changes) or bool(snapshot.repository.run(*own))
+    if not paths.isdisjoint(snapshot.changes):
+        return True
+    later = f"{since}..{snapshot.commit}"
+    return bool(snapshot.repository.list_commits("--first-parent", "--no-merges", later, paths=paths))
 
 
 def _differs(then: Schema | None, now: Schema) -> bool:

@@ -10,7 +10,6 @@ from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.git.changeset import Changeset
-from orchestrator.kernels.history import Earlier, commit_message, registered_before
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.lists import ListEdits, extended, plan_lists, with_new_ranges
 from orchestrator.kernels.model import (
@@ -23,6 +22,7 @@ from orchestrator.kernels.model import (
 )
 from orchestrator.kernels.outdated import outdated
 from orchestrator.kernels.provider import Done
+from orchestrator.kernels.records import Earlier, commit_message, registered_before
 from orchestrator.kernels.rounds import reregister_all
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit, leading_up_to, op_updates
 from orchestrator.playbook import Playbook
@@ -110,14 +110,15 @@ def plan_kernels(
             left_alone.append(_left_alone(step, name, if_named, schemas, playbook))
         if before:
             candidates = op_updates(known[old.commit], schemas, backlog=False, also=before)
-            commits = {step: before[step.label] for step in candidates if step.label in before}
+            commits = {step: before[step.label].commit for step in candidates if step.label in before}
             for step, unsafe in outdated(workspace, playbook, name, commits, schemas_at):
                 manual.append(_manual(step, name, unsafe))
 
     contents = workspace.encoded(files)
     decided = [op.label for op in registered if op.label in named]
     tried = judge.experiments([*decided, *(op.label for op in left_alone)])
-    objections = {**judge.recorded, **{label: it.objection for label, it in tried.items() if it.against}}
+    objections = dict(judge.recorded)
+    objections |= {label: found.objection for label, found in tried.items() if found.against}
     registered = [op.despite(objections.get(op.label, "")) for op in registered]
     left_alone = [op.knowing(tried.get(op.label), objections.get(op.label, "")) for op in left_alone]
     warnings = objection_warnings(registered)
@@ -176,16 +177,14 @@ def _order(op: ProviderOp) -> tuple[str, str, str, int]:
 
 
 def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> Registered:
-    notes = list(done.notes)
-    if done.types.claimed:
-        notes.insert(
-            0, f"The kernel now claims {series(done.types.claimed)}, through a shared list of types."
-        )
+    notes = []
     if done.types_dropped:
         dropped = series(done.types_dropped)
-        notes.insert(
-            0, f"The kernels for {dropped} end at {step.version - 1}, since the op no longer allows them."
+        notes.append(
+            f"The kernels for {dropped} end at {step.version - 1}, since the op no longer allows them."
         )
+    if done.types.claimed:
+        notes.append(f"The kernel now claims {series(done.types.claimed)}, through a shared list of types.")
     return Registered(
         **step.on(provider),
         previous_version=step.previous,
@@ -195,7 +194,7 @@ def _registered(step: OpUpdate, provider: str, done: Done, lists: ListEdits) -> 
         review=bool(step.change or step.description_change),
         change=step.change,
         description_change=step.description_change,
-        notes=(*notes, *lists.notes(step)),
+        notes=(*notes, *done.notes, *lists.notes(step)),
         files=tuple(sorted(done.paths | lists.paths(step))),
     )
 

@@ -43,7 +43,7 @@ class Outcome:
     done: Mapping[OpUpdate, Done]
     refused: Mapping[OpUpdate, UnsafeEdit]
     left_alone: Mapping[OpUpdate, Done | UnsafeEdit] = field(default_factory=dict)
-    """Those that wait for a person's word, each with what would come of naming it."""
+    """Those that wait for a person's approval, each with the result that naming it would have."""
 
 
 class ProviderEditor:

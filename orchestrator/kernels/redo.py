@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-from orchestrator.kernels.history import named_in, refresh_record, registered_before
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.model import ProviderOp, Registered
 from orchestrator.kernels.plan import kernel_table, plan_kernels
+from orchestrator.kernels.records import refresh_record, registered_before
 from orchestrator.runtime.tables import Kernel
 from orchestrator.steps.protocol import Context, Obstacle, Redone
 from orchestrator.upstream.schemas import op_label
@@ -27,7 +27,7 @@ def redo_kernels(context: Context, tree: Snapshot, tip: Snapshot) -> Redone:
     for provider, labels in earlier.items():
         table = kernel_table(project.playbook, tip, provider)
         kept = labels.keys() & _labels(table)
-        named = {label for label in kept if (label, provider) in named_in(labels[label].message)}
+        named = {label for label in kept if (label, provider) in labels[label].named}
         plan = plan_kernels(
             project.playbook, tree.with_changes(files), project.upstream, context.old, context.new,
             release=branch.release, providers=[provider], named=kept, earlier=earlier,

@@ -25,7 +25,7 @@ class KernelsRequest:
     asked: bool = False
     """Even the tests of a pull request or fork may run, as `may_run` means it."""
     held: Sequence[str] = ()
-    """Labels that a person is deciding on, which no passing test may register meanwhile."""
+    """Labels that a person is deciding on. They are not registered meanwhile, even if their tests pass."""
 
     @property
     def is_a_decision(self) -> bool:

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from orchestrator.branch import Commit
 from orchestrator.cpp.workspace import Files, Workspace
-from orchestrator.kernels.history import named_in
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.provider import Done, Outcome, ProviderEditor
+from orchestrator.kernels.records import Record
 from orchestrator.kernels.updates import OpUpdate, UnsafeEdit
 from orchestrator.playbook import Playbook
 from orchestrator.runtime.tables import Kernel, parse_table
@@ -24,13 +23,13 @@ def reregister_all(
     provider: str,
     table: Sequence[Kernel],
     updates: Sequence[OpUpdate],
-    earlier: Mapping[str, Commit],
+    earlier: Mapping[str, Record],
     named: Container[str],
     judge: Judge,
 ) -> Outcome:
     """`updates` are in the order of their versions. `earlier` is what the tool has done on this branch.
 
-    An op stops at the first version that needs a person's word, unless that one is `named`.
+    An op stops at the first version that needs a person's approval, unless that one is `named`.
     """
     rules, domains = playbook.kernels.providers[provider], playbook.ops.domains
     # The open entries of each version that has no kernel. There are none yet where an update follows another.
@@ -46,10 +45,8 @@ def reregister_all(
         layout_table += parse_table(file, domains).kernels
     editor = ProviderEditor(workspace, playbook, rules)
     # A choice that was taken back is open again.
-    chosen_before = {
-        label for label, commit in earlier.items() if (label, provider) in named_in(commit.message)
-    }
-    needing_a_word = partial(_needing_a_word, named, chosen_before, judge)
+    chosen_before = {label for label, record in earlier.items() if (label, provider) in record.named}
+    needing_approval = partial(_needing_approval, named, chosen_before, judge)
 
     def reason_to_skip(files: Files, update: OpUpdate) -> UnsafeEdit | None:
         code = editor.build.code_of(files, update.domain, update.name).open_at(update.previous)
@@ -57,9 +54,8 @@ def reregister_all(
             return _unreadable_entry(gaps[update], files, domains)
         is_taken_back = update.label in earlier and update.label not in named
         if is_taken_back and not update.change and update.label not in chosen_before:
-            reason = (
-                f"it was re-registered in {earlier[update.label].id[:10]} and a person has taken that back"
-            )
+            commit = earlier[update.label].commit
+            reason = f"it was re-registered in {commit.id[:10]} and a person has taken that back"
             return UnsafeEdit(reason, code.entries[0].location)
         return _open_in_another_layout(layout_table, update)
 
@@ -68,7 +64,7 @@ def reregister_all(
         outcome = editor.reregister(files, [update for update in due if update not in skipped])
         return Outcome(outcome.files, outcome.done, {**skipped, **outcome.refused})
 
-    outcome = _in_rounds({**editor.files, **edited}, gaps, apply, needing_a_word)
+    outcome = _in_rounds({**editor.files, **edited}, gaps, apply, needing_approval)
     return _with_current_lines(outcome, apply) if outcome.done else outcome
 
 
@@ -76,7 +72,7 @@ def _in_rounds(
     files: Files,
     gaps: Mapping[OpUpdate, Sequence[Kernel]],
     apply: _Apply,
-    needing_a_word: Callable[[Outcome], Mapping[OpUpdate, Done | UnsafeEdit]],
+    needing_approval: Callable[[Outcome], Mapping[OpUpdate, Done | UnsafeEdit]],
 ) -> Outcome:
     done: dict[OpUpdate, Done] = {}
     refused: dict[OpUpdate, UnsafeEdit] = {}
@@ -86,7 +82,7 @@ def _in_rounds(
         due = [update for update in same_version if gaps[update] or update.before.key in reached]
         # All are tried, so that nobody is told to name an op that would then be refused.
         outcome = apply(files, due)
-        left_alone.update(needing_a_word(outcome))
+        left_alone.update(needing_approval(outcome))
         if not left_alone.keys().isdisjoint([*outcome.done, *outcome.refused]):
             outcome = apply(files, [update for update in due if update not in left_alone])
         files = outcome.files
@@ -95,7 +91,7 @@ def _in_rounds(
     return Outcome(files, done, refused, left_alone)
 
 
-def _needing_a_word(
+def _needing_approval(
     named: Container[str], chosen_before: Container[str], judge: Judge, tried: Outcome
 ) -> dict[OpUpdate, Done | UnsafeEdit]:
     results: dict[OpUpdate, Done | UnsafeEdit] = {**tried.done, **tried.refused}

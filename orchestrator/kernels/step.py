@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from orchestrator.git import Snapshot
-from orchestrator.kernels import history
 from orchestrator.kernels.judging import Judge
 from orchestrator.kernels.model import KernelsSummary, Registered, objection_warnings
 from orchestrator.kernels.plan import KernelsPlan, configured_providers, plan_kernels
+from orchestrator.kernels.records import records_on, registered_before
 from orchestrator.kernels.redo import redo_kernels
 from orchestrator.ops.step import STEP as OPS
 from orchestrator.project import Project
@@ -33,32 +33,33 @@ class KernelsStep(Step):
     def summarise(self, context: Context, tip: Snapshot) -> KernelsSummary | None:
         """What the tool's commits re-registered and still stands, and what is left to a person.
 
-        Which ops those are follows from git. Only the evidence beside an open one is this machine's.
+        git alone says which ops those are. Only the test results of an open op come from this machine.
         """
-        commits = history.commits_on(context.branch, tip.commit)
-        if not commits and not context.project.config.kernels:
+        records = records_on(context.branch, tip.commit)
+        if not records and not context.project.config.kernels:
             return None
         ops = OPS.summarise(context, tip)
         entries = (*ops.ops, *ops.backlog)
         gaps = {(op.label, name) for op in entries for name, how in op.support.items() if how != "kernel"}
         registered: dict[tuple[str, str], Registered] = {}
         todos: list[Todo] = []
-        for commit in commits:
-            if kept := set(history.registered_in(commit.message)) - gaps:
+        for record in records:
+            if kept := set(record.registered) - gaps:
                 labels, providers = zip(*sorted(kept), strict=True)
-                parent = Snapshot(tip.repository, commit.parents[-1])
-                judge = Judge(recorded=history.warnings_in(commit.message))
+                parent = Snapshot(tip.repository, record.commit.parents[-1])
+                judge = Judge(recorded=record.overruled)
                 then = _plan(context, parent, sorted(set(providers)), judge, named=labels).summary
                 registered |= {key: op for op in then.registered if (key := (op.label, op.provider)) in kept}
                 todos += then.todo
-        done = {pair for commit in commits for pair in history.registered_in(commit.message)}
-        named = {pair for commit in commits for pair in history.named_in(commit.message)}
+        done = {pair for record in records for pair in record.registered}
+        named = {pair for record in records for pair in record.named}
+        unasked = {label for label, _ in done - named}
         now = _plan(
             context,
             tip,
             sorted({*configured_providers(context.project), *(provider for _, provider in done)}),
             replace(_judge(context, tip), holds_all_reworded=True),
-            backlog=not {label for label, _ in done - named} <= {op.label for op in ops.ops},
+            backlog=bool(unasked - {op.label for op in ops.ops}),  # only --backlog can have done those
         ).summary
         return now.model_copy(
             update={
@@ -87,7 +88,7 @@ def _plan(
     return plan_kernels(
         project.playbook, tree, project.upstream, context.old, context.new,
         release=context.branch.release, providers=providers, backlog=backlog, named=named,
-        earlier=history.registered_before(context.branch, tree.commit), judge=judge,
+        earlier=registered_before(context.branch, tree.commit), judge=judge,
     )  # fmt: skip
 
 

@@ -105,8 +105,8 @@ def _digest(files: CaseFiles) -> list[tuple[str, str]]:
 
 def _other_output(case: str, old_files: CaseFiles, new_files: CaseFiles) -> OtherOutput | None:
     from orchestrator.upstream.cases.compare import Difference, Tolerance, compare, worst
-    from orchestrator.upstream.cases.graphs import changed_attributes
     from orchestrator.upstream.cases.content import UnreadableError, opsets, parse_model, read_data_sets
+    from orchestrator.upstream.cases.graphs import changed_attributes
     from orchestrator.upstream.cases.tree import MODEL
 
     try:

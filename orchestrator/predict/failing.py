@@ -32,7 +32,7 @@ def find_failing(
     tests: NodeTests, names: Collection[str], before: OnnxCommit, fork: Snapshot
 ) -> tuple[str | None, list[FailingTest]]:
     """The version of the runtime that was evidence, and the failures among `names`, which all load."""
-    runtime = ReleasedRuntime.beside(tests.tree, tests.playbook.conformance, tests.python)
+    runtime = ReleasedRuntime.for_checkout(tests.tree, tests.playbook.conformance, tests.python)
     if not runtime.checkout_version or not may_run(tests.upstream, tests.onnx.commit, asked=False):
         return None, []
     old_data = find_tests(tests.upstream, before)
@@ -89,7 +89,7 @@ class _Search:
         return self.tests.survey.new_schemas
 
     def _changed(self, names: Collection[str]) -> Iterable[NodeTest]:
-        """The checkout has already run the others."""
+        """The new and changed tests. The project's pipelines have already run the others."""
         known = {*self.old_suite.names}.intersection(names)
         before = {test.name: test.files for test in self.old_suite.tests(known)}
         for test in self._suite.tests(names):
@@ -98,7 +98,7 @@ class _Search:
                 yield test
 
     def _as_the_checkout_runs(self, test: NodeTest) -> Restamped | None:
-        """On the op's kernel. Without one, on those of its function body, which an `_expanded` test holds."""
+        """The test itself if its op has a kernel. If not, the `_expanded` test with its function body."""
         forms = [test] if test.is_expanded else [test, *self._suite.counterparts_of(test)[:1]]
         return next(filter(None, (restamp(form, self._schemas, self._stand_in) for form in forms)), None)
 
@@ -126,12 +126,12 @@ class _Search:
     def _tree_of_the_release(self) -> Snapshot | None:
         """The checkout when the runtime's release branched off, which is when its version last moved on."""
         repository, path = self.fork.repository, self.tests.playbook.conformance.version_file
-        moved = repository.run("rev-list", "-1", self.fork.commit, "--", f":(top,literal){path}")
-        parent = repository.commit_of(f"{moved}^") if moved else None
+        moved = repository.list_commits("-1", self.fork.commit, paths=[path]) if path else []
+        parent = repository.commit_of(f"{moved[0]}^") if moved else None
         return Snapshot(repository, parent) if parent else None
 
     def _only_adds_types(self, key: SchemaKey) -> bool:
-        """Its failure is then an old fault, which only the history could show to be still there."""
+        """A failure of such an op is an old fault, which the checkout may have fixed since the release."""
         older, schema = self.old_schemas.newest(*key), self._schemas.get(*key)
         return bool(older and schema and means_the_same(older, schema))
 

@@ -24,7 +24,7 @@ _END_OF_A_BLOCK = re.compile(r"^\}", re.MULTILINE)
 def with_edited_kernels(
     playbook: Playbook, before: Snapshot, after: Snapshot, ops: Collection[Schema]
 ) -> set[str]:
-    """The names of the ops that an edited file, function or class in the folder of their kernel names."""
+    """An op counts if its name is in that of an edited file, or in edited code, in its kernel's folder."""
     rules = playbook.table(OpsRules)
     tables = rules.providers[rules.fallback_provider or ""].tables
     differing = {path for path, _ in before.object_ids().items() ^ after.object_ids().items()}

@@ -2,22 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Self
+from typing import Any, Self
 
 from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
 from orchestrator.blocks.text import Text, code, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
-from orchestrator.generate.summary import COMMAND as GENERATE
-from orchestrator.generate.summary import GenerateSummary
-from orchestrator.kernels.model import KernelsSummary
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import Doubt, Kind, NotReregistered, StaleFile, Task, Untested, Urgency, Work, WorkItem
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted
 
-NO_FILTERS = "the playbook names no file of test filters"
-"""Then no prediction is expected, and only the JSON says so."""
 _NAMED = 3
 _MEND_OR_SKIP = "Mend the kernel, or skip the tests with `integrate decide`."
 
@@ -62,6 +57,8 @@ class Prediction(Summary):
 
     not_predicted: str | None = None
     """Why the node tests were not checked."""
+    is_expected: bool = True
+    """False if the playbook names no test filters. Then only the JSON says that nothing was predicted."""
     checked: int = 0
     """How many node tests the project's filters let run."""
     tests: tuple[str, ...] = ()
@@ -83,6 +80,11 @@ class Prediction(Summary):
     def without_a_kernel(self) -> int:
         return len(self.tests) - len(self.failing)
 
+    def as_json(self) -> dict[str, Any]:
+        fields = super().as_json()
+        del fields["is_expected"]
+        return fields
+
     def with_other_steps(self, others: Mapping[str, Summary]) -> Self:
         work = work_of(others)
         kernels = tuple(_with_advice(kernel, work) for kernel in self.kernels)
@@ -95,7 +97,7 @@ class Prediction(Summary):
         if self.kernels:
             lead = f"{self.without_a_kernel:,} of them with" if self.failing else "with"
             problem = phrase("**{}**, {} no kernel for", title, lead)
-            labels = [it.label for it in self.kernels]
+            labels = [kernel.label for kernel in self.kernels]
             step = "Write the kernels, or run `integrate decide`, which reuses or defers them."
             yield Task(Kind.EXPECTED_FAILURE, title, problem, step, urgency=Urgency.CAN_FOLLOW, ops=labels)
             # A failure on a released runtime is no such proof: the branch's build may pass.
@@ -104,21 +106,21 @@ class Prediction(Summary):
                 "Give those tests a kernel, or skip them with `integrate decide`.",
             )
         elif self.failing:
-            labels = [it.label for it in self.failing]
+            labels = [test.label for test in self.failing]
             problem = phrase("**{}**, on the kernels of", title)
             yield Task(
                 Kind.EXPECTED_FAILURE, title, problem, _MEND_OR_SKIP, urgency=Urgency.CAN_FOLLOW, ops=labels
             )
 
     def in_short(self) -> Iterator[str]:
-        if self.not_predicted and self.not_predicted != NO_FILTERS:
+        if self.not_predicted and self.is_expected:
             yield phrase("Node tests were not predicted: {}.", self.not_predicted)
         elif self.is_substitute:
             unseen = phrase(" They have no test of {}.", names(self.unseen, 4)) if self.unseen else ""
             yield phrase("**Incomplete** prediction: it had only another onnx's node tests.{}", unseen)
 
     def blocks(self, view: View) -> Iterator[Block]:
-        if self.not_predicted and self.not_predicted != NO_FILTERS:
+        if self.not_predicted and self.is_expected:
             yield from self.in_short()
         elif self.is_substitute:
             unseen = phrase(" They have no test of {}.", names(self.unseen, 20)) if self.unseen else ""
@@ -144,13 +146,13 @@ class Prediction(Summary):
                 self.tried_on or "",
                 _MEND_OR_SKIP,
             )
-            groups = [list(tests) for _, tests in groupby(self.failing, lambda it: it.label)]
+            groups = [list(tests) for _, tests in groupby(self.failing, lambda test: test.label)]
             yield Bullets([_failing_op(tests) for tests in view.take(groups, Priority.CAUSES, "failing op")])
         if self.uncovered:
             yield phrase("The project runs no node test of these changed ops: {}.", names(self.uncovered, 20))
         files = view.take(self.files, Priority.WORK, "generated file")
-        items = [phrase("{}: {}", code(it.path), prose(it.reason, 400)) for it in files]
-        commands = Excerpt("\n".join({it.command: None for it in files if it.command}))
+        items = [phrase("{}: {}", code(file.path), prose(file.reason, 400)) for file in files]
+        commands = Excerpt("\n".join(dict.fromkeys(file.command for file in files if file.command)))
         yield Section("Stale generated files", [Bullets(items), commands], len(self.files))
 
 
@@ -167,11 +169,13 @@ def _with_advice(kernel: MissingKernel, work: Work) -> MissingKernel:
 
 
 def _failing_op(tests: Sequence[FailingTest]) -> Text:
-    first = next((it for it in tests if it.is_wrong_value), tests[0])
+    first = next((test for test in tests if test.is_wrong_value), tests[0])
     count = counted(len(tests), "test")
-    if wrong := sum(it.is_wrong_value for it in tests):
+    if wrong := sum(test.is_wrong_value for test in tests):
         count += f", {wrong:,} with wrong values"
-    head = phrase("{}, **{}**: {}.", code(first.label), count, names([it.test for it in tests], _NAMED))
+    head = phrase(
+        "{}, **{}**: {}.", code(first.label), count, names([failing.test for failing in tests], _NAMED)
+    )
     return lines([head, phrase("{}: {}.", code(first.test), prose(first.reason, 300))])
 
 

@@ -14,7 +14,6 @@ from orchestrator.git import Snapshot
 from orchestrator.ops.analysis import Survey, take_survey
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.ops import OpsRules
-from orchestrator.predict.model import NO_FILTERS
 from orchestrator.predict.rules import PredictRules
 from orchestrator.runtime.excerpt import from_commit
 from orchestrator.upstream.cases.loading import find_tests
@@ -39,7 +38,7 @@ class Gap(NamedTuple):
 
     @property
     def labels(self) -> set[str]:
-        """Of the ops that cannot run for it."""
+        """The ops that cannot run without this kernel."""
         return {self.op.label, self.through or self.op.label}
 
 
@@ -87,7 +86,7 @@ class NodeTests:
     def why_unknown(self) -> str | None:
         """Why it cannot be told which tests fail, as a clause."""
         if not self.playbook.conformance.filters:
-            return NO_FILTERS
+            return "the playbook names no file of test filters"
         if self.filter_file is None:
             return "the project has no file of test filters that says which of them it runs"
         if isinstance(self._found, MissingTests):

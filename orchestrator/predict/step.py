@@ -29,7 +29,7 @@ class PredictStep(Step):
     def summarise(self, context: Context, tip: Snapshot) -> Prediction:
         try:
             return context.once(_predict_at, tip)
-        except UsageError as error:  # whose words can name a folder of this machine
+        except UsageError as error:  # its message can name a local folder, so it is only logged
             log.warning("Node tests are not predicted. %s", error.cause)
             return Prediction(not_predicted="the test filters, the kernels or onnx's tests cannot be read")
 
@@ -43,7 +43,7 @@ def _predict_at(context: Context, tree: Snapshot) -> Prediction:
 def predict(tests: NodeTests, before: OnnxCommit | None = None, fork: Snapshot | None = None) -> Prediction:
     """`before` is the onnx from before the bump, and `fork` the project. With both, tests are also run."""
     if reason := tests.why_unknown():
-        return Prediction(not_predicted=reason)
+        return Prediction(not_predicted=reason, is_expected=bool(tests.playbook.conformance.filters))
     run = tests.run_under(tests.filters)
     gaps = tests.gaps(run)
     by_kernel: dict[SchemaKey, dict[str, list[Gap]]] = {}
@@ -62,9 +62,9 @@ def predict(tests: NodeTests, before: OnnxCommit | None = None, fork: Snapshot |
         tried_on, failing = find_failing(tests, {*run} - gaps.keys(), before, fork)
     return Prediction(
         checked=len(run),
-        tests=tuple(sorted([*gaps, *(it.test for it in failing)])),
+        tests=tuple(sorted([*gaps, *(failure.test for failure in failing)])),
         tried_on=tried_on,
-        failing=tuple(sorted(failing, key=lambda it: (it.label, it.test))),
+        failing=tuple(sorted(failing, key=lambda failure: (failure.label, failure.test))),
         kernels=tuple(kernels),
         uncovered=tuple(label for label in uncovered if label not in unseen),
         is_substitute=tests.data.is_substitute,
@@ -100,7 +100,7 @@ def _remedy(op: Schema, registry: Registry, schemas: Schemas) -> tuple[str, str 
         return "Make the kernel take these tests' types", None
     if registry.cover(op).mismatch:
         return "Correct the kernel's registration", None
-    earlier = (it for it in schemas.history(op.domain, op.name) if it.version < op.version)
+    earlier = (schema for schema in schemas.history(op.domain, op.name) if schema.version < op.version)
     if any(map(registry.serves, earlier)):
         return "Register its kernel again if that fits the new version", f"integrate kernels --op {op.name}"
     return "Write a kernel", None

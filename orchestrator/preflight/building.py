@@ -13,13 +13,11 @@ from enum import Enum, auto
 from pathlib import Path
 from time import monotonic
 
-import psutil
-
 from orchestrator.cache import Cache, digest_of
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.preflight import output
 from orchestrator.preflight.recipe import Recipe
-from orchestrator.processes import end_process, termination_as_interrupt
+from orchestrator.processes import descendants, end_process, termination_as_interrupt
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.upstream.trust import allowed_environment, chosen_environment
 
@@ -203,12 +201,11 @@ class _Run:
 
     def _wait(self, process: "subprocess.Popen[bytes]", log_file: Path) -> None:
         # Ctrl-C can end CMake first, and then nothing leads to the compilers that it started.
-        started: set[psutil.Process] = set()
+        started = set()
         told_at = monotonic()
         try:
             while process.poll() is None:
-                with suppress(psutil.Error):
-                    started.update(psutil.Process(process.pid).children(recursive=True))
+                started.update(descendants(process))
                 if monotonic() > self.deadline:
                     raise TimeoutError
                 if monotonic() - told_at > _PROGRESS_SECONDS:
@@ -217,10 +214,7 @@ class _Run:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_LOOK_SECONDS)
         finally:
-            end_process(process, _GRACE_SECONDS)
-            for child in started if process.returncode else ():
-                with suppress(psutil.Error):
-                    child.kill()
+            end_process(process, _GRACE_SECONDS, () if process.poll() == 0 else started)
 
 
 def _text_of(file: Path) -> str:

@@ -65,7 +65,7 @@ def run_builds(
 
 
 def _withdrawn(subject: Subject, summary: PreflightSummary, builder: Builder) -> Iterator[Check]:
-    """What replaces bugs which a patch hides by now, and which onnx turns out not to have."""
+    """Builds onnx alone for each bug that a patch now hides, and withdraws the bug if that build passes."""
     recipes = {build.name: build.recipe for build in summary.builds}
     for bug in summary.worked_around:
         what = f"onnx {subject.new.onnx.version}, without patches, as in {bug.name}"
@@ -114,7 +114,7 @@ class _Inquiry:
         return self._blame_the_patches(patched, f"as {old.onnx.version} did with the base's")
 
     def _patched(self) -> Built:
-        """A patch's mistake can read like a missing tool, which the other builds then do not miss."""
+        """A mistake in a patch can look like a missing tool. It is the patch's if the other builds pass."""
         new, old = self.subject.new, self.subject.old
         built = self._tried(new, with_patches=True)
         if (

@@ -9,10 +9,10 @@ from orchestrator.cache import Cache
 from orchestrator.cpp.registrations import KernelFile, Listing
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.git import Snapshot, glob_matches
-from orchestrator.runtime.linking import Fault, LinkProblem, link_problems
 from orchestrator.playbook import Playbook
 from orchestrator.playbook.kernels import KernelProvider
 from orchestrator.runtime.build import Build, OpCode
+from orchestrator.runtime.linking import Fault, LinkProblem, link_problems
 from orchestrator.values import Location, Value
 
 _Op = tuple[str, str]
@@ -94,7 +94,9 @@ def _new_problems(
     known = {problem.identity for problem in _problems(provider, base, ops)} if problems else set()
     for problem in problems:
         if problem.identity not in known:
-            may_be_unread = problem.fault is Fault.NOT_DEFINED and _has_unread_call(problem.symbols[0].name, before, after)
+            may_be_unread = problem.fault is Fault.NOT_DEFINED and _has_unread_call(
+                problem.symbols[0].name, before, after
+            )
             yield EditProblem(location=problem.location, message=problem.reason, is_certain=not may_be_unread)
 
 

@@ -78,7 +78,14 @@ class Recipe(Value):
 
     @property
     def configure_arguments(self) -> list[str]:
-        return ["-S", ".", "-B", "b", "-DCMAKE_BUILD_TYPE=Release", *(f"-D{it}" for it in self.options)]
+        return [
+            "-S",
+            ".",
+            "-B",
+            "b",
+            "-DCMAKE_BUILD_TYPE=Release",
+            *(f"-D{option}" for option in self.options),
+        ]
 
     @property
     def build_arguments(self) -> list[str]:

@@ -37,7 +37,7 @@ class Check(Value):
     inputs: str = ""
     """For a build: a digest of the onnx commit, the patches and the options. Every clone finds the same."""
     revision: int = Field(default=0, ge=0)
-    """Rises when a result is meant to replace a failure, so that nothing lifts one that it has not seen."""
+    """Rises when a result replaces a failure. So a pass never hides a failure that it did not know of."""
     serial: int = Field(default=0, ge=0)
     """Rises with any replacement. It only says which of two results with one status is shown."""
 
@@ -82,7 +82,7 @@ def merged(*sources: Iterable[Check]) -> list[Check]:
 
 
 def _weight(check: Check) -> tuple[int, bool, bool, int, str]:
-    """Within a revision a skip never lifts a verdict, nor a pass with one compiler a failure with another."""
+    """Within a revision a failure outweighs a pass, which may be another compiler's, and a pass a skip."""
     is_failed = check.status is Status.FAILED
     return check.revision, check.is_final, is_failed, check.serial, check.model_dump_json()
 

@@ -38,7 +38,7 @@ class PreflightSummary(Summary):
     from_git: tuple[Check, ...] = ()
     """The checks that git alone decides."""
     results: tuple[Check, ...] = Field(default=(), exclude=True)
-    """Those of `builds`, then ONNX's bugs that were found with other patches, or what replaced them."""
+    """The results of `builds`. Then ONNX's bugs found with earlier patches, or their withdrawals."""
 
     def knowing(self, results: Iterable[Check]) -> Self:
         known = {check.inputs: check for check in merged(self.results, results)}
@@ -100,26 +100,31 @@ class PreflightSummary(Summary):
             evidence = [Excerpt("\n".join(bug.details)), *self._reproduction(bug)]
             yield OnnxBug(title, "".join(bug.details[:1]), bug.brought_by, evidence)
 
+    def _with_statuses(self) -> Iterator[tuple[Check, Status | None]]:
+        """None is the status of a build that no machine has tried."""
+        unseen = {build.name for build in self.unseen}
+        for check in self.checks:
+            yield check, None if check.name in unseen else check.status
+
     @property
     def tally(self) -> str:
-        unseen = [build.name for build in self.unseen]
-        counts = Counter("not run" if check.name in unseen else check.status for check in self.checks)
+        counts = Counter(status or "not run" for _, status in self._with_statuses())
         return ", ".join(f"{number} {status}" for status, number in counts.items()) if self.builds else ""
 
     def overview(self) -> Iterator[Block]:
         """A line for each result. Checks with the same one share it."""
-        unseen = [build.name for build in self.unseen]
-        alike: dict[tuple[str, str], list[str]] = {}
-        for check in self.checks:
-            status = "not run" if check.name in unseen else check.status
+        alike: dict[tuple[Status | None, str], list[str]] = {}
+        for check, status in self._with_statuses():
             alike.setdefault((status, check.message), []).append(check.name)
         yield Bullets(
             [
-                phrase(f"{{}}: **{status}**. {{}}", series(names), prose(message, _LONGEST_MESSAGE))
+                phrase(
+                    f"{{}}: **{status or 'not run'}**. {{}}", series(names), prose(message, _LONGEST_MESSAGE)
+                )
                 for (status, message), names in alike.items()
             ]
         )
-        if any(status == Status.SKIPPED for status, _ in alike):
+        if any(status is Status.SKIPPED for status, _ in alike):
             yield "A skipped check is no pass. It holds nothing up."
 
     def blocks(self, view: View) -> Iterator[Block]:

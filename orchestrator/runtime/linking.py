@@ -5,7 +5,8 @@ from enum import Enum
 from itertools import combinations
 from typing import NamedTuple
 
-from orchestrator.cpp.registrations import Listing, Mention, Symbol
+from orchestrator.cpp.kernel_macros import Symbol
+from orchestrator.cpp.registrations import Listing, Mention
 from orchestrator.cpp.source import exclusive
 from orchestrator.runtime.build import OpCode
 from orchestrator.values import Location
@@ -43,7 +44,9 @@ class LinkProblem(NamedTuple):
 def link_problems(code: OpCode) -> Iterator[LinkProblem]:
     """Every entry must be listed, declared and defined exactly once, and no two ranges may overlap."""
     for entry in code.entries:
-        yield from _repeats([other for other in code.entries if other.symbol == entry.symbol], Fault.LISTED_TWICE)
+        yield from _repeats(
+            [other for other in code.entries if other.symbol == entry.symbol], Fault.LISTED_TWICE
+        )
         if "class" not in entry.before and not entry.factory:  # `class` in an entry declares it there
             declarations = [listing for listing in code.listings if _declares(listing, entry)]
             if not declarations:

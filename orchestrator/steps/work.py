@@ -137,7 +137,9 @@ class OnnxBug(NamedTuple):
     """For the message to ONNX: the whole error, and how to reproduce it."""
 
 
-WorkItem = OnnxBug | Task | Todo | OpWork | Reregistered | NotReregistered | StaleFile | Replaces | Doubt | Untested
+WorkItem = (
+    OnnxBug | Task | Todo | OpWork | Reregistered | NotReregistered | StaleFile | Replaces | Doubt | Untested
+)
 
 
 _Item = TypeVar("_Item")

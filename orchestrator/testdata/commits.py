@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from orchestrator.git import GitError
-from orchestrator.upstream.cases.diff import change_of, diff_trees
-from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.testdata.model import DataSummary
+from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.upstream.cases.content import UnreadableError, parse_model
+from orchestrator.upstream.cases.diff import change_of, diff_trees
 from orchestrator.upstream.cases.history import SCRIPTS, GapError, History, Version, scripts_of
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.commits import TracedCommit, blobs_at
@@ -42,15 +42,19 @@ def _commits(
 ) -> dict[str, list[TracedCommit]]:
     stored = history.versions(new, [old], {name: [f"{TEST_DATA}/{name}"] for name in names}, stored=True)
     built = [name for name in names if tree.origin.source == "built" and name.startswith(NODE)]
-    stored |= {name: [it for it in stored[name] if it.after] for name in built}
-    history.preload(it for versions in stored.values() for it in versions)
+    stored |= {name: [version for version in stored[name] if version.after] for name in built}
+    history.preload(version for versions in stored.values() for version in versions)
 
     def alters_meaning(name: str, version: Version) -> bool:
         change = change_of(name, *history.case_files(version))
         return change is not None and change.alters_meaning and not version.edit.is_cut_off
 
     found = {
-        name: [it.edit.commit.traced(confirmed=True) for it in versions if alters_meaning(name, it)]
+        name: [
+            version.edit.commit.traced(confirmed=True)
+            for version in versions
+            if alters_meaning(name, version)
+        ]
         for name, versions in stored.items()
     }
     if built := [name for name in built if name in tree.cases]:
@@ -60,7 +64,9 @@ def _commits(
             new, [old, history.removal(new)], watched, stored=False
         ).items():
             found[name] += [
-                it.edit.commit.traced(confirmed=False) for it in versions if not it.edit.is_cut_off
+                version.edit.commit.traced(confirmed=False)
+                for version in versions
+                if not version.edit.is_cut_off
             ]
     return found
 

@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, Self, get_args
+from typing import Self
 
 from pydantic import Field
 
 from orchestrator.blocks.model import Block, Bullets, Column, Section, Table
-from orchestrator.blocks.text import Text, code, lines, phrase, prose
+from orchestrator.blocks.text import code, lines, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary
 from orchestrator.steps.work import Kind, Task, Urgency, WorkItem
 from orchestrator.upstream.cases.changes import CHANGES, CaseChange, Change
 from orchestrator.upstream.cases.tree import MissingTests, Obstacle
-from orchestrator.upstream.commits import TracedCommit
 from orchestrator.values import Value
 from orchestrator.words import counted, series
 

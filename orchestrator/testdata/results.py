@@ -7,10 +7,10 @@ from typing import Any
 from orchestrator.blocks.model import Block, Bullets, Entry, Line, Paragraph, Section
 from orchestrator.blocks.text import phrase
 from orchestrator.blocks.view import Priority, View
-from orchestrator.upstream.cases.diff import DataDiff
-from orchestrator.upstream.cases.changes import CaseChange, Change
 from orchestrator.testdata.model import CheckResult, DataSummary, weight
 from orchestrator.testdata.sync import SyncPlan
+from orchestrator.upstream.cases.changes import CaseChange, Change
+from orchestrator.upstream.cases.diff import DataDiff
 from orchestrator.upstream.cases.tree import DataTree, Origin
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.words import counted

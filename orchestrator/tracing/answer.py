@@ -1,7 +1,7 @@
 """Go, no-go or not known yet, for one onnx commit. The issue, the terminal and the JSON all ask `answer`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -31,7 +31,7 @@ class Pick(UpstreamCommit):
     opset: str = ""
 
     def describe(self, number: int) -> Text:
-        before = names([it.commit[:10] for it in self.builds_on], _NAMED)
+        before = names([commit.commit[:10] for commit in self.builds_on], _NAMED)
         return lines(
             [
                 phrase(f"({number}) {{}}", self.text),
@@ -59,8 +59,11 @@ class Problem(Value):
                 phrase("{}: {}", title, names(self.tests, _NAMED)) if self.tests else title,
                 prose(self.evidence, 300),
                 _last_change(self.changed_by) if self.changed_by else "",
-                *(phrase("Already picked: {}", it.text) for it in self.already_picked[-_NAMED:]),
-                *(phrase("Possible fix, not confirmed: {}", it.text) for it in self.possible_fixes[:_NAMED]),
+                *(phrase("Already picked: {}", commit.text) for commit in self.already_picked[-_NAMED:]),
+                *(
+                    phrase("Possible fix, not confirmed: {}", commit.text)
+                    for commit in self.possible_fixes[:_NAMED]
+                ),
                 f"And {len(self.possible_fixes) - _NAMED} more." if self.possible_fixes[_NAMED:] else "",
                 "" if self.fix_searched else "onnx's main was not searched for a fix.",
             ]
@@ -120,7 +123,7 @@ class Answer(Value):
 
 def _section(title: str, problems: Sequence[Problem], view: View) -> Section:
     shown = view.take(problems, Priority.CAUSES, "upstream note")
-    return Section(title, [Bullets([it.describe() for it in shown])], len(problems))
+    return Section(title, [Bullets([problem.describe() for problem in shown])], len(problems))
 
 
 class NodeRun(NamedTuple):
@@ -155,27 +158,37 @@ class Builds:
 def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = None) -> Answer:
     runs = [run for run in runs if run.tested.onnx_commit == onnx.commit]
     exact = [run for run in runs if not run.tested.substitute]
-    bugs = {it.test: it for run in exact for it in run.findings.suspects if it.is_onnx_bug}
-    doubted = {it.test: it for run in runs for it in run.findings.suspects if it.test not in bugs}
+    bugs = {found.test: found for found in _suspects(exact) if found.is_onnx_bug}
+    doubted = {found.test: found for found in _suspects(runs) if found.test not in bugs}
     other = builds or Builds()
     picks = _picks(bugs.values())
     fixed = {test for pick in picks for test in pick.tests}
-    unfixed = [*_problems(it for it in bugs.values() if it.test not in fixed), *_beyond(other.bugs, bugs)]
-    unsettled = [*_problems(doubted.values()), *_beyond(other.unsettled, {**bugs, **doubted})]
+    unfixed = [
+        *_problems(bug for bug in bugs.values() if bug.test not in fixed),
+        *_not_yet_listed(other.bugs, bugs),
+    ]
+    unsettled = [*_problems(doubted.values()), *_not_yet_listed(other.unsettled, {**bugs, **doubted})]
 
     lacks = list(dict.fromkeys(_lacks(runs, other, unsettled)))
-    verdict: Verdict = "no-go" if picks or unfixed else "not known yet" if lacks else "go"
-    needs = [
-        *([f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick"] if picks else []),
-        *([f"{counted(len(unfixed), 'bug')} with no confirmed fix"] if unfixed else []),
-    ]
+    needs = []
+    if picks:
+        needs.append(f"{counted(len(picks), 'fix', 'fixes')} to cherry-pick")
+    if unfixed:
+        needs.append(f"{counted(len(unfixed), 'bug')} with no confirmed fix")
+    verdict: Verdict
+    if needs:
+        verdict, reason = "no-go", series(needs)
+    elif lacks:
+        verdict, reason = "not known yet", series([*dict.fromkeys(lack.why for lack in lacks)])
+    else:
+        verdict, reason = "go", "nothing that was tested shows a fault in it"
     limits = [limit for run in runs for limit in _limits(run)]
     limits += other.limits
-    limits += ["Tests that those pipelines skip were not run."] if other.passed and not runs else []
+    if other.passed and not runs:
+        limits.append("Tests that those pipelines skip were not run.")
     return Answer(
         verdict=verdict,
-        reason=series(needs or [*dict.fromkeys(lack.why for lack in lacks)])
-        or "nothing that was tested shows a fault in it",
+        reason=reason,
         onnx_version=onnx.version,
         onnx_commit=onnx.commit,
         tested=tuple(dict.fromkeys(filter(None, (other.passed, *(run.tested.summary for run in runs))))),
@@ -188,6 +201,10 @@ def answer(onnx: OnnxCommit, runs: Sequence[NodeRun], builds: Builds | None = No
     )
 
 
+def _suspects(runs: Sequence[NodeRun]) -> list[Suspect]:
+    return [suspect for run in runs for suspect in run.findings.suspects]
+
+
 def _untested(runs: Sequence[NodeRun], other: Builds) -> list[str]:
     coverage = [op for run in runs for op in run.findings.coverage]
     candidates = other.untested if other.passed or not runs else [op.label for op in coverage if op.changed]
@@ -195,12 +212,12 @@ def _untested(runs: Sequence[NodeRun], other: Builds) -> list[str]:
 
 
 def _lacks(runs: Sequence[NodeRun], other: Builds, unsettled: Sequence[Problem]) -> Iterator[Lack]:
-    """A go takes a run of this commit's node tests, and nothing that could still turn out to be its bug."""
+    """A go needs a run of this commit's node tests, and no failure that may still be ONNX's bug."""
     if unsettled:
         why = f"{counted(len(unsettled), 'cause')} may be in either project"
         yield Lack(why, "Find out whose they are, as `integrate conformance --trace` does for node tests.")
     yield from other.waiting
-    if not all(map(_why_no_evidence, runs)):
+    if any(_why_no_evidence(run) is None for run in runs):
         return
     if other.passed:
         # Its pass does not make up for tests that the runtime is known to be unable to run.
@@ -257,33 +274,39 @@ def _limits(run: NodeRun) -> Iterator[str]:
 
 def _picks(bugs: Iterable[Suspect]) -> list[Pick]:
     fixed: dict[TracedCommit, list[Suspect]] = defaultdict(list)
-    for bug in sorted(bugs, key=lambda it: (it.trace.fix_position, it.test)):
+    for bug in sorted(bugs, key=lambda bug: (bug.trace.fix_position, bug.test)):
         if (fix := bug.trace.fixed_by) and fix.confirmed:
             fixed[fix].append(bug)
     listed = {fix.commit for fix in fixed}
-    return [
-        Pick(
-            commit=fix.commit,
-            subject=fix.subject,
-            tests=tuple(it.test for it in tests),
-            changed_by=tuple({it.trace.changed_by: None for it in tests if it.trace.changed_by}),
-            builds_on=tuple({c: None for it in tests for c in it.trace.builds_on if c.commit not in listed}),
-            opset=max(it.trace.fix_opset for it in tests),
-        )
-        for fix, tests in fixed.items()
-    ]
+    return [_pick(fix, its_bugs, listed) for fix, its_bugs in fixed.items()]
+
+
+def _pick(fix: TracedCommit, bugs: Sequence[Suspect], listed: Container[str]) -> Pick:
+    """`listed` are all the commits that are to be picked."""
+    traces = [bug.trace for bug in bugs]
+    earlier = [commit for trace in traces for commit in trace.builds_on if commit.commit not in listed]
+    return Pick(
+        commit=fix.commit,
+        subject=fix.subject,
+        tests=tuple(bug.test for bug in bugs),
+        changed_by=tuple(dict.fromkeys(trace.changed_by for trace in traces if trace.changed_by)),
+        builds_on=tuple(dict.fromkeys(earlier)),
+        opset=max(trace.fix_opset for trace in traces),
+    )
 
 
 def _problems(suspects: Iterable[Suspect]) -> Iterator[Problem]:
     groups: dict[object, list[Suspect]] = defaultdict(list)
-    for it in suspects:
-        groups[it.op or it.test, it.cause, it.trace.changed_by, it.trace.fixed_by].append(it)
+    for suspect in suspects:
+        groups[
+            suspect.op or suspect.test, suspect.cause, suspect.trace.changed_by, suspect.trace.fixed_by
+        ].append(suspect)
     for first, *others in groups.values():
         trace = first.trace
         confirmed = (trace.fixed_by,) if trace.fixed_by and trace.fixed_by.confirmed else ()
         yield Problem(
             title=f"{first.op or 'No op'} ({first.cause})",
-            tests=tuple(it.test for it in (first, *others)),
+            tests=tuple(suspect.test for suspect in (first, *others)),
             evidence=first.evidence,
             changed_by=trace.changed_by,
             possible_fixes=confirmed or trace.possible_fixes,
@@ -292,6 +315,6 @@ def _problems(suspects: Iterable[Suspect]) -> Iterator[Problem]:
         )
 
 
-def _beyond(problems: Sequence[Problem], traced: Iterable[str]) -> list[Problem]:
-    """A pipeline's log may show the same tests again."""
-    return [it for it in problems if not it.tests or not {*it.tests} <= {*traced}]
+def _not_yet_listed(problems: Sequence[Problem], traced: Iterable[str]) -> list[Problem]:
+    """Leaves out the problems whose tests were all traced. A pipeline's log may show the same tests."""
+    return [problem for problem in problems if not problem.tests or not {*problem.tests} <= {*traced}]

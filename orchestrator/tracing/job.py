@@ -9,17 +9,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from orchestrator.conformance.filters import skipped_tests
 from orchestrator.conformance.job import Report
+from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.conformance.model import Cause, Result
+from orchestrator.conformance.projectfiles import read_committed, read_project_file
+from orchestrator.conformance.provenance import short_name
 from orchestrator.errors import ServiceError
 from orchestrator.failure_kinds import Owner
-from orchestrator.git import GitError
+from orchestrator.git import GitError, Snapshot
 from orchestrator.processes import DEADLINE_VARIABLE
 from orchestrator.project import Project
 from orchestrator.tracing.model import Findings, LastChange, Suspect, Trace
 from orchestrator.tracing.scripts import Scripts
 from orchestrator.tracing.search import Files, Search
-from orchestrator.tracing.skips import run_newly_skipped
 from orchestrator.tracing.trials import Trials
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.history import (
@@ -49,7 +52,7 @@ class Traced:
     """Of each failing test."""
     findings: Findings
     hidden: Sequence[Result]
-    """Failures of tests that the branch has come to skip."""
+    """Failures of tests whose skips the branch has added."""
 
 
 def trace_failures(
@@ -62,7 +65,7 @@ def trace_failures(
     with tracer.noting_gaps():
         hidden = [
             result.model_copy(update={"evidence": f"The branch skips it. {result.evidence}"})
-            for result in run_newly_skipped(report, project)
+            for result in _run_newly_skipped(report, project)
             if _may_be_onnx_bug(result) or result.cause is Cause.UNSUPPORTED_OPSET
         ]
     failures += hidden
@@ -86,7 +89,9 @@ def trace_failures(
         changed[trace.changed_by].append(test)
     findings = Findings(
         suspects=suspects,
-        changes=tuple(LastChange(commit=it, tests=tuple(tests)) for it, tests in changed.items() if it),
+        changes=tuple(
+            LastChange(commit=commit, tests=tuple(tests)) for commit, tests in changed.items() if commit
+        ),
         passed=outcomes["pass"],
         skipped=outcomes["skipped"],
         too_new=causes[Cause.UNSUPPORTED_OPSET],
@@ -166,7 +171,7 @@ class _Tracer:
                 self.traces[test.name] = trace.model_copy(
                     update={
                         "fix_position": order.index(trace.fixed_by.commit) if trace.fixed_by else 0,
-                        "already_picked": tuple(it.edit.commit for it in (*picked, *also_picked)),
+                        "already_picked": tuple(version.edit.commit for version in (*picked, *also_picked)),
                     }
                 )
 
@@ -186,7 +191,7 @@ class _Tracer:
     ) -> dict[str, list[Version]]:
         folders = {result.test: [f"{NODE_DATA}/{result.test}"] for result in failures}
         versions = self._history.versions(tip, [without], folders, stored=True)
-        return {test: [it for it in found if it.after] for test, found in versions.items()}
+        return {test: [version for version in found if version.after] for test, found in versions.items()}
 
     def _script_versions(
         self, failures: Sequence[Result], tip: str, without: str | None
@@ -197,7 +202,7 @@ class _Tracer:
         sources = {result.test: self._scripts.sources(result.test, tip) for result in failures}
         versions = self._history.versions(tip, [without, self._history.removal(tip)], sources, stored=False)
         return {
-            test: [it for it in found if self._scripts.differ(test, it.before, it.after)]
+            test: [version for version in found if self._scripts.differ(test, version.before, version.after)]
             for test, found in versions.items()
         }
 
@@ -231,3 +236,19 @@ class _Tracer:
         builder = self._loader.builder_of(self._report.onnx)
         wheels = [builder, InstalledOnnx.own()] if builder else [InstalledOnnx.own()]
         return Scripts(self._loader.upstream, self._history, self._report.runner.suite, self._tested, wheels)
+
+
+def _run_newly_skipped(report: Report, project: Project | None) -> list[Result]:
+    """Runs the tests whose skips the branch has added. A skip gets CI green, and fixes nothing in ONNX."""
+    names = [result.test for result in report.results if result.outcome == "skipped"]
+    if project is None or not names:
+        return []
+    rules = project.playbook.conformance.on_provider(short_name(report.tested.provider).lower())
+    if rules.filters is None or (now := read_project_file(project.repository, rules.filters)) is None:
+        return []
+    at_fork = read_committed(Snapshot(project.repository, project.fork_point()), rules.filters)
+    skipped, skipped_before = (
+        skipped_tests(rules, filters, names, report.runtime.bits, lambda: report.runner.suite.newest_opset)
+        for filters in (now.content, Jsonc(rules.filters, at_fork.text) if at_fork else None)
+    )
+    return report.runner.run(sorted(skipped.keys() - skipped_before.keys()))

@@ -59,7 +59,7 @@ class Findings(Value):
     other_failures: int = 0
     """The runtime's own."""
     skips_unchecked: bool = False
-    """A fault kept the tests that the branch has come to skip from running."""
+    """The tests whose skips the branch has added could not be run."""
     main: str | None = None
     """The tip of onnx's main that was searched for fixes."""
     gaps: tuple[str, ...] = ()

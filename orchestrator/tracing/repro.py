@@ -34,8 +34,12 @@ def write_reproductions(
     """The folder of each failing test. `hidden` are failures of tests that the branch skips."""
     failures = [result for result in (*report.results, *hidden) if result.outcome == "fail"]
     written = {}
-    for result, test in zip(failures, report.runner.suite.tests(it.test for it in failures), strict=True):
-        files = {path: it for path, it in test.files.items() if path == MODEL or DataFile.named(path)}
+    for result, test in zip(
+        failures, report.runner.suite.tests(failure.test for failure in failures), strict=True
+    ):
+        files = {
+            path: content for path, content in test.files.items() if path == MODEL or DataFile.named(path)
+        }
         files[SCRIPT] = _script(report, result, timeout)
         written[test.name] = place(folder, safe_name(test.name), files, dry_run=dry_run)
     return written
@@ -50,7 +54,7 @@ def safe_name(test: str) -> str:
 def place(parent: Path, name: str, files: Mapping[str, bytes], *, dry_run: bool = False) -> Path:
     """In the folder of that name if it is free or holds just these already, else in `name.2`, and so on."""
     folders = (parent / (name if number == 1 else f"{name}.{number}") for number in count(1))
-    folder = next(it for it in folders if not (it.exists() or it.is_symlink()) or _holds(it, files))
+    folder = next(path for path in folders if not (path.exists() or path.is_symlink()) or _holds(path, files))
     if not dry_run and not folder.exists():
         folder.mkdir(parents=True)
         try:
@@ -63,7 +67,10 @@ def place(parent: Path, name: str, files: Mapping[str, bytes], *, dry_run: bool 
 
 
 def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
-    return all((folder / path).is_file() and (folder / path).read_bytes() == it for path, it in files.items())
+    return all(
+        (folder / path).is_file() and (folder / path).read_bytes() == content
+        for path, content in files.items()
+    )
 
 
 def _script(report: Report, result: Result, timeout: float) -> bytes:

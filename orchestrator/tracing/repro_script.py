@@ -59,7 +59,9 @@ def run(folder: Path) -> None:
     if provider not in session.get_providers():
         raise RuntimeError(f"This onnxruntime cannot use {provider}.")
     graph = onnx.load_model_from_string(model).graph
-    inputs = [value for value in graph.input if value.name not in {it.name for it in graph.initializer}]
+    inputs = [
+        value for value in graph.input if value.name not in {tensor.name for tensor in graph.initializer}
+    ]
     for data in sorted(folder.glob("test_data_set_*")) or [folder / "test_data_set_0"]:
         stored = {path.name for path in data.glob("*put_*.pb")}
         np.testing.assert_equal(len(stored), len(inputs) + len(graph.output), f"Files: {sorted(stored)}")

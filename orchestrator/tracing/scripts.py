@@ -11,9 +11,9 @@ from packaging.version import Version
 
 from orchestrator.conformance.suite import NodeTest, Suite
 from orchestrator.errors import UsageError
-from orchestrator.upstream.cases.graphs import graph_change
 from orchestrator.upstream.cases.building import InstalledOnnx
 from orchestrator.upstream.cases.content import opsets
+from orchestrator.upstream.cases.graphs import graph_change
 from orchestrator.upstream.cases.history import SCRIPTS, Blobs, History, is_named_after, scripts_of
 from orchestrator.upstream.cases.tree import NODE
 from orchestrator.upstream.commits import blobs_at
@@ -100,7 +100,11 @@ class Scripts:
         except UsageError as error:
             log.debug("%s", error)
             return None
-        return built if built[-1] and all(_is_like(NodeTest(name, it), test) for it in built if it) else None
+        return (
+            built
+            if built[-1] and all(_is_like(NodeTest(name, files), test) for files in built if files)
+            else None
+        )
 
     def _files(self, wheel: InstalledOnnx, test: str, op: str, opset: int, commit: str) -> dict[str, bytes]:
         scripts = self._scripts(test, op, commit)
@@ -116,14 +120,16 @@ class Scripts:
             raise UsageError(f"onnx {wheel.version} cannot build the tests of {op} at {commit}.")
         prefix = f"{NODE}{test}/"
         return {
-            path.removeprefix(prefix): it for path, it in self._built[key].items() if path.startswith(prefix)
+            path.removeprefix(prefix): content
+            for path, content in self._built[key].items()
+            if path.startswith(prefix)
         }
 
     def _nearest_wheel(self, commit: str) -> InstalledOnnx:
         wanted = Version(describe(self.upstream, commit).final_version)
         return min(
             self.wheels,
-            key=lambda it: (it.release.major != wanted.major, abs(it.release.minor - wanted.minor)),
+            key=lambda wheel: (wheel.release.major != wanted.major, abs(wheel.release.minor - wanted.minor)),
         )
 
     def _scripts(self, test: str, op: str, commit: str) -> list[str]:
@@ -137,7 +143,7 @@ class Scripts:
             code |= read
             # The reference's own imports lead on to every op.
             imported = {
-                it for path, text in read.items() if path.startswith(SCRIPTS) for it in _imports(text)
+                module for path, text in read.items() if path.startswith(SCRIPTS) for module in _imports(text)
             }
             waiting = (imported & listing.keys()) - code.keys()
         return code
@@ -169,7 +175,7 @@ def _imports(code: bytes) -> Iterator[str]:
 
 
 def _is_like(built: NodeTest, tested: NodeTest) -> bool:
-    """In all that comes from the wheel."""
+    """Whether both have the same opsets and function body, which come from the wheel."""
     if built.damage or opsets(built.model) != opsets(tested.model):
         return False
     return not tested.is_expanded or graph_change(built.model, tested.model) is None

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.upstream.cases.diff import change_of
-from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.tracing.model import Trace
 from orchestrator.tracing.trials import Outcome
+from orchestrator.upstream.cases.changes import CaseChange
+from orchestrator.upstream.cases.diff import change_of
 from orchestrator.upstream.cases.history import SHALLOW, GapError, Version
 from orchestrator.upstream.commits import TracedCommit, UpstreamCommit
 

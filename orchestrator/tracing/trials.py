@@ -1,6 +1,5 @@
 """Runs other versions of a test on the same runtime, and remembers how they did."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of
 from orchestrator.conformance import running, symptoms, worker
+from orchestrator.conformance.installed import digest_of_runtime
 from orchestrator.conformance.model import Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
 from orchestrator.conformance.suite import Suite
@@ -30,12 +30,11 @@ class Trials:
     tolerance_of: Callable[[str], compare.Tolerance]
 
     def outcome(self, test: str, files: Mapping[str, bytes]) -> Outcome:
-        contents = sorted((path, hashlib.sha256(content).digest()) for path, content in files.items())
-        inputs = (self._fingerprint, self.tolerance_of(test), contents)
+        inputs = (self._fingerprint, self.tolerance_of(test), sorted(files.items()))
         if known := _CACHE.get(inputs):
             return _RECORDS[known]
         result = self._run(test, files)
-        outcome = outcome_of(result)
+        outcome = _outcome_of(result)
         if result.cause not in _BY_CHANCE:
             _CACHE.put(inputs, outcome.encode())
         return outcome
@@ -47,16 +46,13 @@ class Trials:
 
     @cached_property
     def _fingerprint(self) -> str:
-        """Of the runtime, and of the code that judges it. A rebuild keeps its version and its commit."""
-        folder = Path(self.runtime.location)
-        files = [path for path in sorted([*folder.glob("*.py"), *folder.glob("capi/*")]) if path.is_file()]
-        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        """Of the runtime, and of the code that judges it."""
+        files = digest_of_runtime(Path(self.runtime.location))
         judges = [Path(str(module.__file__)).read_bytes() for module in (running, symptoms, worker, compare)]
-        facts = (self.runtime, os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"), stamps, judges)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
+        return digest_of((self.runtime, os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"), files, judges))
 
 
-def outcome_of(result: Result) -> Outcome:
+def _outcome_of(result: Result) -> Outcome:
     if result.outcome == "pass" or result.cause is Cause.TOLERANCE:
         return "fixed"
     return "cannot-run" if result.cause in _CANNOT_RUN else "fails"

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.conformance.absent import needing_other_schemas, only_installed
-from orchestrator.conformance.build import compare_with_checkout
+from orchestrator.conformance.not_counted import needing_other_schemas, only_installed
+from orchestrator.conformance.installed import compare_with_checkout
 from orchestrator.conformance.gaps import KernelGap
 from orchestrator.conformance.model import Result, Runtime
 from orchestrator.conformance.provenance import Provenance

@@ -38,6 +38,7 @@ def _step_result(step):
 def _step_results():
     steps = {name: _step_result(step) for name, step in all_steps().items()}
     steps["kernels"] = keys(steps["kernels"], without=["is_beside_the_sheet", "due"], follow_ups=list[str])
+    steps["predict"] = keys(steps["predict"], without=["is_expected"])
     check = keys(
         PreflightCheck,
         without=["inputs", "revision", "serial", "onnx_commit"],

@@ -12,7 +12,8 @@ from orchestrator.conformance.released import Outcome, judge
 from orchestrator.conformance.restamping import Restamped
 from orchestrator.conformance.suite import NodeTest
 from orchestrator.git import Snapshot
-from orchestrator.kernels.experiments import Experiment, try_old_kernels
+from orchestrator.kernels.evidence import Experiment
+from orchestrator.kernels.experiments import try_old_kernels
 from orchestrator.kernels.model import KernelsSummary
 from orchestrator.playbook import load_playbook
 from orchestrator.project import open_project

@@ -15,9 +15,9 @@ from orchestrator.report.page import Page
 from orchestrator.report.render import fill
 from orchestrator.report.status import status_text
 from orchestrator.steps.work import Todo
-from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.testdata.model import DataSummary
 from orchestrator.triage.model import Changes
+from orchestrator.upstream.cases.changes import CaseChange
 from tests.report.rendered import Rendered
 from tests.report.samples import RELEASE, bump, group, op, ops, report, row
 

@@ -12,9 +12,9 @@ from orchestrator.report.render import fit, render
 from orchestrator.services.github.issues import BODY_LIMIT
 from orchestrator.steps.summary import reconciled
 from orchestrator.steps.work import Todo
-from orchestrator.upstream.cases.changes import CaseChange
 from orchestrator.testdata.model import DataSummary
 from orchestrator.triage.model import Changes
+from orchestrator.upstream.cases.changes import CaseChange
 from tests.report.rendered import Rendered
 from tests.report.samples import RELEASE, bump, group, op, ops, report, row
 

@@ -1,6 +1,7 @@
 import pytest
 
-from orchestrator.conformance.job import Request, run_conformance
+from orchestrator.conformance.job import run_conformance
+from orchestrator.conformance.request import Request
 from orchestrator.conformance.pool import Workers
 from orchestrator.tracing.job import trace_failures
 from orchestrator.upstream.cases.interpreter import Interpreter

@@ -70,8 +70,8 @@ def conformance(
     with Workers(Interpreter.named(python, "--python"), jobs, timeout, provider) as workers:
         from orchestrator.cli.views import conformance as view
         from orchestrator.cli.views.tracing import ForOnnx
-        from orchestrator.conformance.job import Request, run_conformance
-        from orchestrator.conformance.request import onnx_before_the_bump, onnx_to_test
+        from orchestrator.conformance.job import run_conformance
+        from orchestrator.conformance.request import Request, onnx_before_the_bump, onnx_to_test
         from orchestrator.project import find_project
         from orchestrator.tracing.job import trace_failures
         from orchestrator.tracing.repro import require_folder, write_reproductions

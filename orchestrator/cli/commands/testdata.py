@@ -30,8 +30,8 @@ def diff(
     """Say which test cases changed, and which of the changes matter."""
     from orchestrator.testdata import results
     from orchestrator.testdata.commits import with_commits
-    from orchestrator.upstream.cases.diff import diff_trees
     from orchestrator.testdata.sides import open_sides
+    from orchestrator.upstream.cases.diff import diff_trees
 
     before, after = open_sides(old, new, lambda: _loader(session, new, onnx_python))
     found = diff_trees(before, after)

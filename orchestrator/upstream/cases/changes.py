@@ -34,5 +34,3 @@ class CaseChange(Value):
     def alters_meaning(self) -> bool:
         rounding: set[Change] = {"tensors"} if self.noise else set()
         return bool({*self.changes} - {"restamped", "bytes-only"} - rounding)
-
-

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import onnx
 
-from orchestrator.upstream.cases.compare import Difference, Tolerance, compare, worst
-from orchestrator.upstream.cases.graphs import graph_change, opset_change, stamp_change
 from orchestrator.upstream.cases.changes import CHANGES, CaseChange, Change
+from orchestrator.upstream.cases.compare import Difference, Tolerance, compare, worst
 from orchestrator.upstream.cases.content import (
     DataFile,
     Stored,
@@ -17,6 +16,7 @@ from orchestrator.upstream.cases.content import (
     parse_stored,
     to_datum,
 )
+from orchestrator.upstream.cases.graphs import graph_change, opset_change, stamp_change
 from orchestrator.upstream.cases.tree import MODEL, DataTree, path_in
 
 Files = Mapping[str, bytes]

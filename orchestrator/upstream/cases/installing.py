@@ -33,8 +33,19 @@ _NETWORK_TROUBLE = re.compile(
 _PUBLISHED = Cache("published")
 
 
-class NoWheelError(UsageError):
+class InstallError(IntegrateError):
+    def __init__(self, cause: str, next_step: str, *, reason: str) -> None:
+        super().__init__(cause, next_step)
+        self.reason = reason
+        """The installer's own words."""
+
+
+class NoWheelError(InstallError, UsageError):
     """The package index has no such wheel for this Python, or there is no installer."""
+
+
+class NoIndexError(InstallError, ServiceError):
+    """The package index cannot be reached."""
 
 
 def install_onnx(version: str) -> Interpreter:
@@ -125,11 +136,13 @@ def _unavailable(version: str, reason: str) -> IntegrateError:
         f"and it cannot be installed: {reason}.",
         "Run `pip install .` in a checkout of that onnx commit, in an environment of its own, "
         "and pass that environment's python as --onnx-python.",
+        reason=reason,
     )
 
 
 def _unreachable(version: str, reason: str) -> IntegrateError:
-    return ServiceError(
+    return NoIndexError(
         f"Cannot download onnx {version}, which is needed to build its node tests: {reason}.",
         "Check the network and run again, or pass --onnx-python with an interpreter that has that onnx.",
+        reason=reason,
     )

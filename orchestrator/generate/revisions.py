@@ -5,16 +5,12 @@ from contextlib import suppress
 from functools import cache, cached_property
 from typing import TypeVar
 
-from orchestrator.bump.pins.finders import find_pins
-from orchestrator.bump.pins.model import Role
-from orchestrator.bump.pins.values import ref_named
 from orchestrator.cpp.registrations import KernelFile
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.errors import UsageError
 from orchestrator.generate.model import CannotGenerate
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
-from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.second_pin import downloaded_ref, pin_disagreement
 from orchestrator.upstream.definitions import StaleDocs, find_stale_docs
 from orchestrator.upstream.refs import OnnxCommit, describe, resolve
