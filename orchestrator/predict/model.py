@@ -8,7 +8,17 @@ from orchestrator.blocks.model import Block, Bullets, Excerpt, Section
 from orchestrator.blocks.text import Text, code, lines, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.steps.summary import Summary, work_of
-from orchestrator.steps.work import Doubt, Kind, NotReregistered, StaleFile, Task, Untested, Urgency, Work, WorkItem
+from orchestrator.steps.work import (
+    Doubt,
+    Kind,
+    NotReregistered,
+    StaleFile,
+    Task,
+    Untested,
+    Urgency,
+    Work,
+    WorkItem,
+)
 from orchestrator.upstream.schemas import op_label
 from orchestrator.values import Value
 from orchestrator.words import counted

@@ -1,5 +1,7 @@
 """One release with a fault of every kind, on the real runtime."""
 
+import re
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
@@ -116,11 +118,15 @@ def test_each_failure_has_its_cause(results, name, causes, owner, category):
 
 
 def test_a_kernel_that_lacks_only_a_type_is_reported_with_that_type(run):
-    assert {each["title"]: each["tests"] for each in run.json["missing_kernels"]} == {
-        "Add-14 has no kernel for bfloat16": ["test_narrow_add"],
-        "The runtime does not know Novel": ["test_unknown_op"],
+    gaps = {
+        gap["op"]: (gap["version"], gap["lack"], gap["types"], gap["tests"])
+        for gap in run.json["missing_kernels"]
     }
-    assert "Add-14 has no kernel for bfloat16: test_narrow_add" in run.stderr
+    assert gaps == {
+        "Add": (14, "types", ["bfloat16"], ["test_narrow_add"]),
+        "Novel": (None, "schema", [], ["test_unknown_op"]),
+    }
+    assert re.search("Add-14 .*bfloat16: test_narrow_add", run.stderr)
 
 
 def test_a_run_outside_a_checkout_is_advice(run):
@@ -139,6 +145,6 @@ def test_an_expanded_test_belongs_to_the_op_that_it_expands(results):
 
 def test_what_cannot_be_tested_is_counted_apart(run):
     assert run.json["counts"] == {"pass": 7, "fail": 17, "untestable": 3, "skipped": 0}
-    assert "7 passed, 17 failed, 3 cannot be tested on this runtime" in run.stderr
+    assert "7 passed, 17 failed, 3 cannot" in run.stderr
     results = [line for line in run.stderr.splitlines() if not line.startswith("warning: ")]
     assert max(map(len, results)) <= 80

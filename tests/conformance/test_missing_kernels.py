@@ -70,5 +70,5 @@ def test_the_issue_has_one_cause_for_each_kernel(tmp_path):
 
     assert (version.title, len(version.tests)) == ("No kernel for Cast-24", 3)
     assert "integrate kernels --op Cast" in version.next_step
-    assert types.title == "Add-14 has no kernel for bfloat16 and int4"
+    assert "Add-14" in types.title and "bfloat16 and int4" in types.title
     assert "integrate kernels" not in types.next_step

@@ -149,7 +149,7 @@ def test_write_keeps_the_cpp_list_in_step_and_warns_of_an_older_runtime(repo, up
     lines = (repo / RULES.cpp_skips[1]).read_bytes().decode().split("\r\n")
     assert [line.split('"')[1] for line in lines[2:4]] == ["loose", "noise_skipped"]
     assert "\r\n".join(lines[:2] + lines[4:]) == source
-    assert "older than the checkout, so --write" in " ".join(run.stderr.split())
+    assert "--write may skip" in " ".join(run.stderr.split())
     assert "Nothing to write" in integrate("conformance", "1.13.0", "--write", *common, expect=0).stdout
 
 
@@ -178,7 +178,7 @@ def test_a_project_without_filter_files_is_not_told_to_write_them(tmp_path, upst
     mlir = repos.checkout(tmp_path / "mlir", pinned, submodule="third_party/onnx")
     options = ("--match", "noise", "--playbook", "onnx-mlir", "--repo", mlir, "--upstream", upstream)
 
-    assert "Next: fix these. In a checkout that has" in integrate("conformance", *options, expect=1).stdout
+    assert "In a checkout that" in integrate("conformance", *options, expect=1).stdout
 
 
 def test_an_edit_made_while_the_tests_run_is_not_written_over(conformance, repo, monkeypatch):

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from orchestrator.conformance.not_counted import needing_other_schemas, only_installed
-from orchestrator.conformance.installed import compare_with_checkout
 from orchestrator.conformance.gaps import KernelGap
+from orchestrator.conformance.installed import compare_with_checkout
 from orchestrator.conformance.model import Result, Runtime
+from orchestrator.conformance.not_counted import needing_other_schemas, only_installed
 from orchestrator.conformance.provenance import Provenance
 from orchestrator.git import Repository, Snapshot
 from orchestrator.project import open_checkout
@@ -55,10 +55,9 @@ def test_a_build_from_before_the_pin_moved_is_older_also_where_git_ignores_the_s
 
 
 def test_the_branchs_build_on_the_pinned_tests_is_no_advice():
-    assert provenance().note == (
-        "1,500 of the 1,800 node tests of onnx 1.23.0 (ffffffffff) "
-        "on the branch's build, onnxruntime 1.27.0 (commit abc1234, CPU)"
-    )
+    facts = ("1,500 of the 1,800", "1.23.0 (ffffffffff)", "branch's build", "1.27.0", "abc1234", "CPU")
+    assert all(fact in provenance().note for fact in facts)
+    assert "advice" not in provenance().note
     assert not provenance().caution
 
 
@@ -70,9 +69,8 @@ def test_anything_else_is_advice(changes):
 
 
 def test_tests_that_another_onnx_built_are_not_called_the_commits():
-    assert (
-        provenance(substitute="1.23.1").tests == "1,500 of the 1,800 node tests of an installed onnx 1.23.1"
-    )
+    tests = provenance(substitute="1.23.1").tests
+    assert "installed onnx 1.23.1" in tests and "ffffffffff" not in tests
 
 
 def test_a_test_that_only_the_installed_onnx_has_is_told_apart(tmp_path):

@@ -8,7 +8,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from orchestrator.conformance import job
+from orchestrator.conformance import job, pool
+from orchestrator.conformance.process import Worker
 from orchestrator.upstream.cases.interpreter import Interpreter
 from tests.support import repos
 from tests.support.cli import integrate
@@ -91,6 +92,7 @@ def test_a_crash_or_a_hang_costs_one_test_and_a_wrong_kernel_is_only_a_disagreem
 def test_a_source_folder_in_the_working_directory_is_not_the_runtime(upstream, tmp_path, monkeypatch):
     (tmp_path / "onnxruntime").mkdir()
     (tmp_path / "onnxruntime" / "__init__.py").write_text("raise ImportError('sources')", encoding="utf-8")
+    monkeypatch.setattr(pool, "Worker", Worker)  # a kept one was started elsewhere
     monkeypatch.setenv("PYTHONPATH", f".{os.pathsep}")
     run = integrate("conformance", "1.12.0", "--upstream", upstream, "--match", "test_abs_cpu", expect=0)
     assert "1 test: 1 passed." in run.stdout
@@ -110,7 +112,12 @@ def test_a_node_that_fell_back_to_the_cpu_is_no_pass(upstream):
     options = ("--provider", "azure", "--match", "^test_abs$", "--jobs", 1, "--json")
     report = integrate("conformance", "1.12.0", "--upstream", upstream, *options, expect=1).json
     [result] = report["results"]
-    assert (result["cause"], result["evidence"]) == ("cpu-fallback", "Abs fell back from Azure to the CPU.")
+    assert (result["cause"], result["kernel"]["op"], result["kernel"]["provider"]) == (
+        "cpu-fallback",
+        "Abs",
+        "Azure",
+    )
+    assert "Abs fell back" in result["evidence"]
     assert report["tested"]["provider"] == "AzureExecutionProvider"
 
 
@@ -152,3 +159,25 @@ def test_bad_usage_is_an_error_and_never_a_pass(upstream, arguments, message):
     assert (
         message in integrate("conformance", *arguments, "--upstream", upstream, "--jobs", 1, expect=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "roles"),
+    [
+        (("--match", "^test_(abs|c|e)$"), ["runtime"]),
+        (("--match", "^test_(abs|c|e)$", "--jobs", 2), ["runtime", "runtime"]),
+        (("--match", "^test_abs$", "--jobs", 2), ["runtime"]),
+        ((), ["runtime", "reference"]),
+    ],
+)
+def test_only_the_workers_that_a_run_needs_are_started(upstream, monkeypatch, options, roles):
+    started, start = [], pool.Worker
+
+    def start_and_count(interpreter, role, *more, **named):
+        started.append(role)
+        return start(interpreter, role, *more, **named)
+
+    monkeypatch.setattr(pool, "Worker", start_and_count)
+    integrate("conformance", "1.12.0", "--upstream", upstream, *options)
+
+    assert started == roles

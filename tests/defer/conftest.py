@@ -1,6 +1,7 @@
 import pytest
 
 from tests.defer.sample import Sample
+from tests.testdata.kept_builds import kept_builds  # noqa: F401
 
 
 @pytest.fixture(scope="session")

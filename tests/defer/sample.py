@@ -6,6 +6,8 @@ from pathlib import Path
 
 from onnx import TensorProto, helper
 
+from orchestrator.project import open_checkout
+from orchestrator.steps.protocol import Context, all_steps
 from orchestrator.upstream.source import TEST_DATA
 from tests.ops.samples import CPU, CUDA, FLOATS, Op, docs, entry, proto, table
 from tests.support.cli import integrate
@@ -113,6 +115,13 @@ class Sample:
 
     def plan(self):
         return self.run("1.2.0", "--dry-run", "--json").json
+
+    def summary(self, step):
+        """That of one step at the branch's tip. It is much quicker than the whole plan."""
+        project = open_checkout(self.repo, upstream=str(self.onnx))
+        with project.repository.steady():
+            state = project.state_of(project.branch("1.2.0"))
+            return all_steps()[step].summarise(Context.at(project, state), state.tip).as_json()
 
     def register(self, *entries):
         commit(self.repo, {CPU: table(*ENTRIES, *entries)}, "Write a kernel")

@@ -1,5 +1,6 @@
 """`integrate defer`, and what the whole job makes of its commits."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,7 @@ def test_steps_that_run_alone_do_not_list_a_deferred_op_as_open(sample):
 
     ops = sample.run("ops", "--json").json
     assert "RandomUniformLike" in set(names(ops["deferred"])) - set(names(ops["ops"]))
-    assert "RandomUniformLike-22 on cpu, a regression: Next release" in sample.run("ops").stdout
+    assert re.search("RandomUniformLike-22 .*regression.*Next release", sample.run("ops").stdout)
     assert "RandomUniformLike" not in waiting()
     assert "RandomUniformLike" in waiting("--op", "RandomUniformLike")
 
@@ -119,11 +120,11 @@ def test_once_the_kernel_is_written_its_skips_can_go(sample):
 
 def test_missing_types_stay_deferred_until_the_kernel_has_them(sample):
     assert sample.defer("Abs")["skipped"] == ["test_abs_double"]
-    assert names(sample.plan()["defer"]["deferred"]) == ["Abs"]
+    assert names(sample.summary("defer")["deferred"]) == ["Abs"]
 
     sample.register(entry("Abs", 13, type_="double"))
 
-    assert names(sample.plan()["defer"]["done"]) == ["Abs"]
+    assert names(sample.summary("defer")["done"]) == ["Abs"]
 
 
 def test_an_optimizer_list_can_be_deferred_until_it_has_the_version(sample):
@@ -133,7 +134,7 @@ def test_an_optimizer_list_can_be_deferred_until_it_has_the_version(sample):
 
     commit(sample.repo, {FUSION: fusion("7, 22")})
 
-    assert names(sample.plan()["defer"]["done"]) == ["Tan"]
+    assert names(sample.summary("defer")["done"]) == ["Tan"]
 
 
 def test_deferring_another_providers_work_does_not_cover_a_later_regression(sample):

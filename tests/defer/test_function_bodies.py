@@ -19,22 +19,23 @@ TESTS = {
 }
 
 
-@pytest.fixture
-def sample(tmp_path):
+@pytest.fixture(scope="module")
+def untouched(tmp_path_factory):
     """RandomUniformLike is new here, and the body of Bernoulli-22 needs it. Bernoulli-15 has a kernel."""
-    onnx = init(tmp_path / "onnx")
+    folder = tmp_path_factory.mktemp("bodies")
+    onnx = init(folder / "onnx")
     old = onnx_release(onnx, "1.1.0", docs([op for op in OLD_OPS if op != UNIFORM]) | proto(10))
     models = {f"{TEST_DATA}/node/{name}/model.onnx": model for name, model in TESTS.items()}
     onnx_release(onnx, "1.2.0", docs([op for op in NEW_OPS if op != UNIFORM]) | models)
     kernels = table(*(it for it in ENTRIES if UNIFORM.name not in it), entry("Bernoulli", 15))
-    sample = Sample(onnx, checkout(tmp_path / "runtime", old, {CPU: kernels, FILTERS: FILTER_TEXT}))
+    sample = Sample(onnx, checkout(folder / "runtime", old, {CPU: kernels, FILTERS: FILTER_TEXT}))
     sample.run("bump", "1.2.0")
     return sample
 
 
 def test_an_ops_expanded_tests_are_skipped_with_it_if_they_would_fail(sample):
     assert sample.defer("Det")["skipped"] == ["test_det", "test_det_expanded", "test_det_other"]
-    assert sample.plan()["predict"]["tests"] == ["test_bernoulli", "test_cos_expanded"]
+    assert sample.summary("predict")["tests"] == ["test_bernoulli", "test_cos_expanded"]
     assert "test_det_expanded" in sample.defer("Det", "--undo")["unskipped"]
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from orchestrator.upstream.cases import building, installing
+from orchestrator.upstream.cases import installing
 from orchestrator.upstream.cases.tree import write_files
 from orchestrator.upstream.source import TEST_DATA
 from tests.defer.sample import ENTRIES, FILTER_TEXT, FILTERS, NEW_OPS, OLD_OPS, TESTS, Sample
@@ -19,7 +19,6 @@ GENERATORS = {f"{SCRIPTS}det.py": script("Det", "test_det", "np.float32(1)", x="
 @pytest.fixture
 def sample(tmp_path, monkeypatch):
     monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(building, "_MAX_BUILDERS", 1)
     onnx = init(tmp_path / "onnx")
     old = onnx_release(onnx, "1.1.0", docs(OLD_OPS) | proto(10) | STORED)
     onnx_release(onnx, "1.2.0", docs(NEW_OPS) | dict.fromkeys(STORED) | GENERATORS)

@@ -47,11 +47,11 @@ def test_tests_are_grouped_by_the_missing_kernel_largest_first(prediction):
 
 
 def test_changed_ops_are_named_if_the_filters_let_none_of_their_tests_run(sample):
-    assert sample.plan()["predict"]["uncovered"] == ["Sin-22", "Tan-22"]
+    assert sample.summary("predict")["uncovered"] == ["Sin-22", "Tan-22"]
     commit(sample.repo, {FILTERS: '{"current_failing_tests": ["^test_det"]}'})
-    assert "Det-22" not in sample.plan()["predict"]["uncovered"]  # test_cos_skipped uses it
+    assert "Det-22" not in sample.summary("predict")["uncovered"]  # test_cos_skipped uses it
     commit(sample.repo, {FILTERS: '{"current_failing_tests": ["^test_det", "^test_cos"]}'})
-    assert sample.plan()["predict"]["uncovered"] == ["Det-22", "Sin-22", "Tan-22"]
+    assert sample.summary("predict")["uncovered"] == ["Det-22", "Sin-22", "Tan-22"]
 
 
 def test_a_prediction_blocks_nothing(prediction):

@@ -2,6 +2,7 @@ import pytest
 
 from tests.generate import sample_compiler, sample_runtime
 from tests.kernels.runtime import make_onnx
+from tests.testdata.kept_builds import kept_builds  # noqa: F401
 
 
 @pytest.fixture(scope="session")

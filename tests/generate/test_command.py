@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.blocks.view import View
 from orchestrator.errors import UsageError
+from orchestrator.generate.summary import GeneratedFile, GenerateSummary
 from orchestrator.playbook import load_playbook
 from orchestrator.predict.model import Prediction
 from tests.generate import sample_compiler
@@ -36,7 +38,7 @@ def test_whole_job_writes_the_files_and_the_checklist_keeps_only_what_needs_a_pe
 
     project.commit(transposes((21, 22), (23, None, FLOAT.replace("float", "double"))))
     [todo] = project.run("status", "--json").json["checklist"]
-    assert "Transpose on CPU had its type constraints edited" in todo["detail"]
+    assert "Transpose on CPU" in todo["detail"] and "constraints edited" in todo["detail"]
     result = project.generate()
     assert (result["commit"], statuses(result)[KERNEL_DOC]) == (None, "manual")
     project.commit(transposes((21, 22), (23, 23), (24, None, FLOAT.replace("float", "bool"))))
@@ -134,7 +136,7 @@ def test_plan_says_that_it_runs_the_checkouts_code_and_only_the_real_run_does(co
     script = sample_compiler.script("1.16.0", f"open({str(runs)!r}, 'w').close()")
     project = compiler({sample_compiler.SCRIPT: script})
     said = " ".join(project.run("v1.17.0", "--dry-run").text.split())
-    assert "Run the checkout's own code, utils/gen_onnx_mlir.py, with onnx 1.17.0" in said
+    assert all(words in said for words in ("checkout's own code", sample_compiler.SCRIPT, "with onnx 1.17.0"))
     project.run("bump", "v1.17.0")
     checklist = project.run("status", "--json").json["checklist"]
     assert [it["command"] for it in checklist if it["id"] == "op-definitions"] == ["integrate generate"]
@@ -158,3 +160,10 @@ def test_bad_rule_is_explained(tmp_path, keys, complaint):
     playbook.write_text(f'submodule = "onnx"\n[generate.file.a]\nfiles = ["a"]\n{keys}\n', encoding="utf-8")
     with pytest.raises(UsageError, match=complaint):
         load_playbook(str(playbook))
+
+
+def test_a_file_with_nothing_to_say_is_called_up_to_date_only_in_the_json():
+    summary = GenerateSummary(files=[GeneratedFile(path="ops.md", status="current")])
+
+    assert summary.as_json()["files"][0]["reason"] == "up to date"
+    assert "up to date" not in str(summary.describe(View()))

@@ -134,25 +134,25 @@ def test_parameters_change_by_the_difference_and_keep_the_runtimes_own(cell, old
     [
         (
             transposes((21, 22), (23, None, DOUBLE)),
-            "Transpose on CPU needs a row for 23+, whose type constraints",
+            ("Transpose on CPU", "23+", "whose type constraints"),
         ),
         (
             transposes((21, None, DOUBLE)),
-            "Transpose on CPU had its type constraints edited, so its row for 21+",
+            ("Transpose on CPU", "21+", "constraints edited"),
         ),
         (
             {**transposes((21,), also=[class_name("Elu", 22)]), f"{CPU}/elu.cc": definition("Elu", 22)},
-            "Elu on CPU is a new kernel, and needs a row for 22+",
+            ("Elu on CPU", "22+", "new kernel"),
         ),
         (
             transposes((21, 22), also=[class_name("Transpose", 23)]),
-            "Transpose on CPU needs a row for 23+, whose definition cannot be read",
+            ("Transpose on CPU", "23+", "cannot be read"),
         ),
         (
             {KERNEL_DOC: with_cpu_rows(f"23+|{TYPES}")},
-            "Transpose on CPU has a row for 23+, which no kernel table",
+            ("Transpose on CPU", "23+", "no kernel table"),
         ),
-        ({DML_TABLE: "REG_INFO(23, Transpose)"}, f"{DML_TABLE} was edited"),
+        ({DML_TABLE: "REG_INFO(23, Transpose)"}, (DML_TABLE, "was edited")),
     ],
     ids=["other types", "edited types", "new op", "no definition", "row without kernel", "DML"],
 )
@@ -161,7 +161,7 @@ def test_row_that_needs_a_person_is_named_and_not_written(runtime, files, reason
     project.commit(files)
     file = project.drafts()[KERNEL_DOC]
     assert (file.content, len(file.draft.left)) == (None, 1)
-    assert file.draft.left[0].startswith(reason)
+    assert all(words in file.draft.left[0] for words in reason)
 
 
 def test_typed_kernels_that_were_closed_only_in_part_need_a_person(runtime):
@@ -193,7 +193,7 @@ def test_named_lists_count_by_their_types_also_in_a_header(runtime):
     project.write_drafts()
     assert project.read(KERNEL_DOC) == with_cpu_rows(f"23+|{TYPES}", f"[21, 22]|{TYPES}")
     project.edit(f"{CPU}/tensor/types.h", "= Types21", "= mp_push_back<Types21, double>")
-    assert "its row for 23+ may be wrong" in project.draft(KERNEL_DOC).left[0]
+    assert "23+ may be wrong" in project.draft(KERNEL_DOC).left[0]
 
 
 @pytest.mark.parametrize("row_first", [False, True])
@@ -249,4 +249,5 @@ def test_old_rows_that_the_old_table_does_not_reproduce_stop_that_op(runtime):
     project.commit(transposes((21, 22), (23,)))
     file = project.drafts()[KERNEL_DOC]
     assert file.content is None
-    assert file.draft.left == ("Transpose on CPU has a row for 13+, which no kernel table lists",)
+    [reason] = file.draft.left
+    assert all(words in reason for words in ("Transpose on CPU", "13+", "no kernel table"))

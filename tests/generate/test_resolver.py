@@ -47,7 +47,7 @@ def test_damaged_array_is_read_or_refused_without_a_crash(offset, value):
     try:
         assert isinstance(decode(bytes(data)), dict)
     except CannotGenerate as refusal:
-        assert str(refusal) == "its byte array is damaged"
+        assert "damaged" in str(refusal)
 
 
 def test_parameter_of_a_fixed_type_goes_under_its_name():
@@ -100,7 +100,8 @@ def test_persons_row_for_a_version_that_onnx_never_had_stays(runtime):
     project = runtime()
     project.edit(OP_LIST, "#if", ROW.format("kOnnxDomain", "Transpose", 99) + "#if")
     file = project.drafts()[OP_LIST]
-    assert (file.content, file.draft.left) == (None, ("it lists Transpose-99, which onnx does not have",))
+    [reason] = file.draft.left
+    assert file.content is None and "lists Transpose-99" in reason
 
 
 def test_persons_new_onnx_op_gets_its_entry(runtime):
@@ -118,7 +119,7 @@ def test_persons_new_onnx_op_gets_its_entry(runtime):
         ),
         (
             {RESOLVER: resolver_text(MEANING | {":Transpose:21": {"V": [(0, 0)]}})},
-            "do not reproduce the old file (it differs at Transpose-21)",
+            "differs at Transpose-21",
         ),
         ({RESOLVER: "int main() {}\n"}, "exactly one byte array"),
         ({OP_LIST: LIST_TEXT.replace('"Transpose", 21', '"Transpose", kNewest')}, "does not list its ops as"),

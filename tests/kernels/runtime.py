@@ -1,9 +1,15 @@
 """A small runtime with ONNX Runtime's layout and macros, beside an onnx with the real schemas."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from orchestrator.demo.onnx_docs import pages, schemas_up_to
+from orchestrator.git import Repository, Snapshot
+from orchestrator.kernels.plan import plan_kernels
+from orchestrator.playbook import load_playbook
+from orchestrator.upstream.refs import resolve
+from orchestrator.upstream.source import Upstream
 from tests.support import repos
 from tests.support.cli import integrate
 
@@ -82,6 +88,23 @@ class Runtime:
     def pin(self, version):
         pinned = repos.git(self.onnx, "rev-parse", f"v{version}")
         repos.commit(self.path, {}, "Move onnx", {repos.SUBMODULE: pinned})
+
+
+class Planner:
+    def __init__(self, folder, onnx):
+        empty = repos.init(folder)
+        self._empty = Snapshot(Repository(empty), repos.commit(empty, {}))
+        self._playbook, self._upstream = load_playbook("onnxruntime"), Upstream(str(onnx))
+        self._onnx = cache(partial(resolve, self._upstream))
+
+    def plan(self, files, new="1.16.0", old="1.15.0", **options):
+        """The summary as JSON, and the new text of each file that changes. `options` go to `plan_kernels`."""
+        tree = self._empty.with_changes({path: text.encode() for path, text in files.items()})
+        onnx = self._onnx(old), self._onnx(new)
+        plan = plan_kernels(self._playbook, tree, self._upstream, *onnx, release=new, earlier={}, **options)
+        return plan.summary.as_json(), {
+            path: plan.changeset.files[path].decode() for path in plan.changeset.paths
+        }
 
 
 def labels(ops):

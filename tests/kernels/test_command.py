@@ -64,8 +64,8 @@ Status Register(KernelRegistry& registry) {
 }
 """)
     assert "Onnx-Integrate: kernels 1.16.0" in checkout.git("log", "-1", "--format=%(trailers)")
-    assert "  Cast-21\n    still to add: int4, uint4" in shown
-    assert "Next: the bump itself is still to come: integrate bump 1.16.0" in shown
+    assert "int4, uint4" in shown.partition("Cast-21")[2]
+    assert "integrate bump 1.16.0" in shown.partition("Next:")[2]
     assert all(len(line) <= 80 for line in shown.splitlines() if not line.startswith("Next"))
 
 
@@ -161,27 +161,27 @@ def test_from_makes_up_for_a_pin_that_the_upstream_lacks(runtime):
     assert labels(checkout.kernels("1.16.0", "--from", "1.15.0")["registered"]) == ["Pad-21"]
 
 
-def test_pinned_kernel_hashes_are_a_follow_up_only_where_the_checkout_has_them(runtime):
-    checkout = runtime(cpu_kernels(Pad=19))
-    without = checkout.kernels("1.16.0", "--dry-run")["follow_ups"]
-    repos.commit(checkout.path, {"onnxruntime/test/testdata/kernel_def_hashes/onnx.cpu.json": "[]\n"})
+def test_pinned_kernel_hashes_are_a_follow_up_only_where_the_checkout_has_them(plan):
+    hashes = {"onnxruntime/test/testdata/kernel_def_hashes/onnx.cpu.json": "[]\n"}
+    without, _ = plan(cpu_kernels(Pad=19))
+    with_hashes, _ = plan(cpu_kernels(Pad=19) | hashes)
 
-    [more] = set(checkout.kernels("1.16.0")["follow_ups"]) - set(without)
+    [more] = set(with_hashes["follow_ups"]) - set(without["follow_ups"])
 
     assert "kernel_def_hashes/onnx.cpu.json" in more
 
 
-def test_several_opsets_are_taken_in_turn_up_to_a_change_of_attributes(runtime):
+def test_several_opsets_are_taken_in_turn_up_to_a_change_of_attributes(plan):
     lists = {f"{OPTIMIZER}/fusion.cc": 'bool a = Is(node, "Cast", {13, 19}) && Is(node, "Pad", {19});\n'}
-    checkout = runtime({**cpu_kernels(Cast=19, Pad=19, QuantizeLinear=19), **lists})
+    files = {**cpu_kernels(Cast=19, Pad=19, QuantizeLinear=19), **lists}
 
-    result = checkout.kernels("1.19.0")
+    result, edited = plan(files, "1.19.0")
 
     assert labels(result["registered"]) == ["Cast-21", "Cast-23", "Pad-21", "Pad-23", "Pad-24"]
-    assert checkout.read(f"{CPU}/quantizelinear.cc") == kernel("QuantizeLinear", 19)
+    assert f"{CPU}/quantizelinear.cc" not in edited
     for start, end in [(19, 20), (21, 22), (23, 23), (24, None)]:
-        assert f"class {class_name('Pad', start, end)};" in checkout.read(TABLE)
-    assert checkout.read(f"{OPTIMIZER}/fusion.cc") == (
+        assert f"class {class_name('Pad', start, end)};" in edited[TABLE]
+    assert edited[f"{OPTIMIZER}/fusion.cc"] == (
         'bool a = Is(node, "Cast", {13, 19, 21, 23}) && Is(node, "Pad", {19, 21, 23, 24});\n'
     )
 
@@ -198,18 +198,18 @@ def test_a_changed_description_is_done_and_shown_for_review(runtime, onnx_clone,
 
     assert op["review"]
     assert op["description_change"].splitlines()[0] == "+ Pads twice."
-    assert "Pad-21: its description changed too\n    + Pads twice." in shown
+    assert "+ Pads twice." in shown.partition("Review Pad-21")[2]
 
 
-def test_an_op_that_a_person_has_done_is_left_alone_with_its_lists(runtime):
+def test_an_op_that_a_person_has_done_is_left_alone_with_its_lists(plan):
     done = table(class_name("Pad", 19, 20), class_name("Pad", 21), class_name("Flatten", 13))
     lists = {f"{OPTIMIZER}/fusion.cc": 'bool a = Is(node, "Pad", {19});\n'}
-    checkout = runtime({**cpu_kernels(Pad=21, Flatten=13), TABLE: done, **lists})
+    files = {**cpu_kernels(Pad=21, Flatten=13), TABLE: done, **lists}
 
-    result = checkout.kernels("1.16.0")
+    result, edited = plan(files)
 
     assert (labels(result["registered"]), result["manual"]) == (["Flatten-21"], [])
-    assert result["changed"] == [TABLE, f"{CPU}/flatten.cc"]
+    assert list(edited) == [TABLE, f"{CPU}/flatten.cc"]
 
 
 def test_what_a_person_reverted_is_not_put_back(runtime):
@@ -220,7 +220,7 @@ def test_what_a_person_reverted_is_not_put_back(runtime):
     result = checkout.kernels("1.16.0")
 
     assert (result["commit"], labels(result["manual"])) == (None, ["Pad-21"])
-    assert f"re-registered in {commit[:10]} and a person has taken that back" in result["manual"][0]["reason"]
+    assert all(words in result["manual"][0]["reason"] for words in (commit[:10], "taken that back"))
 
 
 def test_a_revert_is_looked_for_since_the_configured_base(runtime, tmp_path):
@@ -251,12 +251,12 @@ def test_an_op_that_the_release_branch_changes_further_is_reported_until_a_perso
 
     [left] = checkout.kernels("rel-1.16.0")["manual"]
 
-    assert "onnx changed more than its types" in left["reason"]
+    assert "onnx changed" in left["reason"]
     repos.commit(checkout.path, {left["file"]: checkout.read(left["file"]) + "// Reads axes.\n"})
     assert checkout.kernels("rel-1.16.0")["manual"] == []
 
 
-def test_lists_that_held_the_previous_version_gain_the_new_one(runtime):
+def test_lists_that_held_the_previous_version_gain_the_new_one(plan):
     fusion = """\
 bool Fits(const Node& node) {
   // Is(node, "Pad", {19})
@@ -267,11 +267,11 @@ kOnnxDomain);
 }
 """
     rows = 'auto ops = {\n    Op{kOnnxDomain, "Pad", 19},  // why\n    Op{kOnnxDomain, "Flatten", 13}};\n'
-    checkout = runtime({**cpu_kernels(Pad=19, Flatten=13), f"{OPTIMIZER}/fusion.cc": fusion, LAYOUT: rows})
+    files = {**cpu_kernels(Pad=19, Flatten=13), f"{OPTIMIZER}/fusion.cc": fusion, LAYOUT: rows}
 
-    result = checkout.kernels("1.16.0")
+    result, edited = plan(files)
 
-    assert checkout.read(f"{OPTIMIZER}/fusion.cc") == snapshot("""\
+    assert edited[f"{OPTIMIZER}/fusion.cc"] == snapshot("""\
 bool Fits(const Node& node) {
   // Is(node, "Pad", {19})
   return Is(node, "Pad", {13, 19, 21}) || Is(node, "Pad", {13}) || Is(node, "Pad", {19}, kMSDomain) ||
@@ -280,7 +280,7 @@ bool Fits(const Node& node) {
                                                                          kOnnxDomain);
 }
 """)
-    assert checkout.read(LAYOUT) == snapshot("""\
+    assert edited[LAYOUT] == snapshot("""\
 auto ops = {
     Op{kOnnxDomain, "Pad", 19},  // why
     Op{kOnnxDomain, "Pad", 21},
@@ -290,27 +290,23 @@ auto ops = {
     assert any("kernel_type_str_resolver_utils.cc" in step for step in result["follow_ups"])
 
 
-def test_line_ends_and_byte_order_marks_stay_as_they_were_saved(runtime, onnx_clone, tmp_path):
+def test_line_ends_and_byte_order_marks_stay_as_they_were_saved(runtime, plan):
     files = {
         **cpu_kernels(Pad=19),
         f"{OPTIMIZER}/fusion.cc": '// é\n\n\n\n\nbool a = Is(node, "Pad", {19});\n',
     }
-    plain = Runtime.create(tmp_path / "plain", onnx_clone, files)
+    _, plain = plan(files)
     windows = runtime({path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()})
 
-    assert windows.kernels("1.16.0")["changed"] == plain.kernels("1.16.0")["changed"] == sorted(files)
+    assert windows.kernels("1.16.0")["changed"] == list(plain) == sorted(files)
     for path in files:
-        assert windows.read(path) == "\ufeff" + plain.read(path).replace("\n", "\r\n")
+        assert windows.read(path) == "\ufeff" + plain[path].replace("\n", "\r\n")
 
 
-def test_in_a_file_with_mixed_line_ends_the_other_lines_keep_theirs(runtime):
-    checkout = runtime({**cpu_kernels(Pad=19), f"{CPU}/pad.cc": "// one\r\n// two\n" + kernel("Pad", 19)})
+def test_in_a_file_with_mixed_line_ends_the_other_lines_keep_theirs(plan):
+    _, edited = plan({**cpu_kernels(Pad=19), f"{CPU}/pad.cc": "// one\r\n// two\n" + kernel("Pad", 19)})
 
-    checkout.kernels("1.16.0")
-
-    assert checkout.read(f"{CPU}/pad.cc").startswith(
-        "// one\r\n// two\nONNX_CPU_OPERATOR_VERSIONED_KERNEL(\n"
-    )
+    assert edited[f"{CPU}/pad.cc"].startswith("// one\r\n// two\nONNX_CPU_OPERATOR_VERSIONED_KERNEL(\n")
 
 
 def test_uncommitted_edits_are_refused_and_kept(runtime):

@@ -37,22 +37,22 @@ def test_each_provider_is_done_only_when_it_is_asked_for(runtime):
     assert both["registered"] == cpu["registered"] + cuda["registered"]
 
 
-def test_the_rocm_table_follows_the_definitions_that_it_borrows(runtime):
+def test_the_rocm_table_follows_the_definitions_that_it_borrows(plan):
     rocm_table = f"{ROCM}/rocm_execution_provider.cc"
-    checkout = runtime({**FILES, rocm_table: entries(ON_ROCM), f"{ROCM}/pad.cc": definition("Pad", ON_ROCM)})
+    files = {**FILES, rocm_table: entries(ON_ROCM), f"{ROCM}/pad.cc": definition("Pad", ON_ROCM)}
 
-    checkout.kernels("1.16.0", "--provider", "cuda")
+    _, edited = plan(files, providers=["cuda"])
 
     for op, start, end in [("Flatten", 13, 20), ("Flatten", 21, None), ("Pad", 19, None)]:
-        assert f"class {class_name(op, start, end, provider=ON_ROCM)};" in checkout.read(rocm_table)
-    assert "21, Pad" not in checkout.read(rocm_table)
+        assert f"class {class_name(op, start, end, provider=ON_ROCM)};" in edited[rocm_table]
+    assert "21, Pad" not in edited[rocm_table]
 
 
-def test_an_op_that_is_also_open_in_nhwc_is_left_to_a_person(runtime):
+def test_an_op_that_is_also_open_in_nhwc_is_left_to_a_person(plan):
     nhwc = table(class_name("Pad", 19, provider=ON_CUDA, domain="kMSInternalNHWCDomain"))
-    checkout = runtime({**FILES, f"{CUDA}/cuda_nhwc_kernels.cc": nhwc})
+    files = {**FILES, f"{CUDA}/cuda_nhwc_kernels.cc": nhwc}
 
-    result = checkout.kernels("1.16.0", "--provider", "cuda")
+    result, _ = plan(files, providers=["cuda"])
 
     assert (labels(result["registered"]), labels(result["manual"])) == (["Flatten-21"], ["Pad-21"])
     assert result["manual"][0]["file"] == f"{CUDA}/cuda_nhwc_kernels.cc"

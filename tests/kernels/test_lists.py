@@ -18,13 +18,11 @@ EXTENDED = GATE.replace("19}", "19, 21}")
         ("MatchesOpSinceVersion(pad, {18})", "stops at version 18"),
     ],
 )
-def test_a_file_that_would_take_the_wrong_branch_keeps_its_lists(runtime, test, said):
-    fusion = f"{GATE}bool has_axes = {test};\n"
-    checkout = runtime({**cpu_kernels(Pad=19), FUSION: fusion, OTHER: GATE})
+def test_a_file_that_would_take_the_wrong_branch_keeps_its_lists(plan, test, said):
+    result, edited = plan({**cpu_kernels(Pad=19), FUSION: f"{GATE}bool has_axes = {test};\n", OTHER: GATE})
 
-    [op] = checkout.kernels("1.16.0")["registered"]
-
-    assert (checkout.read(FUSION), checkout.read(OTHER)) == (fusion, EXTENDED)
+    assert (FUSION in edited, edited[OTHER]) == (False, EXTENDED)
+    [op] = result["registered"]
     [note] = op["notes"]
     assert f"{FUSION}:2 {said}" in note
     assert FUSION not in op["files"]
@@ -39,28 +37,27 @@ def test_a_file_that_would_take_the_wrong_branch_keeps_its_lists(runtime, test, 
         ("MatchesOpSinceVersion(pad, {18, 19})", "MatchesOpSinceVersion(pad, {18, 19, 21})"),
     ],
 )
-def test_branches_that_go_the_same_way_do_not_hold_a_list_back(runtime, test, afterwards):
-    checkout = runtime({**cpu_kernels(Pad=19), FUSION: f"{GATE}bool has_axes = {test};\n"})
+def test_branches_that_go_the_same_way_do_not_hold_a_list_back(plan, test, afterwards):
+    result, edited = plan({**cpu_kernels(Pad=19), FUSION: f"{GATE}bool has_axes = {test};\n"})
 
-    [op] = checkout.kernels("1.16.0")["registered"]
+    [op] = result["registered"]
+    assert (edited[FUSION], op["notes"]) == (f"{EXTENDED}bool has_axes = {afterwards};\n", [])
 
-    assert (checkout.read(FUSION), op["notes"]) == (f"{EXTENDED}bool has_axes = {afterwards};\n", [])
 
-
-def test_a_named_list_that_other_ops_share_is_left_with_a_note(runtime):
+def test_a_named_list_that_other_ops_share_is_left_with_a_note(plan):
     fusion = 'const std::vector<OperatorSetVersion> newest = {19};\nbool a = Is(node, "Pad", newest);\n'
-    checkout = runtime({**cpu_kernels(Pad=19), FUSION: fusion})
 
-    [op] = checkout.kernels("1.16.0")["registered"]
+    result, edited = plan({**cpu_kernels(Pad=19), FUSION: fusion})
 
-    assert checkout.read(FUSION) == fusion
-    assert op["notes"] == [f"The version list at {FUSION}:2 serves other ops too, so it still lacks 21."]
+    [op] = result["registered"]
+    [note] = op["notes"]
+    assert FUSION not in edited
+    assert f"{FUSION}:2 serves other ops" in note and "lacks 21" in note
 
 
-def test_rows_that_share_a_line_stay_on_it(runtime):
+def test_rows_that_share_a_line_stay_on_it(plan):
     rows = 'auto ops = {{kOnnxDomain, "Pad", 19}, {kOnnxDomain, "Elu", 6}};\n'
-    checkout = runtime({**cpu_kernels(Pad=19), FUSION: rows})
 
-    checkout.kernels("1.16.0")
+    _, edited = plan({**cpu_kernels(Pad=19), FUSION: rows})
 
-    assert checkout.read(FUSION) == rows.replace("19},", '19}, {kOnnxDomain, "Pad", 21},')
+    assert edited[FUSION] == rows.replace("19},", '19}, {kOnnxDomain, "Pad", 21},')

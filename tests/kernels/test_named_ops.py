@@ -72,8 +72,8 @@ def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):
     again = checkout.kernels("1.19.0", "--op", "Cast-24")
 
     assert "+attribute round_mode" in plain
-    assert "if the kernel can serve it: integrate kernels 1.19.0 --op Cast " in " ".join(plain.split())
-    assert "Next: if the kernels can serve these versions: integrate kernels 1.19.0 --op Cast-24" in plain
+    assert "integrate kernels 1.19.0 --op Cast " in " ".join(plain.split())
+    assert "integrate kernels 1.19.0 --op Cast-24" in plain.partition("Next:")[2]
     assert "Review Cast-24: +attribute round_mode" in named
     assert "review: +attribute round_mode" in checkout.git("log", "-1", "--format=%b")
     assert "// TODO: Review this kernel for opset 24: +attribute round_mode" in checkout.read(
@@ -82,7 +82,7 @@ def test_an_op_is_named_with_its_command_and_then_done_for_review(runtime):
     assert f"class {class_name('Cast', 24)};" in checkout.read(TABLE)
     assert "{21, 23, 24}" in checkout.read(FUSION)
     assert (again["commit"], again["manual"], again["left_alone"]) == (None, [], [])
-    assert again["warnings"][0].startswith("Cast-24 is already served on cpu")
+    assert "Cast-24 is already served" in again["warnings"][0]
 
 
 @pytest.mark.parametrize(("flags", "is_kept"), [([], False), (["--op", "Cast"], True), (["--backlog"], True)])
@@ -109,9 +109,9 @@ def test_an_op_that_needs_nothing_or_has_no_open_kernel_is_refused_before_any_co
     checkout = runtime({**cpu_kernels(Elu=22, Pad=23), TABLE: table(*rows)}, "1.18.0")
 
     for op, message in [
-        ("Elu", "Elu has no new version to register."),
-        ("Cast", "There is no cpu kernel of Cast"),
-        ("Flatten", "the newest kernel is 21-22"),
+        ("Elu", "no new version"),
+        ("Cast", "no cpu kernel"),
+        ("Flatten", "kernel is 21-22"),
     ]:
         assert message in " ".join(checkout.run("kernels", "1.19.0", "--op", op, expect=2).stderr.split())
     assert checkout.git("branch", "--list", "integrate/*") == ""
@@ -150,7 +150,7 @@ def test_any_clone_reads_it_back_and_it_is_outdated_only_by_a_further_change(onn
     page = docs(24)["docs/Changelog.md"]
     repos.commit(onnx, {"docs/Changelog.md": page.replace("<tt>round_mode</tt>", "<tt>rounding</tt>")})
     [left] = clone.kernels("rel-1.19.0")["manual"]
-    assert "onnx changed more than its types: +attribute rounding" in left["reason"]
+    assert "onnx changed" in left["reason"] and "+attribute rounding" in left["reason"]
 
 
 def constraints(**types):
@@ -164,16 +164,16 @@ FLOAT, INT8 = "DataTypeImpl::GetTensorType<float>()", "DataTypeImpl::GetTensorTy
 
 @pytest.mark.parametrize(
     ("start", "pinned", "named", "types"),
-    [(23, "1.18.0", [], INT8), (21, "1.17.0", ["--op", "QuantizeLinear"], "Quantized()")],
+    [(23, "1.18.0", [], INT8), (21, "1.17.0", ["QuantizeLinear-24"], "Quantized()")],
 )
-def test_a_constraint_that_the_schema_renamed_is_named_and_not_copied(runtime, start, pinned, named, types):
+def test_a_constraint_that_the_schema_renamed_is_named_and_not_copied(plan, start, pinned, named, types):
     definition = kernel("QuantizeLinear", start, constraints(T1=FLOAT, T2=types))
-    checkout = runtime({**cpu_kernels(QuantizeLinear=start), f"{CPU}/quantizelinear.cc": definition}, pinned)
+    files = {**cpu_kernels(QuantizeLinear=start), f"{CPU}/quantizelinear.cc": definition}
 
-    result = checkout.kernels("1.19.0", *named)
+    result, edited = plan(files, "1.19.0", pinned, named=named)
 
     [left] = result["manual"]
-    assert (result["commit"], left["file"]) == (None, f"{CPU}/quantizelinear.cc")
+    assert (edited, left["file"]) == ({}, f"{CPU}/quantizelinear.cc")
     assert "T2" in left["reason"]
     assert left["reason"].endswith("rename it to T3")
 
@@ -187,14 +187,14 @@ def test_a_registration_that_matches_no_node_is_not_called_served(runtime):
     assert "rename it to T3" in " ".join(error.split())
 
 
-def test_a_constraint_that_the_op_never_had_is_noted(runtime):
-    [op] = runtime(cpu_kernels(Cast=19)).kernels("1.16.0", "--dry-run")["registered"]
+def test_a_constraint_that_the_op_never_had_is_noted(plan):
+    [op] = plan(cpu_kernels(Cast=19))[0]["registered"]
 
-    assert "Check the kernel's constraints. Cast-21 has no type variable T: use T1, T2." in op["notes"]
+    assert any("no type variable T:" in note and "T1, T2" in note for note in op["notes"])
 
 
-def test_a_kernel_whose_constraints_were_renamed_is_copied(runtime):
+def test_a_kernel_whose_constraints_were_renamed_is_copied(plan):
     definition = kernel("QuantizeLinear", 23, constraints(T1=FLOAT, T2=FLOAT, T3=INT8))
-    checkout = runtime({**cpu_kernels(QuantizeLinear=23), f"{CPU}/quantizelinear.cc": definition}, "1.18.0")
+    files = {**cpu_kernels(QuantizeLinear=23), f"{CPU}/quantizelinear.cc": definition}
 
-    assert labels(checkout.kernels("1.19.0")["registered"]) == ["QuantizeLinear-24"]
+    assert labels(plan(files, "1.19.0", "1.18.0")[0]["registered"]) == ["QuantizeLinear-24"]

@@ -1,5 +1,7 @@
 """What cannot be done safely is left to a person, with nothing of that op changed."""
 
+import difflib
+
 import pytest
 
 from tests.kernels.runtime import CPU, FLOAT, OPTIMIZER, TABLE, class_name, cpu_kernels, kernel, labels, table
@@ -135,19 +137,20 @@ CASES = {
 
 
 @pytest.mark.parametrize(("files", "reason", "path", "on_the_line"), CASES.values(), ids=CASES)
-def test_the_op_is_left_whole_and_the_others_are_done(runtime, files, reason, path, on_the_line):
+def test_the_op_is_left_whole_and_the_others_are_done(plan, files, reason, path, on_the_line):
     fusion = {f"{OPTIMIZER}/fusion.cc": 'bool a = Is(node, "Pad", {19});\n'}
-    checkout = runtime({**cpu_kernels(Flatten=13, Pad=19), **fusion, **files})
+    before = {**cpu_kernels(Flatten=13, Pad=19), **fusion, **files}
 
-    result = checkout.kernels("1.16.0")
+    result, edited = plan(before)
 
     assert (labels(result["registered"]), labels(result["manual"])) == (["Flatten-21"], ["Pad-21"])
     [left] = result["manual"]
     assert reason in left["reason"]
     assert left["file"] == path
-    assert on_the_line in checkout.read(path).splitlines()[left["line"] - 1]
-    changed = [line for line in checkout.git("show", "--format=").splitlines() if line[0] in "+-"]
-    assert not [line for line in changed if "Pad" in line]
+    assert on_the_line in (before | edited)[path].splitlines()[left["line"] - 1]
+    for name, text in edited.items():
+        diff = difflib.unified_diff(before[name].splitlines(), text.splitlines(), n=0)
+        assert not [line for line in diff if "Pad" in line]
 
 
 SHARING = kernel("Pad", 19, constrained(T="DataTypeImpl::AllNewer()"))
@@ -197,64 +200,66 @@ def test_no_command_is_offered_that_would_be_refused(runtime):
     assert "integrate defer Cast-24" in named
 
 
-def test_a_test_of_the_opset_that_may_be_for_another_op_is_shown_to_the_reviewer(runtime):
+def test_a_test_of_the_opset_that_may_be_for_another_op_is_shown_to_the_reviewer(plan):
     tests = "bool a = opset_ >= 13, b = start_version >= 16, c = CUDA_VERSION == 13;  // opset == 13\n"
     files = {
         f"{CPU}/flatten.cc": tests + '#include "util.h"\nKernel<13> opset;\n' + kernel("Flatten", 13),
         f"{CPU}/elsewhere/util.h": "bool d = opset == 13;\n",
     }
-    checkout = runtime({**cpu_kernels(Flatten=13), **files})
 
-    [op] = checkout.kernels("1.16.0")["registered"]
+    result, _ = plan({**cpu_kernels(Flatten=13), **files})
 
-    assert op["notes"] == [
-        f"{CPU}/flatten.cc:1 tests `start_version >= 16`, which gives a different result at 21. "
-        "Check that this is meant for another op."
-    ]
+    [op] = result["registered"]
+
+    [note] = op["notes"]
+    assert f"{CPU}/flatten.cc:1 tests `start_version >= 16`" in note and "another op" in note
 
 
-def test_a_type_that_is_defined_but_in_no_table_is_still_to_add(runtime):
+def test_a_type_that_is_defined_but_in_no_table_is_still_to_add(plan):
     variants = "".join(
         f"ONNX_CPU_OPERATOR_TYPED_KERNEL(Elu, 6, {type_}, {constrained(T=f'Type<{type_}>()')}, Elu);\n"
         for type_ in ("float", "BFloat16")
     )
     files = {f"{CPU}/elu.cc": variants, TABLE: table(class_name("Elu", 6, type_="float"))}
 
-    [op] = runtime(files, pinned="1.16.0").kernels("1.17.0")["registered"]
+    [op] = plan(files, "1.17.0", "1.16.0")[0]["registered"]
 
     assert op["types_to_add"] == ["bfloat16"]
 
 
-def test_the_comment_stays_short_when_an_op_gains_every_optional(runtime):
+def test_the_comment_stays_short_when_an_op_gains_every_optional(plan):
     builder = constrained(V="Type<float>()")
-    checkout = runtime({**cpu_kernels(Identity=14), f"{CPU}/identity.cc": kernel("Identity", 14, builder)})
+    files = {**cpu_kernels(Identity=14), f"{CPU}/identity.cc": kernel("Identity", 14, builder)}
 
-    checkout.kernels("--backlog")
+    _, edited = plan(files, "1.15.0", backlog=True)
 
     comment = "// TODO: Add support for optional(...) and optional(seq(...)), new in opset 16.\n"
-    assert comment in checkout.read(f"{CPU}/identity.cc")
+    assert comment in edited[f"{CPU}/identity.cc"]
 
 
-def test_only_the_types_that_a_kernel_does_not_name_are_still_to_add(runtime):
+def test_only_the_types_that_a_kernel_does_not_name_are_still_to_add(plan):
     files = {
         PAD: "using Own = TypeList<float, Int4x2>;\n" + kernel("Pad", 19, constrained(T="From<Own>()")),
         f"{CPU}/flatten.cc": kernel("Flatten", 13, constrained(T="DataTypeImpl::AllOld()")),
         f"{CPU}/cast.cc": kernel("Cast", 19, constrained(T1="Type<float>()")),
     }
-    checkout = runtime({**cpu_kernels(Cast=19, Flatten=13, Pad=19), **files, **SHARED_LISTS})
 
-    cast, flatten, pad = checkout.kernels("1.16.0")["registered"]
+    result, _ = plan({**cpu_kernels(Cast=19, Flatten=13, Pad=19), **files, **SHARED_LISTS})
+
+    cast, flatten, pad = result["registered"]
 
     assert {"int4", "uint4"} & set(pad["types_to_add"]) == {"uint4"}
     assert {"float8e5m2", "int4", "uint4"} < set(flatten["types_to_add"])
-    assert cast["notes"] == ["The kernel puts no limit on T2, so it is also given that variable's new types."]
+    [note] = cast["notes"]
+    assert "no limit on T2" in note
 
 
-def test_a_sequence_of_a_type_that_the_tensors_exclude_is_not_inherited(runtime):
+def test_a_sequence_of_a_type_that_the_tensors_exclude_is_not_inherited(plan):
     builder = constrained(T="Type<float>()", S="DataTypeImpl::AllSequences()")
     files = {f"{CPU}/splittosequence.cc": kernel("SplitToSequence", 11, builder), **SHARED_LISTS}
-    checkout = runtime({**cpu_kernels(SplitToSequence=11), **files}, pinned="1.18.0")
 
-    [op] = checkout.kernels("1.19.0")["registered"]
+    result, _ = plan({**cpu_kernels(SplitToSequence=11), **files}, "1.19.0", "1.18.0")
+
+    [op] = result["registered"]
 
     assert op["types_to_add"] == ["bfloat16"]

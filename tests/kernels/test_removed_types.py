@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.cpp.registrations import KernelFile
-from tests.kernels.runtime import CPU, TABLE, Runtime, class_name, kernel, labels, table
+from tests.kernels.runtime import CPU, TABLE, Planner, Runtime, class_name, kernel, labels, table
 from tests.ops.samples import KERNEL_DOC, Op, kernel_doc, world
 
 SOURCE = f"{CPU}/sum.cc"
@@ -45,6 +45,12 @@ def test_typed_kernels_of_removed_types_are_closed_and_neither_copied_nor_docume
     assert "|28+|**T** = tensor(float)|\n|||[18, 27]|" in runtime.read(KERNEL_DOC)
 
 
+@pytest.fixture(scope="module")
+def plan_narrowed(tmp_path_factory):
+    onnx = world(tmp_path_factory.mktemp("narrowed"), (SUM,), (SUM, NARROWED), {}).onnx
+    return Planner(tmp_path_factory.mktemp("empty"), onnx).plan
+
+
 @pytest.mark.parametrize(
     ("types", "reason"),
     [
@@ -55,13 +61,13 @@ def test_typed_kernels_of_removed_types_are_closed_and_neither_copied_nor_docume
         ("Floats()", None),
     ],
 )
-def test_a_list_of_types_is_copied_only_if_it_is_known_to_hold_no_removed_one(tmp_path, types, reason):
+def test_a_list_of_types_is_copied_only_if_it_is_known_to_hold_no_removed_one(plan_narrowed, types, reason):
     lists = "".join(
         f"const std::vector<MLDataType>& {name}() {{\n  return Build<{elements}>();\n}}\n"
         for name, elements in (("Numbers", "float, int64_t"), ("Floats", "float"))
     )
-    runtime = runtime_of(tmp_path, {**listed(types), f"{CPU}/lists/types.cc": lists})
-    result = runtime.kernels("1.2.0", "--op", "Sum", "--dry-run")
+    files = {**listed(types), f"{CPU}/lists/types.cc": lists}
+    result, _ = plan_narrowed(files, "1.2.0", "1.1.0", named=["Sum-28"])
     assert labels(result["registered"]) == ([] if reason else ["Sum-28"])
     assert [reason in op["reason"] for op in result["manual"]] == ([True] if reason else [])
 

@@ -48,37 +48,32 @@ WEBGPU_FILES = {
 }
 
 
-def test_js_keeps_its_aliases_declarations_and_generated_doc_in_step(runtime):
-    checkout = runtime(JS_FILES)
-
-    result = checkout.kernels("1.19.0", "--provider", "js")
+def test_js_keeps_its_aliases_declarations_and_generated_doc_in_step(plan):
+    result, edited = plan(JS_FILES, "1.19.0", providers=["js"])
 
     entries = "INFO_VERSIONED(21, 22, Pad), INFO_VERSIONED(23, 23, Pad), INFO(24, Pad),"
-    assert entries in " ".join(checkout.read(JS_TABLE).split())
-    assert f"class {class_name('Pad', 24, provider=ON_JS)};" in checkout.read(JS_TABLE)
-    assert checkout.read(DOC) == "| Pad | ai.onnx(18,19-20,21-22,23,24+); com.microsoft(19+) |  |\n"
+    assert entries in " ".join(edited[JS_TABLE].split())
+    assert f"class {class_name('Pad', 24, provider=ON_JS)};" in edited[JS_TABLE]
+    assert edited[DOC] == "| Pad | ai.onnx(18,19-20,21-22,23,24+); com.microsoft(19+) |  |\n"
     assert DOC in result["registered"][0]["files"]
 
 
-def test_a_doc_that_was_stale_already_is_left_with_a_note(runtime):
-    checkout = runtime({**JS_FILES, DOC: "| Pad | ai.onnx(18+) |  |\n"})
+def test_a_doc_that_was_stale_already_is_left_with_a_note(plan):
+    result, edited = plan({**JS_FILES, DOC: "| Pad | ai.onnx(18+) |  |\n"}, providers=["js"])
 
-    result = checkout.kernels("1.16.0", "--provider", "js")
+    [note] = result["registered"][0]["notes"]
+    assert DOC not in edited
+    assert DOC in note and "Pad as 19+" in note
 
-    assert DOC not in result["changed"]
-    assert result["registered"][0]["notes"] == [f"{DOC} does not list Pad as 19+. Run its generator."]
 
-
-def test_webgpu_factories_are_called_and_instantiated_for_each_range(runtime):
-    checkout = runtime(WEBGPU_FILES)
-
-    result = checkout.kernels("1.18.0", "--provider", "webgpu")
+def test_webgpu_factories_are_called_and_instantiated_for_each_range(plan):
+    result, edited = plan(WEBGPU_FILES, "1.18.0", providers=["webgpu"])
 
     assert labels(result["registered"]) == ["Cast-21", "Cast-23", "Pad-21", "Pad-23"]
     for call in ("VersionedKernelInfo<19, 20>", "VersionedKernelInfo<21, 22>", "KernelInfo<23>"):
-        assert f"\n  CHECK(registry->Register(CreateCast{call}(wide)));\n" in checkout.read(WEBGPU_TABLE)
-        assert f"\ntemplate KernelCreateInfo CreateCast{call}(bool);\n" in checkout.read(CAST)
-    assert "    INFO_VERSIONED(21, 22, Pad),\n    INFO(23, Pad),\n" in checkout.read(WEBGPU_TABLE)
+        assert f"\n  CHECK(registry->Register(CreateCast{call}(wide)));\n" in edited[WEBGPU_TABLE]
+        assert f"\ntemplate KernelCreateInfo CreateCast{call}(bool);\n" in edited[CAST]
+    assert "    INFO_VERSIONED(21, 22, Pad),\n    INFO(23, Pad),\n" in edited[WEBGPU_TABLE]
 
 
 @pytest.mark.parametrize(
@@ -95,21 +90,21 @@ def test_webgpu_factories_are_called_and_instantiated_for_each_range(runtime):
         ),
     ],
 )
-def test_a_factory_that_cannot_be_closed_safely_is_left_to_a_person(runtime, path, old, new, reason):
-    checkout = runtime({**WEBGPU_FILES, path: WEBGPU_FILES[path].replace(old, new)})
+def test_a_factory_that_cannot_be_closed_safely_is_left_to_a_person(plan, path, old, new, reason):
+    files = {**WEBGPU_FILES, path: WEBGPU_FILES[path].replace(old, new)}
 
-    result = checkout.kernels("1.16.0", "--provider", "webgpu", "--dry-run")
+    result, edited = plan(files, providers=["webgpu"])
 
     assert labels(result["manual"]) == ["Cast-21"]
     assert reason in result["manual"][0]["reason"]
-    assert CAST not in result["changed"]
+    assert CAST not in edited
 
 
-def test_a_builder_with_a_fixed_version_is_left_to_a_person(runtime):
+def test_a_builder_with_a_fixed_version_is_left_to_a_person(plan):
     builder = 'auto info = KernelDefBuilder().SetName("Flatten").SinceVersion(13).Build();\n'
-    checkout = runtime({**WEBGPU_FILES, f"{WEBGPU}/flatten.cc": builder})
+    files = {**WEBGPU_FILES, f"{WEBGPU}/flatten.cc": builder}
 
-    [left] = checkout.kernels("1.16.0", "--provider", "webgpu", "--dry-run")["manual"]
+    [left] = plan(files, providers=["webgpu"])[0]["manual"]
 
     assert (left["name"], left["file"], left["line"]) == ("Flatten", f"{WEBGPU}/flatten.cc", 1)
 

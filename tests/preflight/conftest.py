@@ -10,6 +10,8 @@ from tests.fakes.github import FakeGitHub
 from tests.integration.world import PATCH, World, make_checkout
 from tests.preflight.sample import HARMLESS_PATCH, ONE_BUILD, make_onnx
 
+_BUILT = {}
+
 
 @pytest.fixture(autouse=True)
 def _own_tools_and_cache(monkeypatch, tmp_path_factory):
@@ -20,10 +22,20 @@ def _own_tools_and_cache(monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def builds(monkeypatch):
-    """Grows by one for each build that really runs."""
-    seen, build = [], building._Run.build
-    monkeypatch.setattr(building._Run, "build", lambda run: seen.append(run.recipe) or build(run))
-    return seen
+    """Grows by one for each build that the tool starts. CMake runs only for what no test has built yet."""
+    started, build = [], building._Run.build
+
+    def build_once(run):
+        started.append(run.recipe)
+        files = (path for path in run.folder.rglob("*") if path.is_file() and path.name != "VERSION_NUMBER")
+        sources = sorted((path.relative_to(run.folder), path.read_bytes()) for path in files)
+        key = repr((sources, run.recipe, building.toolchain()))
+        if key not in _BUILT:
+            _BUILT[key] = build(run)
+        return _BUILT[key]
+
+    monkeypatch.setattr(building._Run, "build", build_once)
+    return started
 
 
 @pytest.fixture
@@ -46,7 +58,7 @@ class OneBuildWorld(World):
 
 
 @pytest.fixture
-def make_world(tmp_path, monkeypatch):
+def make_world(tmp_path, monkeypatch, builds):
     """Takes the arguments of `make_onnx`."""
     with FakeAzure() as azure, FakeGitHub() as github:
         monkeypatch.setenv("AZURE_DEVOPS_EXT_PAT", azure.token)

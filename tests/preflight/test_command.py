@@ -10,6 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from orchestrator.preflight import building
+from orchestrator.preflight.building import Built, Ending
 from tests.integration.world import PATCH, REF, World
 from tests.preflight.sample import CMAKE, DEFS, HARMLESS_PATCH, LACKS_A_DOC_STRING, on_configure, patch
 from tests.support.cli import integrate
@@ -132,12 +134,15 @@ def test_it_downloads_nothing(make_world):
 
 
 @pytest.mark.parametrize("patch_changes", [False, True])
-def test_again_replaces_a_failure_that_was_the_machines(make_world, tmp_path, patch_changes):
-    broken = tmp_path / "broken"
-    broken.touch()
-    world = make_world(on_configure(f'if(EXISTS "{broken.as_posix()}")\nmessage(FATAL_ERROR "No")\nendif()'))
+def test_again_replaces_a_failure_that_was_the_machines(make_world, monkeypatch, patch_changes):
+    def build_on_a_faulty_machine(run):
+        version = (run.folder / "onnx/VERSION_NUMBER").read_text(encoding="utf-8").strip()
+        return Built(Ending.NOT_BUILT if version == "1.12.0" else Ending.LINKED, "GNU")
+
+    world = make_world()
+    monkeypatch.setattr(building._Run, "build", build_on_a_faulty_machine)
     preflight(world, expect=1)
-    broken.unlink()
+    monkeypatch.setattr(building._Run, "build", lambda run: Built(Ending.LINKED, "GNU"))
 
     if patch_changes:
         commit(world.repo, {PATCH: HARMLESS_PATCH.replace("return 9", "return 10")})

@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.demo.kernel_sources import Kernel, sources
 from orchestrator.git import Repository, Snapshot
-from orchestrator.preflight.kernel_edits import check_edits
 from orchestrator.playbook import load_playbook
+from orchestrator.preflight.kernel_edits import check_edits
 from tests.integration.world import REF
 from tests.support import repos
 

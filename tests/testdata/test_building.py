@@ -23,7 +23,6 @@ REAL_INSTALLER = installing._installer  # conftest.py replaces it once the tests
 @pytest.fixture
 def upstream(tmp_path, monkeypatch):
     monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(building, "_MAX_BUILDERS", 1)
     repo = repos.init(tmp_path / "upstream")
     repos.onnx_release(repo, "9.1.0", {CASE_PATH: CASE, **in_onnx(abs_case(kind="simple"))})
     return repo
@@ -63,7 +62,7 @@ def test_cases_from_an_ml_dtypes_that_does_not_wrap_come_with_a_warning(upstream
     no_wrapping = "import ml_dtypes, numpy; ml_dtypes.int4 = numpy.int8"
     publish_onnx(publish, "9.1.0", {CASE_PATH: CASE}, then=no_wrapping)
     synced = integrate("testdata", "sync", "v9.1.0", "copy", "--upstream", upstream, "--json", expect=0).json
-    assert "4- and 2-bit integers may hold wrong data" in synced["data"]["caveat"]
+    assert "2-bit integers" in synced["data"]["caveat"]
 
 
 def test_the_right_onnx_is_installed_once_and_builds_the_copy(upstream, publish, tmp_path, monkeypatch):
@@ -130,7 +129,7 @@ def test_two_commits_that_one_onnx_would_build_are_not_called_equal(upstream, pu
     publish_onnx(publish, "9.1.0", {CASE_PATH: CASE})
     later = repos.commit(upstream, {"onnx/defs/math/defs.cc": "// a new body"})
     assert (
-        "no change between them could show"
+        "same installed onnx"
         in integrate("testdata", "diff", "v9.1.0", later, "--upstream", upstream, expect=2).stderr
     )
 

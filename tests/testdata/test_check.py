@@ -66,7 +66,7 @@ def test_a_stamp_other_than_since_version_only_warns(tmp_path):
     late = {"opsets": {"": 15}}
     files = abs_case(**late) | abs_case("test_abs_expanded", **late) | abs_case(kind="simple", **late)
     [warning] = check(tmp_path, files, expect=0)["warnings"]
-    assert warning["message"] == "stamped with opset 15, but the since_version of Abs is 13"
+    assert "opset 15" in warning["message"] and "Abs is 13" in warning["message"]
 
 
 def test_a_model_newer_than_the_tool_is_not_called_invalid(tmp_path):

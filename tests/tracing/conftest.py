@@ -1,22 +1,23 @@
 import pytest
 
 from orchestrator.conformance.job import run_conformance
-from orchestrator.conformance.request import Request
 from orchestrator.conformance.pool import Workers
+from orchestrator.conformance.request import Request
 from orchestrator.tracing.job import trace_failures
 from orchestrator.upstream.cases.interpreter import Interpreter
 from orchestrator.upstream.cases.loading import CaseLoader
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.source import Upstream
+from tests.conformance.kept_workers import kept_workers  # noqa: F401
 
 
-@pytest.fixture(scope="session")
-def workers(_own_environment):
+@pytest.fixture(scope="module")
+def workers(kept_workers):  # noqa: F811
     with Workers(Interpreter(), 1, 60) as started:
         yield started
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def run(workers):
     """Runs the tests of an onnx, and returns the report and a function that traces it."""
 

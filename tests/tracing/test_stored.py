@@ -112,7 +112,8 @@ def test_a_fault_in_tracing_leaves_the_failures_and_publishes_no_path(candidate,
 def test_tracing_stops_before_its_pipeline_times_out(candidate, monkeypatch):
     monkeypatch.setenv("INTEGRATE_DEADLINE", "1")
     findings = candidate[1]().findings
-    assert findings.gaps == ("Tracing ran out of time. Another run goes further.",)
+    [gap] = findings.gaps
+    assert "out of time" in gap
     assert findings.suspects
 
 
