@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from orchestrator.errors import (
     CredentialError,
@@ -44,34 +45,33 @@ class Remote:
 
     @cached_property
     def url(self) -> str:
-        found = self.repository.attempt("remote", "get-url", "--push", "--", self.name)
-        if found.status:
+        urls = self._urls("push")
+        if not urls:
             hint = did_you_mean(self.name, self.repository.remotes(), 1)
             raise UsageError(
                 f"This checkout has no remote named '{self.name}'.",
                 hint or "Add it, or set `remote` in the config.",
             )
-        return found.text
+        return urls[0]
 
     @cached_property
     def hosted_name(self) -> str | None:
         """`owner/name` of the repository that pushes go to, on GitHub or a GitHub Enterprise host."""
         setting = self.repository.setting
         written = setting(f"remote.{self.name}.pushurl") or setting(f"remote.{self.name}.url")
-        found = filter(None, map(_HOSTED.fullmatch, [*self._urls("--push"), written or ""]))
+        found = filter(None, map(_HOSTED.fullmatch, [*self._urls("push")[:1], written or ""]))
         return next((match[1] for match in found), None)
 
     def fetches_from(self, hosted_name: str) -> bool:
-        urls = [*self._urls(), self.repository.setting(f"remote.{self.name}.url") or ""]
+        urls = [*self._urls("fetch"), self.repository.setting(f"remote.{self.name}.url") or ""]
         return hosted_name.casefold() in map(self._identity, filter(None, urls))
 
-    def _urls(self, *options: str) -> list[str]:
-        """As git uses them, after `insteadOf` and `pushInsteadOf`."""
-        return self.repository.attempt("remote", "get-url", *options, "--", self.name).text.splitlines()
+    def _urls(self, use: Literal["fetch", "push"]) -> list[str]:
+        return self.repository.remote_urls(self.name, use)
 
     def require_one_repository(self) -> None:
         """A branch that is pushed to one repository and looked for in another would seem deleted."""
-        fetched, pushed = self._urls(), self._urls("--push", "--all")
+        fetched, pushed = self._urls("fetch"), self._urls("push")
         names = [self._identity(url) for url in (*fetched, *pushed)]
         if names and all(names) and names[0] not in names[1:]:
             has_own = self.repository.setting(f"remote.{self.name}.pushurl")

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Literal
 
 from orchestrator.errors import OutageError, UsageError
 from orchestrator.git import process
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 
 FIX_AND_RERUN = "Fix that git error, then run again."
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
-_MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
+_ENDS_STEADINESS = ("config", "fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
+_FOLDERS = ("--absolute-git-dir", "--path-format=absolute", "--git-common-dir")
 TRANSFER_SECONDS = 30 * 60
 _FIXED = re.compile(r"[0-9a-f]{40}\^?")
 """A revision that names the same object for ever."""
@@ -62,7 +64,7 @@ class Repository:
         self._is_read_only = read_only
         self._variables = {"GIT_NO_LAZY_FETCH": "1"} if read_only else {}
         self._runs_users_hooks = False
-        self._refs: Refs | None = None
+        self._steady_answers: dict[tuple[str, ...], str] = {}
         self._steady_blocks = 0
 
     @classmethod
@@ -71,10 +73,12 @@ class Repository:
         advice = "Run this in a checkout of ONNX Runtime or onnx-mlir, or pass --repo DIR."
         if not folder.is_dir():
             raise UsageError(f"{folder} is not a folder.", advice)
-        found = cls(folder).probe("--show-toplevel")
+        found = cls(folder).probe("--show-toplevel", *_FOLDERS)
         if found.status or not found.text:
             raise UsageError(f"{folder.resolve()} is not in a git checkout.", advice)
-        checkout = cls(Path(found.text))
+        root, own_folder, common_folder = _paths_in(found.text, 3)
+        checkout = cls(root)
+        checkout._folders = (own_folder, common_folder)
         checkout._runs_users_hooks = True
         return checkout
 
@@ -92,11 +96,11 @@ class Repository:
         repository.run("init", "--quiet", *options, env=env)
         return repository
 
-    def probe(self, option: str) -> GitResult:
+    def probe(self, *options: str) -> GitResult:
         """`git rev-parse` in a folder that a user named. Only here may git search the folders above."""
         if not os.access(self.path, os.R_OK | os.X_OK):
             raise UsageError(f"You may not read {self.path}.", "Ask its owner, or use a clone of your own.")
-        started = process.start(self.path, ("-c", "safe.bareRepository=all", "rev-parse", option), {})
+        started = process.start(self.path, ("-c", "safe.bareRepository=all", "rev-parse", *options), {})
         found = _finish(started)
         if trust := re.search(r"git config --global --add safe\.directory .*", found.complaint):
             raise GitError(
@@ -151,7 +155,7 @@ class Repository:
         if command == "fetch":  # which can deepen history, and repack
             self._answers.clear()
             self._reader.end()
-        if command in _MOVES_REFS:
+        if command in _ENDS_STEADINESS and "--list" not in arguments:
             self.forget_refs()
         return process.start(
             self.path, arguments, {**self._environment(), **(env or {})}, has_input=has_input
@@ -176,14 +180,19 @@ class Repository:
         return result
 
     @cached_property
+    def _folders(self) -> tuple[Path, Path]:
+        own_folder, common_folder = _paths_in(self.run("rev-parse", *_FOLDERS), 2)
+        return own_folder, common_folder
+
+    @property
     def git_folder(self) -> Path:
         """The git folder of this work tree, with its index and any merge that is under way."""
-        return Path(self.run("rev-parse", "--absolute-git-dir"))
+        return self._folders[0]
 
-    @cached_property
+    @property
     def common_folder(self) -> Path:
         """The `.git` folder that linked work trees share."""
-        return Path(self.run("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        return self._folders[1]
 
     def shallow_boundary(self) -> set[str]:
         """The commits whose parents this clone lacks."""
@@ -211,30 +220,37 @@ class Repository:
         return self.run("rev-list", *arguments, "--", *(f":(top,literal){path}" for path in paths)).split()
 
     def count_commits(self, tip: str, *, beyond: str) -> int:
+        if tip == beyond:
+            return 0
         return int(self.read("rev-list", "--count", f"{beyond}..{tip}", "--", about=[tip, beyond]))
 
     def remotes(self) -> list[str]:
-        return self.run("remote").split()
+        return self._run_steadily("remote").split()
+
+    def remote_urls(self, name: str, use: Literal["fetch", "push"]) -> list[str]:
+        """As git uses them, after `insteadOf` and `pushInsteadOf`."""
+        line = rf"^{re.escape(name)}\t(.+) \({use}\)(?: \[.*\])?$"  # a partial clone adds its filter
+        return re.findall(line, self._run_steadily("remote", "--verbose"), re.MULTILINE)
+
+    def setting(self, key: str) -> str | None:
+        """Write the key's first and last part in lower case, as git lists them."""
+        entries = self._run_steadily("config", "-z", "--list").split("\0")
+        return dict(entry.partition("\n")[::2] for entry in entries).get(key) or None
 
     def refs(self) -> Refs:
+        form = "--format=%(refname) %(objectname) %(symref) %(HEAD)"
+        return _parse_refs(self._run_steadily("for-each-ref", form, *_BRANCHES))
+
+    def _run_steadily(self, *arguments: str) -> str:
         """Asks git each time, except inside a `steady` block."""
-        if self._refs and self._steady_blocks:
-            return self._refs
-        listing = self.run("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)", *_BRANCHES)
-        commits, targets = {}, {}
-        for line in filter(None, listing.split("\n")):
-            ref, commit, target, mark = line.split(" ", 3)
-            commits[ref] = commit
-            if target:
-                targets[ref] = target
-            if mark == "*":
-                targets["HEAD"] = ref
-        self._refs = Refs(commits, targets)
-        return self._refs
+        answer = self._steady_answers.get(arguments) if self._steady_blocks else None
+        if answer is None:
+            answer = self._steady_answers[arguments] = self.run(*arguments)
+        return answer
 
     @contextmanager
     def steady(self) -> Iterator[None]:
-        """For one plan or poll: the refs are read once, and again only after the tool has moved one."""
+        """For one plan or poll: refs and settings are read once, and again after the tool has changed one."""
         self.forget_refs()
         self._steady_blocks += 1
         try:
@@ -247,7 +263,7 @@ class Repository:
         self._steady_blocks += 1
 
     def forget_refs(self) -> None:
-        self._refs = None
+        self._steady_answers.clear()
 
     def head(self) -> str:
         if commit := self.commit_of("HEAD"):
@@ -266,18 +282,22 @@ class Repository:
 
     def merge_base(self, one: str, *others: str) -> str | None:
         """The newest commit that `one` shares with any of the others."""
+        if one in others and _FIXED.fullmatch(one):
+            return one
         return self.recall("merge-base", one, *others, about=(one, *others)).text or None
-
-    def setting(self, key: str) -> str | None:
-        return self.attempt("config", "--get", key).text or None
 
     def modified_paths(self) -> list[str]:
         """Tracked files that differ from HEAD. A submodule counts only when its new commit is staged."""
-        unstaged = self.run("status", "--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
-        staged = self.run(
-            "diff-index", "--cached", "--name-only", "-z", "--ignore-submodules=none", "HEAD", "--"
-        )
-        return sorted({*(entry[3:] for entry in unstaged.split("\0")), *staged.split("\0")} - {""})
+        options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
+        paths = []
+        for entry in self.run("status", *options).split("\0")[:-1]:
+            if entry.startswith("#"):
+                continue
+            _, states, kind, *_, path = entry.split(" ", 10 if entry.startswith("u") else 8)
+            is_staged, is_submodule = states[0] != ".", kind.startswith("S")
+            if is_staged or not is_submodule:
+                paths.append(path)
+        return sorted(paths)
 
     def unwatched_paths(self) -> list[str]:
         """Files whose edits git does not look for: those marked assume-unchanged or skip-worktree."""
@@ -325,7 +345,7 @@ class Repository:
             return None
         settings = self.attempt("config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$").text
         marked = re.search(r"^remote\.(.+)\.promisor true$", settings, re.MULTILINE)
-        return marked[1] if marked else self.setting("extensions.partialClone")
+        return marked[1] if marked else self.setting("extensions.partialclone")
 
     def prefetch(self, ids: Iterable[str]) -> None:
         """In a partial clone, fetches the missing ones in one go. git would connect once for each."""
@@ -357,6 +377,26 @@ class Repository:
         )  # fmt: skip
         if result.status:
             log.debug("Could not fetch %d objects: %s", len(ids), result.complaint)
+
+
+@lru_cache(maxsize=4)
+def _parse_refs(listing: str) -> Refs:
+    commits, targets = {}, {}
+    for line in filter(None, listing.split("\n")):
+        ref, commit, target, mark = line.split(" ", 3)
+        commits[ref] = commit
+        if target:
+            targets[ref] = target
+        if mark == "*":
+            targets["HEAD"] = ref
+    return Refs(commits, targets)
+
+
+def _paths_in(lines: str, count: int) -> list[Path]:
+    paths = [Path(line) for line in lines.split("\n")]
+    if len(paths) != count:
+        raise UsageError(f"The path that begins with {paths[0]} has a line break.", "Rename that folder.")
+    return paths
 
 
 def _as_lines(words: Iterable[str]) -> bytes:
