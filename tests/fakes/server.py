@@ -3,10 +3,12 @@
 import contextlib
 import json
 import re
+import socket
 import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 
@@ -76,12 +78,11 @@ class FakeService:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server.start()
         return self
 
     def __exit__(self, error_type, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.stop()
         assert error_type or not self.unknown, f"calls that the fake does not know: {self.unknown}"
 
     def fail(self, kind, fault, times=1):
@@ -137,10 +138,51 @@ def _content_type(body):
 
 
 class _Server(ThreadingHTTPServer):
+    """Sleeps until a client comes, where `serve_forever` would wake often to see whether it must stop."""
+
     request_queue_size = 128
+
+    def server_bind(self):
+        TCPServer.server_bind(self)  # without the slow look-up of this machine's name
+        self.server_port = self.server_address[1]
+
+    def start(self):
+        self._is_stopping = False
+        self.connections = set()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def _serve(self):
+        while not self._is_stopping:
+            self.handle_request()
+
+    def stop(self):
+        self._is_stopping = True
+        with contextlib.suppress(OSError):  # it may have stopped already
+            socket.create_connection(self.server_address).close()
+        self._thread.join()
+        self.server_close()
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def process_request(self, request, client_address):
+        self.connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request):
+        self.connections.discard(request)
+        super().close_request(request)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"  # the services keep a connection open too
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):  # a client that was killed
+            super().handle()
+
     def _handle(self):
         url = urlsplit(self.path)
         length = int(self.headers.get("Content-Length") or 0)
@@ -150,6 +192,8 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers, body)
         reply, fault = self.server.service._serve(request)
         time.sleep(fault.stall_seconds if fault else 0)
+        if reply is None or (fault and fault.cut):
+            self.close_connection = True
         if reply is None:
             return
         payload = _encode(reply.body)

@@ -1,10 +1,22 @@
 """Real git repositories for tests."""
 
+import json
+import re
 import shutil
 import subprocess
+import tempfile
+from functools import cache
 from pathlib import Path
 
 SUBMODULE = "cmake/external/onnx"
+_ORIGIN = """\
+[remote "origin"]
+\turl = {url}
+\tfetch = +refs/heads/*:refs/remotes/origin/*
+[branch "main"]
+\tremote = origin
+\tmerge = refs/heads/main
+"""
 
 
 def git(repo, *arguments):
@@ -16,9 +28,24 @@ def git(repo, *arguments):
 
 
 def init(path, *, bare=False):
-    Path(path).mkdir(parents=True, exist_ok=True)
-    git(path, "init", "-q", "-b", "main", *(["--bare"] if bare else []))
+    """Copies an empty repository, which takes a tenth of the time of `git init`."""
+    git_folder = Path(path) if bare else Path(path, ".git")
+    for name, content in _empty_repository(bare).items():
+        if content is None:
+            (git_folder / name).mkdir(parents=True, exist_ok=True)
+        else:
+            (git_folder / name).write_bytes(content)
     return Path(path)
+
+
+@cache
+def _empty_repository(bare):
+    """The content of each file in its git folder, and None for each folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        git(folder, "init", "-q", "-b", "main", *(["--bare"] if bare else []))
+        root = Path(folder) if bare else Path(folder, ".git")
+        paths = [root, *sorted(root.rglob("*"))]
+        return {path.relative_to(root): path.read_bytes() if path.is_file() else None for path in paths}
 
 
 def commit(repo, files, message="Change files", gitlinks=None):
@@ -35,8 +62,8 @@ def commit(repo, files, message="Change files", gitlinks=None):
     for name, pinned in (gitlinks or {}).items():
         Path(repo, name).mkdir(parents=True, exist_ok=True)
         git(repo, "update-index", "--add", "--cacheinfo", f"160000,{pinned},{name}")
-    git(repo, "commit", "-q", "--allow-empty", "-m", message)
-    return git(repo, "rev-parse", "HEAD")
+    summary = git(repo, "-c", "core.abbrev=no", "commit", "--allow-empty", "-m", message)
+    return re.match(r"\[.*? ([0-9a-f]{40,})\]", summary)[1]
 
 
 def onnx_release(onnx, version, files=None, *, tag=True):
@@ -54,10 +81,11 @@ def checkout(path, pinned, files=None, submodule=SUBMODULE):
     modules = f'[submodule "{submodule}"]\n\tpath = {submodule}\n\turl = https://github.com/onnx/onnx.git\n'
     start = commit(repo, {".gitmodules": modules, **(files or {})}, "Start", {submodule: pinned})
     origin = init(f"{path}.origin.git", bare=True)
-    git(repo, "remote", "add", "-m", "main", "origin", str(origin))
-    # What `git push -u` would leave, in a third of its time.
+    # What `git remote add` and `git push -u` would leave, in a fraction of their time.
+    with (repo / ".git/config").open("a", encoding="utf-8", newline="\n") as config:
+        config.write(_ORIGIN.format(url=json.dumps(str(origin), ensure_ascii=False)))
     shutil.copytree(repo / ".git/objects", origin / "objects", dirs_exist_ok=True)
-    git(origin, "update-ref", "refs/heads/main", start)
+    shutil.copy(repo / ".git/refs/heads/main", origin / "refs/heads/main")
     git(repo, "update-ref", "-m", "update by push", "refs/remotes/origin/main", start)
-    git(repo, "branch", "-q", "--set-upstream-to=origin/main")
+    git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     return repo
