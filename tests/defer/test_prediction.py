@@ -99,6 +99,7 @@ def test_it_says_when_it_cannot_predict(untouched, ref, changes, reason):
 def test_the_first_plan_lists_them_and_says_how_to_get_a_branch(sample):
     git(sample.repo, "switch", "-q", "main")
     git(sample.repo, "branch", "-q", "-D", BRANCH)
+    commit(sample.repo, {"pipelines.toml": '[[pipeline]]\nname = "Build"\ncommand = "git --version"\n'})
 
     said = " ".join(sample.run("1.2.0", "--dry-run", "--all").text.split())
 

@@ -1,7 +1,11 @@
 import os
 import shutil
+import subprocess
+import sys
 import sysconfig
+from unittest.mock import patch
 
+import cmake
 import pytest
 
 from orchestrator.preflight import building
@@ -13,15 +17,37 @@ from tests.preflight.sample import HARMLESS_PATCH, ONE_BUILD, make_onnx
 _BUILT = {}
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _own_tools(_own_environment):
+    """The `dev` extra has CMake, and puts Ninja beside this Python. The `cmake` there is a slow wrapper."""
+    folders = [cmake.CMAKE_BIN_DIR, sysconfig.get_path("scripts"), os.environ["PATH"]]
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("PATH", os.pathsep.join(folders))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def _own_tools_and_cache(monkeypatch, tmp_path_factory):
-    """The `dev` extra puts CMake and Ninja beside this Python."""
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"])
+def _own_cache(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("INTEGRATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
 
 
+@pytest.fixture(scope="module")
+def known_compiler(tmp_path_factory, _own_tools):
+    """Variables that tell CMake what it found out about the compiler once. That is half of a small build."""
+    if sys.platform != "linux":
+        return {}
+    folder = tmp_path_factory.mktemp("compiler")
+    project = "cmake_minimum_required(VERSION 3.24)\nproject(empty CXX)\n"
+    (folder / "CMakeLists.txt").write_text(project, encoding="utf-8")
+    subprocess.run(["cmake", "-G", "Ninja", "."], cwd=folder, capture_output=True, check=True)
+    [found] = folder.glob("CMakeFiles/*/CMakeCXXCompiler.cmake")
+    with found.open("a", encoding="utf-8") as file:
+        file.write("set(CMAKE_EXECUTABLE_FORMAT ELF)\n")
+    return {"CMAKE_TOOLCHAIN_FILE": str(found)}
+
+
 @pytest.fixture
-def builds(monkeypatch):
+def builds(monkeypatch, known_compiler):
     """Grows by one for each build that the tool starts. CMake runs only for what no test has built yet."""
     started, build = [], building._Run.build
 
@@ -31,7 +57,8 @@ def builds(monkeypatch):
         sources = sorted((path.relative_to(run.folder), path.read_bytes()) for path in files)
         key = repr((sources, run.recipe, building.toolchain()))
         if key not in _BUILT:
-            _BUILT[key] = build(run)
+            with patch.dict(os.environ, known_compiler):
+                _BUILT[key] = build(run)
         return _BUILT[key]
 
     monkeypatch.setattr(building._Run, "build", build_once)
