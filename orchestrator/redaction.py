@@ -7,6 +7,8 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -124,6 +126,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 Span = tuple[int, int]
+_looked_up: ContextVar[tuple[str, ...] | None] = ContextVar("looked_up", default=None)
 
 
 def redact(text: str, secrets: Iterable[str] | None = None) -> str:
@@ -192,9 +195,21 @@ def holds_secret(name: str, value: str) -> bool:
 
 def known_secrets() -> tuple[str, ...]:
     """Longest first, so that one secret inside another leaves no remainder."""
+    if (looked_up := _looked_up.get()) is not None:
+        return looked_up
     secrets, addresses = _telling_variables(tuple(os.environ))
     passwords = [found for name in addresses for found in _URL_PASSWORD.findall(os.environ[name])]
     return _spellings(frozenset([*_registered, *passwords, *(os.environ[name] for name in secrets)]))
+
+
+@contextmanager
+def secrets_looked_up_once() -> Iterator[None]:
+    """For pure code that redacts many texts. It must not learn a new secret meanwhile."""
+    token = _looked_up.set(known_secrets())
+    try:
+        yield
+    finally:
+        _looked_up.reset(token)
 
 
 @lru_cache(maxsize=1)

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -20,28 +20,24 @@ from orchestrator.upstream.cases.building import write_installed_cases
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import TEST_DATA, Upstream
 
-_CORE_OPS = ("Abs", "Add", "MatMul", "Relu", "Softmax")
-_SIGNAL_OPS = ("DFT", "STFT", "HannWindow")
+_OLD_OPS = ("Abs", "Relu", "STFT")
+"""The pipeline runs their tests. Those of STFT fail by rounding, unless they have a tolerance."""
 _MOST_CHANGED_OPS = 6
+_OLDEST_OPSET = 18
+"""No test of the sample needs the kernels that ended earlier, and they would only slow it down."""
 _BASE = "main"
 _REQUIREMENTS = "onnxruntime/test/python/requirements.txt"
-SIGNAL_TESTS = "dft|stft|hannwindow"
+TESTS = f"_({'|'.join(_OLD_OPS).lower()})"
 
 _CONFIG = f"""\
 # With no [azure] or [github] table, nothing leaves this machine.
-poll_seconds = 0.2
+poll_seconds = 0.3
 preflight = false  # the sample's onnx has no sources to build
 
 [[pipeline]]
-name = "Core ops"
-gate = true  # the other pipeline waits until this one has passed
+name = "Node tests"
 conformance = true
-match = "^test_({"|".join(op.lower() for op in _CORE_OPS)})"
-
-[[pipeline]]
-name = "Signal ops"
-conformance = true
-match = "{SIGNAL_TESTS}"
+match = "{TESTS}"
 """
 _FILTERS = '{\n    // Tests that the sample skips.\n    "current_failing_tests": []\n}\n'
 _OVERRIDES = """\
@@ -91,11 +87,11 @@ class Sample:
 
 
 def make_sample(folder: Path | None) -> Sample:
-    kernels = kernel_sources.installed_kernels()
+    kernels = [kernel for kernel in kernel_sources.installed_kernels() if kernel.end >= _OLDEST_OPSET]
     folder = _empty_folder(folder)
     old, new = _two_newest_releases()
     onnx = _repository(folder / "onnx")
-    pinned = _publish(onnx, old, [*_CORE_OPS, *_SIGNAL_OPS])
+    pinned = _publish(onnx, old, _OLD_OPS)
     _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
     sources = {**kernel_sources.sources(kernels, by_letter=True), **_webgl_files(onnx, pinned)}
     runtime = _repository(folder / "runtime")
@@ -130,7 +126,7 @@ def _ops_added_or_updated(old: Release, new: Release) -> list[str]:
 
 def _webgl_files(onnx: Repository, pinned: str) -> dict[str, str]:
     """A generated file with its input, for the step that writes it again."""
-    rules = "".join(f"['{op}', '', '7+'],\n" for op in _CORE_OPS)
+    rules = "".join(f"['{op}', '', '7+'],\n" for op in _OLD_OPS[:2])
     schemas = read_schemas(Upstream(str(onnx.path)), pinned)
     table = webgl.table(schemas, webgl.read_rules(rules), "https://github.com/onnx/onnx/blob/main/docs")
     return {
@@ -164,7 +160,7 @@ def _commit(repository: Repository, files: Mapping[str, str], message: str) -> s
     return repository.head()
 
 
-def _publish(onnx: Repository, release: Release, tested_ops: list[str]) -> str:
+def _publish(onnx: Repository, release: Release, tested_ops: Sequence[str]) -> str:
     write_installed_cases(onnx.path / TEST_DATA, tested_ops)
     files = {
         "VERSION_NUMBER": f"{release.version}\n",

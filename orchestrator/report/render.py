@@ -13,6 +13,7 @@ from orchestrator.branch.commits import DEFER
 from orchestrator.preflight.results import from_record, merged, to_record
 from orchestrator.preflight.summary import STEP as PREFLIGHT
 from orchestrator.preflight.summary import preflight_in
+from orchestrator.redaction import secrets_looked_up_once
 from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
@@ -33,6 +34,7 @@ HEADROOM = 2500
 """For people to write in."""
 
 
+@secrets_looked_up_once()
 def render(report: Report, ticks: Set[str] = frozenset(), limits: Limits | None = None) -> str:
     def who(label: str) -> str:
         owners = names(

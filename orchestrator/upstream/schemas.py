@@ -138,7 +138,12 @@ class Schemas:
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
     contents = upstream.read_files(commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
-    pages = {path: _page(path, commit, content) for path, content in contents.items()}
+    return _schemas_in(commit, tuple(contents.items()))
+
+
+@lru_cache(maxsize=4)  # every step reads the same two commits
+def _schemas_in(commit: str, contents: tuple[tuple[str, bytes], ...]) -> Schemas:
+    pages = {path: _page(path, commit, content) for path, content in contents}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
             raise missing_page(path, commit)

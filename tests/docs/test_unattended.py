@@ -1,6 +1,5 @@
 """The jobs that users copy, run as their CI service would run them."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from orchestrator.services.azure.credentials import ENTRA_SCOPE
 from tests.fakes.azure import fails, loses_agent, passes
 from tests.integration.conftest import shared_onnx, world
 from tests.integration.world import REF, STFT_LOG
+from tests.support.cli import integrate
 from tests.support.repos import commit, git
 
 __all__ = ["shared_onnx", "world"]
@@ -30,9 +30,16 @@ def last_step(name):
     return step.get("run") or step["bash"], step["env"]
 
 
+def run_script(script, exit_code=0):
+    """In place of `integrate` stands a function that prints its arguments. Python starts too slowly."""
+    stand_in = f'integrate() {{ printf "%s\\n" "$@"; return {exit_code}; }}\n'
+    command = [shutil.which("bash"), "-e", "-c", stand_in + script]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="both jobs run on Linux")
 @pytest.mark.parametrize("name", ["github-workflow.yml", "azure-pipeline.yml"])
-def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
+def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name, monkeypatch):
     world.configure("Packaging", ("Tests", "Packaging"))
     world.azure.polls_to_finish = 0
     world.azure.script("Packaging", loses_agent(), passes())
@@ -47,22 +54,18 @@ def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
         "AZURE_DEVOPS_EXT_PAT": azure,
         "SYSTEM_ACCESSTOKEN": azure,
     }
-    environment = {key: value for key, value in os.environ.items() if key not in values}
-    environment |= {key: values[key] for key in (*variables, "ONNX_REF")}
-    environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for key, value in values.items():
+        monkeypatch.delenv(key, raising=False)
+        if key in (*variables, "ONNX_REF"):
+            monkeypatch.setenv(key, value)
 
     def run_until(words):
         for _ in range(6):
             clone = world.fresh_clone()
             git(clone, "config", "submodule.cmake/external/onnx.url", str(world.onnx))
-            job = subprocess.run(
-                [shutil.which("bash"), "-e", "-c", script],
-                cwd=clone,
-                env=environment,
-                capture_output=True,
-                check=False,
-            )
-            assert job.returncode == 0, job.stderr
+            monkeypatch.chdir(clone)
+            outcome = integrate(*run_script(script).stdout.splitlines())
+            assert outcome.code in (0, 1), outcome.stderr
             if words in world.github.issue.body:
                 return
         pytest.fail(f"the issue never said {words}")
@@ -73,6 +76,7 @@ def test_each_run_from_a_fresh_clone_moves_the_integration_on(world, name):
 
     world.assert_one_of_everything(["Packaging", "Tests"])
     assert [build.attempts for build in world.azure.builds] == [2, 2]
+    assert [run_script(script, code).returncode for code in (0, 1, 2, 3)] == [0, 0, 1, 1]
 
 
 def test_the_workflow_pushes_and_opens_the_pull_request_with_a_token_that_starts_workflows():

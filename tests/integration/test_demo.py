@@ -12,6 +12,7 @@ from tests.support.repos import git
 
 
 def test_the_demo_runs_real_tests_from_the_first_command_to_finish(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "110")
     demo = integrate("demo", "--dir", "my démo", "--json", expect=0)
 
     newest = defs.onnx_opset_version()
@@ -34,14 +35,8 @@ def test_the_demo_runs_real_tests_from_the_first_command_to_finish(tmp_path, mon
     lines = demo.stderr.splitlines()
     played = [words_of(line[2:])[0] for line in lines if line.startswith("$ integrate")]
     ref = demo.json["ref"]
-    assert [word for word in played if word != "conformance"] == [
-        ref,
-        "decide",
-        ref,
-        "refresh",
-        ref,
-        "finish",
-    ]
+    assert [word for word in played if word != "conformance"] == [ref, "decide", "refresh", ref, "finish"]
+    assert len(lines) <= 180
     assert (demo.json["state"], demo.json["decide"]["decisions"]) == ("green", [])
     assert "pytest>=8" in git(demo.json["checkout"], "show", "HEAD:onnxruntime/test/python/requirements.txt")
     finished = tmp_path / "my démo" / "merged" / Path(demo.json["report"]).relative_to(demo.json["checkout"])

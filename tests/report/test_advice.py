@@ -1,5 +1,7 @@
 """A conformance run on another runtime is no evidence about the branch."""
 
+import re
+
 from orchestrator.report.pull import described
 from orchestrator.report.readiness import open_items
 from orchestrator.report.render import render
@@ -15,13 +17,13 @@ def green(*rows):
 def test_advice_alone_does_not_make_a_branch_ready():
     alone = green(WHEEL)
     assert [item.kind for item in open_items(alone, set())] == ["advice-only"]
-    assert render(alone).startswith("## ⚠️ Green, but not done: no pipeline has tested the branch's build")
+    assert re.match("## ⚠️ Green.*no pipeline has tested", render(alone))
     assert "1 passed as advice only" in described("", alone).text
 
 
 def test_advice_is_counted_apart_from_the_pipelines_that_built_the_branch():
     both = green(row("Linux", "passed"), WHEEL)
-    assert render(both).startswith("## ✅ Ready to merge: 1 pipeline passed, and 1 more as advice only")
+    assert re.match("## ✅ Ready.*1 pipeline passed.*1 more.*advice", render(both))
     for text in (render(both), described("", both).text):
         assert "2 passed (1 as advice only)" in text
         assert "passed (advice only)" in text

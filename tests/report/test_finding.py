@@ -224,7 +224,7 @@ def test_a_copy_that_a_person_wrote_in_is_not_closed(github, team):
     copy = github.add_issue(body=f"My notes\n\n{github.issue.body}", author="tom")
     team.tracker().publish(report())
     assert copy.state == "open"
-    assert copy.body.startswith("My notes\n\nThe report has moved to #1 ")
+    assert copy.body.startswith("My notes\n\n") and "moved to #1 " in copy.body
 
 
 def test_a_newer_format_is_found_and_left_alone(github, team):

@@ -1,6 +1,7 @@
 """Text from logs, refs and config stays text."""
 
 import re
+from functools import cache
 
 import pytest
 from hypothesis import example, given, settings
@@ -93,6 +94,13 @@ def structure(page):
     return [tag for tag in page.tags if tag != "code"], page.links, len(page.comments)
 
 
+@cache
+def plain_structures():
+    facts = everywhere("plain")
+    texts = fill(Body(RELEASE), facts).text, status_text(Page(facts), "")
+    return [structure(Rendered(text)) for text in texts]
+
+
 @settings(max_examples=50)
 @given(hostile)
 @example("a\\|b")
@@ -102,12 +110,11 @@ def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(text):
     text = text.replace("\udc80", "?") + " z"
     written = fill(Body(RELEASE), everywhere(text)).text
     page = Rendered(written)
-    assert structure(page) == structure(Rendered(fill(Body(RELEASE), everywhere("plain")).text))
     assert not re.search(r"@\w|#\d|GH-\d|://|:\+1:|\$", page.live)
     parsed = Body.parse(written, RELEASE)
     assert (parsed.block, parsed.ticks, parsed.notes) == (written, frozenset(), "")
     status = Rendered(status_text(Page(everywhere(text)), ""))
-    assert structure(status) == structure(Rendered(status_text(Page(everywhere("plain")), "")))
+    assert [structure(page), structure(status)] == plain_structures()
 
 
 @settings(max_examples=400)
@@ -154,6 +161,7 @@ def test_an_address_cannot_end_its_link():
 
 
 def test_secrets_are_redacted_everywhere_and_before_text_is_cut(monkeypatch):
+    fill(Body(RELEASE), report())  # the secrets that it looked up must not outlast it
     monkeypatch.setenv("AZURE_DEVOPS_EXT_PAT", "hunter2hunter2")
     for padding in (0, 112, 192, 292):
         text = "x" * padding + " hunter2hunter2 https://blob.example/log?sig=hunter3"

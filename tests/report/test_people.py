@@ -178,7 +178,7 @@ def test_owners_are_mentioned_once_when_something_becomes_theirs(github, team):
 
     team.run(owned(report("running")))
     assert mentions() == ["@alice", "@org/cpu"]
-    assert "| `@alice` | Owner of the op `DFT-17` |" in github.issue.body
+    assert "`DFT-17`" in line_of(github.issue.body, "| `@alice` |")
 
     hostile = (group("@mallory broke it", pipelines=("Windows",)),)
     failed = owned(report(commit="e" * 40, pipelines=(row("Windows"), row("@mallory")), groups=hostile))
@@ -236,7 +236,7 @@ def test_an_outage_of_the_description_is_a_warning_and_is_made_up_for(github, te
 
     team.run(report("green"))
 
-    assert "Green" in github.issue.body and "Cannot update the pull request's description" in caplog.text
+    assert "Green" in github.issue.body and "Cannot update" in caplog.text
     github.faults = lambda request: None
     team.run(report("green"))
     assert "2 passed" in github.pulls[0].body

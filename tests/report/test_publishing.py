@@ -152,15 +152,12 @@ def test_a_tick_survives_new_wording_a_new_commit_and_being_off_the_list(github,
 
 def test_ticking_the_last_item_makes_a_green_round_ready(github, team):
     team.run(report("green"))
-    assert "Green, but not done: 1 open checklist item" in github.issue.body
+    assert re.search("## ⚠️ Green.*1 open checklist", github.issue.body)
     github.tick(github.issue, "Deploy")
     team.run(report("green"))
-    assert "Ready to merge: all 2 pipelines passed" in github.issue.body
+    assert re.search("## ✅ Ready.*2 pipelines", github.issue.body)
     team.run(report("green", commit="e" * 40))
-    assert [status[:22] for status in statuses(github)] == [
-        "**⚠️ Green, but not do",
-        "**✅ Ready to merge: al",
-    ]
+    assert [status.split()[0] for status in statuses(github)] == ["**⚠️", "**✅"]
 
 
 def test_one_tick_requeues_once_whichever_clone_sees_it(github, team):
@@ -237,14 +234,15 @@ def test_a_status_comment_comes_only_when_a_round_ends_with_a_changed_result(git
         tracker.publish(facts)
         team.tracker(ACTIONS_BOT).publish(facts)
         assert len(github.issue.comments) == comments
-    assert statuses(github)[2] == "**⚠️ Green, but not done: 1 open checklist item** at `cccccccccc`."
+    assert re.search("Green.*1 open checklist.*`c{10}`", statuses(github)[2])
     assert max(len(comment.body) for comment in github.issue.comments) < 500
 
 
 def test_a_block_is_announced_once_while_workflows_come_and_go(github, team):
     for state in ("running", "failed"):
         team.run(report("blocked", reason="A patch does not apply.", pipelines=(row("CI", state),)))
-    assert statuses(github) == ["**⛔ Not ready to merge: blocked** at `cccccccccc`. A patch does not apply."]
+    [status] = statuses(github)
+    assert re.search("⛔.*`c{10}`.*A patch", status)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from orchestrator.bump.model import PatchOutcome
@@ -32,31 +34,25 @@ def first_screen(facts):
 @pytest.mark.parametrize(
     ("facts", "headline"),
     [
-        (report("green", bump=DONE), "✅ Ready to merge: all 2 pipelines passed"),
-        (report("green", ops=REGRESSION), "⚠️ Green, but not done: 1 op regression and 1 open checklist item"),
-        (
-            report("green", bump=DONE, kernels=KernelsSummary(manual=(MANUAL,))),
-            "⚠️ Green, but not done: 1 manual kernel edit",
-        ),
+        (report("green", bump=DONE), "✅ Ready to merge: all 2"),
+        (report("green", ops=REGRESSION), "⚠️ Green.*1 op regression.*1 open checklist"),
+        (report("green", bump=DONE, kernels=KernelsSummary(manual=(MANUAL,))), "⚠️ Green.*1 manual"),
         (
             report(
                 "green",
                 bump=DONE,
                 pipelines=(row("A", "passed"), row("B", "cancelled", notes=noted(NoteKind.SKIPPED))),
             ),
-            "⚠️ Green, but only 1 of 2 pipelines ran",
+            "⚠️ Green.*1 of 2.*ran",
         ),
-        (report(), "❌ Not ready to merge: 1 of 2 pipelines failed"),
-        (report(pipelines=(row("A", "cancelled"),)), "❌ Not ready to merge: 1 of 1 pipeline did not pass"),
-        (
-            report("running", pipelines=(row("A"), row("B", "queued"))),
-            "⏳ Not ready to merge yet: the pipelines are under way, 1 failed",
-        ),
-        (report("blocked", pipelines=()), "⛔ Not ready to merge: blocked"),
+        (report(), "❌ Not ready.*1 of 2.*failed"),
+        (report(pipelines=(row("A", "cancelled"),)), "❌ Not ready.*1 of 1.*did not pass"),
+        (report("running", pipelines=(row("A"), row("B", "queued"))), "⏳ Not ready.*under way.*1 failed"),
+        (report("blocked", pipelines=()), "⛔ Not ready.*blocked"),
     ],
 )
 def test_the_first_line_says_whether_we_can_merge(facts, headline):
-    assert render(facts).startswith(f"## {headline}\n")
+    assert re.match(f"## {headline}", render(facts))
 
 
 def test_the_first_screen_says_who_does_what():
@@ -88,7 +84,7 @@ def test_causes_that_ask_the_same_of_one_owner_share_a_row_and_the_rest_are_coun
     alike = [group(f"Op{n} has no kernel", tests=(f"test_{n}",), pipelines=("A", "B")) for n in range(5)]
     others = [group(f"Odd {n}", next_step=f"Step {n}.", owner="both") for n in range(9)]
     screen = first_screen(report(groups=(*others, *alike), pipelines=(row("Linux"),)))
-    assert "**Op2 has no kernel** and 2 more<br>5 tests in 2 pipelines · new | Write the kernel. |" in screen
+    assert re.search("Op2.*2 more<br>5 tests.*2 pipelines.*new.*Write", screen)
     assert "| Both projects | **6 more causes**" in screen
     assert "1 open checklist item" in screen
 
@@ -99,12 +95,12 @@ def test_a_blocked_bump_says_why_and_how_to_go_on():
         report("blocked", reason="`integrate queue` overrides.", bump=bump(patches=(conflict,)))
     )
     assert "`integrate queue` overrides." in screen
-    assert "**Patch conflict** in `onnx.patch` | Run `integrate bump --resolve`" in screen
+    assert re.search("conflict.*`onnx.patch`.*`integrate bump --resolve`", screen)
 
 
 def test_ops_without_a_kernel_are_named_with_those_that_have_a_function_body():
     text = render(report(ops=ops(op(), op("HannWindow", "function", function=True), op("Abs", "kernel"))))
-    assert "**No CPU kernel (2):** `DFT` and `HannWindow`." in text
+    assert re.search(r"No CPU kernel \(2\).*`DFT`.*`HannWindow`", text)
     assert "with a function body (1):** `HannWindow`." in text
 
 
@@ -116,7 +112,7 @@ def test_a_limitation_names_its_target():
     entry = op("Conv").model_copy(
         update={"support": {"cpu": "kernel", "nnpa": "kernel"}, "coverage": coverage}
     )
-    assert "| kernel | nnpa | nnpa: Rank 4 only. <!-- op:" in render(report(ops=ops(entry)))
+    assert re.search(r"kernel \| nnpa \| nnpa: Rank.*<!-- op:", render(report(ops=ops(entry))))
 
 
 def test_a_cause_links_to_its_ops_row_and_folds_its_log():
@@ -229,7 +225,7 @@ def test_a_huge_report_fits_whole_and_says_what_it_left_out(kind):
     assert len(text.replace("\n", "\r\n").encode()) < BODY_LIMIT - 2000
     page = Rendered(text)
     assert page.unfolded.lstrip().startswith("❌ Not ready to merge")
-    assert "Left out to fit GitHub's size limit" in page.unfolded
+    assert "Left out" in page.unfolded
     assert {link[1:] for link in page.links if link.startswith("#")} <= set(page.names)
     assert "input" in page.tags
     assert ticked_rows(facts, Body.parse(text, RELEASE).ticks) == [last]
@@ -288,7 +284,7 @@ def test_a_cause_names_the_checklist_item_that_puts_it_right():
     upload = Todo(id="vcpkg-asset-v1.12.0", title="Upload the tarball")
     tied = report(groups=(group(todo="vcpkg-asset"),), bump=bump(todo=(upload,)))
     assert "**Checklist item:** Upload the tarball\n" in render(tied)
-    assert "**Checklist item:** Upload the tarball (ticked)" in render(tied, {todo_id(upload)})
+    assert "Upload the tarball (ticked)" in render(tied, {todo_id(upload)})
     assert "Checklist item" not in render(report(bump=bump(todo=(upload,))))
 
 

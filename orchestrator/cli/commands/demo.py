@@ -4,12 +4,13 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from orchestrator.blocks.model import GAP, Block, Line, Paragraph, Section
+from orchestrator.blocks.model import GAP, Block, Line, Section
 from orchestrator.cli import output
 from orchestrator.cli.commands.conformance import conformance
 from orchestrator.cli.commands.decide import decide
@@ -20,8 +21,6 @@ from orchestrator.cli.runner import Result, print_result
 from orchestrator.cli.session import Session, SharedOptions
 from orchestrator.shell import change_folder, command_line
 
-_WHY = "Chosen for the demo"
-
 Folder = Annotated[
     Path | None, typer.Option("--dir", metavar="DIR", help="A new or empty folder. Default: a temporary one.")
 ]
@@ -29,41 +28,36 @@ Folder = Annotated[
 
 def demo(session: Session, folder: Folder = None) -> Result:
     """Walk through a release on a sample made from the installed onnx and onnxruntime. Needs no account."""
-    from orchestrator.demo.sample import SIGNAL_TESTS, make_sample
+    from orchestrator.demo.sample import TESTS, make_sample
 
     sample = make_sample(folder)
     ref = sample.ref
     introduction = (
-        f"This is a sample, made from the schemas, node tests and kernel registry of {sample.made_from}. "
-        "Its C++ is never compiled: the pipelines run the tests on the installed onnxruntime."
+        f"This is a sample of ONNX Runtime, made from {sample.made_from}. Its C++ is never compiled: "
+        "its one pipeline runs some of ONNX's tests on that runtime, which the tool calls 'advice only'."
     )
     output.show([introduction])
 
     with chdir(sample.checkout):
-        _narrate("1. Start: bump onnx, and run the pipelines.")
-        status = _play([ref], run, ref=ref)
+        _narrate("1. Start", "One command plans the release, commits the bump and runs the pipelines.")
+        first_round = _play([ref], run, ref=ref)
 
-        _narrate("2. Decide. The demo takes each suggestion, and defers the ops that have none.")
-        _decide(status)
-        if any("tolerance" in group["causes"] for group in status["groups"]):
-            _narrate("Some tests failed only by rounding, so they get a tolerance.")
-            words = ["conformance", "--match", SIGNAL_TESTS, "--write"]
-            _play(words, conformance, match=SIGNAL_TESTS, write=True)
+        _narrate("2. Decide", "You would get a sheet in your editor. The demo takes its suggestions.")
+        _decide(first_round["decide"]["decisions"])
+        if any("tolerance" in group["causes"] for group in first_round["groups"]):
+            output.show([GAP, "The pipeline failed only by rounding, so its tests get a tolerance."])
+            _play(["conformance", "--match", TESTS, "--write"], conformance, match=TESTS, write=True, jobs=1)
             _echo("git", "commit", "-am", "Set tolerances")
             sample.commit_edits("Set tolerances")
 
-        _narrate("3. Test again.")
-        _play([ref], run, ref=ref)
-
-        _narrate("4. A colleague has changed the line beside a pin on main. Merge that in, and test it.")
+        _narrate("3. Keep up with main", "A colleague has changed the line beside an onnx pin: a conflict.")
         sample.move_the_base()
         _play(["refresh"], refresh)
+
+        _narrate("4. Test again", "The first command continues where it stopped.")
         status = _play([ref], run, ref=ref)
 
-    _narrate(
-        "5. Merge and finish. A real release waits for 'Ready to merge', which takes the branch's own build. "
-        "The demo merges without that, in a copy of the sample."
-    )
+    _narrate("5. Merge and finish", "You would wait for 'Ready to merge'. The demo merges now, in a copy.")
     with chdir(sample.merged_copy()):
         _play(["finish"], finish)
 
@@ -73,8 +67,8 @@ def demo(session: Session, folder: Folder = None) -> Result:
     )
 
 
-def _narrate(text: str) -> None:
-    output.show([GAP, Paragraph(text, "strong")])
+def _narrate(heading: str, text: str) -> None:
+    output.show([GAP, Line(f"=== {heading} ===", "strong"), text])
 
 
 def _echo(*words: str) -> None:
@@ -88,18 +82,18 @@ def _play(words: list[str], command: Callable[..., Result], **arguments: Any) ->
     result = command(session, **arguments)
     if result.errors:
         raise result.errors[0]
-    print_result(result, session, "--json")
+    print_result(replace(result, next_step=""), session, "--json")  # the demo tells what comes next
     return dict(result.json())
 
 
-def _decide(status: dict[str, Any]) -> None:
+def _decide(decisions: list[dict[str, Any]]) -> None:
+    """Defers the ops that have no suggestion."""
     choices = [
         f"{decision['id']}=defer"
-        for decision in status["decide"]["decisions"]
+        for decision in decisions
         if decision["suggested"] is None and "defer" in decision["choices"]
     ]
-    words = ["decide", *choices, "--suggested", "--why", _WHY]
-    _play(words, decide, choices=choices, suggested=True, why=_WHY)
+    _play(["decide", "--suggested", *choices], decide, choices=choices, suggested=True)
 
 
 def _things_to_try(checkout: Path, report: str) -> Iterator[Block]:

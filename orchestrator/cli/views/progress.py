@@ -69,8 +69,11 @@ def _line_printer() -> Callable[[Status], None]:
         if not milestones and report.state == "blocked":
             return  # nothing will change, and the table follows at once
         for row in report.pipelines:
-            details = [f"attempt {row.attempts}" if row.attempts > 1 else "", row.remark]
-            line = f"{row.name}: {', '.join(filter(None, [row.state_word, *details]))}"
+            line = f"{row.name}: {row.state_word}"
+            if row.attempts > 1:
+                line += f", attempt {row.attempts}"
+            if row.remark and not row.is_advice:  # that long note is in the closing table
+                line += f", {row.remark}"
             stamped = f"{report.commit} {line}"
             is_news = not row.is_routine or (row.key in last and row.state.is_finished)
             if is_news and last.get(row.key) != stamped:

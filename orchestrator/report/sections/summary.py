@@ -25,6 +25,7 @@ from orchestrator.words import counted
 _COLUMNS = ("Who", "Problem", "Next step")
 _MOST_WORDS = 350
 _MOST_ROWS = 6
+_NAMED_CAUSES = 3
 _ROWS_KEPT_FOR_FAILURES = 3
 
 
@@ -177,7 +178,8 @@ def _rows_of_failures(page: Page, room: int) -> Iterator[Row]:
     batches = list(alike.values())
     shown = batches if len(batches) <= room else batches[: room - 1]
     for groups in shown:
-        titles = series_of([phrase("**{}**", title_of(group, 120)) for group in groups], 3)
+        named = [phrase("**{}**", title_of(group, 120)) for group in groups[:_NAMED_CAUSES]]
+        titles = series_of([*named, *(group.title for group in groups[_NAMED_CAUSES:])], _NAMED_CAUSES)
         yield Row(
             page.owner_name(groups[0].owner), lines([titles, reach(groups)]), prose(groups[0].next_step, 240)
         )
