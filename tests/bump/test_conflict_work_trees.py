@@ -1,6 +1,7 @@
 """Whatever people do in a conflict's work tree, neither the patch nor their work is lost."""
 
 import codecs
+import os
 import shutil
 from pathlib import Path
 
@@ -149,6 +150,18 @@ def test_a_conflict_that_moves_a_byte_order_mark_is_no_edit(project):
     (project.onnx / BUILD).write_bytes(marked)
 
     assert tree.files == {BUILD: marked}
+
+
+def test_a_link_in_onnx_is_no_edit_when_git_looks_at_it_again(project):
+    git(project.onnx, "config", "core.symlinks", "false")
+    (project.onnx / "AGENTS.md").write_bytes(b"README.md")
+    blob = git(project.onnx, "hash-object", "-w", "AGENTS.md")
+    git(project.onnx, "update-index", "--add", "--cacheinfo", f"120000,{blob},AGENTS.md")
+    git(project.onnx, "commit", "-q", "-m", "Add a link")
+    record = Record.model_construct(base=git(project.onnx, "rev-parse", "HEAD"), seeded={})
+    os.utime(project.onnx / "AGENTS.md", (0, 0))
+
+    assert not WorkTree(project.onnx, record).is_edited
 
 
 def test_a_stashed_resolution_leaves_the_patch_and_outlives_the_bump(project):

@@ -93,6 +93,8 @@ class WorkTree:
             listed = self._paths("diff-index", "-z", "--name-only", "--ignore-submodules", self.record.base)
             paths = sorted({*listed, *self.record.seeded, *self.base.repository.unwatched_paths()})
             before = self.base.read_many(paths)
+            # A link of onnx's is checked out as a file with its target, which would look like a new file.
+            paths = [path for path in paths if path in before or path not in self.base.entries]
         except UsageError as error:
             raise UsageError(
                 f"The work tree {self.folder} has lost the clone of onnx that it was made from.",
