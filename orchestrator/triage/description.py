@@ -7,6 +7,7 @@ from orchestrator.blocks.model import Block, Excerpt, Fields, Section
 from orchestrator.blocks.text import Text, is_linkable, joined, link, names, phrase, prose
 from orchestrator.blocks.view import Priority, View
 from orchestrator.triage.model import Group, Verdict
+from orchestrator.triage.titles import LONGEST_TITLE
 
 VERDICTS = {
     Verdict.NEW: "new",
@@ -59,7 +60,7 @@ def describe(
     return Section(phrase(f"{number}. {{}}", title_of(group)), [fields, *details], tone="bad")
 
 
-def title_of(group: Group, limit: int = 200) -> Text:
+def title_of(group: Group, limit: int = LONGEST_TITLE) -> Text:
     return prose(group.title, limit)
 
 

@@ -11,7 +11,7 @@ from orchestrator.triage.clean_up import clean_up_start
 from orchestrator.triage.context import is_of_localhost, symptom_of
 from orchestrator.triage.failures import generalised
 from orchestrator.triage.hit import Hit, Weight, joined
-from orchestrator.triage.line_kinds import ENDING, TESTS_FAILED, TRACED, Kind, kind_of
+from orchestrator.triage.line_kinds import ENDING, TESTS_FAILED, TRACED, Kind, kind_of, kind_of_text, says_why
 from orchestrator.triage.log import Line, Log
 from orchestrator.triage.recovery import is_of_a_download
 from orchestrator.triage.steps import Step
@@ -23,6 +23,7 @@ _LAST_LINES = 7
 _ERRORS = 6
 _LINES_OF_WORK = 3
 _AROUND_A_HIT = 30
+_JUST_ABOVE = 3
 # A line loses one point each time that its distance from the end doubles.
 _POINTS = {
     Kind.ERROR: 12,
@@ -32,8 +33,11 @@ _POINTS = {
     Kind.ECHO: -9,
     Kind.ROUTINE: -12,
 }
+_MARKED_ONLY = 9
+_IN_THE_SOURCE = 4
 _IN_THE_CLEAN_UP = -12
-_AT_A_COLUMN = re.compile(r"\w\.\w+(?::\d+:\d+|\(\d+,\d+\))")
+_AT_A_LINE = re.compile(r"^\W*(?:e: )?\S*\w\.[A-Za-z]\w*(?::\d+[: ]|\(\d+,\d+\))|\d:\d+ +error ")
+_POINTER = re.compile(r" *--> \S+:\d")
 _FRAME_OR_HINT = re.compile(r"\s+(?:at |File |\.\.\. )|\W*(?i:note|hint|help)")
 # Maven, Gradle and MSBuild say that they failed before they say why, so theirs are not here.
 _LAST_WORD = re.compile(
@@ -47,7 +51,19 @@ _NOT_THE_NETWORK = re.compile(r"(?i)refused|assert|expect|\btests?\b|deadline ex
 class _Entry:
     line: Line
     kind: Kind
+    is_in_the_source: bool = False
+    """It is an error at a line of a source file."""
     points: float = 0
+
+    def worth(self) -> int:
+        if self.is_in_the_source:
+            return _POINTS[Kind.ERROR] + _IN_THE_SOURCE
+        # The service's mark is also put on the heading of an error.
+        is_only_marked = self.kind is Kind.ERROR and kind_of_text(self.line.text) is Kind.PLAIN
+        return _MARKED_ONLY if is_only_marked else _POINTS[self.kind]
+
+    def says_why(self) -> bool:
+        return self.kind >= Kind.COMPLAINT and says_why(self.line.text)
 
 
 class Output:
@@ -55,12 +71,7 @@ class Output:
 
     def __init__(self, log: Log, step: Step, near: Hit | None = None, reach: int = REACH) -> None:
         self._near = near
-        lines = {line.start: line for line in _lines(log, step, near, reach)}
-        entries = (_Entry(lines[start], kind_of(lines[start])) for start in sorted(lines))
-        self._entries = [entry for entry in entries if entry.kind is not Kind.FILLER]
-        for entry, following in pairwise(self._entries):
-            if entry.kind is Kind.PLAIN and re.match(r" *--> \S+:\d", following.line.text):
-                entry.kind = Kind.ERROR  # ruff's has no label, only this pointer to the source
+        self._entries = _entries({line.start: line for line in _lines(log, step, near, reach)})
         self._end = clean_up_start(log, [entry.line for entry in self._entries])
         said = [at for at in range(self._end) if self._entries[at].kind > Kind.ECHO]
         self._last = said[-_LAST_LINES:]
@@ -68,37 +79,32 @@ class Output:
 
     def explain(self, hit: Hit) -> Hit:
         """Adds the lines that may say more. A hit that gives no reason also gets a message."""
-        if not self._entries:
+        entries = self._entries
+        if not entries:
             return hit
-        best, *others = self._ranked()
-        if (
-            hit.symptom.rule == symptoms.BUILD_STOPPED.rule
-            and (first := self._first_in_the_source()) is not None
-        ):
-            best, others = first, [best, *others]
+        ranked = sorted(range(len(entries)), key=lambda at: (-entries[at].points, -at))
+        best = self._first_of_its_list(self._reason(ranked), hit)
         shown = {*self._last, *self._with_context(best, 4)}
-        for index in others:
+        for index in self._other_errors(ranked):
             shown.update(self._with_context(index, 1))
-        shown.update(at for at, entry in enumerate(self._entries) if entry.line.start == hit.start)
+        shown.update(at for at, entry in enumerate(entries) if entry.line.start == hit.start)
         echoes = [
-            at
-            for at, it in enumerate(self._entries[: self._end])
-            if it.kind is Kind.ECHO and not it.line.flagged
+            at for at in range(self._end) if entries[at].kind is Kind.ECHO and not entries[at].line.flagged
         ]
         shown.update(echoes[-3:])  # they name the command that failed
         if not self._last:
-            shown.update(range(len(self._entries))[-_LAST_LINES:])
-        if not symptoms.is_vague(hit.symptom):
-            own = hit.text.splitlines()
-            more = [self._entries[at].line.text for at in sorted(shown)]
-            return replace(
-                hit, excerpt=joined([*own[:10], *_apart([text for text in more if text not in own[:10]])])
-            )
-        symptom = self._symptom(best, hit.symptom)
-        # A known failure must not be recognised by an error that is far from the end.
-        text = joined([self._entries[at].line.text for at in sorted({*self._last, best})])
+            shown.update(range(len(entries))[-_LAST_LINES:])
         excerpt = joined(list(self._texts(sorted(shown))))
-        return replace(hit, symptom=symptom, text=f"{text}\n{hit.symptom.message}".strip(), excerpt=excerpt)
+        if symptoms.is_vague(hit.symptom):
+            # A known failure must not be recognised by an error that is far from the end.
+            text = joined([entries[at].line.text for at in sorted({*self._last, best})])
+            text = f"{text}\n{hit.symptom.message}".strip()
+            return replace(hit, symptom=self._symptom(best, hit.symptom), text=text, excerpt=excerpt)
+        if entries[best].says_why() and _leaves_the_reason_open(hit):
+            return replace(hit, symptom=hit.symptom.saying(self._message(best)), excerpt=excerpt)
+        own = hit.text.splitlines()[:10]
+        more = [entries[at].line.text for at in sorted(shown) if entries[at].line.text not in own]
+        return replace(hit, excerpt=joined([*own, "...", *more] if more else own))
 
     def ends_on_more_than(self, hits: Sequence[Hit]) -> bool:
         """Whether its best line is an error that comes after all that the readers found."""
@@ -143,20 +149,26 @@ class Output:
         last = max((at for at in range(self._end) if self._entries[at].kind is not Kind.ECHO), default=0)
         for index, entry in enumerate(self._entries):
             distance = min(abs(end - places[index]) for end in ends)
-            kind = entry.kind
-            if (
-                kind >= Kind.COMPLAINT
-                and index < last
-                and (fault := symptom_of([entry.line]))
-                and fault.transient
-            ):
-                kind = Kind.WARNING  # the step went on after it
-            entry.points = _POINTS[kind] - math.log2(1 + distance) + _IN_THE_CLEAN_UP * (index >= self._end)
+            fault = symptom_of([entry.line]) if entry.kind >= Kind.COMPLAINT and index < last else None
+            # The step went on after that fault.
+            worth = _POINTS[Kind.WARNING] if fault and fault.transient else entry.worth()
+            entry.points = worth - math.log2(1 + distance) + (_IN_THE_CLEAN_UP if index >= self._end else 0)
 
-    def _ranked(self) -> list[int]:
-        """The best line, then other errors that differ from it, and the step's first error."""
+    def _reason(self, ranked: list[int]) -> int:
+        """The best line. If that says only that something failed, an error or a complaint that says why."""
+        entries, best = self._entries, ranked[0]
+        if entries[best].kind < Kind.COMPLAINT or says_why(self._message(best)):
+            return best
+        for at in ranked:
+            is_an_error = entries[at].kind is Kind.ERROR and entries[at].points > _POINTS[Kind.PLAIN]
+            if (is_an_error or best - _JUST_ABOVE <= at < best) and entries[at].says_why():
+                return at
+        return best
+
+    def _other_errors(self, ranked: list[int]) -> list[int]:
+        """The best errors that differ from each other, and the step's first."""
         entries = self._entries
-        best, *rest = sorted(range(len(entries)), key=lambda at: (-entries[at].points, -at))
+        best, *rest = ranked
         least = Kind.COMPLAINT if entries[best].kind >= Kind.COMPLAINT else Kind.WARNING
         distinct = {generalised(entries[best].line.text[:200]): best}
         for at in (at for at in rest if entries[at].kind >= least and at < self._end):
@@ -167,10 +179,18 @@ class Output:
         warnings = [] if first else [at for at in rest if entries[at].kind is Kind.WARNING][:3]
         return [*distinct.values(), *first, *warnings]
 
-    def _first_in_the_source(self) -> int | None:
-        """A compiler's later errors, and the build tool's, follow from its first."""
-        errors = (at for at in range(self._end) if self._entries[at].kind is Kind.ERROR)
-        return next((at for at in errors if _AT_A_COLUMN.search(self._entries[at].line.text[:500])), None)
+    def _first_of_its_list(self, best: int, hit: Hit) -> int:
+        """A tool's later errors follow from its first, or are only more of the same."""
+        entries = self._entries
+        if entries[best].is_in_the_source or hit.symptom.rule == symptoms.BUILD_STOPPED.rule:
+            return next((at for at in range(self._end) if entries[at].is_in_the_source), best)
+        label = entries[best].line.text.split()[0]
+        if entries[best].kind is not Kind.ERROR or label == "Caused":  # a chain of causes ends on the first
+            return best
+        alike = takewhile(lambda at: entries[at].line.text.split()[0] == label, range(best, -1, -1))
+        return min(
+            (at for at in alike if entries[at].kind is Kind.ERROR and entries[at].says_why()), default=best
+        )
 
     def _with_context(self, index: int, following: int) -> Iterator[int]:
         """With the heading that it stands under, and the lines that go on with it."""
@@ -201,16 +221,19 @@ class Output:
             return vague.saying(f"Failed with no message, after: {commands or entry.line.text}")
         if fault := self._fault_of_the_network():
             return fault
+        is_a_compilers = entry.is_in_the_source and vague.rule == symptoms.BUILD_STOPPED.rule
         for at in (best, *self._last[-1:]):
-            if self._entries[at].kind is not Kind.WARNING:
+            if self._entries[at].kind is not Kind.WARNING and not is_a_compilers:
                 found = symptoms.diagnose_test(self._entries[at].line.text)
                 if found is not symptoms.UNEXPLAINED and not found.transient:
                     return found
-        is_a_heading = entry.line.text.endswith(":")
-        said = [
-            each.line.text for each in self._entries[best : best + 1 + is_a_heading] if not each.line.flagged
-        ]
-        return vague.saying(" ".join(said) or entry.line.text)
+        return vague.saying(self._message(best))
+
+    def _message(self, best: int) -> str:
+        """A heading goes on in the next line."""
+        line, *following = (entry.line for entry in self._entries[best : best + 2])
+        goes_on = line.text.endswith(":") and following and not following[0].flagged
+        return f"{line.text} {following[0].text}" if goes_on else line.text
 
     def _fault_of_the_network(self) -> symptoms.Symptom | None:
         """Only if it is the step's last word, and no error before it is about anything else."""
@@ -229,8 +252,25 @@ class Output:
         return None
 
 
-def _apart(lines: list[str]) -> list[str]:
-    return ["...", *lines] if lines else []
+def _entries(by_start: dict[int, Line]) -> list[_Entry]:
+    entries = [_Entry(line, kind_of(line)) for _, line in sorted(by_start.items())]
+    entries = [entry for entry in entries if entry.kind is not Kind.FILLER]
+    for entry in entries:
+        if entry.kind is Kind.ERROR and _AT_A_LINE.search(entry.line.text[:500]):
+            entry.is_in_the_source = True
+    # rustc and ruff point to the source in the next line, and ruff's error has no label.
+    for entry, following in pairwise(entries):
+        if entry.kind in (Kind.PLAIN, Kind.COMPLAINT, Kind.ERROR) and _POINTER.match(following.line.text):
+            entry.kind, entry.is_in_the_source = Kind.ERROR, True
+    return entries
+
+
+def _leaves_the_reason_open(hit: Hit) -> bool:
+    """The service marks any line, and a tool's last word is often only a count."""
+    if hit.test or hit.symptom.rule != symptoms.UNEXPLAINED.rule:
+        return False
+    message = hit.symptom.message or hit.text.partition("\n")[0]
+    return hit.reader == "service" or not says_why(message) or kind_of_text(message) is Kind.ECHO
 
 
 def _lines(log: Log, step: Step, near: Hit | None, reach: int) -> Iterator[Line]:

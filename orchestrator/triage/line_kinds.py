@@ -44,7 +44,8 @@ _FILLER = re.compile(
     r"|(?:\S*[/\\])?(?:ba)?sh(?:\.exe)? --noprofile|INFO: (?:Elapsed time|\d+ process)"
 )
 _ROUTINE = re.compile(
-    r"^\s*(?:\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK|PASSED|SKIPPED) +\]|[\u2714\u2713\u221a]|ok\b|PASS\b"
+    r"^(?:\[ERROR\])?"
+    r"\s*(?:\[ *\d+(?:/\d+|%)\]|\[ +(?:RUN|OK|PASSED|SKIPPED) +\]|[\u2714\u2713\u221a]|ok\b|PASS\b"
     r"|--- PASS|=== RUN|at (?:async |new )?\S+(?: ?\(.*|:\d+)$|File \".*\", line \d|\.\.\. \d+ (?:more"
     r"|common)|\d+: +(?:0x|\S+::|<)|@ +0x|(?:Compiling|Downloading|Downloaded|Collecting|Installing"
     r"|Unpacking|Setting up|Checking|Fresh|Get:\d+|Requirement already|Using cached|Progress|checking"
@@ -78,7 +79,7 @@ _ERROR = re.compile(
     r"(?:^\W*|: |\] |\d\s+)(?i:(?:fatal )?error|fatal|panic|critical)(?:\[\w+\]| [A-Z]+\d+"
     r"| \(\w+\))? ?(?:[:!\]]|  )|\w(?:Error|Exception)(?: \[\w+\])?(?::|$)|\b(?:ERROR|FATAL|FAIL|FAILED"
     r"|FAILURE|ERR_\w+)\b|^(?:[Ee]:|E   ) ?\S|^\s*(?:[\u2716\u2717\u2718\u274c\u00d7] ?\w|not ok |Caused by\b"
-    r"|Error\b|\[E:)|panicked at|\.{5,} ?Failed$|^\S+\.\w+:\d+(?::\d+)?: (?!note|In |required)\S"
+    r"|Error\b|\[E:)|panicked at|\.{5,} ?Failed$|^\S+\.\w+:\d+(?::\d+)?: (?!note|[Ii]n |required)\S"
     r"|: (?:command )?not found$|No such file or directory|Permission denied|is not recognized as"
     r"|(?i:assertion .*failed|check failed)|\bSIG(?:SEGV|ABRT|BUS|ILL|KILL)\b|^\s*Failure/Error: "
     r"|^g?make(?:\[\d+\])?: \*\*\* "
@@ -90,17 +91,33 @@ _COMPLAINT = re.compile(
     r"|too (?:large|many|long|big|old|low)|not (?:found|allowed|supported|met|set|match|exist|up.to.date"
     r"|formatted)|out of (?:date|sync|memory)|no such|would (?:be )?reformat\w*|differs?|violations?"
     r"|problems?|vulnerabilit\w+|i/o timeout|no such host|must|broken|(?:over|than) the (?:\S+ )?(?:limit"
-    r"|maximum))(?![\w/=-]|\.\w)|^diff (?:--git|in) \S"
+    r"|maximum)|(?:is|are|was|were|does|did)(?: not|n't) \w+)(?![\w/=-]|\.\w)|^diff (?:--git|in) \S"
 )
 _POINTS_ELSEWHERE = re.compile(
     r"(?i)\b(?:errors?|failures?|logs?|output|messages?)\b[\w ]*\b(?:above|below)\b(?! (?:the )?(?:\d|limit))"
     r"|^\W*(?:\S+ ){0,3}(?:see|check|read) (?:\w+ ){0,3}(?:above|below|logs?|output)\b"
-    r"|^\W*(?:if (?:you|this|the)|please report)\b"
+    r"|^\W*(?:if \w+|please report|try \w+ing|example:|usage:|to (?:fix|address|debug))(?!\w)"
 )
 _OF_A_DIFF = re.compile(r"[-+](?:   |\t)")
 _NOTHING = re.compile(
     r"(?i)\b(?:0|no|without) (?:\w+ )?(?:errors?|fail\w+|problems?)|\b(?:errors?|fail\w+)\s*[:=] *0\b"
 )
+# The words in which any tool says that it has failed.
+_SAYS_NOTHING = re.compile(
+    r"(?i)(?:fail(?:ed|ing|ure)?|(?:runtime|assertion)?error|exception|fatal|problem|issue|warning|abort\w*"
+    r"|unsuccessful|pass(?:ed|ing)|skipped|total|result|time|second|found|occurred|emitted|finished|completed?"
+    r"|build|compil\w+|test|suite|check|lint(?:er|ing)?|command|task|job|step|script|process|run(?:ning)?|file"
+    r"|npm|execution|retr(?:y|ie)|code|assert|expect(?:ed)?|received|value|true|false"
+    r"|a|an|the|one|or|more|some|too|many|there|i|wa|were|ha|have|with|while|during|for|of|in|to|and)s?"
+)
+_WORD = re.compile(r"[^\W\d_][\w-]*")
+_PATH = re.compile(r"\S*[/\\]\S*")
+
+
+def says_why(text: str) -> bool:
+    """Not so "3 tests failed" or "Compilation finished with errors". A reason takes two words of its own."""
+    words = _WORD.findall(_PATH.sub("", clip_middle(text, 500)))
+    return sum(not _SAYS_NOTHING.fullmatch(word) for word in words) > 1
 
 
 def kind_of(line: Line) -> Kind:

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from orchestrator.failure_kinds import Category
 from orchestrator.triage import symptoms
 from orchestrator.triage.failures import NO_REASON, generalised
-from orchestrator.triage.line_kinds import Kind, kind_of_text
+from orchestrator.triage.line_kinds import Kind, kind_of_text, says_why
 from orchestrator.triage.model import Failure
-from orchestrator.words import clip, clip_middle
+from orchestrator.triage.run_index import says_no_cause
+from orchestrator.words import clip
+
+LONGEST_TITLE = 200
 
 _LONGEST_NAME = 80
-_LONGEST_WORDS = 150
+_LONGEST_WITH_ADVICE = 150
 _LINES_UNDER_A_HEADING = 4
 
 _PREFIX = re.compile(
@@ -23,16 +27,22 @@ _PREFIX = re.compile(
     """,
     re.VERBOSE,
 )
-_LONG_NAME = re.compile(r"(?<!\S)(\S{12})\S{8,}(\S{24})")
-_ONLY_THAT_IT_FAILED = re.compile(r"(?i)(?:\w+: )?(?:[^\s:]+ ){,6}(?:failed|unsuccessful)[.!]?")
-_SHORTER = (
+_NEEDLESS = (
     (re.compile(r" -> \[Help \d\]| \[[^\[\]]*proj\]"), ""),
     (re.compile(r"\bhttps?://([^/\s]+)/\S+/(?=[\w.-])"), r"\1/.../"),
-    (re.compile(r"\b[A-Za-z]:[\\/](?:[\w.()+~-]+(?: [\w.()+~-]+){0,3}\\+|[\w.+~-]+/)+(?=[\w.])"), ""),
-    (re.compile(r"(?:file://|(?<![\w:/.)>*-]))(?:~|\.\.?)?(?:/[\w.+~@-]+)+/(?=[\w.])"), ""),
-    (re.compile(r"(?<![\w:/\\.-])(?:[\w.+-]+[/\\]){3,}(?=[\w+-]+\.[A-Za-z])"), ""),
+    # Folders: on a drive, from the root, and relative. A service masks a secret part as `***`.
+    (re.compile(r"\b[A-Za-z]:[\\/](?:[\w.()+~*-]+(?: [\w.()+~-]+){0,3}\\+|[\w.+~*-]+/)+(?=[\w.*])"), ""),
+    (re.compile(r"(?:file://|(?<![\w:/.)>*-]))(?:~|\.\.?)?(?:/[\w.+~@*-]+)+/(?=[\w.])"), ""),
+    (re.compile(r"(?<![\w:/\\.-])(?:[\w.+*-]+[/\\]){3,}(?=[\w+-]+\.[A-Za-z])"), ""),
+    # An exception's package, and most of a hash.
     (re.compile(r"\b(?:[a-z_]\w*\.)+(?=[A-Z]\w*(?:Error|Exception|Timeout)\b)"), ""),
     (re.compile(r"\b([0-9a-f]{10})[0-9a-f]{22,}\b"), r"\1"),
+)
+# In this order, while the words are too long: a type's other name, namespaces, the middle of a long name.
+_GIVES_WAY = (
+    (re.compile(r" \{aka [^{}]*\}| \(aka '[^']*'\)"), ""),
+    (re.compile(r"\b(?:\w+::)+|\b(?:[A-Za-z]\w*\.){2,}(?=[A-Z])"), ""),
+    (re.compile(r"(?<!\S)(\S{12})\S{16,}(\S{24})"), r"\1...\2"),
 )
 
 
@@ -42,36 +52,41 @@ def title_for(label: str, lead: Failure, failures: Sequence[Failure]) -> str:
     start = re.sub(r"\[(.*)\]", r"\1" if subject else "", label).replace("{}", subject)
     if subject and (lead.category is Category.UNSUPPORTED_OPSET or _is_about_an_op(lead)):
         return start  # each runner words these differently, and none says more
-    words = _words_of(lead)
-    if not label:
-        start = _place(lead, failures)
-    elif subject not in f"{start} {lead.message}":
-        words = f"{words} ({subject})".lstrip()
-    return ": ".join(filter(None, (start, words))) or lead.message
+    end = f" ({subject})" if label and subject not in f"{start} {lead.message}" else ""
+    start = start or _place(lead, failures)
+    words = own_words(_error_of(lead), LONGEST_TITLE - len(f"{start}: {end}"))
+    return ": ".join(filter(None, (start, words))) + end or lead.message
 
 
-def own_words(message: str) -> str:
-    """Without folders, and without what loggers and wrappers put in front."""
-    for pattern, replacement in _SHORTER:
+def own_words(message: str, room: int = LONGEST_TITLE) -> str:
+    """Without folders, without what loggers and wrappers put in front, and without advice."""
+    for pattern, replacement in _NEEDLESS:
         message = pattern.sub(replacement, message)
-    while (prefix := _PREFIX.match(message)) and prefix.end() < len(message):
-        message = message[prefix.end() :]
+    sentences = re.split(r"(?<=\w\w\.) (?=[A-Z])", _without_prefixes(message))
     # Advice follows an error, but so may its reason.
-    first, *later = re.split(r"(?<=\w\w\.) (?=[A-Z])", message)
-    while later and len(" ".join([first, *later])) > _LONGEST_WORDS and not _complains(later[-1]):
-        later.pop()
-    return _fitted(" ".join([first, *later])).rstrip(":")
+    while len(" ".join(sentences)) > _LONGEST_WITH_ADVICE and len(sentences) > 1:
+        if kind_of_text(sentences[-1]) >= Kind.COMPLAINT:
+            break
+        sentences.pop()
+    return _fitted(" ".join(sentences).rstrip(":"), room)
 
 
-def _fitted(text: str) -> str:
-    """Long names give way first, and then the middle."""
-    if len(text) > _LONGEST_WORDS:
-        text = _LONG_NAME.sub(r"\1...\2", text)
-    return clip_middle(text, _LONGEST_WORDS)
+def _without_prefixes(line: str) -> str:
+    while (prefix := _PREFIX.match(line)) and prefix.end() < len(line):
+        line = line[prefix.end() :]
+    return line
 
 
-def _complains(sentence: str) -> bool:
-    return kind_of_text(sentence) >= Kind.COMPLAINT
+def _fitted(text: str, room: int) -> str:
+    """Whole words go last, and from the middle, because a long line often ends on its reason."""
+    for pattern, replacement in _GIVES_WAY:
+        if len(text) > room:
+            text = pattern.sub(replacement, text)
+    if len(text) <= room:
+        return text
+    tail = text[-(room // 3) :].partition(" ")[2]
+    head = text[: room - len(f" ... {tail}")].rpartition(" ")[0]
+    return f"{head} ... {tail}".strip()
 
 
 def _is_about_an_op(lead: Failure) -> bool:
@@ -92,25 +107,22 @@ def _place(lead: Failure, failures: Sequence[Failure]) -> str:
     return clip(lead.test or step, _LONGEST_NAME)
 
 
-def _words_of(lead: Failure) -> str:
-    """Those of the message, and of the excerpt where the message leaves the reason to other lines."""
-    if lead.message == NO_REASON:
+def _error_of(lead: Failure) -> str:
+    """The whole message, and where it leaves the reason to them, the lines that follow it."""
+    message = lead.message
+    if message == NO_REASON:
         return ""
     lines = [" ".join(line.split()) for line in lead.excerpt.splitlines()]
-    start = lead.message[:_LONGEST_NAME]
-    place = next((at for at, line in enumerate(lines) if start in line), None)
-    if place is None:
-        return own_words(lead.message)
-    if lead.message.endswith("..."):
-        return own_words(start + lines[place].partition(start)[2])
-    if lead.message.endswith(":"):
-        under = lines[place + 1 :][:_LINES_UNDER_A_HEADING]
-        return own_words(
-            " ".join([lead.message, *(line for line in under if kind_of_text(line) > Kind.ECHO)])
-        )
-    words = own_words(lead.message)
-    errors = [own_words(line) for line in lines if kind_of_text(line) is Kind.ERROR]
-    reasons = [error for error in errors if not _ONLY_THAT_IT_FAILED.fullmatch(error)]
-    if reasons and _ONLY_THAT_IT_FAILED.fullmatch(words):
-        return _fitted(f"{words.rstrip('.!')}, after {reasons[-1]}")
-    return words
+    kept = message.removesuffix("...")
+    place = next((index for index, line in enumerate(lines) if kept[-40:] in line), -1)
+    if kept != message and place >= 0:
+        return kept + lines[place].partition(kept[-40:])[2]
+    # Of a step that no reader explains, the message is the best line already.
+    if says_no_cause(lead) or (says_why(message) and not message.endswith(":")):
+        return message
+    following = list(takewhile(lambda line: line != "...", lines[place + 1 :]))
+    errors = [line for line in following if kind_of_text(line) is Kind.ERROR and says_why(line)]
+    said = [
+        line for line in map(_without_prefixes, errors[:1] or following) if kind_of_text(line) > Kind.ECHO
+    ]
+    return " ".join([message, *said[:_LINES_UNDER_A_HEADING]])

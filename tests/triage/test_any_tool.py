@@ -46,6 +46,19 @@ REASONS = {
     "lint: FAIL \u2716 in 3 seconds\n  lint: FAIL code 1 (3.0 seconds)\n  evaluation failed :( (7 seconds)",
     "of a formatter": "@Diff in src/main.rs:3\n-let x=1;\n+let x = 1;\n     run();\n     stop();",
     "of a stale file": "@diff --git a/api.txt b/api.txt\n--- a/api.txt\n+++ b/api.txt\n-old\n+new",
+    "first of a linter's list": "@a.py:3: error: Missing return statement\n"
+    + "b.py:9: error: Name 'x' is not defined\n" * 20,
+    "first of a marked list": "##[error]@a.go:3:1: the result is unused\n##[error]b.go:1:1: too complex\n"
+    "##[error]issues found",
+    "first of those that point to the source": "@error: the cast is needless\n --> a.rs:1:2\n"
+    "error: the loop never ends\n --> b.rs:3:4\nerror: could not compile `a`",
+    "first of a row": "@[error] the module has two owners\n[error] Total time: 1 s, ended Monday noon",
+    "before a count": "@SyntaxError: bad literal\n" + CHATTER + "RuntimeError: shard 3 failed!",
+    "before a marked verdict": "@The upload failed with status 403\n##[error]Too many retries.",
+    "before a file's name": "@Error: the page was closed\nError Context: results/a/context.md",
+    "under a marked heading": "##[error]1) the cart opens\n@  Error: the page was closed\n  Call log",
+    "under pytest's frames": "conftest.py:6: in <module>\n    load()\n@E   KeyError: 'opset'",
+    "before advice": "@failed to log in: bad password\nTry rerunning it to see the error.",
     "of a test that only lists": "t/test_a.py::test_one\nt/test_a.py::test_two\n@The list has no owner",
 }
 

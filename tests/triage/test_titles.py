@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.triage.grouping import group_failures
-from orchestrator.triage.titles import own_words
-from tests.triage.samples import JOB_END, github_step, read
+from orchestrator.triage.titles import LONGEST_TITLE, own_words
+from tests.triage.samples import JOB_END, github_step, gtest, read
 from tests.triage.test_groups import BUILD, LOST, STFT, failed, only_group, pipeline
 
 WORK = "Reading the manifest\nListing 9 entries\nPacking the archive\n"
@@ -36,6 +36,7 @@ def title_of(output):
             "The disk is gone. " + "Try it again later. " * 6,
         ),
         ("error:", "error"),
+        ("e: file:///w/com/***/ui/A.kt:4:9 no name", "A.kt:4:9 no name"),
     ],
 )
 def test_paths_and_prefixes_are_left_out(message, words):
@@ -66,10 +67,27 @@ def test_paths_and_prefixes_are_left_out(message, words):
             "> Compilation error. See log for more details\n",
             "A.kt:4:9 Unresolved reference",
         ),
+        (
+            "e: file:///w/A.kt:4:9 Argument type mismatch\n"
+            "* What went wrong:\nExecution failed for task ':a'.\n> Compilation finished with errors\n",
+            "Build error: A.kt:4:9",
+        ),
+        ("npm error code ENOENT\nnpm error enoent Could not read package.json", "read package.json"),
+        (gtest("A.B", "Value of: ok", "  Actual: false", "Expected: true"), "Actual: false"),
+        (
+            "1/1 Test #1: exports ...***Failed 0.1 sec\nchecking\nerror: two names lack",
+            "exports two names lack",
+        ),
     ],
 )
 def test_the_title_holds_the_cause(output, words):
     assert words in title_of(output)
+
+
+def test_a_long_error_loses_names_first_and_then_whole_words():
+    assert own_words("no 'a::b::Graph' {aka 'G<int>'} in ai.onnx.Model", 25) == "no 'Graph' in Model"
+    assert own_words("alpha bravo charlie delta echo foxtrot golf", 30) == "alpha bravo charlie ... golf"
+    assert len(title_of(gtest("A." + "B" * 90, "a long story " * 30))) <= LONGEST_TITLE
 
 
 @pytest.mark.parametrize("tried", [OPTION, "E: Unable to locate package libwren2\n"])

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from orchestrator.triage.context import symptom_of, texts, until
 from orchestrator.triage.hit import Hit, Weight, at, failed_test
-from orchestrator.triage.line_kinds import Kind, kind_of
+from orchestrator.triage.line_kinds import Kind, kind_of, says_why
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.process import death_in
 from orchestrator.triage.symptoms import BUILD_STOPPED, CONFIGURE_ERROR, NOT_AVAILABLE, UNEXPLAINED
@@ -44,7 +44,7 @@ def _went_wrong(line: Line, report: list[Line]) -> Hit:
     of_tests = any(re.search(r"failing tests|task '[\w:]*[Tt]est'", each.text) for each in report)
     # Each reason stands under the one that it explains. The last may only point to a tool's output.
     reasons = [each for each in report if each.text.lstrip().startswith("> ")]
-    if reasons and not of_tests and kind_of(reasons[-1]) > Kind.ECHO:
+    if reasons and not of_tests and kind_of(reasons[-1]) > Kind.ECHO and says_why(reasons[-1].text):
         return at(line, Weight.KNOCK_ON, CONFIGURE_ERROR.saying(reasons[-1].text.lstrip("> ")), report)
     symptom = (UNEXPLAINED if of_tests else BUILD_STOPPED).saying(report[0].text)
     return at(line, Weight.KNOCK_ON, symptom, report)
