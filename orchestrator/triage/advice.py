@@ -155,7 +155,8 @@ def advise(lead: Failure, failures: Sequence[Failure]) -> Advice:
         return advice
     owners, steps = {OWNERS[cause] for cause in diagnosed}, [_BY_CAUSE[cause] for cause in diagnosed]
     # Evidence on one test says nothing of another, such as the runtime's own test of the same op.
-    if rest := {each.test for each in failures} - {each.test for each in failures if each.cause}:
+    with_a_diagnosis = {failure.test for failure in failures if failure.cause}
+    if rest := {failure.test for failure in failures} - with_a_diagnosis:
         owners.add(advice.owner)
         steps.append(f"{len(rest)} of these tests {'has' if len(rest) == 1 else 'have'} no diagnosis.")
     return Advice(advice.title, owners.pop() if len(owners) == 1 else Owner.BOTH, " ".join(steps))

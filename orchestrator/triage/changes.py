@@ -14,11 +14,10 @@ def compare(previous: Sequence[PipelineFindings], current: Sequence[PipelineFind
 
     A commit neither causes nor fixes a lost agent, so transient failures are left out.
     """
-    before = {
-        cause: failing
-        for cause, occurrences in occurrences_by_cause(previous).items()
-        if (failing := [each for each in occurrences if each.still_fails and not each.failure.transient])
-    }
+    before = {}
+    for cause, occurrences in occurrences_by_cause(previous).items():
+        if failing := [seen for seen in occurrences if seen.still_fails and not seen.failure.transient]:
+            before[cause] = failing
     now = {
         group.id: group for group in group_failures(current) if group.still_failing and not group.transient
     }
@@ -27,7 +26,7 @@ def compare(previous: Sequence[PipelineFindings], current: Sequence[PipelineFind
     not_known_yet: list[Group] = []
     for cause, occurrences in before.items():
         if cause not in now:
-            is_fixed = all(_is_past(each, runs.get(each.pipeline, [])) for each in occurrences)
+            is_fixed = all(_is_past(seen, runs.get(seen.pipeline, [])) for seen in occurrences)
             (fixed if is_fixed else not_known_yet).append(group_of(cause, occurrences))
     return Changes(
         fixed=tuple(in_order(fixed)),

@@ -22,7 +22,7 @@ def begins_clean_up(log: Log, line: Line) -> bool:
     if not (called := _FUNCTION.match(line.text)):
         return False
     rest = takewhile(lambda each: not each.flagged, line.after(_LONGEST))
-    commands = [each.text for each in rest if TRACED.match(each.text)]
+    commands = [below.text for below in rest if TRACED.match(below.text)]
     if log.search(rf"\+ trap\w* [^\n]*\b{re.escape(called[1])}\b[^\n]*(?:EXIT|ERR| 0)", 0, line.start):
         return line.text not in commands  # a script may also call it before its work
     return bool(_NAMED_SO.search(called[1])) and all(map(_TIDIES_UP.match, commands))

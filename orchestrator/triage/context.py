@@ -4,16 +4,11 @@ import re
 from collections.abc import Iterable
 from itertools import islice, takewhile
 
+from orchestrator.triage.line_kinds import Kind, kind_of
 from orchestrator.triage.log import REACH, Line
 from orchestrator.triage.symptoms import DOWNLOAD, MACHINE, NO_OUTSIDE_HOST, Rules, Symptom, first_match
 
-STEP_START = r"##\[section\]Starting: |##\[group\]Run "
-
-_STEP_START = re.compile(rf"{STEP_START}|=+ Starting Command Output")
-_FILLER = re.compile(
-    r"\W*$|##\[|\[command\]|(?:Task|Description|Version|Author|Help) +: |Generating script\.|Script contents:"
-    r"|Post job cleanup|Cleaning up orphan"
-)
+_STEP_START = re.compile(r"##\[section\]Starting: |##\[group\]Run |=+ Starting Command Output")
 _TEST_STARTS = re.compile(
     r"\[ RUN      \] ([^\s,]+)"
     r"|^\S+\.py::(?:\w+::)*(\w+(?:\[.*?\])?)(?!\S)(?! +(?:PASSED|FAILED|SKIPPED|ERROR|XFAIL|XPASS))"
@@ -38,7 +33,7 @@ def texts(lines: Iterable[Line]) -> list[str]:
 def last_output(lines_back: Iterable[Line], count: int = 8) -> list[Line]:
     """The last lines of a step that say something, in their order in the log."""
     in_step = takewhile(lambda line: not _STEP_START.match(line.text), islice(lines_back, 200))
-    return list(islice((line for line in in_step if not _FILLER.match(line.text)), count))[::-1]
+    return list(islice((line for line in in_step if kind_of(line) is not Kind.FILLER), count))[::-1]
 
 
 def unfinished_test(lines_back: Iterable[Line]) -> tuple[str, list[Line]] | None:
@@ -64,8 +59,8 @@ def _is_only_listed(line: Line, following: list[Line]) -> bool:
     """pytest prints the same name when it starts a test, when it lists it, and above its warnings."""
     before = texts(line.before(1))
     return any(re.fullmatch(r"\S+\.py::\S+|=+ warnings summary =+", text) for text in before) or any(
-        re.match(r"\++ \w|\d+(?:/\d+)? tests? collected|  \S+\.py:\d+: \w*Warning", each.text)
-        for each in following
+        re.match(r"\++ \w|\d+(?:/\d+)? tests? collected|  \S+\.py:\d+: \w*Warning", below.text)
+        for below in following
     )
 
 
@@ -73,7 +68,7 @@ def is_of_localhost(line: Line) -> bool:
     """curl's error seldom names the host. The command above it may, and that server is under test."""
     if "curl: (" not in line.text:
         return False
-    command = next((each.text for each in line.before(5) if re.search(r"\bcurl ", each.text)), "")
+    command = next((above.text for above in line.before(5) if re.search(r"\bcurl ", above.text)), "")
     return NO_OUTSIDE_HOST.search(command) is not None
 
 

@@ -138,14 +138,16 @@ class Output:
     def failed_tests(self) -> Line | None:
         """A count of failed tests, by any runner."""
         counts = (entry for entry in self._entries if entry.kind >= Kind.COMPLAINT)
-        return next((each.line for each in counts if TESTS_FAILED.search(each.line.text[:500])), None)
+        return next((entry.line for entry in counts if TESTS_FAILED.search(entry.line.text[:500])), None)
 
     def _award_points(self) -> None:
         # Progress and hints do not put a distance between an error and the end.
         places = list(accumulate(entry.kind > Kind.ECHO for entry in self._entries))
         ends = [places[self._end - 1]] if self._end else [0]
         if self._near and self._near.weight > Weight.EXIT:
-            ends += [places[at] for at, it in enumerate(self._entries) if it.line.start == self._near.start]
+            ends += [
+                places[at] for at, entry in enumerate(self._entries) if entry.line.start == self._near.start
+            ]
         last = max((at for at in range(self._end) if self._entries[at].kind is not Kind.ECHO), default=0)
         for index, entry in enumerate(self._entries):
             distance = min(abs(end - places[index]) for end in ends)

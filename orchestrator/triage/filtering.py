@@ -11,7 +11,6 @@ from orchestrator.triage import symptoms
 from orchestrator.triage.explaining import REACH, Output
 from orchestrator.triage.hit import Hit, Weight, at
 from orchestrator.triage.log import Log
-from orchestrator.triage.printed import printed_by_a_test
 from orchestrator.triage.recovery import OF_A_DOWNLOAD, OF_A_FULL_DISK, recovered
 from orchestrator.triage.steps import Step, steps_of
 
@@ -72,14 +71,13 @@ def _explained(log: Log, step: Step, hits: list[Hit], reach: int) -> list[Hit]:
     if last.symptom.rule == symptoms.CANCELLED.rule:
         return causes
     output = Output(log, step, last if last.weight < Weight.CAUSE else None, reach)
+    ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
     if last.weight in (Weight.KNOCK_ON, Weight.CAUSE) and output.is_clean_up(causes[0]):
-        ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
         return [output.explain(ending), *(found for found in causes if found.symptom.category in _OF_A_BUILD)]
     if all(found.symptom.transient for found in causes):
         return causes + _failures_before(log, step, output, hits, causes[0])
     if last.weight is Weight.CAUSE and _were_tolerated(output, hits):
         later = [found for found in hits if found.weight < Weight.CAUSE and found.start > last.start]
-        ending = Hit(Weight.EXIT, symptoms.EXIT_CODE, start=hits[-1].start, reader="service")
         return [output.explain(max(later, key=_rank, default=ending))]
     is_enough = last.weight >= Weight.CAUSE and last.text and last.symptom.rule not in _SAYS_ONLY_HOW_IT_ENDED
     if is_enough and not output.ends_on_more_than(hits):
@@ -175,10 +173,9 @@ def _unrecovered(log: Log, step: list[Hit], passed: bool) -> list[Hit]:
             kept.append(found)
         elif not passed:
             checks[rule] += 1
-            if (
-                checks[rule] <= _MAX_CHECKS
-            ):  # of thousands of errors of one kind, the rest get the last answer
-                lasts[rule] = not (recovered(log, found) or printed_by_a_test(log, found))
+            # Of thousands of errors of one kind, the rest get the last answer.
+            if checks[rule] <= _MAX_CHECKS:
+                lasts[rule] = not recovered(log, found)
             if lasts[rule]:
                 kept.append(found)
     return kept[::-1]

@@ -36,13 +36,13 @@ def in_order(groups: Iterable[Group]) -> list[Group]:
 
 
 def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
-    failing = [each for each in occurrences if each.still_fails]
+    failing = [occurrence for occurrence in occurrences if occurrence.still_fails]
     current = failing or occurrences
     # Prefer a failure that names the cause, then one with an excerpt, then the newest.
     shown = max(
-        current, key=lambda each: (each.failure is each.grouped_as, bool(each.failure.excerpt), each.attempt)
+        current, key=lambda seen: (seen.failure is seen.grouped_as, bool(seen.failure.excerpt), seen.attempt)
     )
-    failures = [each.failure for each in current]
+    failures = [occurrence.failure for occurrence in current]
     advice = advise(shown.grouped_as, failures)
     decision = decide_verdict(current, advice.owner)
     return Group(
@@ -53,8 +53,8 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
         category=shown.grouped_as.category,
         owner=advice.owner,
         tests=_distinct(failure.test for failure in failures),
-        ops=_distinct(each.grouped_as.op for each in current),
-        pipelines=_distinct(each.pipeline for each in current),
+        ops=_distinct(occurrence.grouped_as.op for occurrence in current),
+        pipelines=_distinct(occurrence.pipeline for occurrence in current),
         next_step=advice.next_step if shown.failure.known else _STEPS.get(decision.verdict, advice.next_step),
         todo=shown.failure.todo,
         verdict=decision.verdict,
@@ -68,7 +68,7 @@ def group_of(cause: str, occurrences: Sequence[Occurrence]) -> Group:
         causes=_distinct(failure.cause for failure in failures),
         transient=all(failure.transient for failure in failures),
         still_failing=bool(failing),
-        position=min((each.pipeline, each.attempt, each.position) for each in current)[1:],
+        position=min((seen.pipeline, seen.attempt, seen.position) for seen in current)[1:],
     )
 
 

@@ -1,8 +1,10 @@
 """A hit is a possible failure that a reader found in a log. `filtering` decides whether it counts."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from orchestrator.redaction import redact
 from orchestrator.triage.log import Line
@@ -12,6 +14,8 @@ from orchestrator.words import clip_middle
 _KEPT_LINES = 80
 _KEPT_OF_A_LINE = 1500
 _KEPT_CHARACTERS = 16_000
+# A stack frame, or the source that a JavaScript runner quotes.
+FRAME = re.compile(r"\s+(?:at \S|\.\.\. \d+ (?:more|common)|\u276f |>? *\d* ?\|)")
 
 
 class Weight(IntEnum):
@@ -50,6 +54,14 @@ class Hit:
     """Shown in place of `text`, which is what rules and known failures see."""
 
 
+class Reader(NamedTuple):
+    name: str
+    trigger: str
+    """An RE2 pattern for the lines worth a look, which should be rare in passing logs. It sees raw bytes, so
+    it must not span a place where colours change."""
+    read: Callable[[Line], Iterable[Hit]]
+
+
 def joined(lines: Sequence[str]) -> str:
     """The lines that are not blank, and of very many the first and the last."""
     kept = [line for line in lines if line.strip()]
@@ -71,8 +83,14 @@ def at(
     test: str | None = None,
 ) -> Hit:
     """A hit at one line, which it shows unless others are given."""
-    text = joined([each.text for each in shown or (line,)])
+    text = joined([other.text for other in shown or (line,)])
     return Hit(weight, symptom, text, test, start=line.start, end=line.end)
+
+
+def reported_test(test: str | None, heading: Line, body: Sequence[Line]) -> Hit:
+    """A failed test, from the line that names it and the error under that line."""
+    message = [line.text.strip() for line in body if not FRAME.match(line.text)]
+    return failed_test(test, message, (heading.start, max(line.end for line in (heading, *body))))
 
 
 def failed_test(

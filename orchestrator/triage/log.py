@@ -176,7 +176,7 @@ def _last_words(text: bytes) -> bytes:
 
 @lru_cache(maxsize=2 * REACH)
 def _masked(before: bytes, part: bytes, after: bytes) -> bytes:
-    texts = (it.decode("utf-8", "surrogateescape") for it in (before, part, after))
+    texts = (text.decode("utf-8", "surrogateescape") for text in (before, part, after))
     return redact_part(*texts).encode("utf-8", "surrogateescape")
 
 

@@ -75,7 +75,7 @@ def dump_failures(failures: Sequence[Failure]) -> Iterator[bytes]:
     """A JSON array, in pieces."""
     yield b"["
     for index, failure in enumerate(failures):
-        yield b"," * bool(index) + failure.model_dump_json().encode()
+        yield (b"," if index else b"") + failure.model_dump_json().encode()
     yield b"]"
 
 
@@ -83,7 +83,7 @@ def load_failures(text: str) -> tuple[Failure, ...]:
     """One at a time, and with each text held once, however many failures and attempts repeat it."""
 
     def convert(fields: dict[str, Any]) -> Any:
-        fields = {key: sys.intern(it) if isinstance(it, str) else it for key, it in fields.items()}
+        fields = {key: sys.intern(text) if isinstance(text, str) else text for key, text in fields.items()}
         return Failure.model_validate(fields).compact() if "category" in fields else fields
 
     return _FAILURES.validate_python(json.loads(text, object_hook=convert))

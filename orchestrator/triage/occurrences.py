@@ -43,9 +43,9 @@ class Occurrence:
 
 
 def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list[Occurrence]]:
-    everything = [failure for each in findings for attempt in each.attempts for failure in attempt.failures]
+    every_attempt = [attempt for pipeline in findings for attempt in pipeline.attempts]
     explained: dict[Category, dict[str | None, Failure]] = defaultdict(dict)
-    for failure in everything:
+    for failure in (failure for attempt in every_attempt for failure in attempt.failures):
         if failure.test and (failure.category in ABOUT_A_MODEL or failure.cause) and not failure.known:
             explained[failure.category].setdefault(failure.test, failure)
     by_cause: dict[str, list[Occurrence]] = defaultdict(list)
@@ -54,7 +54,8 @@ def occurrences_by_cause(findings: Sequence[PipelineFindings]) -> dict[str, list
         base = RunIndex(pipeline.base) if pipeline.base else None
         for index, attempt in enumerate(pipeline.attempts):
             for position, failure in enumerate(attempt.failures):
-                elsewhere = {kind: it[failure.test] for kind, it in explained.items() if failure.test in it}
+                test = failure.test
+                elsewhere = {kind: by_test[test] for kind, by_test in explained.items() if test in by_test}
                 grouped_as = _most_detailed(failure, elsewhere)
                 by_cause[_cause_id(grouped_as)].append(
                     Occurrence(failure, grouped_as, pipeline.name, index, position, attempts, base)

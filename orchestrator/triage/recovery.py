@@ -4,8 +4,8 @@ import re
 
 from orchestrator.failure_kinds import Category
 from orchestrator.triage.clean_up import begins_clean_up
-from orchestrator.triage.context import symptom_of
-from orchestrator.triage.hit import Hit
+from orchestrator.triage.context import symptom_of, texts, until
+from orchestrator.triage.hit import Hit, Weight
 from orchestrator.triage.line_kinds import ENDING, Kind, kind_of
 from orchestrator.triage.log import Line, Log
 from orchestrator.triage.symptoms import DISK_FULL, DISK_FULL_WORDS
@@ -70,12 +70,29 @@ OF_A_FULL_DISK = re.compile(
 )
 _PRINTS_A_FULL_DISK = re.compile(rf"\b(?:echo|printf?|Write-\w+)\b.*(?:{DISK_FULL_WORDS})")
 
+_NEAR_BYTES = 128 * 1024
+_NEAR_LINES = 1000
+_TOTAL = r"Ran \d+ tests? in [\d.]+s"
+_VERDICT = re.compile(r"(?P<word>OK|FAILED)(?: \([a-z ]+=\d.*\))?$")
+_ANOTHER_COMMAND = re.compile(
+    r"^(?:\++ \w|##\[(?:section|group|command)\]|\[command\]|\[ *\d+(?:/\d+|%)\] |Collecting )"
+    r"|\[=+\] Running|test session starts|Start +\d+: "
+)
+# A compiler quotes the source or counts its errors, and a build tool says that it has stopped.
+_OF_A_REAL_BUILD = re.compile(
+    r"^ *\d+ \| |^\s*~*\^~*$|\d errors? (?:generated|detected)|compilation terminated|ld returned \d"
+    rf"|linker command failed|{_GAVE_UP.pattern}"
+)
+
 
 def recovered(log: Log, hit: Hit) -> bool:
+    went_on = _outlived_a_full_disk if hit.symptom.rule == DISK_FULL.rule else _went_on
+    return went_on(log, hit) or _printed_by_a_test(log, hit)
+
+
+def _went_on(log: Log, hit: Hit) -> bool:
     symptom = hit.symptom
     stops_a_process = symptom.category in (Category.CRASH, Category.TIMEOUT, Category.STALE_DOCS) or hit.test
-    if symptom.rule == DISK_FULL.rule:
-        return _outlived_a_full_disk(log, hit)
     # A re-queue costs hours, so a transient fault counts only if it is the last thing that happened.
     must_be_last = symptom.transient or (hit.reader == "python" and not stops_a_process)
     # These tools print nothing after their error. A script that goes on has done without them.
@@ -123,6 +140,29 @@ def _outlived_a_full_disk(log: Log, hit: Hit) -> bool:
         if _NEW_WORK.search(line.text) or (is_output and not OF_A_FULL_DISK.search(line.text)):
             went_on = True
     return went_on and not gave_up
+
+
+def _printed_by_a_test(log: Log, hit: Hit) -> bool:
+    """unittest does not capture. Its tests' prints turn up anywhere in the run, or after the verdict."""
+    category = hit.symptom.category
+    if hit.weight is not Weight.CAUSE or hit.test or category in (Category.CRASH, Category.TIMEOUT):
+        return False
+    if not log.search(_TOTAL, max(0, hit.start - _NEAR_BYTES), hit.end + _NEAR_BYTES):
+        return False
+    line = next(log.lines_from(hit.start))
+    before = texts(until(line.before(_NEAR_LINES), _ANOTHER_COMMAND))
+    after = texts(until(line.after(_NEAR_LINES), _ANOTHER_COMMAND))
+    if any(map(_OF_A_REAL_BUILD.search, after)):
+        return False
+    verdict = next((found["word"] for text in before if (found := _VERDICT.match(text))), None)
+    if verdict == "FAILED":
+        return True
+    # No failed test explains the step. Any error but a build's can be all that a failed command prints.
+    if category is not Category.BUILD_ERROR:
+        return False
+    if any(re.match(_TOTAL, text) for text in after):
+        return True
+    return verdict == "OK" and not any(re.search(ENDING, text) for text in after)
 
 
 def _is_another_error(line: Line) -> bool:

@@ -77,7 +77,8 @@ class AttemptsIndex:
         """Whether the newest later attempt that shows anything got past it."""
         later = range(len(self.runs) - 1, seen_in, -1) if self.passed_in(failure, seen_in) else ()
         shown = (self.runs[index].outcome_of(failure) for index in later)
-        return next((each for each in shown if each is not Outcome.UNKNOWN), None) is Outcome.GOT_PAST
+        newest = next((outcome for outcome in shown if outcome is not Outcome.UNKNOWN), None)
+        return newest is Outcome.GOT_PAST
 
     def passed_in(self, failure: Failure, seen_in: int) -> RunIndex | None:
         if len(self.runs) == 1:

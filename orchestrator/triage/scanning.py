@@ -18,7 +18,7 @@ from orchestrator.triage.symptoms import CRASH, EXIT_CODE, UNEXPLAINED, UNFINISH
 MAX_HITS = 100_000
 MAX_TEXT = 20 * MEGABYTE
 
-_TRIGGERS = tuple(reader.TRIGGER for reader in READERS)
+_TRIGGERS = tuple(reader.trigger for reader in READERS)
 _ANY_TRIGGER = "|".join(_TRIGGERS)
 _FINAL_ERROR = re.compile(
     r"^\W*(?:ERROR|[Ee]rror|FATAL|[Ff]atal|panic)(?:\[\w+\])?(?:: |\] )|\[ERROR\] - |^[\w.]+(?:Error"
@@ -75,8 +75,7 @@ def _read(log: Log, chunks: Chunks) -> Iterator[Hit]:
 def _read_line(line: Line) -> Iterator[Hit]:
     for reader in (READERS[index] for index in line.log.triggers_in(line, _TRIGGERS)):
         if hits := list(reader.read(line)):
-            name = reader.__name__.rpartition(".")[2]
-            return (replace(found, stream=line.stream, reader=name) for found in hits)
+            return (replace(found, stream=line.stream, reader=reader.name) for found in hits)
     return iter(())
 
 

@@ -104,7 +104,7 @@ def _expanded(argument: str) -> Iterator[str | NotRead]:
     elif argument == STANDARD_INPUT or path.exists():
         yield argument
     else:
-        beside = [each.name for each in path.parent.iterdir()] if path.parent.is_dir() else []
+        beside = [neighbour.name for neighbour in path.parent.iterdir()] if path.parent.is_dir() else []
         raise UsageError(
             f"There is no file {argument}.", did_you_mean(path.name, beside, 1) or "Check the path."
         )

@@ -68,7 +68,7 @@ def steps_of(log: Log, first_error: int) -> Iterator[Step]:
             job += "runner version" in line.text or "Starting: Initialize job" in line.text
             is_clean_up = "##[" not in line.text and "runner version" not in line.text
             is_marked = "##[group]" in line.text or (is_marked and is_clean_up)
-            is_a_script = any(each.text.startswith("shell: ") for each in header)
+            is_a_script = any(other.text.startswith("shell: ") for other in header)
     yield Step(max(start, near), log.size + 1, False, is_a_script, is_clean_up, job)
 
 
@@ -109,11 +109,11 @@ def _marks(log: Log, start: int, end: int) -> Iterator[Line]:
 def _header(line: Line) -> list[Line]:
     """A step's script and settings. Empty for a group that a script has opened."""
     header = [line]
-    for each in line.after(1000):
-        header.append(each)
-        if each.text.startswith(("##[endgroup]", "##[group]")):
+    for below in line.after(1000):
+        header.append(below)
+        if below.text.startswith(("##[endgroup]", "##[group]")):
             is_a_step = re.search(r"Run [\w./-]+@\S+$", line.text) or any(
-                _SETTINGS.match(it.text) for it in header
+                _SETTINGS.match(other.text) for other in header
             )
-            return header if is_a_step and each.text.startswith("##[endgroup]") else []
+            return header if is_a_step and below.text.startswith("##[endgroup]") else []
     return []

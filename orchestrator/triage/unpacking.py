@@ -116,7 +116,8 @@ def _members(name: str, file: IO[bytes], allowance: _Allowance, depth: int) -> I
         except _DAMAGE:
             yield not_read(name, "it is a damaged or incomplete zip")
             return
-        members = sorted((each for each in archive.infolist() if not each.is_dir()), key=lambda m: m.filename)
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        members.sort(key=lambda member: member.filename)
         # zipfile gives no more of a member than its stated size.
         allowance.spend(sum(member.file_size for member in members), max(0, len(members) - stated))
         if not members:

@@ -22,7 +22,7 @@ def decide_verdict(occurrences: Sequence[Occurrence], owner: Owner) -> Decision:
         return Decision(
             Verdict.INFRASTRUCTURE, f"The log of {first.pipeline} says: {first.failure.message}", first.url
         )
-    steady = [each for each in occurrences if each.passed_in is None]
+    steady = [occurrence for occurrence in occurrences if occurrence.passed_in is None]
     if not steady and (passed := first.passed_in):
         how = "passed" if passed.run.state is RunState.PASSED else "got past it"
         return Decision(
@@ -32,31 +32,27 @@ def decide_verdict(occurrences: Sequence[Occurrence], owner: Owner) -> Decision:
 
 
 def _against_the_base(occurrences: Sequence[Occurrence]) -> Decision:
-    shown = [(each, each.base.outcome_of(each.failure), each.base.run) for each in occurrences if each.base]
-    same = [
-        (each, run)
-        for each, outcome, run in shown
-        if outcome is Outcome.SAME_FAILURE and not says_no_cause(each.failure)
-    ]
-    on_base = {each.failure.test for each, _ in same}
-    tests = {each.failure.test for each in occurrences}
-    partly = (
-        f" {len(on_base)} of its {len(tests)} tests also fail there." if on_base and on_base < tests else ""
-    )
-    for each, outcome, run in shown:
-        if outcome is Outcome.GOT_PAST:
-            how = "passes" if run.state is RunState.PASSED else f"gets past {each.failure.test or 'this'}"
-            return Decision(Verdict.NEW, f"{each.pipeline} {how} on the base branch.{partly}", run.url)
-    if on_base == tests:
-        each, run = same[0]
-        return Decision(
-            Verdict.ALSO_ON_BASE, f"{each.pipeline} fails the same way on the base branch.", run.url
-        )
-    if not shown:
+    compared = [(seen, seen.base) for seen in occurrences if seen.base]
+    if not compared:
         return Decision(Verdict.UNKNOWN, f"The base branch has no run of {occurrences[0].pipeline}.")
-    each, _, run = next(
-        entry for entry in shown if entry[0].failure.test not in on_base or entry is shown[-1]
-    )
+    same = [
+        (seen, base)
+        for seen, base in compared
+        if base.outcome_of(seen.failure) is Outcome.SAME_FAILURE and not says_no_cause(seen.failure)
+    ]
+    on_base = {seen.failure.test for seen, _ in same}
+    tests = {seen.failure.test for seen in occurrences}
+    partly = f" {len(on_base)} of its {len(tests)} tests also fail there." if same and on_base < tests else ""
+    for seen, base in compared:
+        if base.outcome_of(seen.failure) is Outcome.GOT_PAST:
+            test = seen.failure.test or "this"
+            how = "passes" if base.run.state is RunState.PASSED else f"gets past {test}"
+            return Decision(Verdict.NEW, f"{seen.pipeline} {how} on the base branch.{partly}", base.run.url)
+    if on_base == tests:
+        seen, base = same[0]
+        evidence = f"{seen.pipeline} fails the same way on the base branch."
+        return Decision(Verdict.ALSO_ON_BASE, evidence, base.run.url)
+    seen, base = next((pair for pair in compared if pair[0].failure.test not in on_base), compared[-1])
     how = "failed too, but shows neither this cause nor that it got this far"
-    how = how if run.state is RunState.FAILED else "did not finish"
-    return Decision(Verdict.UNKNOWN, f"The base branch's run of {each.pipeline} {how}.{partly}", run.url)
+    how = how if base.run.state is RunState.FAILED else "did not finish"
+    return Decision(Verdict.UNKNOWN, f"The base branch's run of {seen.pipeline} {how}.{partly}", base.run.url)

@@ -35,30 +35,29 @@ SAVED_AS = {
     "broken bytes": lambda log, code: b"caf\xe9 \xff\x00\xc3\n" + log.encode(),
     "zeros and colours": lambda log, code: "\x1b[0mfound\0" * 40 + "\0" * 99 + "\n" + log,
 }
-saved_in_every_way = pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
 
 
-@saved_in_every_way
 @pytest.mark.parametrize("name", FAILED_TESTS)
-def test_each_failed_test_is_found_once(name, saved):
+def test_each_failed_test_is_found_once(name):
     log, expected = FAILED_TESTS[name]
-    assert found(saved(log, 1)) == expected
-    assert not is_transient(read(saved(log, 1)))
+    for way, saved in SAVED_AS.items():
+        failures = read(saved(log, 1))
+        assert [(failure.test, failure.category) for failure in failures] == expected, way
+        assert not is_transient(failures), way
 
 
-@saved_in_every_way
 @pytest.mark.parametrize("name", FAILED_TOOLS)
-def test_a_failed_tool_is_one_failure(name, saved):
+def test_a_failed_tool_is_one_failure(name):
     log, category, transient = FAILED_TOOLS[name]
-    assert [(each.test, each.category, each.transient) for each in read(saved(log, 1))] == [
-        (None, category, transient)
-    ]
+    for way, saved in SAVED_AS.items():
+        (failure,) = read(saved(log, 1))
+        assert (failure.test, failure.category, failure.transient) == (None, category, transient), way
 
 
-@saved_in_every_way
 @pytest.mark.parametrize("name", PASSING)
-def test_a_passing_log_yields_nothing(name, saved):
-    assert found(saved(PASSING[name], 0)) == []
+def test_a_passing_log_yields_nothing(name):
+    for way, saved in SAVED_AS.items():
+        assert found(saved(PASSING[name], 0)) == [], way
 
 
 TESTS = """

@@ -1,10 +1,8 @@
 """An undefined name of onnx is ONNX's only if onnx's own objects use it."""
 
-from pathlib import Path
-
 import pytest
 
-from tests.support.cli import integrate
+from tests.triage.test_groups import failed, only_group, pipeline
 
 LINKERS = {
     "GNU": "/usr/bin/ld: _deps/onnx-build/lib{library}.a(defs.cc.o): in function `f()':\n"
@@ -36,8 +34,6 @@ LINKERS = {
     ],
 )
 def test_the_owner_is_whoever_uses_the_name(log, library, name, owner):
-    Path("build.log").write_text(log.format(library=library, name=name), encoding="utf-8")
+    group = only_group(pipeline(failed(log.format(library=library, name=name))))
 
-    (group,) = integrate("triage", "build.log", "--json").json["groups"]
-
-    assert (group["category"], group["owner"]) == ("build-error", owner)
+    assert (group.category, group.owner) == ("build-error", owner)

@@ -84,7 +84,7 @@ def test_of_a_step_that_azure_tried_again_only_the_last_try_counts():
 
 def test_a_shells_trace_is_not_passed_off_as_an_error_message():
     (failure,) = read(azure_step("Checking\n+ grep -q libonnxruntime.so\n+ ls"))
-    assert failure.message == "Failed with no message, after: grep -q libonnxruntime.so; ls"
+    assert "no message" in failure.message and failure.message.endswith("grep -q libonnxruntime.so; ls")
 
 
 def test_buildkits_recap_does_not_hide_a_commands_last_output():

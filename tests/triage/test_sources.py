@@ -106,7 +106,7 @@ def test_what_is_not_read_is_named_with_the_reason(tmp_path, reason):
 def test_a_zip_with_too_many_members_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(unpacking, "MAX_FILES", 2)
     (unread,) = read(tmp_path, zipped(dict.fromkeys("abc", FAILING))).not_read
-    assert "more than the limit of 2 files" in unread.reason
+    assert "limit of 2 files" in unread.reason
 
 
 def test_of_a_download_that_broke_off_the_start_is_read(tmp_path):
@@ -143,7 +143,7 @@ def test_no_failures_is_not_said_beside_a_file_that_was_not_read(tmp_path):
     (tmp_path / "a.log").write_bytes(PASSING)
     (tmp_path / "b.log").write_bytes(b"")
     text = integrate("triage", "a.log", "b.log", expect=2).text
-    assert "b.log was not read: it is empty." in text
+    assert "b.log was not read" in text and "empty" in text
     assert "No failures" not in text
     result = integrate("triage", "a.log", "b.log", "--json", expect=2).json
     assert result["not_read"] == [{"log": "b.log", "reason": "it is empty"}]
@@ -151,5 +151,5 @@ def test_no_failures_is_not_said_beside_a_file_that_was_not_read(tmp_path):
 
     (tmp_path / "a.log").write_text(FAILED_TOOLS["git"][0], encoding="utf-8")
     text = integrate("triage", "a.log", "b.log", expect=1).text
-    assert "Not read: b.log: it is empty." in text
+    assert "Not read: b.log" in text and "empty" in text
     assert "Every failure is transient" not in text

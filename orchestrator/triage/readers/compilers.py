@@ -1,22 +1,14 @@
-"""gcc, clang, MSVC, nvcc, csc, javac and tsc; the linkers; and ninja, make and MSBuild, which run them."""
+"""Compilers of C++, C#, Java, TypeScript and Rust; the linkers; and ninja, make and MSBuild."""
 
 import re
 from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 
-from orchestrator.triage.context import last_output, until
-from orchestrator.triage.hit import Hit, Weight, at
+from orchestrator.triage import symptoms
+from orchestrator.triage.context import until
+from orchestrator.triage.hit import Hit, Reader, Weight, at
 from orchestrator.triage.log import Line
-from orchestrator.triage.symptoms import (
-    BUILD_STOPPED,
-    COMPILE_ERROR,
-    EXIT_CODE,
-    LINK_ERROR,
-    MACHINE,
-    ONNX_LINK_ERROR,
-    Symptom,
-    first_match,
-)
+from orchestrator.triage.symptoms import Symptom, first_match
 
 _LINKER = (
     r"undefined reference to|multiple definition of|Undefined symbols for arch|duplicate symbols? (?:for|')"
@@ -24,9 +16,9 @@ _LINKER = (
 )
 _DRIVER = r"ninja: build stopped|make(?:\[\d+\])?: \*\*\*|Build FAILED|\*\* BUILD FAILED|FAILED: "
 _GAP = r"(?:\x1b\[[\d;]*[mK]| )"
-TRIGGER = (
+_TRIGGER = (
     rf":{_GAP}+(?:fatal +|internal compiler |catastrophic )?error{_GAP}*[:#]|[Ee]rror{_GAP}+[A-Z]+\d{{3}}"
-    rf"|nvcc fatal|{_LINKER}|{_DRIVER}"
+    rf"|error\[E\d{{4}}\]|nvcc fatal|{_LINKER}|{_DRIVER}"
 )
 
 _SOURCE = r"c|cc|cpp|cxx|h|hh|hpp|hxx|inc|inl|ipp|tcc|def|cu|cuh|m|mm|[sS]|asm|java|td|proto|cs|ts|swift"
@@ -41,7 +33,8 @@ _LINKING = re.compile(
 )
 _TOOL = re.compile(
     r"(?:\b(?:cc1(?:plus)?|c\+\+|cc|g\+\+|gcc|clang(?:\+\+)?(?:-\w+)?|em\+\+|emcc|ninja)(?:\.exe)?: (?:fatal "
-    r"|internal compiler )?error: |\berror (?:C|D|CS|RC|NETSDK|TS|NU)\d{4,5} ?: |nvcc fatal +: )(?P<what>.*)"
+    r"|internal compiler )?error: |\berror (?:C|D|CS|RC|NETSDK|TS|NU)\d{4,5} ?: "
+    r"|^\s*error\[E\d+\]: |nvcc fatal +: )(?P<what>.*)"
 )
 _STOPPED = re.compile(
     r"^\s*(?:ninja: build stopped|g?make(?:\[\d+\])?: \*\*\* (?!Waiting"
@@ -70,25 +63,25 @@ _NEXT_COMPILATION = re.compile(r"^\[ *\d+[/%]|^g?make|^FAILED|errors? (?:generat
 _NEXT_DIAGNOSTIC = re.compile(r"^\[ *\d+[/%]|^ninja: |^g?make|^FAILED|^##\[|: warning|^$")
 
 
-def read(line: Line) -> Iterator[Hit]:
+def _read(line: Line) -> Iterator[Hit]:
     text = re.sub(r" \[[^\[\]]*proj\]$", "", line.text)
     if re.search(r"(?i): (?:warning|note|remark|message)\b|^\s*\d+ \| |runtime error: |NU1\d{3}", text[:600]):
         return
     diagnostic = _DIAGNOSTIC.search(text)
     error = diagnostic or _LINKING.search(text) or _TOOL.search(text)
     stopped = _STOPPED.search(text)
-    if (error or stopped) and (machine := first_match(text, MACHINE)):
+    if (error or stopped) and (machine := first_match(text, symptoms.MACHINE)):
         yield at(line, Weight.CAUSE, machine)
     elif (error or stopped) and _is_a_probe(line, diagnostic is not None):
         yield at(line, Weight.NOISE)
     elif stopped:
-        symptom = EXIT_CODE if _RUNS_ANYTHING.search(text) else BUILD_STOPPED
-        yield at(line, Weight.KNOCK_ON, symptom.saying(text), [*last_output(line.before(), 5), line])
+        symptom = symptoms.EXIT_CODE if _RUNS_ANYTHING.search(text) else symptoms.BUILD_STOPPED
+        yield at(line, Weight.KNOCK_ON, symptom.saying(text))
     elif diagnostic and _follows_from_another(line, diagnostic["file"]):
         yield at(line, Weight.NOISE)
     elif error:
         file = diagnostic["file"] if diagnostic else ""
-        symptom = _link_error(line) if error.re is _LINKING else COMPILE_ERROR
+        symptom = _link_error(line) if error.re is _LINKING else symptoms.COMPILE_ERROR
         message = f"{file}: {error['what']}" if file else error["what"]
         shown = [line, *until(line.after(6), _NEXT_DIAGNOSTIC)]
         yield at(line, Weight.CAUSE, symptom.saying(message, _symbol(error["what"]) or file), shown)
@@ -109,20 +102,20 @@ def _link_error(line: Line) -> Symptom:
     else:
         users = until(after, _NEXT_SYMBOL)
     is_own = _UNDEFINED_OF_ONNX.search(line.text) and any(_ONNX_OBJECT.search(user.text) for user in users)
-    return ONNX_LINK_ERROR if is_own else LINK_ERROR
+    return symptoms.ONNX_LINK_ERROR if is_own else symptoms.LINK_ERROR
 
 
 def _is_a_probe(line: Line, names_its_file: bool) -> bool:
     """Configuring compiles small programs to see which of them fail."""
     around = () if names_its_file else until(line.before(4), _NEXT_COMPILATION)
-    return any(_PROBE.search(each.text) for each in (line, *around))
+    return any(_PROBE.search(other.text) for other in (line, *around))
 
 
 def _follows_from_another(line: Line, file: str) -> bool:
     """One mistake in a template shows in every header that it passes through."""
     if file.endswith((".c", ".cc", ".cpp", ".cxx", ".cu", ".m", ".mm", ".java", ".cs", ".ts")):
         return False
-    return any(_DIAGNOSTIC.search(each.text) for each in until(line.before(60), _NEXT_COMPILATION))
+    return any(_DIAGNOSTIC.search(above.text) for above in until(line.before(60), _NEXT_COMPILATION))
 
 
 def _symbol(what: str) -> str:
@@ -134,3 +127,6 @@ def _symbol(what: str) -> str:
         if last := re.search(r"[A-Za-z_][\w.]{2,}$", qualified.strip()):
             return last[0]
     return ""
+
+
+READER = Reader("compilers", _TRIGGER, _read)

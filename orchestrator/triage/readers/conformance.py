@@ -66,5 +66,5 @@ def _symptom(result: Result, seen: symptoms.Symptom) -> symptoms.Symptom:
     )
     if category == seen.category:
         return seen
-    symptom = next((each for each in _SYMPTOMS if each.category == category), symptoms.UNEXPLAINED)
+    symptom = next((known for known in _SYMPTOMS if known.category == category), symptoms.UNEXPLAINED)
     return symptom if result.evidence else symptom.saying(f"Diagnosed as {result.cause or 'undecided'}.")

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.triage.context import is_of_localhost, symptom_of, until
-from orchestrator.triage.hit import Hit, Weight, at
+from orchestrator.triage.hit import Hit, Reader, Weight, at
 from orchestrator.triage.log import Line
 from orchestrator.triage.symptoms import LOCKED, NOT_AVAILABLE, NOT_CACHED, Rules
 
-TRIGGER = (
+_TRIGGER = (
     r"curl: \(\d+\)|wget: (?:unable|server returned|bad address|download timed|can't connect)|ERROR \d{3}: "
     r"|fatal: (?:unable to access|early EOF|[Tt]he remote end|Authent|could not read User|remote error"
     r"|reference is not|Fetched in submodule|couldn't find remote|repository ')|error: RPC failed"
@@ -39,8 +39,8 @@ _PORT = re.compile(
 )
 
 
-def read(line: Line) -> Iterator[Hit]:
-    if not re.search(TRIGGER, line.text) or line.text.startswith("##[warning]"):
+def _read(line: Line) -> Iterator[Hit]:
+    if not re.search(_TRIGGER, line.text) or line.text.startswith("##[warning]"):
         return
     if miss := _asset_cache_miss(line):
         yield miss
@@ -54,17 +54,17 @@ def read(line: Line) -> Iterator[Hit]:
 
 
 def _report(line: Line) -> list[Line]:
-    is_powershell = any(re.match(r"At .*:\d+ char", each.text) for each in line.after(2))
+    is_powershell = any(re.match(r"At .*:\d+ char", below.text) for below in line.after(2))
     return until(line.after(20), _POWERSHELL_END if is_powershell else _REPORT_END)
 
 
 def _asset_cache_miss(line: Line) -> Hit | None:
     """vcpkg may fetch only from its cache. Either that has no such file, or it is out of reach."""
-    report = [each for each in (line, *until(line.after(30), _VCPKG_END)) if "error" in each.text]
-    if not any("x-block-origin" in each.text for each in report):
+    report = [below for below in (line, *until(line.after(30), _VCPKG_END)) if "error" in below.text]
+    if not any("x-block-origin" in other.text for other in report):
         return None
     port = next(
-        ((each, named) for each in (line, *line.before(20)) if (named := _PORT.search(each.text))), None
+        ((above, named) for above in (line, *line.before(20)) if (named := _PORT.search(above.text))), None
     )
     symptom = symptom_of(report)
     if (
@@ -77,3 +77,6 @@ def _asset_cache_miss(line: Line) -> Hit | None:
         )
     shown = [port[0], *report] if port and port[0] is not line else report
     return replace(at(line, Weight.CAUSE, symptom, shown), end=report[-1].end) if symptom else None
+
+
+READER = Reader("downloads", _TRIGGER, _read)

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
 from orchestrator.triage.filtering import filter_hits
-from orchestrator.triage.hit import Hit, failed_test
+from orchestrator.triage.hit import FRAME, Hit, failed_test
 from orchestrator.triage.log import Log
-from orchestrator.triage.readers.gradle import java_name
+from orchestrator.triage.readers.java import java_name
 from orchestrator.triage.readers.pytest import marked_lines
 from orchestrator.triage.readers.python import last_exception
 from orchestrator.triage.scanning import scan
@@ -23,7 +23,6 @@ MAX_NESTING = 100
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?!][^>]*>\s*)*<(?:testsuites?\b|!DOCTYPE testsuite)")
 # Runners copy colour codes into the file, raw or as references, and XML allows neither.
 _FORBIDDEN = re.compile(r"(?:\x1b|&#(?:27|x1[bB]);|#x1B)\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_FRAME = re.compile(r"\s+at \S")
 
 
 def is_junit(head: bytes) -> bool:
@@ -88,7 +87,7 @@ def _failures(case: Element) -> Iterator[Hit]:
 
 def failure_of(test: str | None, stated: list[str], body: list[str], output: Sequence[str] = ()) -> Hit:
     """A result's body is a traceback in its runner's own style, and may or may not repeat the message."""
-    message = marked_lines(body) or last_exception(body) or [text for text in body if not _FRAME.match(text)]
+    message = marked_lines(body) or last_exception(body) or [text for text in body if not FRAME.match(text)]
     if stated and stated[0].strip() not in "\n".join(message):
         message = stated + message
     return failed_test(test, message, stack=body, output=output)

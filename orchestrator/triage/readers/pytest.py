@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.triage.context import texts, until
-from orchestrator.triage.hit import Hit, Weight, at, failed_test
+from orchestrator.triage.hit import Hit, Reader, Weight, at, failed_test
 from orchestrator.triage.log import Line
 from orchestrator.triage.readers.python import CHAINED, last_exception
 
-TRIGGER = (
+_TRIGGER = (
     r"_ (?:ERROR (?:at|collecting) |\[doctest\] |[\w./]*[Tt]est)"
     r"|= (?:FAILURES|PASSES|XFAILURES) =|=+ [^=\n]*\d+ failed"
     r"|(?:FAILED|ERROR)(?:\x1b\[0m)?(?: (?:\[[\d.]+s\] )?[^\s:]+(?:\.py|\.\w+::)"
@@ -32,7 +32,7 @@ _ONE_LINE = re.compile(r"(?:\S+|(?:[A-Za-z]:\\|/)[^:]+)\.py:\d+: (.*)")
 _TOTALS = re.compile(r"=+ (?:.*, )?[1-9]\d* failed\b.* in [\d.]+ ?s")
 
 
-def read(line: Line) -> Iterator[Hit]:
+def _read(line: Line) -> Iterator[Hit]:
     if re.match(r"=+ (?:PASSES|XFAILURES) =", line.text):
         following = line.log.search(
             r"= (?:short test summary|[^=\n]*\d+ (?:passed|x?failed)|warnings sum)", line.end
@@ -53,9 +53,11 @@ def _section(line: Line, header: re.Match[str]) -> Iterator[Hit]:
     traceback = texts(until(body, _CAPTURED))
     if body and (doctest := header["name"].removeprefix("[doctest] ")) != header["name"]:
         example = max(0, next((index for index, text in enumerate(traceback) if _DOCTEST.match(text)), 0) - 1)
-        end = next((each for each in body if each.text.endswith(("DocTestFailure", "Exception"))), body[-1])
+        end = next(
+            (below for below in body if below.text.endswith(("DocTestFailure", "Exception"))), body[-1]
+        )
         yield failed_test(
-            doctest, texts(each for each in body[example:] if each.end <= end.end), (line.start, end.end)
+            doctest, texts(below for below in body[example:] if below.end <= end.end), (line.start, end.end)
         )
         return
     if not (message := marked_lines(traceback) or last_exception(traceback)):
@@ -112,3 +114,6 @@ def _named(node: str, message: list[str], line: Line) -> Hit:
     if separator:
         return failed_test(name + bracket + parameters, message, (line.start, line.end), suite=suite)
     return replace(failed_test(None, [line.text], (line.start, line.end)), weight=Weight.KNOCK_ON)
+
+
+READER = Reader("pytest", _TRIGGER, _read)
