@@ -18,7 +18,9 @@ def names(ops):
 
 
 def recorded(sample):
-    return [it.label for it in deferrals_on(IntegrationBranch(Repository(sample.repo), "1.2.0"), "HEAD")]
+    repository = Repository(sample.repo)
+    with repository.steady():
+        return [op.label for op in deferrals_on(IntegrationBranch(repository, "1.2.0"), "HEAD")]
 
 
 def test_a_deferred_regression_leaves_the_open_work_in_another_clone(sample, tmp_path):

@@ -21,6 +21,7 @@ class Checkout(Runtime):
 
     def drafts(self, *, may_run=False):
         project = open_checkout(self.path, upstream=str(self.onnx))
+        project.repository.stay_steady()  # as in a command
         head = Snapshot(project.repository, project.repository.head())
         return {file.path: file for file in drafts_of(project, head, may_run=may_run)}
 

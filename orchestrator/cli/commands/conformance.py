@@ -58,7 +58,11 @@ def conformance(
     jobs: Annotated[
         int | None,
         typer.Option(
-            "--jobs", metavar="N", min=1, max=64, help="Worker processes. Default: one per core, up to 8."
+            "--jobs",
+            metavar="N",
+            min=1,
+            max=64,
+            help="Worker processes. Default: at most one per core, and 8.",
         ),
     ] = None,
 ) -> Result:
