@@ -12,17 +12,23 @@ import pytest
 
 from orchestrator.preflight import building
 from orchestrator.preflight.building import Built, Ending
-from tests.integration.world import PATCH, REF, World
+from tests.integration.world import BRANCH, PATCH, REF, World
 from tests.preflight.sample import CMAKE, DEFS, HARMLESS_PATCH, LACKS_A_DOC_STRING, on_configure, patch
 from tests.support.cli import integrate
-from tests.support.repos import commit, git
+from tests.support.repos import SUBMODULE, commit, git
 
 OLD_PLAYBOOK = Path(__file__).parents[1] / "formats/v1/onnxruntime.toml"
 PORT = "cmake/vcpkg-ports/onnx"
 
 
+def move_the_pin(world):
+    """It is all that preflight needs of a bump, and much quicker."""
+    git(world.repo, "switch", "-q", "-c", BRANCH)
+    commit(world.repo, {}, "Move onnx", {SUBMODULE: git(world.onnx, "rev-parse", REF)})
+
+
 def preflight(world, *words, expect):
-    world.run("bump", REF)
+    move_the_pin(world)
     return world.run("preflight", *words, expect=expect).json["checks"]
 
 
@@ -34,7 +40,7 @@ def test_each_configuration_of_an_old_copy_of_the_playbook_is_built_once(make_wo
     }
     commit(world.repo, port)
     words = World.arguments(world, "--json", "--playbook", OLD_PLAYBOOK)
-    integrate("bump", REF, *words)
+    move_the_pin(world)
 
     checks = integrate("preflight", *words, expect=1).json["checks"]
 
@@ -106,7 +112,7 @@ def test_what_this_machine_cannot_build_is_skipped_and_tried_again(make_world, b
 )
 def test_a_patchs_mistake_is_told_from_a_package_that_it_needs(make_world, line, owner):
     world = make_world()
-    world.run("bump", REF)
+    move_the_pin(world)
     commit(world.repo, {PATCH: patch("CMakeLists.txt", CMAKE, f"{CMAKE}{line}\n")})
 
     assert world.run("preflight").json["checks"][0]["owner"] == owner
@@ -184,14 +190,15 @@ def test_the_time_limit_ends_the_build(make_world, tmp_path, monkeypatch):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send Ctrl-C to one process")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_no_process_and_no_result(make_world, tmp_path, stop):
+def test_an_interruption_leaves_no_process_and_no_result(make_world, known_compiler, tmp_path, stop):
     pid_file = tmp_path / "pid"
     world = make_world(hanging(pid_file))
-    world.run("bump", REF)
+    move_the_pin(world)
 
     # A test run in the background would pass on that it ignores Ctrl-C.
     with subprocess.Popen(
         [sys.executable, "-m", "orchestrator", *world.arguments("preflight")],
+        env=os.environ | known_compiler,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     ) as process:
         while process.poll() is None and not (pid_file.exists() and pid_file.stat().st_size):
