@@ -1,5 +1,6 @@
 """Lists the open decisions of a branch, and plans the commits for a person's answers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,8 +18,6 @@ from orchestrator.decide.model import (
     FailureDecision,
     KernelDecision,
     PatchDecision,
-    SkipDecision,
-    UnskipDecision,
 )
 from orchestrator.decide.sheet import failures_to_ask_about
 from orchestrator.decide.skips import plan_skips, plan_unskips
@@ -116,17 +115,22 @@ class Desk:
         self._generate()
 
     def _take(self, answers: Sequence[Answer]) -> None:
-        def chosen(choice: Choice) -> list[Answer]:
-            return [answer for answer in answers if answer.choice is choice]
-
+        chosen: dict[Choice, list[Answer]] = defaultdict(list)
+        for answer in answers:
+            chosen[answer.choice].append(answer)
+        release = self.context.branch.release
         self._resolve([answer for answer in answers if answer.decision.kind == "patch"])
-        if on_kernels := [*chosen(Choice.REUSE), *chosen(Choice.DEFER)]:
+        if on_kernels := [*chosen[Choice.REUSE], *chosen[Choice.DEFER]]:
             self._register_what_is_due(on_kernels)
-        self._reuse(chosen(Choice.REUSE), chosen(Choice.DEFER))
-        self._defer(chosen(Choice.DEFER))
-        self._skip(chosen(Choice.SKIP))
-        self._unskip(chosen(Choice.UNSKIP))
-        self._accept(chosen(Choice.ACCEPT))
+        if reusing := chosen[Choice.REUSE]:
+            self._reuse(reusing, chosen[Choice.DEFER])
+        if deferring := chosen[Choice.DEFER]:
+            self._defer(deferring)
+        if skipping := chosen[Choice.SKIP]:
+            self._record(plan_skips(self._node_tests, release, skipping), skipping)
+        if unskipping := chosen[Choice.UNSKIP]:
+            self._record(plan_unskips(self._node_tests, release, unskipping), unskipping)
+        self._accept(chosen[Choice.ACCEPT])
 
     def _resolve(self, answers: Sequence[Answer]) -> None:
         """It plans on the branch itself, so it comes before any other change of files."""
@@ -155,8 +159,6 @@ class Desk:
         return plan_in(self.context.project, self._scope, request).plan
 
     def _reuse(self, answers: Sequence[Answer], deferring: Sequence[Answer]) -> None:
-        if not answers:
-            return
         labels = [answer.decision.subject for answer in answers]
         plan = self._plan_kernels(labels, deferring)
         registered = {op.label for op in plan.summary.registered}
@@ -171,8 +173,6 @@ class Desk:
         self._record(plan.changeset, answers)
 
     def _defer(self, answers: Sequence[Answer]) -> None:
-        if not answers:
-            return
         answers = [
             replace(answer, why=answer.why or answer.decision.why_defer)
             for answer in answers
@@ -184,18 +184,6 @@ class Desk:
         self.notes += plan.notes
         if plan.changeset.message:
             self._record(plan.changeset, answers)
-
-    def _skip(self, answers: Sequence[Answer]) -> None:
-        if chosen := [
-            (answer.decision, answer.why) for answer in answers if isinstance(answer.decision, SkipDecision)
-        ]:
-            self._record(plan_skips(self._node_tests, self.context.branch.release, chosen), answers)
-
-    def _unskip(self, answers: Sequence[Answer]) -> None:
-        if decisions := [
-            answer.decision for answer in answers if isinstance(answer.decision, UnskipDecision)
-        ]:
-            self._record(plan_unskips(self._node_tests, self.context.branch.release, decisions), answers)
 
     def _accept(self, answers: Sequence[Answer]) -> None:
         at = self.draft.start.commit[:10]

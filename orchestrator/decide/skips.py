@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from orchestrator.conformance.cpp_skips import CppSkips
 from orchestrator.conformance.filter_edits import as_comment, with_exact_skips
 from orchestrator.conformance.projectfiles import read_committed
+from orchestrator.decide.answers import Answer
 from orchestrator.decide.history import message_of
 from orchestrator.decide.left_over import skip_comment
 from orchestrator.decide.model import ExpectedFailure, SkipDecision, UnskipDecision
@@ -14,8 +15,10 @@ from orchestrator.predict.node_tests import NodeTests
 from orchestrator.words import counted, series
 
 
-def plan_skips(tests: NodeTests, release: str, chosen: Sequence[tuple[SkipDecision, str]]) -> Changeset:
-    """`chosen` are the decisions, each with the person's reason, if they gave one."""
+def plan_skips(tests: NodeTests, release: str, answers: Sequence[Answer]) -> Changeset:
+    chosen = [
+        (answer.decision, answer.why) for answer in answers if isinstance(answer.decision, SkipDecision)
+    ]
     assert tests.filters  # or no test would be expected to fail
     assert tests.filter_file
     comments = {
@@ -58,7 +61,8 @@ def _cpp_files(tests: NodeTests, reasons: Mapping[str, str]) -> dict[str, bytes]
     return {}
 
 
-def plan_unskips(tests: NodeTests, release: str, decisions: Sequence[UnskipDecision]) -> Changeset:
+def plan_unskips(tests: NodeTests, release: str, answers: Sequence[Answer]) -> Changeset:
+    decisions = [answer.decision for answer in answers if isinstance(answer.decision, UnskipDecision)]
     patterns = {decision.pattern for decision in decisions}
     filters = tests.filters
     assert filters  # or no skip would have waited

@@ -6,6 +6,7 @@ from orchestrator.branch import Commit
 from orchestrator.branch.deferrals import deferrals_on
 from orchestrator.decide import history
 from orchestrator.decide.draft import Draft
+from orchestrator.decide.model import Choice
 from orchestrator.defer.plan import Planner
 from orchestrator.errors import UsageError, did_you_mean
 from orchestrator.git.changeset import Changeset
@@ -40,7 +41,7 @@ def _refusal(id_: str, commits: Sequence[Commit], known: Sequence[str]) -> Usage
     for commit in reversed(history.standing(commits)):
         decided = history.decided_in(commit)
         if own := next((record for record in decided if record.id.casefold() == id_.casefold()), None):
-            if own.choice == "defer":
+            if own.choice == Choice.DEFER:
                 break  # it was taken back already
             others = [record.id for record in decided if record is not own]
             also = f" That opens {series(others, 5)} again too." if others else ""

@@ -1,8 +1,9 @@
 """Makes the two sample repositories, and plays the people who work in them."""
 
+import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,11 +13,13 @@ from onnx import helper
 from orchestrator.config import CONFIG_NAME
 from orchestrator.demo import kernel_sources, onnx_docs
 from orchestrator.errors import UsageError
+from orchestrator.files import remove_folder
 from orchestrator.generate import webgl
 from orchestrator.git import Repository
 from orchestrator.git.trees import GITLINK_MODE
 from orchestrator.playbook import load_playbook
 from orchestrator.upstream.cases.building import write_installed_cases
+from orchestrator.upstream.cases.tree import NODE
 from orchestrator.upstream.schemas import read_schemas
 from orchestrator.upstream.source import TEST_DATA, Upstream
 
@@ -91,8 +94,7 @@ def make_sample(folder: Path | None) -> Sample:
     folder = _empty_folder(folder)
     old, new = _two_newest_releases()
     onnx = _repository(folder / "onnx")
-    pinned = _publish(onnx, old, _OLD_OPS)
-    _publish(onnx, new, _ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS])
+    pinned = _publish_both(onnx, old, new)
     sources = {**kernel_sources.sources(kernels, by_letter=True), **_webgl_files(onnx, pinned)}
     runtime = _repository(folder / "runtime")
     _pin(runtime, onnx, pinned, old, sources)
@@ -160,8 +162,22 @@ def _commit(repository: Repository, files: Mapping[str, str], message: str) -> s
     return repository.head()
 
 
-def _publish(onnx: Repository, release: Release, tested_ops: Sequence[str]) -> str:
-    write_installed_cases(onnx.path / TEST_DATA, tested_ops)
+def _publish_both(onnx: Repository, old: Release, new: Release) -> str:
+    """Returns the old release's commit. It has the pipeline's tests, and the new one adds its own."""
+    built, tests = onnx.path.with_name("cases"), onnx.path / TEST_DATA / NODE
+    names = write_installed_cases(built, [*_OLD_OPS, *_ops_added_or_updated(old, new)[:_MOST_CHANGED_OPS]])
+    names = [name for name in names if "_expanded" not in name]  # these are large, and show nothing new
+    old_names = [name for name in names if re.search(TESTS, name)]
+    commits = []
+    for release, its_names in ((old, old_names), (new, names)):
+        for name in its_names:
+            shutil.copytree(built / NODE / name, tests / name, dirs_exist_ok=True)
+        commits.append(_publish(onnx, release))
+    remove_folder(built)
+    return commits[0]
+
+
+def _publish(onnx: Repository, release: Release) -> str:
     files = {
         "VERSION_NUMBER": f"{release.version}\n",
         **onnx_docs.pages(onnx_docs.schemas_up_to(release.opsets)),

@@ -204,7 +204,9 @@ class OpsReport(Summary):
         if labels := [op.label for op in self.needing(Action.REGRESSION)]:
             title = counted(len(labels), "op regression")
             items = [f"{label} would not load" for label in labels]
-            step = "Serve the new versions, or models at the new opset will not load. See `integrate decide`."
+            step = (
+                "Support the new versions, or models at the new opset will not load. See `integrate decide`."
+            )
             yield Task("op-regression", title, phrase("**{}:**", title), step, items=items, ops=labels)
         if lists := self.optimizers:
             title = counted(len(lists), "broken optimizer list")

@@ -18,14 +18,7 @@ from orchestrator.report.body import Body
 from orchestrator.report.boxes import lasting_ticks, op_id
 from orchestrator.report.model import Report
 from orchestrator.report.page import Page
-from orchestrator.report.sections import (
-    checklist,
-    evidence,
-    failures,
-    pipelines,
-    summary,
-    upstream,
-)
+from orchestrator.report.sections import evidence, failures, pipelines, summary, upstream
 from orchestrator.steps.summary import what_changes
 
 MOST_WORDS = 700
@@ -58,7 +51,7 @@ def _parts(page: Page) -> Iterator[Block]:
         Part(failures.section(page), rank=5),
         Part(upstream.section(page), rank=3, lead=1),
         Part(failures.accepted_section(page), rank=4),
-        Part(checklist.section(page), rank=1),
+        Part(evidence.checklist(page), rank=1),
         Part(pipelines.section(page), rank=2),
         Part(evidence.checks(page), rank=7),
         Part(Section("What changes", [Bullets(what_changes(summaries))]), rank=6),

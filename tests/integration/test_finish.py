@@ -30,6 +30,7 @@ def test_finish_changes_nothing_before_the_merge_and_closes_out_after_it(world, 
     issue, writes = world.github.issue, len(world.github.writes)
     assert "No one has time." in world.github.pulls[0].body
     assert world.run("finish", expect=1).json == {"release": "1.12.0", "merged": False}
+    assert "no branch" in world.run("finish", "--release", "1.14.0", expect=1).stderr
     assert (len(world.github.writes), world.azure.builds[-1].result) == (writes, None)
     world.github.edit_in_browser(issue, lambda text: f"Our notes.\n\n{text}")
 

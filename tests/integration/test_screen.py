@@ -9,7 +9,7 @@ from orchestrator.cli.views.plan import overview
 from orchestrator.cli.views.progress import table_within
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.steps.work import Task, Todo
-from tests.integration.world import BRANCH, REF
+from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF
 from tests.report.samples import row
 from tests.support.cli import integrate
 from tests.support.repos import commit, git
@@ -54,6 +54,19 @@ def test_a_fresh_clone_is_warned_only_until_the_branch_is_queued_and_a_new_pipel
     assert "Linux" not in plan()[0]
     world.configure("Linux", "Windows")
     assert "Windows" in plan()[0]
+
+
+def test_the_pipelines_are_named_by_the_plan_that_first_queues_them(world):
+    world.configure("Linux", github=False)
+    commit(world.repo, {PATCH: CONFLICTING_PATCH})
+
+    def plan(expect):
+        return world.start("--no-wait", expect=expect).stderr.partition("Pushing")[0]
+
+    assert "Before you queue" not in plan(expect=1)
+    commit(world.repo, {PATCH: None})
+    unblocked = plan(expect=0)
+    assert "Linux" in unblocked and "Before you queue" in unblocked
 
 
 def test_the_plan_is_one_screen_and_all_shows_the_rest(world):

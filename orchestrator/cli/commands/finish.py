@@ -22,10 +22,15 @@ def finish(session: Session, release: options.Release = None, issue: options.Iss
     integration.publisher.require_written()
     if finished is None:
         status = session.command("status", "--release", branch.release)
+        headline = f"{branch.name} is not merged, so nothing was changed."
+        next_step = f"run this again after the merge. `{status}` says what stands in its way."
+        if branch.tip() is None:  # the release may be a guess
+            headline = f"There is no branch {branch.name} and no merge of one, so nothing was changed."
+            next_step = "name the integration that was merged, with --release REF."
         return Result(
             json=lambda: {"release": branch.release, "merged": False},
-            blocks=[Line(f"{branch.name} is not merged, so nothing was changed.")],
-            next_step=f"run this again after the merge. `{status}` says what stands in its way.",
+            blocks=[Line(headline)],
+            next_step=next_step,
             needs_a_person=True,
         )
     return Result(

@@ -222,7 +222,8 @@ def _pipeline_actions(plan: Plan, pipelines: Sequence[str], *, everything: bool)
     elif pipelines:
         step = f"Run {counted(len(pipelines), 'pipeline')}, once per commit"
         most = len(pipelines) if everything else _MOST_PIPELINES
-        yield f"{step}: {listing(pipelines, most)}." if plan.has_new_pipelines or everything else f"{step}."
+        are_new = plan.has_new_pipelines or (config.azure and not plan.has_queued)
+        yield f"{step}: {listing(pipelines, most)}." if are_new or everything else f"{step}."
         yield from _gate_actions(config)
     if plan.runs_foreign_code:
         onnx = plan.context.new.label
