@@ -54,9 +54,13 @@ class Project:
         return self.config.base or default_branch(self.repository, self.config.remote)
 
     @cached_property
+    def remote(self) -> Remote:
+        return Remote(self.repository, self.config.remote)
+
+    @cached_property
     def base_remote(self) -> str | None:
         """Where the base branch lives. None if `remote` is a fork, and none leads to the original."""
-        own, github = Remote(self.repository, self.config.remote), self.config.github
+        own, github = self.remote, self.config.github
         if not github or (own.hosted_name or github.repository).casefold() == github.repository.casefold():
             return own.name
         remotes = (Remote(self.repository, name) for name in self.repository.remotes())

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from orchestrator.git import Repository
 from orchestrator.git.trees import GITLINK_MODE
@@ -91,6 +91,11 @@ def read_commits(
         "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%at%n%B", *options,
         *tips, *(f"^{commit}" for commit in excluded), "--", about=[*tips, *excluded],
     )  # fmt: skip
+    return list(_parse_commits(listing))
+
+
+@lru_cache(maxsize=8)
+def _parse_commits(listing: str) -> Sequence[Commit]:
     commits = []
     for record in listing.split("\0")[:-1]:
         id_, parents, author, seconds, message = record.split("\n", 4)

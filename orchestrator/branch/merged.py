@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from orchestrator.branch.commits import PinMove, read_pin_moves
+from orchestrator.branch.commits import PinMove, read_commits, read_pin_moves
 from orchestrator.branch.state import BranchState
 from orchestrator.git.merging import adds_nothing, changed_paths
 from orchestrator.upstream.refs import describe, is_downgrade
@@ -178,5 +178,4 @@ def _merged_up_to(state: BranchState, landed: str, base: str) -> MergeState:
 
 
 def _own_commits(state: BranchState, *excluded: str) -> tuple[str, ...]:
-    revisions = (state.tip.commit, *(f"^{commit}" for commit in excluded))
-    return tuple(state.repository.list_commits("--reverse", "--topo-order", *revisions))
+    return tuple(commit.id for commit in read_commits(state.repository, [state.tip.commit], excluded))

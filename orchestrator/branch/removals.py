@@ -26,7 +26,9 @@ class Removals:
         repository = self._branch.repository
         logged = repository.attempt("rev-list", "--walk-reflogs", self._tracking, "--").text.split()
         as_cloned = repository.commit_of(f"{self._tracking}@{{{len(logged)}}}") if logged else None
-        remembered = self._git("for-each-ref", "--format=%(objectname)", self._folder).split()
+        remembered = [
+            tip for ref, tip in repository.refs().commits.items() if ref.startswith(f"{self._folder}/")
+        ]
         return {*remembered, *logged, *filter(None, [as_cloned])}
 
     def _unpushed(self, *tips: str) -> list[str]:
@@ -50,7 +52,7 @@ class Removals:
     def brought_back_by(self, tip: str) -> list[str]:
         """The removed commits, or copies of them, that a push of `tip` would publish. Oldest first."""
         earlier, pushed = self._earlier_tips(), self._branch.pushed_tip()
-        removed = {*self._unpushed(*earlier)}
+        removed = set(self._unpushed(*earlier)) if earlier - {pushed} else set()
         if not removed:
             return []
         for old_tip in earlier & removed:

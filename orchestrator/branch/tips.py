@@ -133,14 +133,20 @@ class IntegrationBranch:
 
     def commits(self, tip: str) -> list[Commit]:
         """The commits up to `tip` that the base lacks, oldest first."""
-        return read_commits(
-            self.repository, [tip], [*dict.fromkeys([*self._base_tips(), self.fork_point(tip)])]
-        )
+        bases, fork = self._base_tips(), self.fork_point(tip)
+        if bases:
+            commits = read_commits(self.repository, [tip], bases)
+            if all(commit.id != fork for commit in commits):
+                return commits
+        return read_commits(self.repository, [tip], [*bases, fork])
 
     def tool_commits(self, tip: str) -> list[Commit]:
         """The branch's commits that carry the tool's trailer for this release."""
-        marked = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [tip], self._base_tips())
-        return [commit for commit in marked if any(release == self.release for _, release in commit.steps)]
+        if bases := self._base_tips():
+            commits = read_commits(self.repository, [tip], bases)
+        else:
+            commits = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [tip])
+        return [commit for commit in commits if any(release == self.release for _, release in commit.steps)]
 
     def untouched_commits(self, tip: str) -> list[Commit]:
         """The `tool_commits` that no person has amended."""
@@ -176,10 +182,14 @@ class IntegrationBranch:
                 f"This shallow clone does not reach back to where {self.name} began.",
                 "Run `git fetch --unshallow`, then run the command again.",
             )
+        if bases := self._base_tips():
+            commits = read_commits(self.repository, [tip], bases)
+            if commits and all(len(commit.parents) == 1 for commit in commits):
+                return commits[0].parents[0]
         own = self.tool_commits(tip)
         # A refresh names its base, also where this clone's own is older.
         refreshes = [commit for commit in own if commit.is_by(REFRESH, self.release)]
-        bases = [*self._base_tips(), *(parent for commit in refreshes for parent in commit.parents[1:])]
+        bases += [parent for commit in refreshes for parent in commit.parents[1:]]
         if bases and (shared := self.repository.merge_base(tip, *bases)):
             return shared
         # With no base to compare with, the tool's first commit is all there is to go by.
@@ -195,7 +205,7 @@ class IntegrationBranch:
 
     def commits_beyond_base(self, commit: str) -> int:
         bases = self._base_tips()
-        return self.repository.count_commits(commit, beyond=bases[0]) if bases else 0
+        return len(read_commits(self.repository, [commit], bases[:1])) if bases else 0
 
     def commits_behind(self, commit: str, base: str) -> int:
         """How many commits of `base` the branch lacks at `commit`."""
@@ -204,6 +214,8 @@ class IntegrationBranch:
                 f"This shallow clone does not reach back to where {self.name} left {self.base}.",
                 "Run `git fetch --unshallow`.",
             )
+        if self.fork_point(commit) == base:
+            return 0
         if self.repository.merge_base(commit, base) is None:
             raise UsageError(f"{self.name} and {self.base} share no commit.", "Correct `base` in the config.")
         return self.repository.count_commits(base, beyond=commit)
@@ -228,13 +240,16 @@ class IntegrationBranch:
         return self.repository.refs().commits.get(ref)
 
     def require_writable(self) -> None:
+        self._refuse_the_base()
+        require_clean(self.repository)
+
+    def _refuse_the_base(self) -> None:
         if self.name in (self.configured_base, default_branch(self.repository, self.remote)):
             raise UsageError(
                 f"{self.name} is the default or base branch, and the tool never commits there.",
                 f"If that is wrong, correct `base` "
                 f"or run `{command_line('git', 'remote', 'set-head', self.remote, '--auto')}`.",
             )
-        require_clean(self.repository)
 
     def append(self, changeset: Changeset, *, generated: bool = True, allow_empty: bool = False) -> str:
         """Commits on the branch and checks it out, wholly or not at all. Returns the new tip.
@@ -249,7 +264,7 @@ class IntegrationBranch:
         commits: list[str] = []
         generated_commits = []
         with self.repository.steady():
-            self.require_writable()
+            self._refuse_the_base()  # `check_out` refuses a work tree that is not clean
             if planned[0][0].parents[0] != self.start().commit:
                 raise UsageError(
                     f"{self.name} moved while the change was being planned.", "Run the command again."

@@ -45,9 +45,10 @@ def carry_on(integration: Integration) -> Status:
         return _advance(poll)
 
 
-def queue(integration: Integration, *, override: bool) -> Status:
+def queue(integration: Integration, *, override: bool, fetch: bool = True) -> Status:
+    """A caller that has just fetched, and has held the lock since, passes `fetch=False`."""
     start_polling = polling if override else polling_after_preflight
-    with start_polling(integration, push=True) as poll:
+    with start_polling(integration, push=True, fetch=fetch) as poll:
         poll.state.started = True
         if override:
             poll.scheduler.override()

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from orchestrator.files import write_atomically
 from orchestrator.git import Snapshot
-from orchestrator.git.remote import Remote
 from orchestrator.pipelines.actions import ActionsRunner
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.pipelines.local.runner import LocalRunner
@@ -25,7 +24,7 @@ class Connections:
         self._project = project
         self._local_runs = local_runs
         self._allowed_onnx = local_runs / "allowed-onnx"
-        self.remote = Remote(project.repository, project.config.remote)
+        self.remote = project.remote
 
     @cached_property
     def github(self) -> GitHubClient | None:

@@ -150,4 +150,4 @@ def _commit_and_queue(integration: Integration, plan: Plan) -> Status:
             plan = make_plan(integration, plan.context.new, plan.request)
     plan.apply()
     remember_options(integration.project, integration.branch.release)
-    return actions.queue(integration, override=False)
+    return actions.queue(integration, override=False, fetch=False)

@@ -226,11 +226,12 @@ class Poll:
 
 
 @contextmanager
-def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
+def polling(integration: Integration, *, push: bool = False, fetch: bool = True) -> Iterator[Poll]:
     """Holds the clone's lock for this one poll, so that other commands work beside a watch."""
     config, sync = integration.project.config, integration.sync
     with integration.state() as state:
-        sync.fetch()
+        if fetch:
+            sync.fetch()
         found_pushed = integration.branch.pushed_tip() if config.pushes and not state.ledger.rounds else None
         if push:
             sync.push()
@@ -254,14 +255,17 @@ def polling(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
 
 
 @contextmanager
-def polling_after_preflight(integration: Integration, *, push: bool = False) -> Iterator[Poll]:
+def polling_after_preflight(
+    integration: Integration, *, push: bool = False, fetch: bool = True
+) -> Iterator[Poll]:
     """For an action that may queue. What preflight has not seen is built first, between two polls."""
     while True:
-        with polling(integration, push=push) as poll:
+        with polling(integration, push=push, fetch=fetch) as poll:
             if not integration.preflight.is_due(poll.facts) or poll.merge.is_done:
                 yield poll
                 return
         integration.preflight.run_what_is_due(poll.facts)
+        fetch = True
 
 
 def scheduler_for(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from orchestrator.blocks.markdown import join
 from orchestrator.files import Document
@@ -47,6 +48,7 @@ class Body:
     """The block was read with all its markers and lines, and nobody else's."""
 
     @classmethod
+    @lru_cache(maxsize=8)  # a poll asks several things of the same text
     def parse(cls, text: str, release: str) -> "Body":
         newline = Document(text).newline
         opening = find_marker(text, "report", release)

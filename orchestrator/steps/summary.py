@@ -1,6 +1,8 @@
 """A step's result. Its fields are the JSON, and its blocks the terminal view and the issue's section."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from orchestrator.blocks.model import Block, Bullets
@@ -62,4 +64,17 @@ def what_changes(summaries: Mapping[str, Summary]) -> list[str]:
 
 
 def work_of(summaries: Mapping[str, Summary]) -> Work:
-    return Work.of(summary.work() for summary in summaries.values())
+    return _work_of(tuple(_Same(summary, id(summary)) for summary in summaries.values()))
+
+
+@dataclass(frozen=True)
+class _Same:
+    """A key for this very summary. Comparing all its fields would take longer than listing its work."""
+
+    summary: Summary = field(compare=False)
+    identity: int
+
+
+@lru_cache(maxsize=4)  # one rendering of the report asks dozens of times
+def _work_of(summaries: tuple[_Same, ...]) -> Work:
+    return Work.of(same.summary.work() for same in summaries)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from orchestrator.blocks.model import Block
@@ -174,8 +175,8 @@ class Work:
     def every(self, kind: type[_Item]) -> list[_Item]:
         return [item for items in self.by_step for item in items if isinstance(item, kind)]
 
-    @property
-    def tasks(self) -> list[Task]:
+    @cached_property
+    def tasks(self) -> Sequence[Task]:
         """Most urgent first, and then the last step's, since it sees the result of the others."""
         tasks = sorted(Work(self.by_step[::-1]).every(Task), key=lambda task: task.urgency)
         return [*_naming_each_op_once(tasks)]

@@ -17,7 +17,6 @@ from orchestrator.cli.views.progress import following
 from orchestrator.cli.views.status import base_sentences, finished_blocks, summaries_json
 from orchestrator.cli.views.steps import checklist_section
 from orchestrator.config import Config, name_key
-from orchestrator.git.remote import Remote
 from orchestrator.integration.finish import Finished
 from orchestrator.integration.plan import Plan
 from orchestrator.integration.watch import Progress
@@ -181,7 +180,7 @@ def _actions(plan: Plan, pipelines: Sequence[str], *, everything: bool) -> Itera
         yield f"Sign off {SIGN_OFF}"
     yield from _preflight_actions(plan)
     if config.pushes:
-        yield f"Push it to {branch.remote} ({Remote(project.repository, branch.remote).url})."
+        yield f"Push it to {branch.remote} ({project.remote.url})."
     if config.github and plan.blocked_reason:
         yield "Open no pull request yet, since it would start workflows on a commit that cannot build."
     elif config.github:
