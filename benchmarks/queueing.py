@@ -5,6 +5,8 @@ usage: python -m benchmarks.queueing [--pipelines 100] [--latency 0.2]
 
 import argparse
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -55,8 +57,11 @@ def main():
         arrivals = []
         azure.faults = lambda _: arrivals.append(time.perf_counter())
         started = time.perf_counter()
-        queue = world.spawn("queue")
-        queue.communicate()
+        subprocess.run(
+            [sys.executable, "-m", "orchestrator", *world.arguments("queue")],
+            capture_output=True,
+            check=False,
+        )
         together = time.perf_counter() - started
         talking = arrivals[-1] + arguments.latency - arrivals[0]
         queued = len(azure.builds)

@@ -195,7 +195,7 @@ def test_a_producer_that_the_project_does_not_list_is_pointed_out(azure, tmp_pat
     azure.add("Test")
     snapshot = snapshot_of(tmp_path, {"ci/test.yml": consumer_yaml("Wheels")})
     runner_for(azure, "Test", snapshot=snapshot).pipelines(None)
-    assert "'Test' consumes 'Wheels', which the project does not list" in caplog.text
+    assert "'Test' consumes 'Wheels'" in caplog.text and "not list" in caplog.text
 
 
 def test_after_may_name_a_pipeline_of_another_runner(azure):

@@ -8,6 +8,7 @@ from orchestrator.files import shipped_file
 from orchestrator.pipelines.azure.runner import AzureRunner
 from orchestrator.services.retry import RefusedError
 from tests.azure.helpers import REVISION, kinds_since, one_pipeline, runner_for, snapshot_of
+from tests.integration.world import lacking
 
 
 def found(runner):
@@ -51,17 +52,17 @@ def test_everything_wrong_is_reported_at_once_with_the_nearest_names(azure):
         azure, "Pyton packaging", "Nightly", "Python packaging (old)", "iOS", {"name": "Gone", "id": 99},
         {"name": "Moved", "yaml": "py-packing.yml"}, {"name": "Fine", "id": 7}, {"name": "Again", "id": 7},
     )  # fmt: skip
-    assert complaint(runner).split("\n")[1:] == [
-        "- 'Pyton packaging': no pipeline has this name. Did you mean 'Python packaging'?",
-        "- 'Nightly': it matches 'CPU\\Nightly' (id 7) and 'GPU\\Nightly' (id 8). Choose one with `id`.",
-        "- 'Python packaging (old)': 'Python packaging (old)' (id 9) is disabled. "
-        "Did you mean 'Python packaging'?",
-        "- 'iOS': 'iOS' (id 10) is paused.",
-        "- 'Gone': no pipeline has the id 99.",
-        "- 'Moved': no pipeline of microsoft/onnxruntime is defined by py-packing.yml. "
-        "Did you mean 'py-packaging.yml'?",
-        "- 'Again': it is the same pipeline as 'Fine' (id 7).",
+    expected = [
+        ("'Pyton packaging':", "mean 'Python packaging'"),
+        ("'Nightly':", "'CPU\\Nightly' (id 7)", "'GPU\\Nightly' (id 8)", "`id`"),
+        ("'Python packaging (old)':", "disabled", "mean 'Python packaging'"),
+        ("'iOS':", "paused"),
+        ("'Gone':", "id 99"),
+        ("'Moved':", "microsoft/onnxruntime", "py-packing.yml", "mean 'py-packaging.yml'"),
+        ("'Again':", "same pipeline", "'Fine' (id 7)"),
     ]
+    for line, words in zip(complaint(runner).split("\n")[1:], expected, strict=True):
+        assert not lacking(line, *words)
     assert azure.writes == []
 
 

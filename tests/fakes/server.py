@@ -85,6 +85,9 @@ class FakeService:
         self._server.stop()
         assert error_type or not self.unknown, f"calls that the fake does not know: {self.unknown}"
 
+    def drop_connections(self):
+        self._server.drop_connections()
+
     def fail(self, kind, fault, times=1):
         """Applies a fault to the next requests of one kind."""
         earlier, left = self.faults, [fault] * times
@@ -162,6 +165,9 @@ class _Server(ThreadingHTTPServer):
             socket.create_connection(self.server_address).close()
         self._thread.join()
         self.server_close()
+        self.drop_connections()
+
+    def drop_connections(self):
         for connection in list(self.connections):
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)

@@ -12,6 +12,7 @@ from tests.support.repos import SUBMODULE, commit, git
 
 __all__ = ["shared_onnx", "world"]
 
+POLLS_TO_FINISH = 1
 SAMPLE = Path(__file__).parent / "v1" / "conflict"
 BRANCH = "integrate/onnx-1.14.0"
 # That release's playbook, which has the kernel follow-up that is ticked in the issue.

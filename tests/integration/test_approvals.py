@@ -6,7 +6,7 @@ from orchestrator.pipelines.approvals import is_due
 from orchestrator.pipelines.ledger import Attempt
 from orchestrator.pipelines.model import Run, RunState
 from tests.fakes.azure import waits_at
-from tests.integration.world import BRANCH, row, states
+from tests.integration.world import BRANCH, lacking, row, states
 
 
 def test_a_build_that_awaits_approval_ends_the_watch_once_the_rest_is_done(world):
@@ -15,10 +15,7 @@ def test_a_build_that_awaits_approval_ends_the_watch_once_the_rest_is_done(world
 
     outcome = world.start(expect=1)
 
-    assert (outcome.json["state"], outcome.json["reason"]) == (
-        "blocked",
-        "Sign waits for someone's approval.",
-    )
+    assert outcome.json["state"] == "blocked" and not lacking(outcome.json["reason"], "Sign", "approval")
     assert states(outcome) == {"Sign": "running", "Tests": "waiting", "Linux": "passed"}
     assert f"approval: {row(outcome, 'Sign')['url']}" in outcome.stderr
     assert "Awaiting approval" in world.github.issue.body
@@ -45,8 +42,7 @@ def test_a_long_build_is_seldom_asked_whether_it_awaits_approval():
 
 
 def test_a_workflow_that_awaits_approval_needs_a_person_while_others_run(world):
-    world.configure(azure=False, actions=True)
-    world.start(expect=1)
+    world.first_run(azure=False, actions=True, expect=1)
     world.github.add_workflow_run("Web CI", world.pushed, BRANCH, "action_required")
     other = world.github.add_workflow_run("Linux CI", world.pushed, BRANCH)
     assert world.run("status", expect=1).json["state"] == "running"

@@ -102,8 +102,7 @@ def test_the_default_branch_is_never_committed_on(world, refused):
 
 
 def test_requeue_of_an_unknown_name_offers_the_nearest(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
 
     assert "Did you mean 'Linux'?" in world.run("requeue", "Linx", expect=2).stderr
 

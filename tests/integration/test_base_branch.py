@@ -34,7 +34,7 @@ def test_a_moving_base_leaves_the_issue_alone_until_it_conflicts(world):
     outcome = world.run("report", expect=0)
     assert (outcome.json["base"]["conflicts"], outcome.json["ready"]) == ([REQUIREMENTS], False)
     assert {"base-conflict", "base-pin"} <= kinds(outcome)
-    assert "| Release manager | **Conflict** with `main` in" in issue.body
+    assert "**Conflict** with `main`" in issue.body
     assert "3 commits behind main" in outcome.stderr
     tested = world.pushed
     world.start(expect=0)

@@ -45,8 +45,7 @@ def test_a_rebased_branch_is_followed_and_nothing_is_left_to_push(running):
 
 @pytest.mark.parametrize("how", ["--squash", "--no-ff"])
 def test_a_merged_branch_is_closed_out_once_and_not_pushed_again(world, how):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     clone = world.fresh_clone()
     git(clone, "merge", "-q", how, "--no-commit", f"origin/{BRANCH}")
     git(clone, "commit", "-qm", "Integrate ONNX")

@@ -9,6 +9,8 @@ from orchestrator.pipelines.model import Run, RunState
 from tests.fakes.azure import disconnects, fails, is_cancelled, keeps_running, loses_agent, passes, times_out
 from tests.integration.world import BRANCH, STFT_LOG, on_request, row
 
+POLLS_TO_FINISH = 1
+
 
 def test_only_what_the_service_cancelled_for_a_passing_fault_is_requeued(world):
     endings = {
@@ -17,7 +19,7 @@ def test_only_what_the_service_cancelled_for_a_passing_fault_is_requeued(world):
         "Slow": times_out(result="canceled").beside(fails(STFT_LOG)),
         "Stopped": is_cancelled().beside(disconnects()),
     }
-    world.configure(*endings, top="max_requeues = 1")
+    world.configure(*endings, top="max_requeues = 1", github=False)
     for name, ending in endings.items():
         world.azure.script(name, ending)
     world.azure.ran("Slow", "main", "a" * 40)
@@ -38,8 +40,7 @@ def test_only_what_the_service_cancelled_for_a_passing_fault_is_requeued(world):
 
 def test_a_workflow_is_rerun_for_a_lost_runner_but_not_after_a_person_cancelled_it(world):
     github = world.github
-    world.configure(azure=False, actions=True)
-    world.start(expect=1)
+    world.first_run(azure=False, actions=True, expect=1)
     lost, stopped = (github.add_workflow_run(name, world.pushed, BRANCH, "cancelled") for name in "AB")
     for run in (lost, stopped):
         github.add_cancelled_job(run, "linux", "The hosted runner lost communication with the server.")
@@ -60,7 +61,7 @@ def test_what_the_tool_cancelled_is_not_read(running):
 
 def test_a_cancelled_duplicate_uses_up_no_requeue_in_any_clone(world):
     azure = world.azure
-    world.configure("Linux", top="max_requeues = 1")
+    world.configure("Linux", top="max_requeues = 1", github=False)
     azure.script("Linux", keeps_running(), keeps_running())
     on_request(azure, "queue_build", lambda: azure.notice_push(BRANCH, world.pushed))
     azure.definition("Linux").triggers = [{"triggerType": "continuousIntegration"}]

@@ -41,8 +41,7 @@ def test_each_kind_of_clone_starts_it_and_carries_it_on(world, kind):
 
 
 def test_a_shallow_clone_of_the_integration_branch_knows_where_it_began(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     world.push_as_colleague({"dft.cc": ""})
     full = world.start(expect=0)
     shallow = clone(world, "shallow", "--depth=1", f"--branch={BRANCH}")

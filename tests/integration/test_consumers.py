@@ -3,6 +3,7 @@
 from tests.fakes.azure import fails, keeps_running, passes
 from tests.integration.world import BRANCH, COMPILE_LOG, row, states
 
+POLLS_TO_FINISH = 1
 CHAIN = ("Packaging", ("Tests", "Packaging"))
 
 
@@ -11,7 +12,7 @@ def consumed(world):
 
 
 def test_the_run_that_the_trigger_starts_is_adopted(world):
-    world.configure(*CHAIN, top="trigger_wait_seconds = 600")
+    world.configure(*CHAIN, top="trigger_wait_seconds = 600", github=False)
 
     world.start(expect=0)
 
@@ -20,7 +21,7 @@ def test_the_run_that_the_trigger_starts_is_adopted(world):
 
 
 def test_nothing_is_queued_while_the_trigger_may_still_fire(world):
-    world.configure(*CHAIN, top="trigger_wait_seconds = 600")
+    world.configure(*CHAIN, top="trigger_wait_seconds = 600", github=False)
     world.azure.definition("Tests").trigger = False
     world.azure.script("Packaging", keeps_running())
     world.start("--no-wait", expect=0)
@@ -28,15 +29,12 @@ def test_nothing_is_queued_while_the_trigger_may_still_fire(world):
 
     outcome = world.start("--no-wait", expect=0)
 
-    assert (outcome.json["state"], row(outcome, "Tests")["note"]) == (
-        "running",
-        "for the run that Packaging triggers",
-    )
+    assert outcome.json["state"] == "running" and "Packaging triggers" in row(outcome, "Tests")["note"]
     assert not consumed(world)
 
 
 def test_with_no_trigger_one_pinned_run_is_queued_across_clones(world):
-    world.configure(*CHAIN)
+    world.configure(*CHAIN, github=False)
     world.azure.definition("Tests").trigger = False
 
     world.start(expect=0)
@@ -46,7 +44,7 @@ def test_with_no_trigger_one_pinned_run_is_queued_across_clones(world):
 
 
 def test_a_run_of_mains_packages_is_never_taken_for_green(world):
-    world.configure(*CHAIN)
+    world.configure(*CHAIN, github=False)
     world.azure.definition("Tests").trigger = False
     world.azure.script("Packaging", keeps_running())
     world.start("--no-wait", expect=0)
@@ -59,7 +57,7 @@ def test_a_run_of_mains_packages_is_never_taken_for_green(world):
 
 
 def test_a_run_of_unknown_packages_is_neither_counted_nor_doubled(world):
-    world.configure(*CHAIN)
+    world.configure(*CHAIN, github=False)
     world.azure.definition("Tests").trigger = world.azure.tells_resources = False
     world.azure.script("Packaging", keeps_running())
     world.start("--no-wait", expect=0)

@@ -134,8 +134,7 @@ def test_a_tick_holds_for_the_test_data_that_it_was_made_on(world, moving_onnx):
 
 
 def test_a_go_takes_a_pipeline_that_runs_node_tests_on_this_commits_data(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     tick_everything(world)
     answer = world.run("status", expect=0).json["answer"]
     assert answer["verdict"] == "not known yet"
@@ -192,14 +191,18 @@ def test_a_go_takes_a_wheel_with_this_commits_tests(world, moving_onnx):
     assert answer()["verdict"] == "not known yet"
 
 
-@pytest.fixture
-def conflicting(world):
+def _start_with_a_conflict(world):
     commit(world.repo, {PATCH: CONFLICTING_PATCH})
     git(world.repo, "push", "-q")
     world.configure("Linux")
     outcome = world.start(expect=1)
     assert (outcome.json["pull_request"], world.github.pulls, world.azure.builds) == (None, [], [])
     assert world.pushed and "Patch conflict" in world.github.issue.body
+
+
+@pytest.fixture
+def conflicting(world):
+    world.reach(_start_with_a_conflict)
     return world
 
 

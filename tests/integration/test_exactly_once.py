@@ -7,9 +7,10 @@ import pytest
 from orchestrator.integration import watch
 from tests.fakes.azure import SIGN_IN_PAGE, fails, keeps_running, loses_agent, passes
 from tests.fakes.server import Fault, Reply
-from tests.integration.world import BRANCH, REF, STFT_LOG, on_request, states
+from tests.integration.world import BRANCH, REF, STFT_LOG, exit_codes, on_request, states
 from tests.support.repos import git
 
+POLLS_TO_FINISH = 1
 NAMES = ["Linux", "Windows", "Tests"]
 FAULTS = [
     Fault(),
@@ -77,8 +78,7 @@ def test_killed_as_a_write_takes_effect(three, service, kind):
     three.azure.script("Linux", loses_agent(), passes())
     on_request(getattr(three, service), kind, lambda: process.kill() or Fault(after_effect=True))
     process = three.spawn(REF, "--yes")
-    process.communicate(timeout=120)
-    assert process.returncode not in (0, 1, 2, 3)
+    assert exit_codes(process)[0] not in (None, 0, 1, 2, 3)
 
     three.start(expect=0)
 
@@ -88,11 +88,8 @@ def test_killed_as_a_write_takes_effect(three, service, kind):
 
 
 def test_two_runs_at_once_in_one_checkout(three):
-    processes = [three.spawn(REF, "--yes") for _ in range(2)]
+    assert exit_codes(three.spawn(REF, "--yes"), three.spawn(REF, "--yes")) == [0, 0]
 
-    said = [process.communicate(timeout=120)[0] for process in processes]
-
-    assert [process.returncode for process in processes] == [0, 0], said
     three.assert_one_of_everything(NAMES)
 
 

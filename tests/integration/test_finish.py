@@ -72,8 +72,7 @@ def test_an_unattended_run_closes_out_a_squashed_merge_and_leaves_an_adopted_iss
 
 
 def test_the_release_after_a_merged_candidate_gets_a_pull_request_and_an_issue_of_its_own(world, moving_onnx):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     merge(world, squash=True)
     world.run("finish", expect=0)
     git(moving_onnx, "commit", "-q", "--allow-empty", "-m", "Fix a test")
@@ -117,8 +116,7 @@ def test_a_watch_that_sees_the_merge_queues_nothing_more_and_closes_out(world):
 
 
 def test_a_pull_request_that_was_given_up_is_not_merged_because_a_candidate_was(world, moving_onnx):
-    world.configure("Linux")
-    world.start("--no-wait", expect=0)
+    world.first_run("Linux", wait=False)
     merge(world, squash=True)
     git(moving_onnx, "commit", "-q", "--allow-empty", "-m", "Fix a test")
     world.start("--no-wait", repo=world.fresh_clone(), expect=0)
@@ -130,8 +128,7 @@ def test_a_pull_request_that_was_given_up_is_not_merged_because_a_candidate_was(
 
 
 def test_a_dry_run_knows_the_issues_ticks(world):
-    world.configure("Linux")
-    world.start("--no-wait", expect=0)
+    world.first_run("Linux", wait=False)
     world.github.edit_in_browser(world.github.issue, lambda text: text.replace("- [ ] ", "- [x] "))
     writes = len(world.github.writes)
 
@@ -143,8 +140,7 @@ def test_a_dry_run_knows_the_issues_ticks(world):
 
 @pytest.mark.parametrize("has_more", [False, True])
 def test_a_merged_branch_can_be_deleted_only_if_the_base_has_all_of_it(world, has_more):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     merge(world, squash=True)
     clone = world.fresh_clone()
     commit(clone, {REQUIREMENTS: "numpy>=2\nonnx==1.12.0\n"})

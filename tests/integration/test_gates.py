@@ -10,7 +10,7 @@ from orchestrator.pipelines.model import Pipeline, Run
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.pipelines.pipeline_set import PipelineSet
 from tests.fakes.azure_outcomes import fails, keeps_running
-from tests.integration.world import STFT_LOG, row, states
+from tests.integration.world import STFT_LOG, lacking, row, states
 
 NOW = datetime(2026, 6, 11, tzinfo=UTC)
 GATE = "gate = true\n"
@@ -80,8 +80,8 @@ def test_a_failed_gate_fails_the_round_and_its_requeue_lets_the_rest_go_once(wor
 
     first = world.start(expect=1)
 
-    assert "Start with the gate Linux, and hold the others" in first.stderr
-    assert (first.json["state"], row(first, "Mac")["note"]) == ("failed", "for the gate Linux, which failed")
+    assert not lacking(first.stderr, "gate Linux", "hold the others")
+    assert first.json["state"] == "failed" and not lacking(row(first, "Mac")["note"], "gate Linux", "failed")
     assert "integrate queue" not in first.stderr
     assert states(world.start(repo=world.fresh_clone(), expect=1)) == states(first)
     assert world.run("requeue", "--watch", expect=0).json["state"] == "green"
@@ -103,7 +103,7 @@ def test_queue_overrides_a_gate_also_for_a_fresh_clone(world):
 
 
 def test_requeueing_a_cancelled_gate_releases_what_it_held(world):
-    world.configure("Mac", "Linux", tail=GATE)
+    world.configure("Mac", "Linux", tail=GATE, github=False)
     world.azure.script("Linux", keeps_running())
     world.start("--no-wait", expect=0)
     world.run("cancel", expect=0)

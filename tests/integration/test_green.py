@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.azure_outcomes import fails, is_skipped, passes
 from tests.fakes.server import Fault, Reply
-from tests.integration.world import BRANCH, REF, REQUIREMENTS, STFT_LOG, row, states
+from tests.integration.world import BRANCH, REF, REQUIREMENTS, STFT_LOG, lacking, row, states
 from tests.support.repos import commit, git
 
 STAGES = ("Prepare", "Build", "Test", "Publish")
@@ -37,8 +37,7 @@ def push(world, files):
 
 @pytest.fixture
 def actions(world):
-    world.configure(azure=False, actions=True)
-    world.start(expect=1)
+    world.first_run(azure=False, actions=True, expect=1)
     return world
 
 
@@ -204,7 +203,7 @@ def test_a_second_run_that_skips_the_failed_job_is_no_pass(actions, in_place):
     found = status(actions)
 
     assert [(group["verdict"], group["still_failing"]) for group in found["groups"]] == [("unknown", True)]
-    assert f"test (linux), which did not pass in run {first.id}" in found["pipelines"][0]["note"]
+    assert not lacking(found["pipelines"][0]["note"], "left out test (linux)", f"run {first.id}")
     assert found["state"] == status(actions, repo=actions.fresh_clone())["state"] == "failed"
 
 
@@ -240,13 +239,17 @@ def test_a_pass_whose_jobs_cannot_be_read_is_not_green_yet(actions):
     assert status(actions)["state"] == "green"
 
 
-@pytest.fixture
-def pushed(world):
-    """Pushed and not queued. Its pipeline publishes only from main."""
+def _bump_and_push(world):
     world.azure.add("Linux", stages=STAGES, skips=("Publish",))
     world.configure("Linux")
     world.run("bump", REF, expect=0)
     git(world.repo, "push", "-q", "origin", BRANCH)
+
+
+@pytest.fixture
+def pushed(world):
+    """Pushed and not queued. Its pipeline publishes only from main."""
+    world.reach(_bump_and_push)
     return world
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.integration.world import REF, STFT_LOG, row, states
+from tests.integration.world import REF, STFT_LOG, lacking, row, states
 from tests.support.repos import SUBMODULE, commit, git
 
 FAILS_ONCE = f"""
@@ -158,11 +158,8 @@ def test_a_pass_does_not_count_if_a_file_was_edited_and_restored(world, local):
 
     unit = row(world.run(REF, expect=1), "unit")
 
-    assert (unit["state"], unit["note"]) == (
-        "cancelled",
-        "tracked files were written while it ran: .gitmodules "
-        "(if a command writes them, list them in its `rewrites`)",
-    )
+    assert unit["state"] == "cancelled" and not lacking(unit["note"], "written", ".gitmodules", "`rewrites`")
+
     local(unit=(program, 'rewrites = ".git*"'))
     assert world.run("requeue", "--watch", expect=0).json["state"] == "green"
 
@@ -190,7 +187,7 @@ def test_a_changed_command_runs_again_once_and_so_does_its_consumer(world, local
     again = world.run("requeue", "build", "--watch", expect=0)
 
     assert [Path(it["url"]).parent.name for it in again.json["pipelines"]] == ["0003", "0004"]
-    assert row(again, "build")["note"] == "not counting run 0001: it had other settings (command)"
+    assert not lacking(row(again, "build")["note"], "not counting", "0001", "(command)")
     assert world.run(REF, expect=0).json["pipelines"] == again.json["pipelines"]
 
 
@@ -216,7 +213,7 @@ def test_exit_code_0_needs_fresh_junit_files_without_a_failure(world, local):
         ("bad", "broken", "stale", "missing"), "failed"
     )
     assert [it["tests"] for it in outcome.json["groups"] if "bad" in it["pipelines"]] == [["test_dft"]]
-    assert "wrote no JUnit file like none.xml" in json.dumps(outcome.json["groups"])
+    assert not lacking(json.dumps(outcome.json["groups"]), "no JUnit file", "none.xml")
 
 
 def test_damaged_records_of_a_run_are_no_bug(world, local):

@@ -81,8 +81,7 @@ def test_only_a_command_that_has_nothing_else_to_write_fails(world, report, lock
 
 
 def test_the_issue_is_closed_out_and_the_file_later(world, report, locked):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     merge(world, squash=False)
     issue = world.github.issue
     locked.add("replace")

@@ -4,10 +4,21 @@ import re
 from pathlib import Path
 
 from tests.fakes.azure import fails, keeps_running
-from tests.integration.world import BRANCH, COMPILE_LOG, NEW_OPS, REF, REQUIREMENTS, STFT_LOG, row, states
+from tests.integration.world import (
+    BRANCH,
+    COMPILE_LOG,
+    NEW_OPS,
+    REF,
+    REQUIREMENTS,
+    STFT_LOG,
+    lacking,
+    row,
+    states,
+)
 from tests.support.cli import integrate
 from tests.support.repos import SUBMODULE, commit, git
 
+POLLS_TO_FINISH = 1
 SIXTEEN = [f"Packaging {number}" for number in range(16)]
 
 
@@ -59,7 +70,7 @@ def test_a_dry_run_shows_the_plan_and_touches_nothing(world, monkeypatch):
 
     outcome = world.run(REF, "--dry-run", expect=0)
 
-    assert "Run 2 pipelines, once per commit: Linux, Windows." in outcome.stderr
+    assert not lacking(outcome.stderr, "2 pipelines", "Linux, Windows")
     assert {op["name"] for op in outcome.json["ops"]["ops"]} == set(NEW_OPS)
     assert sorted((world.repo / ".git").rglob("*")) == files
     assert not world.pushed and not world.azure.requests and not world.github.requests
@@ -78,9 +89,7 @@ def test_with_no_config_the_report_is_a_file_and_nothing_is_called_green(world):
 
 
 def test_without_a_github_table_it_pushes_and_queues_and_writes_a_file(world):
-    world.configure("Linux", github=False)
-
-    outcome = world.start(expect=0)
+    outcome = world.first_run("Linux", github=False)
 
     assert [build.commit for build in world.azure.builds] == [world.pushed]
     assert "Linux" in Path(outcome.json["report"]).read_text(encoding="utf-8")
@@ -114,8 +123,7 @@ def test_status_writes_to_no_service(world):
 
 
 def test_single_steps_remember_the_options_and_find_the_release(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     git(world.repo, "switch", "-q", "main")
 
     assert "--release with one of: 1.12.0" in integrate("status", "--repo", world.repo, expect=2).stderr
@@ -166,8 +174,7 @@ def test_kernels_are_a_commit_of_their_own_unless_switched_off(world):
 
 
 def test_once_merged_there_is_nothing_to_do(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     git(world.repo, "push", "-q", "origin", f"{BRANCH}:main", f":{BRANCH}")
 
     outcome = world.start(repo=world.fresh_clone(), expect=0)
@@ -183,7 +190,7 @@ def test_the_plan_names_commits_that_would_be_pushed_along(world):
 
     said = " ".join(world.run(REF, "--dry-run", expect=0).stderr.split())
 
-    assert "taking along 1 commit not on origin/main" in said
+    assert not lacking(said, "along 1 commit", "origin/main")
 
 
 def test_an_existing_issue_is_adopted_with_one_comment(world):

@@ -9,6 +9,7 @@ from tests.integration.world import BRANCH, REF
 from tests.support.cli import integrate, words_of
 from tests.support.repos import git
 
+POLLS_TO_FINISH = 1
 TODO = "Write the release notes"
 
 

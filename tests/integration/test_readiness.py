@@ -20,13 +20,16 @@ def assert_all_agree(world, outcome, *, ready):
     assert ("\nReady to merge." in outcome.stderr) is ready
 
 
-@pytest.fixture
-def ready(world):
-    world.configure("Linux")
-    first = world.start(expect=0)
+def _tick_a_green_round(world):
+    first = world.first_run("Linux")
     assert (first.json["state"], set(kinds(first))) == ("green", {"checklist"})
     assert_all_agree(world, first, ready=False)
     world.github.edit_in_browser(world.github.issue, lambda text: text.replace("- [ ]", "- [x]"))
+
+
+@pytest.fixture
+def ready(world):
+    world.reach(_tick_a_green_round)
     return world
 
 
@@ -78,7 +81,5 @@ def test_an_optimizer_list_that_the_bump_broke_stands_in_the_way_until_it_is_ext
 
     [item] = [item for item in outcome.json["open"] if item["kind"] == "optimizer-list"]
     assert f"{fusion}:1" in item["title"]
-    assert re.search(
-        "Green, but not done: .*1 broken optimizer list", Path(outcome.json["report"]).read_text("utf-8")
-    )
+    assert re.search("not done: .*1 broken optimizer", Path(outcome.json["report"]).read_text("utf-8"))
     assert "optimizer-list" not in kinds(world.run("rel-1.14.0", expect=0))

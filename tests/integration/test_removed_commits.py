@@ -155,8 +155,7 @@ def test_a_deleted_branch_whose_pull_request_is_closed_is_restarted_only_on_purp
 
 
 def test_a_deleted_branch_is_not_pushed_back_where_there_are_no_pull_requests(world):
-    world.configure("Linux", github=False)
-    world.start(expect=0)
+    world.first_run("Linux", github=False)
     delete_the_branch(world)
     git(world.repo, "fetch", "-q", "--prune")
 
@@ -165,8 +164,7 @@ def test_a_deleted_branch_is_not_pushed_back_where_there_are_no_pull_requests(wo
 
 
 def test_a_later_fix_is_integrated_after_the_merge(world, moving_onnx):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     git(world.repo, "push", "-q", "origin", f"{BRANCH}:main", f":{BRANCH}")
     world.github.pulls[0].state, world.github.pulls[0].merged = "closed", True
     commit(moving_onnx, {"fix": "1"})

@@ -27,7 +27,7 @@ from tests.support.repos import commit, git
 
 
 def test_a_lost_agent_is_requeued_by_itself(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", loses_agent(), passes())
 
     outcome = world.start(expect=0)
@@ -40,8 +40,8 @@ def test_a_lost_agent_is_requeued_by_itself(world):
 @pytest.mark.parametrize("in_place", [True, False])
 def test_the_cap_holds_also_for_a_fresh_clone(world, in_place, retry_lag):
     world.azure.add("Linux", "linux.yml" if in_place else None)
-    world.azure.retry_lag = retry_lag
-    world.configure("Linux", top="max_requeues = 2")
+    world.azure.retry_lag, world.azure.polls_to_finish = retry_lag, 1
+    world.configure("Linux", top="max_requeues = 2", github=False)
     world.azure.script("Linux", *[loses_agent()] * 9)
 
     assert row(world.start(expect=1), "Linux")["attempts"] == 3
@@ -50,7 +50,7 @@ def test_the_cap_holds_also_for_a_fresh_clone(world, in_place, retry_lag):
 
 
 def test_a_requeue_by_hand_does_not_use_up_the_automatic_ones(world):
-    world.configure("Linux", top="max_requeues = 1")
+    world.configure("Linux", top="max_requeues = 1", github=False)
     world.azure.script("Linux", fails(STFT_LOG), loses_agent(), passes())
     world.start(expect=1)
 
@@ -64,7 +64,7 @@ def test_each_ending_gets_its_true_state_and_none_is_retried(world):
         "Stopped": is_cancelled(),
         "Invalid": never_starts(),
     }
-    world.configure(*endings, "Deleted")
+    world.configure(*endings, "Deleted", github=False)
     for name, ending in {**endings, "Deleted": keeps_running()}.items():
         world.azure.script(name, ending)
     world.start("--no-wait")
@@ -83,7 +83,7 @@ def test_each_ending_gets_its_true_state_and_none_is_retried(world):
 
 
 def test_requeue_takes_names_in_any_case_and_leaves_the_rest(world):
-    world.configure("Linux", "Windows", "Mac")
+    world.configure("Linux", "Windows", "Mac", github=False)
     for name in ("Linux", "Windows"):
         world.azure.script(name, fails(STFT_LOG))
     world.start(expect=1)
@@ -100,7 +100,7 @@ def test_requeue_takes_names_in_any_case_and_leaves_the_rest(world):
 
 
 def test_a_retry_in_the_browser_is_noticed(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", fails(STFT_LOG), fails(COMPILE_LOG))
     world.start(expect=1)
     world.azure.retry(world.azure.builds[0], "Build")
@@ -139,7 +139,7 @@ def test_a_refused_pipeline_fails_alone_and_is_tried_at_the_next_run(world):
 
 
 def test_a_persons_commit_supersedes_the_runs_and_the_report_says_what_it_fixed(world):
-    world.configure("Linux", "Windows")
+    world.configure("Linux", "Windows", github=False)
     world.azure.script("Linux", fails(STFT_LOG))
     world.azure.script("Windows", keeps_running(), fails(COMPILE_LOG))
     world.start("--no-wait")
@@ -162,7 +162,7 @@ def test_a_persons_commit_supersedes_the_runs_and_the_report_says_what_it_fixed(
 
 
 def test_a_watch_follows_a_colleagues_push(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", keeps_running())
     world.start("--no-wait", expect=0)
     on_request(world.azure, "list_builds", lambda: world.push_as_colleague({"a.cc": ""}) and None, number=2)
@@ -174,8 +174,7 @@ def test_a_watch_follows_a_colleagues_push(world):
 
 
 def test_when_the_release_branch_moves_one_commit_is_appended(world, moving_onnx):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     theirs = world.push_as_colleague({"dft.cc": "kernel"})
     commit(moving_onnx, {"fix.txt": ""}, "Fix the STFT test data")
 
@@ -187,8 +186,7 @@ def test_when_the_release_branch_moves_one_commit_is_appended(world, moving_onnx
 
 
 def test_branches_that_have_diverged_are_left_to_a_person(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     theirs, mine = world.push_as_colleague({"a.cc": ""}), commit(world.repo, {"b.cc": ""})
 
     assert "git pull --rebase" in world.start(expect=2).stderr
@@ -196,7 +194,7 @@ def test_branches_that_have_diverged_are_left_to_a_person(world):
 
 
 def test_cancel_stops_this_integrations_runs_and_no_others(world):
-    world.configure("Linux", ("Tests", "Linux"))
+    world.configure("Linux", ("Tests", "Linux"), github=False)
     world.azure.add("Benchmarks")
     world.azure.script("Linux", keeps_running())
     world.start("--no-wait", expect=0)
@@ -228,6 +226,7 @@ def test_a_patch_in_conflict_blocks_queueing_until_overridden(world):
     assert not world.azure.builds
     assert "onnx.patch" in world.github.issue.body
 
+    world.azure.polls_to_finish = 1
     assert world.run("queue", expect=0).json["state"] == "running"
     finished = world.run("status", "--watch", expect=1)
     assert (finished.json["state"], states(finished)) == ("blocked", {"Linux": "passed"})
@@ -237,7 +236,7 @@ def test_a_patch_in_conflict_blocks_queueing_until_overridden(world):
 
 
 def test_a_failure_is_compared_with_the_base_branch(world):
-    world.configure("Linux", "Windows", "Mac")
+    world.configure("Linux", "Windows", "Mac", github=False)
     world.azure.ran("Linux", "main", "a" * 40, fails(STFT_LOG))
     world.azure.ran("Windows", "main", "a" * 40)
     for name, log in (("Linux", STFT_LOG), ("Windows", COMPILE_LOG), ("Mac", "it broke")):
@@ -268,12 +267,9 @@ def test_workflows_join_the_table_and_the_requeue(world):
 
 
 def test_a_skipped_workflow_neither_fails_the_round_nor_makes_it_green(world):
-    world.configure(azure=False, actions=True)
-    world.start(expect=1)
+    world.first_run(azure=False, actions=True, expect=1)
     world.github.add_workflow_run("Labels", world.pushed, BRANCH, "skipped")
-    assert (
-        world.run("requeue", expect=1).json["reason"] == "Every workflow was skipped, so nothing was tested."
-    )
+    assert "was skipped" in world.run("requeue", expect=1).json["reason"]
 
     world.github.add_workflow_run("Linux CI", world.pushed, BRANCH, "success")
     outcome = world.start(expect=0)

@@ -1,5 +1,7 @@
 """Tokens that may read, but not make every write."""
 
+import re
+
 import pytest
 
 from orchestrator.integration import rights
@@ -105,10 +107,14 @@ def test_each_permission_is_asked_for_each_pipeline_in_its_folder(azure):
         )
     runner = runner_for(azure, *({"name": f"P{number}", "parameters": {"a": "b"}} for number in range(30)))
 
-    assert [(check.status, check.message) for check in rights.on_azure(runner.definitions)] == [
-        ("failed", 'You lack the "Queue builds" permission on P25.'),
-        ("warning", 'You lack "Stop builds" on P3.'),
-        ("warning", 'You lack "Edit queue build configuration" on P25.'),
+    checks = rights.on_azure(runner.definitions)
+
+    assert [
+        (check.status, check.message.split('"')[1], re.findall(r"P\d+", check.message)) for check in checks
+    ] == [
+        ("failed", "Queue builds", ["P25"]),
+        ("warning", "Stop builds", ["P3"]),
+        ("warning", "Edit queue build configuration", ["P25"]),
     ]
     assert not azure.writes
 

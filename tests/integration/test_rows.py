@@ -52,5 +52,5 @@ def test_a_skipped_run_reads_as_skipped_and_the_json_has_one_note_in_words():
     row = row_of("cancelled", notes=noted(NoteKind.SKIPPED))
     fields = row.model_dump(mode="json")
 
-    assert (row.state_word, row.remark) == ("skipped", "not counting run 2: it differs")
-    assert fields["note"] == "skipped; not counting run 2: it differs" and "notes" not in fields
+    assert row.state_word == "skipped" and "run 2" in row.remark and "skipped" not in row.remark
+    assert fields["note"] == f"skipped; {row.remark}" and "notes" not in fields

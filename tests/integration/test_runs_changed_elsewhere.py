@@ -7,9 +7,11 @@ from tests.fakes.server import Fault, Reply
 from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF, STFT_LOG, on_request, row
 from tests.support.repos import commit, git
 
+POLLS_TO_FINISH = 1
+
 
 def test_a_colleagues_retry_just_before_the_logs_are_read_is_followed(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", loses_agent(), passes())
     on_request(world.azure, "get_timeline", lambda: world.azure.retry(world.azure.builds[0], "Build"))
 
@@ -21,9 +23,9 @@ def test_a_colleagues_retry_just_before_the_logs_are_read_is_followed(world):
 def test_a_run_from_before_its_producer_was_configured_does_not_count(world):
     world.azure.add("Packaging")
     world.azure.add("Tests", consumes="Packaging", trigger=False)
-    world.configure("Packaging", "Tests")
+    world.configure("Packaging", "Tests", github=False)
     world.start(expect=0)
-    world.configure("Packaging", ("Tests", "Packaging"))
+    world.configure("Packaging", ("Tests", "Packaging"), github=False)
 
     world.start(expect=0)
 
@@ -55,7 +57,7 @@ def test_a_superseded_run_that_may_not_be_cancelled_does_not_end_the_watch(runni
 def test_a_run_that_others_started_does_not_lift_the_block_of_a_patch_conflict(world, reason):
     commit(world.repo, {PATCH: CONFLICTING_PATCH})
     git(world.repo, "push", "-q")
-    world.configure("Linux", "Windows")
+    world.configure("Linux", "Windows", github=False)
     world.start(expect=1)
     world.azure.queue("Linux", BRANCH, world.pushed, reason=reason)
 
@@ -68,8 +70,7 @@ def test_a_run_that_others_started_does_not_lift_the_block_of_a_patch_conflict(w
 
 
 def test_a_workflow_that_is_rerun_between_two_polls_still_ends(world):
-    world.configure(azure=False, actions=True)
-    world.start(expect=1)
+    world.first_run(azure=False, actions=True, expect=1)
     run = world.github.add_workflow_run("Web CI", world.pushed, BRANCH, "failure", log=STFT_LOG)
     world.run("requeue", expect=0)
     world.github.finish_workflow_run(run, "failure")

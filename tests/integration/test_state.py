@@ -5,15 +5,20 @@ import shutil
 
 import pytest
 
+from orchestrator.integration.state import State, Store
 from tests.fakes.azure import fails
 from tests.integration.world import STFT_LOG
 
 
-@pytest.fixture
-def failed(world):
+def _fail(world):
     world.configure("Linux", "Windows")
     world.azure.script("Linux", fails(f"token {world.azure.token} and {world.github.token()}\n{STFT_LOG}"))
     return world.start(expect=1)
+
+
+@pytest.fixture
+def failed(world):
+    return world.reach(_fail)
 
 
 @pytest.fixture
@@ -21,10 +26,18 @@ def folder(world):
     return world.repo / ".git" / "integrate" / "releases" / "1.12.0"
 
 
-@pytest.mark.parametrize(
-    "damage", [b"", b'{"format": 1, "ledger": 7}', b"\xff\xfe", b"[]", b'{"format": "x"}']
-)
-def test_damaged_state_is_set_aside_and_read_again(world, failed, folder, damage):
+@pytest.mark.parametrize("damage", [b"", b"\xff\xfe", b"[]", b'{"format": "x"}'])
+def test_damaged_state_is_set_aside(tmp_path, caplog, damage):
+    store = Store(tmp_path, "1.12.0")
+    store.save(State(started=True))
+    (store.folder / "state.json").write_bytes(damage)
+
+    assert store.load() == State()
+    assert "damaged" in caplog.text and (store.folder / "state.damaged").read_bytes() == damage
+
+
+def test_damaged_state_is_read_again(world, failed, folder):
+    damage = b'{"format": 1, "ledger": 7}'
     (folder / "state.json").write_bytes(damage)
 
     again = world.start(expect=1)

@@ -27,9 +27,13 @@ def work(outcome):
     )
 
 
+def _work_in_another_clone(world):
+    return work(world.run(REF, repo=world.fresh_clone(), expect=0))
+
+
 @pytest.fixture
 def tools_work(world):
-    return work(world.run(REF, repo=world.fresh_clone(), expect=0))
+    return world.reach(_work_in_another_clone)
 
 
 @pytest.mark.parametrize("where", ["my-branch", BRANCH, "main", "main, pushed", "main, pushed with more"])
@@ -105,15 +109,19 @@ def test_a_bump_counts_however_it_was_committed(world, tools_work, how):
     assert [(own["id"], own["is_mechanical"]) for own in outcome.json["commits"]] == [(tip, False)]
 
 
-@pytest.fixture(params=["GitHub names the head", "only the trees tell"])
-def merged_world(request, world, moving_onnx):
-    """Merges the first pull request as it is told to, and returns the clone that did."""
-    if "GitHub" in request.param:
-        world.github.tip_of = lambda _: world.pushed
+def _start_with_a_kernel(world):
     world.configure("Linux")
     world.run("bump", REF, expect=0)
     commit(world.repo, {"new_op.cc": "a kernel"})
     world.start(expect=0)
+
+
+@pytest.fixture(params=["GitHub names the head", "only the trees tell"])
+def merged_world(request, world, moving_onnx):
+    """Merges the first pull request as it is told to, and returns the clone that did."""
+    world.reach(_start_with_a_kernel)
+    if "GitHub" in request.param:
+        world.github.tip_of = lambda _: world.pushed
 
     def merge(how, *, deletes=False):
         clone = world.fresh_clone()
@@ -210,8 +218,7 @@ def test_a_commit_after_the_merge_is_named_and_opens_nothing(world, merged_world
 
 
 def test_a_base_that_moves_only_the_submodule_has_merged_nothing(world):
-    world.configure("Linux")
-    world.start(expect=0)
+    world.first_run("Linux")
     clone = world.fresh_clone()
     move_submodule(world, clone)
     git(clone, "push", "-q")

@@ -7,8 +7,9 @@ from orchestrator.services.retry import ATTEMPTS
 from tests.fakes import azure_replies
 from tests.fakes.azure import fails, keeps_running, loses_agent, passes
 from tests.fakes.server import Fault, Reply
-from tests.integration.world import REF, STFT_LOG, on_request, row, states
+from tests.integration.world import REF, STFT_LOG, exit_codes, on_request, row, states
 
+POLLS_TO_FINISH = 1
 NETWORK_LOG = (
     "fatal: unable to access 'https://github.com/onnx/onnx.git/': Could not resolve host: github.com\n"
 )
@@ -43,7 +44,7 @@ def test_a_log_that_never_comes_does_not_hold_up_the_report(world):
 
 
 def test_a_log_that_comes_late_is_still_read(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", fails(NETWORK_LOG), passes())
     world.azure.fail("get_log", DOWN, times=2 * ATTEMPTS)
 
@@ -61,7 +62,7 @@ def test_a_stale_list_after_a_cancel_is_no_new_attempt(running):
 
 
 def test_a_stale_list_does_not_end_a_retry(world):
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", fails(STFT_LOG), keeps_running())
     world.start(expect=1)
     stale = present_list(world)
@@ -73,11 +74,11 @@ def test_a_stale_list_does_not_end_a_retry(world):
 
 def test_a_retry_that_failed_after_the_tool_was_killed_is_not_repeated(world, monkeypatch):
     stamp_builds(monkeypatch, "2022-06-01T00:00:00Z")
-    world.configure("Linux")
+    world.configure("Linux", github=False)
     world.azure.script("Linux", loses_agent(), keeps_running())
     on_request(world.azure, "retry_stage", lambda: process.kill() or Fault(after_effect=True))
     process = world.spawn(REF, "--yes")
-    process.communicate(timeout=120)
+    exit_codes(process)
     world.run("doctor")  # the fake has carried the retry out by now
     world.azure.finish("Linux", fails(STFT_LOG))
 
@@ -98,7 +99,7 @@ def test_the_wait_for_a_trigger_ends_whatever_the_services_clock_says(world, mon
 @pytest.mark.parametrize("says_so", [True, False])
 def test_a_server_with_only_the_build_endpoints_is_supported(world, monkeypatch, says_so):
     stamp_builds(monkeypatch, None)
-    world.configure("Packaging", ("Tests", "Packaging"), top="trigger_wait_seconds = 600")
+    world.configure("Packaging", ("Tests", "Packaging"), top="trigger_wait_seconds = 600", github=False)
     world.azure.script("Packaging", fails(STFT_LOG), loses_agent(), passes())
     world.azure.tells_trigger = False
     world.azure.lacks = ("pipelines", "Test", "test", "stages") if says_so else ()

@@ -1,12 +1,19 @@
 """A small onnx, a checkout that pins it, and both services, for stories that cross them all."""
 
+import json
+import multiprocessing
 import os
-import subprocess
+import shutil
 import sys
+import tempfile
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from orchestrator.demo import kernel_sources, onnx_docs
+from orchestrator.files import remove_folder
+from orchestrator.registry import STEPS
 from tests.fakes.azure import FakeAzure
 from tests.fakes.github import FakeGitHub
 from tests.support import repos
@@ -38,6 +45,8 @@ diff --git a/CMakeLists.txt b/CMakeLists.txt
  add_library(onnx)
 """
 _OPEN = 2**31 - 1
+_SERVER = ("lock", "_server", "_routes")
+"""The attributes of a fake that are not its state."""
 
 
 def docs(opset):
@@ -76,6 +85,8 @@ class World:
     azure: FakeAzure
     github: FakeGitHub
     clones: list = field(default_factory=list)
+    saved: dict = field(default_factory=dict)
+    """What `reach` has saved, for all tests that begin with this world."""
 
     @property
     def origin(self):
@@ -115,9 +126,42 @@ class World:
     def start(self, *words, **keywords):
         return self.run(REF, "--yes", *words, **keywords)
 
-    def spawn(self, *words, repo=None):
-        command = [sys.executable, "-m", "orchestrator", *self.arguments(*words, repo=repo)]
-        return subprocess.Popen(command, env=os.environ, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    def reach(self, stage, *arguments, **keywords):
+        """Calls `stage(world, ...)` once in a session. Later tests get a copy of all that it left.
+
+        It must be a test's first step, and must not change onnx.
+        """
+        assert not (self.config.exists() or self.azure.definitions or self.github.requests or self.clones)
+        folder = self.repo.parent
+        key = repr((stage, arguments, keywords, self.onnx.parent == folder, self.azure.polls_to_finish))
+        if key not in self.saved:
+            result = stage(self, *arguments, **keywords)
+            copy = Path(tempfile.mkdtemp(prefix="world-", dir=folder.parent))
+            self._copy_files(folder, copy)
+            self.saved[key] = folder, copy, deepcopy((result, state_of(self.azure), state_of(self.github)))
+            return result
+        first_folder, copy, rest = self.saved[key]
+        result, azure, github = deepcopy(rest)
+        set_state(self.azure, azure)
+        set_state(self.github, github)
+        self._copy_files(copy, folder)
+        correct_paths(self.repo, first_folder)
+        return result
+
+    def first_run(self, *pipelines, expect=0, wait=True, **settings):
+        """`configure` and `start`, by way of `reach`."""
+        return self.reach(_first_run, pipelines, settings, expect, wait)
+
+    def _copy_files(self, source, target):
+        for name in (self.repo.name, self.origin.name):
+            remove_folder(target / name)
+            shutil.copytree(source / name, target / name)
+        if (source / self.config.name).exists():
+            shutil.copy(source / self.config.name, target)
+
+    def spawn(self, *words):
+        """In a process of its own, which can be killed. `exit_codes` runs it."""
+        return _processes().Process(target=_run_alone, args=(self.arguments(*words), dict(os.environ)))
 
     def fresh_clone(self):
         self.clones.append(self.repo.parent / f"clone {len(self.clones)}")
@@ -137,6 +181,68 @@ class World:
         )
         assert len(self.github.pulls) == len(self.github.issues) == 1
         assert repos.git(self.origin, "rev-list", "--count", f"main..{BRANCH}") == "1"
+
+
+def _first_run(world, pipelines, settings, expect, wait):
+    world.configure(*pipelines, **settings)
+    return world.start(*([] if wait else ["--no-wait"]), expect=expect)
+
+
+def correct_paths(repo, old_folder):
+    """After a copy: the checkout names its origin, and the state its options, by absolute paths."""
+    old, new = (json.dumps(str(folder), ensure_ascii=False)[1:-1] for folder in (old_folder, repo.parent))
+    for file in (repo / ".git/config", *repo.glob(".git/integrate/releases/*/state.json")):
+        file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))
+
+
+@cache
+def shared_services():
+    """Both fakes, each with its first state. They keep their addresses, which saved reports hold."""
+    return [(fake.__enter__(), deepcopy(state_of(fake))) for fake in (FakeAzure(), FakeGitHub())]
+
+
+def state_of(fake):
+    return {name: value for name, value in vars(fake).items() if name not in _SERVER}
+
+
+def set_state(fake, state):
+    with fake.lock:
+        for name in state_of(fake).keys() - state.keys():
+            delattr(fake, name)
+        vars(fake).update(state)
+
+
+@cache
+def _processes():
+    """Where the system can, the slow imports are made once for all processes."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    steps = [f"orchestrator.{name}.step" for name in STEPS]
+    context.set_forkserver_preload([*steps, "orchestrator.cli.views.plan", "github", "msrest", "pytest"])
+    return context
+
+
+def _run_alone(arguments, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    outcome = integrate(*arguments)
+    print(outcome.stderr, file=sys.stderr)
+    sys.exit(outcome.code)
+
+
+def exit_codes(*processes):
+    """Runs them at the same time, to their end."""
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(120)
+    return [process.exitcode for process in processes]
+
+
+def lacking(text, *words):
+    """The words that the text does not hold, so that a failed assertion names them."""
+    return [word for word in words if str(word) not in text]
 
 
 def states(outcome):

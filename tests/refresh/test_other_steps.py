@@ -1,5 +1,10 @@
 """`integrate refresh` with re-registered kernels, generated files and deferred skips."""
 
+import shutil
+from dataclasses import replace
+
+import pytest
+
 from orchestrator.branch.amending import without_digest
 from tests.defer.sample import FILTERS, Sample
 from tests.generate import sample_runtime
@@ -8,14 +13,47 @@ from tests.kernels.runtime import CPU, TABLE, Runtime, class_name, cpu_kernels, 
 from tests.refresh.helpers import change, on_main, refresh, tree_of_a_fresh_start
 from tests.support.repos import git
 
+REGISTERING = [("bump", "v1.19.0"), ("kernels",), ("kernels", "--op", "Cast")]
+GENERATING = [("bump", "v1.18.0"), ("kernels",), ("generate",)]
 
-def test_kernels_are_registered_again_also_those_that_were_named_or_are_new(tmp_path, onnx_with_ops):
-    runtime = Runtime.create(
-        tmp_path / "runtime", onnx_with_ops, cpu_kernels(Cast=23, Transpose=23), "1.18.0"
-    )
-    commands = [("bump", "v1.19.0"), ("kernels",), ("kernels", "--op", "Cast")]
+
+def with_commands(runtime, commands):
     for words in commands:
         runtime.run(*words)
+    return runtime
+
+
+def copy_of(runtime, folder):
+    shutil.copytree(runtime.path.parent, folder, dirs_exist_ok=True)
+    copy = replace(runtime, path=folder / runtime.path.name)
+    copy.git("remote", "set-url", "origin", f"{copy.path}.origin.git")
+    return copy
+
+
+@pytest.fixture(scope="module")
+def _registered(tmp_path_factory, onnx_with_ops):
+    path, files = tmp_path_factory.mktemp("registered") / "runtime", cpu_kernels(Cast=23, Transpose=23)
+    return with_commands(Runtime.create(path, onnx_with_ops, files, "1.18.0"), REGISTERING)
+
+
+@pytest.fixture(scope="module")
+def _generated(tmp_path_factory, onnx_with_ops):
+    path = tmp_path_factory.mktemp("generated") / "runtime"
+    return with_commands(sample_runtime.create(path, onnx_with_ops, {}), GENERATING)
+
+
+@pytest.fixture
+def registered(_registered, tmp_path):
+    return copy_of(_registered, tmp_path)
+
+
+@pytest.fixture
+def generated(_generated, tmp_path):
+    return copy_of(_generated, tmp_path)
+
+
+def test_kernels_are_registered_again_also_those_that_were_named_or_are_new(registered):
+    runtime = registered
     on_main(runtime, cpu_kernels(Cast=23, Flatten=23, Transpose=23))
 
     result = refresh(runtime)
@@ -24,15 +62,11 @@ def test_kernels_are_registered_again_also_those_that_were_named_or_are_new(tmp_
     status = runtime.run("status", "--json").json
     assert sorted(labels(status["kernels"]["registered"])) == ["Cast-24", "Flatten-24", "Transpose-24"]
     assert status["kernels"]["manual"] == []
-    assert runtime.git("rev-parse", "HEAD^{tree}") == tree_of_a_fresh_start(runtime, *commands)
+    assert runtime.git("rev-parse", "HEAD^{tree}") == tree_of_a_fresh_start(runtime, *REGISTERING)
 
 
-def test_what_a_person_built_on_a_kernel_stays_and_what_they_took_back_stays_out(tmp_path, onnx_with_ops):
-    runtime = Runtime.create(
-        tmp_path / "runtime", onnx_with_ops, cpu_kernels(Cast=23, Transpose=23), "1.18.0"
-    )
-    for words in [("bump", "v1.19.0"), ("kernels",), ("kernels", "--op", "Cast")]:
-        runtime.run(*words)
+def test_what_a_person_built_on_a_kernel_stays_and_what_they_took_back_stays_out(registered):
+    runtime = registered
     runtime.git("revert", "--no-edit", "HEAD")
     source = f"{CPU}/transpose.cc"
     change(runtime, {source: ("<float>", "<double>")})
@@ -59,32 +93,24 @@ def test_a_kernel_that_cannot_be_registered_again_needs_a_person(tmp_path, onnx_
     assert "Transpose-24 can no longer" in str(refresh(runtime, expect=1)["reasons"])
 
 
-def generated(tmp_path, onnx):
-    runtime = sample_runtime.create(tmp_path / "runtime", onnx, {})
-    commands = [("bump", "v1.18.0"), ("kernels",), ("generate",)]
-    for words in commands:
-        runtime.run(*words)
-    return runtime, commands
-
-
 def with_doubles(runtime):
     """On main, Transpose serves another type."""
     row = (TRANSPOSE_ROW, TRANSPOSE_ROW.replace("float", "double"))
     on_main(runtime, {sample_runtime.TRANSPOSE: ("<float>", "<double>"), KERNEL_DOC: row})
 
 
-def test_generated_files_are_written_afresh(tmp_path, onnx_with_ops):
-    runtime, commands = generated(tmp_path, onnx_with_ops)
+def test_generated_files_are_written_afresh(generated):
+    runtime = generated
     with_doubles(runtime)
 
     assert KERNEL_DOC in refresh(runtime)["settled"]
 
     assert runtime.generate("--dry-run")["changed"] == []
-    assert runtime.git("rev-parse", "HEAD^{tree}") == tree_of_a_fresh_start(runtime, *commands)
+    assert runtime.git("rev-parse", "HEAD^{tree}") == tree_of_a_fresh_start(runtime, *GENERATING)
 
 
-def test_a_persons_edit_of_a_generated_file_is_kept(tmp_path, onnx_with_ops):
-    runtime, _ = generated(tmp_path, onnx_with_ops)
+def test_a_persons_edit_of_a_generated_file_is_kept(generated):
+    runtime = generated
     change(runtime, {KERNEL_DOC: ("## Supported", "## All supported")})
     with_doubles(runtime)
 
@@ -94,8 +120,8 @@ def test_a_persons_edit_of_a_generated_file_is_kept(tmp_path, onnx_with_ops):
     assert "|||[21, 22]|**T** = tensor(double)|" in runtime.read(KERNEL_DOC)
 
 
-def test_an_edit_that_was_amended_into_the_tools_commit_is_not_lost(tmp_path, onnx_with_ops):
-    runtime, _ = generated(tmp_path, onnx_with_ops)
+def test_an_edit_that_was_amended_into_the_tools_commit_is_not_lost(generated):
+    runtime = generated
     (runtime.path / KERNEL_DOC).write_bytes(f"Mine\n{runtime.read(KERNEL_DOC)}".encode())
     runtime.git("commit", "-q", "--all", "--amend", "--no-edit")
     amended = runtime.git("rev-parse", "HEAD")
