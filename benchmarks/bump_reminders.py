@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from orchestrator.bump.reminders import find_reminders
 from orchestrator.bump.rules import BumpRules
+from orchestrator.bump.sources import Sources
 from orchestrator.git import Repository, Snapshot
 from orchestrator.playbook import load_playbook
 
@@ -26,7 +27,7 @@ def main():
     repository = Repository(arguments.clone, read_only=True)
     for commit in arguments.commits:
         files, start = Snapshot(repository, repository.commit_of(commit)), sum(os.times()[:4])
-        reminders = find_reminders(files, rules, arguments.version, files)
+        reminders = find_reminders(Sources(files), rules, arguments.version, files)
         print(f"{commit}: {len(reminders)} reminders, {sum(os.times()[:4]) - start:.2f} s of CPU")
         for reminder in reminders:
             print(f"  {reminder.path}:{reminder.line}: {reminder.text}")

@@ -12,12 +12,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
+from pydantic import TypeAdapter
+
+from orchestrator import __version__
 from orchestrator.files import cache_folder, remove_folder, replace_path, write_atomically
 from orchestrator.locks import holding
 
 log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 _DAY = 24 * 60 * 60
 KEPT_SECONDS = 30 * _DAY
@@ -32,6 +39,12 @@ _CONTENTS = "integrate-contents.json"
 def digest_of(inputs: object) -> str:
     """`inputs` must have the same `repr` in every process: so no sets, and no plain objects."""
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
+
+
+def digest_of_content(content: bytes | str) -> str:
+    """Stands for a large file among the inputs, whose `repr` would be slow to make."""
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    return hashlib.sha1(data).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,7 @@ class Cache:
     def put(self, inputs: object, value: bytes) -> None:
         """A full or read-only disk is no error: the value is then made again next time."""
         try:
-            write_atomically(self._entry(inputs), iter([_checksum(value), b"\n", value]))
+            write_atomically(self._entry(inputs), iter([_checksum(value), b"\n", value]), flush=False)
         except OSError as error:
             log.debug("Could not write to the cache: %s", error)
         self._delete_unused()
@@ -113,6 +126,35 @@ class Cache:
                 for entry in list(self._root.glob(pattern)):
                     with suppress(OSError):  # another program may hold it
                         _delete_if_unused(entry)
+
+
+class Results(Generic[Result]):
+    """A `Cache` of typed values, kept as JSON. Each release of the tool has its own."""
+
+    def __init__(self, kind: str, result_type: type[Result]) -> None:
+        self._cache = Cache(kind)
+        self._result_type = result_type
+
+    @cached_property
+    def _json(self) -> TypeAdapter[Result]:
+        return TypeAdapter(self._result_type)
+
+    def get(self, inputs: object) -> Result | None:
+        saved = self._cache.get((__version__, inputs))
+        with suppress(ValueError):  # a development version may have had other fields
+            return self._json.validate_json(saved) if saved else None
+        return None
+
+    def put(self, inputs: object, result: Result) -> None:
+        with suppress(ValueError):  # JSON cannot hold the bytes of a file that are not valid UTF-8
+            self._cache.put((__version__, inputs), self._json.dump_json(result))
+
+    def value(self, inputs: object, make: Callable[[], Result]) -> Result:
+        result = self.get(inputs)
+        if result is None:
+            result = make()
+            self.put(inputs, result)
+        return result
 
 
 def _checksum(value: bytes) -> bytes:

@@ -104,8 +104,8 @@ def read_document(path: Path, limit: int = MEGABYTE, default: str = UTF_8) -> Do
     return Document.detect(data, default)
 
 
-def write_atomically(path: Path, data: bytes | Iterator[bytes]) -> None:
-    """A reader sees the old content or the new, also after a crash."""
+def write_atomically(path: Path, data: bytes | Iterator[bytes], *, flush: bool = True) -> None:
+    """A reader sees the old content or the new. With `flush`, which is slow, also after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         dir=path.parent, prefix=".writing-", ignore_cleanup_errors=True
@@ -113,8 +113,9 @@ def write_atomically(path: Path, data: bytes | Iterator[bytes]) -> None:
         draft = Path(folder, path.name)
         with draft.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
-            file.flush()
-            os.fsync(file.fileno())
+            if flush:
+                file.flush()
+                os.fsync(file.fileno())
         if path.exists():
             draft.chmod(path.stat().st_mode)
         replace_path(draft, path)

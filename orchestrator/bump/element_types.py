@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from orchestrator.bump.comments import without_comments
-from orchestrator.bump.sources import Search, SourceFile, Sources, line_at
+from orchestrator.bump.source_file import SourceFile, line_at
+from orchestrator.bump.sources import Search, Sources
 from orchestrator.shell import command_line
 from orchestrator.steps.work import Todo
 from orchestrator.upstream.ir import Ir
@@ -62,7 +62,7 @@ def _type_lists(
     for spell in (str.upper, str.capitalize, str.lower):
         if spell(newest).encode() not in file.content:
             continue
-        code = without_comments(file)
+        code = file.code
         for prefix, offset in _prefixes(spell(newest), code).items():
             if not prefix and spell is str.lower:
                 continue  # these are types of C++ or CUDA

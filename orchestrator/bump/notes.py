@@ -1,12 +1,13 @@
 """Notes for a reviewer of the bump. Unlike to-dos, they ask for no action."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator.bump.patches.model import PatchOutcome
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.model import Pin
-from orchestrator.bump.pins.moving import Decisions, decide, raised
+from orchestrator.bump.pins.moving import decide, raised
 from orchestrator.bump.pins.values import disagreeing
+from orchestrator.git import Snapshot
 from orchestrator.upstream.refs import OnnxCommit
 
 
@@ -15,7 +16,18 @@ def hash_notes(source: str | None) -> Iterator[str]:
         yield "The archive hashes were computed from a local clone with git, not from a download."
 
 
-def cap_notes(pinned: Pinned, onnx: OnnxCommit, pins: Sequence[Pin]) -> Iterator[str]:
+def pin_notes(pinned: Pinned, onnx: OnnxCommit, files: Snapshot) -> Iterator[str]:
+    """`files` are the project's files after the bump."""
+    pins, idle_rules = pinned.found_in(files)
+    yield from _cap_notes(pinned, onnx, pins)
+    if moves := decide(pins, pinned.pin_target(onnx)).moves:
+        paths = ", ".join(dict.fromkeys(pin.path for pin in moves))
+        yield f"Another bump would still move the pins in {paths}."
+    for name, path in idle_rules.items():
+        yield f"The playbook's {name} finds nothing to move in {path}."
+
+
+def _cap_notes(pinned: Pinned, onnx: OnnxCommit, pins: Sequence[Pin]) -> Iterator[str]:
     caps = [pin for pin in pins if pin.is_cap]
     if not caps:
         return
@@ -34,14 +46,6 @@ def cap_notes(pinned: Pinned, onnx: OnnxCommit, pins: Sequence[Pin]) -> Iterator
             f"Raised, though already below the old onnx's opset {old_top}: {', '.join(lagging)}. "
             "If a cap lags on purpose, set it back in a commit of your own, which later bumps respect."
         )
-
-
-def pin_notes(decisions: Decisions, idle_rules: Mapping[str, str]) -> Iterator[str]:
-    if decisions.moves:
-        paths = ", ".join(dict.fromkeys(pin.path for pin in decisions.moves))
-        yield f"Another bump would still move the pins in {paths}."
-    for name, path in idle_rules.items():
-        yield f"The playbook's {name} finds nothing to move in {path}."
 
 
 def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin]) -> Iterator[str]:

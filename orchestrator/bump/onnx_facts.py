@@ -19,7 +19,7 @@ class OnnxFacts:
 
     def _code(self, path: str) -> str:
         """Without comments. Empty if there is no such file."""
-        content = self.upstream.read_files(self.commit, [path]).get(path, b"")
+        content = self.upstream.snapshot(self.commit).read(path) or b""
         return blank_comments(Document.decode(content).text)
 
     @property

@@ -36,6 +36,7 @@ class Pinned:
     found_wheels: frozenset[str] = frozenset()
     """Candidates that are known to be published, beside those that the branch's bumps have recorded."""
     _facts: dict[str, OnnxFacts] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _found: dict[Snapshot, Found] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def facts(self, onnx: OnnxCommit) -> OnnxFacts:
         return self._facts.setdefault(onnx.commit, OnnxFacts(self.project.upstream, onnx.commit))
@@ -57,13 +58,14 @@ class Pinned:
         """From git alone, so that only the bump asks the index, and every clone agrees with it."""
         return self.found_wheels.union(*(bump.commit.values(WHEEL_TRAILER) for bump in self.state.bumps))
 
-    @cached_property
-    def found(self) -> Found:
-        return find_pins(self.state.tip, self.project.playbook)
+    def found_in(self, files: Snapshot) -> Found:
+        if files not in self._found:
+            self._found[files] = find_pins(files, self.project.playbook)
+        return self._found[files]
 
     @property
     def pins(self) -> list[Pin]:
-        return self.found.pins
+        return self.found_in(self.state.tip).pins
 
     @cached_property
     def original_pins(self) -> list[Pin]:
@@ -111,10 +113,7 @@ class Pinned:
         downloaded = [commit for ref in refs if (commit := upstream.repository.commit_of(ref))]
         pinned = [onnx.commit for onnx in self.state.ever_pinned]
         others = [commit for commit in downloaded if commit not in pinned]
-        return [
-            Snapshot(upstream.repository, commit)
-            for commit in dict.fromkeys([*pinned[:-1], *others, pinned[-1]])
-        ]
+        return [upstream.snapshot(commit) for commit in dict.fromkeys([*pinned[:-1], *others, pinned[-1]])]
 
     @cached_property
     def held(self) -> set[tuple[str, ...]]:

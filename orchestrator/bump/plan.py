@@ -9,16 +9,16 @@ from pathlib import Path
 from orchestrator.blocks.model import Block, Section
 from orchestrator.branch import BranchState, IntegrationBranch
 from orchestrator.branch.commits import TAG_TRAILER
-from orchestrator.bump.follow_ups import find_follow_ups, read_ahead
+from orchestrator.bump.follow_ups import Findings, find_todos, search_project
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
-from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes
+from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes, pin_notes
 from orchestrator.bump.patches.advice import conflict_advice
 from orchestrator.bump.patches.model import lost_name_warnings
-from orchestrator.bump.patches.planning import Conflict
+from orchestrator.bump.patches.planning import Conflict, PatchPlan
 from orchestrator.bump.patches.review import with_earlier_settled, with_lost_names
 from orchestrator.bump.pinned import Pinned
-from orchestrator.bump.pins.moving import decide, move_pins, wait_for_a_wheel
+from orchestrator.bump.pins.moving import Decisions, decide, move_pins, rewrite, wait_for_a_wheel
 from orchestrator.bump.summary import changed_so_far, hashes_source
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git.changeset import Changeset
@@ -90,13 +90,14 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     if wait_for_a_wheel(pinned.pins, pinned.pin_target(onnx)) and _has_a_wheel(onnx):
         pinned = replace(pinned, found_wheels=frozenset([onnx.version]))
     decisions = decide(pinned.pins, pinned.pin_target(onnx))
+    home = conflicts_folder(project, target.release)
     with ThreadPoolExecutor() as background:
-        # This runs while the archives are hashed. `find_follow_ups` meets any error again, and reports it.
-        background.submit(read_ahead, pinned, onnx)
-        moved = move_pins(start, decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
-        patches = pinned.plan_patches(
-            start.with_changes(moved.files), target, home=conflicts_folder(project, target.release)
-        )
+        # The archives are hashed in this thread, so that Ctrl-C ends a download.
+        meanwhile = background.submit(_work_without_hashes, pinned, decisions, target, onnx, home)
+        moved = move_pins(decisions, onnx, upstream, is_new_commit=onnx.commit != old.commit)
+    patches, findings = meanwhile.result()
+    if patches.files.keys() & moved.files.keys():  # as when an empty patch leaves the file that has the hash
+        patches = pinned.plan_patches(start.with_changes(moved.files), target, home=home)
     gitlinks = {project.playbook.submodule: onnx.commit} if onnx.commit != old.commit else {}
     changeset = Changeset(start, files={**moved.files, **patches.files}, gitlinks=gitlinks)
 
@@ -104,17 +105,18 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     if moved.has_hashes:
         source = "git" if upstream.is_local else "download"
     changed_before = changed_so_far(pinned)
-    follow_ups = find_follow_ups(pinned, onnx, changeset.result, sorted({*changed_before, *changeset.paths}))
+    files = changeset.result
+    todo = find_todos(pinned, onnx, files, sorted({*changed_before, *changeset.paths}), findings)
     notes = [
         *hash_notes(source or hashes_source(state)),
-        *follow_ups.notes,
+        *pin_notes(pinned, onnx, files),
         *overridden_pin_notes(pinned, onnx, decisions.moves),
         *downgrade_notes(pinned, onnx, patches.outcomes, changed_before),
     ]
     last_bump = state.current_bump
     is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
-    outcomes = with_earlier_settled(pinned, patches.outcomes, changeset.result, target)
-    outcomes = with_lost_names(pinned, outcomes, changeset.result, target)
+    outcomes = with_earlier_settled(pinned, patches.outcomes, files, target)
+    outcomes = with_lost_names(pinned, outcomes, files, target)
     summary = BumpSummary(
         warnings=lost_name_warnings(outcomes),
         old=state.old if is_begun_by_hand else old,
@@ -122,11 +124,11 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
         branch=branch.name,
         changed=tuple(changeset.paths),
         patches=outcomes,
-        todo=follow_ups.todo,
-        near_misses=follow_ups.near_misses,
-        reminders=follow_ups.reminders,
-        requirements=follow_ups.requirements,
-        removed=follow_ups.removed,
+        todo=todo,
+        near_misses=findings.near_misses,
+        reminders=findings.reminders,
+        requirements=findings.requirements,
+        removed=findings.removed,
         notes=tuple(notes),
         picked_up=pinned.picked_up(old.commit if state.bumps else None, onnx.commit),
     )
@@ -149,6 +151,14 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
         (project.pinned_commit(), *(earlier.commit for earlier in state.ever_pinned)),
         onnx.commit != state.pin_at(branch.fork_point(start.commit)),
     )
+
+
+def _work_without_hashes(
+    pinned: Pinned, decisions: Decisions, target: Target, onnx: OnnxCommit, home: Path
+) -> tuple[PatchPlan, Findings]:
+    files = pinned.state.tip.with_changes(rewrite(decisions.new_texts))
+    patches = pinned.plan_patches(files, target, home=home)
+    return patches, search_project(pinned, onnx, files.with_changes(patches.files))
 
 
 def _require_forward(state: BranchState, target: Target) -> None:

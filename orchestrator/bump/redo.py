@@ -27,7 +27,7 @@ def redo_bump(context: Context, tree: Snapshot, redo: Redo) -> Redone | None:
 
     decisions = decide(here.pins, here.pin_target(onnx))
     is_moving = onnx.commit != here.state.pinned.commit
-    pins = move_pins(tree, decisions, onnx, upstream, is_new_commit=is_moving, known=_hashes_on(done)).files
+    pins = move_pins(decisions, onnx, upstream, is_new_commit=is_moving, known=_hashes_on(done)).files
     patches = _patches(done, here, tree.with_changes(pins))
     files = {**pins, **patches.changeset.files}
     changeset = Changeset(tree, "", files, {submodule: onnx.commit} if is_moving else {})

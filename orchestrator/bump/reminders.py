@@ -3,16 +3,17 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import accumulate, groupby
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from orchestrator.bump.model import Reminder
-from orchestrator.bump.pins.finders import MAX_FILE_BYTES
+from orchestrator.bump.pins.finders import MAX_FILE_BYTES, files_of
 from orchestrator.bump.rules import BumpRules
-from orchestrator.files import Document
-from orchestrator.git import Repository, Snapshot, glob_matches
+from orchestrator.bump.source_file import SourceFile, decoded
+from orchestrator.bump.sources import Search, Sources
+from orchestrator.git import Snapshot
 from orchestrator.redaction import printable
 from orchestrator.steps.work import Todo
 from orchestrator.words import clip, counted, listing
@@ -20,13 +21,9 @@ from orchestrator.words import clip, counted, listing
 _LONGEST_LINE = 1000
 _WRAPPED_LINES = 3
 
-# For git: onnx before a number, or before the end of a line that may wrap. Every branch starts with the name,
-# which makes the search three times quicker.
-_IN_FILE = r"(onnx|ONNX|Onnx)(([^a-zA-Z_].*)?[1-9]\.[0-9]| (release|version|up|bump)|( [a-z]+)*.?$)"
-# Then across lines, which git cannot do. Few files pass both.
-_IN_CONTENT = re.compile(
-    rb"(?:nnx|NNX)(?![a-zA-Z_])(?:.{0,120}?[1-9]\.\d| (?:release|version|up|bump)|(?<=\d of ....))", re.S
-)
+# A quick look at a whole file.
+_AFTER_THE_NAME = rb"(?![a-zA-Z_])(?:.{0,120}?[1-9]\.\d| (?:release|version|up|bump)|(?<=\d of ....))"
+_IN_CONTENT = [re.compile(name + _AFTER_THE_NAME, re.DOTALL) for name in (b"nnx", b"NNX")]
 _IN_LINE = re.compile(r"[1-9]\.\d|(?:onnx|ONNX) (?:release|version|up|bump)")
 _COMMENT = re.compile(r"\s*(?://+|#+(?!\w)|/?\*+)\s*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\s(?=TODO|FIXME)")
@@ -76,57 +73,50 @@ _HISTORY = re.compile(
 _ENTRIES_BELOW = re.compile(r"\b(\d{1,3}) (?:entries|tests|skips|lines) below\b")
 
 
+class _Wait(NamedTuple):
+    line: int
+    version: str | None
+    """None is the next release."""
+
+
 def find_reminders(
-    files: Snapshot,
+    sources: Sources,
     rules: BumpRules,
     version: Version,
     written_earlier: Snapshot | None = None,
     *,
-    base: Snapshot | None = None,
     old: Version | None = None,
 ) -> tuple[Reminder, ...]:
     """Those that `version` settles. A wait for "the next release" counts if `written_earlier` has it too.
 
-    `base` is a commit that differs little from `files`. One search of it serves the plan and the report.
     Those that `old`, the onnx before the integration, had settled already are overdue.
     """
     if rules.reminders is None:
         return ()
-    excluded = (*rules.exclude, *rules.reminders.exclude)
-    candidates = _candidates(files, base or files, tuple(rules.reminders.files))
-    paths = [path for path in candidates if not glob_matches(path, excluded)]
+    search = Search("reminders", _Wait, _waits_in_file, MAX_FILE_BYTES)
+    waits = sources.search(search, files_of(rules.reminders, sources.files, rules))
     found: dict[tuple[str, int], Reminder] = {}
-    for path, content in files.read_up_to(MAX_FILE_BYTES, paths).items():
-        for index, text, awaited in _waits_in_file(content):
-            if awaited is None:
+    for path, content in sources.files.read_many(waits).items():
+        lines = decoded(content).split("\n")
+        for wait in waits[path]:
+            text, is_overdue = lines[wait.line - 1].strip(), False
+            if wait.version is None:
                 is_due = written_earlier is not None and text in (written_earlier.text(path) or "")
             else:
+                awaited = Version(wait.version)
                 is_due = awaited <= version
+                is_overdue = old is not None and awaited <= old and awaited < version
             if is_due:
-                is_overdue = bool(awaited and old and awaited <= old and awaited < version)
-                found[path, index] = Reminder(
-                    path=path, line=index + 1, text=clip(printable(text), 300), is_overdue=is_overdue
+                found[path, wait.line] = Reminder(
+                    path=path, line=wait.line, text=clip(printable(text), 300), is_overdue=is_overdue
                 )
     return tuple(found[place] for place in sorted(found))
 
 
-@lru_cache(maxsize=2048)
-def _waits_in_file(content: bytes) -> list[tuple[int, str, Version | None]]:
-    lines = Document.decode(content).text.split("\n") if _IN_CONTENT.search(content) else []
-    return [(index, lines[index].strip(), awaited) for index, awaited in waits_in(lines)]
-
-
-def _candidates(files: Snapshot, base: Snapshot, globs: tuple[str, ...]) -> list[str]:
-    if not globs:
-        return []
-    changed = {*files.changes, *(path for path, _ in files.entries.items() - base.entries.items())}
-    found = _search(base.repository, base.commit, globs)
-    return sorted({*found, *(path for path in changed if glob_matches(path, globs))})
-
-
-@lru_cache(maxsize=1)
-def _search(repository: Repository, commit: str, globs: tuple[str, ...]) -> list[str]:
-    return Snapshot(repository, commit).grep(globs, "-I", "-E", "-e", _IN_FILE)
+def _waits_in_file(file: SourceFile) -> Iterator[_Wait]:
+    if file.names_onnx and any(mention.search(file.content) for mention in _IN_CONTENT):
+        for index, awaited in waits_in(file.text.split("\n")):
+            yield _Wait(index + 1, str(awaited) if awaited else None)
 
 
 def waits_in(lines: Sequence[str]) -> Iterator[tuple[int, Version | None]]:

@@ -1,7 +1,7 @@
 """What the new onnx demands that the old one did not, and where the project falls short."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -10,9 +10,9 @@ from packaging.version import Version
 from orchestrator.bump.minimums import NUMBER, Minimums, plain_name
 from orchestrator.bump.model import Requirement, StatedVersion
 from orchestrator.bump.pins.finders import MAX_FILE_BYTES, files_of
-from orchestrator.bump.pins.model import MAX_PINS
+from orchestrator.bump.pins.model import MAX_PINS, Source
 from orchestrator.bump.rules import BumpRules
-from orchestrator.files import Document
+from orchestrator.bump.source_file import line_at
 from orchestrator.git import Snapshot
 from orchestrator.patterns import find_all
 from orchestrator.steps.work import Todo
@@ -37,10 +37,7 @@ def with_places_below(
 ) -> tuple[Requirement, ...]:
     minimums = {need.name: need.new for need in requirements if need.new}
     below: dict[str, set[StatedVersion]] = {need.name: set() for need in requirements}
-    stated = _stated_versions(files, rules) if minimums else ()
-    for name, place in stated:
-        if name not in minimums:
-            continue
+    for name, place in _stated_versions(files, rules, minimums):
         if Version(place.version) < Version(_numbered_as(place.version, name, minimums[name])):
             below[name].add(place)
     in_order = attrgetter("path", "line", "version")
@@ -57,16 +54,18 @@ def _numbered_as(version: str, name: str, minimum: str) -> str:
     return minimum
 
 
-def _stated_versions(files: Snapshot, rules: BumpRules) -> Iterator[tuple[str, StatedVersion]]:
+def _stated_versions(
+    files: Snapshot, rules: BumpRules, names: Collection[str]
+) -> Iterator[tuple[str, StatedVersion]]:
     for key, rule in rules.requirements.items():
-        texts = {
-            path: Document.detect(content).text.replace("\r\n", "\n")
-            for path, content in files.read_up_to(MAX_FILE_BYTES, files_of(rule, files, rules)).items()
-        }
+        if not names or (rule.name and plain_name(rule.name) not in names):
+            continue
+        contents = files.read_up_to(MAX_FILE_BYTES, files_of(rule, files, rules))
+        texts = {path: Source(path, content).text.replace("\r\n", "\n") for path, content in contents.items()}
         for path, found in find_all(f"bump.requirements.{key}", rule.pattern, texts, MAX_PINS):
-            if re.fullmatch(NUMBER, version := found["version"] or ""):
-                line = texts[path].count("\n", 0, found.start("version")) + 1
-                name = plain_name(rule.name or found["name"] or "")
+            name, version = plain_name(rule.name or found["name"] or ""), found["version"] or ""
+            if name in names and re.fullmatch(NUMBER, version):
+                line = line_at(texts[path], found.start("version"))
                 yield name, StatedVersion(path=path, line=line, version=version)
 
 

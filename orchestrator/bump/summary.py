@@ -1,10 +1,10 @@
 """Describes a whole integration from git alone, so that every clone arrives at the same value."""
 
 from orchestrator.branch import BranchState
-from orchestrator.bump.follow_ups import find_follow_ups
+from orchestrator.bump.follow_ups import find_todos, search_project
 from orchestrator.bump.message import HASHES_TRAILER
 from orchestrator.bump.model import BumpSummary
-from orchestrator.bump.notes import hash_notes
+from orchestrator.bump.notes import hash_notes, pin_notes
 from orchestrator.bump.patches.model import lost_name_warnings
 from orchestrator.bump.patches.review import outcomes_on_branch
 from orchestrator.bump.patches.series import patches_in
@@ -23,7 +23,8 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
     onnx, target = state.pinned, state.target
     patches = outcomes_on_branch(pinned)
     changed = sorted(changed_so_far(pinned))
-    follow_ups = find_follow_ups(pinned, onnx, state.tip, changed)
+    findings = search_project(pinned, onnx, state.tip)
+    todo = find_todos(pinned, onnx, state.tip, changed, findings)
     is_undone = onnx.commit == state.old.commit and (
         not changed or any(bump.onnx_commit != onnx.commit for bump in state.bumps)
     )
@@ -35,18 +36,18 @@ def summarise(project: Project, state: BranchState) -> BumpSummary:
         outdated_pins=tuple(dict.fromkeys(pin.path for pin in decisions.moves if not pin.is_cap)),
         other_sources=other.sources,
         other_wheels=other.wheels,
-        data_todos=data_todos(project.playbook.table(BumpRules).todo, follow_ups.todo, onnx),
+        data_todos=data_todos(project.playbook.table(BumpRules).todo, todo, onnx),
         old=state.old,
         new=onnx.model_copy(update={"version": target.version}),
         branch=state.branch.name,
         changed=tuple(changed),
         patches=patches,
-        todo=follow_ups.todo,
-        near_misses=follow_ups.near_misses,
-        reminders=follow_ups.reminders,
-        requirements=follow_ups.requirements,
-        removed=follow_ups.removed,
-        notes=(*hash_notes(hashes_source(state)), *follow_ups.notes),
+        todo=todo,
+        near_misses=findings.near_misses,
+        reminders=findings.reminders,
+        requirements=findings.requirements,
+        removed=findings.removed,
+        notes=(*hash_notes(hashes_source(state)), *pin_notes(pinned, onnx, state.tip)),
         picked_up=pinned.picked_up(state.bumps[0].onnx_commit if state.bumps else None, onnx.commit),
     )
 

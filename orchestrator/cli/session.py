@@ -208,7 +208,12 @@ class Session:
         return self._in_force
 
     def _remember(self, project: "Project", *, overwrite: bool) -> None:
-        from orchestrator.integration.remembered import Remembered, invocation_of, remembered
+        from orchestrator.integration.remembered import (
+            Remembered,
+            invocation_of,
+            remember_options,
+            remembered,
+        )
 
         release = self.release_at_the_end
         if release is None or self._named_release not in (None, release):
@@ -216,8 +221,6 @@ class Session:
         saved = remembered(self.repository, release)
         if (saved and not overwrite) or invocation_of(project) == (saved or Remembered()).invocation:
             return
-        from orchestrator.integration.state import remember_options  # slow to import
-
         try:
             remember_options(project, release)
         except (UsageError, OSError) as error:  # the commit is made, so this is no failure

@@ -177,12 +177,7 @@ def read_documents(snapshot: Snapshot, paths: Iterable[str]) -> Iterator[tuple[s
                 f"{path} is larger than the limit of {MAX_SOURCE_BYTES // MEGABYTE} MB.",
                 "Check that the playbook names the right file.",
             )
-        yield path, decode_source(content)
-
-
-def decode_source(content: bytes) -> Document:
-    """Only UTF-16 and UTF-32 hold zero bytes. Other text keeps its bytes, and needs no slow guess."""
-    return Document.detect(content) if b"\0" in content else Document.decode(content)
+        yield path, Document.decode(content)
 
 
 def read_sources(snapshot: Snapshot, paths: Iterable[str]) -> list[CppFile]:

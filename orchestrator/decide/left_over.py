@@ -12,6 +12,7 @@ from orchestrator.branch.records import REVERTS
 from orchestrator.bump.model import Reminder
 from orchestrator.bump.reminders import find_reminders
 from orchestrator.bump.rules import BumpRules
+from orchestrator.bump.sources import Sources
 from orchestrator.decide.history import Acceptance, acceptances_in
 from orchestrator.defer.earlier import MergedDeferral, filter_text
 from orchestrator.ops.analysis import analyse_ops
@@ -68,7 +69,9 @@ def left_over(
         if found["release"] == release:
             reasons.setdefault(found["label"], []).append(found["why"].strip())
     rules = project.playbook.table(BumpRules)
-    reminders = find_reminders(state.tip, rules, Version(new.final_version), old=Version(old.version))
+    reminders = find_reminders(
+        Sources(state.tip), rules, Version(new.final_version), old=Version(old.version)
+    )
     return LeftOver(
         onnx_commit=new.commit,
         ops=tuple(_open_ops(ops, deferred)),

@@ -11,15 +11,25 @@ from orchestrator.files import Document
 from orchestrator.git.repository import GitError, Repository
 from orchestrator.git.trees import FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE, Entry
 
+_ANY_FOLDERS = "(?:.*/)?"
+
 
 @cache
 def _glob_pattern(globs: tuple[str, ...]) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    patterns = (
-        "".join(wildcards.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", glob))
-        for glob in globs
-    )
-    return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.DOTALL)
+    """The names of one folder share its pattern, which makes a long list several times quicker to match."""
+    names: dict[str, list[str]] = {}
+    for glob in globs:
+        folder, slash, name = glob.rpartition("/")
+        start = _translated(folder + slash)
+        if start.endswith(_ANY_FOLDERS) and "**" not in name:
+            start += "+"  # the name has no slash, so only the last one is worth trying
+        names.setdefault(start, []).append(_translated(name))
+    return re.compile("|".join(f"{start}(?:{'|'.join(ends)})" for start, ends in names.items()), re.DOTALL)
+
+
+def _translated(glob: str) -> str:
+    wildcards = {"**/": _ANY_FOLDERS, "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    return "".join(wildcards.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", glob))
 
 
 def glob_matches(path: str, globs: Iterable[str]) -> bool:
@@ -35,6 +45,7 @@ class Snapshot:
         self.commit = commit
         self.changes: Mapping[str, bytes | None] = {}
         self._moved_gitlinks: Mapping[str, str] = {}
+        self._committed_matches: dict[tuple[str, ...], list[str]] = {}  # shared with the changed copies
 
     @classmethod
     def of_work_tree(cls, repository: Repository) -> "Snapshot":
@@ -59,7 +70,7 @@ class Snapshot:
     @cached_property
     def entries(self) -> Mapping[str, Entry]:
         """Every file and submodule of the commit, without the changes."""
-        return self.repository.trees.files(self.commit)
+        return self.repository.trees.all_files(self.commit)
 
     def object_ids(self) -> dict[str, str]:
         """The id of every file and submodule, with the changes. They equal those of the planned commit."""
@@ -96,8 +107,10 @@ class Snapshot:
         return {path: entry.id for path, entry in entries.items() if entry}
 
     def glob(self, *globs: str) -> list[str]:
-        matching = filter(_glob_pattern(globs).fullmatch, {*self.entries, *self.changes})
-        return sorted(filter(self.exists, matching))
+        matches = _glob_pattern(globs).fullmatch
+        if globs not in self._committed_matches:
+            self._committed_matches[globs] = list(filter(matches, self.entries))
+        return sorted(filter(self.exists, {*self._committed_matches[globs], *filter(matches, self.changes)}))
 
     def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Paths that are no file of this snapshot are left out."""

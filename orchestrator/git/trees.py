@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.git.objects import GitObject
@@ -27,6 +28,7 @@ class Trees:
         """`read` returns each object that it is asked for, or raises."""
         self._read_objects = read
         self._known: dict[str, Folder] = {}
+        self._recent_listings = lru_cache(maxsize=8)(self.files)
 
     def entry(self, commit: str, path: str) -> Entry | None:
         parent, _, name = path.rpartition("/")
@@ -44,6 +46,10 @@ class Trees:
 
     def subfolders(self, commit: str, path: str) -> list[str]:
         return [name for name, entry in self.folder(commit, path).items() if entry.mode == FOLDER_MODE]
+
+    def all_files(self, commit: str) -> Folder:
+        """Like `files`, but remembered: many snapshots are made of the same few commits."""
+        return self._recent_listings(commit) if _NAMED_BY_ID.fullmatch(commit) else self.files(commit)
 
     def files(self, commit: str, paths: Iterable[str] | None = None) -> dict[str, Entry]:
         """The files and submodules at or below these paths, or else all. Sorted by path."""

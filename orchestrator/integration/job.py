@@ -13,7 +13,7 @@ from orchestrator.integration.finish import Finished, finish
 from orchestrator.integration.parts import Integration
 from orchestrator.integration.plan import Plan, Request, make_plan
 from orchestrator.integration.poll import Status
-from orchestrator.integration.state import remember_options
+from orchestrator.integration.remembered import remember_options
 from orchestrator.integration.watch import Progress, watch
 from orchestrator.preflight.step import subject_of
 from orchestrator.preflight.summary import STEP as PREFLIGHT

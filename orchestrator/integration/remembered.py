@@ -3,17 +3,19 @@
 This reads the saved state with no lock, no service and few imports, since local commands need it too.
 """
 
+import json
 import os
 from pathlib import Path
 
 from orchestrator.config import CONFIG_NAME
-from orchestrator.files import patiently
+from orchestrator.files import patiently, write_atomically
 from orchestrator.git import Repository
 from orchestrator.project import Project, state_folder_of
 from orchestrator.redaction import redact
 from orchestrator.values import Value
 
 STATE_FILE = "state.json"
+FORMAT = 2
 REPORT_FILE = "report.md"
 
 
@@ -52,6 +54,22 @@ def remembered(repository: Repository, release: str) -> Remembered | None:
         return Remembered.model_validate_json(patiently(file.read_bytes))
     except ValueError:
         return None
+
+
+def remember_options(project: Project, release: str) -> None:
+    """Later commands that work on this release take them as their defaults."""
+    file = release_folder(project.state_folder, release) / STATE_FILE
+    with project.locked():
+        if not file.exists():  # every other key has a default, and `State` takes half a second to import
+            invocation = invocation_of(project).model_dump(mode="json")
+            write_atomically(file, json.dumps({"format": FORMAT, "invocation": invocation}).encode())
+            return
+        from orchestrator.integration.state import Store
+
+        store = Store(project.state_folder, release)
+        state = store.load()
+        state.invocation = invocation_of(project)
+        store.save(state)
 
 
 def remembered_options(repository: Repository, release: str | None) -> Invocation:

@@ -13,21 +13,18 @@ from orchestrator.config import Config
 from orchestrator.errors import UsageError
 from orchestrator.files import patiently, replace_path, write_atomically
 from orchestrator.integration.remembered import (
+    FORMAT,
     REPORT_FILE,
     STATE_FILE,
     Invocation,
-    invocation_of,
     release_folder,
 )
 from orchestrator.pipelines.ledger import Ledger
 from orchestrator.preflight.results import Check
-from orchestrator.project import Project
 from orchestrator.report.issue import Location
 from orchestrator.triage.model import Failure, dump_failures, load_failures
 
 log = logging.getLogger(__name__)
-
-FORMAT = 2
 
 
 class State(BaseModel):
@@ -119,12 +116,3 @@ class Store:
 
     def _failures_file(self, id_: str) -> Path:
         return self.folder / "failures" / f"{id_}.json"
-
-
-def remember_options(project: Project, release: str) -> None:
-    """Later commands that work on this release take them as their defaults."""
-    store = Store(project.state_folder, release)
-    with project.locked():
-        state = store.load()
-        state.invocation = invocation_of(project)
-        store.save(state)

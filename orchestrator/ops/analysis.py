@@ -120,10 +120,8 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
     old, new, providers = survey.old_schemas, survey.new_schemas, survey.providers
     rules = survey.playbook.table(OpsRules)
     tests = ChangedTests(survey.upstream, survey.old, survey.new)
-    hidden = HiddenEdits(
-        changed_outputs(tests, old, new),
-        changed_bodies(survey.upstream, survey.old.commit, survey.new.commit),
-    )
+    outputs = changed_outputs(tests, old, new)
+    hidden = HiddenEdits(outputs.by_schema, changed_bodies(survey.upstream, *tests.commits))
     ops, broken_functions, backlog = _entries(survey, hidden)
     only_reworded = tuple(schema.label for schema in reworded(old, new, hidden))
     is_bump = survey.old.commit != survey.new.commit
@@ -153,7 +151,7 @@ def report_on(survey: Survey, before: Snapshot | None = None) -> OpsReport:
             name for name in new_ir.data_types if old_ir.data_types and name not in old_ir.data_types
         ),
         reworded=only_reworded,
-        reworded_unchecked=bool(only_reworded) and not tests.are_exact,
+        reworded_unchecked=bool(only_reworded) and not outputs.is_exact,
         unknown_ops=tuple(providers.unknown_ops),
         warnings=(*_warnings(survey, before), *providers.warnings),
     )
@@ -163,7 +161,7 @@ def _entries(survey: Survey, hidden: HiddenEdits) -> tuple[Entries, Entries, Ent
     """What the bump changes, the unchanged functions that it breaks, and the older gaps."""
     old = survey.old_schemas
     gaps = {schema.key for schema in old_gaps(old, survey.providers)}
-    added = {schema.key for schema in survey.new_schemas if old.get(*schema.key) is None}
+    added = {schema.key for schema in survey.new_schemas.added_since(old)}
     new = _inheriting_functions(survey.schemas_knowing(gaps | added), added)
     changes = {change.key: change for change in diff_schemas(old, new, hidden)}
     in_released_opsets = _in_released_opsets(survey, added)
@@ -228,7 +226,7 @@ def _warnings(survey: Survey, before: Snapshot | None) -> Iterator[str]:
         earlier = pin_disagreement(survey.playbook, before, survey.upstream)
         if earlier and earlier != disagreement:
             yield f"The pins disagreed before this bump: {earlier}. Try the latter as --from."
-    if gone := [schema.label for schema in survey.old_schemas if survey.new_schemas.get(*schema.key) is None]:
+    if gone := [schema.label for schema in survey.old_schemas.added_since(survey.new_schemas)]:
         new = f"onnx {survey.new.label}"
         if Version(survey.new.version) < Version(survey.old.version):
             new += ", which is the older one,"

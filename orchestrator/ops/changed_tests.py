@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Literal
 
 from orchestrator.git.trees import Entry
-from orchestrator.upstream.cases.loading import can_be_compared, find_tests
 from orchestrator.upstream.cases.tree import MODEL, NODE, DataTree
 from orchestrator.upstream.cases.versions import data_version
 from orchestrator.upstream.refs import OnnxCommit
@@ -19,7 +18,9 @@ class ChangedTests:
 
     def __init__(self, upstream: Upstream, old: OnnxCommit, new: OnnxCommit) -> None:
         self._upstream = upstream
-        self._commits = old, new
+        self._onnx = old, new
+        self.commits = old.commit, new.commit
+        self._lacks_files = False
 
     @property
     def are_compared(self) -> bool:
@@ -28,10 +29,19 @@ class ChangedTests:
 
     @property
     def are_exact(self) -> bool:
-        """False also if the tests of another commit stand in for either. Then a change may not show."""
+        """False also if the tests of another commit stand in for either, or a file was missing so far."""
         if self._are_the_same:
             return True
-        return self._sides is not None and not any(side.is_substitute for side in self._sides)
+        if self._sides is None or self._lacks_files:
+            return False
+        return not any(side.is_substitute for side in self._sides)
+
+    @property
+    def follow_from_the_commits(self) -> bool:
+        """Whether the answers so far hold on any machine. A build with a flaw can give other data."""
+        if self._are_the_same:
+            return True
+        return self.are_exact and not any(side.origin.caveat for side in self._sides or ())
 
     @cached_property
     def changed(self) -> dict[str, dict[str, FileChange]]:
@@ -64,11 +74,13 @@ class ChangedTests:
 
     @cached_property
     def _are_the_same(self) -> bool:
-        return len({data_version(self._upstream, onnx.commit) for onnx in self._commits}) == 1
+        return len({data_version(self._upstream, commit) for commit in self.commits}) == 1
 
     @cached_property
     def _sides(self) -> tuple[DataTree, DataTree] | None:
-        old, new = (find_tests(self._upstream, onnx) for onnx in self._commits)
+        from orchestrator.upstream.cases.loading import can_be_compared, find_tests  # slow to import
+
+        old, new = (find_tests(self._upstream, onnx) for onnx in self._onnx)
         if isinstance(old, DataTree) and isinstance(new, DataTree):
             return (old, new) if can_be_compared(self._upstream, old, new) else None
         return None
@@ -78,6 +90,7 @@ class ChangedTests:
         wanted = {path.removeprefix(NODE): tree.files.get(path) for path in paths}
         ids = {path: kept.id for path, kept in wanted.items() if isinstance(kept, Entry)}
         in_git = self._upstream.repository.read_objects(ids.values())
+        self._lacks_files |= not in_git.keys() >= {*ids.values()}
         built = {path: kept for path, kept in wanted.items() if isinstance(kept, bytes)}
         return built | {path: in_git[id_] for path, id_ in ids.items() if id_ in in_git}
 

@@ -21,7 +21,7 @@ def enabled_test_blocks(report: OpsReport, tests: EnabledTests, view: View) -> I
         )
         return
     if not tests.is_exact:
-        yield "A change to an enabled test may not show: only the tests of another commit could be built."
+        yield "A change to an enabled test may not show: onnx's exact tests are not available."
     elif not tests.changed:
         yield f"None of the {tests.total:,} enabled tests changed."
     for change, title in (("removed", "that onnx removed"), ("changed", "that changed")):

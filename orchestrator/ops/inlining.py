@@ -1,13 +1,11 @@
 """Whether ONNX Runtime would inline an op's function body, and what the body then needs."""
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib import metadata
 
-from orchestrator import __version__
-from orchestrator.cache import Cache
+from orchestrator.cache import Results
 from orchestrator.cpp.source import read_sources
 from orchestrator.git import Snapshot
 from orchestrator.playbook.ops import OpsRules
@@ -16,7 +14,8 @@ from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, Schemas
 from orchestrator.words import listing
 
 # Importing onnx takes a fifth of the op report's time, so its answers are kept.
-_INSTALLED = Cache("installed-bodies")
+_INSTALLED_BODIES = Results("installed-bodies", dict[int, frozenset[str] | None])
+_BUILT_BODIES = Results("built-bodies", frozenset[str])
 
 
 def registered_domains(snapshot: Snapshot, rules: OpsRules) -> set[str] | None:
@@ -102,27 +101,26 @@ def _body_opset(bodies: Bodies, opset: int) -> int | None:
 
 
 def _bodies_in_installed_onnx(schema: Schema) -> Bodies:
-    def ask() -> bytes:
+    def ask() -> dict[int, frozenset[str] | None]:
         from orchestrator.ops.installed import bodies_of
 
-        return json.dumps(bodies_of(schema), default=sorted).encode()
+        return dict(bodies_of(schema))
 
-    saved = json.loads(_INSTALLED.value((_versions(), schema.label), ask))
-    return {int(opset): None if names is None else frozenset(names) for opset, names in saved.items()}
+    return _INSTALLED_BODIES.value((_installed_version(), schema.label), ask)
 
 
 def _built_by_installed_onnx(schema: Schema, opset: int) -> frozenset[str]:
-    def ask() -> bytes:
+    def ask() -> frozenset[str]:
         from orchestrator.ops.installed import ops_in_body
 
-        return json.dumps(sorted(ops_in_body(schema, opset) or ())).encode()
+        return ops_in_body(schema, opset) or frozenset()
 
     # The node is made from the schema, which can change without a new version.
     types = sorted((variable, sorted(allowed)) for variable, allowed in schema.types.items())
-    inputs = (_versions(), schema.label, opset, schema.parameters, schema.attributes, types)
-    return frozenset(json.loads(_INSTALLED.value(inputs, ask)))
+    inputs = (_installed_version(), schema.label, opset, schema.parameters, schema.attributes, types)
+    return _BUILT_BODIES.value(inputs, ask)
 
 
 @cache
-def _versions() -> tuple[str, str]:
-    return __version__, metadata.version("onnx")
+def _installed_version() -> str:
+    return metadata.version("onnx")

@@ -129,7 +129,7 @@ class EnabledTests(Value):
     compared: bool
     """False if onnx's tests are not available at either commit."""
     is_exact: bool
-    """False also if the tests of another commit stand in for either."""
+    """False also if the tests of another commit stand in for either, or the clone lacks a file of one."""
     changed: tuple[EnabledTest, ...]
 
 

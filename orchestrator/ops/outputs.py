@@ -1,13 +1,10 @@
 """Finds the reworded versions that now mean something else: their tests expect other outputs."""
 
-import hashlib
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from orchestrator import __version__
-from orchestrator.cache import Cache
+from orchestrator.cache import Results
 from orchestrator.ops.changed_tests import ChangedTests
 from orchestrator.upstream.schema_change import ChangedOutput
 from orchestrator.upstream.schema_diff import prose_differs
@@ -16,22 +13,34 @@ from orchestrator.upstream.schemas import DEFAULT_DOMAIN, Schema, SchemaKey, Sch
 CaseFiles = Mapping[str, bytes]
 
 
-def changed_outputs(
-    tests: ChangedTests, old: Schemas, new: Schemas
-) -> dict[SchemaKey, tuple[ChangedOutput, ...]]:
-    """Tests cover one version of an op. Their result also counts for other versions with the same edit."""
+class OtherOutputs(NamedTuple):
+    by_schema: list[tuple[SchemaKey, ChangedOutput]]
+    is_exact: bool
+    """False if onnx's exact tests are not available, so that a change may not show."""
+
+
+_SAVED = Results("changed-outputs", OtherOutputs)
+
+
+def changed_outputs(tests: ChangedTests, old: Schemas, new: Schemas) -> OtherOutputs:
+    """The answer is kept, because it takes reading all tests and importing onnx."""
+    if saved := _SAVED.get(tests.commits):
+        return saved
     pairs = ((old.get(*schema.key), schema) for schema in new)
     edits = {now.key: _edit(was, now) for was, now in pairs if was and prose_differs(was, now)}
-    cases = _suspects(tests, {key.name for key in edits}) if edits else []
-    if not cases:
-        return {}
-    found: dict[SchemaKey, list[ChangedOutput]] = {}
-    for tested, change in _compared(tests, cases, old, new):
+    if not edits:
+        return OtherOutputs([], is_exact=True)
+    found = []
+    for tested, change in _compared(tests, _suspects(tests, {key.name for key in edits}), old, new):
+        # Tests cover one version of an op. Their result also counts for other versions with the same edit.
         for key, edit in edits.items():
             is_same_op = (key.domain, key.name) == (tested.domain, tested.name)
             if is_same_op and edit & edits.get(tested, set()):
-                found.setdefault(key, []).append(change)
-    return {key: tuple(changes) for key, changes in found.items()}
+                found.append((key, change))
+    outputs = OtherOutputs(found, tests.are_exact)
+    if tests.follow_from_the_commits:
+        _SAVED.put(tests.commits, outputs)
+    return outputs
 
 
 def _edit(was: Schema, now: Schema) -> set[str]:
@@ -61,49 +70,18 @@ def _suspects(tests: ChangedTests, ops: set[str]) -> list[str]:
 def _compared(
     tests: ChangedTests, cases: Sequence[str], old: Schemas, new: Schemas
 ) -> Iterator[tuple[SchemaKey, ChangedOutput]]:
+    if not cases:
+        return
     old_tree, new_tree = tests.trees(cases)
-    files = dict(
-        zip(cases, zip(old_tree.read_cases(cases), new_tree.read_cases(cases), strict=True), strict=True)
-    )
-    for found in other_outputs(files):
-        was = old.newest(found.domain, found.op, found.old_opset)
-        now = new.newest(found.domain, found.op, found.new_opset)
-        if was is None or now is None or was.key != now.key:
-            continue
-        # Another value of an attribute is another input, unless the attribute is what was reworded.
-        if all(_is_reworded(name, was, now) for name in found.changed_attributes):
-            yield now.key, ChangedOutput(test=found.case, difference=found.difference)
+    for case, *files in zip(cases, old_tree.read_cases(cases), new_tree.read_cases(cases), strict=True):
+        if found := _other_output(old, new, *files):
+            yield found[0], ChangedOutput(test=case, difference=found[1])
 
 
-class OtherOutput(NamedTuple):
-    """A test of one node that expects another output than it did, for the same inputs."""
-
-    case: str
-    domain: str
-    op: str
-    old_opset: int | None
-    new_opset: int | None
-    changed_attributes: list[str]
-    difference: str
-
-
-def other_outputs(cases: Mapping[str, tuple[CaseFiles, CaseFiles]]) -> list[OtherOutput]:
-    """`cases` has each one's old and new files. The answer is kept, because it takes the import of onnx."""
-
-    def compare_all() -> bytes:
-        found = (_other_output(case, *sides) for case, sides in cases.items())
-        return json.dumps([difference for difference in found if difference]).encode()
-
-    digests = [(case, _digest(old), _digest(new)) for case, (old, new) in cases.items()]
-    saved = Cache("other-outputs").value((__version__, digests), compare_all)
-    return [OtherOutput(*fields) for fields in json.loads(saved)]
-
-
-def _digest(files: CaseFiles) -> list[tuple[str, str]]:
-    return [(path, hashlib.sha256(files[path]).hexdigest()) for path in sorted(files)]
-
-
-def _other_output(case: str, old_files: CaseFiles, new_files: CaseFiles) -> OtherOutput | None:
+def _other_output(
+    old_schemas: Schemas, new_schemas: Schemas, old_files: CaseFiles, new_files: CaseFiles
+) -> tuple[SchemaKey, str] | None:
+    """For a test of one node that expects another output for the same inputs: its schema, and how."""
     from orchestrator.upstream.cases.compare import Difference, Tolerance, compare, worst
     from orchestrator.upstream.cases.content import UnreadableError, opsets, parse_model, read_data_sets
     from orchestrator.upstream.cases.graphs import changed_attributes
@@ -129,6 +107,11 @@ def _other_output(case: str, old_files: CaseFiles, new_files: CaseFiles) -> Othe
     if largest is None or largest.is_noise:
         return None
     domain = node.domain or DEFAULT_DOMAIN
-    attributes = sorted(changed_attributes(old.graph, new.graph))
-    old_opset, new_opset = opsets(old).get(domain), opsets(new).get(domain)
-    return OtherOutput(case, domain, node.op_type, old_opset, new_opset, attributes, str(largest))
+    was = old_schemas.newest(domain, node.op_type, opsets(old).get(domain))
+    now = new_schemas.newest(domain, node.op_type, opsets(new).get(domain))
+    if was is None or now is None or was.key != now.key:
+        return None
+    # Another value of an attribute is another input, unless the attribute is what was reworded.
+    if not all(_is_reworded(name, was, now) for name in changed_attributes(old.graph, new.graph)):
+        return None
+    return now.key, str(largest)

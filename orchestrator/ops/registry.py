@@ -11,7 +11,7 @@ from orchestrator.runtime.kernel_types import TypeReader
 from orchestrator.runtime.matching import lost_types, merged
 from orchestrator.runtime.tables import Kernel, by_op
 from orchestrator.upstream.op_names import names_op
-from orchestrator.upstream.schemas import Schema
+from orchestrator.upstream.schemas import Schema, SchemaKey
 
 
 class Registry(ABC):
@@ -122,10 +122,13 @@ class KernelRegistry(Registry):
         self.inliner = inliner
         self._kernels = by_op(kernels)
         self._types = types
+        self._served: dict[SchemaKey, bool] = {}
 
     def serves(self, schema: Schema, opset: int | None = None) -> bool:
-        is_registered = any(kernel.serves(schema.version) for kernel in self._of(schema))
-        return is_registered and not self.mismatch(schema)
+        if schema.key not in self._served:
+            is_registered = any(kernel.serves(schema.version) for kernel in self._of(schema))
+            self._served[schema.key] = is_registered and not self.mismatch(schema)
+        return self._served[schema.key]
 
     def mismatch(self, schema: Schema) -> str | None:
         return self._types.of(schema).mismatch

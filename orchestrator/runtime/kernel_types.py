@@ -13,9 +13,9 @@ from pathlib import PurePosixPath
 
 from orchestrator.cpp.constraints import Constraints
 from orchestrator.cpp.registrations import Definition, KernelFile
-from orchestrator.cpp.source import decode_source
 from orchestrator.cpp.type_lists import TypeLists, takes_type
 from orchestrator.errors import UsageError
+from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.playbook.ops import OpsRules
 from orchestrator.runtime.excerpt import files_naming
@@ -74,7 +74,7 @@ class Definitions:
     def _files_naming(self, words: Collection[str], *patterns: str) -> list[KernelFile]:
         globs = [str(folder / "**" / pattern) for folder in self._folders for pattern in patterns]
         contents = files_naming(self._snapshot, words, globs)
-        return [KernelFile(path, decode_source(content).text) for path, content in contents.items()]
+        return [KernelFile(path, Document.decode(content).text) for path, content in contents.items()]
 
 
 class TypeReader:
@@ -91,8 +91,7 @@ class TypeReader:
         self._definitions = definitions
         self._schemas = new
         self._known: dict[SchemaKey, KernelTypes] = {}
-        added = (schema for schema in new if old.get(*schema.key) is None)
-        self._to_read = {schema.key for schema in added if self._is_worth_reading(schema)}
+        self._to_read = {schema.key for schema in new.added_since(old) if self._is_worth_reading(schema)}
 
     def of(self, schema: Schema) -> KernelTypes:
         if schema.key not in self._known:

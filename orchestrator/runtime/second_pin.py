@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.cpp.source import decode_source
+from orchestrator.files import Document
 from orchestrator.git import Snapshot
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.source import Upstream
@@ -18,7 +18,7 @@ def downloaded_ref(playbook: Playbook, snapshot: Snapshot) -> str | None:
     """The commit, tag or branch of the onnx archive that the build downloads."""
     path = playbook.ops.deps_file
     content = snapshot.read(path) if path else None
-    line = _ARCHIVE.search(decode_source(content or b"").text)
+    line = _ARCHIVE.search(Document.decode(content or b"").text)
     return line[1] if line else None
 
 

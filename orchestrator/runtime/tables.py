@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from orchestrator.cache import Results, digest_of_content
 from orchestrator.cpp.entries import BUILD, FACTORY_CALL, table_entries
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.errors import UsageError
@@ -58,6 +59,9 @@ class KernelTable:
     """Entries in a form that the reader does not know."""
 
 
+_TABLES = Results("kernel-tables", KernelTable)
+
+
 def by_op(kernels: Iterable[Kernel]) -> dict[tuple[str, str], list[Kernel]]:
     """By domain and name."""
     grouped: dict[tuple[str, str], list[Kernel]] = {}
@@ -76,11 +80,10 @@ def read_tables(snapshot: Snapshot, provider: Provider, domains: Mapping[str, st
     unreadable: list[Location] = []
     for source in read_sources(snapshot, provider.tables):
         table = parse_table(source, domains)
-        # A further table may hold nothing yet but the placeholder that keeps its array from being empty.
-        is_placeholder = source.path != provider.tables[0] and f"{BUILD}<void>" in source.code
         if not table.kernels and table.unreadable:
             raise nothing_registered(str(table.unreadable[0]))
-        if not table.kernels and not is_placeholder:
+        # A further table may hold nothing yet but the placeholder that keeps its array from being empty.
+        if not table.kernels and (source.path == provider.tables[0] or f"{BUILD}<void>" not in source.code):
             raise nothing_registered(source.path)
         kernels += table.kernels
         unreadable += table.unreadable
@@ -94,11 +97,17 @@ def read_tables(snapshot: Snapshot, provider: Provider, domains: Mapping[str, st
 def nothing_registered(where: str) -> UsageError:
     return UsageError(
         f"{where}: no kernel is registered here in a form that the reader knows.",
-        "If the table moved, correct [ops.provider] in the playbook. --provider scans only those you name.",
+        "Check that the file is UTF-8. If the table moved, correct [ops.provider] in the playbook. "
+        "--provider scans only those you name.",
     )
 
 
 def parse_table(source: CppFile, domains: Mapping[str, str]) -> KernelTable:
+    inputs = (source.path, digest_of_content(source.text), domains)
+    return _TABLES.value(inputs, lambda: _parse_table(source, domains))
+
+
+def _parse_table(source: CppFile, domains: Mapping[str, str]) -> KernelTable:
     kernels, unreadable = [], []
     for span, _, macro, name in table_entries(source):
         if name is None:

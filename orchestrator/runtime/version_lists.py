@@ -1,10 +1,11 @@
 """Version lists in fusions and layout code. One that lacks an op's version fails silently, as a slowdown."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from orchestrator.cache import Results, digest_of_content
 from orchestrator.cpp.source import CppFile, read_sources
 from orchestrator.git import Snapshot
 from orchestrator.playbook.ops import OpsRules
@@ -43,26 +44,40 @@ class VersionList:
     """
 
 
+_CANDIDATES = Results("version-lists", list[VersionList])
+
+
 def find_version_lists(snapshot: Snapshot, rules: OpsRules, schemas: Schemas) -> list[VersionList]:
     """The lists that name a version of an ONNX op, by path and line."""
     if not rules.optimizers:
         return []
-    sources = read_sources(snapshot, snapshot.glob(*rules.optimizers))
+    contents = snapshot.read_many(snapshot.glob(*rules.optimizers))
     op_names = {name for _, name in schemas.ops}
-    constants = _op_name_constants(sources, op_names)
-    with_lists = [source for source in sources if _LIST.search(source.text)]
-    candidates: list[VersionList] = []
-    for source in with_lists:
-        candidates += _lists(source, rules.domains, constants, op_names)
-    for source in sources:
-        if _ROW.search(source.text):
-            candidates += _rows(source, rules.domains)
-    candidates += _uses_of_shared_lists(sources, _shared_lists(with_lists), rules.domains)
+    digests = {path: digest_of_content(content) for path, content in contents.items()}
+    candidates = _CANDIDATES.value(
+        (digests, rules.domains, sorted(op_names)),
+        lambda: _candidates(read_sources(snapshot, contents), rules.domains, op_names),
+    )
     lists = []
     for found in candidates:
         if any(schemas.get(found.domain, found.name, version) for version in found.versions):
             lists.append(found)
     return sorted(lists, key=lambda found: (found.location.path, found.spans))
+
+
+def _candidates(
+    sources: Sequence[CppFile], domains: Mapping[str, str], op_names: set[str]
+) -> list[VersionList]:
+    constants = _op_name_constants(sources, op_names)
+    with_lists = [source for source in sources if _LIST.search(source.text)]
+    candidates: list[VersionList] = []
+    for source in with_lists:
+        candidates += _lists(source, domains, constants, op_names)
+    for source in sources:
+        if _ROW.search(source.text):
+            candidates += _rows(source, domains)
+    candidates += _uses_of_shared_lists(sources, _shared_lists(with_lists), domains)
+    return candidates
 
 
 def _op_name_constants(sources: Iterable[CppFile], op_names: set[str]) -> dict[str, str]:

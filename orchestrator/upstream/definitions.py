@@ -2,8 +2,8 @@
 
 import re
 
+from orchestrator.cache import Results
 from orchestrator.files import Document
-from orchestrator.upstream.commits import blobs_at
 from orchestrator.upstream.schemas import DEFAULT_DOMAIN, ML_DOMAIN, Schemas, op_label
 from orchestrator.upstream.source import Upstream
 from orchestrator.values import Value
@@ -11,7 +11,6 @@ from orchestrator.words import counted, listing
 
 REGENERATE_DOCS = "Have onnx run `python onnx/defs/gen_doc.py` and commit the docs, then use that commit."
 
-_FOLDER = "onnx/defs"
 _OPERATOR_SETS = re.compile(r".*operator_sets?[^/]*\.(?:h|hpp|inc|cc)|.*/operator_sets?/.*")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 # A class that is only declared is never registered. The macros of preview domains take no domain.
@@ -20,6 +19,7 @@ _DOMAINS = {"Onnx": DEFAULT_DOMAIN, "OnnxML": ML_DOMAIN}
 
 Registered = tuple[str | None, str, int]
 """A schema's domain, name and version. The domain is `None` where the macro does not tell it."""
+_REGISTERED = Results("registered-schemas", set[Registered])
 
 
 class StaleDocs(Value):
@@ -46,8 +46,8 @@ class StaleDocs(Value):
 
 def read_definitions(upstream: Upstream, commit: str, wanted: re.Pattern[str]) -> dict[str, str]:
     """The text of the files in onnx/defs whose paths match."""
-    paths = list(filter(wanted.fullmatch, blobs_at(upstream.repository, commit, [_FOLDER])))
-    contents = upstream.read_files(commit, paths)
+    paths = filter(wanted.fullmatch, upstream.repository.trees.files(commit, ["onnx/defs"]))
+    contents = upstream.snapshot(commit).read_many(paths)
     return {path: Document.decode(content).text for path, content in contents.items()}
 
 
@@ -58,11 +58,14 @@ def find_stale_docs(upstream: Upstream, commit: str, documented: Schemas) -> Sta
 
 
 def read_registered(upstream: Upstream, commit: str) -> set[Registered]:
-    registered = set()
-    for source in read_definitions(upstream, commit, _OPERATOR_SETS).values():
-        for domain, version, name in _REGISTRATION.findall(_COMMENT.sub("", source)):
-            registered.add((_DOMAINS.get(domain), name, int(version)))
-    return registered
+    def read() -> set[Registered]:
+        registered = set()
+        for source in read_definitions(upstream, commit, _OPERATOR_SETS).values():
+            for domain, version, name in _REGISTRATION.findall(_COMMENT.sub("", source)):
+                registered.add((_DOMAINS.get(domain), name, int(version)))
+        return registered
+
+    return _REGISTERED.value(upstream.snapshot(commit).commit, read)
 
 
 def compare_docs(registered: set[Registered], documented: Schemas) -> StaleDocs | None:

@@ -1,12 +1,10 @@
 """The function bodies that onnx's sources define at a commit. Its docs do not hold them."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from orchestrator import __version__
-from orchestrator.cache import Cache
+from orchestrator.cache import Results
 from orchestrator.upstream.definitions import read_definitions
 from orchestrator.upstream.source import Upstream
 
@@ -16,6 +14,9 @@ Bodies = Mapping[int, frozenset[str] | None]
 `None` is a body that is built for each node, from its attributes and types.
 """
 OpVersion = tuple[str, int]
+
+_BODIES = Results("bodies", list[tuple[OpVersion, Bodies]])
+_CHANGED = Results("changed-bodies", set[OpVersion])
 
 _OP_SOURCES = re.compile(r"onnx/defs/\w+/.+\.(?:cc|h)")
 _SCHEMA = re.compile(r"OPERATOR_SET_SCHEMA\(\s*(\w+),\s*(\d{1,9}),")
@@ -34,11 +35,12 @@ _NODE = re.compile(r"=\s*[A-Z]\w*\s*(?:<[^\n]*>\s*)?\([^()]*\)")
 
 def read_bodies(upstream: Upstream, commit: str) -> dict[OpVersion, Bodies]:
     """A schema is left out if it gets its bodies from a helper."""
-    bodies: dict[OpVersion, Bodies] = {}
-    for source in read_definitions(upstream, commit, _OP_SOURCES).values():
-        if "FunctionBody" in source:
-            bodies.update(parse_bodies(source))
-    return bodies
+
+    def read() -> list[tuple[OpVersion, Bodies]]:
+        sources = read_definitions(upstream, commit, _OP_SOURCES).values()
+        return [found for source in sources if "FunctionBody" in source for found in parse_bodies(source)]
+
+    return dict(_BODIES.value(commit, read))
 
 
 def parse_bodies(source: str) -> Iterator[tuple[OpVersion, Bodies]]:
@@ -61,14 +63,12 @@ def changed_bodies(upstream: Upstream, old_commit: str, new_commit: str) -> set[
     if old_commit == new_commit:
         return set()
 
-    def compare() -> bytes:
+    def compare() -> set[OpVersion]:
         old = body_nodes(read_definitions(upstream, old_commit, _OP_SOURCES))
         new = body_nodes(read_definitions(upstream, new_commit, _OP_SOURCES))
-        changed = [op for op, nodes in new.items() if nodes and old.get(op, set()) - nodes]
-        return json.dumps(changed).encode()
+        return {op for op, nodes in new.items() if nodes and old.get(op, set()) - nodes}
 
-    saved = Cache("changed-bodies").value((__version__, old_commit, new_commit), compare)
-    return {(name, version) for name, version in json.loads(saved)}
+    return _CHANGED.value((old_commit, new_commit), compare)
 
 
 def body_nodes(sources: Mapping[str, str]) -> dict[OpVersion, set[str]]:

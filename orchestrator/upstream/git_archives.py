@@ -28,10 +28,10 @@ def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, st
     """Hashes each (format, top folder, commit, algorithm), side by side."""
     with scratch({}) as place:
         repository = create_borrowing(place.folder / "objects.git", source, bare=True)
-        _require_same_bytes(repository, {format_ for format_, *_ in orders})
         try:
             with ThreadPoolExecutor() as pool:
                 jobs = [pool.submit(_digest, repository.path, *order) for order in orders]
+                _require_same_bytes(repository, {format_ for format_, *_ in orders})
                 return [job.result() for job in jobs]
         except GitError as error:
             raise UsageError(

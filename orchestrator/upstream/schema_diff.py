@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from orchestrator.upstream.changelog import Attribute, Parameter
@@ -27,16 +27,19 @@ Member = TypeVar("Member", Attribute, Parameter)
 class HiddenEdits:
     """Edits to existing versions that the docs do not show."""
 
-    outputs: Mapping[SchemaKey, tuple[ChangedOutput, ...]] = field(default_factory=dict)
+    outputs: Sequence[tuple[SchemaKey, ChangedOutput]] = ()
     """The tests that expect other outputs."""
     bodies: Set[tuple[str, int]] = frozenset()
     """The name and version of each schema whose function body changed."""
+
+    def outputs_of(self, schema: Schema) -> tuple[ChangedOutput, ...]:
+        return tuple(output for key, output in self.outputs if key == schema.key)
 
     def changes_body_of(self, schema: Schema) -> bool:
         return (schema.name, schema.version) in self.bodies
 
     def __contains__(self, schema: Schema) -> bool:
-        return schema.key in self.outputs or self.changes_body_of(schema)
+        return bool(self.outputs_of(schema)) or self.changes_body_of(schema)
 
 
 _NO_EDITS = HiddenEdits()
@@ -75,7 +78,7 @@ def compare(previous: Schema | None, schema: Schema, hidden: HiddenEdits = _NO_E
         change=_kind(previous, schema),
         function=bool(schema.function),
         deprecated=schema.deprecated,
-        changed_outputs=hidden.outputs.get(schema.key, ()),
+        changed_outputs=hidden.outputs_of(schema),
         body_changed=hidden.changes_body_of(schema),
         previous_version=previous.version if previous else None,
         description_changed=previous is not None and prose_differs(previous, schema),

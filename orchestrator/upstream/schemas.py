@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from orchestrator.cache import Results
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE, Document
+from orchestrator.git import Repository, Snapshot
 from orchestrator.upstream.changelog import (
     END_OF_INDEX,
     Anchor,
@@ -85,7 +87,8 @@ class Schemas:
     """Every version of every op. Iterates in the order of domain, name and version."""
 
     def __init__(self, schemas: Iterable[Schema]) -> None:
-        self._by_key = dict(sorted({schema.key: schema for schema in schemas}.items()))
+        by_key = {schema.key: schema for schema in schemas}
+        self._by_key: dict[tuple[str, str, int], Schema] = {key: by_key[key] for key in sorted(by_key)}
         self._by_op: dict[tuple[str, str], list[Schema]] = {}
         for schema in self:
             self._by_op.setdefault((schema.domain, schema.name), []).append(schema)
@@ -97,7 +100,10 @@ class Schemas:
         return len(self._by_key)
 
     def get(self, domain: str, name: str, version: int) -> Schema | None:
-        return self._by_key.get(SchemaKey(domain, name, version))
+        return self._by_key.get((domain, name, version))
+
+    def added_since(self, old: "Schemas") -> list[Schema]:
+        return [self._by_key[key] for key in sorted(self._by_key.keys() - old._by_key.keys())]
 
     @property
     def ops(self) -> list[tuple[str, str]]:
@@ -123,34 +129,42 @@ class Schemas:
     @cached_property
     def opsets(self) -> dict[str, int]:
         """The newest opset of each domain."""
-        return dict(sorted({(key.domain, key.version) for key in self._by_key}))
+        return dict(sorted({(schema.domain, schema.version) for schema in self}))
 
     def knowing_functions(self, flags: Mapping[SchemaKey, bool]) -> "Schemas":
         """With `function` filled in where it was not known."""
-        learnt = {
-            key: replace(schema, function=flags[key])
-            for key, schema in self._by_key.items()
-            if schema.function is None and key in flags
-        }
-        return Schemas((self._by_key | learnt).values()) if learnt else self
+        learnt = [
+            replace(schema, function=flags[schema.key])
+            for schema in self
+            if schema.function is None and schema.key in flags
+        ]
+        return Schemas([*self, *learnt]) if learnt else self
+
+
+_SCHEMAS = Results("schemas", list[Schema])
 
 
 def read_schemas(upstream: Upstream, commit: str) -> Schemas:
     """Raises `UsageError`, with the file and line, rather than return part of them."""
-    contents = upstream.read_files(commit, [CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
-    return _schemas_in(commit, tuple(contents.items()))
+    return _schemas_at(upstream.repository, upstream.snapshot(commit).commit)
 
 
 @lru_cache(maxsize=4)  # every step reads the same two commits
-def _schemas_in(commit: str, contents: tuple[tuple[str, bytes], ...]) -> Schemas:
-    pages = {path: _page(path, commit, content) for path, content in contents}
+def _schemas_at(onnx: Repository, commit: str) -> Schemas:
+    return Schemas(_SCHEMAS.value(commit, lambda: _parse_docs(Snapshot(onnx, commit))))
+
+
+def _parse_docs(files: Snapshot) -> list[Schema]:
+    commit = files.commit
+    contents = files.read_many([CHANGELOG, INDEX, ML_CHANGELOG, ML_INDEX])
+    pages = {path: _page(path, commit, content) for path, content in contents.items()}
     for path in (CHANGELOG, INDEX, *([ML_CHANGELOG] if ML_INDEX in pages else [])):
         if path not in pages:
             raise missing_page(path, commit)
     documented = _documented(pages[CHANGELOG], pages[INDEX], may_be_empty=False)
     if ML_CHANGELOG in pages:
         documented += _documented(pages[ML_CHANGELOG], pages.get(ML_INDEX), may_be_empty=True)
-    return Schemas(documented)
+    return documented
 
 
 def missing_page(path: str, commit: str) -> UsageError:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -52,9 +51,6 @@ class Upstream:
                 f"Fetch it there with `git fetch origin {commit}`, or pass an --upstream that has it.",
             )
         return Snapshot(self.repository, found)
-
-    def read_files(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
-        return self.snapshot(commit).read_many(paths)
 
     def find_commit(self, commit: str) -> str | None:
         if found := self.repository.commit_of(commit):

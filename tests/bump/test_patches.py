@@ -2,7 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.bump.sample_project import COPY, PATCH, PORTFILE, listing_only, numbered, statuses, todo_ids
+from tests.bump.sample_project import (
+    COPY,
+    PATCH,
+    PORTFILE,
+    listing_only,
+    needs_gnu_gzip,
+    numbered,
+    statuses,
+    todo_ids,
+)
 from tests.support.cli import integrate, words_of
 from tests.support.repos import SUBMODULE, commit, git
 
@@ -93,6 +102,17 @@ def test_a_patch_that_went_upstream_whole_leaves_nothing_that_breaks_the_build(p
     assert project.read(PATCH) == "" and f"remove-{PATCH}" in todo_ids(result)
     assert not (project.repo / COPY).exists() and "binskim" not in project.read(PORTFILE)
     project.run("check")
+
+
+@needs_gnu_gzip
+def test_a_port_that_loses_a_patch_gets_its_new_hash_too(full_project):
+    full_project.add_patch({BUILD: numbered("build", at5="fix")}, [COPY])
+    full_project.release(files={BUILD: numbered("build", at5="fix")})
+
+    full_project.bump()
+
+    assert "binskim" not in full_project.read(PORTFILE)
+    full_project.run("check")
 
 
 def test_a_downgrade_notes_that_dropped_hunks_are_not_restored(project):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.cache import KEPT_SECONDS, Cache
+from orchestrator.cache import KEPT_SECONDS, Cache, Results
 
 
 @pytest.fixture
@@ -104,3 +104,19 @@ def test_only_our_unused_entries_are_deleted(cache):
     assert (cache.get("used"), cache.get("unused")) == (b"1", None)
     assert not any(path.exists() for path in (unused_folder, *old_release))
     assert all(path.exists() for path in foreign)
+
+
+def test_a_typed_result_comes_back_with_its_type_and_only_to_the_same_release(monkeypatch):
+    results = Results("pairs", set[tuple[str, int]])
+
+    assert results.value("inputs", lambda: {("a", 1)}) == results.value("inputs", set) == {("a", 1)}
+    assert Results("pairs", list[int]).get("inputs") is None
+    monkeypatch.setattr("orchestrator.cache.__version__", "99")
+    assert results.get("inputs") is None
+
+
+def test_a_result_that_json_cannot_hold_is_returned_and_not_kept():
+    results, text = Results("texts", str), b"caf\xe9".decode("utf-8", "surrogateescape")
+
+    assert results.value("inputs", lambda: text) == text
+    assert results.get("inputs") is None

@@ -109,3 +109,11 @@ def test_a_token_from_the_environment_is_masked_even_when_colours_split_it(monke
 )
 def test_a_star_stays_in_its_folder(glob, matches):
     assert glob_matches("a/b/c.txt", [glob]) is matches
+
+
+def test_globs_that_share_a_folder_each_keep_their_meaning():
+    globs = ["**/*.h", "**/x*", "**/b/*.cc", "a/*.py", "a/**.md"]
+    matching = ["c.h", "a/b/c.h", "a/x1", "b/b/c.cc", "a/c.py", "a/b/c.md"]
+    others = ["x1/c.txt", "b/d/c.cc", "a/b/c.py", "c.md"]
+
+    assert [path for path in (*matching, *others) if glob_matches(path, globs)] == matching

@@ -65,6 +65,23 @@ def test_a_rewording_is_an_edit_if_the_outputs_changed_for_the_same_inputs(rewor
     assert "(test_Meant: output 0" in terminal(reworded)
 
 
+def test_a_comparison_of_outputs_is_kept_only_if_the_clone_had_every_file(tmp_path):
+    ops = [Op("Abs", 13)], [Op("Abs", 13, doc="Else.")]
+    before, after = (case("test_abs", "Abs", expected=value) for value in (1.0, 2.0))
+    bump = world(tmp_path, *ops, {CPU: table(entry("Abs", 13))}, old_files=before, new_files=after)
+    blob = git(bump.onnx, "rev-parse", f"HEAD:{TEST_DATA}/node/test_abs/model.onnx")
+    stored, aside = bump.onnx / ".git/objects" / blob[:2] / blob[2:], tmp_path / "blob"
+
+    stored.rename(aside)
+    incomplete = bump.report()
+    assert (incomplete["reworded"], incomplete["reworded_unchecked"]) == (["Abs-13"], True)
+    aside.rename(stored)
+    complete = bump.report()
+    assert [*by_label(complete["ops"])] == ["Abs-13"]
+    stored.rename(aside)
+    assert bump.report() == complete
+
+
 def test_rewordings_are_named_where_the_tests_cannot_be_had(tmp_path):
     files = {CPU: table(entry("Abs", 13))}
     bump = world(tmp_path, [Op("Abs", 13)], [Op("Abs", 13, doc="Else.")], files, new_files=GENERATORS)

@@ -18,10 +18,15 @@ def support(bump):
     return bump.report()["ops"][0]["support"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_an_edit_that_was_saved_on_windows_counts(bump, encoding):
-    (bump.repo / CPU).write_bytes(NEW_TABLE.replace("\n", "\r\n").encode(encoding))
+def test_an_edit_that_was_saved_on_windows_counts(bump):
+    (bump.repo / CPU).write_text(NEW_TABLE, "utf-8-sig", newline="\r\n")
     assert support(bump) == {"cpu": "kernel", "cuda": "kernel"}
+
+
+def test_a_table_in_utf_16_is_refused_and_not_read_as_empty(bump):
+    (bump.repo / CPU).write_text(NEW_TABLE, "utf-16")
+    error = bump.run("1.2.0", "--json", expect=2).json["error"]
+    assert CPU in error["cause"] and "UTF-8" in error["next_step"]
 
 
 def test_a_deleted_table_is_not_scanned(bump):

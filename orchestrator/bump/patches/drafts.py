@@ -78,7 +78,7 @@ class Draft:
             git("config", "core.sparseCheckout", "true")
         git("config", "core.longpaths", "true")
         git("config", "core.symlinks", "false")
-        git("checkout", "--quiet", "--detach", self.source.commit)
+        git("-c", "checkout.workers=0", "checkout", "--quiet", "--detach", self.source.commit)
         if self.source.changes:
             _write(repository.path, self.source.changes)
             git("update-index", "--add", "--remove", "--", *self.source.changes)

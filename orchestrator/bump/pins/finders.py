@@ -12,7 +12,7 @@ from orchestrator.bump.pins.patterns import find_by_pattern
 from orchestrator.bump.pins.requirements import find_requirements, is_commented
 from orchestrator.bump.rules import BumpRules, CapRule, FileRule, PinRule
 from orchestrator.errors import UsageError
-from orchestrator.files import MEGABYTE, Document
+from orchestrator.files import MEGABYTE
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.playbook import Playbook
 from orchestrator.upstream.archives import Format
@@ -88,9 +88,7 @@ def read_files(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, bytes]:
 
 
 def _read(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, Source]:
-    return {
-        path: Source(path, Document.detect(data).text) for path, data in read_files(snapshot, paths).items()
-    }
+    return {path: Source(path, data) for path, data in read_files(snapshot, paths).items()}
 
 
 def _by_rule(

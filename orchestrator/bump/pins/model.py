@@ -3,13 +3,16 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
+from orchestrator.files import Document
 from orchestrator.upstream.archives import Format
 
 ONNX_REPOSITORY = "https://github.com/onnx/onnx"
 MAX_PINS = 1000
 """For one rule. Finders stop one past it, so that a file full of them is refused quickly."""
 _LONGEST_LINE = 4000
+_detected = lru_cache(maxsize=1024)(Document.detect)
 
 
 class Role(StrEnum):
@@ -33,10 +36,23 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Source:
-    """A file of the project, decoded."""
+    """A file of the project. It is decoded only when needed, since detecting an encoding is slow."""
 
     path: str
-    text: str
+    content: bytes
+
+    @property
+    def document(self) -> Document:
+        return _detected(self.content)
+
+    @property
+    def text(self) -> str:
+        return self.document.text
+
+    @property
+    def ascii_letters(self) -> bytes:
+        """For a quick look in any encoding: in lower case, and without the zeros of UTF-16 and UTF-32."""
+        return self.content.replace(b"\0", b"").lower()
 
     def line_at(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.bump.pins.model import Pin, Slot
 from orchestrator.bump.pins.values import archive_of, disagreeing, wanted
 from orchestrator.bump.rules import Untagged
-from orchestrator.files import Document
-from orchestrator.git import Snapshot
+from orchestrator.cpp.source import Edit, apply_edits
 from orchestrator.upstream.archives import Archive, hash_archives
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import Upstream
@@ -41,6 +40,11 @@ class Decisions:
     held: list[Pin] = field(default_factory=list)
     """Set to something else by a person, on the branch."""
     obstructed: list[Pin] = field(default_factory=list)
+
+    @property
+    def new_texts(self) -> dict[Slot, str]:
+        """Of all values that move, except hashes."""
+        return {slot: text for texts in self.moves.values() for slot, text in texts.items()}
 
 
 def decide(pins: Iterable[Pin], pin_target: PinTarget) -> Decisions:
@@ -87,7 +91,6 @@ class Moved:
 
 
 def move_pins(
-    snapshot: Snapshot,
     decisions: Decisions,
     onnx: OnnxCommit,
     upstream: Upstream,
@@ -99,10 +102,7 @@ def move_pins(
     # A tag that onnx has moved keeps its address, but not its hash.
     pins = [*decisions.moves, *(pin for pin in decisions.in_step if pin.hashes and is_new_commit)]
     hashes = _new_hashes(pins, onnx, upstream, known)
-    texts: dict[Slot, str] = {}
-    for new_texts in (*decisions.moves.values(), hashes):
-        texts |= new_texts
-    return Moved(pins, _rewrite(snapshot, texts), bool(hashes))
+    return Moved(pins, rewrite(decisions.new_texts | hashes), bool(hashes))
 
 
 def _new_hashes(
@@ -117,15 +117,11 @@ def _new_hashes(
     }
 
 
-def _rewrite(snapshot: Snapshot, texts: Mapping[Slot, str]) -> dict[str, bytes]:
+def rewrite(texts: Mapping[Slot, str]) -> dict[str, bytes]:
     """The files that change, each in the encoding that it has."""
     files = {}
-    for path, content in snapshot.read_many({slot.source.path for slot in texts}).items():
-        document = Document.detect(content)
-        text = document.text
-        slots = [slot for slot in texts if slot.source.path == path]
-        for slot in sorted(slots, key=lambda slot: slot.start, reverse=True):
-            text = text[: slot.start] + texts[slot] + text[slot.end :]
-        if text != document.text:
-            files[path] = document.encode(text)
+    for source in dict.fromkeys(slot.source for slot in texts):
+        edits = [Edit(slot.start, slot.end, text) for slot, text in texts.items() if slot.source == source]
+        if (text := apply_edits(source.text, edits)) != source.text:
+            files[source.path] = source.document.encode(text)
     return files

@@ -12,7 +12,6 @@ from orchestrator.bump.pins.model import Pin, Source
 from orchestrator.bump.pins.requirements import NAME, find_requirements, is_commented
 from orchestrator.bump.pins.values import disagreeing
 from orchestrator.bump.rules import BumpRules
-from orchestrator.files import Document
 from orchestrator.git import Snapshot, glob_matches
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import OnnxCommit
@@ -24,6 +23,7 @@ _SEARCH_STRINGS = (
 )
 _CLAUSE = r"(?:[<>~!=]=|[<>])[ \t]*\d[\w.*]*"
 _RANGE = re.compile(rf"{NAME}[ \t]*(?P<range>{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE}){{0,9}})", re.IGNORECASE)
+_WHOLE_NAME = re.compile(rb"onnx(?![\w./-])")
 _BARE_LINE = re.compile(rf"^[ \t]*{NAME}[ \t]*(?:[;#\r]|$)", re.IGNORECASE | re.MULTILINE)
 _BARE_ARGUMENT = re.compile(
     rf"\bpip[\d.]* +install\b(?:[^\n&|;]|[\\^`]\r?\n){{0,500}}?"
@@ -44,7 +44,7 @@ def find_near_misses(
     globs = (*rules.watch, *(glob for rule in rules.pins.values() for glob in rule.files))
     paths = snapshot.containing([*_SEARCH_STRINGS, old.commit], *globs)
     for path, content in snapshot.read_up_to(MAX_FILE_BYTES, paths).items():
-        source = Source(path, Document.detect(content).text)
+        source = Source(path, content)
         excluded = glob_matches(path, rules.exclude) or any(
             glob_matches(path, rule.files) and glob_matches(path, rule.exclude)
             for rule in rules.pins.values()
@@ -64,10 +64,11 @@ def _without_a_version(snapshot: Snapshot, rules: BumpRules) -> Iterator[NearMis
         if rule.kind != "requirement" or rule.only_if_current:
             continue
         for path, content in snapshot.read_up_to(MAX_FILE_BYTES, files_of(rule, snapshot, rules)).items():
+            source = Source(path, content)
             shape = _BARE_LINE if path.endswith((".txt", ".in")) else _BARE_ARGUMENT
-            if shape is _BARE_ARGUMENT and not (b"pip" in content and b" onnx" in content.replace(b'"', b"")):
+            letters = source.ascii_letters
+            if not _WHOLE_NAME.search(letters) or (shape is _BARE_ARGUMENT and b"pip" not in letters):
                 continue
-            source = Source(path, Document.detect(content).text)
             for found in islice(shape.finditer(source.text), _MAX_PER_FILE):
                 if not is_commented(source, found.start("name")):
                     yield _miss(

@@ -18,7 +18,7 @@ _FROM_GIT = re.compile(
     rf"(?:{NAME}[ \t]*@[ \t]*)?git\+\w+://[^\s\"']{{1,200}}?/onnx(?:\.git)?@(?P<value>[\w./-]+)(?:#egg=onnx\b)?",
     re.IGNORECASE,
 )
-_ANY_PIN = re.compile(r"onnx(?:\[|[ \t]*==|(?:\.git)?@)")
+_ANY_PIN = re.compile(rb"onnx(?:\[|[ \t]*==|(?:\.git)?@)")
 _COMMENT = re.compile(r"(?:^|\s)#|^\s*(?:rem\s|::|//)", re.IGNORECASE)
 
 
@@ -27,7 +27,9 @@ def is_commented(source: Source, offset: int) -> bool:
 
 
 def find_requirements(source: Source) -> list[Pin]:
-    if not _ANY_PIN.search(source.text.lower()):  # far quicker than the full shapes, and most files have none
+    if not _ANY_PIN.search(
+        source.ascii_letters
+    ):  # far quicker than the full shapes, and most files have none
         return []
     pins = [
         Pin((Slot(source, *found.span(), Role.REQUIREMENT),), obstacle=_obstacle(source, found.end()))

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from orchestrator.bump.comments import without_comments
 from orchestrator.bump.removed.model import Kind, Lost, Use
 from orchestrator.bump.removed.tree import OnnxTree
-from orchestrator.bump.sources import Language, SourceFile, as_words, line_at
+from orchestrator.bump.source_file import Language, SourceFile, as_words, line_at
 
 _TOKEN = re.compile(r'(\w+)[ \t]*\(|"(?:[^"\\]|\\.)*"|[()]', re.DOTALL)
 _VARIABLE = re.compile(r"(?<![\w@])(?:[A-Z0-9_]*_)?ONNX(?:_\w+|IFI\w*)?\b(?!::)")
@@ -54,7 +53,7 @@ class CMakeApi:
     def of(cls, files: Mapping[str, bytes]) -> "CMakeApi":
         api, options = cls(), set()
         for file, content in files.items():
-            for command in commands_of(without_comments(SourceFile(Language.CMAKE, content))):
+            for command in commands_of(SourceFile(Language.CMAKE, content).code):
                 subject = command.subject
                 if command.name in _MAKES_A_TARGET and re.fullmatch(r"(?i)[\w:]*onnx[\w:]*", subject):
                     api.targets[subject] = file
@@ -97,7 +96,7 @@ class LostCMake:
     def uses(self, file: SourceFile) -> Iterator[Use]:
         if not file.words_among(self._words):
             return
-        code = without_comments(file)
+        code = file.code
         for found in re.finditer(r"[-/]D ?(\w+)|--target[ =]+(\w+)", code):
             lost = self._options.get(found[1]) or self._switches.get(found[1]) or self._targets.get(found[2])
             if lost:
@@ -143,7 +142,7 @@ def _is_guarded(name: str, code: str, conditions: Sequence[str]) -> bool:
 
 def cmake_definitions(file: SourceFile) -> Iterator[str]:
     """The names that are the project's own, as `Use.unless_defined` spells them."""
-    commands = list(commands_of(without_comments(file)))
+    commands = list(commands_of(file.code))
     for command in commands:
         words = command.arguments.split()
         if command.name in _MAKES_A_TARGET and words[-1:] != [_EXPORTED_AS + command.subject]:

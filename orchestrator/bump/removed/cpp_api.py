@@ -17,8 +17,8 @@ from orchestrator.bump.removed.cpp_declarations import (
 )
 from orchestrator.bump.removed.model import Kind, Lost
 from orchestrator.bump.removed.protos import proto_names
-from orchestrator.bump.removed.tree import OnnxTree, decoded
-from orchestrator.bump.sources import Language, as_words, language_of
+from orchestrator.bump.removed.tree import OnnxTree
+from orchestrator.bump.source_file import Language, as_words, decoded, language_of
 
 _RECENT_VERSIONS = 3
 """In older versions only macros are compared. Declarations are slow to read, and a build finds lost ones."""

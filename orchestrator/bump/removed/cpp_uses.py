@@ -16,7 +16,7 @@ from orchestrator.bump.removed.cpp_declarations import (
 )
 from orchestrator.bump.removed.model import Kind, Lost, Use
 from orchestrator.bump.removed.paths import LostPaths
-from orchestrator.bump.sources import Language, SourceFile, line_at
+from orchestrator.bump.source_file import Language, SourceFile, line_at
 from orchestrator.cpp.comments import blank_spans
 
 _ROOT = r"(?:ONNX_NAMESPACE|onnx)\b"

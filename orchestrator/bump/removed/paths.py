@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from orchestrator.bump.comments import without_comments
 from orchestrator.bump.removed.model import Kind, Lost, Use
 from orchestrator.bump.removed.tree import OnnxTree
-from orchestrator.bump.sources import Language, SourceFile, line_at
+from orchestrator.bump.source_file import Language, SourceFile, line_at
 
 # A slash, or the gap between two strings that are joined: `"a", "b"` and `Path(a) / "b"`.
 _SEPARATOR = r"""(?:["']?\)?(?:\.parent)?(?:\s*[,+]\s*|[ \t]*/[ \t]*)r?["'][/\\]*|["']?[/\\]+)"""
@@ -57,7 +56,7 @@ class LostPaths:
         if not self._may_use(file):
             return
         variables: dict[str, list[str]] = {}
-        text = without_comments(file)
+        text = file.code
         for offset, before, written in _paths_in(text, variables):
             parts = self._within_onnx([part for part in _PART.findall(written) if part], variables)
             if parts is None or _NO_PATH_OF_A_CHECKOUT.search(before[-300:]):

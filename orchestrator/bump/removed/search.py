@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 
-from orchestrator import __version__
 from orchestrator.bump.removed.cmake import LostCMake, cmake_definitions
 from orchestrator.bump.removed.cpp_api import LostCpp
 from orchestrator.bump.removed.cpp_uses import cpp_definitions, cpp_uses, header_uses
@@ -15,16 +14,13 @@ from orchestrator.bump.removed.paths import LostPaths, is_test_data
 from orchestrator.bump.removed.python_api import LostPython
 from orchestrator.bump.removed.python_uses import python_uses
 from orchestrator.bump.removed.tree import OnnxTree
-from orchestrator.bump.sources import Language, Search, SourceFile, Sources
-from orchestrator.cache import Cache
+from orchestrator.bump.source_file import Language, SourceFile
+from orchestrator.bump.sources import Search, Sources
+from orchestrator.cache import Results
 from orchestrator.git import Repository, Snapshot
 from orchestrator.values import Location
 
-_FATES = Cache("removals")
-# Three searches for a fixed start are quicker than one for a choice.
-_NAMES_OF_ONNX = [
-    re.compile(name) for name in (rb"onnx(?!runtime)", rb"ONNX(?!RUNTIME)", rb"Onnx(?![Rr]untime)")
-]
+_FATES = Results("removals", Removal)
 
 
 class _Comparison:
@@ -45,7 +41,7 @@ class _Comparison:
         return LostCMake(self._olds, self._new, self._cpp.switches)
 
     def uses_in(self, file: SourceFile) -> Iterator[Use]:
-        if file.language is Language.PATCH or not any(name.search(file.content) for name in _NAMES_OF_ONNX):
+        if file.language is Language.PATCH or not file.names_onnx:
             return
         yield from self._paths.uses(file)
         if file.language in (Language.HEADER, Language.CPP):
@@ -59,9 +55,9 @@ class _Comparison:
 
     def describe(self, lost: Lost, members: Sequence[str]) -> Removal:
         """Without its uses."""
-        inputs = (__version__, tuple(lost), members, self._new.commit)
+        inputs = (tuple(lost), members, self._new.commit)
         if saved := _FATES.get(inputs):
-            return Removal.model_validate_json(saved)
+            return saved
         commit = removing_commit(lost, self._new)
         removal = Removal(
             kind=lost.kind,
@@ -72,7 +68,7 @@ class _Comparison:
             is_test_data=lost.kind is Kind.PATH and any(map(is_test_data, members)),
         )
         if commit:  # else a fuller clone may know more
-            _FATES.put(inputs, removal.model_dump_json().encode())
+            _FATES.put(inputs, removal)
         return removal
 
 

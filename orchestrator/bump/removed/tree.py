@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from orchestrator.bump.removed.protos import protos_for
-from orchestrator.files import Document
+from orchestrator.bump.source_file import decoded
 from orchestrator.git import Snapshot
 
 
@@ -29,7 +29,3 @@ class OnnxTree:
 
     def text(self, path: str) -> str:
         return decoded(self.files.read(path) or b"")
-
-
-def decoded(content: bytes) -> str:
-    return Document.decode(content).text.replace("\r\n", "\n")

@@ -18,7 +18,6 @@ from packaging.version import InvalidVersion, Version
 
 from orchestrator.cache import Cache, digest_of
 from orchestrator.errors import UsageError
-from orchestrator.processes import end_process
 from orchestrator.upstream.cases.interpreter import Interpreter, last_line, load_plain
 from orchestrator.upstream.cases.tree import NODE, write_files
 from orchestrator.upstream.cases.versions import SOURCES
@@ -133,6 +132,8 @@ def write_installed_cases(folder: Path, ops: Iterable[str]) -> list[str]:
 
 def _generate(interpreter: Interpreter, arguments: list[str], processes: int = 1) -> dict[str, Any]:
     """Runs the generator in processes that divide the work through a shared folder, and joins the answers."""
+    from orchestrator.processes import end_process  # psutil is slow to import
+
     with ExitStack() as stack:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="integrate-", ignore_cleanup_errors=True)
