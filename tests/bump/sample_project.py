@@ -82,11 +82,12 @@ class SampleProject:
             REQUIREMENTS: 'numpy\nonnx==1.15.0; python_version < "3.14"  # keep in step\n',
             CAP: "constexpr int64_t kMaxSupportedOpset = 20;\n",
         }
-        return cls(onnx, checkout(folder / "runtime", old, pins))
+        repo = checkout(folder / "runtime", old, pins)
+        git(repo, "remote", "set-url", "origin", "../runtime.origin.git")  # which holds in a copy too
+        return cls(onnx, repo)
 
     def copy_to(self, folder):
         shutil.copytree(self.onnx.parent, folder, ignore=shutil.ignore_patterns("*.sample"))
-        git(folder / "runtime", "remote", "set-url", "origin", str(folder / "runtime.origin.git"))
         return SampleProject(folder / "onnx", folder / "runtime")
 
     def release(self, version="1.16.0", files=None, *, tag=True):

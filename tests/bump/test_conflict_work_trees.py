@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.bump.patches.work_trees import Record, Unfinished, WorkTree, list_work_trees
-from tests.bump.sample_project import COPY, PATCH, SampleProject, numbered
+from tests.bump.sample_project import COPY, PATCH, numbered
 from tests.support.disks import delete_files
 from tests.support.repos import commit, git
 
@@ -23,9 +23,9 @@ def open_conflict(project, files):
 
 
 @pytest.fixture(scope="module")
-def _conflict(tmp_path_factory):
+def _conflict(project_template, tmp_path_factory):
     """The build file is in conflict, and the checker merged. onnx has one more commit."""
-    project = SampleProject.build(tmp_path_factory.mktemp("conflict")).without_archives()
+    project = project_template.copy_to(tmp_path_factory.mktemp("conflict") / "copy")
     tree = open_conflict(
         project, {BUILD: numbered("build", at5="ours"), CHECKER: numbered("check", at9="ours")}
     )
@@ -123,11 +123,12 @@ def test_work_beside_the_resolution_is_found(do, steps, work):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_markers_are_found_in_any_encoding(do, encoding, newline):
-    (do().folder / BUILD).write_text(f"<<<<<<< new onnx\n{RESOLVED}café\n", encoding, newline=newline)
+def test_markers_are_found_in_any_encoding(do, encoding):
+    file = do().folder / BUILD
+    for newline in ("\n", "\r\n", "\r"):
+        file.write_text(f"<<<<<<< new onnx\n{RESOLVED}café\n", encoding, newline=newline)
 
-    assert do().unfinished.marked == (BUILD,)
+        assert do().unfinished.marked == (BUILD,)
 
 
 def test_markers_are_found_in_utf_16_with_control_codes(do):

@@ -18,6 +18,7 @@ BUILD, CHECKER = "CMakeLists.txt", "onnx/checker.cc"
 
 def opened(project, repo=None):
     found = open_project(repo or project.repo, upstream=str(project.onnx))
+    found.repository.stay_steady()  # as in a command
     return found, found.branch("1.16.0")
 
 

@@ -11,6 +11,7 @@ from tests.support.repos import SUBMODULE, commit, git
 
 def summary_in(repo, onnx):
     opened = open_project(repo, upstream=str(onnx))
+    opened.repository.stay_steady()  # as in a command
     branch = opened.branch("1.16.0")
     return summarise(opened, opened.state_of(branch))
 

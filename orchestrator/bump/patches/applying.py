@@ -6,6 +6,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from orchestrator.bump.patches.unified import FileDiff, Hunk, split_lines
 from orchestrator.git import Snapshot
@@ -38,8 +39,13 @@ def try_on(source: Snapshot, diffs: Sequence[FileDiff], *, with_git: bool = Fals
 
 
 def _git_apply(files: Files, diff: FileDiff) -> Files | None:
-    existing = {path: content for path in diff.paths if (content := files.get(path)) is not None}
-    with scratch(existing) as place:
+    existing = frozenset((path, content) for path in diff.paths if (content := files.get(path)) is not None)
+    return _run_git_apply(existing, diff)
+
+
+@lru_cache(maxsize=256)  # a plan tries each patch several times, and a summary tries them again
+def _run_git_apply(files: frozenset[tuple[str, bytes]], diff: FileDiff) -> Files | None:
+    with scratch(dict(files)) as place:
         if place.git("apply", "--ignore-whitespace", "--whitespace=nowarn", "-", stdin=diff.raw).status:
             return None
         return {path: place.read(path) for path in diff.paths}

@@ -73,11 +73,12 @@ class Draft:
         info = repository.path / ".git" / "info"
         info.mkdir(exist_ok=True)
         (info / "attributes").write_bytes(b"* -text -filter -ident\n")
+        settings = "[core]\n\tlongpaths = true\n\tsymlinks = false\n"
         if not any(path.startswith(TEST_DATA) for path in (*self.merge.files, *self.source.changes)):
             (info / "sparse-checkout").write_bytes(f"/*\n!/{TEST_DATA}/\n".encode())
-            git("config", "core.sparseCheckout", "true")
-        git("config", "core.longpaths", "true")
-        git("config", "core.symlinks", "false")
+            settings += "\tsparseCheckout = true\n"
+        with (info.parent / "config").open("ab") as config:
+            config.write(settings.encode())
         git("-c", "checkout.workers=0", "checkout", "--quiet", "--detach", self.source.commit)
         if self.source.changes:
             _write(repository.path, self.source.changes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import product
 
 from orchestrator.bump.patches.applying import Files, Text, apply_hunks, expected_place, try_on
@@ -138,6 +139,7 @@ def _renamed_path(path: str, base: Snapshot, new: Snapshot) -> str:
     return dict(zip(listing[1::3], listing[2::3], strict=True)).get(path, path)
 
 
+@lru_cache(maxsize=64)  # the copies of a patch, and a replay, ask for the same merges
 def merge_file(sides: Sides) -> Parts:
     """No parts at all stand for a file that is deleted."""
     if sides.onnx in (sides.base, sides.patched):
