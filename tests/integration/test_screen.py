@@ -94,9 +94,9 @@ def test_the_overview_fits_its_room_whatever_the_release_brings(room):
     assert blocks[1].blocks[0].items[0].startswith("Problem 0")
 
 
-@pytest.mark.parametrize(("note", "rows_shown"), [("short", 9), ("long " * 20, 5)])
-def test_the_live_table_fits_the_window_and_keeps_the_failure(note, rows_shown):
-    rows = [row(name, "running", notes=noted(NoteKind.TEXT, note)) for name in TWENTY]
+@pytest.mark.parametrize(("kind", "rows_shown"), [(NoteKind.FOR_PIPELINE, 9), (NoteKind.TEXT, 5)])
+def test_the_live_table_fits_the_window_and_keeps_the_failure(kind, rows_shown):
+    rows = [row(name, "waiting", notes=noted(kind, "long " * 14)) for name in TWENTY]
 
     table = table_within(10, [*rows, row("Last", "failed")])
 

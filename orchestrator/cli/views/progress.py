@@ -34,7 +34,9 @@ def table(rows: Sequence[PipelineRow]) -> Table:
 
 
 def table_within(lines: int, rows: Sequence[PipelineRow]) -> Table:
-    """If not all rows fit, those that matter most."""
+    """If it is too tall, the routine notes go first, and then the rows that matter least."""
+    if height([table(rows)]) > lines:
+        rows = [row.model_copy(update={"notes": ()}) if row.is_routine else row for row in rows]
     if height([table(rows)]) <= lines:
         return table(rows)
     shown = sorted(rows, key=lambda row: STATE_ORDER.index(row.state_word))[:lines]
