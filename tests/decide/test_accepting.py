@@ -10,7 +10,7 @@ from orchestrator.branch import Commit
 from orchestrator.config import PipelineConfig
 from orchestrator.decide.history import Acceptance, acceptances_in, accepting_message, unaccepting_message
 from orchestrator.integration.accepted import judge
-from orchestrator.integration.verdict import Expectation, Situation, Standing, verdict_of
+from orchestrator.integration.verdict import Condition, Situation, Standing, verdict_of
 from orchestrator.pipelines.decisions import Launch, Policy, duplicates, next_steps
 from orchestrator.pipelines.evidence import Evidence, FailedStep
 from orchestrator.pipelines.failure_reader import UNREADABLE
@@ -125,7 +125,7 @@ def test_it_is_suggested_only_for_what_the_base_shows_too(base, suggested):
     ],
 )
 def test_the_round_is_never_green(other, state, needs_a_person):
-    verdict = verdict_of([Expectation("npm", Standing.ACCEPTED), Expectation("Linux", other)], Situation())
+    verdict = verdict_of([Condition("npm", Standing.ACCEPTED), Condition("Linux", other)], Situation())
 
     assert (verdict.state, verdict.needs_a_person) == (state, needs_a_person)
 
