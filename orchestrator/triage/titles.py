@@ -120,7 +120,7 @@ def _error_of(lead: Failure) -> str:
     # Of a step that no reader explains, the message is the best line already.
     if says_no_cause(lead) or (says_why(message) and not message.endswith(":")):
         return message
-    following = list(takewhile(lambda line: line != "...", lines[place + 1 :]))
+    following = list(takewhile(lambda line: line not in ("...", message), lines[place + 1 :]))
     errors = [line for line in following if kind_of_text(line) is Kind.ERROR and says_why(line)]
     said = [
         line for line in map(_without_prefixes, errors[:1] or following) if kind_of_text(line) > Kind.ECHO

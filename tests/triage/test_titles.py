@@ -72,6 +72,10 @@ def test_paths_and_prefixes_are_left_out(message, words):
             "* What went wrong:\nExecution failed for task ':a'.\n> Compilation finished with errors\n",
             "Build error: A.kt:4:9",
         ),
+        (
+            "* What went wrong:\n> Resource linking failed\n  ERROR: no icon named a\n  ERROR: no icon named b",
+            "no icon named a",
+        ),
         ("npm error code ENOENT\nnpm error enoent Could not read package.json", "read package.json"),
         (gtest("A.B", "Value of: ok", "  Actual: false", "Expected: true"), "Actual: false"),
         (
@@ -122,6 +126,10 @@ def test_an_error_counts_without_evidence_that_the_step_got_past_it(output):
 def test_an_actions_mark_on_a_warning_is_no_failure(mark, after, fails):
     log = f"##[group]Run example/setup@v3\nwith:\n##[endgroup]\n##[error]{mark}\n{after}{JOB_END}"
     assert bool(read(log)) == fails
+
+
+def test_a_message_is_not_followed_by_its_own_copy():
+    assert title_of("Too many retries. Stop.\n##[error]Too many retries.").count("retries") == 1
 
 
 def test_the_first_error_is_the_first_group():

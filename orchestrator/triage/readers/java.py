@@ -64,13 +64,17 @@ def _went_wrong(line: Line, report: list[Line]) -> Hit:
         return death
     of_tests = any(re.search(r"failing tests|task '[\w:]*[Tt]est'", other.text) for other in report)
     # Each reason stands under the one that it explains. The last may only point to a tool's output.
-    reasons = [other for other in report if other.text.lstrip().startswith("> ")]
+    reasons = [below for below in report if below.text.lstrip().startswith("> ") or _is_an_error(below)]
     if reasons and not of_tests and kind_of(reasons[-1]) > Kind.ECHO and says_why(reasons[-1].text):
-        return at(
-            line, Weight.KNOCK_ON, symptoms.CONFIGURE_ERROR.saying(reasons[-1].text.lstrip("> ")), report
-        )
+        # Of a tool's own errors, the first counts.
+        reason = next(filter(_is_an_error, reasons), reasons[-1])
+        return at(line, Weight.KNOCK_ON, symptoms.CONFIGURE_ERROR.saying(reason.text.lstrip("> ")), report)
     symptom = (symptoms.UNEXPLAINED if of_tests else symptoms.BUILD_STOPPED).saying(report[0].text)
     return at(line, Weight.KNOCK_ON, symptom, report)
+
+
+def _is_an_error(line: Line) -> bool:
+    return line.text.lstrip().lower().startswith("error: ")
 
 
 def _maven(line: Line) -> Iterator[Hit]:
