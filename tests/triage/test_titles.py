@@ -73,7 +73,7 @@ def test_paths_and_prefixes_are_left_out(message, words):
             "Build error: A.kt:4:9",
         ),
         (
-            "* What went wrong:\n> Resource linking failed\n  ERROR: no icon named a\n  ERROR: no icon named b",
+            "* What went wrong:\n> Resource linking failed\n  ERROR: no icon named a\n  ERROR: no icon b",
             "no icon named a",
         ),
         ("npm error code ENOENT\nnpm error enoent Could not read package.json", "read package.json"),
