@@ -85,7 +85,6 @@ class Draft:
             git("update-index", "--add", "--remove", "--", *self.source.changes)
             git("commit", "--quiet", "--allow-empty", "--message=Apply the patches that come first")
         _write(repository.path, self.merge.files)
-        git("update-index", "--add", "--remove", "--", *self.merge.files)
         # Unmerged entries, so that `git status` and merge tools see the conflicts.
         entries = []
         for path, conflict in self.merge.conflicts.items():
@@ -95,7 +94,10 @@ class Draft:
                 if content is not None:
                     blob = git("hash-object", "-w", "--stdin", stdin=content)
                     entries.append(f"{FILE_MODE} {blob} {stage}\t{path}")
-        repository.update_index(entries, neutral_environment(**_AUTHOR))
+        # In one call, since git reads all files that it has just checked out whenever it writes the index.
+        merged = [f"./{path}" for path in self.merge.files]
+        lines = "".join(f"{entry}\0" for entry in entries).encode("utf-8", "surrogateescape")
+        git("update-index", "--add", "--remove", *merged, "-z", "--index-info", stdin=lines)
         return git("rev-parse", "HEAD")
 
 
