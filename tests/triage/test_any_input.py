@@ -32,7 +32,7 @@ def assert_readable(data):
         assert Failure.model_validate_json(failure.model_dump_json()) == failure
 
 
-@settings(max_examples=150)
+@settings(max_examples=400)
 @given(st.lists(st.sampled_from(LINES) | st.binary(max_size=12), max_size=25))
 def test_no_mix_of_real_lines_and_bytes_crashes_a_reader(pieces):
     assert_readable(b"".join(pieces))
@@ -45,7 +45,7 @@ def test_no_bytes_after_a_mark_or_an_xml_start_crash_a_reader(start, rest):
 
 def test_every_sample_can_be_cut_anywhere():
     for log in (*map(str.encode, LOGS), XML):
-        for cut in range(0, len(log), 23):
+        for cut in range(0, len(log), 11):
             assert_readable(log[:cut])
             assert_readable(log[cut:])
 
@@ -65,7 +65,7 @@ def test_a_failure_is_found_across_the_end_of_a_block(shift):
 
 def test_an_endless_line_is_not_held_in_memory(tmp_path):
     path = tmp_path / "endless.log"
-    path.write_bytes(b"x" * 12 * MEGABYTE + b" a.cc:1:1: error: no member named 'Body' " + b"y " * MAX_LINE)
+    path.write_bytes(b"x" * 30 * MEGABYTE + b" a.cc:1:1: error: no member named 'Body' " + b"y " * MAX_LINE)
     read(gtest("A.B"))
     tracemalloc.start()
     failures = read_log(path, path.name)
