@@ -4,13 +4,16 @@ from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue, model_validator
 
-from orchestrator.config import PipelineConfig
 from orchestrator.pipelines import format_1
 from orchestrator.pipelines.notes import NoteKind, Notes, has_note
 from orchestrator.values import Value
+
+if TYPE_CHECKING:  # each local run starts a process that needs no config
+    from orchestrator.config import PipelineConfig
 
 Result = dict[str, JsonValue]
 """What a run's command printed about its work. This package stores it and does not read it."""
@@ -78,7 +81,7 @@ class Pipeline:
     name: str
     key: str
     """Unique across runners and stable over renames, such as `azure:841`."""
-    config: PipelineConfig | None = None
+    config: "PipelineConfig | None" = None
     """None for a discovered pipeline."""
     after: str | None = None
     """The `name` of its producer: the pipeline that must pass first."""
