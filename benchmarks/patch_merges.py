@@ -31,7 +31,7 @@ def conflicts_in(onnx, merge, pull, main):
     theirs = changes(onnx, base, main) if ours else {}
     for path in sorted(ours.keys() & theirs.keys()):
         ids = (ours[path][0], theirs[path][1], ours[path][1])
-        contents = onnx.read_objects(ids)
+        contents = onnx.objects.read(ids)
         sides = Sides(*(contents[id_] for id_ in ids))
         parts = merge_file(sides)
         if any(isinstance(part, Region) for part in parts):

@@ -171,9 +171,9 @@ class IntegrationBranch:
 
     def prefetch(self, tip: str) -> None:
         """In a partial clone, fetches in one go the files of the fork point and of the commits since."""
-        if self.repository.promisor and not self.is_cut_short(tip):
+        if self.repository.objects.promisor and not self.is_cut_short(tip):
             own = [commit.id for commit in self.commits(tip)]
-            self.repository.prefetch_files([self.fork_point(tip), *own])
+            self.repository.objects.prefetch_files([self.fork_point(tip), *own])
 
     def fork_point(self, tip: str) -> str:
         """The last commit that `tip` shares with the base."""

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from orchestrator.git.repository import FIX_AND_RERUN, GitError, Repository
+from orchestrator.git.commands import FIX_AND_RERUN, GitError
+from orchestrator.git.repository import Repository
 from orchestrator.git.snapshot import Snapshot
 
 _OLDEST_GIT = (2, 38)
@@ -24,7 +25,7 @@ class Merge:
 
 
 def merge(repository: Repository, ours: str, theirs: str) -> Merge:
-    if repository.promisor:
+    if repository.objects.promisor:
         _prefetch_files_changed_on_both_sides(repository, ours, theirs)
     result = repository.attempt("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     tree, *lines = result.text.split("\0")
@@ -53,7 +54,7 @@ def _prefetch_files_changed_on_both_sides(repository: Repository, ours: str, the
     for commit in (ancestor, ours, theirs):
         snapshot = Snapshot(repository, commit)
         ids += [snapshot.entries[path].id for path in paths if snapshot.exists(path)]
-    repository.prefetch(ids)
+    repository.objects.prefetch(ids)
 
 
 def adds_nothing(repository: Repository, commit: str, base: str) -> bool:

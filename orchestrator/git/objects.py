@@ -1,99 +1,71 @@
-"""Asks `git cat-file` for objects."""
+"""The content of git objects. What a partial clone lacks is fetched in one go."""
 
-import atexit
-import subprocess
-import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import IO, Literal, NamedTuple
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-CAT_FILE = ("cat-file", "--batch-command", "--buffer")
-IDLE_SECONDS = 0.5
+from orchestrator.git.commands import FIXED_REVISION, TRANSFER_SECONDS, Git
 
-Question = Literal["info", "contents"]
+log = logging.getLogger(__name__)
 
 
-class GitObject(NamedTuple):
-    id: str
-    size: int
-    content: bytes
-    """Empty in the answer to `info`."""
+class Objects:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+
+    def read(self, ids: Iterable[str]) -> dict[str, bytes]:
+        """Each is an id, or `COMMIT:PATH`. Those that the clone lacks are left out."""
+        wanted = list(dict.fromkeys(ids))
+        self.prefetch(wanted)
+        return {id_: found.content for id_, found in self._git.ask("contents", wanted).items()}
+
+    def sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """In bytes, without reading the content. Objects that the clone lacks are left out."""
+        wanted = list(dict.fromkeys(ids))
+        self.prefetch(wanted)
+        return {id_: found.size for id_, found in self._git.ask("info", wanted).items()}
+
+    @cached_property
+    def promisor(self) -> str | None:
+        """The remote from which a partial clone fetches the content that it lacks."""
+        if self._git.is_read_only or not any(self._git.common_folder.glob("objects/pack/*.promisor")):
+            return None
+        settings = self._git.attempt("config", "--type=bool", "--get-regexp", r"^remote\..*\.promisor$").text
+        marked = re.search(r"^remote\.(.+)\.promisor true$", settings, re.MULTILINE)
+        return marked[1] if marked else self._git.attempt("config", "extensions.partialClone").text or None
+
+    def prefetch(self, ids: Iterable[str]) -> None:
+        """In a partial clone, fetches the missing ones in one go. git would connect once for each."""
+        if not self.promisor:
+            return
+        if wanted := set(filter(FIXED_REVISION.fullmatch, ids)):
+            present = self._list_objects(sorted(wanted), "--ignore-missing")
+            self._fetch_objects(wanted - set(present))
+
+    def prefetch_files(self, commits: Iterable[str]) -> None:
+        """`prefetch` for all files in which these commits differ from HEAD."""
+        if self.promisor:
+            trees = [*(f"{commit}^{{tree}}" for commit in commits), "^HEAD^{tree}"]
+            self._fetch_objects({line[1:] for line in self._list_objects(trees) if line.startswith("?")})
+
+    def _list_objects(self, revisions: Sequence[str], *options: str) -> list[str]:
+        """Fetches nothing. The id of a missing file in a tree comes after a question mark."""
+        command = ("rev-list", "--objects", "--no-object-names", "--missing=print", *options, "--stdin")
+        return self._git.attempt(*command, stdin=_as_lines(revisions)).text.split()
+
+    def _fetch_objects(self, ids: set[str]) -> None:
+        """A failure is left to the command that reads the objects, which tries again and reports it."""
+        if not ids or not self.promisor:
+            return
+        result = self._git.attempt(
+            "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-auto-gc",
+            "--no-write-fetch-head", "--no-recurse-submodules", "--filter=blob:none", "--stdin",
+            "--", self.promisor, stdin=_as_lines(sorted(ids)), timeout=TRANSFER_SECONDS,
+        )  # fmt: skip
+        if result.status:
+            log.debug("Could not fetch %d objects: %s", len(ids), result.complaint)
 
 
-def request_for(question: Question, names: Sequence[str]) -> bytes:
-    """git answers nothing before `flush`, so a long request cannot block on a full pipe."""
-    lines = [f"{question} {name}\n" for name in names]
-    return "".join([*lines, "flush\n"]).encode("utf-8", "surrogateescape")
-
-
-def read_answers(stream: IO[bytes], question: Question, names: Sequence[str]) -> dict[str, GitObject]:
-    """Leaves out the names that git does not know. Raises `EOFError` if git ended early."""
-    found = {}
-    for name in names:
-        header = stream.readline()
-        if not header.endswith(b"\n"):
-            raise EOFError
-        id_, *_, size = header.split()
-        if not size.isdigit():
-            continue
-        content = b""
-        if question == "contents":
-            content = stream.read(int(size))
-            if stream.read(1) != b"\n":
-                raise EOFError
-        found[name] = GitObject(id_.decode(), int(size), content)
-    return found
-
-
-class ObjectReader:
-    """One `git cat-file` for many questions, since starting git costs far more than an answer.
-
-    It ends when it is idle: on Windows its open files would stop a person's `git gc` during a watch.
-    """
-
-    def __init__(self, start: Callable[[], "subprocess.Popen[bytes]"]) -> None:
-        self._start = start
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.RLock()
-        self._was_used = False
-        self._has_ended = threading.Event()
-
-    def ask(self, question: Question, names: Sequence[str]) -> dict[str, GitObject] | None:
-        """None if git has died. Its complaint is not kept, so ask a new process for that."""
-        with self._lock:
-            process = self._process or self._begin()
-            assert process.stdin and process.stdout
-            self._was_used = True
-            try:
-                process.stdin.write(request_for(question, names))
-                process.stdin.flush()
-                return read_answers(process.stdout, question, names)
-            except BaseException as error:
-                process.kill()  # the rest of this answer would be taken for the next one
-                self.end()
-                if isinstance(error, EOFError | OSError):
-                    return None
-                raise
-
-    def end(self) -> None:
-        with self._lock:
-            if process := self._process:
-                self._process = None
-                self._has_ended.set()
-                atexit.unregister(self.end)
-                with suppress(OSError), process:
-                    pass  # leaving the block closes the pipes, and waits
-
-    def _begin(self) -> "subprocess.Popen[bytes]":
-        self._process = self._start()
-        self._has_ended = threading.Event()
-        atexit.register(self.end)
-        threading.Thread(target=self._end_when_idle, args=(self._has_ended,), daemon=True).start()
-        return self._process
-
-    def _end_when_idle(self, has_ended: threading.Event) -> None:
-        while not has_ended.wait(IDLE_SECONDS):
-            with self._lock:
-                if not self._was_used:
-                    self.end()
-                self._was_used = False
+def _as_lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode("utf-8", "surrogateescape")

@@ -15,7 +15,8 @@ from orchestrator.errors import (
     UsageError,
     did_you_mean,
 )
-from orchestrator.git.repository import FIX_AND_RERUN, TRANSFER_SECONDS, GitError, GitResult, Repository
+from orchestrator.git.commands import FIX_AND_RERUN, TRANSFER_SECONDS, GitError, GitResult
+from orchestrator.git.repository import Repository
 from orchestrator.words import clip
 
 SSH_HOST = r"(?:[\w.-]+@[\w.-]+|\w[\w.-]+):"

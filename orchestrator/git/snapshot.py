@@ -8,7 +8,8 @@ from functools import cache, cached_property
 
 from orchestrator.errors import UsageError
 from orchestrator.files import Document
-from orchestrator.git.repository import GitError, Repository
+from orchestrator.git.commands import GitError
+from orchestrator.git.repository import Repository
 from orchestrator.git.trees import FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE, Entry
 
 _ANY_FOLDERS = "(?:.*/)?"
@@ -116,7 +117,7 @@ class Snapshot:
         """Paths that are no file of this snapshot are left out."""
         present = [path for path in paths if self.exists(path)]
         ids = self._committed_ids(present)
-        objects = self.repository.read_objects(ids.values())
+        objects = self.repository.objects.read(ids.values())
         contents = {}
         for path in present:
             content = objects.get(ids[path]) if path in ids else self.changes[path]
@@ -135,7 +136,7 @@ class Snapshot:
         """In bytes, without reading the files. 0 if the clone lacks the content."""
         present = [path for path in paths if self.exists(path)]
         ids = self._committed_ids(present)
-        committed = self.repository.object_sizes(ids.values())
+        committed = self.repository.objects.sizes(ids.values())
         return {
             path: committed.get(ids[path], 0) if path in ids else len(self.changes[path] or b"")
             for path in present
@@ -154,8 +155,8 @@ class Snapshot:
 
     def grep(self, globs: Sequence[str], *options: str, stdin: bytes | None = None) -> list[str]:
         """The commit's files among `globs` that match, ignoring the changes. `options` give the patterns."""
-        if self.repository.promisor:
-            self.repository.prefetch(
+        if self.repository.objects.promisor:
+            self.repository.objects.prefetch(
                 entry.id
                 for path, entry in self.entries.items()
                 if entry.mode != GITLINK_MODE and glob_matches(path, globs)

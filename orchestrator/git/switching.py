@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.files import patiently
+from orchestrator.git.commands import FIX_AND_RERUN, GitError
 from orchestrator.git.process import uninterrupted
-from orchestrator.git.repository import FIX_AND_RERUN, GitError, Repository
+from orchestrator.git.repository import Repository
 from orchestrator.words import listing
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,12 @@
 """The folders of commits. Only trees are read, so a partial clone fetches no file."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from orchestrator.git.objects import GitObject
+from orchestrator.git.cat_file import GitObject
+from orchestrator.git.commands import Git, GitError
 
 FILE_MODE = "100644"
 FOLDER_MODE = "40000"
@@ -24,9 +25,8 @@ Folder = Mapping[str, Entry]
 
 
 class Trees:
-    def __init__(self, read: Callable[[Sequence[str]], Mapping[str, GitObject]]) -> None:
-        """`read` returns each object that it is asked for, or raises."""
-        self._read_objects = read
+    def __init__(self, git: Git) -> None:
+        self._git = git
         self._known: dict[str, Folder] = {}
         self._recent_listings = lru_cache(maxsize=8)(self.files)
 
@@ -73,7 +73,12 @@ class Trees:
     def _read(self, names: Iterable[str]) -> dict[str, Folder]:
         wanted = set(names)
         folders = {name: self._known[name] for name in wanted if name in self._known}
-        for name, tree in self._read_objects(sorted(wanted - folders.keys())).items():
+        fresh = self._git.ask("contents", sorted(wanted - folders.keys()))
+        if lacking := wanted - folders.keys() - fresh.keys():
+            raise GitError(
+                f"git cannot read {min(lacking)} in {self._git.path}.", "Fetch it, or clone again."
+            )
+        for name, tree in fresh.items():
             folders[name] = _parse(tree)
             if _NAMED_BY_ID.fullmatch(name):  # a ref can move
                 self._known[name] = folders[name]

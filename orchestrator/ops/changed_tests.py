@@ -89,7 +89,7 @@ class ChangedTests:
         """By path from the folder of the node tests. Files that a partial clone lacks are left out."""
         wanted = {path.removeprefix(NODE): tree.files.get(path) for path in paths}
         ids = {path: kept.id for path, kept in wanted.items() if isinstance(kept, Entry)}
-        in_git = self._upstream.repository.read_objects(ids.values())
+        in_git = self._upstream.repository.objects.read(ids.values())
         self._lacks_files |= not in_git.keys() >= {*ids.values()}
         built = {path: kept for path, kept in wanted.items() if isinstance(kept, bytes)}
         return built | {path: in_git[id_] for path, id_ in ids.items() if id_ in in_git}

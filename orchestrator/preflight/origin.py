@@ -31,7 +31,7 @@ def _faulty_lines(source: Snapshot, errors: Sequence[str]) -> list[str]:
 
 
 def _adds_or_removes(edit: Edit, texts: Sequence[str], source: Snapshot) -> bool:
-    blobs = source.repository.read_objects(id_ for change in edit.changes.values() for id_ in change if id_)
+    blobs = source.repository.objects.read(id_ for change in edit.changes.values() for id_ in change if id_)
 
     def count(id_: str | None, text: str) -> int:
         return (blobs.get(id_ or "") or b"").count(text.encode())

@@ -45,7 +45,7 @@ def from_work_tree(repository: Repository, globs: Sequence[str]) -> Snapshot:
             contents[path] = file.read_bytes()
         elif tag == _OUTSIDE_A_SPARSE_CHECKOUT:
             only_in_git[path] = id_
-    objects = repository.read_objects(only_in_git.values())
+    objects = repository.objects.read(only_in_git.values())
     contents |= {path: objects[id_] for path, id_ in only_in_git.items() if id_ in objects}
     return _Excerpt(repository, repository.head(), contents, None)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.files import cache_folder, remove_folder, write_atomically
 from orchestrator.git import Repository
-from orchestrator.git.repository import GitResult
+from orchestrator.git.commands import GitResult
 from orchestrator.locks import holding
 
 log = logging.getLogger(__name__)

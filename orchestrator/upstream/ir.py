@@ -25,7 +25,7 @@ class Ir:
 def read_irs(upstream: Upstream, *commits: str) -> list[Ir]:
     """One for each commit, which is empty where the commit has no proto file."""
     places = [[f"{commit}:{path}" for path in _PROTO_FILES] for commit in commits]
-    found = upstream.repository.read_objects(chain.from_iterable(places))
+    found = upstream.repository.objects.read(chain.from_iterable(places))
     protos = (next(filter(None, map(found.get, candidates)), b"") for candidates in places)
     return [_parse(Document.decode(proto).text) for proto in protos]
 

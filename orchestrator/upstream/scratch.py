@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.git import Repository
-from orchestrator.git.repository import GitResult
+from orchestrator.git.commands import GitResult
 
 
 def neutral_environment(**more: str) -> dict[str, str]:

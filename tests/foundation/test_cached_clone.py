@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from orchestrator.errors import ExitCode
+from orchestrator.git.commands import GitResult
 from orchestrator.git.remote import transfer_failure
-from orchestrator.git.repository import GitResult
 from orchestrator.upstream.refs import resolve
 from orchestrator.upstream.scratch import create_borrowing
 from orchestrator.upstream.source import Upstream

@@ -3,7 +3,7 @@ import time
 import psutil
 import pytest
 
-from orchestrator.git import GitError, Repository, Snapshot, objects
+from orchestrator.git import GitError, Repository, Snapshot, cat_file
 from tests.support.git_trace import git_commands
 from tests.support.repos import commit, git, init
 
@@ -12,7 +12,7 @@ PINNED = "1" * 40
 
 @pytest.fixture
 def never_idle(monkeypatch):
-    monkeypatch.setattr(objects, "IDLE_SECONDS", 60)
+    monkeypatch.setattr(cat_file, "IDLE_SECONDS", 60)
 
 
 def readers_in(folder):
@@ -31,15 +31,15 @@ def test_one_process_answers_every_question_and_sees_what_changed_meanwhile(tmp_
     first = commit(init(tmp_path), {"a": "old"})
     repository, fixed = Repository(tmp_path), f"{first}:a"
     with git_commands() as commands:
-        assert repository.read_objects([fixed, "HEAD:a", "HEAD:b"]) == {fixed: b"old", "HEAD:a": b"old"}
+        assert repository.objects.read([fixed, "HEAD:a", "HEAD:b"]) == {fixed: b"old", "HEAD:a": b"old"}
         assert repository.object_at("HEAD", "b") is None
 
         second = commit(tmp_path, {"a": "new", "b": "added"})
         git(tmp_path, "gc", "--quiet")
 
-        assert [*repository.read_objects(["HEAD:a", fixed, "HEAD:b"]).values()] == [b"new", b"old", b"added"]
+        assert [*repository.objects.read(["HEAD:a", fixed, "HEAD:b"]).values()] == [b"new", b"old", b"added"]
         assert repository.head() == second
-        assert repository.object_sizes([repository.object_at("HEAD", "b")]).popitem()[1] == 5
+        assert repository.objects.sizes([repository.object_at("HEAD", "b")]).popitem()[1] == 5
     assert sum(command.startswith("cat-file") for command in commands) == 1
 
 
@@ -87,7 +87,7 @@ def test_a_request_larger_than_a_pipe_is_answered(tmp_path):
     commit(init(tmp_path), {"large": b"x" * 300_000})
     absent = [f"HEAD:{'n' * 200}{number}" for number in range(1000)]
 
-    assert Repository(tmp_path).read_objects(["HEAD:large", *absent]) == {"HEAD:large": b"x" * 300_000}
+    assert Repository(tmp_path).objects.read(["HEAD:large", *absent]) == {"HEAD:large": b"x" * 300_000}
 
 
 def test_a_reader_that_was_killed_is_replaced(tmp_path, never_idle):
@@ -110,14 +110,14 @@ def test_an_interrupted_answer_is_not_taken_for_the_next(tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(objects, "read_answers", interrupt)
-        repository.read_objects(["HEAD:a"])
+        patch.setattr(cat_file, "read_answers", interrupt)
+        repository.objects.read(["HEAD:a"])
 
-    assert repository.read_objects(["HEAD:b"]) == {"HEAD:b": b"second"}
+    assert repository.objects.read(["HEAD:b"]) == {"HEAD:b": b"second"}
 
 
 def test_an_idle_reader_lets_go_of_the_repository(tmp_path, monkeypatch):
-    monkeypatch.setattr(objects, "IDLE_SECONDS", 0.01)
+    monkeypatch.setattr(cat_file, "IDLE_SECONDS", 0.01)
     tip = commit(init(tmp_path), {"a": ""})
     repository = Repository(tmp_path)
     repository.head()

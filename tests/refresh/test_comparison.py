@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.config import Config
 from orchestrator.git import Repository
-from orchestrator.git.repository import GitResult
+from orchestrator.git.commands import GitResult
 from orchestrator.project import open_project
 from orchestrator.refresh.compare import compare_with_base
 from orchestrator.refresh.model import BaseStatus

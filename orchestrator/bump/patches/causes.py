@@ -26,7 +26,7 @@ def _causes(conflict: FileConflict, onnx: Snapshot) -> list[UpstreamCommit]:
     history = edits(onnx.repository, [onnx.commit, f"^{conflict.old.commit}"], [path])[::-1]
     history = [edit for edit in history if path in edit.changes]
     ids = {id_ for edit in history for id_ in edit.changes[path] if id_}
-    contents = onnx.repository.read_objects(ids)
+    contents = onnx.repository.objects.read(ids)
     if len(contents) < len(ids) or any(edit.is_cut_off for edit in history):
         return []
     open_lines = _patched_lines(conflict.regions)

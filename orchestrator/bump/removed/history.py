@@ -13,7 +13,7 @@ from orchestrator.bump.removed.python_api import module_name, read_module
 from orchestrator.bump.removed.tree import OnnxTree
 from orchestrator.bump.source_file import decoded
 from orchestrator.git import Snapshot
-from orchestrator.git.repository import GitError
+from orchestrator.git.commands import GitError
 from orchestrator.upstream.commits import UpstreamCommit, edits
 
 
@@ -28,7 +28,7 @@ def removing_commit(lost: Lost, new: OnnxTree) -> UpstreamCommit | None:
         return UpstreamCommit(commit=last, subject=subject.decode("utf-8", "replace").strip())
     history = [edit for edit in edits(repository, [revisions], [lost.file]) if lost.file in edit.changes]
     try:
-        blobs = repository.read_objects(
+        blobs = repository.objects.read(
             filter(None, (id_ for edit in history for id_ in edit.changes[lost.file]))
         )
     except GitError:

@@ -98,7 +98,7 @@ class History:
 
     def _read_objects(self, ids: Iterable[str]) -> dict[str, bytes]:
         try:
-            return self.repository.read_objects(ids)
+            return self.repository.objects.read(ids)
         except GitError:  # some versions of git give up at the first object that they may not fetch
             return {}
 
