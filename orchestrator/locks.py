@@ -1,6 +1,8 @@
-"""Locks between processes."""
+"""Locks between processes, and turns at the processor."""
 
 import logging
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,9 @@ from pathlib import Path
 log = logging.getLogger(__name__)
 
 _QUIET_WAIT_SECONDS = 3
+
+free_core = threading.BoundedSemaphore(os.cpu_count() or 1)
+"""A thread holds it during long work. With more such threads than cores, the longest would end later."""
 
 
 @contextmanager

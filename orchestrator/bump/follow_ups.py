@@ -45,8 +45,27 @@ class Findings:
     requirements: tuple[Requirement, ...]
     removed: tuple[Removal, ...]
     near_misses: tuple[NearMiss, ...]
-    todo: tuple[Todo, ...]
+    source_todos: tuple[Todo, ...]
     """For the removals and for new element types."""
+
+    def todos(
+        self, pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str]
+    ) -> tuple[Todo, ...]:
+        playbook, state = pinned.project.playbook, pinned.state
+        pins, pin_target = pinned.found_in(files).pins, pinned.pin_target(onnx)
+        before, after, first = map(pinned.facts, (state.old, onnx, state.first_pinned or onnx))
+        context = TodoContext(
+            before, after, onnx, files, changed, pins, state.fork, bool(self.requirements), first
+        )
+        return (
+            *self.source_todos,
+            *trial_steps(state.branch),
+            *pin_steps(decide(pins, pin_target), state.branch, pin_target),
+            *empty_patch_steps(find_series(files, playbook), changed),
+            *requirement_steps(self.requirements),
+            *playbook_steps(playbook.table(BumpRules).todo, context),
+            *reminder_steps(self.reminders, _release_of(pinned, onnx)),
+        )
 
 
 def search_project(pinned: Pinned, onnx: OnnxCommit, files: Snapshot) -> Findings:
@@ -74,26 +93,6 @@ def search_project(pinned: Pinned, onnx: OnnxCommit, files: Snapshot) -> Finding
     near_misses = find_near_misses(files, rules, pins, staying, old, onnx)
     return Findings(
         reminders, with_places_below(requirements, files, rules), removed, near_misses, tuple(todo)
-    )
-
-
-def find_todos(
-    pinned: Pinned, onnx: OnnxCommit, files: Snapshot, changed: Sequence[str], findings: Findings
-) -> tuple[Todo, ...]:
-    playbook, state = pinned.project.playbook, pinned.state
-    pins, pin_target = pinned.found_in(files).pins, pinned.pin_target(onnx)
-    before, after, first = map(pinned.facts, (state.old, onnx, state.first_pinned or onnx))
-    context = TodoContext(
-        before, after, onnx, files, changed, pins, state.fork, bool(findings.requirements), first
-    )
-    return (
-        *findings.todo,
-        *trial_steps(state.branch),
-        *pin_steps(decide(pins, pin_target), state.branch, pin_target),
-        *empty_patch_steps(find_series(files, playbook), changed),
-        *requirement_steps(findings.requirements),
-        *playbook_steps(playbook.table(BumpRules).todo, context),
-        *reminder_steps(findings.reminders, _release_of(pinned, onnx)),
     )
 
 

@@ -14,12 +14,11 @@ from orchestrator.branch.commits import (
 )
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.patches.model import settled_listing
+from orchestrator.bump.pinned import HASHES_TRAILER
 from orchestrator.bump.pins.model import Pin
 from orchestrator.redaction import printable
 from orchestrator.upstream.refs import Target
 from orchestrator.words import shortened
-
-HASHES_TRAILER = "Onnx-Archive-Hashes"
 
 _LISTED_COMMITS = 50
 _SKIPS_CI = re.compile(r"\[((?:skip|no) \w+|\w+ skip)\]|\*{3}(NO_CI)\*{3}", re.IGNORECASE)

@@ -65,11 +65,9 @@ def overridden_pin_notes(pinned: Pinned, onnx: OnnxCommit, moves: Collection[Pin
             )
 
 
-def downgrade_notes(
-    pinned: Pinned, onnx: OnnxCommit, patches: Sequence[PatchOutcome], changed_before: Collection[str]
-) -> Iterator[str]:
+def downgrade_notes(pinned: Pinned, onnx: OnnxCommit, patches: Sequence[PatchOutcome]) -> Iterator[str]:
     """A hunk is dropped once onnx has its change. After a downgrade, that change is missing."""
-    rebased = [patch.path for patch in patches if patch.path in changed_before]
+    rebased = [patch.path for patch in patches if patch.path in pinned.changed_so_far]
     if rebased and not pinned.project.upstream.repository.is_ancestor(
         pinned.state.pinned.commit, onnx.commit
     ):

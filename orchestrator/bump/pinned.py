@@ -19,10 +19,13 @@ from orchestrator.bump.pins.moving import PinTarget, raised
 from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
+from orchestrator.git.merging import changed_paths
 from orchestrator.project import Project
 from orchestrator.shell import command_line
 from orchestrator.upstream.commits import UpstreamCommit
 from orchestrator.upstream.refs import OnnxCommit, Target
+
+HASHES_TRAILER = "Onnx-Archive-Hashes"
 
 
 def carry_on_command(target: Target) -> str:
@@ -79,6 +82,24 @@ class Pinned:
     @cached_property
     def original_patches(self) -> dict[str, PatchFile]:
         return patches_in(self.state.fork, self.project.playbook)
+
+    @property
+    def hashes_source(self) -> str | None:
+        """How the archive hashes were last made: `git` or `download`."""
+        sources = [source for bump in self.state.bumps for source in bump.commit.values(HASHES_TRAILER)]
+        return sources[-1] if sources else None
+
+    @cached_property
+    def changed_so_far(self) -> set[str]:
+        """The submodule, and the files with pins and patches, as far as they differ from the fork point."""
+        state = self.state
+        if state.fork is state.tip:
+            return set()
+        patches, originals = patches_in(state.tip, self.project.playbook), self.original_patches
+        lists = {patch.listed_in for path, patch in originals.items() if path not in patches}
+        files = {state.submodule, *patches, *originals, *lists}
+        files |= {slot.source.path for pin in self.pins for slot in pin.slots}
+        return changed_paths(state.repository, state.fork.commit, state.tip.commit) & files
 
     def plan_patches(
         self,

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.blocks.model import Block, Section
 from orchestrator.branch import BranchState, IntegrationBranch
 from orchestrator.branch.commits import TAG_TRAILER
-from orchestrator.bump.follow_ups import Findings, find_todos, search_project
 from orchestrator.bump.message import commit_message
 from orchestrator.bump.model import BumpSummary
 from orchestrator.bump.notes import downgrade_notes, hash_notes, overridden_pin_notes, pin_notes
@@ -19,14 +19,17 @@ from orchestrator.bump.patches.planning import Conflict, PatchPlan
 from orchestrator.bump.patches.review import with_earlier_settled, with_lost_names
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.moving import Decisions, decide, move_pins, rewrite, wait_for_a_wheel
-from orchestrator.bump.summary import changed_so_far, hashes_source
 from orchestrator.errors import ServiceError, UsageError
 from orchestrator.git.changeset import Changeset
+from orchestrator.locks import free_core
 from orchestrator.project import Project
 from orchestrator.steps.protocol import Planned
 from orchestrator.upstream.cases.installing import is_published
 from orchestrator.upstream.refs import OnnxCommit, Target, describe, is_downgrade
 from orchestrator.words import counted
+
+if TYPE_CHECKING:
+    from orchestrator.bump.follow_ups import Findings
 
 log = logging.getLogger(__name__)
 
@@ -104,14 +107,13 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
     source = None
     if moved.has_hashes:
         source = "git" if upstream.is_local else "download"
-    changed_before = changed_so_far(pinned)
     files = changeset.result
-    todo = find_todos(pinned, onnx, files, sorted({*changed_before, *changeset.paths}), findings)
+    todo = findings.todos(pinned, onnx, files, sorted({*pinned.changed_so_far, *changeset.paths}))
     notes = [
-        *hash_notes(source or hashes_source(state)),
+        *hash_notes(source or pinned.hashes_source),
         *pin_notes(pinned, onnx, files),
         *overridden_pin_notes(pinned, onnx, decisions.moves),
-        *downgrade_notes(pinned, onnx, patches.outcomes, changed_before),
+        *downgrade_notes(pinned, onnx, patches.outcomes),
     ]
     last_bump = state.current_bump
     is_begun_by_hand = not gitlinks and not (last_bump and last_bump.is_recorded) and not state.overruled_pin
@@ -155,10 +157,13 @@ def _plan(project: Project, target: Target, *, allow_downgrade: bool) -> BumpPla
 
 def _work_without_hashes(
     pinned: Pinned, decisions: Decisions, target: Target, onnx: OnnxCommit, home: Path
-) -> tuple[PatchPlan, Findings]:
-    files = pinned.state.tip.with_changes(rewrite(decisions.new_texts))
-    patches = pinned.plan_patches(files, target, home=home)
-    return patches, search_project(pinned, onnx, files.with_changes(patches.files))
+) -> tuple[PatchPlan, "Findings"]:
+    with free_core:
+        from orchestrator.bump.follow_ups import search_project  # the archives need not wait for this import
+
+        files = pinned.state.tip.with_changes(rewrite(decisions.new_texts))
+        patches = pinned.plan_patches(files, target, home=home)
+        return patches, search_project(pinned, onnx, files.with_changes(patches.files))
 
 
 def _require_forward(state: BranchState, target: Target) -> None:

@@ -23,7 +23,7 @@ _WRAPPED_LINES = 3
 
 # A quick look at a whole file.
 _AFTER_THE_NAME = rb"(?![a-zA-Z_])(?:.{0,120}?[1-9]\.\d| (?:release|version|up|bump)|(?<=\d of ....))"
-_IN_CONTENT = [re.compile(name + _AFTER_THE_NAME, re.DOTALL) for name in (b"nnx", b"NNX")]
+_IN_CONTENT = [re.compile(name + _AFTER_THE_NAME, re.DOTALL) for name in (b"x(?<=nnx)", b"X(?<=NNX)")]
 _IN_LINE = re.compile(r"[1-9]\.\d|(?:onnx|ONNX) (?:release|version|up|bump)")
 _COMMENT = re.compile(r"\s*(?://+|#+(?!\w)|/?\*+)\s*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\s(?=TODO|FIXME)")

@@ -10,8 +10,8 @@ from orchestrator.cpp.comments import blank, blank_comments
 from orchestrator.files import Document
 
 _FEW_WORDS = 20
-# Two searches for a fixed start are quicker than one for a choice.
-_NAMES_OF_ONNX = (re.compile(rb"nnx(?![Rr]untime)"), re.compile(rb"ONNX(?!RUNTIME)"))
+# A search is quickest if it starts with one fixed and rare letter.
+_NAMES_OF_ONNX = (re.compile(rb"x(?<=nnx)(?![Rr]untime)"), re.compile(rb"X(?<=ONNX)(?!RUNTIME)"))
 _ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 
 

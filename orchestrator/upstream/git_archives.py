@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.errors import UsageError
 from orchestrator.git import GitError, Repository
+from orchestrator.locks import free_core
 from orchestrator.upstream.scratch import create_borrowing, neutral_environment, scratch
 
 # A zip holds local times, and GitHub's are Pacific. Spelt out, the rule needs no time zone database.
@@ -30,7 +31,7 @@ def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, st
         repository = create_borrowing(place.folder / "objects.git", source, bare=True)
         try:
             with ThreadPoolExecutor() as pool:
-                jobs = [pool.submit(_digest, repository.path, *order) for order in orders]
+                jobs = [pool.submit(_digest_in_turn, repository.path, *order) for order in orders]
                 _require_same_bytes(repository, {format_ for format_, *_ in orders})
                 return [job.result() for job in jobs]
         except GitError as error:
@@ -38,6 +39,11 @@ def archive_digests(source: Repository, orders: Sequence[tuple[str, str, str, st
                 f"Cannot make an archive of onnx from {source.path}: {error.cause.partition(': ')[2]}",
                 "Use a full clone, or leave out --upstream so that the archive is downloaded.",
             ) from error
+
+
+def _digest_in_turn(folder: Path, *order: str) -> str:
+    with free_core:
+        return _digest(folder, *order)
 
 
 def _digest(folder: Path, format_: str, top_folder: str, commit: str, algorithm: str) -> str:

@@ -140,5 +140,6 @@ def _nearest_first(guess: int, lowest: int, highest: int) -> Iterator[int]:
     return iter(sorted(places, key=lambda place: (abs(place - guess), -place)))
 
 
+@lru_cache(maxsize=16384)  # each try of a patch reads the same lines
 def _normalise_blanks(line: bytes) -> bytes:
     return re.sub(rb"[ \t]+", b" ", line.removesuffix(b"\n")).removesuffix(b" ")

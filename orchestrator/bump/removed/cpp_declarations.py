@@ -108,9 +108,10 @@ def declarations_of(code: str) -> Iterator[Declaration]:
 
 
 def _simplified(head: str) -> str:
-    head, count = _NOISE.sub(" ", " ".join(_MACRO_LINES.sub("", head.lstrip()).split())[:_LONGEST_HEAD]), 1
-    while count:
-        head, count = _TEMPLATE_ARGUMENTS.subn(" ", head)
+    one_line = " ".join(_MACRO_LINES.sub("", head.lstrip()).split())[:_LONGEST_HEAD]
+    head = _NOISE.sub(" ", one_line)
+    while "<" in head and _TEMPLATE_ARGUMENTS.search(head):  # from the innermost outwards
+        head = _TEMPLATE_ARGUMENTS.sub(" ", head)
     return " ".join(head.split())
 
 
