@@ -21,27 +21,23 @@ TRIAL = "trial-commit"
 _LABELS = {"cmake": "CMake", "python": "Python", "c++": "C++", "macos": "macOS"}
 
 
-class NearMiss(Value):
+class NearMiss(Location):
     """A line that looks like an onnx pin, and stays."""
 
-    path: str
-    line: int
     text: str
     """The part of the line that looks like one."""
     reason: str
 
 
-class Reminder(Value):
+class Reminder(Location):
     """A comment or skip that waits for this onnx or an older one."""
 
-    path: str
-    line: int
     text: str
     is_overdue: bool = False
     """It was due before this integration, so it does not hold up the merge."""
 
     def sentence(self) -> Text:
-        return phrase("{}: {}", code(f"{self.path}:{self.line}"), code(self.text, 160))
+        return phrase("{}: {}", code(str(self)), code(self.text, 160))
 
 
 class StatedVersion(Location):
@@ -231,7 +227,7 @@ class BumpSummary(Summary):
             "Picked up from onnx since the first bump", [Bullets(commits)], len(self.picked_up), folded=True
         )
         misses = [
-            (code(f"{miss.path}:{miss.line}"), code(miss.text, 120), prose(miss.reason, 200))
+            (code(str(miss)), code(miss.text, 120), prose(miss.reason, 200))
             for miss in view.take(self.near_misses, Priority.BACKGROUND, "unchanged pin")
         ]
         table = Table(("Where", Column("Line", "grouped"), Column("Why", "grouped")), misses)

@@ -1,6 +1,5 @@
 """The files of one commit, read from git objects, so that no work tree is needed."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
@@ -10,7 +9,7 @@ from orchestrator.errors import UsageError
 from orchestrator.files import Document
 from orchestrator.git.commands import GitError
 from orchestrator.git.repository import Repository
-from orchestrator.git.trees import FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE, Entry
+from orchestrator.git.trees import FOLDER_MODE, GITLINK_MODE, SYMLINK_MODE, Entry, blob_id
 
 _ANY_FOLDERS = "(?:.*/)?"
 
@@ -80,7 +79,7 @@ class Snapshot:
             if content is None:
                 ids.pop(path, None)
             else:
-                ids[path] = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+                ids[path] = blob_id(content)
         return ids
 
     def gitlink(self, path: str) -> str | None:

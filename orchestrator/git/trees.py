@@ -1,5 +1,6 @@
 """The folders of commits. Only trees are read, so a partial clone fetches no file."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -22,6 +23,11 @@ class Entry(NamedTuple):
 
 
 Folder = Mapping[str, Entry]
+
+
+def blob_id(content: bytes) -> str:
+    """The id that git gives a file with this content."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
 class Trees:

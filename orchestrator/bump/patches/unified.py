@@ -1,11 +1,11 @@
 """Reads and writes unified diffs."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from orchestrator.files import UTF_8, Document, encoding_of
+from orchestrator.git.trees import blob_id
 from orchestrator.upstream.scratch import scratch
 
 _HUNK_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
@@ -184,7 +184,7 @@ def file_diff(path: str, old: bytes | None, new: bytes | None, mode: str) -> byt
         return b""
     with scratch({"old": old or b"", "new": new or b""}) as place:
         output = place.git("diff", "--no-index", "--text", "--", "old", "new").output
-    ids = "..".join(_blob_id(side)[:7] for side in (old, new))
+    ids = "..".join("0" * 7 if side is None else blob_id(side)[:7] for side in (old, new))
     header = f"diff --git a/{path} b/{path}\n"
     if old is None or new is None:
         header += f"{'new' if old is None else 'deleted'} file mode {mode}\nindex {ids}\n"
@@ -197,7 +197,3 @@ def file_diff(path: str, old: bytes | None, new: bytes | None, mode: str) -> byt
         new_name = "/dev/null" if new is None else f"b/{path}{end}"
         header += f"--- {old_name}\n+++ {new_name}"
     return header.encode("utf-8", "surrogateescape") + at + hunks
-
-
-def _blob_id(content: bytes | None) -> str:
-    return "0" * 40 if content is None else hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()

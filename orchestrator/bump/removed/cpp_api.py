@@ -16,8 +16,7 @@ from orchestrator.bump.removed.cpp_declarations import (
     macros_of,
 )
 from orchestrator.bump.removed.model import Kind, Lost
-from orchestrator.bump.removed.protos import proto_names
-from orchestrator.bump.removed.tree import OnnxTree
+from orchestrator.bump.removed.tree import OnnxTree, proto_names
 from orchestrator.bump.source_file import Language, as_words, decoded, language_of
 
 _RECENT_VERSIONS = 3

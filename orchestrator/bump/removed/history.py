@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from orchestrator.bump.removed.cmake import CMakeApi, api_of
 from orchestrator.bump.removed.cpp_api import LostCpp, offer_of
 from orchestrator.bump.removed.model import Kind, Lost
-from orchestrator.bump.removed.protos import proto_names
 from orchestrator.bump.removed.python_api import module_name, read_module
-from orchestrator.bump.removed.tree import OnnxTree
+from orchestrator.bump.removed.tree import OnnxTree, proto_names
 from orchestrator.bump.source_file import decoded
 from orchestrator.git import Snapshot
 from orchestrator.git.commands import GitError

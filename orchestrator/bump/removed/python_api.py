@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from orchestrator.bump.removed.model import Kind, Lost
-from orchestrator.bump.removed.protos import proto_names
-from orchestrator.bump.removed.tree import OnnxTree
+from orchestrator.bump.removed.tree import OnnxTree, proto_names
 
 Dotted = tuple[str, ...]
 

@@ -1,6 +1,5 @@
 """The files below onnx's `backend/test/data`, wherever they are kept, and the cases that they form."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +12,7 @@ from typing import Literal
 from orchestrator.errors import UsageError
 from orchestrator.files import MEGABYTE
 from orchestrator.git import Snapshot
-from orchestrator.git.trees import Entry
+from orchestrator.git.trees import Entry, blob_id
 from orchestrator.upstream.refs import OnnxCommit
 from orchestrator.upstream.source import TEST_DATA
 from orchestrator.values import Value
@@ -144,7 +143,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _git_id(kept: Entry | Path | bytes | None) -> str | None:
     if isinstance(kept, bytes):
-        return hashlib.sha1(b"blob %d\0%b" % (len(kept), kept)).hexdigest()
+        return blob_id(kept)
     return kept.id if isinstance(kept, Entry) else None
 
 
