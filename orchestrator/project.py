@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 
 from orchestrator.branch import BranchState, IntegrationBranch, release_of
 from orchestrator.branch.commits import PinMove
-from orchestrator.branch.state import pin_at
+from orchestrator.branch.state import DuePins, pin_at
 from orchestrator.branch.tips import default_branch
 from orchestrator.config import Config, find_config, load_config
 from orchestrator.errors import UsageError
@@ -93,12 +93,21 @@ class Project:
         if isinstance(tip, str):
             tip = Snapshot(self.repository, tip)
         tip = tip or branch.start()
-        return BranchState(branch, tip, self.playbook.submodule, lambda: self.upstream, self._has_followed)
+        return BranchState(branch, tip, self.playbook.submodule, lambda: self.upstream, self._due_pins)
 
-    def _has_followed(self, move: PinMove, commit: str) -> bool | None:
+    @cached_property
+    def _known_due_pins(self) -> dict[tuple[PinMove | None, str], DuePins]:
+        return {}
+
+    def _due_pins(self, move: PinMove | None, commit: str) -> DuePins:
         """Only the steps know the pins and caps, so those with an `on_the_base.py` are asked."""
-        answers = {module.has_followed(self, move, commit) for module in modules("on_the_base").values()}
-        return None if answers <= {None} else any(answers)
+        if (move, commit) not in self._known_due_pins:
+            answers = [module.due_pins(self, move, commit) for module in modules("on_the_base").values()]
+            self._known_due_pins[move, commit] = DuePins(
+                frozenset(path for answer in answers for path in answer.files),
+                any(answer.has_one_followed for answer in answers),
+            )
+        return self._known_due_pins[move, commit]
 
     def pinned_commit(self, commit: str = "HEAD") -> str:
         """The onnx commit that the submodule names at a commit of the project."""

@@ -11,6 +11,7 @@ from orchestrator.branch.commits import Commit
 from orchestrator.git import Repository, Snapshot
 from orchestrator.git.changeset import Changeset
 from orchestrator.git.merging import changed_paths
+from orchestrator.git.trees import FILE_MODE, GITLINK_MODE, SYMLINK_MODE
 
 CHANGES_TRAILER = "Onnx-Changes"
 """A digest of what the commit changes. For a merge it is the id of the tree."""
@@ -37,9 +38,20 @@ def is_amended(repository: Repository, commit: Commit) -> bool:
     if len(commit.parents) != 1:
         return recorded != [repository.read("rev-parse", f"{commit.id}^{{tree}}", about=[commit.id])]
     before, after = Snapshot(repository, commit.parents[0]), Snapshot(repository, commit.id)
-    return recorded != [
-        digest_of_changes(before, after, changed_paths(repository, before.commit, after.commit))
-    ]
+    paths = changed_paths(repository, before.commit, after.commit)
+    if any(_is_more_than_content(repository, before.commit, after.commit, path) for path in paths):
+        return True
+    return recorded != [digest_of_changes(before, after, paths)]
+
+
+def _is_more_than_content(repository: Repository, before: str, after: str, path: str) -> bool:
+    """A change of a mode or a link, or a submodule that comes or goes. The tool makes none of those."""
+    old, new = (repository.trees.entry(commit, path) for commit in (before, after))
+    if old and new:
+        return old.mode != new.mode or new.mode == SYMLINK_MODE
+    if new:
+        return new.mode != FILE_MODE
+    return old is not None and old.mode in (SYMLINK_MODE, GITLINK_MODE)
 
 
 def digest_of_changes(before: Snapshot, after: Snapshot, paths: Collection[str]) -> str:

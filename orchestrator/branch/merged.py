@@ -59,7 +59,7 @@ def merge_state(state: BranchState, base: str | None, pull: PullRequest | None) 
     if not moves and not is_pull_merged and state.pin_at(tip) != state.pin_at(base):
         return MergeState()
     if revert := _standing_revert(state, base):
-        return MergeState(stage=Stage.REVERTED, reverted_by=revert.commit)
+        return MergeState(stage=Stage.REVERTED, reverted_by=revert)
     if head := _merged_head(state, pull):
         return _merged_up_to(state, head, base)
     found = _from_the_trees(state, moves, base, is_pull_merged=is_pull_merged)
@@ -69,11 +69,11 @@ def merge_state(state: BranchState, base: str | None, pull: PullRequest | None) 
 def _from_the_trees(
     state: BranchState, moves: Sequence[PinMove], base: str, *, is_pull_merged: bool
 ) -> MergeState | None:
-    """A base that has moved its submodule by itself has merged nothing, unless that was all of the branch."""
+    """A base that has moved its submodule by itself has merged nothing."""
     tip = state.tip.commit
     landed = _newest_landed_commit(state, moves, base)
-    complete = [move for move in moves if is_pull_merged or _brings_more_of_the_branch(state, move)]
-    if landed and (complete or (moves and landed == tip) or _own_files(state, landed, beyond=base)):
+    complete = [move for move in moves if is_pull_merged or _looks_like_the_merge(state, move, base)]
+    if landed and (complete or state.own_files(landed, beyond=base)):
         return _merged_up_to(state, landed, base)
     is_edited_squash = any(move.new == state.pin_at(tip) for move in complete)
     if is_edited_squash:
@@ -95,11 +95,11 @@ def merge_state_without_branch(
     if (pull and pull.state == "open") or not (pull or was_started):
         return MergeState()
     if revert := _standing_revert(state, state.tip.commit):
-        return MergeState(stage=Stage.REVERTED, reverted_by=revert.commit)
+        return MergeState(stage=Stage.REVERTED, reverted_by=revert)
     if pull and pull.state == "merged":
         return MergeState(stage=Stage.MERGED)
     move = state.last_move(state.tip.commit)
-    if move is None or not state.is_of_this_release(move.new):
+    if move is None or not state.is_of_this_release(move.new) or state.is_unfinished(move, state.tip.commit):
         return MergeState()
     # The base may have had an earlier candidate all along, while this pull request was given up.
     moved_at = state.repository.commit_time(move.commit)
@@ -107,31 +107,30 @@ def merge_state_without_branch(
     return MergeState(stage=Stage.OPEN if is_earlier else Stage.MERGED)
 
 
-def _brings_more_of_the_branch(state: BranchState, move: PinMove) -> bool:
-    """The move's commit also changes another file that the branch changes."""
-    of_the_branch = _own_files(state, state.tip.commit, beyond=f"{move.commit}^")
-    return not of_the_branch.isdisjoint(state.other_files_of(move))
+def _looks_like_the_merge(state: BranchState, move: PinMove, base: str) -> bool:
+    if not state.may_have_merged(move, state.tip.commit):
+        return False
+    return not _own_commits(state, base) or not state.is_unfinished(move, base)
 
 
-def _own_files(state: BranchState, commit: str, *, beyond: str) -> set[str]:
-    """The files, apart from the submodule, that `commit` has changed since it parted from `beyond`."""
-    ancestor = state.repository.merge_base(commit, beyond)
-    return state.other_files_between(ancestor, commit) if ancestor else set()
-
-
-def _standing_revert(state: BranchState, base: str) -> PinMove | None:
-    """The move that took this release out of the base, unless the base has since got the release back.
+def _standing_revert(state: BranchState, base: str) -> str | None:
+    """The commit that took this release out of the base, unless the base has since got the release back.
 
     Moving the submodule again is not enough for that, if the revert took back other files too.
     """
     options = ("--first-parent", f"--max-count={_MOVES_TO_LOOK_BACK}")
+    moves = read_pin_moves(state.repository, state.submodule, base, [], *options)
     is_pinned_again = False
-    for move in reversed(read_pin_moves(state.repository, state.submodule, base, [], *options)):
+    for move in reversed(moves):
         if _is_a_revert(state, move):
             taken_back = state.other_files_of(move)
             is_restored = not taken_back or taken_back & changed_paths(state.repository, move.commit, base)
-            return None if is_pinned_again and is_restored else move
+            if not (is_pinned_again and is_restored):
+                return move.commit
+            break
         is_pinned_again |= state.is_of_this_release(move.new)
+    if moves and state.is_of_this_release(moves[-1].new):
+        return state.revert_of_the_pins(moves[-1], base)
     return None
 
 

@@ -16,12 +16,13 @@ from orchestrator.branch.commits import (
     Commit,
     PinMove,
     commits_mentioning,
+    read_commits,
     read_pin_moves,
 )
 from orchestrator.branch.tips import IntegrationBranch
 from orchestrator.errors import UsageError
 from orchestrator.git import Repository, Snapshot
-from orchestrator.git.merging import changed_paths
+from orchestrator.git.merging import changed_paths, is_cut_off
 from orchestrator.upstream.refs import OnnxCommit, Target, describe
 from orchestrator.upstream.source import Upstream
 
@@ -44,14 +45,27 @@ class Bump:
 
 
 @dataclass(frozen=True)
+class DuePins:
+    """The pins and caps that had to follow a move of the submodule, as they are at a later commit."""
+
+    files: frozenset[str] = frozenset()
+    """Empty if none had to follow."""
+    has_one_followed: bool = False
+
+    @property
+    def all_lag(self) -> bool:
+        return bool(self.files) and not self.has_one_followed
+
+
+@dataclass(frozen=True)
 class BranchState:
     branch: IntegrationBranch
     tip: Snapshot
     submodule: str
     open_upstream: Callable[[], Upstream]
     """Called only for a question about onnx, so that the others need no clone of it."""
-    has_followed: Callable[[PinMove, str], bool | None]
-    """Whether the project's pins or caps have followed a move by that commit. None if none had to."""
+    due_pins: Callable[[PinMove | None, str], DuePins]
+    """For a move and a later commit. The move is None if a shallow clone lacks it."""
 
     @property
     def repository(self) -> Repository:
@@ -82,34 +96,90 @@ class BranchState:
     def other_files_of(self, move: PinMove) -> set[str]:
         return self.other_files_between(f"{move.commit}^", move.commit)
 
+    def own_files(self, commit: str, *, beyond: str) -> set[str]:
+        """The files, apart from the submodule, that `commit` has changed since it parted from `beyond`."""
+        ancestor = self.repository.merge_base(commit, beyond)
+        return self.other_files_between(ancestor, commit) if ancestor else set()
+
+    def may_have_merged(self, move: PinMove, commit: str) -> bool:
+        """Whether a move on the base can be the merge of the branch up to `commit`.
+
+        It must not be older than the branch, and must share another file with it, unless neither has any.
+        """
+        lacking = read_commits(self.repository, [commit], [move.commit])
+        if lacking and self.repository.commit_time(move.commit) < lacking[0].written_at:
+            return False
+        of_the_branch = self.own_files(commit, beyond=f"{move.commit}^")
+        of_the_move = self.other_files_of(move)
+        return bool(of_the_branch & of_the_move) or not (of_the_branch or of_the_move)
+
     @cached_property
     def fork(self) -> Snapshot:
         """The project before the integration: the merge base, unless the work was begun on the base."""
         commit = self.branch.fork_point(self.tip.commit)
-        while (move := self._move_by_hand(commit)) and not self._is_integrated(move, commit):
+        while (move := self._move_to_this_release(commit)) and not self._is_integrated(move, commit):
             commit = self.repository.commit_of(f"{move.commit}^") or commit
         return self.tip if commit == self.tip.commit else Snapshot(self.repository, commit)
 
     @property
     def assumed_integration(self) -> PinMove | None:
         """A move on the base that counts as an earlier integration, although no pin or cap shows that."""
-        move = self._move_by_hand(self.fork.commit)
-        return move if move and self.has_followed(move, self.fork.commit) is None else None
-
-    def _move_by_hand(self, commit: str) -> PinMove | None:
-        """The move that gave `commit` an onnx of this release, unless the tool has bumped since."""
-        if not self.is_of_this_release(self.pin_at(commit)) or (move := self.last_move(commit)) is None:
+        commit = self.fork.commit
+        move = self._move_to_this_release(commit)
+        if move is None or self._has_the_tool_bumped(move, commit) or self.due_pins(move, commit).files:
             return None
-        since = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [commit], [f"{move.commit}^"])
-        return None if any(later.is_by(BUMP, self.branch.release) for later in since) else move
+        return move
+
+    def _move_to_this_release(self, commit: str) -> PinMove | None:
+        if not self.is_of_this_release(self.pin_at(commit)):
+            return None
+        move = self.last_move(commit)
+        if move is None and is_cut_off(self.repository, commit) and self.due_pins(None, commit).all_lag:
+            raise UsageError(
+                f"The submodule is at onnx {self.branch.release} and the pins are not. "
+                "This shallow clone does not show which onnx came before.",
+                "Run `git fetch --unshallow`, then run the command again.",
+            )
+        return move
 
     def _is_integrated(self, move: PinMove, commit: str) -> bool:
         """It is pushed, and the pins have followed it. If none had to, it must come with other changes."""
+        if self._has_the_tool_bumped(move, commit):
+            return not self.revert_of_the_pins(move, commit)
         pushed_base = self.branch.pushed_base_tip()
         if pushed_base and not self.repository.is_ancestor(move.commit, pushed_base):
             return False
-        has_followed = self.has_followed(move, commit)
-        return bool(self.other_files_of(move)) if has_followed is None else has_followed
+        due = self.due_pins(move, commit)
+        if due.files:
+            return due.has_one_followed
+        if not self.other_files_of(move):
+            return False
+        # The rest is a guess. A refresh must not make it for a branch that began without the move.
+        before = self._tip_before_taking_in(move)
+        return before is None or self.may_have_merged(move, before)
+
+    def _tip_before_taking_in(self, move: PinMove) -> str | None:
+        """None if the branch has had the move from its start."""
+        for commit in self.commits:
+            if self.repository.is_ancestor(move.commit, commit.id):
+                return None if commit is self.commits[0] else commit.parents[0]
+        return None
+
+    def is_unfinished(self, move: PinMove, commit: str) -> bool:
+        """By `commit`, no pin has followed the move, and it was not the tool that left them."""
+        return not self._has_the_tool_bumped(move, commit) and self.due_pins(move, commit).all_lag
+
+    def revert_of_the_pins(self, move: PinMove, commit: str) -> str | None:
+        """If the submodule was moved first, reverting the integration takes back the pins and leaves it."""
+        due = self.due_pins(move, move.commit)
+        if not due.all_lag or not self.due_pins(move, commit).all_lag:
+            return None
+        edits = self.repository.list_commits("--first-parent", f"{move.commit}..{commit}", paths=due.files)
+        return next((edit for edit in edits if self.due_pins(move, f"{edit}^").has_one_followed), None)
+
+    def _has_the_tool_bumped(self, move: PinMove, commit: str) -> bool:
+        since = commits_mentioning(self.repository, [f"{STEP_TRAILER}: "], [commit], [f"{move.commit}^"])
+        return any(later.is_by(BUMP, self.branch.release) for later in since)
 
     @cached_property
     def old(self) -> OnnxCommit:

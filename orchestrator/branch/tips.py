@@ -150,11 +150,10 @@ class IntegrationBranch:
 
     def untouched_commits(self, tip: str) -> list[Commit]:
         """The `tool_commits` that no person has amended."""
-        return [
-            commit
-            for commit in self.tool_commits(tip)
-            if self._was_written_here(commit.id) or not is_amended(self.repository, commit)
-        ]
+        return [commit for commit in self.tool_commits(tip) if not self.is_amended(commit)]
+
+    def is_amended(self, commit: Commit) -> bool:
+        return not self._was_written_here(commit.id) and is_amended(self.repository, commit)
 
     def peoples_commits(self, tip: str, *paths: str) -> list[str]:
         """The branch's commits to one of the files that a person wrote or amended. No merges."""

@@ -1,6 +1,6 @@
 """The pins and patches on the branch, and which of the pins people have set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +9,14 @@ from packaging.version import Version
 
 from orchestrator.branch import BranchState
 from orchestrator.branch.commits import WHEEL_TRAILER
+from orchestrator.branch.state import Bump
 from orchestrator.bump.onnx_facts import OnnxFacts
 from orchestrator.bump.patches.model import Choice
 from orchestrator.bump.patches.planning import PatchPlan, PatchPlanner
 from orchestrator.bump.patches.series import PatchFile, find_series, patches_in
 from orchestrator.bump.pins.finders import Found, find_pins
 from orchestrator.bump.pins.model import Pin
-from orchestrator.bump.pins.moving import PinTarget, raised
+from orchestrator.bump.pins.moving import PinTarget, decide, raised
 from orchestrator.bump.pins.values import disagreeing, ref_named
 from orchestrator.bump.rules import BumpRules
 from orchestrator.git import Snapshot
@@ -45,6 +46,9 @@ class Pinned:
         return self._facts.setdefault(onnx.commit, OnnxFacts(self.project.upstream, onnx.commit))
 
     def pin_target(self, onnx: OnnxCommit) -> PinTarget:
+        return self._pin_target(onnx, self.held)
+
+    def _pin_target(self, onnx: OnnxCommit, held: Collection[tuple[str, ...]]) -> PinTarget:
         """A patch release, or a release after its candidate, is no reason to raise a cap that lags."""
         top_opset = self.facts(onnx).top_opset
         has_new_opset = (top_opset or 0) > (self.facts(self.state.old).top_opset or 0)
@@ -53,7 +57,7 @@ class Pinned:
         if untagged == "published" and onnx.version in self.published_wheels:
             untagged = "rc"
         return PinTarget(
-            onnx, untagged, top_opset, has_new_opset or is_new_series, self.state.ever_pinned, self.held
+            onnx, untagged, top_opset, has_new_opset or is_new_series, self.state.ever_pinned, held
         )
 
     @cached_property
@@ -139,7 +143,7 @@ class Pinned:
     @cached_property
     def held(self) -> set[tuple[str, ...]]:
         """The pins that people's commits set to something other than the onnx that was pinned then."""
-        held = set()
+        held = {pin.identity for bump in self.state.bumps for pin in self._held_by_amending(bump)}
         ends = [*(f"{bump.commit.id}^" for bump in self.state.bumps[1:]), self.state.tip.commit]
         for bump, revision in zip(self.state.bumps, ends, strict=False):
             end = self.project.repository.commit_of(revision)
@@ -155,6 +159,16 @@ class Pinned:
                     pin.identity for pin in differing if not self._came_with_base(pin, bump.commit.id, end)
                 }
         return held
+
+    def _held_by_amending(self, bump: Bump) -> Collection[Pin]:
+        """The pins that a bump of the tool must have moved, and that its amended commit leaves."""
+        branch = self.state.branch
+        if not bump.is_recorded or not branch.is_amended(bump.commit):
+            return ()
+        then, onnx = self.project.state_of(branch, bump.commit.id), self.state.as_seen_by(bump)
+        if onnx is None:
+            return ()
+        return decide(self._pins_at(bump.commit.id), Pinned(self.project, then)._pin_target(onnx, ())).moves
 
     def _came_with_base(self, pin: Pin, since: str, until: str) -> bool:
         """Whether a merge of the base brought it in between two commits, and no person's commit set it."""

@@ -95,7 +95,9 @@ def _read(project: Project, branch: IntegrationBranch, commit: str) -> Facts:
         try:
             summaries[name], read_at[name] = step.summarise(*at(commit)), commit
         except UsageError as error:
-            last = own[-1].id if own else commit
+            # An amended commit may be the only one, as after a rebase with conflicts.
+            stand_ins = own or branch.tool_commits(commit)
+            last = stand_ins[-1].id if stand_ins else commit
             if last == commit:
                 raise
             summary, read_at[name] = step.summarise(*at(last)), last

@@ -1,6 +1,7 @@
 import pytest
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.branch.amending import without_digest
 from orchestrator.bump.summary import summarise
 from orchestrator.project import open_project
 from orchestrator.steps.work import Work
@@ -65,6 +66,20 @@ def test_a_pin_and_a_cap_that_a_person_set_back_stay_and_are_reported(project):
         assert f"{CAP}:1, {REQUIREMENTS}:1" in result["todo"][0]["detail"]
 
 
+@pytest.mark.parametrize("is_tagged", [True, False])
+def test_an_amended_bump_holds_only_the_pins_that_the_tool_had_moved(project, is_tagged):
+    project.release("1.16.0" if is_tagged else "1.16.0rc1", tag=is_tagged)
+    project.bump()
+    commit(project.repo, {REQUIREMENTS: "onnx==1.15.0\n", "notes.txt": "mine"})
+    git(project.repo, "reset", "-q", "--soft", "HEAD^")
+    git(project.repo, "commit", "-q", "--amend", "--no-edit")
+    if not is_tagged:  # the pin was only waiting
+        project.release()
+
+    assert todo_ids(project.bump()) == (["pins-set-by-hand"] if is_tagged else [])
+    assert project.read(REQUIREMENTS) == ("onnx==1.15.0\n" if is_tagged else "onnx==1.16.0\n")
+
+
 def test_a_pin_that_a_person_moved_to_the_candidate_follows_to_the_release(project):
     project.release("1.16.0rc1", tag=False)
     project.bump()
@@ -90,11 +105,12 @@ def test_a_candidate_tagged_without_new_commits_becomes_the_release(project):
     assert git(project.repo, "log", "-1", "--format=%s") == "Pin ONNX 1.16.0 as a release"
 
 
-def test_a_pin_reverted_by_amending_the_bump_is_moved_with_a_note(project):
+def test_a_pin_reverted_by_amending_an_earlier_releases_bump_is_moved_with_a_note(project):
     project.release()
     project.bump()
     (project.repo / REQUIREMENTS).write_text("onnx==1.15.0\n", encoding="utf-8")
-    git(project.repo, "commit", "-qa", "--amend", "--no-edit")
+    message = without_digest(git(project.repo, "log", "-1", "--format=%B"))
+    git(project.repo, "commit", "-qa", "--amend", "-m", message)
 
     assert f"and moved: {REQUIREMENTS}." in project.bump()["notes"][-1]
 

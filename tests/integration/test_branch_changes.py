@@ -20,6 +20,15 @@ def test_a_commit_that_breaks_the_kernel_table_is_still_tested(running, words):
     assert f"{broken[:10]} cannot be read" in running.github.issue.body
 
 
+def test_an_amended_bump_stands_in_for_a_commit_that_cannot_be_read(world):
+    world.run("bump", REF, expect=0)
+    git(world.repo, "update-index", "--chmod=+x", KERNELS)
+    git(world.repo, "commit", "-q", "--amend", "--no-edit")
+    broken = commit(world.repo, {KERNELS: "// to be rewritten\n"})
+
+    assert world.run("status", expect=0).json["commit"] == broken
+
+
 def test_a_commit_that_pins_an_unknown_onnx_is_still_tested(running):
     git(running.repo, "update-index", "--cacheinfo", f"160000,{'a' * 40},{SUBMODULE}")
     git(running.repo, "commit", "-qm", "Try my own onnx")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.branch import IntegrationBranch
+from orchestrator.git import Repository
 from tests.integration.world import BRANCH, CONFLICTING_PATCH, NEW_OPS, PATCH, REF, REQUIREMENTS
 from tests.support.cli import words_of
 from tests.support.repos import SUBMODULE, commit, git
@@ -72,8 +74,50 @@ def test_where_no_pin_can_tell_the_plan_names_its_assumption_and_the_override_wo
 
     git(world.repo, *words_of(re.search("`(git switch.*?)`", " ".join(assumed.stderr.split()))[1]))
     overruled = world.run(REF, expect=0).json
-    assert overruled["bump"]["from"]["version"] == "1.11.0"
-    assert {op["name"] for op in overruled["ops"]["ops"]} == set(NEW_OPS)
+    world.run("refresh", expect=0)
+    for found in (overruled, world.run("status", expect=0).json):
+        assert (found["bump"]["from"]["version"], found["merge"]["stage"]) == ("1.11.0", "open")
+        assert {op["name"] for op in found["ops"]["ops"]} == set(NEW_OPS)
+
+
+def test_a_move_that_is_older_than_the_branch_is_not_its_merge(world, monkeypatch):
+    commit(world.repo, {REQUIREMENTS: "numpy\n"})
+    with monkeypatch.context() as earlier:
+        earlier.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        move_submodule(world, world.repo, {"kernel.cc": "theirs"})
+    git(world.repo, "switch", "-q", "--detach", "HEAD~1")
+    world.run("bump", REF, expect=0)
+    commit(world.repo, {"kernel.cc": "mine"})
+
+    world.run("finish", expect=1)
+
+
+def test_a_shallow_clone_does_not_take_a_moved_submodule_for_the_old_onnx(world):
+    def plan_in_a_shallow_clone(name, expect):
+        git(world.repo.parent, "clone", "-q", "--depth=1", world.repo.as_uri(), name)
+        return world.run(REF, "--dry-run", repo=world.repo.parent / name, expect=expect).json
+
+    move_submodule(world, world.repo)
+    assert "--unshallow" in plan_in_a_shallow_clone("moved", 2)["error"]["next_step"]
+
+    commit(world.repo, {REQUIREMENTS: "numpy\nonnx==1.12.0\n"})
+    assert plan_in_a_shallow_clone("integrated", 0)["bump"]["changed"] == []
+
+
+@pytest.mark.parametrize("amendment", ["mode", "link", "submodule"])
+def test_an_amendment_that_changes_no_line_is_a_persons_too(world, amendment):
+    world.run("bump", REF, expect=0)
+    blob = git(world.repo, "rev-parse", f"HEAD:{REQUIREMENTS}")
+    change = {
+        "mode": ("--cacheinfo", f"100755,{blob},{REQUIREMENTS}"),
+        "link": ("--add", "--cacheinfo", f"120000,{blob},link"),
+        "submodule": ("--force-remove", SUBMODULE),
+    }
+    git(world.repo, "update-index", *change[amendment])
+    git(world.repo, "commit", "-q", "--amend", "--no-edit")
+
+    branch = IntegrationBranch(Repository(world.repo), "1.12.0")
+    assert branch.untouched_commits(branch.tip()) == []
 
 
 def test_a_commit_of_the_tool_is_a_persons_once_its_changes_are_amended(world):
@@ -230,6 +274,40 @@ def test_a_base_that_moves_only_the_submodule_has_merged_nothing(world):
     world.run("refresh", expect=0)
     assert world.start(expect=0).json["ops"]["ops"] == outcome.json["ops"]["ops"] != []
     assert not world.run("finish", expect=1).json["merged"]
+
+
+@pytest.mark.parametrize("branch_has", ["the bump", "only the move", "been deleted"])
+def test_without_github_a_move_that_no_pin_has_followed_is_no_merge(world, branch_has):
+    if branch_has == "only the move":
+        git(world.repo, "switch", "-qc", BRANCH)
+        move_submodule(world, world.repo)
+    else:
+        world.run(REF, expect=0)
+    git(world.repo, "switch", "-q", "main")
+    commit(world.repo, {"unrelated.txt": "x"})
+    move_submodule(world, world.repo, {REQUIREMENTS: "scipy\nonnx==1.11.0\n"} if "bump" in branch_has else {})
+    if branch_has == "been deleted":
+        git(world.repo, "branch", "-D", BRANCH)
+
+    assert not world.run("finish", "--release", REF, expect=1).json["merged"]
+
+
+def test_a_revert_counts_though_it_leaves_a_submodule_that_was_moved_first(world):
+    move_submodule(world, world.repo)
+    git(world.repo, "push", "-q")
+    world.run("bump", REF, expect=0)
+    git(world.repo, "switch", "-q", "main")
+    git(world.repo, "merge", "-q", "--no-ff", "--no-edit", BRANCH)
+    git(world.repo, "revert", "--no-edit", "-m1", "HEAD")
+    revert = git(world.repo, "rev-parse", "HEAD")
+    commit(world.repo, {REQUIREMENTS: "scipy\nonnx==1.11.0\n"})
+    git(world.repo, "push", "-q")
+
+    assert world.run("status", "--release", REF).json["merge"]["reverted_by"] == revert
+    for repo in (world.repo, world.fresh_clone()):
+        again = world.run(REF, repo=repo, expect=0).json
+        assert (again["bump"]["from"]["version"], again["bump"]["outdated_pins"]) == ("1.11.0", [])
+        assert {op["name"] for op in again["ops"]["ops"]} == set(NEW_OPS)
 
 
 def test_without_github_a_squash_is_told_from_a_moved_submodule(world):

@@ -11,7 +11,7 @@ from tests.generate import sample_runtime
 from tests.generate.sample_runtime import KERNEL_DOC, TRANSPOSE_ROW
 from tests.kernels.runtime import CPU, TABLE, Runtime, class_name, cpu_kernels, kernel, labels, table
 from tests.refresh.helpers import change, on_main, refresh, tree_of_a_fresh_start
-from tests.support.repos import git
+from tests.support.repos import SUBMODULE, git
 
 REGISTERING = [("bump", "v1.19.0"), ("kernels",), ("kernels", "--op", "Cast")]
 GENERATING = [("bump", "v1.18.0"), ("kernels",), ("generate",)]
@@ -50,6 +50,16 @@ def registered(_registered, tmp_path):
 @pytest.fixture
 def generated(_generated, tmp_path):
     return copy_of(_generated, tmp_path)
+
+
+def test_kernels_stay_though_the_base_has_got_the_same_onnx_meanwhile(registered):
+    runtime = registered
+    before = runtime.read(TABLE)
+    on_main(runtime, {"README.md": "Step 1"}, {SUBMODULE: runtime.git("rev-parse", f"HEAD:{SUBMODULE}")})
+
+    refresh(runtime)
+
+    assert runtime.read(TABLE) == before
 
 
 def test_kernels_are_registered_again_also_those_that_were_named_or_are_new(registered):
