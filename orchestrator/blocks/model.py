@@ -20,6 +20,8 @@ class Line:
 
     text: str
     tone: Tone = "plain"
+    link: tuple[str, str] | None = None
+    """Words in the text, and the address that a click on them opens in a terminal."""
 
 
 GAP = Line("")
@@ -81,6 +83,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     tones: Sequence[Tone] = ()
     """One for each row, if any."""
+    urls: Sequence[str] = ()
+    """Likewise. A terminal links the row's name to it."""
 
     def used(self) -> list[tuple[Column, Sequence[str]]]:
         """Each column that holds something, with its cells."""

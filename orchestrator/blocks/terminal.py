@@ -4,7 +4,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, repeat
+from itertools import accumulate
 
 from orchestrator.blocks.model import (
     GAP,
@@ -18,9 +18,8 @@ from orchestrator.blocks.model import (
     Paragraph,
     Section,
     Table,
-    Tone,
 )
-from orchestrator.blocks.text import Text
+from orchestrator.blocks.text import Text, is_linkable
 
 _NARROWEST, _WIDEST = 40, 110
 _COLUMN_GAP = "  "
@@ -131,10 +130,11 @@ def _table(table: Table) -> Iterator[Line]:
     grouped_notes = notes_of_rows("grouped")
     if has_header:
         yield Line(header, "aside")
-    tones: Iterable[Tone] = table.tones or repeat("plain")
-    for row, below, grouped, tone in zip(rows, notes, grouped_notes, tones, strict=False):
+    for index, (row, below, grouped) in enumerate(zip(rows, notes, grouped_notes, strict=True)):
+        tone = table.tones[index] if table.tones else "plain"
+        url = table.urls[index] if table.urls else ""
         if has_header or below or not grouped:  # otherwise its group names it, and there is no more to say
-            yield Line(row, tone)
+            yield Line(row, tone, (labels[index], url) if is_linkable(url) else None)
         if below:
             yield _note(below)
     for title, *cells in aligned[len(in_grid) :]:

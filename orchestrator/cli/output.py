@@ -10,14 +10,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import islice
-from typing import Any, NoReturn, TextIO
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
 
 from orchestrator.blocks import terminal
-from orchestrator.blocks.model import Block, Tone
+from orchestrator.blocks.model import Block, Line, Tone
 from orchestrator.errors import ExitCode
 from orchestrator.redaction import known_secrets, printable, redact
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
 
 _json_wanted = False
 
@@ -74,26 +78,47 @@ def say(text: str = "", tone: Tone = "plain", *, stderr: bool = False) -> None:
 
 def show(blocks: Iterable[Block]) -> None:
     for line in terminal.render(blocks):
-        say(line.text, line.tone)
+        if line.link and (console := _console(stderr=_json_wanted)):
+            console.print(_with_link(line))
+        else:
+            say(line.text, line.tone)
+
+
+def _console(*, stderr: bool) -> "Console | None":
+    """None for a pipe, and for a terminal that can only print lines."""
+    from rich.console import Console
+
+    # Warnings go through it too, and a wrapped one could start with a CI command.
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    return console if console.is_terminal and not console.is_dumb_terminal else None
+
+
+def _with_link(line: Line) -> "Text":
+    from rich.style import Style
+    from rich.text import Text
+
+    text = Text.from_ansi(_styled(line.text, line.tone))
+    if line.link:
+        words, url = line.link
+        if (start := text.plain.find(words)) >= 0:
+            text.stylize(Style(link=defused(url)), start, start + len(words))
+    return text
 
 
 @contextmanager
 def live() -> Iterator[Callable[[Iterable[Block]], None] | None]:
     """Gives a function that draws blocks in place of the last ones. None if that takes a better terminal."""
-    from rich.console import Console
     from rich.live import Live
     from rich.text import Text
 
-    # Warnings go through this console too, and a wrapped one could start with a CI command.
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    if not console.is_terminal or console.is_dumb_terminal:
+    if (console := _console(stderr=True)) is None:
         yield None
         return
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as area:
 
         def redraw(blocks: Iterable[Block]) -> None:
-            text = "\n".join(_styled(line.text, line.tone) for line in terminal.render(blocks))
-            area.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
+            newline = Text("\n", no_wrap=True, overflow="ellipsis")
+            area.update(newline.join(map(_with_link, terminal.render(blocks))), refresh=True)
 
         yield redraw
 

@@ -46,7 +46,7 @@ def _by_opset(tests: Sequence[EnabledTest], view: View) -> Iterator[str]:
     groups: dict[str, list[str]] = {}
     for test in tests:
         groups.setdefault(test.detail, []).append(test.name)
-    for step, group in view.take(sorted(groups.items()), Priority.WORK, "group of tests"):
+    for step, group in view.take(sorted(groups.items()), Priority.WORK, "test group"):
         yield phrase(
             "{} ({}): {}", step, str(len(group)), names(group, None if view.every_detail else _NAMED)
         )

@@ -89,6 +89,8 @@ def _pipelines(report: Report) -> Expectation:
             OpenItem(kind=kind, title=report.reason or "No workflow has run yet.", group="not tested")
         )
     group = f"{counted(len(unpassed), 'pipeline')} not passed"
+    if report.state == "blocked" and all(row.state is RunState.WAITING for row in unpassed):
+        group = "not tested"
     items += (
         OpenItem(kind="pipeline", title=f"{row.name}: {row.state_word}", group=group) for row in unpassed
     )

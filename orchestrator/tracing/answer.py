@@ -112,7 +112,7 @@ class Answer(Value):
         yield _section("Bugs with no confirmed fix yet", self.unfixed, view)
 
     def evidence(self, view: View) -> Iterator[Block]:
-        steps = view.take(self.next_steps, Priority.WORK, "step towards the answer")
+        steps = view.take(self.next_steps, Priority.WORK, "next step")
         yield Section("What would settle it", [Bullets([prose(step, 400) for step in steps])])
         notes = [*self.tested, *self.limits]
         if self.untested_ops:

@@ -1,6 +1,6 @@
 """A group of failures as blocks. The report, `status` and `triage` each choose from the same facts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import StrEnum
 
 from orchestrator.blocks.model import Block, Excerpt, Fields, Section
@@ -51,6 +51,14 @@ def facts_of(group: Group, most_names: int | None) -> dict[Fact, str]:
         Fact.MESSAGE: group.message,
         Fact.NUMBERS: numbers_of(group),
     }
+
+
+def each_step_once(causes: Iterable[dict[Fact, str]]) -> Iterator[dict[Fact, str]]:
+    """A next step that an earlier cause has too is only referred to."""
+    first_with: dict[str, int] = {}
+    for number, facts in enumerate(causes, 1):
+        first = first_with.setdefault(facts[Fact.NEXT_STEP], number)
+        yield facts if first == number else {**facts, Fact.NEXT_STEP: f"As for cause {first}."}
 
 
 def describe(

@@ -4,7 +4,7 @@ from orchestrator.bump import check as bump_check
 from orchestrator.conformance import model as conformance
 from orchestrator.conformance.gaps import KernelGap
 from orchestrator.conformance.provenance import Provenance
-from orchestrator.decide.model import Choice
+from orchestrator.decide.model import Choice, Decision
 from orchestrator.integration.checks import Check as DoctorCheck
 from orchestrator.ops import model as ops
 from orchestrator.ops.catalogue import Catalogue
@@ -80,7 +80,11 @@ BESIDE_ITS_STEP = {
     "kernels": keys(_COMMIT_MADE, **_OLD_AND_NEW, bump_pending=bool, providers=list[str]),
     "generate": keys(_COMMIT_MADE, onnx=OnnxCommit, to_run=list[str]),
     "decide": keys(
-        _COMMIT_MADE, applied=list_of(keys(id=str, choice=Choice)), undone=list[str], commits=list[str]
+        _COMMIT_MADE,
+        to_test_again=list[Decision],
+        applied=list_of(keys(id=str, choice=Choice)),
+        undone=list[str],
+        commits=list[str],
     ),
 }
 

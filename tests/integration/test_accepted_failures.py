@@ -65,7 +65,9 @@ def test_an_accepted_producer_releases_its_consumer_and_a_new_failure_or_an_undo
     [new] = failures(world.run("decide", expect=1))
     commit(world.repo, {"kernel.cc": "fixed"})
     waiting = world.run("decide", expect=0)
-    assert not failures(waiting) and new["id"] in waiting.stderr
+    assert not failures(waiting) and f"{new['id']}: npm" in waiting.stderr
+    assert waiting.json["to_test_again"] == [new]
+    assert not world.run("status", expect=1).json["ready"]
     assert world.run("decide", f"{new['id']}=accept", "--why", "Known", expect=0).json["applied"]
 
 

@@ -157,6 +157,8 @@ def test_on_a_terminal_the_table_is_live(world, monkeypatch):
 
     assert "Linux [bold]x64" in outcome.stderr
     assert "1 running. Ctrl-C stops watching" in outcome.stderr
+    link = re.compile(rf"\x1b\]8;[^;]*;http[^\x1b]+buildId={world.azure.builds[0].id}\x1b\\Linux")
+    assert link.search(outcome.stderr) and link.search(outcome.stdout)
     assert not re.search(r"\x1b\[(\d+;)*3\dm", outcome.text)
 
 

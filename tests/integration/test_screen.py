@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.blocks.terminal import height
+from orchestrator.blocks.terminal import height, render
 from orchestrator.cli.views.plan import overview
-from orchestrator.cli.views.progress import table_within
+from orchestrator.cli.views.progress import table, table_within
 from orchestrator.pipelines.notes import NoteKind, noted
 from orchestrator.steps.work import Task, Todo
+from orchestrator.triage.description import Fact, each_step_once
 from tests.integration.world import BRANCH, CONFLICTING_PATCH, PATCH, REF
 from tests.report.samples import row
 from tests.support.cli import integrate
@@ -98,10 +99,33 @@ def test_the_overview_fits_its_room_whatever_the_release_brings(room):
 def test_the_live_table_fits_the_window_and_keeps_the_failure(kind, rows_shown):
     rows = [row(name, "waiting", notes=noted(kind, "long " * 14)) for name in TWENTY]
 
-    table = table_within(10, [*rows, row("Last", "failed")])
+    shown = table_within(10, [*rows, row("Last", "failed")])
 
-    assert height([table]) <= 10
-    assert (table.rows[0][0], len(table.rows)) == ("Last", rows_shown)
+    assert height([shown]) <= 10
+    assert (shown.rows[0][0], len(shown.rows)) == ("Last", rows_shown)
+
+
+@pytest.mark.parametrize("url", ["", "file:///etc/hosts", "https://ci.example/\x1b]0;title\x07"])
+def test_only_a_plain_web_address_is_linked(url):
+    _, linked, other = render([table([row("Linux"), row("Windows", url=url)])])
+
+    assert (linked.link, other.link) == (("Linux", "https://ci.example/Linux"), None)
+
+
+def test_a_next_step_that_causes_share_is_said_once():
+    causes = each_step_once({Fact.NEXT_STEP: step} for step in ("Fix.", "Wait.", "Wait."))
+
+    assert [facts[Fact.NEXT_STEP] for facts in causes] == ["Fix.", "Wait.", "As for cause 2."]
+
+
+def test_a_blocked_run_does_not_repeat_that_nothing_ran(world):
+    world.configure("Linux", github=False)
+    commit(world.repo, {PATCH: CONFLICTING_PATCH})
+
+    said = " ".join(integrate(*world.arguments(REF, "--yes"), expect=1).stdout.split())
+
+    assert "not tested" in said and "work tree above" in said
+    assert "not passed" not in said and "Not known yet" not in said
 
 
 def test_a_reminder_of_an_older_release_holds_no_merge_and_is_handed_on(world):

@@ -9,7 +9,7 @@ from orchestrator.cli.session import Session
 from orchestrator.decide.answers import Answer
 from orchestrator.decide.desk import Desk
 from orchestrator.decide.model import Choice, Decision, table_of
-from orchestrator.words import counted, series
+from orchestrator.words import counted, series, shortened
 
 _BLOCKING_KINDS = ("patch", "failure")
 _MOST_IDS = 6
@@ -21,6 +21,7 @@ def result(session: Session, desk: Desk, undone: Sequence[str], *, is_answer: bo
     return Result(
         json=lambda: {
             "decisions": [decision.model_dump(mode="json") for decision in decisions],
+            "to_test_again": [failure.model_dump(mode="json") for failure in desk.failures_left_out()],
             "applied": [{"id": answer.decision.id, "choice": answer.choice} for answer in desk.applied],
             "undone": undone,
             "commits": draft.commits,
@@ -58,8 +59,8 @@ def _blocks(
         yield Section(counted(len(decisions), "open decision"), [table_of(decisions)])
     else:
         yield from (GAP, Line("No decision is open.", "strong"))
-    if left_out := [failure.id for failure in desk.failures_left_out()]:
-        yield f"Left for the next round to test again: {series(left_out, _MOST_IDS)}."
+    left_out = [f"{failure.id}: {failure.subject}" for failure in desk.failures_left_out()]
+    yield Section("Failures that new commits will test again", [Bullets(shortened(left_out, _MOST_IDS))])
 
 
 def _with_evidence(answer: Answer) -> Entry:

@@ -30,7 +30,7 @@ class _Commands:
         return f"`{self._session.command_on(self._report.release, *words)}`"
 
 
-def next_step(session: Session, status: Status) -> str:
+def next_step(session: Session, status: Status, *, has_shown_conflicts: bool = False) -> str:
     report, commands = status.report, _Commands(session, status)
     step, whole_job = commands.step, commands.whole_job
     if report.merge.is_done:
@@ -48,7 +48,7 @@ def next_step(session: Session, status: Status) -> str:
         again = session.command(report.release, "--allow-downgrade")
         return f"nothing, if the bump was merged or undone on purpose. Otherwise `{again}` makes it again."
     if report.work.has(Kind.PATCH_CONFLICT) and report.state == "blocked":
-        return _for_the_conflict(status, commands)
+        return _for_the_conflict(status, commands, is_shown=has_shown_conflicts)
     if report.base.conflicts or report.base.old_pins or report.pull_checks.must_catch_up:
         return f"{step('refresh')} merges {report.base.branch} in. Then run {whole_job}."
     if any(decision.op for decision in report.decisions):
@@ -69,11 +69,12 @@ def what_is_left(branch: str, merge: MergeState) -> str:
     return f"Keep {branch}: the base lacks {commits}, which needs a pull request of its own."
 
 
-def _for_the_conflict(status: Status, commands: _Commands) -> str:
-    by_hand = f"resolve the patch conflict in the work tree that {commands.whole_job} names"
+def _for_the_conflict(status: Status, commands: _Commands, *, is_shown: bool) -> str:
+    where = "above" if is_shown else f"that {commands.whole_job} names"
+    step = f"resolve the patch conflict in the work tree {where}"
     if any(decision.kind == "patch" for decision in status.report.decisions):
-        return f"take a side with {commands.step('decide')}, or {by_hand}. Then run {commands.whole_job}."
-    return f"{by_hand}, then run that again."
+        step = f"take a side with {commands.step('decide')}, or {step}"
+    return f"{step}. Then run {commands.whole_job}."
 
 
 def _for_the_round(status: Status, commands: _Commands) -> str:

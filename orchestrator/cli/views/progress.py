@@ -30,6 +30,7 @@ def table(rows: Sequence[PipelineRow]) -> Table:
         ("Pipeline", "State", "Tries", Column("Note", "beside")),
         [(row.name, row.state_word, str(row.attempts or ""), row.remark) for row in rows],
         [_TONES.get(row.state, "aside") for row in rows],
+        [row.url for row in rows],
     )
 
 

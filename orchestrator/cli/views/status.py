@@ -24,7 +24,7 @@ from orchestrator.report.sections.failures import accepted_section, facts_in_rep
 from orchestrator.steps.protocol import all_steps
 from orchestrator.steps.summary import Summary, work_of
 from orchestrator.steps.work import OnnxBug
-from orchestrator.triage.description import Fact, describe
+from orchestrator.triage.description import Fact, describe, each_step_once
 from orchestrator.words import counted, listing, shortened
 
 _LIMITS = {Priority.CAUSES_IN_FULL: 10, Priority.CAUSES: 16}
@@ -43,7 +43,7 @@ def status_result(session: Session, status: Status, *, brief: bool = False) -> R
     return Result(
         json=lambda: status_json(status),
         blocks=blocks,
-        next_step=next_step(session, status),
+        next_step=next_step(session, status, has_shown_conflicts=brief),
         needs_a_person=status.needs_a_person and not status.report.merge.is_done,
     )
 
@@ -67,15 +67,16 @@ def status_blocks(status: Status, *, everything: bool = False, brief: bool = Fal
         yield Section(preflight.title, [*preflight.overview()])
     if report.pipelines or report.work.every(OnnxBug):
         answer = answer_of(report, status.ticks)
-        if brief and answer.verdict == "not known yet" and not answer.unsettled:
-            yield from (GAP, answer.headline)
-        else:
+        if not brief or answer.verdict != "not known yet" or answer.unsettled:
             yield from answer.in_full(view)
+        elif report.state != "blocked":  # or it would only repeat why nothing ran
+            yield from (GAP, answer.headline)
     if view.left_out:
         yield f"Not shown: {view.omissions}, which the report lists."
     yield GAP
     yield from _readiness(status)
-    if later := sum(op.can_follow for op in report.work.ops):
+    later = sum(op.can_follow for op in report.work.ops)
+    if later and not (brief and status.open_items):
         yield f"The report also lists {counted(later, 'op')} with open work, which can follow the merge."
     yield from _owners(status)
     if report.pull_url:
@@ -93,10 +94,12 @@ def _verdict(status: Status) -> str:
 def _failures(page: Page) -> Iterator[Block]:
     groups = page.report.unaccepted_groups
     entries = []
-    for number, group in enumerate(page.view.take(groups, Priority.CAUSES_IN_FULL, "cause"), 1):
+    listed = page.view.take(groups, Priority.CAUSES_IN_FULL, "cause")
+    all_facts = each_step_once(facts_in_report(page, group) for group in listed)
+    for number, (group, facts) in enumerate(zip(listed, all_facts, strict=True), 1):
         message_adds_something = not group.tests and group.message not in group.title
         shown = (*_FACTS, Fact.MESSAGE) if message_adds_something else _FACTS
-        entries.append(describe(number, group, facts_in_report(page, group), shown))
+        entries.append(describe(number, group, facts, shown))
     yield Section(f"{counted(len(groups), 'cause')}:", entries)
     yield accepted_section(page)
     if tally := page.report.changes_tally:

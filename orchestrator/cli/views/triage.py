@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.blocks.model import GAP, Block, Excerpt, Line
 from orchestrator.blocks.terminal import width
 from orchestrator.errors import UsageError
-from orchestrator.triage.description import Fact, describe, facts_of
+from orchestrator.triage.description import Fact, describe, each_step_once, facts_of
 from orchestrator.triage.model import Group
 from orchestrator.triage.sources import STANDARD_INPUT, Reading
 from orchestrator.words import clip, counted
@@ -34,8 +34,8 @@ def blocks(groups: Sequence[Group], failures: int, reading: Reading, *, everythi
             yield from unread
         return
     yield Line(f"{counted(failures, 'failure')} in {logs}, with {counted(len(groups), 'cause')}.")
-    for number, group in enumerate(groups, 1):
-        facts = facts_of(group, None if everything else _MOST_NAMES)
+    all_facts = each_step_once(facts_of(group, None if everything else _MOST_NAMES) for group in groups)
+    for number, (group, facts) in enumerate(zip(groups, all_facts, strict=True), 1):
         yield describe(number, group, facts, _FACTS, _excerpt(group, everything=everything))
     if unread:
         yield from (GAP, *unread)

@@ -33,7 +33,7 @@ def _table(*checks: Check) -> Table:
 
 
 def section(page: Page) -> Section:
-    expected = page.view.take(expectations(page.report, page.ticks), Priority.PIPELINES, "line of evidence")
+    expected = page.view.take(expectations(page.report, page.ticks), Priority.PIPELINES, "evidence line")
     table = Table(("Expected", "Evidence"), [(prose(row.expected), _evidence(row)) for row in expected])
     return Section("Evidence", [table], folded=True)
 
