@@ -94,7 +94,7 @@ def test_a_move_that_is_older_than_the_branch_is_not_its_merge(world, monkeypatc
 
 def test_a_shallow_clone_does_not_take_a_moved_submodule_for_the_old_onnx(world):
     def plan_in_a_shallow_clone(name, expect):
-        git(world.repo.parent, "clone", "-q", "--depth=1", world.repo.as_uri(), name)
+        git(world.repo.parent, "clone", "-q", "--depth=1", "--no-local", str(world.repo), name)
         return world.run(REF, "--dry-run", repo=world.repo.parent / name, expect=expect).json
 
     move_submodule(world, world.repo)

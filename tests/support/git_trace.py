@@ -12,7 +12,7 @@ from unittest.mock import patch
 def git_commands():
     """The list is filled when the block ends."""
     commands = []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # a reader may still have it open
         trace = Path(folder, "trace")
         trace.touch()
         with patch.dict(os.environ, GIT_TRACE=str(trace)):
