@@ -169,7 +169,7 @@ class KernelsSummary(Summary):
             title = counted(len(self.manual), "manual kernel edit")
             labels = [op.label for op in self.manual]
             items = [f"Register {op.label} on {op.provider} by hand, at {op.location}" for op in self.manual]
-            step = "Register them at the lines given under Kernels."
+            step = "Register them by hand. `integrate kernels --dry-run` has the lines."
             yield Task("kernel-edit", title, phrase("**{}:**", title), step, items=items, ops=labels)
 
     def blocks(self, view: View) -> Iterator[Block]:

@@ -168,8 +168,10 @@ def _notes(op: OpEntry, view: View) -> Iterator[str]:
     said: set[str | None] = set()
     for provider, coverage in op.coverage.items():
         notes = remarks(coverage, view)
-        if coverage.not_inlined and coverage.not_inlined in said:  # it is the same for every provider
-            notes.remove(coverage.not_inlined)
+        is_in_the_advice = op.body_needs and coverage.body_needs == op.body_needs and not coverage.not_inlined
+        is_said = coverage.not_inlined and coverage.not_inlined in said  # it is the same for every provider
+        if is_in_the_advice or is_said:
+            notes.remove(*wording.about_body(coverage))
         said.add(coverage.not_inlined)
         if coverage.mismatch and not view.every_detail:
             notes.append(phrase("the constraints are at {}", code(str(coverage.location))))

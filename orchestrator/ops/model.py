@@ -215,7 +215,7 @@ class OpsReport(Summary):
                 f"The optimizer list at {stale.location} lacks the new version of {stale.name}"
                 for stale in lists
             ]
-            step = "Add the new versions at the lines given under Ops, or the optimization silently stops."
+            step = "Add the new versions, or the optimization silently stops. `integrate ops` has the lines."
             yield Task("optimizer-list", title, phrase("**{}:**", title), step, items=items, ops=labels)
         yield from self._later_tasks()
 

@@ -17,7 +17,7 @@ def test_a_body_that_needs_a_regression_is_one_and_follows_it(tmp_path):
         ("RandomUniformLike", "regression", []),
         ("Bernoulli", "regression", ["RandomUniformLike-22"]),
     ]
-    assert "its function body needs RandomUniformLike-22" in bump.run("1.2.0").stdout
+    assert bump.run("1.2.0").stdout.count("body needs RandomUniformLike-22") == 1
 
 
 @pytest.mark.parametrize(
