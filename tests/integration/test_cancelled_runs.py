@@ -38,6 +38,15 @@ def test_only_what_the_service_cancelled_for_a_passing_fault_is_requeued(world):
         assert "commit fixes" in outcome.stderr
 
 
+def test_the_box_of_a_cancelled_pipeline_requeues_it(world):
+    world.configure("Linux")
+    world.azure.script("Linux", is_cancelled(), passes())
+    world.start(expect=1)
+    world.github.tick(world.github.issue, "Linux")
+
+    assert world.start(expect=0).json["state"] == "green"
+
+
 def test_a_workflow_is_rerun_for_a_lost_runner_but_not_after_a_person_cancelled_it(world):
     github = world.github
     world.first_run(azure=False, actions=True, expect=1)

@@ -70,6 +70,20 @@ def test_a_removed_commit_is_known_after_a_rebase(repo):
     assert removals_in(repo).brought_back_by(BRANCH) == [git(repo, "rev-parse", "HEAD")]
 
 
+def test_a_removed_commit_of_the_tool_is_known_when_it_is_made_again_with_other_changes(repo):
+    def made_by_the_tool(text):
+        message = f"Bump\n\nOnnx-Integrate: bump 1.12.0\nOnnx-Changes: {text}"
+        return commit(repo, {"pin": text}, message)
+
+    made_by_the_tool("1")
+    git(repo, "push", "-q")
+    remove_the_last_commit(repo)
+    git(repo, "reset", "-q", "--hard", f"origin/{BRANCH}")
+    again = made_by_the_tool("2")
+
+    assert removals_in(repo).brought_back_by(again) == [again]
+
+
 def test_a_commit_that_came_with_the_clone_is_known(repo):
     git(repo.parent, "clone", "-qb", BRANCH, f"{repo}.origin.git", "clone")
     remove_the_last_commit(repo.parent / "clone")

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator.branch import IntegrationBranch
+from orchestrator.errors import UsageError
 from orchestrator.git import Repository
+from orchestrator.git.changeset import Changeset
 from tests.integration.world import BRANCH, CONFLICTING_PATCH, NEW_OPS, PATCH, REF, REQUIREMENTS
 from tests.support.cli import words_of
 from tests.support.repos import SUBMODULE, commit, git
@@ -153,6 +155,16 @@ def test_a_bump_counts_however_it_was_committed(world, tools_work, how):
     assert [(own["id"], own["is_mechanical"]) for own in outcome.json["commits"]] == [(tip, False)]
 
 
+def test_an_edit_that_is_made_while_a_commit_is_planned_stops_it(world):
+    branch = IntegrationBranch(Repository(world.repo), "1.12.0")
+    planned = Changeset(branch.start(), "Add a file", {"new.txt": b""})
+    (world.repo / REQUIREMENTS).write_bytes(b"mine\n")
+
+    with pytest.raises(UsageError, match="modified"):
+        branch.append(planned)
+    assert branch.tip() is None
+
+
 def _start_with_a_kernel(world):
     world.configure("Linux")
     world.run("bump", REF, expect=0)
@@ -257,7 +269,11 @@ def test_a_commit_after_the_merge_is_named_and_opens_nothing(world, merged_world
     assert status.json["merge"]["stage"] == "merged-with-later-commits"
     assert status.json["merge"]["later_commits"] == [later]
     assert later[:10] in status.stderr
+    git(world.repo, "merge", "-q", "--ff-only", later)
+    unpushed = commit(world.repo, {"kernel.cc": "later still"})
+    assert unpushed[:10] in world.run("status", expect=0).stderr
     assert later[:10] in world.start(expect=0).stderr
+    world.run("status", "--watch")
     assert len(world.github.pulls) == len(world.azure.builds) == 1
 
 
