@@ -3,6 +3,7 @@
 A damaged or half-deleted entry counts as absent. An entry that is not used for 30 days is deleted.
 """
 
+import fnmatch
 import hashlib
 import json
 import logging
@@ -12,13 +13,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from orchestrator import __version__
 from orchestrator.files import cache_folder, remove_folder, replace_path, write_atomically
 from orchestrator.locks import holding
 
@@ -45,6 +45,17 @@ def digest_of_content(content: bytes | str) -> str:
     """Stands for a large file among the inputs, whose `repr` would be slow to make."""
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
     return hashlib.sha1(data).hexdigest()
+
+
+@cache
+def digest_of_the_tool(package: Path = Path(__file__).parent) -> str:
+    """An input of what the tool's own code works out. Its version would not do, as releases share one."""
+    digest = hashlib.sha1()
+    for folder, subfolders, names in os.walk(package):
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for name in sorted(fnmatch.filter(names, "[!.]*.py")):
+            digest.update(Path(folder, name).read_bytes())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)
@@ -129,7 +140,7 @@ class Cache:
 
 
 class Results(Generic[Result]):
-    """A `Cache` of typed values, kept as JSON. Each release of the tool has its own."""
+    """A `Cache` of typed values, kept as JSON. An upgrade of the tool starts it afresh."""
 
     def __init__(self, kind: str, result_type: type[Result]) -> None:
         self._cache = Cache(kind)
@@ -140,14 +151,14 @@ class Results(Generic[Result]):
         return TypeAdapter(self._result_type)
 
     def get(self, inputs: object) -> Result | None:
-        saved = self._cache.get((__version__, inputs))
-        with suppress(ValueError):  # a development version may have had other fields
+        saved = self._cache.get((digest_of_the_tool(), inputs))
+        with suppress(ValueError):  # an entry that does not load counts as absent
             return self._json.validate_json(saved) if saved else None
         return None
 
     def put(self, inputs: object, result: Result) -> None:
         with suppress(ValueError):  # JSON cannot hold the bytes of a file that are not valid UTF-8
-            self._cache.put((__version__, inputs), self._json.dump_json(result))
+            self._cache.put((digest_of_the_tool(), inputs), self._json.dump_json(result))
 
     def value(self, inputs: object, make: Callable[[], Result]) -> Result:
         result = self.get(inputs)

@@ -10,8 +10,7 @@ from functools import cached_property
 from packaging.version import InvalidVersion, Version
 from pydantic import Field
 
-from orchestrator import __version__
-from orchestrator.cache import Cache, digest_of
+from orchestrator.cache import Cache, digest_of, digest_of_the_tool
 from orchestrator.conformance.filters import Tolerances
 from orchestrator.conformance.installed import runtime_files
 from orchestrator.conformance.jsonc import Jsonc
@@ -109,7 +108,7 @@ class ReleasedRuntime:
         """Starts a worker only for tests that these files of the runtime have not yet seen."""
         if not tests:
             return []
-        inputs = __version__, self._files, [*Trial.model_fields]
+        inputs = digest_of_the_tool(), self._files
         saved = _TRIALS.get(inputs)
         record = _Record.model_validate_json(saved) if saved else _Record(version="")
         keys = [self._key(test) for test in tests]

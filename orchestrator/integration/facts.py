@@ -9,10 +9,9 @@ from typing import Any
 
 from pydantic import SerializeAsAny, field_validator
 
-from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
 from orchestrator.branch.commits import BUMP
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of_the_tool
 from orchestrator.conformance.installed import runtime_files
 from orchestrator.decide.history import Acceptance, acceptances_in
 from orchestrator.errors import UsageError
@@ -67,10 +66,10 @@ def facts_of(project: Project, branch: IntegrationBranch, commit: str, folder: P
         retry = retry_period() if lacks_tests else None
         of_the_steps = [step.local_inputs() for step in all_steps().values()]
         on_this_machine = (of_the_steps, builds_version(), runtime_files(Interpreter()), retry)
-        return __version__, commit, settings, on_this_machine
+        return digest_of_the_tool(), commit, settings, on_this_machine
 
     if saved := saved_facts.get(inputs(lacks_tests=False)) or saved_facts.get(inputs(lacks_tests=True)):
-        with suppress(ValueError, KeyError):  # a development version may have had other fields
+        with suppress(ValueError, KeyError):  # an entry that does not load counts as absent
             return Facts.model_validate(json.loads(saved))
     facts = _read(project, branch, commit)
     if not facts.unreadable:

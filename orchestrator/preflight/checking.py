@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from orchestrator import __version__
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of_the_tool
 from orchestrator.failure_kinds import Owner
 from orchestrator.preflight import output
 from orchestrator.preflight.building import INSTALL, Builder, Built, Ending, has_cmake, toolchain
@@ -37,7 +36,7 @@ def new_to_these_tools(summary: PreflightSummary) -> list[Build]:
 
 
 def _key(build: Build) -> object:
-    return __version__, build.inputs, toolchain()
+    return digest_of_the_tool(), build.inputs, toolchain()
 
 
 def run_builds(

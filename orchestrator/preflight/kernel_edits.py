@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator import __version__
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of_the_tool
 from orchestrator.cpp.registrations import KernelFile, Listing
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.git import Snapshot, glob_matches
@@ -45,7 +44,12 @@ def check_edits(playbook: Playbook, base: Snapshot, tip: Snapshot) -> Edits:
     for name, provider in (*playbook.kernels.providers.items(), *_other_providers(playbook, tip, changed)):
         if paths := [path for path in changed if glob_matches(path, _sources(provider))]:
             providers.append(name)
-            inputs = (__version__, repr(provider), base.commit, [(path, new_ids.get(path)) for path in paths])
+            inputs = (
+                digest_of_the_tool(),
+                repr(provider),
+                base.commit,
+                [(path, new_ids.get(path)) for path in paths],
+            )
             problems += _cached(inputs, provider, base, tip, paths)
     return Edits(providers=tuple(dict.fromkeys(providers)), problems=tuple(dict.fromkeys(problems)))
 

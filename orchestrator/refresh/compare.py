@@ -4,12 +4,11 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator import __version__
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
-from orchestrator.cache import Cache
+from orchestrator.cache import Cache, digest_of_the_tool
 from orchestrator.errors import IntegrateError, UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import Merge, merge
@@ -25,9 +24,9 @@ def compare_with_base(
     behind = None
     try:
         base = base_commit(project, branch)
-        inputs = (__version__, commit, branch.base, base, project.playbook.model_dump_json())
+        inputs = (digest_of_the_tool(), commit, branch.base, base, project.playbook.model_dump_json())
         if cache and (saved := cache.get(inputs)):
-            with suppress(ValueError):  # a development version may have had other fields
+            with suppress(ValueError):  # an entry that does not load counts as absent
                 return BaseStatus.model_validate_json(saved)
         behind = branch.commits_behind(commit, base)
         status = BaseStatus(branch=branch.base, behind=behind)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.cache import KEPT_SECONDS, Cache, Results
+from orchestrator.cache import KEPT_SECONDS, Cache, Results, digest_of_the_tool
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_a_typed_result_comes_back_with_its_type_and_only_to_the_same_release(mo
 
     assert results.value("inputs", lambda: {("a", 1)}) == results.value("inputs", set) == {("a", 1)}
     assert Results("pairs", list[int]).get("inputs") is None
-    monkeypatch.setattr("orchestrator.cache.__version__", "99")
+    monkeypatch.setattr("orchestrator.cache.digest_of_the_tool", lambda: "upgraded")
     assert results.get("inputs") is None
 
 
@@ -120,3 +120,15 @@ def test_a_result_that_json_cannot_hold_is_returned_and_not_kept():
 
     assert results.value("inputs", lambda: text) == text
     assert results.get("inputs") is None
+
+
+def test_the_tools_digest_follows_its_code_and_not_its_installation(tmp_path):
+    installations = {"first": b"a < b", "again": b"a < b", "upgraded": b"a > b"}
+    for name, code in installations.items():
+        (tmp_path / name / "step/__pycache__").mkdir(parents=True)
+        (tmp_path / name / "step/rule.py").write_bytes(code)
+        (tmp_path / name / "step/__pycache__/rule.pyc").write_bytes(name.encode())
+
+    first, again, upgraded = (digest_of_the_tool(tmp_path / name) for name in installations)
+
+    assert first == again != upgraded
