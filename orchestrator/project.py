@@ -135,8 +135,9 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other runs out of this clone, so the refs need not be read again for each question."""
+        """Keeps other runs out of this clone, so refs and settings are read once for all questions."""
         with holding(self.state_folder / "lock"), self.repository.steady():
+            self.repository.forget_settings()
             yield
 
     def _submodule_url(self) -> str:

@@ -87,6 +87,8 @@ def read_commits(
     repository: Repository, tips: Sequence[str], excluded: Sequence[str], *options: str
 ) -> list[Commit]:
     """The commits that one of the `tips` has and no `excluded` commit has, oldest first."""
+    if tips and set(tips) <= set(excluded):
+        return []
     listing = repository.read(
         "log", "-z", "--reverse", "--topo-order", "--format=%H%n%P%n%an%n%at%n%B", *options,
         *tips, *(f"^{commit}" for commit in excluded), "--", about=[*tips, *excluded],
@@ -115,6 +117,8 @@ def read_pin_moves(
     repository: Repository, submodule: str, tip: str, excluded: Sequence[str], *options: str
 ) -> list[PinMove]:
     """Like `read_commits`. With `--first-parent`, a merge counts as the move that it brought in."""
+    if tip in excluded:
+        return []
     listing = repository.read(
         "log", "--reverse", "--topo-order", "--format=%H", "--raw", "--no-abbrev", "--no-renames",
         "--no-follow", "--no-relative", "--ignore-submodules=none", *options,

@@ -304,7 +304,7 @@ class IntegrationBranch:
             log.warning("The detached HEAD is on no branch. To keep it: git branch NAME %s", loose[0][:10])
 
     def _other_work_tree(self) -> str | None:
-        if self.repository.current_branch() == self.name:
+        if self.local_tip() is None or self.repository.current_branch() == self.name:
             return None
         return (
             self.repository.run("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}") or None

@@ -4,8 +4,7 @@ import io
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,6 @@ from orchestrator.git import process
 from orchestrator.git.cat_file import CAT_FILE, GitObject, ObjectReader, Question, read_answers, request_for
 
 FIX_AND_RERUN = "Fix that git error, then run again."
-_ENDS_STEADINESS = ("config", "fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
 _FOLDERS = ("--absolute-git-dir", "--path-format=absolute", "--git-common-dir")
 TRANSFER_SECONDS = 30 * 60
 FIXED_REVISION = re.compile(r"[0-9a-f]{40}\^?")
@@ -47,8 +45,6 @@ class Git:
         self._reader = ObjectReader(lambda: process.start_dialogue(path, CAT_FILE, self._environment()))
         self.is_read_only = read_only
         self._runs_users_hooks = False
-        self._steady_answers: dict[tuple[str, ...], str] = {}
-        self._steady_blocks = 0
 
     @classmethod
     def containing(cls, folder: Path) -> Self:
@@ -132,30 +128,6 @@ class Git:
         """The command's output, without its last newline."""
         return self._checked(arguments, self.attempt(*arguments, stdin=stdin, env=env)).text
 
-    def _run_steadily(self, *arguments: str) -> str:
-        """Asks git each time, except inside a `steady` block."""
-        answer = self._steady_answers.get(arguments) if self._steady_blocks else None
-        if answer is None:
-            answer = self._steady_answers[arguments] = self.run(*arguments)
-        return answer
-
-    @contextmanager
-    def steady(self) -> Iterator[None]:
-        """For one plan or poll: refs and settings are read once, and again after the tool has changed one."""
-        self.forget_refs()
-        self._steady_blocks += 1
-        try:
-            yield
-        finally:
-            self._steady_blocks -= 1
-
-    def stay_steady(self) -> None:
-        """`steady` from now on. Each `steady` block still begins with fresh refs."""
-        self._steady_blocks += 1
-
-    def forget_refs(self) -> None:
-        self._steady_answers.clear()
-
     def ask(self, question: Question, names: Sequence[str]) -> dict[str, GitObject]:
         """Names that git does not know are left out."""
         names = [name for name in names if "\n" not in name]  # which would begin another question
@@ -170,15 +142,16 @@ class Git:
     def _start(
         self, arguments: tuple[str, ...], env: Mapping[str, str] | None, *, has_input: bool = False
     ) -> "subprocess.Popen[bytes]":
-        command = _command(arguments)
-        if command == "fetch":  # which can deepen history, and repack
-            self._answers.clear()
-            self._reader.end()
-        if command in _ENDS_STEADINESS and "--list" not in arguments:
-            self.forget_refs()
+        self._forget_before(_command(arguments), arguments)
         return process.start(
             self.path, arguments, {**self._environment(), **(env or {})}, has_input=has_input
         )
+
+    def _forget_before(self, command: str, arguments: Sequence[str]) -> None:
+        """Drops the answers that the command can change."""
+        if command == "fetch":  # which can deepen history, and repack
+            self._answers.clear()
+            self._reader.end()
 
     def _environment(self) -> dict[str, str]:
         if self.is_read_only:

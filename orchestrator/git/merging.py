@@ -80,7 +80,7 @@ def scratch_commit(repository: Repository, tree: str, *parents: str) -> str:
 def changed_paths(repository: Repository, *commits: str) -> set[str]:
     """Between two commits or trees, or in one commit."""
     options = ("-r", "-z", "--name-only", "--no-commit-id", "--ignore-submodules=none")
-    return set(repository.run("diff-tree", *options, *commits).split("\0")[:-1])
+    return set(repository.read("diff-tree", *options, *commits, about=commits).split("\0")[:-1])
 
 
 def is_cut_off(repository: Repository, *revisions: str) -> bool:

@@ -135,8 +135,8 @@ class Remote:
         # A single-branch clone does not track the branch by itself.
         self.repository.run("update-ref", self._tracking(branch), commit)
         if not self.repository.setting(f"branch.{branch}.remote"):
-            self.repository.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
-            self.repository.run("config", f"branch.{branch}.remote", self.name)
+            self.repository.write_setting(f"branch.{branch}.merge", f"refs/heads/{branch}")
+            self.repository.write_setting(f"branch.{branch}.remote", self.name)
         return not was_there
 
     def check_push(self, commit: str, branch: str, *, with_hook: bool = False) -> None:

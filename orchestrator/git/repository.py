@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,7 @@ from orchestrator.git.commands import FIXED_REVISION, Git, GitError
 from orchestrator.git.objects import Objects
 from orchestrator.git.trees import Trees
 
+_MOVES_REFS = ("fetch", "push", "reset", "switch", "symbolic-ref", "update-ref")
 _BRANCHES = ("refs/heads", "refs/remotes", "refs/integrate")
 
 
@@ -27,13 +28,13 @@ class Refs:
 
 
 class Repository(Git):
-    @cached_property
-    def objects(self) -> Objects:
-        return Objects(self)
-
-    @cached_property
-    def trees(self) -> Trees:
-        return Trees(self)
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        super().__init__(path, read_only=read_only)
+        self.objects = Objects(self)
+        self.trees = Trees(self)
+        self._refs: Refs | None = None
+        self._settings: dict[tuple[str, ...], str] = {}
+        self._steady_blocks = 0
 
     @classmethod
     def create(cls, path: Path, *, bare: bool = False, env: Mapping[str, str] | None = None) -> "Repository":
@@ -80,21 +81,63 @@ class Repository(Git):
         return int(self.read("rev-list", "--count", f"{beyond}..{tip}", "--", about=[tip, beyond]))
 
     def remotes(self) -> list[str]:
-        return self._run_steadily("remote").split()
+        return self._read_settings("remote").split()
 
     def remote_urls(self, name: str, use: Literal["fetch", "push"]) -> list[str]:
         """As git uses them, after `insteadOf` and `pushInsteadOf`."""
         line = rf"^{re.escape(name)}\t(.+) \({use}\)(?: \[.*\])?$"  # a partial clone adds its filter
-        return re.findall(line, self._run_steadily("remote", "--verbose"), re.MULTILINE)
+        return re.findall(line, self._read_settings("remote", "--verbose"), re.MULTILINE)
 
     def setting(self, key: str) -> str | None:
         """Write the key's first and last part in lower case, as git lists them."""
-        entries = self._run_steadily("config", "-z", "--list").split("\0")
+        entries = self._read_settings("config", "-z", "--list").split("\0")
         return dict(entry.partition("\n")[::2] for entry in entries).get(key) or None
 
+    def _read_settings(self, *arguments: str) -> str:
+        """Asks git each time, except inside a `steady` block."""
+        answer = self._settings.get(arguments) if self._steady_blocks else None
+        if answer is None:
+            answer = self._settings[arguments] = self.run(*arguments)
+        return answer
+
+    def write_setting(self, key: str, value: str) -> None:
+        self.run("config", key, value)
+        self.forget_settings()
+
+    def forget_settings(self) -> None:
+        self._settings.clear()
+
     def refs(self) -> Refs:
-        form = "--format=%(refname) %(objectname) %(symref) %(HEAD)"
-        return _parse_refs(self._run_steadily("for-each-ref", form, *_BRANCHES))
+        """Asks git each time, except inside a `steady` block."""
+        refs = self._refs if self._steady_blocks else None
+        if refs is None:
+            form = "--format=%(refname) %(objectname) %(symref) %(HEAD)"
+            refs = self._refs = _parse_refs(self.run("for-each-ref", form, *_BRANCHES))
+        return refs
+
+    def forget_refs(self) -> None:
+        self._refs = None
+
+    def _forget_before(self, command: str, arguments: Sequence[str]) -> None:
+        super()._forget_before(command, arguments)
+        if command in _MOVES_REFS and "--dry-run" not in arguments:
+            self.forget_refs()
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """For one plan or poll: the refs are read once, and again only after the tool has moved one."""
+        self.forget_refs()
+        if not self._steady_blocks:
+            self.forget_settings()
+        self._steady_blocks += 1
+        try:
+            yield
+        finally:
+            self._steady_blocks -= 1
+
+    def stay_steady(self) -> None:
+        """`steady` from now on. Each `steady` block still begins with fresh refs."""
+        self._steady_blocks += 1
 
     def head(self) -> str:
         if commit := self.commit_of("HEAD"):
@@ -142,7 +185,6 @@ class Repository(Git):
         self.run("update-index", "-z", "--index-info", stdin=lines, env=env)
 
 
-@lru_cache(maxsize=4)
 def _parse_refs(listing: str) -> Refs:
     commits, targets = {}, {}
     for line in filter(None, listing.split("\n")):
