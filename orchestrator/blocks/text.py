@@ -6,6 +6,7 @@ a mention, and a name in a span can still be searched for.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Self
 from urllib.parse import quote
 
@@ -59,7 +60,11 @@ def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> T
     """One line of words. Its own code spans stay. `links` is for text from a playbook, never from a log."""
     if isinstance(text, Text):
         return text
+    return Text(_defused(_one_line(text, limit), links), text)
 
+
+@lru_cache(maxsize=8192)  # a report is rendered several times to make it fit, and again at each poll
+def _defused(line: str, links: bool) -> str:
     def defuse(found: re.Match[str]) -> str:
         word = found["word"]
         if word is None:
@@ -72,7 +77,7 @@ def prose(text: str, limit: int = LONGEST_SENTENCE, *, links: bool = False) -> T
             return _span(found[0])
         return f"{found['open']}{_span(word)}{found['close']}"
 
-    return Text(_WORD.sub(defuse, _one_line(text, limit)), text)
+    return _WORD.sub(defuse, line)
 
 
 def phrase(template: str, *parts: str) -> Text:

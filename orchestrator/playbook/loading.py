@@ -41,7 +41,7 @@ def defined_names(name_or_file: str, dotted_key: str) -> set[str]:
 def recognise(snapshot: Snapshot) -> Playbook:
     """The built-in playbook that fits a checkout."""
     for name, path in built_in_playbooks().items():
-        table = _read_table(path)
+        table = _parse_built_in(path.read_text(encoding="utf-8"))
         if snapshot.gitlink(table["submodule"]) and all(map(snapshot.glob, table.get("recognise", ()))):
             return load_playbook(name)
     raise UsageError(

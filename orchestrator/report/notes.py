@@ -7,6 +7,7 @@ only ever compared, so a damaged list can make the tool keep too much, and nothi
 import hashlib
 import re
 from collections.abc import Iterator, Set
+from functools import lru_cache
 from itertools import groupby, takewhile
 
 from orchestrator.blocks.markdown import folded
@@ -83,6 +84,7 @@ def _keep_fenced(opening: str, bar: str, rest: Iterator[str], known: Set[str]) -
     return without_ids("\n".join([opening, *(lines if is_theirs else foreign), bar]))
 
 
+@lru_cache(maxsize=8192)  # most lines are the same in each version of a report
 def line_hash(line: str) -> str:
     words = _LAYOUT.sub("", without_ids(line))
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:_HASH_LENGTH]
