@@ -24,8 +24,8 @@ def run(command: str, *more: str) -> None:
         sys.exit(code)
 
 
-def run_together(commands: list[str]) -> None:
-    """One on each core, with the output of each in one piece. All run, even after one has failed."""
+def run_together(commands: list[str]) -> list[subprocess.CompletedProcess[bytes]]:
+    """One on each core. All run, even after one has failed."""
 
     def capture(command: str) -> subprocess.CompletedProcess[bytes]:
         program, *arguments = command.split()
@@ -37,14 +37,21 @@ def run_together(commands: list[str]) -> None:
             check=False,
         )
 
-    failed = []
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        for command, result in zip(commands, threads.map(capture, commands), strict=True):
-            print(command, flush=True)
-            sys.stdout.buffer.write(result.stdout)
-            sys.stdout.flush()
-            if result.returncode:
-                failed.append(command)
+        return list(threads.map(capture, commands))
+
+
+def show(results: list[subprocess.CompletedProcess[bytes]]) -> None:
+    """Prints the output of each command in one piece, and exits if any failed."""
+    failed = []
+    for result in results:
+        program, *arguments = result.args
+        command = " ".join([program.name, *arguments])
+        print(command, flush=True)
+        sys.stdout.buffer.write(result.stdout)
+        sys.stdout.flush()
+        if result.returncode:
+            failed.append(command)
     if failed:
         sys.exit(f"Failed: {'; '.join(failed)}")
 
@@ -65,13 +72,12 @@ def demo() -> None:
     run("integrate demo")
 
 
-def lint() -> None:
-    install("dev")
+def run_linters() -> list[subprocess.CompletedProcess[bytes]]:
     workflows = [*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("docs/examples/*-workflow.yml")]
     workflow_names = " ".join(str(path.relative_to(ROOT)) for path in workflows)
     pipeline = "docs/examples/azure-pipeline.yml"
     check_schema = "check-jsonschema --builtin-schema"
-    run_together(
+    return run_together(
         [
             "ruff check .",
             "ruff format --check .",
@@ -82,6 +88,11 @@ def lint() -> None:
             f"{check_schema} vendor.azure-pipelines --regex-variant nonunicode {pipeline}",
         ]
     )
+
+
+def lint() -> None:
+    install("dev")
+    show(run_linters())
 
 
 def memory_disk_fits() -> bool:
@@ -105,9 +116,21 @@ def pytest(*options: str) -> None:
         run(command, *options)
 
 
+def lower_thread_priority() -> None:
+    """What the thread starts inherits it. On other systems this call would slow the tests down as well."""
+    if sys.platform == "linux":
+        os.nice(19)
+
+
 def test() -> None:
-    lint()
-    pytest()
+    """The linters run beside the tests, in the time that those spend waiting."""
+    install("dev")
+    with ThreadPoolExecutor(1, initializer=lower_thread_priority) as background:
+        linting = background.submit(run_linters)
+        try:
+            pytest()
+        finally:
+            show(linting.result())
 
 
 def quick() -> None:
