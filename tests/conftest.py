@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.processes import end_processes_in
+
 # What it takes to start Python and git. Any other variable of the caller could change a test's result.
 _KEPT_VARIABLES = {
     *("PATH", "TMPDIR", "TEMP", "TMP"),
@@ -109,6 +111,15 @@ def _own_environment(request):
         # typer's runner would build the parser of every command anew for each call.
         patch.setattr("typer.testing._get_command", cache(get_command))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_process_left_behind(request):
+    """Looking after each test would be slow. A command line names the folder of its test."""
+    folder = request.getfixturevalue("tmp_path_factory").getbasetemp()
+    yield
+    left = end_processes_in(folder, patience_seconds=5)
+    assert not left, f"tests left these processes running: {left}"
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.integration.world import REF, STFT_LOG, lacking, row, states
+from tests.support.processes import end_processes_in
 from tests.support.repos import SUBMODULE, commit, git
 
 FAILS_ONCE = f"""
@@ -22,7 +23,8 @@ HANGS = """
 import os, pathlib, time
 pathlib.Path("../pid.tmp").write_text(str(os.getpid()))
 os.replace("../pid.tmp", "../pid")
-while not os.path.exists("../go"):
+deadline = time.monotonic() + 600
+while not os.path.exists("../go") and time.monotonic() < deadline:
     time.sleep(0.02)
 """
 
@@ -41,7 +43,7 @@ def local(world):
         world.configure(azure=False, github=False, tail=text)
 
     yield configure
-    (world.repo.parent / "go").touch()
+    end_processes_in(world.repo.parent)
 
 
 def hanging_process(world):
