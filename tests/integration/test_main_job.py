@@ -50,7 +50,7 @@ def test_a_release_goes_from_its_ref_to_green(world):
     assert (len(world.azure.writes), len(world.github.writes)) == writes
 
     world.run("requeue", expect=0)
-    assert [build.name for build in world.azure.builds if build.attempts > 1] == [
+    assert sorted(build.name for build in world.azure.builds if build.attempts > 1) == [
         "Packaging 3",
         "Packaging 9",
     ]
