@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cli import integrate
+from tests.support.disks import copy_folder
 from tests.support.repos import SUBMODULE, checkout, commit, git, init, onnx_release
 
 DEPS = "cmake/deps.txt"
@@ -87,7 +88,7 @@ class SampleProject:
         return cls(onnx, repo)
 
     def copy_to(self, folder):
-        shutil.copytree(self.onnx.parent, folder, ignore=shutil.ignore_patterns("*.sample"))
+        copy_folder(self.onnx.parent, folder)
         return SampleProject(folder / "onnx", folder / "runtime")
 
     def release(self, version="1.16.0", files=None, *, tag=True):

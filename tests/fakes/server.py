@@ -113,7 +113,8 @@ class FakeService:
         with self.lock:
             self.requests.append(request)
         fault = self.faults(request)
-        time.sleep(self.latency)
+        if self.latency:
+            time.sleep(self.latency)
         if fault and not (fault.after_effect or fault.cut):
             return fault.reply, fault
         with self.lock:
@@ -184,10 +185,15 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # the services keep a connection open too
     disable_nagle_algorithm = True
+    wbufsize = -1  # headers and body go out together, so the client wakes once
 
     def handle(self):
         with contextlib.suppress(ConnectionError):  # a client that was killed
             super().handle()
+
+    def finish(self):
+        with contextlib.suppress(ConnectionError):  # a reply to that client is still in the buffer
+            super().finish()
 
     def _handle(self):
         url = urlsplit(self.path)
@@ -197,7 +203,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         request = Request(self.command, unquote(url.path), dict(parse_qsl(url.query)), self.headers, body)
         reply, fault = self.server.service._serve(request)
-        time.sleep(fault.stall_seconds if fault else 0)
+        if fault:
+            time.sleep(fault.stall_seconds)
         if reply is None or (fault and fault.cut):
             self.close_connection = True
         if reply is None:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.fakes.azure import keeps_running
 from tests.integration.world import World, correct_paths, make_checkout, make_onnx, set_state, shared_services
+from tests.support.disks import copy_folder
 from tests.support.repos import git
 
 
@@ -24,7 +25,7 @@ def _beginning(onnx):
 def world(request, tmp_path, shared_onnx, monkeypatch):
     """Builds end at once, which saves a poll. A module about runs in progress sets `POLLS_TO_FINISH`."""
     checkout, saved = _beginning(shared_onnx)
-    shutil.copytree(checkout.parent, tmp_path, dirs_exist_ok=True)
+    copy_folder(checkout.parent, tmp_path)
     correct_paths(tmp_path / checkout.name, checkout.parent)
     for fake, first_state in shared_services():
         fake.drop_connections()

@@ -18,6 +18,7 @@ from tests.fakes.azure import FakeAzure
 from tests.fakes.github import FakeGitHub
 from tests.support import repos
 from tests.support.cli import integrate
+from tests.support.disks import copy_folder
 
 REF = "rel-1.12.0"
 BRANCH = "integrate/onnx-1.12.0"
@@ -102,7 +103,10 @@ class World:
 
     def configure(self, *pipelines, top="", tail="", azure=True, github=True, actions=False):
         """Each pipeline is a name, or a name and its producer's. They are added to the fake as well."""
-        text = f"poll_seconds = 0.01\n{'' if 'trigger_wait' in top else 'trigger_wait_seconds = 0'}\n{top}\n"
+        # A local run takes a while, and polls in quick succession would only take the processor from it.
+        poll_seconds = 0.01 if azure or actions else 0.1
+        text = f"poll_seconds = {poll_seconds}\n"
+        text += f"{'' if 'trigger_wait' in top else 'trigger_wait_seconds = 0'}\n{top}\n"
         if "preflight =" not in top:
             text += "preflight = false\n"  # also for a command in a process of its own
         if azure:
@@ -155,7 +159,7 @@ class World:
     def _copy_files(self, source, target):
         for name in (self.repo.name, self.origin.name):
             remove_folder(target / name)
-            shutil.copytree(source / name, target / name)
+            copy_folder(source / name, target / name)
         if (source / self.config.name).exists():
             shutil.copy(source / self.config.name, target)
 

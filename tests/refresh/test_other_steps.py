@@ -1,6 +1,5 @@
 """`integrate refresh` with re-registered kernels, generated files and deferred skips."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -11,6 +10,7 @@ from tests.generate import sample_runtime
 from tests.generate.sample_runtime import KERNEL_DOC, TRANSPOSE_ROW
 from tests.kernels.runtime import CPU, TABLE, Runtime, class_name, cpu_kernels, kernel, labels, table
 from tests.refresh.helpers import change, on_main, refresh, tree_of_a_fresh_start
+from tests.support.disks import copy_folder
 from tests.support.repos import SUBMODULE, git
 
 REGISTERING = [("bump", "v1.19.0"), ("kernels",), ("kernels", "--op", "Cast")]
@@ -24,7 +24,7 @@ def with_commands(runtime, commands):
 
 
 def copy_of(runtime, folder):
-    shutil.copytree(runtime.path.parent, folder, dirs_exist_ok=True)
+    copy_folder(runtime.path.parent, folder)
     copy = replace(runtime, path=folder / runtime.path.name)
     copy.git("remote", "set-url", "origin", f"{copy.path}.origin.git")
     return copy

@@ -1,9 +1,11 @@
-"""What other programs do to the tool's files."""
+"""Copying a sample, and what other programs do to the tool's files."""
 
 import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from functools import partial
+from io import FileIO
 
 import pytest
 
@@ -31,3 +33,18 @@ def delete_files(folder, pattern="*"):
     for file in [path for path in folder.rglob(pattern) if path.is_file()]:
         file.chmod(0o600)
         file.unlink()
+
+
+def copy_folder(source, target):
+    """For folders without links. `shutil.copytree` asks the system twice as much about each file."""
+    os.makedirs(target, exist_ok=True)  # noqa: PTH103
+    for entry in list(os.scandir(source)):
+        copy = f"{target}/{entry.name}"
+        if entry.is_dir():
+            copy_folder(entry.path, copy)
+            continue
+        status = entry.stat()
+        with_same_mode = partial(os.open, mode=status.st_mode)
+        with FileIO(entry.path) as old, FileIO(copy, "w", opener=with_same_mode) as new:
+            new.write(old.readall())
+        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -8,6 +8,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from tests.support.disks import copy_folder
+
 SUBMODULE = "cmake/external/onnx"
 _ORIGIN = """\
 [remote "origin"]
@@ -84,7 +86,7 @@ def checkout(path, pinned, files=None, submodule=SUBMODULE):
     # What `git remote add` and `git push -u` would leave, in a fraction of their time.
     with (repo / ".git/config").open("a", encoding="utf-8", newline="\n") as config:
         config.write(_ORIGIN.format(url=json.dumps(str(origin), ensure_ascii=False)))
-    shutil.copytree(repo / ".git/objects", origin / "objects", dirs_exist_ok=True)
+    copy_folder(repo / ".git/objects", origin / "objects")
     shutil.copy(repo / ".git/refs/heads/main", origin / "refs/heads/main")
     git(repo, "update-ref", "-m", "update by push", "refs/remotes/origin/main", start)
     git(repo, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")

@@ -1,0 +1,1 @@
+from tests.conformance.kept_workers import kept_workers  # noqa: F401
