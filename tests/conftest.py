@@ -114,7 +114,7 @@ def _own_environment(request):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _no_process_left_behind(request):
+def _no_process_left_behind(request, _own_environment):
     """Looking after each test would be slow. A command line names the folder of its test."""
     folder = request.getfixturevalue("tmp_path_factory").getbasetemp()
     yield

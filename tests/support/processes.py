@@ -1,5 +1,6 @@
 """Finds the processes that tests have started and left running."""
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,9 +18,16 @@ def running_in(folder):
         words = process.info["cmdline"] or []
         is_kept = any(name in word for word in words for name in _KEPT_OPEN)
         is_inside = any(Path(path).is_relative_to(folder) for path in [process.info["cwd"] or "", *words])
-        if is_inside and not is_kept and process != psutil.Process():
+        if is_inside and not is_kept and _was_started_by_a_test(process):
             found.append(process)
     return found
+
+
+def _was_started_by_a_test(process):
+    """It has the home folder that conftest.py sets. A person's shell in the same folder has not."""
+    with suppress(psutil.Error):
+        return process != psutil.Process() and process.environ().get("HOME") == os.environ["HOME"]
+    return False
 
 
 def end_processes_in(folder, patience_seconds=0):
