@@ -20,8 +20,8 @@ BYTES_FOR_TESTS = 8 * 10**9
 def run(command: str, *more: str) -> None:
     program, *arguments = [*command.split(), *more]
     print(program, *arguments, flush=True)
-    if code := subprocess.call([BIN / program, *arguments], cwd=ROOT):
-        sys.exit(code)
+    if subprocess.call([BIN / program, *arguments], cwd=ROOT):
+        sys.exit(f"Failed: {command}")
 
 
 def run_together(commands: list[str]) -> list[subprocess.CompletedProcess[bytes]]:
