@@ -64,7 +64,7 @@ class Project:
         if not github or (own.hosted_name or github.repository).casefold() == github.repository.casefold():
             return own.name
         remotes = (Remote(self.repository, name) for name in self.repository.remotes())
-        return next((it.name for it in remotes if it.fetches_from(github.repository)), None)
+        return next((remote.name for remote in remotes if remote.fetches_from(github.repository)), None)
 
     def table_or_built_in(self, name: str, rules: type[Rules]) -> Rules:
         """A whole copy of a built-in playbook from before it had this table gets the built-in one's."""
