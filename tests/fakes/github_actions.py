@@ -1,11 +1,10 @@
 """The workflow runs, jobs and logs of the GitHub fake."""
 
-import itertools
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error
-from tests.fakes.server import Reply, route
+from tests.fakes.server import Reply, numbers_from, route
 
 RUN = REPO + r"/actions/runs/(?P<run_id>\d+)"
 
@@ -48,7 +47,7 @@ class ActionsRoutes:
         self.disabled_workflows = set()
         """Their files."""
         self._workflow_ids = {}
-        self._ids = itertools.count(7001)
+        self._ids = numbers_from(7001)
         self._signatures = set()
 
     # Set-up for tests

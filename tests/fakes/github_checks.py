@@ -1,10 +1,9 @@
 """The commit statuses, check runs, branch protection and rulesets of the GitHub fake."""
 
-import itertools
 from dataclasses import dataclass
 
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error
-from tests.fakes.server import Reply, route
+from tests.fakes.server import Reply, numbers_from, route
 
 COMMIT = REPO + "/commits/(?P<commit>[0-9a-f]{40}|main)"
 ACTIONS_APP, AZURE_APP = 15368, 9426
@@ -39,7 +38,7 @@ class CheckRoutes:
         """By branch: the required checks, each with the app that must report it, or None."""
         self.rulesets = {}
         """By branch: its rules. None stands for a server without rulesets."""
-        self._check_ids = itertools.count(500_001)
+        self._check_ids = numbers_from(500_001)
 
     # Set-up for tests
 

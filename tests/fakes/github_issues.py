@@ -1,12 +1,11 @@
 """The issues, comments and pull requests of the GitHub fake."""
 
-import itertools
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from tests.fakes.github_shapes import PAGING, REPO, accepts, error, invalid
-from tests.fakes.server import Reply, route
+from tests.fakes.server import Reply, numbers_from, route
 
 BODY_LIMIT = 65_536
 ISSUE = REPO + r"/issues/(?P<number>\d+)"
@@ -58,9 +57,9 @@ class IssueRoutes:
         self.allows_drafts = True
         self.tip_of = lambda branch: ""
         """Where a branch of the repository stands."""
-        self._clock = itertools.count(1)
-        self._numbers = itertools.count(1)
-        self._comment_ids = itertools.count(9001)
+        self._clock = numbers_from(1)
+        self._numbers = numbers_from(1)
+        self._comment_ids = numbers_from(9001)
 
     # Set-up for tests
 

@@ -51,6 +51,11 @@ class Fault:
     stall_seconds: float = 0
 
 
+def numbers_from(first):
+    """Tests copy a fake's state, and from Python 3.14 on an `itertools.count` cannot be copied."""
+    return iter(range(first, 2**31))
+
+
 def route(method, pattern):
     """Marks a method `(self, request, **named_groups) -> Reply`."""
 

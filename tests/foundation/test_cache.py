@@ -47,8 +47,8 @@ def test_a_damaged_value_is_absent(cache, damage):
     assert cache.get("key") == b"new"
 
 
-def test_a_cache_that_cannot_be_written_is_no_error(cache):
-    cache.root.rmdir()
+def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
+    cache = Cache("things", tmp_path / "a file")
     cache.root.touch()
 
     assert cache.value("key", lambda: b"value") == b"value"
