@@ -80,7 +80,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True, scope="session")
 def _own_environment(request):
     """No test sees the user's tokens, logins, git settings or caches."""
-    from typer.main import get_command  # only now that the variables are gone
+    # Only now that the variables are gone.
+    from msrest.universal_http.requests import ClientRetryPolicy
+    from typer.main import get_command
 
     home = request.getfixturevalue("tmp_path_factory").mktemp("home")
     git_config = home / "gitconfig"
@@ -110,6 +112,8 @@ def _own_environment(request):
         patch.setattr("rich.console.detect_legacy_windows", lambda: False)
         # typer's runner would build the parser of every command anew for each call.
         patch.setattr("typer.testing._get_command", cache(get_command))
+        # Each new Azure client looks up a thousand numbers in this list. A set gives the same answers.
+        patch.setattr(ClientRetryPolicy, "safe_codes", frozenset(ClientRetryPolicy.safe_codes))
         yield
 
 
