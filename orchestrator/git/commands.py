@@ -99,7 +99,7 @@ class Git:
         """Runs a command whose exit status is an answer."""
         try:
             return _finish(self._start(arguments, env, has_input=stdin is not None), stdin, timeout)
-        except TimeoutError:
+        except subprocess.TimeoutExpired:
             raise OutageError(
                 f"`git {_command(arguments)}` did not finish in {timeout:g} s.",
                 "Check the network, and that ssh is not waiting for a passphrase. Then run again.",

@@ -29,6 +29,8 @@ _INHERITED_LOCATIONS = (
 )  # fmt: skip
 _VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "C", "LC_ALL": "C"}
 _SETTINGS = ("-c", "core.quotePath=false", "-c", "color.ui=never", "-c", "log.showSignature=false")
+CTRL_C_ENDS_A_WAIT = sys.platform != "win32"
+"""For a pipe. Where it does not, each git takes a thread, which costs a fifth of its time."""
 _WAKE_SECONDS = 0.1
 _TIDY_SECONDS = 1.0
 
@@ -106,7 +108,25 @@ def _find_git(search_path: str) -> str:
 def communicate(
     process: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None
 ) -> tuple[bytes, bytes]:
-    """Its output and its errors. After Ctrl-C or a `TimeoutError`, git and its children are gone."""
+    """Its output and its errors. After Ctrl-C or `TimeoutExpired`, git and its children are gone."""
+    try:
+        if CTRL_C_ENDS_A_WAIT:
+            return process.communicate(stdin, timeout)
+        return _communicate_in_a_thread(process, stdin, timeout)
+    except BaseException:
+        try:
+            process.wait(_TIDY_SECONDS)  # a git that got the same Ctrl-C removes its lock files by itself
+        except subprocess.TimeoutExpired:
+            from orchestrator.processes import end_process  # psutil is slow to import
+
+            end_process(process, _TIDY_SECONDS)
+        raise
+
+
+def _communicate_in_a_thread(
+    process: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None
+) -> tuple[bytes, bytes]:
+    """This thread wakes often, so that it sees Ctrl-C."""
     result: Future[tuple[bytes, bytes]] = Future()
 
     def exchange() -> None:
@@ -115,25 +135,13 @@ def communicate(
         except BaseException as error:
             result.set_exception(error)
 
-    # On Windows Ctrl-C ends no wait for a pipe, so a thread does that, and this one wakes often.
-    worker = threading.Thread(target=exchange, daemon=True)
+    threading.Thread(target=exchange, daemon=True).start()
     started = monotonic()
-    try:
-        worker.start()
-        while True:
-            with suppress(TimeoutError):
-                return result.result(_WAKE_SECONDS)
-            if timeout is not None and monotonic() - started > timeout:
-                raise TimeoutError
-    except BaseException:
-        # A git that got the same Ctrl-C removes its lock files by itself.
+    while True:
         with suppress(TimeoutError):
-            result.exception(_TIDY_SECONDS)
-        if not result.done():
-            from orchestrator.processes import end_process  # psutil is slow to import
-
-            end_process(process, _TIDY_SECONDS)
-        raise
+            return result.result(_WAKE_SECONDS)
+        if timeout is not None and monotonic() - started > timeout:
+            raise subprocess.TimeoutExpired(process.args, timeout)
 
 
 @contextmanager

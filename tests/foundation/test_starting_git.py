@@ -2,7 +2,9 @@
 
 import _thread
 import os
+import signal
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -13,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.errors import OutageError
-from orchestrator.git import GitError, Repository
+from orchestrator.git import GitError, Repository, process
 from orchestrator.upstream.scratch import create_borrowing, scratch
 from tests.support.disks import delete_files
 from tests.support.repos import commit, git, init
@@ -79,12 +81,28 @@ def assert_hung_up(connection):
             pass
 
 
+@pytest.fixture(params=["as on this system", "as on Windows"])
+def waiting(request, monkeypatch):
+    if request.param == "as on Windows":
+        monkeypatch.setattr(process, "CTRL_C_ENDS_A_WAIT", False)
+    monkeypatch.setattr(process, "_TIDY_SECONDS", 0.1)
+
+
 def is_waiting_for_git():
     stack = traceback.walk_stack(sys._current_frames()[threading.main_thread().ident])
-    return any(frame.f_code is Future.result.__code__ for frame, _ in stack)
+    waits = (Future.result.__code__, subprocess.Popen.communicate.__code__)
+    return any(frame.f_code in waits for frame, _ in stack)
 
 
-def test_ctrl_c_ends_a_git_that_waits_for_a_server(tmp_path, silent_server):
+def press_ctrl_c():
+    if process.CTRL_C_ENDS_A_WAIT:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    else:
+        _thread.interrupt_main()  # which ends no wait
+
+
+def test_ctrl_c_ends_a_git_that_waits_for_a_server(tmp_path, silent_server, waiting):
+    repository = Repository(init(tmp_path))
     server, url = silent_server
     connections = []
 
@@ -93,16 +111,16 @@ def test_ctrl_c_ends_a_git_that_waits_for_a_server(tmp_path, silent_server):
         # A real Ctrl-C reaches git too. This one does not, so it must not come while git is being started.
         while not is_waiting_for_git():
             time.sleep(0.01)
-        _thread.interrupt_main()
+        press_ctrl_c()
 
     threading.Thread(target=interrupt_once_connected, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        Repository(init(tmp_path)).attempt("fetch", url)
+        repository.attempt("fetch", url)
 
     assert_hung_up(connections[0])
 
 
-def test_a_time_limit_ends_git(tmp_path, silent_server):
+def test_a_time_limit_ends_git(tmp_path, silent_server, waiting):
     with pytest.raises(OutageError, match="`git ls-remote` did not finish"):
         Repository(init(tmp_path)).attempt("ls-remote", silent_server[1], timeout=0.1)
 
