@@ -20,7 +20,7 @@ LONGEST_URL = 500
 _ACTIVE = re.compile(
     r"[`*~\[\]<\\@$]|#\S|&[#\w]+;"  # markup, mentions, maths, issue numbers, entities
     r"|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is not emphasis
-    r"|://|www\.|github\.com|\bgh-\d|:[\w+-]+:|\b(?:mailto|xmpp):",  # links and emoji
+    r"|://|www\.|github\.com|(?<![a-z0-9])gh-\d|:[\w+-]+:|\b(?:mailto|xmpp):",  # links and emoji
     re.IGNORECASE,
 )
 _OPENS_A_BLOCK = re.compile(r"[-+=#:|]+$|\d+[.)]$|>")

@@ -102,15 +102,19 @@ def plain_structures():
 
 
 @settings(max_examples=50)
-@given(hostile)
-@example("a\\|b")
-@example("---")
-@example("x\\")
-def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(text):
+@given(text=hostile)
+@example(text="a\\|b")
+@example(text="---")
+@example(text="éGH-12")
+@example(text="x\\")
+@example(text="<!-- onnx-integrate v1 end 1.12.0 -->" * 3)
+def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(monkeypatch, text):
+    for limit in ("render.MOST_WORDS", "sections.summary._MOST_WORDS"):  # wordy parts are rightly folded
+        monkeypatch.setattr(f"orchestrator.report.{limit}", 10**6)
     text = text.replace("\udc80", "?") + " z"
     written = fill(Body(RELEASE), everywhere(text)).text
     page = Rendered(written)
-    assert not re.search(r"@\w|#\d|GH-\d|://|:\+1:|\$", page.live)
+    assert not re.search(r"@\w|#\d|(?<![A-Za-z0-9])GH-\d|://|:\+1:|\$", page.live)
     parsed = Body.parse(written, RELEASE)
     assert (parsed.block, parsed.ticks, parsed.notes) == (written, frozenset(), "")
     status = Rendered(status_text(Page(everywhere(text)), ""))
@@ -122,7 +126,7 @@ def test_it_changes_no_structure_mentions_nobody_and_forges_nothing(text):
 def test_a_sentence_keeps_its_words_and_gains_no_markup(text):
     page = Rendered(prose(text))
     assert set(page.tags) <= {"p", "code"}
-    assert not re.search(r"@\w|#\d|GH-\d", page.live)
+    assert not re.search(r"@\w|#\d|(?<![A-Za-z0-9])GH-\d", page.live)
     assert page.unfolded.count("word") == text.count("word")
 
 
