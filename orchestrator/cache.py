@@ -142,8 +142,8 @@ class Cache:
 class Results(Generic[Result]):
     """A `Cache` of typed values, kept as JSON. An upgrade of the tool starts it afresh."""
 
-    def __init__(self, kind: str, result_type: type[Result]) -> None:
-        self._cache = Cache(kind)
+    def __init__(self, kind: str, result_type: type[Result], root: Path | None = None) -> None:
+        self._cache = Cache(kind, root)
         self._result_type = result_type
 
     @cached_property

@@ -10,7 +10,7 @@ from functools import cached_property
 from packaging.version import InvalidVersion, Version
 from pydantic import Field
 
-from orchestrator.cache import Cache, digest_of, digest_of_the_tool
+from orchestrator.cache import Results, digest_of
 from orchestrator.conformance.filters import Tolerances
 from orchestrator.conformance.installed import runtime_files
 from orchestrator.conformance.jsonc import Jsonc
@@ -32,7 +32,6 @@ from orchestrator.values import Value
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 30
-_TRIALS = Cache("trials")
 _TYPE_NOT_ALLOWED = re.compile(
     r"Type '[^']*' of input parameter .* is invalid|Invalid tensor data type|not currently registered or supp"
 )
@@ -67,6 +66,9 @@ class _Record(Value):
 
     version: str
     trials: dict[str, Trial] = Field(default_factory=dict)
+
+
+_TRIALS = Results("trials", _Record)
 
 
 class NoRuntimeError(Exception):
@@ -108,9 +110,7 @@ class ReleasedRuntime:
         """Starts a worker only for tests that these files of the runtime have not yet seen."""
         if not tests:
             return []
-        inputs = digest_of_the_tool(), self._files
-        saved = _TRIALS.get(inputs)
-        record = _Record.model_validate_json(saved) if saved else _Record(version="")
+        record = _TRIALS.get(self._files) or _Record(version="")
         keys = [self._key(test) for test in tests]
         untried = {key: test for key, test in zip(keys, tests, strict=True) if key not in record.trials}
         trials = dict(record.trials)
@@ -122,7 +122,7 @@ class ReleasedRuntime:
                 trials[key] = judge(form, answer, kernels, self.tolerance_of(form.test.name))
                 if not _may_be_chance(answer):
                     lasting[key] = trials[key]
-            _TRIALS.put(inputs, _Record(version=self.version, trials=lasting).model_dump_json().encode())
+            _TRIALS.put(self._files, _Record(version=self.version, trials=lasting))
         return [trials[key] for key in keys]
 
     def _key(self, restamped: Restamped) -> str:

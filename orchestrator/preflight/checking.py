@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from orchestrator.cache import Cache, digest_of_the_tool
+from orchestrator.cache import Results
 from orchestrator.failure_kinds import Owner
 from orchestrator.preflight import output
 from orchestrator.preflight.building import INSTALL, Builder, Built, Ending, has_cmake, toolchain
@@ -17,14 +17,14 @@ from orchestrator.upstream.trust import may_run
 NO_CMAKE = f"CMake is not installed. To get a toolchain: `{INSTALL}`"
 _NOT_ASKED = "This onnx is a pull request or fork, whose code runs only when you ask: `integrate preflight`."
 
-_RESULTS = Cache("preflight")
+_RESULTS = Results("preflight", Check)
 
 
 def cached(summary: PreflightSummary) -> Iterator[Check]:
     """What this machine's tools have decided, for any clone."""
     for build in summary.builds:
         if saved := _RESULTS.get(_key(build)):
-            yield Check.model_validate_json(saved)
+            yield saved
 
 
 def new_to_these_tools(summary: PreflightSummary) -> list[Build]:
@@ -36,7 +36,7 @@ def new_to_these_tools(summary: PreflightSummary) -> list[Build]:
 
 
 def _key(build: Build) -> object:
-    return digest_of_the_tool(), build.inputs, toolchain()
+    return build.inputs, toolchain()
 
 
 def run_builds(
@@ -57,7 +57,7 @@ def run_builds(
             check, obstacle = skip.check_of(build), skip if skip.stops_all else None
         check = check.replacing(summary.result_of(build))
         if check.is_final:
-            _RESULTS.put(_key(build), check.model_dump_json().encode())
+            _RESULTS.put(_key(build), check)
         yield check
     if afresh and not obstacle:
         yield from _withdrawn(subject, summary, builder)

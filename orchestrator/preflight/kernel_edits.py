@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.cache import Cache, digest_of_the_tool
+from orchestrator.cache import Results
 from orchestrator.cpp.registrations import KernelFile, Listing
 from orchestrator.cpp.workspace import Workspace
 from orchestrator.git import Snapshot, glob_matches
@@ -35,6 +35,9 @@ class Edits(Value):
     """Only those that the base does not have too."""
 
 
+_PROBLEMS = Results("kernel-edits", list[EditProblem])
+
+
 def check_edits(playbook: Playbook, base: Snapshot, tip: Snapshot) -> Edits:
     if not playbook.kernels.providers or (base.commit == tip.commit and not tip.changes):
         return Edits()
@@ -44,12 +47,7 @@ def check_edits(playbook: Playbook, base: Snapshot, tip: Snapshot) -> Edits:
     for name, provider in (*playbook.kernels.providers.items(), *_other_providers(playbook, tip, changed)):
         if paths := [path for path in changed if glob_matches(path, _sources(provider))]:
             providers.append(name)
-            inputs = (
-                digest_of_the_tool(),
-                repr(provider),
-                base.commit,
-                [(path, new_ids.get(path)) for path in paths],
-            )
+            inputs = (repr(provider), base.commit, [(path, new_ids.get(path)) for path in paths])
             problems += _cached(inputs, provider, base, tip, paths)
     return Edits(providers=tuple(dict.fromkeys(providers)), problems=tuple(dict.fromkeys(problems)))
 
@@ -81,11 +79,9 @@ def _other_providers(
 def _cached(
     inputs: object, provider: KernelProvider, base: Snapshot, tip: Snapshot, paths: Sequence[str]
 ) -> Sequence[EditProblem]:
-    def make() -> bytes:
-        problems = _new_problems(provider, Workspace(base), Workspace(tip), paths)
-        return Edits(problems=tuple(problems)).model_dump_json().encode()
-
-    return Edits.model_validate_json(Cache("kernel-edits").value(inputs, make)).problems
+    return _PROBLEMS.value(
+        inputs, lambda: list(_new_problems(provider, Workspace(base), Workspace(tip), paths))
+    )
 
 
 def _new_problems(

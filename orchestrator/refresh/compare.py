@@ -1,14 +1,13 @@
 """Compares a commit with the base branch as it was last fetched."""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.branch import IntegrationBranch
 from orchestrator.bump.pinned import Pinned
 from orchestrator.bump.pins.finders import find_pins
 from orchestrator.bump.pins.moving import decide
-from orchestrator.cache import Cache, digest_of_the_tool
+from orchestrator.cache import Results
 from orchestrator.errors import IntegrateError, UsageError
 from orchestrator.git import Snapshot
 from orchestrator.git.merging import Merge, merge
@@ -20,14 +19,13 @@ def compare_with_base(
     project: Project, branch: IntegrationBranch, commit: str, folder: Path | None = None
 ) -> BaseStatus:
     """Cached in `folder` by the pair of commits, so that a poll merges only when one has moved."""
-    cache = Cache("base", folder) if folder else None
+    cache = Results("base", BaseStatus, folder) if folder else None
     behind = None
     try:
         base = base_commit(project, branch)
-        inputs = (digest_of_the_tool(), commit, branch.base, base, project.playbook.model_dump_json())
+        inputs = (commit, branch.base, base, project.playbook.model_dump_json())
         if cache and (saved := cache.get(inputs)):
-            with suppress(ValueError):  # an entry that does not load counts as absent
-                return BaseStatus.model_validate_json(saved)
+            return saved
         behind = branch.commits_behind(commit, base)
         status = BaseStatus(branch=branch.base, behind=behind)
         if behind:
@@ -38,8 +36,7 @@ def compare_with_base(
     except IntegrateError as error:
         return BaseStatus(branch=branch.base, behind=behind, unknown=str(error))
     if cache:
-        with suppress(ValueError):  # a path that is not UTF-8
-            cache.put(inputs, status.model_dump_json().encode())
+        cache.put(inputs, status)
     return status
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
-from orchestrator.cache import Cache, digest_of
-from orchestrator.conformance import running, symptoms, worker
+from orchestrator.cache import Cache, digest_of, digest_of_the_tool
+from orchestrator.conformance import running
 from orchestrator.conformance.installed import digest_of_runtime
 from orchestrator.conformance.model import Cause, Result, Runtime
 from orchestrator.conformance.pool import Workers
@@ -48,8 +48,9 @@ class Trials:
     def _fingerprint(self) -> str:
         """Of the runtime, and of the code that judges it."""
         files = digest_of_runtime(Path(self.runtime.location))
-        judges = [Path(str(module.__file__)).read_bytes() for module in (running, symptoms, worker, compare)]
-        return digest_of((self.runtime, os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"), files, judges))
+        return digest_of(
+            (self.runtime, os.environ.get("ALLOW_RELEASED_ONNX_OPSET_ONLY"), files, digest_of_the_tool())
+        )
 
 
 def _outcome_of(result: Result) -> Outcome:
