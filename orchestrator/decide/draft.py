@@ -6,10 +6,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.branch import IntegrationBranch
 from orchestrator.git import Snapshot
 from orchestrator.git.changeset import Changeset
-
-_NOBODY = {
-    f"GIT_{role}_{part}": "integrate" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
-}
+from orchestrator.git.merging import scratch_commit
 
 
 @dataclass
@@ -37,10 +34,9 @@ class Draft:
     def add(self, changeset: Changeset, *, generated: bool = False) -> None:
         """Steps read history too, so the next one needs a real commit. No ref leads to it."""
         repository = self.start.repository
-        commit = repository.run(
-            "commit-tree", "--no-gpg-sign", "-p", self.tip.commit, changeset.write_tree(),
-            stdin=changeset.message.encode("utf-8", "replace"), env=_NOBODY,
-        )  # fmt: skip
+        commit = scratch_commit(
+            repository, changeset.write_tree(), self.tip.commit, message=changeset.message
+        )
         self.changesets.append(changeset)
         self._uncommitted.append((changeset, generated))
         self._tip = Snapshot(repository, commit)

@@ -102,9 +102,7 @@ def _open_ops(ops: OpsReport, deferred: Sequence[MergedDeferral]) -> Iterator[Op
             deferral = deferrals.pop(op.label, None)
             yield OpenOp(
                 label=op.label,
-                providers=tuple(
-                    name for name, coverage in op.coverage.items() if coverage.action is not Action.NONE
-                ),
+                providers=tuple(op.providers_with_work),
                 is_regression=op.action is Action.REGRESSION or bool(deferral and deferral.regression),
                 advice=op.advice,
                 deferral=deferral,

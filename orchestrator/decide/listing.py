@@ -81,7 +81,7 @@ class Listing:
 
     @cached_property
     def _entries(self) -> dict[str, OpEntry]:
-        return {op.label: op for op in (*self.ops.backlog, *self.ops.broken_functions, *self.ops.ops)}
+        return self.ops.by_label()
 
     @cached_property
     def _regressions(self) -> dict[str, OpEntry]:

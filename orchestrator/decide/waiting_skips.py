@@ -118,9 +118,8 @@ def decision_on(
 
 def _id_of(pattern: str) -> str:
     """A pattern that is more than a short start of a name gets a digest, so that no two share an id."""
-    name = re.sub(r"\W.*", "", pattern.removeprefix("^").removeprefix("test_"), flags=re.ASCII)[
-        :_LONGEST_NAME
-    ]
+    first_word = re.sub(r"\W.*", "", pattern.removeprefix("^").removeprefix("test_"), flags=re.ASCII)
+    name = first_word[:_LONGEST_NAME]
     is_whole = pattern == f"^test_{name}"
     return f"skipped-{name}" if is_whole else f"skipped-{name.rstrip('_')}-{digest_of(pattern)[:6]}"
 

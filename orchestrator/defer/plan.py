@@ -10,7 +10,7 @@ from orchestrator.conformance.filter_edits import with_exact_skips
 from orchestrator.conformance.jsonc import Jsonc
 from orchestrator.defer.model import DeferSummary
 from orchestrator.defer.skips import comment_for, deferred_skips
-from orchestrator.defer.step import by_label, summary_of, waiting_providers, with_dependants
+from orchestrator.defer.step import summary_of, waiting_providers, with_dependants
 from orchestrator.errors import UsageError
 from orchestrator.git.changeset import Changeset
 from orchestrator.ops.model import Action, OpsReport
@@ -148,7 +148,7 @@ class Planner:
         )
 
     def _deferral(self, schema: Schema, why: str, gaps: Mapping[str, Sequence[Gap]]) -> Deferral:
-        entry = by_label(self._ops).get(schema.label)
+        entry = self._ops.by_label().get(schema.label)
         providers = waiting_providers(self._ops, entry)
         fails_tests = schema.label in _labels_in(chain.from_iterable(gaps.values()))
         if fails_tests and not {*providers} & {*self._ops.primary}:

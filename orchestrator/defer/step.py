@@ -62,14 +62,9 @@ class DeferStep(Step):
         return summary.model_copy(update={"earlier": earlier})
 
 
-def by_label(ops: OpsReport) -> dict[str, OpEntry]:
-    """A broken function is in the backlog too. Its entry as a regression is the one that counts."""
-    return {op.label: op for op in (*ops.backlog, *ops.broken_functions, *ops.ops)}
-
-
 def waiting_providers(ops: OpsReport, op: OpEntry | None) -> tuple[str, ...]:
     """The primary providers that have work on the op. If none has, the other providers that have."""
-    waiting = [name for name, cover in op.coverage.items() if cover.action is not Action.NONE] if op else []
+    waiting = op.providers_with_work if op else []
     return tuple([name for name in waiting if name in ops.primary] or waiting)
 
 
@@ -77,7 +72,7 @@ def summary_of(
     deferrals: Sequence[Deferral], ops: OpsReport, tests: NodeTests, planned: Jsonc | None = None
 ) -> DeferSummary:
     """`planned` are filters that take the place of the committed ones."""
-    entries = by_label(ops)
+    entries = ops.by_label()
     skips, gaps = _skips_and_gaps(tests, planned)
     deferred, done, warnings = [], [], []
     for deferral in deferrals:

@@ -69,11 +69,12 @@ def merge_trees(repository: Repository, ancestor: str, ours: str, theirs: str) -
     return merge(repository, *(scratch_commit(repository, tree, root) for tree in (ours, theirs)))
 
 
-def scratch_commit(repository: Repository, tree: str, *parents: str) -> str:
+def scratch_commit(repository: Repository, tree: str, *parents: str, message: str = "Scratch\n") -> str:
     """A commit only to read from, which no ref will name. It needs no identity and no signing key."""
     options = [word for parent in parents for word in ("-p", parent)]
+    text = message.encode("utf-8", "replace")
     return repository.run(
-        "commit-tree", "--no-gpg-sign", *options, "-m", "Scratch", f"{tree}^{{tree}}", env=_NOBODY
+        "commit-tree", "--no-gpg-sign", *options, f"{tree}^{{tree}}", stdin=text, env=_NOBODY
     )
 
 

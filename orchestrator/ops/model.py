@@ -85,6 +85,10 @@ class OpEntry(SchemaChange):
     """It was added to an opset that was already out, so existing models use it in place of the previous."""
     spec_url: str = ""
 
+    @property
+    def providers_with_work(self) -> list[str]:
+        return [name for name, coverage in self.coverage.items() if coverage.action is not Action.NONE]
+
 
 class StaleList(Value):
     """A list of versions in an optimizer, which no longer matches an op's newer versions."""
@@ -175,6 +179,10 @@ class OpsReport(Summary):
     reregistered: tuple[str, ...] = Field(default=(), exclude=True)
     """Labels of the ops that another step has registered again, and may have types to add."""
 
+    def by_label(self) -> dict[str, OpEntry]:
+        """A broken function is in the backlog too. Its entry as a regression is the one that counts."""
+        return {op.label: op for op in (*self.backlog, *self.broken_functions, *self.ops)}
+
     def needing(self, action: Action) -> list[OpEntry]:
         return [op for op in (*self.ops, *self.broken_functions) if op.action is action]
 
@@ -193,7 +201,7 @@ class OpsReport(Summary):
 
     def work(self) -> Iterator[WorkItem]:
         for op in (*self.ops, *self.broken_functions):
-            providers = [name for name, coverage in op.coverage.items() if coverage.action is not Action.NONE]
+            providers = op.providers_with_work
             yield OpWork(op.name, op.label, providers, op.action not in (Action.REGRESSION, Action.NONE))
         if stale := self.stale_docs:
             title = f"onnx's docs are out of date for {counted(len(stale.labels), 'schema')}"

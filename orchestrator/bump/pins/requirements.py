@@ -27,9 +27,8 @@ def is_commented(source: Source, offset: int) -> bool:
 
 
 def find_requirements(source: Source) -> list[Pin]:
-    if not _ANY_PIN.search(
-        source.ascii_letters
-    ):  # far quicker than the full shapes, and most files have none
+    # Far quicker than the full shapes, and most files have none.
+    if not _ANY_PIN.search(source.ascii_letters):
         return []
     pins = [
         Pin((Slot(source, *found.span(), Role.REQUIREMENT),), obstacle=_obstacle(source, found.end()))
